@@ -2,18 +2,18 @@ package column
 
 import "unsafe"
 
-// Grow returns s with at least n values. The new ones are zero, provided that s is only ever grown by Grow.
+// Grow returns s with at least n values. The new ones are zero.
 func Grow[T any](s []T, n int) []T {
-	switch {
-	case n <= len(s):
+	if n <= len(s) {
 		return s
-	case n <= cap(s):
-		return s[:n]
 	}
-	// Doubling costs little: the system lends pages only as they are first written.
-	grown := make([]T, n, max(n, 2*cap(s)))
-	copy(grown, s)
-	return grown
+	if n > cap(s) {
+		// Doubling costs little: the system lends pages only as they are first written.
+		s = append(make([]T, 0, max(n, 2*cap(s))), s...)
+	}
+	// A new page that is read before it is written takes two faults, and the second interrupts every core.
+	clear(s[len(s):n])
+	return s[:n]
 }
 
 // SizeOf returns the bytes that the values of s take.

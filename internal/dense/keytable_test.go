@@ -71,7 +71,7 @@ func TestKeysWithEqualTagsStayApart(t *testing.T) {
 		values[row] = int64(row % n)
 	}
 	ids, added := table.Insert(a, []arrow.Array{keys}, 2*n)
-	if tags := slices.Compact(slices.Sorted(slices.Values(table.tags))); len(tags) == n {
+	if tags := slices.Compact(slices.Sorted(slices.Values(table.index.tags))); len(tags) == n {
 		t.Fatal("no two keys share a tag, so this test shows nothing")
 	}
 	if !slices.Equal(added, vector.Sequence(a, 0, n)) || !slices.Equal(column.Values[int64](table.Key(a, 0, ids)), values) {

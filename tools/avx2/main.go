@@ -1,4 +1,4 @@
-// Avx2 generates the AVX2 loops of the package that -pkg names. Run it with `go generate ./kernels ./internal/byteplane`.
+// Avx2 generates the AVX2 loops of the package that -pkg names. Run it with `go generate ./kernels ./internal/...`.
 //
 // Each loop does whole vectors only, and leaves the rest to its Go twin.
 package main
@@ -22,6 +22,9 @@ func main() {
 		selectBytes()
 		mix()
 		lookUpBits()
+	case "dense":
+		prefetch()
+		locate()
 	case "byteplane":
 		split("split4AVX2", 4)
 		split("split8AVX2", 8)
