@@ -25,8 +25,8 @@ type tagIndex struct {
 }
 
 const (
-	// cachedSlots is about as many slots as stay in the second-level cache; see BenchmarkKeyTable.
-	cachedSlots = 1 << 17
+	// cachedSlots is about as many slots as stay in a core's cache beside the batches; see BenchmarkKeyTable.
+	cachedSlots = 1 << 14
 	// warmedAtOnce is so few slots that their pages stay in the TLB until they are used.
 	warmedAtOnce = 512
 	// slotSlack is the empty slots past the end, which a vector load may read.
