@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/options"
@@ -85,10 +86,12 @@ type namedFlow struct {
 }
 
 // plainName is one that can be a folder's in any store.
-var plainName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_-]{0,99}$`)
+var plainName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[\pL\pN_][\pL\pN_-]{0,99}$`)
+})
 
 func checkPlain(name sql.Ident) error {
-	if plainName.MatchString(name.Name) {
+	if plainName().MatchString(name.Name) {
 		return nil
 	}
 	return fault.Invalid(name.Pos(), "INVALID_SCHEMA_OR_RELATION_NAME", "%q cannot name a folder", name.Name).WithHint("use up to 100 letters, digits, _ and -")

@@ -18,3 +18,6 @@ func mixAVX2(hashes *uint64, digests *uint64, vectors int, first uint64, second 
 
 //go:noescape
 func lookUpBitsAVX2(to []byte, codes *int32, table uint64)
+
+//go:noescape
+func haveLengthAVX2(to []byte, offsets *int32, lengths uint64)

@@ -425,3 +425,29 @@ loop:
 done:
 	VZEROUPPER
 	RET
+
+// func haveLengthAVX2(to []byte, offsets *int32, lengths uint64)
+// Requires: AVX, AVX2
+TEXT ·haveLengthAVX2(SB), NOSPLIT, $0-40
+	MOVQ         to_base+0(FP), AX
+	MOVQ         to_len+8(FP), CX
+	MOVQ         offsets+24(FP), DX
+	MOVQ         lengths+32(FP), BX
+	VMOVQ        BX, X0
+	VPBROADCASTQ X0, Y0
+	TESTQ        CX, CX
+	JZ           done
+
+loop:
+	VPADDD    (DX), Y0, Y1
+	VPCMPEQD  4(DX), Y1, Y1
+	VMOVMSKPS Y1, BX
+	MOVB      BL, (AX)
+	INCQ      AX
+	ADDQ      $0x20, DX
+	DECQ      CX
+	JNZ       loop
+
+done:
+	VZEROUPPER
+	RET

@@ -1,7 +1,9 @@
 package kernels
 
 import (
+	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -106,8 +108,8 @@ func compareBytes(bits column.Bitmap, op Comparison, left, right arrow.Array) {
 	l, r, step := column.StringsOf(left), column.StringsOf(right), stepOf(right.Len())
 	if op == Equal || op == NotEqual {
 		done := 0
-		if step == 0 && len(r.Bytes(0)) <= 16 {
-			done = equalShort(column.Cast[uint64](bits), op, l, left.Len(), r.Bytes(0))
+		if step == 0 {
+			done = equalConstant(bits, op, l, left.Len(), r.Bytes(0))
 		}
 		// Equality mostly ends at the lengths.
 		for row := done; row < left.Len(); row++ {
@@ -120,22 +122,35 @@ func compareBytes(bits column.Bitmap, op Comparison, left, right arrow.Array) {
 	}
 }
 
-// equalShort compares strings with one of at most 16 bytes, as two words and without a branch.
+// equalConstant compares strings with one, first by their lengths and then by their first eight bytes.
 // It stops before it would read past the end of the data, and returns how many of the n rows it did.
-func equalShort(words []uint64, op Comparison, values column.Strings, n int, constant []byte) (done int) {
-	var padded, mask [16]byte
+func equalConstant(out column.Bitmap, op Comparison, values column.Strings, n int, constant []byte) (done int) {
+	var padded, mask [8]byte
 	vector.Fill(mask[:copy(padded[:], constant)], 0xFF)
-	word := binary.LittleEndian.Uint64
-	first, second, firstMask, secondMask := word(padded[:]), word(padded[8:]), word(mask[:]), word(mask[8:])
-	for ; done+64 <= n && int(values.Offsets[done+64])+16 <= len(values.Data); done += 64 {
-		var equal uint64
-		offsets := (*[65]int32)(values.Offsets[done:])
-		for i, start := range offsets[:64] {
-			head := (*[16]byte)(values.Data[start : start+16])
-			differs := (word(head[:])^first)&firstMask | (word(head[8:])^second)&secondMask | uint64(int(offsets[i+1]-start)^len(constant))
-			equal = equal>>1 | vector.Bit(differs == 0)<<63
+	head, headMask := binary.LittleEndian.Uint64(padded[:]), binary.LittleEndian.Uint64(mask[:])
+	done = n &^ 63
+	for done > 0 && int(values.Offsets[done])+8 > len(values.Data) {
+		done -= 64
+	}
+	haveLength(out[:done/8], values.Offsets[:done+1], int32(len(constant)))
+	words := column.Cast[uint64](out[:done/8])
+	for w, equal := range words {
+		offsets := (*[64]int32)(values.Offsets[w*64:])
+		for rest := equal; rest != 0; rest &= rest - 1 {
+			start := int(offsets[bits.TrailingZeros64(rest)&63])
+			equal ^= rest & -rest & -vector.Bit(binary.LittleEndian.Uint64(values.Data[start:start+8])&headMask != head)
 		}
-		words[done/64] = equal ^ -vector.Bit(op == NotEqual)
+		for rest := equal; rest != 0 && len(constant) > 8; rest &= rest - 1 {
+			equal ^= rest & -rest & -vector.Bit(!bytes.Equal(values.Bytes(w*64+bits.TrailingZeros64(rest)), constant))
+		}
+		words[w] = equal ^ -vector.Bit(op == NotEqual)
 	}
 	return done
+}
+
+// haveLengthScalar marks, in a bitmap that is clear, the strings of one length.
+func haveLengthScalar(to column.Bitmap, offsets []int32, length int32) {
+	for row, end := range offsets[1:] {
+		to[row>>3] |= byte(vector.Bit(end-offsets[row] == length)) << (row & 7)
+	}
 }

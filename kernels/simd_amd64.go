@@ -92,3 +92,11 @@ func lookUpBits(to, from column.Bitmap, size int, rows []int32) int {
 	lookUpBitsAVX2(to[:done/8], unsafe.SliceData(rows), table<<32|table)
 	return done
 }
+
+func haveLength(to column.Bitmap, offsets []int32, length int32) {
+	if cpu.X86.HasAVX2 {
+		haveLengthAVX2(to, &offsets[0], uint64(length)<<32|uint64(length))
+	} else {
+		haveLengthScalar(to, offsets, length)
+	}
+}

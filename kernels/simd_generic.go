@@ -14,3 +14,7 @@ func selectWords(rows []int32, bitmap []byte, _ int) { selectSparse(rows, bitmap
 func mixDigests(hashes, digests []uint64)            { mixScalar(hashes, digests) }
 
 func lookUpBits(_, _ column.Bitmap, _ int, _ []int32) int { return 0 }
+
+func haveLength(to column.Bitmap, offsets []int32, length int32) {
+	haveLengthScalar(to, offsets, length)
+}

@@ -1,6 +1,7 @@
 package kernels
 
 import (
+	"math"
 	"slices"
 	"unsafe"
 
@@ -115,6 +116,10 @@ func takeFixed[T any](a *Arena, arr arrow.Array, rows []int32, valid column.Vali
 // gatherBits takes from a bitmap of a given size.
 func gatherBits(to, from column.Bitmap, size int, rows []int32) {
 	words := column.Cast[uint64](to)
+	if size <= len(rows) && from.Count(size) == size {
+		vector.Fill(words[:(len(rows)+63)/64], math.MaxUint64)
+		return
+	}
 	for w := lookUpBits(to, from, size, rows) / 64; w*64 < len(rows); w++ {
 		var word uint64
 		for i, row := range rows[w*64 : min(w*64+64, len(rows))] {
@@ -125,31 +130,41 @@ func gatherBits(to, from column.Bitmap, size int, rows []int32) {
 }
 
 func takeBytes(a *Arena, arr arrow.Array, rows []int32, valid column.Validity) arrow.Array {
-	from, size := column.StringsOf(arr), 0
-	for i, row := range rows {
-		if !valid.Null(i) {
-			size += int(from.Offsets[row+1] - from.Offsets[row])
+	from := column.StringsOf(arr)
+	starts, lengths, size := vector.Pick(a, from.Offsets, rows), vector.Pick(a, from.Offsets[1:], rows), 0
+	for i, start := range starts {
+		if lengths[i] -= start; valid.Null(i) {
+			lengths[i] = 0
 		}
+		size += int(lengths[i])
 	}
 	offsets, data, out := column.NewBytes(a, arr.DataType(), len(rows), size, valid)
-	at := 0
-	for i, row := range rows {
-		if !valid.Null(i) {
-			start, end := int(from.Offsets[row]), int(from.Offsets[row+1])
-			// Wide moves beat a call of memmove; the next value overwrites the excess.
-			if end-start <= 48 && start+48 <= len(from.Data) && at+48 <= len(data) {
-				to, value := (*[3][16]byte)(unsafe.Pointer(&data[at])), (*[3][16]byte)(unsafe.Pointer(&from.Data[start]))
-				if to[0] = value[0]; end-start > 16 {
-					to[1], to[2] = value[1], value[2]
-				}
-			} else {
-				copy(data[at:], from.Data[start:end])
-			}
-			at += end - start
-		}
-		offsets[i+1] = int32(at)
+	const ahead = vector.Stride / 8 // a value may take several lines
+	for first := 0; first < len(rows); first += ahead {
+		end := min(first+ahead, len(rows))
+		vector.Prefetch(from.Data, starts[end:min(end+ahead, len(rows))])
+		copyValues(data, offsets[first:end+1], from.Data, starts[first:end], lengths[first:end])
 	}
 	return out
+}
+
+// copyValues puts values end to end from offsets[0], and sets the other offsets.
+func copyValues(to []byte, offsets []int32, from []byte, starts, lengths []int32) {
+	at, ends := int(offsets[0]), offsets[1:][:len(starts)]
+	for i, length := range lengths[:len(starts)] {
+		// Wide moves beat a call of memmove; the next value overwrites the excess.
+		if start := int(starts[i]); length <= 48 && start+48 <= len(from) && at+48 <= len(to) {
+			place, value := (*[3][16]byte)(unsafe.Pointer(&to[at])), (*[3][16]byte)(unsafe.Pointer(&from[start]))
+			if place[0] = value[0]; length > 16 {
+				place[1] = value[1]
+				place[2] = value[2]
+			}
+		} else {
+			copy(to[at:], from[start:start+int(length)])
+		}
+		at += int(length)
+		ends[i] = int32(at)
+	}
 }
 
 func takeLists(a *Arena, arr arrow.Array, rows []int32, valid column.Validity) arrow.Array {

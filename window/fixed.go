@@ -10,6 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/gather"
+	"github.com/arrowstream/arrowstream/internal/vector"
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
@@ -40,8 +41,16 @@ func (f floor) of(t int64) int64 {
 	return t - int64(rest)
 }
 
-// beyond is 1 for a time so far from 1970 that its window's bounds might overflow, and otherwise 0.
-func beyond(t int64) uint64 { return uint64(t+1<<62) >> 63 }
+//go:noinline
+func (f floor) ofAll(starts, times []int64) {
+	starts = starts[:len(times)]
+	for row, t := range times {
+		starts[row] = f.of(t)
+	}
+}
+
+// beyond reports whether a time is so far from 1970 that its window's bounds might overflow.
+func beyond(t int64) bool { return t+1<<62 < 0 }
 
 func errBeyond() error {
 	return fault.Failed("DATETIME_OVERFLOW", "a time more than 146,000 years from 1970 has no window").
@@ -69,13 +78,14 @@ func (p *panes) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 		return nil
 	}
 	starts, pane := column.NewFixed[int64](a, in.Columns[p.column].DataType(), in.Rows, nil)
-	floor, outside := p.window.floor(), uint64(0)
-	for row, t := range times {
-		starts[row] = floor.of(t)
-		outside |= beyond(t)
-	}
-	if outside != 0 {
+	floor, span := p.window.floor(), vector.Summarize(times)
+	switch {
+	case beyond(span.Min) || beyond(span.Max):
 		return errBeyond()
+	case floor.of(span.Min) == floor.of(span.Max):
+		vector.Fill(starts, floor.of(span.Min))
+	default:
+		floor.ofAll(starts, times)
 	}
 	out := in.With()
 	out.Columns[p.column] = pane
@@ -123,7 +133,7 @@ func (e *expand) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	}
 	floor := e.window.floor()
 	for row, t := range times {
-		if beyond(t) != 0 {
+		if beyond(t) {
 			return errBeyond()
 		}
 		for start := floor.of(t); t-start < e.window.Size; start -= e.window.Slide {

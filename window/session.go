@@ -8,6 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/dense"
 	"github.com/arrowstream/arrowstream/internal/keyed"
 	"github.com/arrowstream/arrowstream/internal/opstate"
+	"github.com/arrowstream/arrowstream/internal/vector"
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/state"
 )
@@ -76,8 +77,10 @@ func (s *sessions) fold(in arrowexec.Batch) error {
 	s.table.Touch(keys)
 	starts, ends := column.Values[int64](in.Columns[width]), column.Values[int64](in.Columns[width+1])
 	ids, overgrown := column.Scratch[int32](a, in.Rows), column.Scratch[int32](a, in.Rows)[:0]
-	s.lists.warm(keys)
 	for row, key := range keys {
+		if row%vector.Stride == 0 {
+			s.warm(keys[row:])
+		}
 		id, outcome := s.lists.place(key, starts[row], ends[row])
 		ids[row] = id
 		switch {
@@ -97,6 +100,14 @@ func (s *sessions) fold(in arrowexec.Batch) error {
 		return err
 	}
 	return s.lists.settle(a, overgrown)
+}
+
+// warm prepares for a stride of keys, and starts on the lists of the next.
+func (s *sessions) warm(keys []int32) {
+	now := min(vector.Stride, len(keys))
+	s.lists.warm(keys[:now])
+	s.table.PrefetchExpiries(keys[:now])
+	vector.Prefetch(s.lists.byKey, keys[now:min(2*now, len(keys))])
 }
 
 func (s *sessions) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) error {

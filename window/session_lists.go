@@ -9,6 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/arrowexec"
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/dense"
+	"github.com/arrowstream/arrowstream/internal/vector"
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
@@ -26,8 +27,6 @@ type sessionLists struct {
 	free     []int32
 	// ordered means that rows stay apart until their micro-batch ends, as the next may belong between two.
 	ordered bool
-	// touched keeps the compiler from dropping the loads of warm.
-	touched int64
 }
 
 type sessionList struct {
@@ -58,13 +57,13 @@ const (
 // reach is how far down a list a row looks for its place.
 const reach = 8
 
-// warm brings the newest session of each key into the cache, with loads that the processor can overlap.
+// warm brings the newest session of each key into the cache.
 func (l *sessionLists) warm(keys []int32) {
-	var sum int64
-	for _, key := range keys {
-		sum += l.all[l.byKey[key].newest].start
+	var newest [vector.Stride]int32
+	for i, key := range keys {
+		newest[i] = l.byKey[key].newest
 	}
-	l.touched = sum
+	vector.Prefetch(l.all, newest[:len(keys)])
 }
 
 // place returns the session that is to take a row with the given interval.

@@ -9,7 +9,7 @@ import (
 // its row encoding. A dictionary stays as it is.
 func Flatten(a *Arena, arr arrow.Array) arrow.Array { return flatten(a, arr, false) }
 
-// FlattenKey is like Flatten, but values that SQL groups together become equal.
+// FlattenKey is like Flatten, but values that SQL groups together become equal, and the result may be a dictionary.
 func FlattenKey(a *Arena, arr arrow.Array) arrow.Array { return flatten(a, arr, true) }
 
 func flatten(a *Arena, arr arrow.Array, key bool) arrow.Array {
@@ -29,14 +29,55 @@ func flatten(a *Arena, arr arrow.Array, key bool) arrow.Array {
 		}
 		return out
 	}
+	var runs []int32
+	if key {
+		runs = runsOf(a, arr)
+	}
 	encoder := newRowEncoder(arr, key)
 	var encoded []byte
 	b := NewBuilder(a, arrow.BinaryTypes.Binary, n)
 	for row := range n {
-		encoded = encoder.Append(encoded[:0], row)
-		b.AppendBytes(encoded)
+		if runs == nil || row == 0 || runs[row] != runs[row-1] {
+			encoded = encoder.Append(encoded[:0], row)
+			b.AppendBytes(encoded)
+		}
 	}
-	return Mask(a, b.Finish(), Valid(arr))
+	if runs == nil {
+		return Mask(a, b.Finish(), Valid(arr))
+	}
+	codes, out := NewDict(a, b.Finish().Data(), n, nil)
+	copy(codes, runs)
+	return out
+}
+
+// runsOf numbers the runs of equal rows in a struct of 64-bit values, such as a window.
+// It returns nil for any other array, and unless the runs are long.
+func runsOf(a *Arena, arr arrow.Array) []int32 {
+	if LayoutOf(arr.DataType()) != LayoutStruct || arr.NullN() > 0 || arr.Len() == 0 {
+		return nil
+	}
+	runs := Scratch[int32](a, arr.Len())
+	clear(runs)
+	for _, field := range Fields(arr) {
+		if LayoutOf(field.DataType()) != LayoutFixed || Width(field.DataType()) != 8 || field.NullN() > 0 {
+			return nil
+		}
+		values := Values[uint64](field)
+		for row, v := range values[1:] {
+			if v != values[row] {
+				runs[row+1] = 1
+			}
+		}
+	}
+	var run int32
+	for row, starts := range runs {
+		run += starts
+		runs[row] = run
+	}
+	if int(run) > len(runs)/4 {
+		return nil
+	}
+	return runs
 }
 
 // FlatType returns the type that Flatten gives to values of dt.

@@ -107,6 +107,9 @@ func (c *fixedCells[T]) set(flat arrow.Array, rows, ids []int32) {
 func (c *fixedCells[T]) mismatches(found []int32, flat arrow.Array, rows, ids []int32) []int32 {
 	given, valid, held := column.Values[T](flat), column.Valid(flat), c.values
 	if valid == nil && !c.heldNull {
+		if len(rows) == len(ids) {
+			return differing(found, held, ids, given)
+		}
 		for _, row := range rows {
 			if held[ids[row]] != given[row] {
 				found = append(found, row)
@@ -117,6 +120,19 @@ func (c *fixedCells[T]) mismatches(found []int32, flat arrow.Array, rows, ids []
 	for _, row := range rows {
 		if id, null := ids[row], valid.Null(int(row)); (c.unflagged || c.present[id]) == null || !null && held[id] != given[row] {
 			found = append(found, row)
+		}
+	}
+	return found
+}
+
+// differing appends the rows whose given value is not the one held for their id.
+//
+//go:noinline
+func differing[T comparable](found []int32, held []T, ids []int32, given []T) []int32 {
+	given = given[:len(ids)]
+	for row, id := range ids {
+		if held[id] != given[row] {
+			found = append(found, int32(row))
 		}
 	}
 	return found
@@ -145,6 +161,9 @@ func fixedOf[T any](a *kernels.Arena, dt arrow.DataType, values []T, ids []int32
 }
 
 func scatter[T any](to []T, ids []int32, value T) {
+	for ; len(ids) >= 4; ids = ids[4:] {
+		to[ids[0]], to[ids[1]], to[ids[2]], to[ids[3]] = value, value, value, value
+	}
 	for _, id := range ids {
 		to[id] = value
 	}

@@ -74,12 +74,8 @@ func summarize(times []int64) Times {
 		return Times{}
 	}
 	// Adding up distances from the first time keeps the total from overflowing.
-	first := times[0]
-	least, greatest, total := first, first, int64(0)
-	for _, t := range times {
-		least, greatest, total = min(least, t), max(greatest, t), total+(t-first)
-	}
-	return Times{int64(len(times)), least, greatest, float64(total) + float64(first)*float64(len(times))}
+	s, n := vector.Summarize(times), int64(len(times))
+	return Times{n, s.Min, s.Max, float64(s.Sum-times[0]*n) + float64(times[0])*float64(n)}
 }
 
 // Take returns the times up to the horizon that were seen since the last call.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sync"
 )
 
 // A Partition is one of a topic's.
@@ -17,13 +18,17 @@ type Partition struct {
 
 func (p Partition) String() string { return fmt.Sprintf("partition %d of topic %s", p.Number, p.Topic) }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+})
 
 // TopicNameRule words what IsTopicName checks.
 const TopicNameRule = "a topic's name has 1 to 249 letters, digits, dots, hyphens and underscores"
 
 // IsTopicName reports whether Kafka allows a topic of that name.
-func IsTopicName(name string) bool { return topicName.MatchString(name) && name != "." && name != ".." }
+func IsTopicName(name string) bool {
+	return topicName().MatchString(name) && name != "." && name != ".."
+}
 
 // Offsets hold an offset, or a time, for each partition. Their JSON is Spark's: {"topic":{"0":23}}.
 type Offsets map[Partition]int64

@@ -4,8 +4,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/klauspost/compress/huff0"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/arrowstream/arrowstream/internal/column"
@@ -14,12 +16,13 @@ import (
 
 // A codec compresses blocks of state. Many goroutines may share one.
 //
-// A block is a header and then a zstd frame that holds a row count and the
+// A block is a header and then zstd frames that hold a row count and the
 // columns. Numbers are stored as byte planes: all first bytes, then all second
 // bytes, which leaves the compressor long runs of the bytes that rarely change.
 type codec struct {
-	encoder *zstd.Encoder
-	decoder *zstd.Decoder
+	encoder  *zstd.Encoder
+	decoder  *zstd.Decoder
+	huffmans sync.Pool
 }
 
 // newCodec returns a codec that the given number of goroutines can use at once.
@@ -30,7 +33,7 @@ func newCodec(workers int) (*codec, error) {
 		return nil, err
 	}
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(workers))
-	return &codec{encoder, decoder}, err
+	return &codec{encoder, decoder, sync.Pool{New: func() any { return &huff0.Scratch{Reuse: huff0.ReusePolicyNone} }}}, err
 }
 
 type blockHeader struct {
@@ -72,21 +75,21 @@ func (c *codec) encode(a *kernels.Arena, entries column.Batch) []byte {
 	for _, col := range entries.Columns {
 		size += storedSize(col)
 	}
-	body := binary.LittleEndian.AppendUint32(column.Scratch[byte](a, size)[:0], uint32(entries.Rows))
+	s := &spelling{bytes: binary.LittleEndian.AppendUint32(column.Scratch[byte](a, size)[:0], uint32(entries.Rows))}
 	for _, col := range entries.Columns {
-		body = appendColumn(a, body, col)
+		s.addColumn(a, col)
 	}
-	return c.encoder.EncodeAll(body, column.Scratch[byte](a, c.encoder.MaxEncodedSize(size))[:0])
+	return c.compress(column.Scratch[byte](a, c.encoder.MaxEncodedSize(size)+frameOverhead*(size/framedPlane+1))[:0], s)
 }
 
 // decode is the inverse of encode. The checkpoint has verified the bytes, so
 // a mismatch here means columns of other types.
-func (c *codec) decode(a *kernels.Arena, frame []byte, types []arrow.DataType) (column.Batch, error) {
-	var header zstd.Header
-	if err := header.Decode(frame); err != nil {
+func (c *codec) decode(a *kernels.Arena, frames []byte, types []arrow.DataType) (column.Batch, error) {
+	size, err := contentSize(frames)
+	if err != nil {
 		return column.Batch{}, fmt.Errorf("a block of state cannot be decompressed: %w", err)
 	}
-	body, err := c.decoder.DecodeAll(frame, column.Scratch[byte](a, int(min(header.FrameContentSize, 1<<24)))[:0])
+	body, err := c.decoder.DecodeAll(frames, column.Scratch[byte](a, int(min(size, 1<<24)))[:0])
 	if err != nil {
 		return column.Batch{}, fmt.Errorf("a block of state cannot be decompressed: %w", err)
 	}

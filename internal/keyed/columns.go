@@ -12,7 +12,7 @@ import (
 // flag, the validity if there are NULLs, and then by its layout: the values; the
 // lengths and the bytes; the lengths and the column of elements; or each field.
 
-// storedSize is at least what appendColumn adds.
+// storedSize is at least what addColumn adds.
 func storedSize(col arrow.Array) int {
 	n := col.Len()
 	size := 2 + n/8
@@ -38,48 +38,52 @@ func isNested(dt arrow.DataType) bool {
 	return column.LayoutOf(dt) == column.LayoutList || column.LayoutOf(dt) == column.LayoutStruct
 }
 
-func appendColumn(a *kernels.Arena, body []byte, col arrow.Array) []byte {
+func (s *spelling) addColumn(a *kernels.Arena, col arrow.Array) {
 	if !isNested(col.DataType()) {
 		col = column.Flatten(a, col)
 	}
 	n := col.Len()
 	if valid := column.Valid(col); valid != nil {
-		body = append(append(body, 1), valid[:(n+7)/8]...)
+		s.bytes = append(append(s.bytes, 1), valid[:(n+7)/8]...)
 	} else {
-		body = append(body, 0)
+		s.bytes = append(s.bytes, 0)
 	}
 	switch column.LayoutOf(col.DataType()) {
 	case column.LayoutBytes:
-		s := column.StringsOf(col)
-		return append(appendLengths(a, body, s.Offsets[:n+1]), s.Data[s.Offsets[0]:s.Offsets[n]]...)
+		values := column.StringsOf(col)
+		s.addLengths(a, values.Offsets[:n+1])
+		s.bytes = append(s.bytes, values.Data[values.Offsets[0]:values.Offsets[n]]...)
 	case column.LayoutList:
 		offsets, elements := column.Elements(col)
-		return appendColumn(a, appendLengths(a, body, offsets[:n+1]), column.Slice(a, elements, int(offsets[0]), int(offsets[n])))
+		s.addLengths(a, offsets[:n+1])
+		s.addColumn(a, column.Slice(a, elements, int(offsets[0]), int(offsets[n])))
 	case column.LayoutStruct:
 		for _, field := range column.Fields(col) {
-			body = appendColumn(a, body, field)
+			s.addColumn(a, field)
 		}
-		return body
+	default:
+		s.addPlanes(column.Raw(col), n)
 	}
-	return appendPlanes(body, column.Raw(col), n)
 }
 
-func appendLengths(a *kernels.Arena, body []byte, offsets []int32) []byte {
+func (s *spelling) addLengths(a *kernels.Arena, offsets []int32) {
 	lengths := column.Scratch[int32](a, len(offsets)-1)
 	for row := range lengths {
 		lengths[row] = offsets[row+1] - offsets[row]
 	}
-	return appendPlanes(body, column.Cast[byte](lengths), len(lengths))
+	s.addPlanes(column.Cast[byte](lengths), len(lengths))
 }
 
-func appendPlanes(body, values []byte, n int) []byte {
-	at := len(body)
-	body = body[:at+len(values)]
-	byteplane.Split(body[at:], values, n)
-	return body
+func (s *spelling) addPlanes(values []byte, n int) {
+	at := len(s.bytes)
+	s.bytes = s.bytes[:at+len(values)]
+	byteplane.Split(s.bytes[at:], values, n)
+	for ; n >= framedPlane && at < len(s.bytes); at += n {
+		s.planes = append(s.planes, extent{at, at + n})
+	}
 }
 
-// A columnReader is the inverse of appendColumn. Once it is short of bytes, it returns nil.
+// A columnReader is the inverse of addColumn. Once it is short of bytes, it returns nil.
 type columnReader struct {
 	arena *kernels.Arena
 	rest  []byte

@@ -206,6 +206,9 @@ func (t *Table) Touch(ids []int32) { t.stats.Updated += int64(t.changes.mark(ids
 // Expiry returns when an entry expires.
 func (t *Table) Expiry(id int32) int64 { return t.times.due[id] }
 
+// PrefetchExpiries speeds up the calls of Expiry and Schedule that soon follow.
+func (t *Table) PrefetchExpiries(ids []int32) { vector.Prefetch(t.times.due, ids) }
+
 // Schedule sets when an entry expires. The entry must also be touched. Each move
 // to another grain of time leaves four bytes behind until that time has passed,
 // so an entry that is often extended does better to be rescheduled when it falls due.

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
 )
@@ -19,11 +20,13 @@ type Table struct{ Schema, Name string }
 
 const namePattern = `([\pL_][\pL\d_$]*|"(?:[^"\x00]|"")+")`
 
-var tablePattern = regexp.MustCompile(`^\s*(?:` + namePattern + `\.)?` + namePattern + `\s*$`)
+var tablePattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*(?:` + namePattern + `\.)?` + namePattern + `\s*$`)
+})
 
 // ParseTable reads a name as the server would: each part is put in lower case unless it is in double quotes.
 func ParseTable(text string) (Table, *fault.Error) {
-	parts := tablePattern.FindStringSubmatch(text)
+	parts := tablePattern().FindStringSubmatch(text)
 	if parts == nil {
 		hint := `write table or schema.table, with double quotes around a part that has capitals or punctuation`
 		if strings.HasPrefix(strings.TrimSpace(text), "(") {

@@ -27,21 +27,6 @@ func Fill[T any](s []T, value T) {
 	}
 }
 
-// Gather copies from[rows[i]] to to[i].
-func Gather[T any](to, from []T, rows []int32) {
-	to = to[:len(rows)]
-	for i, row := range rows {
-		to[i] = from[row]
-	}
-}
-
-// Pick gathers the given rows of a slice whose values hold no pointers.
-func Pick[T any](a *column.Arena, values []T, rows []int32) []T {
-	picked := column.Scratch[T](a, len(rows))
-	Gather(picked, values, rows)
-	return picked
-}
-
 // Sequence returns the n rows from first on.
 func Sequence(a *column.Arena, first, n int) []int32 {
 	rows := column.Scratch[int32](a, n)

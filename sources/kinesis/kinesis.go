@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -50,7 +51,9 @@ func Connector() sources.Connector {
 	return sources.Connector{Name: "kinesis", New: func(string) sources.Source { return &Source{} }}
 }
 
-var streamPattern = regexp.MustCompile(`^(?:arn:aws[\w-]*:kinesis:([\w-]+):\d{12}:stream/)?([\w.-]{1,128})$`)
+var streamPattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:arn:aws[\w-]*:kinesis:([\w-]+):\d{12}:stream/)?([\w.-]{1,128})$`)
+})
 
 // settings are a source's options once they are checked, with their defaults.
 type settings struct {
@@ -66,7 +69,7 @@ func (s Source) check(streaming bool) (settings, error) {
 	refuse := func(option, message, hint string) (settings, error) {
 		return settings{}, options.Blame(option, fault.Invalid(fault.Position{}, "", "the option %s %s", option, message).WithHint("%s", hint))
 	}
-	parts := streamPattern.FindStringSubmatch(s.Stream)
+	parts := streamPattern().FindStringSubmatch(s.Stream)
 	if parts == nil {
 		return refuse("streamName", "must name one stream", "give its name or its ARN; to read several, declare a table for each and use UNION ALL")
 	}

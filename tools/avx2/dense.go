@@ -62,8 +62,7 @@ func locate() {
 	SUBQ(Load(Param("matched"), GP64()), matched)
 	SHRQ(U8(2), matched)
 	Store(matched, ReturnIndex(0))
-	VZEROUPPER()
-	RET()
+	leave()
 
 	Label("further")
 	ADDQ(U8(4), at)

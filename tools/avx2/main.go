@@ -5,7 +5,6 @@ package main
 
 import (
 	"flag"
-	"slices"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive // avo is written as assembly is
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
@@ -22,6 +21,11 @@ func main() {
 		selectBytes()
 		mix()
 		lookUpBits()
+		haveLength()
+	case "vector":
+		prefetchRows()
+		greatest()
+		summarize()
 	case "dense":
 		prefetch()
 		locate()
@@ -32,159 +36,13 @@ func main() {
 	Generate()
 }
 
-// order compares 64 rows at a time. Right moves by rightStride bytes for each
-// vector, so that with zero one vector of a constant serves all rows.
-func order(name, element string, width int, greaterThan func(...Op), signs func(from, to Op)) {
-	TEXT(name, NOSPLIT, "func(less, greater []uint64, left, right *"+element+", rightStride int)")
-	Pragma("noescape")
-	less, greater := Load(Param("less").Base(), GP64()), Load(Param("greater").Base(), GP64())
-	words := Load(Param("less").Len(), GP64())
-	left, right := Load(Param("left"), GP64()), Load(Param("right"), GP64())
-	stride := Load(Param("rightStride"), GP64())
-	repeat(words, func() {
-		lessBits, greaterBits := GP64(), GP64()
-		XORQ(lessBits, lessBits)
-		XORQ(greaterBits, greaterBits)
-		lanes := 32 / width
-		for vector := range 64 / lanes {
-			l, r := YMM(), YMM()
-			VMOVDQU(Mem{Base: left, Disp: 32 * vector}, l)
-			VMOVDQU(Mem{Base: right}, r)
-			ADDQ(stride, right)
-			collect := func(smaller, larger Op, into reg.GPVirtual) {
-				mask, bits := YMM(), GP64()
-				greaterThan(smaller, larger, mask)
-				signs(mask, bits.As32())
-				SHLQ(U8(vector*lanes), bits)
-				ORQ(bits, into)
-			}
-			collect(l, r, lessBits)
-			collect(r, l, greaterBits)
-		}
-		MOVQ(lessBits, Mem{Base: less})
-		MOVQ(greaterBits, Mem{Base: greater})
-		ADDQ(U8(8), less)
-		ADDQ(U8(8), greater)
-		ADDQ(U32(64*width), left)
-	})
-}
-
-// selectBytes stores eight row numbers for each byte of a bitmap, from a table
-// of the positions of its set bits, and advances by as many as are set.
-func selectBytes() {
-	TEXT("selectAVX2", NOSPLIT, "func(rows []int32, bitmap []byte, positions *[256][8]uint8)")
-	Pragma("noescape")
-	rows, bitmap := Load(Param("rows").Base(), GP64()), Load(Param("bitmap").Base(), GP64())
-	n, positions := Load(Param("bitmap").Len(), GP64()), Load(Param("positions"), GP64())
-	first, eight := YMM(), broadcast(8<<32|8)
-	VPXOR(first, first, first)
-	repeat(n, func() {
-		bits, found := GP64(), YMM()
-		MOVBQZX(Mem{Base: bitmap}, bits)
-		VPMOVZXBD(Mem{Base: positions, Index: bits, Scale: 8}, found)
-		VPADDD(first, found, found)
-		VMOVDQU(found, Mem{Base: rows})
-		POPCNTQ(bits, bits)
-		LEAQ(Mem{Base: rows, Index: bits, Scale: 4}, rows)
-		VPADDD(eight, first, first)
-		INCQ(bitmap)
-	})
-}
-
-// mix is the hash's round, for four rows at a time.
-func mix() {
-	TEXT("mixAVX2", NOSPLIT, "func(hashes, digests *uint64, vectors int, first, second uint64)")
-	Pragma("noescape")
-	hashes, digests := Load(Param("hashes"), GP64()), Load(Param("digests"), GP64())
-	vectors := Load(Param("vectors"), GP64())
-	var multipliers [2][2]reg.VecVirtual // low and high halves
-	for i, name := range []string{"first", "second"} {
-		low, high := splat(Load(Param(name), GP64())), YMM()
-		VPSRLQ(U8(32), low, high)
-		multipliers[i] = [2]reg.VecVirtual{low, high}
-	}
-	repeat(vectors, func() {
-		h := YMM()
-		VMOVDQU(Mem{Base: hashes}, h)
-		VPXOR(Mem{Base: digests}, h, h)
-		for _, m := range multipliers {
-			// AVX2 multiplies only 32 bits by 32, so a 64-bit product takes three.
-			high, cross := YMM(), YMM()
-			VPSRLQ(U8(32), h, high)
-			VPMULUDQ(m[0], high, high)
-			VPMULUDQ(m[1], h, cross)
-			VPMULUDQ(m[0], h, h)
-			VPADDQ(high, cross, cross)
-			VPSLLQ(U8(32), cross, cross)
-			VPADDQ(cross, h, h)
-			VPSRLQ(U8(32), h, high)
-			VPXOR(high, h, h)
-		}
-		VMOVDQU(h, Mem{Base: hashes})
-		ADDQ(U8(32), hashes)
-		ADDQ(U8(32), digests)
-	})
-}
-
-// lookUpBits gives each code's bit of a table of 32, for eight codes at a time.
-func lookUpBits() {
-	TEXT("lookUpBitsAVX2", NOSPLIT, "func(to []byte, codes *int32, table uint64)")
-	Pragma("noescape")
-	to, n := Load(Param("to").Base(), GP64()), Load(Param("to").Len(), GP64())
-	codes, table := Load(Param("codes"), GP64()), splat(Load(Param("table"), GP64()))
-	repeat(n, func() {
-		found, bits := YMM(), GP32()
-		VPSRLVD(Mem{Base: codes}, table, found)
-		VPSLLD(U8(31), found, found)
-		VMOVMSKPS(found, bits)
-		MOVB(bits.As8(), Mem{Base: to})
-		INCQ(to)
-		ADDQ(U8(32), codes)
-	})
-}
-
-// split makes byte planes of 32 values at a time, 16 in each half of the vectors. A round puts
-// all even bytes before all odd ones, and so turns the lowest bit of a byte's place into the highest.
-func split(name string, width int) {
-	TEXT(name, NOSPLIT, "func(planes, values *byte, stride, groups int)")
-	Pragma("noescape")
-	planes, values := Load(Param("planes"), GP64()), Load(Param("values"), GP64())
-	stride, groups := Load(Param("stride"), GP64()), Load(Param("groups"), GP64())
-	low := broadcast(0x00FF00FF00FF00FF)
-	repeat(groups, func() {
-		// Left to itself, avo would take registers that only AVX-512 has.
-		vectors := []reg.VecPhysical{reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7, reg.Y8, reg.Y9}[:width]
-		even, other := reg.Y10, reg.Y11
-		for i := range vectors {
-			VMOVDQU(Mem{Base: values, Disp: 16 * i}, vectors[i].AsX())
-			VINSERTI128(U8(1), Mem{Base: values, Disp: 16 * (width + i)}, vectors[i], vectors[i])
-		}
-		for round := 1; round < width; round *= 2 {
-			var evens, odds []reg.VecPhysical
-			for pair := range slices.Chunk(vectors, 2) {
-				VPAND(low, pair[0], even)
-				VPAND(low, pair[1], other)
-				VPACKUSWB(other, even, even)
-				VPSRLW(U8(8), pair[0], pair[0])
-				VPSRLW(U8(8), pair[1], pair[1])
-				VPACKUSWB(pair[1], pair[0], pair[0])
-				evens, odds, even = append(evens, even), append(odds, pair[0]), pair[1]
-			}
-			vectors = slices.Concat(evens, odds)
-		}
-		plane := GP64()
-		MOVQ(planes, plane)
-		for _, vector := range vectors {
-			VMOVDQU(vector, Mem{Base: plane})
-			ADDQ(stride, plane)
-		}
-		ADDQ(U8(32), planes)
-		ADDQ(U32(32*width), values)
-	})
-}
-
 // repeat runs body count times, which may be none, and returns from the function.
 func repeat(count reg.Register, body func()) {
+	loop(count, body)
+	leave()
+}
+
+func loop(count reg.Register, body func()) {
 	TESTQ(count, count)
 	JZ(LabelRef("done"))
 	Label("loop")
@@ -192,6 +50,9 @@ func repeat(count reg.Register, body func()) {
 	DECQ(count)
 	JNZ(LabelRef("loop"))
 	Label("done")
+}
+
+func leave() {
 	VZEROUPPER()
 	RET()
 }

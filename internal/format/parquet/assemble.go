@@ -4,6 +4,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream/internal/column"
+	"github.com/arrowstream/arrowstream/internal/vector"
 )
 
 // A slot says which entries of a leaf start a value of some node: those that
@@ -75,7 +76,7 @@ func (a *assembler) flatValidity(defs []int32) column.Validity {
 }
 
 func (a *assembler) dictionary(n *node, c *chunk, valid column.Validity) (arrow.Array, error) {
-	if !allBelow(c.codes, c.dictSize) {
+	if !vector.AllBelow(c.codes, c.dictSize) {
 		return nil, c.blame(errBadCode)
 	}
 	if c.dictArray == nil {

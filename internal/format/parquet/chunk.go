@@ -8,6 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	meta "github.com/parquet-go/parquet-go/format"
+
+	"github.com/arrowstream/arrowstream/internal/vector"
 )
 
 // maxBatchEntries bounds the levels of one leaf in one batch, which a few bytes of a file can claim to be billions.
@@ -100,7 +102,7 @@ func (c *chunk) readRepeated(rows int) error {
 			return err
 		}
 	}
-	if rows > 0 || c.reps[0] != 0 || !allBelow(c.reps, int(c.maxRep)+1) {
+	if rows > 0 || c.reps[0] != 0 || !vector.AllBelow(c.reps, int(c.maxRep)+1) {
 		return errBadLevels
 	}
 	return nil
@@ -146,7 +148,7 @@ func (c *chunk) takeDefs(n int) (present int, err error) {
 	if err := c.defRuns.read(defs); err != nil {
 		return 0, err
 	}
-	if !allBelow(defs, int(c.maxDef)+1) {
+	if !vector.AllBelow(defs, int(c.maxDef)+1) {
 		return 0, errBadLevels
 	}
 	return count(defs, c.maxDef), nil
@@ -162,7 +164,7 @@ func count(levels []int32, level int32) (n int) {
 }
 
 // spellDefs writes out the definition levels, if they were left implicit.
-func (c *chunk) spellDefs() { fill(extend(&c.defs, c.entries-len(c.defs)), c.maxDef) }
+func (c *chunk) spellDefs() { vector.Fill(extend(&c.defs, c.entries-len(c.defs)), c.maxDef) }
 
 // decodeCodes turns the batch's codes into values.
 func (c *chunk) decodeCodes() error {

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 
 	"github.com/arrowstream/arrowstream/internal/column"
+	"github.com/arrowstream/arrowstream/internal/vector"
 )
 
 // A dictionary numbers the distinct values of a column chunk as they arrive.
@@ -54,6 +55,9 @@ func (d *dictionary) insert(slot int, key uint64, value []byte) int32 {
 // codeNumbers stores the code of each number, which it takes as bits.
 func codeNumbers[T uint32 | uint64](d *dictionary, codes []int32, numbers []T) {
 	for i, number := range numbers {
+		if i%vector.Stride == 0 {
+			prefetchHomes(d, codes[i:], numbers[i:min(i+vector.Stride, len(numbers))])
+		}
 		key := uint64(number)
 		for slot := d.home(key); ; slot = (slot + 1) & (len(d.slots) - 1) {
 			code := d.slots[slot] - 1
@@ -66,6 +70,16 @@ func codeNumbers[T uint32 | uint64](d *dictionary, codes []int32, numbers []T) {
 			}
 		}
 	}
+}
+
+func prefetchHomes[T uint32 | uint64](d *dictionary, scratch []int32, numbers []T) {
+	if len(d.slots) < 1<<16 {
+		return
+	}
+	for i, number := range numbers {
+		scratch[i] = int32(d.home(uint64(number)))
+	}
+	vector.Prefetch(d.slots, scratch[:len(numbers)])
 }
 
 func (d *dictionary) codeBytes(value []byte) int32 {

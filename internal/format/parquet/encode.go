@@ -11,6 +11,7 @@ import (
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"github.com/arrowstream/arrowstream/internal/column"
+	"github.com/arrowstream/arrowstream/internal/vector"
 )
 
 // A page ends with the batch that takes it past either size. These keep it in a core's cache.
@@ -65,9 +66,9 @@ func (e *encoder) add(a *column.Arena, reps, defs []int32, values arrow.Array) e
 	before := e.entries
 	e.entries += max(len(defs), values.Len())
 	if defs != nil || len(e.defs) > 0 {
-		fill(extend(&e.defs, before-len(e.defs)), e.maxDef)
+		vector.Fill(extend(&e.defs, before-len(e.defs)), e.maxDef)
 		e.defs = append(e.defs, defs...)
-		fill(extend(&e.defs, e.entries-len(e.defs)), e.maxDef)
+		vector.Fill(extend(&e.defs, e.entries-len(e.defs)), e.maxDef)
 	}
 	if e.maxRep > 0 {
 		e.reps = append(e.reps, reps...)
@@ -104,7 +105,7 @@ func (e *encoder) addStrings(a *column.Arena, values arrow.Array) {
 	if e.coding && encoded && values.Len() <= n {
 		// Each distinct value is looked up once.
 		recoded, codes := column.Scratch[int32](a, values.Len()), extend(&e.codes, n)
-		fill(recoded, absent)
+		vector.Fill(recoded, absent)
 		for i, code := range source.Codes {
 			if recoded[code] == absent {
 				recoded[code] = e.dict.codeBytes(strings.Bytes(int(code)))

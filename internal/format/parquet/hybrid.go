@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/parquet-go/bitpack"
+
+	"github.com/arrowstream/arrowstream/internal/vector"
 )
 
 // padding is the spare capacity that follows every page in memory, since
@@ -79,7 +81,7 @@ func (h *hybrid) read(dst []int32) error {
 			h.held = h.held[n:]
 		case h.repeats > 0:
 			n = min(len(dst), h.repeats)
-			fill(dst[:n], h.value)
+			vector.Fill(dst[:n], h.value)
 			h.repeats -= n
 		case h.count >= 8 && len(dst) >= 8:
 			n = min(len(dst), h.count) &^ 7
@@ -100,12 +102,6 @@ func (h *hybrid) read(dst []int32) error {
 func (h *hybrid) unpack(dst []int32) {
 	bitpack.Unpack(dst, h.packed[:len(h.packed)+padding], h.width)
 	h.packed, h.count = h.packed[len(dst)*int(h.width)/8:], h.count-len(dst)
-}
-
-func fill[T any](dst []T, value T) {
-	for i := range dst {
-		dst[i] = value
-	}
 }
 
 // extend lengthens a slice by n arbitrary values, and returns them.

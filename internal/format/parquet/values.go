@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/arrowstream/arrowstream/internal/column"
+	"github.com/arrowstream/arrowstream/internal/vector"
 )
 
 var (
@@ -85,7 +86,7 @@ func (v *values) appendCoded(dict *values, codes []int32, width int) error {
 	if width > 0 {
 		entries = len(dict.data) / width
 	}
-	if !allBelow(codes, entries) {
+	if !vector.AllBelow(codes, entries) {
 		return errBadCode
 	}
 	for _, code := range codes {
@@ -100,21 +101,9 @@ func (v *values) appendCoded(dict *values, codes []int32, width int) error {
 }
 
 func gather[T uint32 | uint64](dst, dict []T, codes []int32) error {
-	dst = dst[:len(codes)]
-	for i, code := range codes {
-		if uint(uint32(code)) >= uint(len(dict)) {
-			return errBadCode
-		}
-		dst[i] = dict[uint32(code)]
+	if !vector.AllBelow(codes, len(dict)) {
+		return errBadCode
 	}
+	vector.Gather(dst, dict, codes)
 	return nil
-}
-
-func allBelow(codes []int32, limit int) bool {
-	for _, code := range codes {
-		if uint32(code) >= uint32(limit) {
-			return false
-		}
-	}
-	return true
 }

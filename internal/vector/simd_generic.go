@@ -1,0 +1,9 @@
+//go:build !amd64 || purego
+
+package vector
+
+func prefetch[T any]([]T, []int32) {}
+
+func greatestVectors(values []int32) (uint32, []int32) { return 0, values }
+
+func (*Summary) addVectors(values []int64) []int64 { return values }
