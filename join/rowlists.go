@@ -1,8 +1,6 @@
 package join
 
 import (
-	"slices"
-
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream/internal/column"
@@ -111,24 +109,36 @@ func (l *rowLists) slots(a *kernels.Arena, ids []int32) (offsets, slots []int32)
 		offsets[i+1] = offsets[i] + l.lists[id].length
 	}
 	slots = column.Scratch[int32](a, int(offsets[len(ids)]))
-	// Taking one step in every list at a time lets the cache misses overlap.
+	for first := 0; first < len(ids); first += abreast {
+		l.walk(slots, offsets[first+1:], ids[first:min(first+abreast, len(ids))])
+	}
+	return offsets, slots
+}
+
+// abreast is how many lists are walked at once, so that their cache misses overlap.
+const abreast = 64
+
+// walk writes the slots of each list backwards from its end.
+func (l *rowLists) walk(slots, ends, ids []int32) {
 	type walker struct {
 		row link
 		at  int32
 	}
-	walkers := column.Scratch[walker](a, len(ids))[:0]
+	var walkers [abreast]walker
+	next, left := l.next, uint64(0)
 	for i, id := range ids {
-		if row := l.lists[id].newest; row != 0 {
-			walkers = append(walkers, walker{row, offsets[i+1] - 1})
+		walkers[left] = walker{l.lists[id].newest, ends[i] - 1}
+		left += vector.Bit(l.lists[id].newest != 0)
+	}
+	for left > 0 {
+		walking := walkers[:left]
+		left = 0
+		for _, w := range walking {
+			older := next[w.row.slot()]
+			slots[w.at], walkers[left%abreast] = w.row.slot(), walker{older, w.at - 1}
+			left += vector.Bit(older != 0)
 		}
 	}
-	for len(walkers) > 0 {
-		for i, w := range walkers {
-			slots[w.at], walkers[i] = w.row.slot(), walker{l.next[w.row.slot()], w.at - 1}
-		}
-		walkers = slices.DeleteFunc(walkers, func(w walker) bool { return w.row == 0 })
-	}
-	return offsets, slots
 }
 
 func (l *rowLists) Reset(ids []int32) {

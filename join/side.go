@@ -68,10 +68,10 @@ type headValues struct {
 }
 
 // dueTimes returns when the watermark will have passed rows with the given times.
-func (s *side) dueTimes(a *kernels.Arena, times arrow.Array) []int64 {
-	due := column.Scratch[int64](a, times.Len())
+func (s *side) dueTimes(a *kernels.Arena, times []int64) []int64 {
+	due := column.Scratch[int64](a, len(times))
 	earliest, latest := math.MinInt64+1-min(s.Lifetime, 0), keyed.Never-max(s.Lifetime, 0)
-	for row, time := range column.Values[int64](times) {
+	for row, time := range times {
 		due[row] = min(max(time, earliest), latest) + s.Lifetime
 	}
 	return due
@@ -86,7 +86,7 @@ func (s *side) store(a *kernels.Arena, keys, rows arrowexec.Batch, matched colum
 	s.added += int64(rows.Rows)
 	var due []int64
 	if s.Expires {
-		due = s.dueTimes(a, rows.Columns[s.Time])
+		due = s.dueTimes(a, column.Values[int64](rows.Columns[s.Time]))
 	}
 	fitting, extra := s.divide(a, ids)
 	if s.heads.put(a, fitting, ids, rows, matched, due); len(extra) == 0 {
@@ -129,20 +129,18 @@ func (s *side) turnToPages(a *kernels.Arena, keys arrowexec.Batch, extra, ids []
 
 // divide returns the rows for which their heads have room, and the others.
 func (s *side) divide(a *kernels.Arena, ids []int32) (fitting, extra []int32) {
-	fitting, extra = column.Scratch[int32](a, len(ids))[:0], column.Scratch[int32](a, len(ids))[:0]
-	lists := s.heads.lists
+	fitting, extra = column.Scratch[int32](a, len(ids)), column.Scratch[int32](a, len(ids))
+	lists, fits := s.heads.lists, 0
 	for row, id := range ids {
-		if lists[id].length < pageRows {
-			fitting = append(fitting, int32(row))
-			lists[id].length++
-		} else {
-			extra = append(extra, int32(row))
-		}
+		room := vector.Bit(lists[id].length < pageRows) // no branch could guess which rows have a hot key
+		fitting[fits], extra[row-fits] = int32(row), int32(row)
+		lists[id].length += int32(room)
+		fits += int(room)
 	}
-	for _, row := range fitting {
+	for _, row := range fitting[:fits] {
 		lists[ids[row]].length--
 	}
-	return fitting, extra
+	return fitting[:fits], extra[:len(ids)-fits]
 }
 
 // put adds some rows, each to the entry ids[row]. Due is nil if rows never expire.
@@ -156,6 +154,14 @@ func (s shelf) put(a *kernels.Arena, chosen, ids []int32, rows arrowexec.Batch, 
 			s.table.Schedule(ids[row], due[row])
 		}
 	}
+}
+
+// makeRoom evicts early, unless that would emit rows out of their turn.
+func (s *side) makeRoom(through int64) error {
+	if s.Outer {
+		return nil
+	}
+	return s.evict(through, nil)
 }
 
 // evict removes the rows that are due by a time, and first shows unmatched those that never found a partner.
@@ -191,11 +197,15 @@ func (s *side) evict(through int64, unmatched func(a *kernels.Arena, from *rowLi
 // unlinkDue takes the rows that are due out of their lists, and reschedules the entries that are still needed.
 func (s *side) unlinkDue(a *kernels.Arena, from *shelf, ids []int32, through int64) (gone []int32) {
 	offsets, slots := from.slots(a, ids)
-	due := s.dueTimes(a, from.columns[s.Time].Get(a, slots))
-	gone, kept := slots[:0], column.Scratch[int32](a, len(ids))[:0]
+	times := column.Values[int64](from.columns[s.Time].Get(a, slots))
+	gone, kept := slots, column.Scratch[int32](a, len(ids))[:0]
+	var due []int64 // nil if all are due, as is common
+	if len(times) > 0 && s.dueTimes(a, []int64{vector.Summarize(times).Max})[0] > through {
+		gone, due = slots[:0], s.dueTimes(a, times)
+	}
 	for i, id := range ids {
 		list, next := rowList{}, int64(keyed.Never)
-		for at := offsets[i]; at < offsets[i+1]; at++ {
+		for at := offsets[i]; due != nil && at < offsets[i+1]; at++ {
 			if due[at] <= through {
 				gone = append(gone, slots[at])
 			} else {

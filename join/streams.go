@@ -149,6 +149,13 @@ func (j *Streams) gather(columns []int, n int, read func(s *side, c int) arrow.A
 	return pairs
 }
 
+// EndLeft may be called once a micro-batch has no more left rows. The right rows that are due
+// can then match nothing, and so they make room for those to come. It changes no result.
+func (j *Streams) EndLeft(watermark arrowexec.Watermark) error { return j.right.makeRoom(watermark.Current) }
+
+// EndRight is EndLeft for the other side.
+func (j *Streams) EndRight(watermark arrowexec.Watermark) error { return j.left.makeRoom(watermark.Current) }
+
 // EndBatch evicts the rows that the watermark has passed, and emits those of an outer side that never matched.
 func (j *Streams) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) error {
 	for _, s := range []*side{j.left, j.right} {

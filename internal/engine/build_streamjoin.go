@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/commitlog"
 	"github.com/arrowstream/arrowstream/internal/expr"
 	"github.com/arrowstream/arrowstream/internal/functions"
+	"github.com/arrowstream/arrowstream/internal/opstate"
 	"github.com/arrowstream/arrowstream/internal/plan"
 	"github.com/arrowstream/arrowstream/join"
 )
@@ -28,14 +29,14 @@ type joinInput struct {
 	options join.Side
 }
 
-// rightOf is a join as the step that its right rows are pushed into.
-type rightOf struct {
+// A joinStep is a join as the step that one side's rows are pushed into.
+type joinStep struct {
 	arrowexec.Operator
 	*join.Streams
 }
 
 // streamJoin builds, for each side: the late filter; a projection of keys and
-// stored columns; and the exchange. As in Spark, a micro-batch's left rows go first.
+// stored columns; and the exchange. As in Spark, a micro-batch's left rows go first, unless they are far more.
 func (p *program) streamJoin(ctx context.Context, n *plan.Join, d demand) (stream, error) {
 	var left, right joinInput
 	var err error
@@ -71,17 +72,53 @@ func (p *program) streamJoin(ctx context.Context, n *plan.Join, d demand) (strea
 	out.columns, options.Keep = keeping(pair, d.columns)
 	options.Left, options.Right = left.options, right.options
 
-	var lefts []arrowexec.Operator
+	var joins []*join.Streams
+	var openLeft, openRight, closeLeft, closeRight []arrowexec.Blocking
 	op.parts = times(p.settings.Workers, func() arrowexec.Stateful {
 		options.Conditions = p.compile(pair, conditions...)
 		j := join.NewStreams(p.env, options)
-		lefts = append(lefts, j.Left())
-		return rightOf{j.Right(), j}
+		joins = append(joins, j)
+		openLeft, closeRight = append(openLeft, joinEnd{j.Left(), j.EndLeft}), append(closeRight, joinStep{j.Right(), j})
+		openRight, closeLeft = append(openRight, joinEnd{j.Right(), j.EndRight}), append(closeLeft, joinStep{j.Left(), j})
+		return joinStep{j.Right(), j}
 	})
 	op.describeJoin(n, &left, &right)
-	out.flow = chain([]flow{pipe(left.flow, lefts), drain(right.flow, op.parts, &op.watermark)})
+	leftFirst := chain([]flow{drain(left.flow, openLeft, &op.watermark), drain(right.flow, closeRight, &op.watermark)})
+	rightFirst := chain([]flow{drain(right.flow, openRight, &op.watermark), drain(left.flow, closeLeft, &op.watermark)})
+	out.flow = func(ctx context.Context, lanes []lane) error {
+		// A semi join stores other rows in the other order, and outputs that share scans must read them in one.
+		if !options.Semi && len(p.programs) == 1 && leftIsHeavy(joins) {
+			return rightFirst(ctx, lanes)
+		}
+		return leftFirst(ctx, lanes)
+	}
 	return p.settle(out, d), nil
 }
+
+// A joinEnd is the first side of a micro-batch, as a step whose end lets the other side make room.
+type joinEnd struct {
+	arrowexec.Operator
+	end func(arrowexec.Watermark) error
+}
+
+func (e joinEnd) EndBatch(watermark arrowexec.Watermark, _ arrowexec.Emit) error { return e.end(watermark) }
+
+// leftIsHeavy reports whether the left side holds many rows, and far more than the right. Those that go
+// second find their partners as they pass, where the first must be fetched back from memory. It goes by
+// the state, so that a batch which is run again takes the same order.
+func leftIsHeavy(joins []*join.Streams) bool {
+	var rows [2]int64
+	for _, j := range joins {
+		tables := opstate.Tables(joinStep{Streams: j})
+		for i, table := range tables {
+			rows[2*i/len(tables)] += table.Rows()
+		}
+	}
+	return rows[0] >= heavyRows && rows[0] > 2*rows[1]
+}
+
+// heavyRows is about as many stored rows as outgrow a core's cache.
+const heavyRows = 1 << 16
 
 // takeFilters keeps the conjuncts that read only this side, and returns the others.
 func (side *joinInput) takeFilters(conjuncts []expr.Expr) (rest []expr.Expr) {

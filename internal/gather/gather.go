@@ -2,6 +2,8 @@
 package gather
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream/internal/column"
@@ -20,7 +22,10 @@ func Selected(a *kernels.Arena, in column.Batch, rows []int32) column.Batch {
 func Rows(a *kernels.Arena, in column.Batch, rows []int32) column.Batch {
 	out := column.Batch{Columns: make([]arrow.Array, len(in.Columns)), Rows: len(rows)}
 	for i, col := range in.Columns {
-		if col != nil {
+		// A key is often there twice. Only so many are looked at, as a batch may have thousands of columns.
+		if first := slices.Index(in.Columns[:min(i, 4)], col); first >= 0 {
+			out.Columns[i] = out.Columns[first]
+		} else if col != nil {
 			out.Columns[i] = kernels.Take(a, col, rows)
 		}
 	}

@@ -156,9 +156,12 @@ func (t *Table) borrow(a *kernels.Arena, entries column.Batch, visit Visit) erro
 // visitBytes bounds the entries in one call of a Visit by their size too, as some hold long lists.
 const visitBytes = 4 << 20
 
+// residentVisitBytes is less, so that what is gathered from memory stays in the cache.
+const residentVisitBytes = 1 << 20
+
 // chunk returns how many resident entries to take at a time.
 func (t *Table) chunk(most int) int {
-	return int(max(1, min(int64(most), visitBytes*int64(t.keys.Span())/max(t.values.Bytes()+t.keys.KeyBytes(), 1))))
+	return int(max(1, min(int64(most), residentVisitBytes*int64(t.keys.Span())/max(t.values.Bytes()+t.keys.KeyBytes(), 1))))
 }
 
 func (t *Table) visit(ids []int32, most int, visit Visit) error {

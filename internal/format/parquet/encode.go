@@ -20,6 +20,8 @@ const (
 	pageBytes   = 256 << 10
 	// dictionaryBytes is the size past which a chunk leaves its dictionary.
 	dictionaryBytes = 1 << 20
+	// dictionaryRest is how many chunks go without a dictionary after a whole page has shown it to be of no use.
+	dictionaryRest = 8
 )
 
 // A pageWriter is the working memory that a file's encoders share.
@@ -49,12 +51,15 @@ type encoder struct {
 	plainSize    int64
 	total, nulls int64
 	bounds       bounds
+
+	// resting counts the chunks until a dictionary is tried again.
+	resting int
 }
 
 func (e *encoder) reset() {
 	e.entries, e.reps, e.defs, e.codes, e.plain = 0, e.reps[:0], e.defs[:0], e.codes[:0], e.plain[:0]
 	e.codedValues, e.pages, e.plainSize, e.total, e.nulls, e.bounds = 0, e.pages[:0], 0, 0, 0, bounds{}
-	e.coding = e.width == 0 || e.width == 4 || e.width == 8
+	e.coding = e.resting == 0 && (e.width == 0 || e.width == 4 || e.width == 8)
 	e.dict.reset()
 }
 
@@ -136,7 +141,9 @@ func (e *encoder) endPage() error {
 		for _, code := range e.codes {
 			e.plain = e.dict.appendPlain(e.plain, code, e.width)
 		}
-		e.coding = false
+		if e.coding = false; len(e.codes) >= pageEntries {
+			e.resting = dictionaryRest
+		}
 	}
 	header := meta.DataPageHeader{NumValues: int32(e.entries), DefinitionLevelEncoding: meta.RLE, RepetitionLevelEncoding: meta.RLE}
 	header.Statistics.NullCount = int64(len(e.defs) - count(e.defs, e.maxDef))
@@ -208,6 +215,7 @@ func (e *encoder) endChunk(offset int64) (dictPage []byte, m meta.ColumnMetaData
 	if err := e.endPage(); err != nil {
 		return nil, m, err
 	}
+	e.resting = max(e.resting-1, 0)
 	m.Encoding = []meta.Encoding{meta.Plain, meta.RLE}
 	if e.codedValues > 0 {
 		body := e.out.body[:0]
