@@ -16,25 +16,25 @@ import (
 // A probe is one batch's search for partners among the other side's stored rows.
 type probe struct {
 	input
-	arena *kernels.Arena
-	in    arrowexec.Batch
-	emit  arrowexec.Emit
+	arena    *kernels.Arena
+	keys, in arrowexec.Batch
+	emit     arrowexec.Emit
 	// matched marks the rows of in that have found a partner.
 	matched column.Bitmap
 	// Candidate i is the row rows[i] of in, and the stored row in slots[i] of the entry entries[i].
 	rows, slots, entries []int32
 }
 
-func newProbe(j input, in arrowexec.Batch, emit arrowexec.Emit) *probe {
+func newProbe(j input, keys, in arrowexec.Batch, emit arrowexec.Emit) *probe {
 	a, most := j.own.arena, j.env.Rows()+pageRows
 	return &probe{
-		input: j, arena: a, in: in, emit: emit, matched: column.NewBitmap(a, in.Rows),
+		input: j, arena: a, keys: keys, in: in, emit: emit, matched: column.NewBitmap(a, in.Rows),
 		rows: column.Scratch[int32](a, most)[:0], slots: column.Scratch[int32](a, most)[:0], entries: column.Scratch[int32](a, most)[:0],
 	}
 }
 
-func (p *probe) run(keys arrowexec.Batch) error {
-	a, other := p.arena, p.other
+func (p *probe) run() error {
+	a, keys, other := p.arena, p.keys, p.other
 	if other.heads.table.Len() == 0 {
 		return nil
 	}
@@ -52,7 +52,7 @@ func (p *probe) run(keys arrowexec.Batch) error {
 			turns = append(turns, pageTurn{rows[i], head, other.overflows.byHead[head].start / pageRows})
 		}
 	}
-	return p.readPages(keys, turns)
+	return p.readPages(turns)
 }
 
 // A pageTurn is a row whose key has pages, and the next of them to read.
@@ -63,7 +63,7 @@ type pageTurn struct {
 
 // readPages takes all rows through their first pages, then through their second
 // and so on, so that a page which has to come from the disk comes once.
-func (p *probe) readPages(keys arrowexec.Batch, turns []pageTurn) error {
+func (p *probe) readPages(turns []pageTurn) error {
 	var queued []pageTurn
 	for len(turns) > 0 {
 		queued = append(queued, turns...)
@@ -74,7 +74,7 @@ func (p *probe) readPages(keys arrowexec.Batch, turns []pageTurn) error {
 			return t.page*pageRows >= p.other.overflows.byHead[t.head].end || p.isSettled(t.row)
 		})
 		if len(queued) >= min(p.env.Rows()/2, p.other.pages.table.Stride()) || len(turns) == 0 {
-			if err := p.pairPages(keys, queued); err != nil {
+			if err := p.pairPages(queued); err != nil {
 				return err
 			}
 			queued = queued[:0]
@@ -83,7 +83,7 @@ func (p *probe) readPages(keys arrowexec.Batch, turns []pageTurn) error {
 	return nil
 }
 
-func (p *probe) pairPages(keys arrowexec.Batch, turns []pageTurn) error {
+func (p *probe) pairPages(turns []pageTurn) error {
 	a := p.arena
 	defer a.Rewind(a.Mark())
 	rows := column.Scratch[int32](a, len(turns))
@@ -91,7 +91,7 @@ func (p *probe) pairPages(keys arrowexec.Batch, turns []pageTurn) error {
 	for i, t := range turns {
 		rows[i], numbers[i] = t.row, t.page
 	}
-	ids, err := p.other.pages.table.Find(a, gather.Rows(a, keys, rows).With(pages).Columns, len(rows))
+	ids, err := p.other.pages.table.Find(a, gather.Rows(a, p.keys, rows).With(pages).Columns, len(rows))
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,10 @@ func (p *probe) flush(from shelf) error {
 	return p.env.Chunks(a, len(p.rows), func(start, end int) error {
 		rows, slots := p.rows[start:end], p.slots[start:end]
 		read := func(s *side, c int) arrow.Array {
-			if s == p.own {
+			switch s {
+			case nil:
+				return kernels.Take(a, p.keys.Columns[c], rows)
+			case p.own:
 				return kernels.Take(a, p.in.Columns[c], rows)
 			}
 			return from.columns[c].Get(a, slots)

@@ -116,7 +116,7 @@ func (l *rowLists) slots(a *kernels.Arena, ids []int32) (offsets, slots []int32)
 }
 
 // abreast is how many lists are walked at once, so that their cache misses overlap.
-const abreast = 64
+const abreast = 16
 
 // walk writes the slots of each list backwards from its end.
 func (l *rowLists) walk(slots, ends, ids []int32) {

@@ -13,7 +13,8 @@ import (
 )
 
 // StreamOptions describe a join of two streams. Conditions and Keep number the
-// columns of a pair: the left side's, and then the right's.
+// columns of a pair: the left side's, and then the right's. Unless a side is Outer, the
+// left's keys and the right's follow, which so need not be stored with every row.
 type StreamOptions struct {
 	Keys []arrow.DataType
 	// NullSafe says for each key whether NULL equals NULL.
@@ -88,8 +89,8 @@ func (j input) join(in arrowexec.Batch, emit arrowexec.Emit) (err error) {
 		}
 	}
 	keys, rows := j.split(in)
-	p := newProbe(j, rows, emit)
-	if err := p.run(keys); err != nil {
+	p := newProbe(j, keys, rows, emit)
+	if err := p.run(); err != nil {
 		return err
 	}
 	if j.options.Semi && j.own == j.left {
@@ -134,16 +135,21 @@ func (j *Streams) emitAlone(a *kernels.Arena, of *side, n int, emit arrowexec.Em
 	}).Pick(j.options.Keep))
 }
 
-// gather returns n pairs as a batch in which all but the given columns are nil.
+// firstKey is the number of the first key's column in a pair.
+func (j *Streams) firstKey() int { return j.right.first + len(j.right.Columns) }
+
+// gather returns n pairs as a batch in which all but the given columns are nil. It reads a key from no side.
 func (j *Streams) gather(columns []int, n int, read func(s *side, c int) arrow.Array) arrowexec.Batch {
-	pairs := arrowexec.Batch{Columns: make([]arrow.Array, len(j.left.Columns)+len(j.right.Columns)), Rows: n}
+	pairs := arrowexec.Batch{Columns: make([]arrow.Array, j.firstKey()+2*len(j.options.Keys)), Rows: n}
 	for _, c := range columns {
-		s := j.left
-		if c >= j.right.first {
-			s = j.right
-		}
-		if pairs.Columns[c] == nil {
-			pairs.Columns[c] = read(s, c-s.first)
+		switch {
+		case pairs.Columns[c] != nil:
+		case c >= j.firstKey():
+			pairs.Columns[c] = read(nil, (c-j.firstKey())%len(j.options.Keys))
+		case c >= j.right.first:
+			pairs.Columns[c] = read(j.right, c-j.right.first)
+		default:
+			pairs.Columns[c] = read(j.left, c)
 		}
 	}
 	return pairs
@@ -151,10 +157,14 @@ func (j *Streams) gather(columns []int, n int, read func(s *side, c int) arrow.A
 
 // EndLeft may be called once a micro-batch has no more left rows. The right rows that are due
 // can then match nothing, and so they make room for those to come. It changes no result.
-func (j *Streams) EndLeft(watermark arrowexec.Watermark) error { return j.right.makeRoom(watermark.Current) }
+func (j *Streams) EndLeft(watermark arrowexec.Watermark) error {
+	return j.right.makeRoom(watermark.Current)
+}
 
 // EndRight is EndLeft for the other side.
-func (j *Streams) EndRight(watermark arrowexec.Watermark) error { return j.left.makeRoom(watermark.Current) }
+func (j *Streams) EndRight(watermark arrowexec.Watermark) error {
+	return j.left.makeRoom(watermark.Current)
+}
 
 // EndBatch evicts the rows that the watermark has passed, and emits those of an outer side that never matched.
 func (j *Streams) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) error {

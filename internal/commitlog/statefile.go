@@ -54,10 +54,16 @@ func (w *StateWriter) Write(table string, block []byte) error {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.held = append(append(w.held, head...), block...); len(w.held) < heldBytes {
+	if w.held = append(w.held, head...); w.upload == nil && len(w.held)+len(block) < heldBytes || len(w.held)+len(block) < inlineBytes {
+		w.held = append(w.held, block...)
 		return nil
 	}
-	return w.log.failed(w.flush())
+	if err := w.flush(); err != nil {
+		return w.log.failed(err)
+	}
+	_, err := w.upload.Write(block)
+	w.size += int64(len(block))
+	return w.log.failed(err)
 }
 
 func (w *StateWriter) flush() (err error) {

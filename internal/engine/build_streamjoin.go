@@ -14,6 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/functions"
 	"github.com/arrowstream/arrowstream/internal/opstate"
 	"github.com/arrowstream/arrowstream/internal/plan"
+	"github.com/arrowstream/arrowstream/internal/types"
 	"github.com/arrowstream/arrowstream/join"
 )
 
@@ -25,8 +26,10 @@ type joinInput struct {
 	// filters are the conjuncts of ON that concern this side alone.
 	filters []expr.Expr
 	// stored are the columns that the join keeps of a row.
-	stored  []plan.Named
-	options join.Side
+	stored []plan.Named
+	// keyColumns are those that a pair's keys stand for, and that are not stored.
+	keyColumns []*expr.Column
+	options    join.Side
 }
 
 // A joinStep is a join as the step that one side's rows are pushed into.
@@ -60,6 +63,7 @@ func (p *program) streamJoin(ctx context.Context, n *plan.Join, d demand) (strea
 	op := p.stateful(n, n.Position, commitlog.KindJoin, "symmetricHashJoin", both)
 	op.watches, op.idles = true, left.bound.Time != nil || right.bound.Time != nil
 	for _, side := range []*joinInput{&left, &right} {
+		side.shareKeys(!left.options.Outer && !right.options.Outer)
 		if err := p.prepareJoinInput(side, op, slices.Concat(d.columns, expr.Columns(conditions...))); err != nil {
 			return stream{}, err
 		}
@@ -68,6 +72,7 @@ func (p *program) streamJoin(ctx context.Context, n *plan.Join, d demand) (strea
 	for _, item := range slices.Concat(left.stored, right.stored) {
 		pair = append(pair, item.Column)
 	}
+	pair = slices.Concat(pair, left.keyColumns, right.keyColumns)
 	out := stream{watermark: heldBack(both.watermark, max(0, left.bound.Lifetime, right.bound.Lifetime))}
 	out.columns, options.Keep = keeping(pair, d.columns)
 	options.Left, options.Right = left.options, right.options
@@ -101,7 +106,9 @@ type joinEnd struct {
 	end func(arrowexec.Watermark) error
 }
 
-func (e joinEnd) EndBatch(watermark arrowexec.Watermark, _ arrowexec.Emit) error { return e.end(watermark) }
+func (e joinEnd) EndBatch(watermark arrowexec.Watermark, _ arrowexec.Emit) error {
+	return e.end(watermark)
+}
 
 // leftIsHeavy reports whether the left side holds many rows, and far more than the right. Those that go
 // second find their partners as they pass, where the first must be fetched back from memory. It goes by
@@ -133,12 +140,24 @@ func (side *joinInput) takeFilters(conjuncts []expr.Expr) (rest []expr.Expr) {
 	return rest
 }
 
+// shareKeys finds the columns that are keys as they stand, if every row of the join has a key. Equal floats may differ in sign.
+func (side *joinInput) shareKeys(hasKeys bool) {
+	for _, key := range side.keys {
+		c, ok := key.(*expr.Column)
+		if !ok || !hasKeys || c.T.Contains(types.KindFloat) || c.T.Contains(types.KindDouble) ||
+			key == side.bound.Time || slices.Contains(side.keyColumns, c) {
+			c = &expr.Column{T: key.Type()}
+		}
+		side.keyColumns = append(side.keyColumns, c)
+	}
+}
+
 func (p *program) prepareJoinInput(side *joinInput, op *operator, needed []*expr.Column) error {
 	if eventTime := eventTimeOf(slices.Concat(expr.Columns(side.timeIfBounded()...), side.columns)); eventTime != nil {
 		side.stream = p.withoutLate(side.stream, op, timeOf(eventTime))
 	}
 	kept, _ := keeping(side.columns, needed)
-	stored := passing(kept)
+	stored := passing(slices.DeleteFunc(kept, func(c *expr.Column) bool { return slices.Contains(side.keyColumns, c) }))
 	if side.bound.Time != nil {
 		time := timeOf(side.bound.Time)
 		at := slices.IndexFunc(stored, func(item plan.Named) bool { return item.Expr == time })

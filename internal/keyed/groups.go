@@ -24,12 +24,31 @@ type Router struct{ hasher kernels.Hasher }
 
 // Route returns, for each of parts workers, its rows among the n of keys, in ascending order.
 func (r *Router) Route(a *kernels.Arena, keys []arrow.Array, n, parts int) [][]int32 {
-	owners, next := r.hasher.Hash(a, keys, n), make([]int32, parts)
-	for row, hash := range owners {
-		owners[row] = hash % KeyGroups * uint64(parts) / KeyGroups
-		next[owners[row]]++
+	owners, owner := column.NewFixed[int32](a, arrow.PrimitiveTypes.Int32, n, nil)
+	for row, hash := range r.hasher.Hash(a, keys, n)[:len(owners)] {
+		owners[row] = int32(hash % KeyGroups * uint64(parts) / KeyGroups)
 	}
-	rows, routed, at := column.Scratch[int32](a, n), make([][]int32, parts), int32(0)
+	if parts > fewParts {
+		return sortByOwner(a, owners, parts)
+	}
+	routed := make([][]int32, parts)
+	wanted, part := column.NewFixed[int32](a, arrow.PrimitiveTypes.Int32, 1, nil)
+	for i := range routed {
+		wanted[0] = int32(i)
+		routed[i] = kernels.Select(a, kernels.Compare(a, kernels.Equal, owner, part))
+	}
+	return routed
+}
+
+// fewParts is as many workers as can each have a vectorized pass for the cost of one that counts.
+const fewParts = 4
+
+func sortByOwner(a *kernels.Arena, owners []int32, parts int) [][]int32 {
+	next := make([]int32, parts)
+	for _, owner := range owners {
+		next[owner]++
+	}
+	rows, routed, at := column.Scratch[int32](a, len(owners)), make([][]int32, parts), int32(0)
 	for part, count := range next {
 		routed[part], next[part] = rows[at:at+count], at
 		at += count

@@ -41,7 +41,8 @@ type encoder struct {
 	entries    int
 	reps, defs []int32 // defs is empty while every entry has a value
 	codes      []int32
-	plain      []byte
+	// plain holds the values after those in codes. They are coded all at once, while the dictionary is in the cache.
+	plain []byte
 
 	// The current chunk.
 	dict         dictionary
@@ -81,7 +82,10 @@ func (e *encoder) add(a *column.Arena, reps, defs []int32, values arrow.Array) e
 	if e.width == 0 {
 		e.addStrings(a, values)
 	} else {
-		e.addFixed(stored(a, values, e.width))
+		e.plain = append(e.plain, stored(a, values, e.width)...)
+	}
+	if e.coding && len(e.plain) >= pageBytes {
+		e.codePlain()
 	}
 	if e.entries >= pageEntries || len(e.plain) >= pageBytes || e.coding && len(e.dict.entries.data) > dictionaryBytes {
 		return e.endPage()
@@ -89,15 +93,18 @@ func (e *encoder) add(a *column.Arena, reps, defs []int32, values arrow.Array) e
 	return nil
 }
 
-func (e *encoder) addFixed(data []byte) {
-	switch {
-	case !e.coding:
-		e.plain = append(e.plain, data...)
-	case e.width == 4:
-		codeNumbers(&e.dict, extend(&e.codes, len(data)/4), column.Cast[uint32](data))
+func (e *encoder) codePlain() {
+	switch e.width {
+	case 4:
+		codeNumbers(&e.dict, extend(&e.codes, len(e.plain)/4), column.Cast[uint32](e.plain))
+	case 8:
+		codeNumbers(&e.dict, extend(&e.codes, len(e.plain)/8), column.Cast[uint64](e.plain))
 	default:
-		codeNumbers(&e.dict, extend(&e.codes, len(data)/8), column.Cast[uint64](data))
+		for value, rest, ok := cutPrefixed(e.plain); ok; value, rest, ok = cutPrefixed(rest) {
+			e.codes = append(e.codes, e.dict.codeBytes(value))
+		}
 	}
+	e.plain = e.plain[:0]
 }
 
 func (e *encoder) addStrings(a *column.Arena, values arrow.Array) {
@@ -108,6 +115,7 @@ func (e *encoder) addStrings(a *column.Arena, values arrow.Array) {
 	}
 	strings := column.StringsOf(values)
 	if e.coding && encoded && values.Len() <= n {
+		e.codePlain()
 		// Each distinct value is looked up once.
 		recoded, codes := column.Scratch[int32](a, values.Len()), extend(&e.codes, n)
 		vector.Fill(recoded, absent)
@@ -123,17 +131,16 @@ func (e *encoder) addStrings(a *column.Arena, values arrow.Array) {
 		if encoded {
 			row = int(source.Codes[row])
 		}
-		if e.coding {
-			e.codes = append(e.codes, e.dict.codeBytes(strings.Bytes(row)))
-		} else {
-			e.plain = appendPrefixed(e.plain, strings.Bytes(row))
-		}
+		e.plain = appendPrefixed(e.plain, strings.Bytes(row))
 	}
 }
 
 func (e *encoder) endPage() error {
 	if e.entries == 0 {
 		return nil
+	}
+	if e.coding {
+		e.codePlain()
 	}
 	wasteful := 2*e.dict.len() > e.codedValues+len(e.codes) || e.dict.len() == 0
 	if e.coding && wasteful && e.codedValues == 0 {
