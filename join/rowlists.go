@@ -20,6 +20,8 @@ type rowLists struct {
 	next    []link
 	matched []bool
 	free    []int32
+	// touched keeps the compiler from dropping the loads of warm.
+	touched link
 }
 
 type rowList struct {
@@ -105,8 +107,13 @@ func (l *rowLists) sortFree(a *kernels.Arena) {
 func (l *rowLists) slots(a *kernels.Arena, ids []int32) (offsets, slots []int32) {
 	offsets = column.Scratch[int32](a, len(ids)+1)
 	offsets[0] = 0
+	first, last := link(len(l.next)), link(0)
 	for i, id := range ids {
-		offsets[i+1] = offsets[i] + l.lists[id].length
+		list := l.lists[id]
+		offsets[i+1], first, last = offsets[i]+list.length, min(first, list.newest), max(last, list.newest)
+	}
+	if first < last && int(last-first) < 8*int(offsets[len(ids)]) {
+		l.warm(l.next[first:last])
 	}
 	slots = column.Scratch[int32](a, int(offsets[len(ids)]))
 	for first := 0; first < len(ids); first += abreast {
@@ -115,8 +122,17 @@ func (l *rowLists) slots(a *kernels.Arena, ids []int32) (offsets, slots []int32)
 	return offsets, slots
 }
 
+// warm reads links in order, which is many times faster than in the order of their lists.
+func (l *rowLists) warm(links []link) {
+	var sum link
+	for i := 0; i < len(links); i += 16 {
+		sum += links[i]
+	}
+	l.touched = sum
+}
+
 // abreast is how many lists are walked at once, so that their cache misses overlap.
-const abreast = 16
+const abreast = 64
 
 // walk writes the slots of each list backwards from its end.
 func (l *rowLists) walk(slots, ends, ids []int32) {

@@ -5,7 +5,4 @@
 package dense
 
 //go:noescape
-func prefetchAVX2(slots []uint64, shift uint64, hashes []uint64)
-
-//go:noescape
-func locateAVX2(slots []uint64, shift uint64, hashes []uint64, from int, stops *uint32, ids *int32, matched *int32, missed *int32) int
+func locateAVX2(slots []uint64, shift uint64, hashes []uint64, from int, to int, stops *uint32, ids *int32, matched *int32, missed *int32) int

@@ -4,83 +4,66 @@
 
 #include "textflag.h"
 
-// func prefetchAVX2(slots []uint64, shift uint64, hashes []uint64)
-// Requires: AVX, BMI2, MMX+
-TEXT ·prefetchAVX2(SB), NOSPLIT, $0-56
-	MOVQ  slots_base+0(FP), AX
-	MOVQ  shift+24(FP), CX
-	MOVQ  hashes_base+32(FP), DX
-	MOVQ  hashes_len+40(FP), BX
-	TESTQ BX, BX
-	JZ    done
-
-loop:
-	SHRXQ      CX, (DX), SI
-	PREFETCHT0 (AX)(SI*8)
-	PREFETCHT0 24(AX)(SI*8)
-	ADDQ       $0x08, DX
-	DECQ       BX
-	JNZ        loop
-
-done:
-	VZEROUPPER
-	RET
-
-// func locateAVX2(slots []uint64, shift uint64, hashes []uint64, from int, stops *uint32, ids *int32, matched *int32, missed *int32) int
-// Requires: AVX, AVX2, BMI, BMI2
-TEXT ·locateAVX2(SB), NOSPLIT, $0-104
+// func locateAVX2(slots []uint64, shift uint64, hashes []uint64, from int, to int, stops *uint32, ids *int32, matched *int32, missed *int32) int
+// Requires: AVX, AVX2, BMI, BMI2, CMOV, MMX+
+TEXT ·locateAVX2(SB), NOSPLIT, $0-112
 	MOVQ         slots_base+0(FP), AX
 	MOVQ         slots_len+8(FP), CX
 	MOVQ         hashes_base+32(FP), DX
-	MOVQ         hashes_len+40(FP), BX
-	MOVQ         shift+24(FP), SI
-	MOVQ         from+56(FP), DI
-	MOVQ         stops+64(FP), R8
-	MOVQ         ids+72(FP), R9
-	MOVQ         matched+80(FP), R10
-	MOVQ         missed+88(FP), R11
-	MOVQ         $0xffffffff00000000, R12
-	VMOVQ        R12, X0
+	MOVQ         shift+24(FP), BX
+	MOVQ         from+56(FP), SI
+	MOVQ         stops+72(FP), DI
+	MOVQ         ids+80(FP), R8
+	MOVQ         matched+88(FP), R9
+	MOVQ         missed+96(FP), R10
+	MOVQ         $0xffffffff00000000, R11
+	VMOVQ        R11, X0
 	VPBROADCASTQ X0, Y0
 
 row:
-	SHRXQ        SI, (DX)(DI*8), R12
-	VPBROADCASTQ (DX)(DI*8), Y1
+	LEAQ         48(SI), R11
+	CMPQ         R11, hashes_len+40(FP)
+	CMOVQCC      SI, R11
+	SHRXQ        BX, (DX)(R11*8), R11
+	PREFETCHT0   (AX)(R11*8)
+	PREFETCHT0   24(AX)(R11*8)
+	SHRXQ        BX, (DX)(SI*8), R11
+	VPBROADCASTQ (DX)(SI*8), Y1
 	VPAND        Y0, Y1, Y1
 
 look:
-	VPCMPEQD  (AX)(R12*8), Y1, Y2
-	VMOVMSKPS Y2, R13
-	TZCNTL    R13, R13
+	VPCMPEQD  (AX)(R11*8), Y1, Y2
+	VMOVMSKPS Y2, R12
+	TZCNTL    R12, R12
 	JCS       further
-	SHRL      $0x01, R13
-	ADDQ      R13, R12
-	CMPQ      R12, CX
+	SHRL      $0x01, R12
+	ADDQ      R12, R11
+	CMPQ      R11, CX
 	JAE       wrap
-	MOVL      R12, (R8)(DI*4)
-	MOVL      (AX)(R12*8), R13
-	DECQ      R13
-	MOVL      R13, (R9)(DI*4)
-	MOVL      DI, (R10)
-	MOVL      DI, (R11)
-	SARQ      $0x3f, R13
-	LEAQ      4(R10)(R13*4), R10
-	NEGQ      R13
-	LEAQ      (R11)(R13*4), R11
-	INCQ      DI
-	CMPQ      DI, BX
+	MOVL      R11, (DI)(SI*4)
+	MOVL      (AX)(R11*8), R12
+	DECQ      R12
+	MOVL      R12, (R8)(SI*4)
+	MOVL      SI, (R9)
+	MOVL      SI, (R10)
+	SARQ      $0x3f, R12
+	LEAQ      4(R9)(R12*4), R9
+	NEGQ      R12
+	LEAQ      (R10)(R12*4), R10
+	INCQ      SI
+	CMPQ      SI, to+64(FP)
 	JB        row
-	MOVQ      matched+80(FP), AX
-	SUBQ      AX, R10
-	SHRQ      $0x02, R10
-	MOVQ      R10, ret+96(FP)
+	MOVQ      matched+88(FP), AX
+	SUBQ      AX, R9
+	SHRQ      $0x02, R9
+	MOVQ      R9, ret+104(FP)
 	VZEROUPPER
 	RET
 
 further:
-	ADDQ $0x04, R12
+	ADDQ $0x04, R11
 	JMP  look
 
 wrap:
-	XORQ R12, R12
+	XORQ R11, R11
 	JMP  look

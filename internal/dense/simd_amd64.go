@@ -10,9 +10,5 @@ func (x *tagIndex) locate(p *probe, from, to int, matched, missed []int32) (foun
 	if !cpu.X86.HasAVX2 || !cpu.X86.HasBMI2 {
 		return x.locateScalar(p, from, to, matched, missed)
 	}
-	shift := uint64(x.shift) + 32
-	if len(x.slots) > cachedSlots {
-		prefetchAVX2(x.slots, shift, p.hashes[from:to])
-	}
-	return locateAVX2(x.slots, shift, p.hashes[:to], from, &p.stops[0], &p.ids[0], &matched[0], &missed[0])
+	return locateAVX2(x.slots, uint64(x.shift)+32, p.hashes, from, to, &p.stops[0], &p.ids[0], &matched[0], &missed[0])
 }

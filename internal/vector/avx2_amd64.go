@@ -8,6 +8,12 @@ package vector
 func prefetchRows(values *byte, width int, rows []int32)
 
 //go:noescape
+func gatherFar4(to *byte, from *byte, size int, rows []int32) int
+
+//go:noescape
+func gatherFar8(to *byte, from *byte, size int, rows []int32) int
+
+//go:noescape
 func greatestAVX2(lanes *[8]uint32, values *int32, vectors int)
 
 //go:noescape

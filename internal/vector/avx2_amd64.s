@@ -25,6 +25,62 @@ loop:
 done:
 	RET
 
+// func gatherFar4(to *byte, from *byte, size int, rows []int32) int
+// Requires: MMX+
+TEXT ·gatherFar4(SB), NOSPLIT, $0-56
+	MOVQ to+0(FP), AX
+	MOVQ from+8(FP), CX
+	MOVQ size+16(FP), DX
+	MOVQ rows_base+24(FP), BX
+	MOVQ rows_len+32(FP), SI
+	XORQ DI, DI
+	SUBQ $0x30, SI
+	JLE  done
+
+loop:
+	MOVL       192(BX)(DI*4), R8
+	PREFETCHT0 (CX)(R8*4)
+	MOVLQSX    (BX)(DI*4), R8
+	CMPQ       R8, DX
+	JAE        done
+	MOVL       (CX)(R8*4), R8
+	MOVL       R8, (AX)(DI*4)
+	INCQ       DI
+	CMPQ       DI, SI
+	JB         loop
+
+done:
+	MOVQ DI, ret+48(FP)
+	RET
+
+// func gatherFar8(to *byte, from *byte, size int, rows []int32) int
+// Requires: MMX+
+TEXT ·gatherFar8(SB), NOSPLIT, $0-56
+	MOVQ to+0(FP), AX
+	MOVQ from+8(FP), CX
+	MOVQ size+16(FP), DX
+	MOVQ rows_base+24(FP), BX
+	MOVQ rows_len+32(FP), SI
+	XORQ DI, DI
+	SUBQ $0x30, SI
+	JLE  done
+
+loop:
+	MOVL       192(BX)(DI*4), R8
+	PREFETCHT0 (CX)(R8*8)
+	MOVLQSX    (BX)(DI*4), R8
+	CMPQ       R8, DX
+	JAE        done
+	MOVQ       (CX)(R8*8), R8
+	MOVQ       R8, (AX)(DI*8)
+	INCQ       DI
+	CMPQ       DI, SI
+	JB         loop
+
+done:
+	MOVQ DI, ret+48(FP)
+	RET
+
 // func greatestAVX2(lanes *[8]uint32, values *int32, vectors int)
 // Requires: AVX, AVX2
 TEXT ·greatestAVX2(SB), NOSPLIT, $0-24

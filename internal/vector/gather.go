@@ -16,13 +16,11 @@ func Prefetch[T any](values []T, rows []int32) {
 	}
 }
 
-// Gather copies from[rows[i]] to to[i].
+// Gather copies from[rows[i]] to to[i]. The values must hold no pointers.
 func Gather[T any](to, from []T, rows []int32) {
 	if to = to[:len(rows)]; column.SizeOf(from) > cachedBytes {
-		for ; len(rows) >= 2*Stride; to, rows = to[Stride:], rows[Stride:] {
-			prefetch(from, rows[Stride:2*Stride])
-			gather(to, from, rows[:Stride])
-		}
+		done := gatherFar(to, from, rows)
+		to, rows = to[done:], rows[done:]
 	}
 	gather(to, from, rows)
 }

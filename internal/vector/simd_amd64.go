@@ -10,9 +10,23 @@ import (
 
 //go:generate go -C ../../tools run ./avx2 -pkg vector -out ../internal/vector/avx2_amd64.s -stubs ../internal/vector/avx2_amd64.go
 
+func start[T any](values []T) *byte { return (*byte)(unsafe.Pointer(unsafe.SliceData(values))) }
+
 func prefetch[T any](values []T, rows []int32) {
 	var value T
-	prefetchRows((*byte)(unsafe.Pointer(unsafe.SliceData(values))), int(unsafe.Sizeof(value)), rows)
+	prefetchRows(start(values), int(unsafe.Sizeof(value)), rows)
+}
+
+// gatherFar does Gather for the first rows, and returns how many.
+func gatherFar[T any](to, from []T, rows []int32) int {
+	var value T
+	switch unsafe.Sizeof(value) {
+	case 4:
+		return gatherFar4(start(to), start(from), len(from), rows)
+	case 8:
+		return gatherFar8(start(to), start(from), len(from), rows)
+	}
+	return 0
 }
 
 // greatestVectors returns the greatest of the first values, unsigned, and the values that are left.

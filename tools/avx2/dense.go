@@ -5,28 +5,13 @@ import (
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
 )
 
-// prefetch asks for the first four slots of each hash, and waits for none.
-func prefetch() {
-	TEXT("prefetchAVX2", NOSPLIT, "func(slots []uint64, shift uint64, hashes []uint64)")
-	Pragma("noescape")
-	slots, shift := Load(Param("slots").Base(), GP64()), Load(Param("shift"), GP64())
-	hashes, n := Load(Param("hashes").Base(), GP64()), Load(Param("hashes").Len(), GP64())
-	repeat(n, func() {
-		at := GP64()
-		SHRXQ(shift, Mem{Base: hashes}, at)
-		PREFETCHT0(Mem{Base: slots, Index: at, Scale: 8})
-		PREFETCHT0(Mem{Base: slots, Index: at, Scale: 8, Disp: 24})
-		ADDQ(U8(8), hashes)
-	})
-}
-
 // locate looks at four slots at a time, so that a short probe has no branch to mispredict. One comparison
 // finds both ends of a search: a low half that is zero, and a high half that is the tag. There must be a row.
 func locate() {
-	TEXT("locateAVX2", NOSPLIT, "func(slots []uint64, shift uint64, hashes []uint64, from int, stops *uint32, ids, matched, missed *int32) int")
+	TEXT("locateAVX2", NOSPLIT, "func(slots []uint64, shift uint64, hashes []uint64, from, to int, stops *uint32, ids, matched, missed *int32) int")
 	Pragma("noescape")
 	slots, size := Load(Param("slots").Base(), GP64()), Load(Param("slots").Len(), GP64())
-	hashes, end := Load(Param("hashes").Base(), GP64()), Load(Param("hashes").Len(), GP64())
+	hashes := Load(Param("hashes").Base(), GP64())
 	shift, row := Load(Param("shift"), GP64()), GP64()
 	Load(Param("from"), row)
 	stops, ids := Load(Param("stops"), GP64()), Load(Param("ids"), GP64())
@@ -34,6 +19,12 @@ func locate() {
 	highHalves, wanted, equal, at, bits := broadcast(0xFFFFFFFF<<32), YMM(), YMM(), GP64(), GP64()
 
 	Label("row")
+	LEAQ(Mem{Base: row, Disp: ahead}, at)
+	CMPQ(at, memory(Param("hashes").Len()))
+	CMOVQCC(row, at)
+	SHRXQ(shift, Mem{Base: hashes, Index: at, Scale: 8}, at)
+	PREFETCHT0(Mem{Base: slots, Index: at, Scale: 8})
+	PREFETCHT0(Mem{Base: slots, Index: at, Scale: 8, Disp: 24})
 	SHRXQ(shift, Mem{Base: hashes, Index: row, Scale: 8}, at)
 	VPBROADCASTQ(Mem{Base: hashes, Index: row, Scale: 8}, wanted)
 	VPAND(highHalves, wanted, wanted)
@@ -57,7 +48,7 @@ func locate() {
 	NEGQ(bits)
 	LEAQ(Mem{Base: missed, Index: bits, Scale: 4}, missed)
 	INCQ(row)
-	CMPQ(row, end)
+	CMPQ(row, memory(Param("to")))
 	JB(LabelRef("row"))
 	SUBQ(Load(Param("matched"), GP64()), matched)
 	SHRQ(U8(2), matched)

@@ -6,7 +6,8 @@ package main
 import (
 	"flag"
 
-	. "github.com/mmcloughlin/avo/build"   //nolint:revive // avo is written as assembly is
+	. "github.com/mmcloughlin/avo/build" //nolint:revive // avo is written as assembly is
+	"github.com/mmcloughlin/avo/gotypes"
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
 	"github.com/mmcloughlin/avo/reg"
 )
@@ -24,10 +25,11 @@ func main() {
 		haveLength()
 	case "vector":
 		prefetchRows()
+		gatherFar("gatherFar4", 4, MOVL)
+		gatherFar("gatherFar8", 8, MOVQ)
 		greatest()
 		summarize()
 	case "dense":
-		prefetch()
 		locate()
 	case "byteplane":
 		split("split4AVX2", 4)
@@ -55,6 +57,18 @@ func loop(count reg.Register, body func()) {
 func leave() {
 	VZEROUPPER()
 	RET()
+}
+
+// ahead is how many rows before its use a value is prefetched: enough to cover a trip to memory.
+const ahead = 48
+
+// memory is an argument where it lies, which spares a register.
+func memory(argument gotypes.Component) Mem {
+	resolved, err := argument.Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
 }
 
 func broadcast(value uint64) reg.VecVirtual {

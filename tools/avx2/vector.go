@@ -21,6 +21,34 @@ func prefetchRows() {
 	RET()
 }
 
+// gatherFar copies values of one width, and prefetches as it goes. It stops at a row that is out of
+// range, or so far before the last that it can still look ahead, and returns how many it has done.
+func gatherFar(name string, width uint8, move func(from, to Op)) {
+	TEXT(name, NOSPLIT, "func(to, from *byte, size int, rows []int32) int")
+	Pragma("noescape")
+	to, from, size := Load(Param("to"), GP64()), Load(Param("from"), GP64()), Load(Param("size"), GP64())
+	rows, end := Load(Param("rows").Base(), GP64()), Load(Param("rows").Len(), GP64())
+	done, row := GP64(), GP64()
+	value := map[uint8]Op{4: row.As32(), 8: row}[width]
+	XORQ(done, done)
+	SUBQ(U8(ahead), end)
+	JLE(LabelRef("done"))
+	Label("loop")
+	MOVL(Mem{Base: rows, Index: done, Scale: 4, Disp: 4 * ahead}, row.As32())
+	PREFETCHT0(Mem{Base: from, Index: row, Scale: width})
+	MOVLQSX(Mem{Base: rows, Index: done, Scale: 4}, row)
+	CMPQ(row, size)
+	JAE(LabelRef("done"))
+	move(Mem{Base: from, Index: row, Scale: width}, value)
+	move(value, Mem{Base: to, Index: done, Scale: width})
+	INCQ(done)
+	CMPQ(done, end)
+	JB(LabelRef("loop"))
+	Label("done")
+	Store(done, ReturnIndex(0))
+	RET()
+}
+
 // greatest folds eight unsigned values at a time into eight lanes.
 func greatest() {
 	TEXT("greatestAVX2", NOSPLIT, "func(lanes *[8]uint32, values *int32, vectors int)")
