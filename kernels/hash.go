@@ -112,6 +112,13 @@ func digestTexts(digests []uint64, key arrow.Array, cache *column.DictCache[[]ui
 		}
 	}
 	values := vector.TextsOf(key)
+	if values.Codes == nil {
+		start := values.Offsets[0]
+		for row, end := range values.Offsets[1:][:len(digests)] {
+			digests[row], start = xxh3.Hash(values.Data[start:end]), end
+		}
+		return
+	}
 	for row := range digests {
 		digests[row] = xxh3.Hash(values.At(int32(row)))
 	}

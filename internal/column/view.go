@@ -65,6 +65,7 @@ func Raw(arr arrow.Array) []byte {
 }
 
 // Strings are the values of a string or binary array. They alias its memory.
+// Its methods take a pointer, as the compiler would copy it for each row.
 type Strings struct {
 	Offsets []int32 // one more than there are rows
 	Data    []byte
@@ -80,10 +81,19 @@ func StringsOf(arr arrow.Array) Strings {
 }
 
 // Bytes returns a row's value.
-func (s Strings) Bytes(row int) []byte { return s.Data[s.Offsets[row]:s.Offsets[row+1]] }
+func (s *Strings) Bytes(row int) []byte { return s.Data[s.Offsets[row]:s.Offsets[row+1]] }
 
 // String returns a row's value without copying it. Whoever keeps it must clone it.
-func (s Strings) String(row int) string { return AsString(s.Bytes(row)) }
+func (s *Strings) String(row int) string { return AsString(s.Bytes(row)) }
+
+// BytesAt is Bytes for one row of an array. A loop should call StringsOf once instead.
+func BytesAt(arr arrow.Array, row int) []byte {
+	s := StringsOf(arr)
+	return s.Bytes(row)
+}
+
+// StringAt is the same for String.
+func StringAt(arr arrow.Array, row int) string { return AsString(BytesAt(arr, row)) }
 
 // AsString views b as a string, which is good for as long as b is unchanged.
 func AsString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

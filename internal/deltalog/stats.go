@@ -120,7 +120,7 @@ func (s Stats) Bounds(f *Field) (least, greatest arrow.Array) {
 	switch {
 	case greatest == nil:
 	case t.IsFloating(), // NaN is the greatest, and may have been passed over
-		t.Kind == types.KindString && len(column.StringsOf(greatest).Bytes(0)) >= cutStrings:
+		t.Kind == types.KindString && len(column.BytesAt(greatest, 0)) >= cutStrings:
 		greatest = nil
 	case t.IsTimestamp():
 		column.Values[int64](greatest)[0] += 999

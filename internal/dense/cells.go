@@ -208,6 +208,8 @@ func (c *textCells) mismatches(found []int32, flat arrow.Array, rows, ids []int3
 	var equal []int32
 	if dict, ok := column.DictOf(flat); ok {
 		equal, _ = c.equal.Get(dict, func() []int32 { return make([]int32, dict.Values.Len()) })
+	} else if valid == nil {
+		return c.differing(found, given.Strings, rows, ids)
 	}
 	for _, row := range rows {
 		id := ids[row]
@@ -221,6 +223,18 @@ func (c *textCells) mismatches(found []int32, flat arrow.Array, rows, ids []int3
 			found = append(found, row)
 		case equal != nil:
 			equal[given.Codes[row]] = id + 1
+		}
+	}
+	return found
+}
+
+// differing is mismatches for plain values without NULLs.
+func (c *textCells) differing(found []int32, given column.Strings, rows, ids []int32) []int32 {
+	heap, spans := c.heap, c.spans
+	for _, row := range rows {
+		// A NULL cell is empty, so only then does its flag matter.
+		if held := spans[ids[row]]; string(heap[held.start:held.end]) != string(given.Bytes(int(row))) || held.start == held.end && !c.present[ids[row]] {
+			found = append(found, row)
 		}
 	}
 	return found

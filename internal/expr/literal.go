@@ -45,7 +45,7 @@ func (l *Literal) IsTrue() bool {
 }
 
 // Text returns the value of a string or binary constant that is not NULL.
-func (l *Literal) Text() string { return column.StringsOf(l.Value).String(0) }
+func (l *Literal) Text() string { return column.StringAt(l.Value, 0) }
 
 // Int returns the value of a constant that is not NULL and is held as an
 // integer: one of the four, a date, a timestamp, or a day-time or year-month interval.

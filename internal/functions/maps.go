@@ -194,7 +194,7 @@ func (c *call) options(i int) map[string]string {
 	parts, options := column.Fields(entries), map[string]string{}
 	for entry := int(offsets[0]); entry < int(offsets[1]); entry++ {
 		if parts[1].IsValid(entry) {
-			options[strings.ToLower(column.StringsOf(parts[0]).String(entry))] = column.StringsOf(parts[1]).String(entry)
+			options[strings.ToLower(column.StringAt(parts[0], entry))] = column.StringAt(parts[1], entry)
 		}
 	}
 	return options

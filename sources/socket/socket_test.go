@@ -29,7 +29,7 @@ func TestLinesEndAsInJavaWhereverTheTextIsCut(t *testing.T) {
 		l.end(orderly)
 		batch, _ := l.take(time.Now())
 		for row := range int(batch.Rows.NumRows()) {
-			got = append(got, column.StringsOf(batch.Rows.Column(0)).String(row))
+			got = append(got, column.StringAt(batch.Rows.Column(0), row))
 		}
 		return got
 	}
