@@ -15,6 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/console"
 	"github.com/arrowstream/arrowstream/sinks/noop"
+	"github.com/arrowstream/arrowstream/sinks/parquet"
 	"github.com/arrowstream/arrowstream/sources/rate"
 )
 
@@ -211,4 +212,41 @@ func TestDataFramesJoinStreams(t *testing.T) {
 		must(t, start(t, w.Trigger(arrowstream.AvailableNow())).Await(t.Context()))
 		wantLines(t, slices.Sorted(slices.Values(strings.Fields(printed.String())[1:])), want...)
 	}
+}
+
+// From the second batch on, the right rows go first. Each batch is a run of its own, and so also restores what the last evicted early.
+func TestAJoinWithAHeavyLeftSideMatchesTheBatchAnswer(t *testing.T) {
+	const rows = 70_000
+	for _, kind := range []string{"INNER", "LEFT", "RIGHT"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			r := &release{T: t, workers: 2, now: time.Now()}
+			query := func(from string) string {
+				return fmt.Sprintf(`SELECT l.k, l.id AS l, r.id AS r
+					FROM (SELECT id, IF(id %% 2 = 0, id DIV 200, -(id DIV 9)) AS k, ts FROM %[1]s) l
+					%[2]s JOIN (SELECT id, id DIV 200 + id %% 7 - 3 AS k, ts FROM %[1]s WHERE id %% 199 = 0) r
+					ON l.k = r.k AND r.ts BETWEEN l.ts - INTERVAL 500 SECONDS AND l.ts + INTERVAL 500 SECONDS`, from, kind)
+			}
+			r.put("pipeline.sql", `CREATE TABLE events (id BIGINT, ts TIMESTAMP) USING parquet OPTIONS (path 'in/*');
+				CREATE TABLE result USING parquet OPTIONS (path 'out');
+				INSERT INTO result `+query("STREAM(events) WATERMARK ts DELAY OF INTERVAL 1 SECOND"))
+			for batch, trigger := range []arrowstream.Trigger{arrowstream.Once(), arrowstream.Once(), arrowstream.Drain()} {
+				events := fmt.Sprintf("SELECT id, timestamp_seconds(id + 1) AS ts FROM range(%d, %d)", batch*rows, (batch+1)*rows)
+				must(t, r.session().SQL(events).Write(t.Context(), parquet.Sink{Path: fmt.Sprint("in/", batch)}))
+				r.runPipeline(trigger)
+			}
+			digest := func(of string) []string {
+				return csvOf(t, r.session().SQL("SELECT count(*), count(l), count(r), bit_xor(xxhash64(k, l, r)) FROM ("+of+")"))
+			}
+			wantLines(t, digest("SELECT * FROM parquet.`out`"), digest(query("parquet.`in/*`"))...)
+		})
+	}
+}
+
+func TestAJoinKeyThatIsAFloatKeepsItsSign(t *testing.T) {
+	session, printed := newSession(t), new(strings.Builder)
+	must(t, session.ReadStream(newFeed(t, "k DOUBLE").add(t, `{"k":-0.0}`)).CreateTempView("a"))
+	joined := session.SQL("SELECT l.k AS l, r.k AS r FROM a l JOIN (SELECT abs(k) AS k FROM a) r ON l.k = r.k")
+	must(t, start(t, joined.WriteStream(console.Sink{Format: console.JSONL, Output: printed}).Trigger(arrowstream.Once())).Await(t.Context()))
+	wantLines(t, strings.Fields(printed.String()), `{"l":-0.0,"r":0.0}`)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/column/columntest"
 	"github.com/arrowstream/arrowstream/internal/types"
 	"github.com/arrowstream/arrowstream/internal/vector"
+	"github.com/arrowstream/arrowstream/kernels"
 )
 
 func TestKeyTableBehavesAsAMap(t *testing.T) {
@@ -130,5 +131,23 @@ func TestGuessesByDictionaryCodeAreChecked(t *testing.T) {
 	}
 	if guessed < 100 {
 		t.Errorf("only %d batches were guessed at, so this test shows little", guessed)
+	}
+}
+
+func TestStructKeysInRunsAreTheSameKeys(t *testing.T) {
+	a, pair := columntest.Arena(t), types.Struct(types.Field{Name: "x", Type: types.Double}, types.Field{Name: "y", Type: types.Long}).Arrow()
+	distinct := columntest.Parse(t, pair, `[{"x":0,"y":1}, {"x":0,"y":2}, {"x":1,"y":2}, {"x":-0.0,"y":1}]`)
+	table := NewKeyTable([]arrow.DataType{pair})
+	ids, _ := table.Insert(a, []arrow.Array{distinct}, distinct.Len())
+	var rows []int32
+	for _, row := range []int32{2, 1, 0, 3, 1} {
+		rows = append(rows, slices.Repeat([]int32{row}, 9)...)
+	}
+	runs := kernels.Take(a, distinct, rows)
+	if _, coded := column.DictOf(column.FlattenKey(a, runs)); !coded {
+		t.Fatal("the runs were not noticed, so this test shows nothing")
+	}
+	if got := table.Find(a, []arrow.Array{runs}, len(rows)); !slices.Equal(got, vector.Pick(a, ids, rows)) || table.Len() != 3 {
+		t.Errorf("got the ids %v for rows %v of %v", got, rows, ids)
 	}
 }

@@ -277,3 +277,17 @@ func TestUnwritableSchemas(t *testing.T) {
 		}
 	}
 }
+
+func TestPlainAndDictionaryArraysShareAPage(t *testing.T) {
+	table, a := formattest.Schema(t, "s STRING"), columntest.Arena(t)
+	plain := columntest.Parse(t, arrow.BinaryTypes.String, `["x", "", "x", null, "y", "x"]`)
+	codes, encoded := column.NewDict(a, columntest.Parse(t, arrow.BinaryTypes.String, `["z", "x"]`).Data(), 3, nil)
+	copy(codes, []int32{1, 0, 1})
+	var batches []arrow.RecordBatch
+	for _, arr := range []arrow.Array{plain, encoded, plain} {
+		batches = append(batches, column.Record(a, table.Schema(), column.Batch{Columns: []arrow.Array{arr}, Rows: arr.Len()}))
+	}
+	got, err := read(t, write(t, Snappy, batches...), table, 10)
+	check.OK(t, err)
+	sameRows(t, got, rowsOf(t, batches...))
+}
