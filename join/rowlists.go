@@ -20,8 +20,6 @@ type rowLists struct {
 	next    []link
 	matched []bool
 	free    []int32
-	// touched keeps the compiler from dropping the loads of warm.
-	touched link
 }
 
 type rowList struct {
@@ -113,7 +111,7 @@ func (l *rowLists) slots(a *kernels.Arena, ids []int32) (offsets, slots []int32)
 		offsets[i+1], first, last = offsets[i]+list.length, min(first, list.newest), max(last, list.newest)
 	}
 	if first < last && int(last-first) < 8*int(offsets[len(ids)]) {
-		l.warm(l.next[first:last])
+		warm(l.next[first:last])
 	}
 	slots = column.Scratch[int32](a, int(offsets[len(ids)]))
 	for first := 0; first < len(ids); first += abreast {
@@ -123,12 +121,12 @@ func (l *rowLists) slots(a *kernels.Arena, ids []int32) (offsets, slots []int32)
 }
 
 // warm reads links in order, which is many times faster than in the order of their lists.
-func (l *rowLists) warm(links []link) {
+func warm(links []link) {
 	var sum link
 	for i := 0; i < len(links); i += 16 {
 		sum += links[i]
 	}
-	l.touched = sum
+	vector.Use(sum)
 }
 
 // abreast is how many lists are walked at once, so that their cache misses overlap.

@@ -3,7 +3,6 @@ package kernels
 import (
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -143,28 +142,9 @@ func takeBytes(a *Arena, arr arrow.Array, rows []int32, valid column.Validity) a
 	for first := 0; first < len(rows); first += ahead {
 		end := min(first+ahead, len(rows))
 		vector.Prefetch(from.Data, starts[end:min(end+ahead, len(rows))])
-		copyValues(data, offsets[first:end+1], from.Data, starts[first:end], lengths[first:end])
+		vector.CopyValues(data, offsets[first:end+1], from.Data, starts[first:end], lengths[first:end])
 	}
 	return out
-}
-
-// copyValues puts values end to end from offsets[0], and sets the other offsets.
-func copyValues(to []byte, offsets []int32, from []byte, starts, lengths []int32) {
-	at, ends := int(offsets[0]), offsets[1:][:len(starts)]
-	for i, length := range lengths[:len(starts)] {
-		// Wide moves beat a call of memmove; the next value overwrites the excess.
-		if start := int(starts[i]); length <= 48 && start+48 <= len(from) && at+48 <= len(to) {
-			place, value := (*[3][16]byte)(unsafe.Pointer(&to[at])), (*[3][16]byte)(unsafe.Pointer(&from[start]))
-			if place[0] = value[0]; length > 16 {
-				place[1] = value[1]
-				place[2] = value[2]
-			}
-		} else {
-			copy(to[at:], from[start:start+int(length)])
-		}
-		at += int(length)
-		ends[i] = int32(at)
-	}
 }
 
 func takeLists(a *Arena, arr arrow.Array, rows []int32, valid column.Validity) arrow.Array {

@@ -20,8 +20,6 @@ type tagIndex struct {
 	free  []int32
 	// lingering counts the last of free, which keep their slots until the next purge.
 	lingering int
-	// touched keeps the compiler from dropping loads made only to fill the cache.
-	touched uint64
 }
 
 const (
@@ -76,7 +74,7 @@ func (x *tagIndex) locateScalar(p *probe, from, to int, matched, missed []int32)
 		for _, hash := range p.hashes[from:to] {
 			sum += slots[hash>>shift]
 		}
-		x.touched = sum
+		vector.Use(sum)
 	}
 	for i, hash := range p.hashes[from:to] {
 		row, at := int32(from+i), uint32(hash>>shift)
@@ -204,7 +202,7 @@ func (x *tagIndex) purge() {
 			for _, id := range some {
 				sum += x.slots[x.tags[id]>>x.shift]
 			}
-			x.touched = sum
+			vector.Use(sum)
 		}
 		for _, id := range some {
 			x.vacate(id)

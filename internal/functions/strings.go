@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"encoding/binary"
 	"math"
 	"strings"
 	"unicode/utf8"
@@ -68,7 +69,16 @@ func bindLength(c *call) expr.Expr {
 		return c.lifted(types.Int, neverFails, pure1(byteCount))
 	}
 	c.want(types.String)
-	return c.lifted(types.Int, neverFails, lift1(func(_ *cell, s string) int32 { return int32(utf8.RuneCountInString(s)) }))
+	return c.lifted(types.Int, neverFails, lift1(func(_ *cell, s string) int32 { return int32(runeCount(s)) }))
+}
+
+// runeCount passes over ASCII eight bytes at a time.
+func runeCount(s string) int {
+	n := 0
+	for n+8 <= len(s) && binary.LittleEndian.Uint64([]byte(s[n:n+8]))&0x8080808080808080 == 0 {
+		n += 8
+	}
+	return n + utf8.RuneCountInString(s[n:])
 }
 
 func bindReverse(c *call) expr.Expr {

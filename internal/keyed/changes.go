@@ -1,6 +1,10 @@
 package keyed
 
-import "github.com/arrowstream/arrowstream/internal/column"
+import (
+	"slices"
+
+	"github.com/arrowstream/arrowstream/internal/column"
+)
 
 // A changeLog lists the entries that changed, each once.
 type changeLog struct {
@@ -74,7 +78,13 @@ func (c *changeLog) list() []int32 {
 			c.flags[id] &^= listed
 		}
 	}
-	c.ids = kept
+	// If they are many, their values are read far faster in the order in which they lie.
+	if c.ids = kept; len(kept) > max(column.DefaultBatchRows, len(c.flags)/8) && !slices.IsSorted(kept) {
+		for id, n := 0, 0; n < len(kept); id++ {
+			kept[n] = int32(id)
+			n += int(c.flags[id] & changed)
+		}
+	}
 	return kept
 }
 

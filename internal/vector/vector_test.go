@@ -15,7 +15,7 @@ func TestGatherGivesTheNamedRows(t *testing.T) {
 
 func checkGather[T Integer](t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	for _, size := range []int{1, 100, cachedBytes} {
+	for _, size := range []int{1, 100, CachedBytes} {
 		from := make([]T, size)
 		for i := range from {
 			from[i] = T(r.Int64())
