@@ -21,6 +21,9 @@ const (
 	// frameOverhead is more than a frame adds to its content.
 	frameOverhead = 64
 
+	// literalsOverhead is what a block adds to Huffman-coded bytes. With it, a block must still be smaller than its content.
+	literalsOverhead = 6
+
 	frameMagic = 0xFD2FB528
 	// sizeMagic starts a frame that decoders skip, and that holds the size of all the others' content.
 	sizeMagic = 0x184D2A50
@@ -81,7 +84,7 @@ func (c *codec) compressPlane(out, plane []byte, huffman *huff0.Scratch) []byte 
 		return c.encoder.EncodeAll(plane, out)
 	}
 	if skewed {
-		if coded, _, err := huff0.Compress4X(plane, huffman); err == nil {
+		if coded, _, err := huff0.Compress4X(plane, huffman); err == nil && len(coded)+literalsOverhead < len(plane) {
 			return appendLiterals(out, len(plane), coded)
 		}
 	}
@@ -118,8 +121,8 @@ func appendFrameHeader(out []byte, contentSize, blockType, blockSize int) []byte
 
 // appendLiterals adds a frame of Huffman-coded literals, and no matches.
 func appendLiterals(out []byte, size int, coded []byte) []byte {
-	const fourStreamsOfLongSizes, headerBytes, noSequences = 0b1110, 5, 0
-	out = appendFrameHeader(out, size, compressedBlock, headerBytes+len(coded)+1)
+	const fourStreamsOfLongSizes, headerBytes, noSequences = 0b1110, literalsOverhead - 1, 0
+	out = appendFrameHeader(out, size, compressedBlock, len(coded)+literalsOverhead)
 	out = binary.LittleEndian.AppendUint64(out, fourStreamsOfLongSizes|uint64(size)<<4|uint64(len(coded))<<22)[:len(out)+headerBytes]
 	return append(append(out, coded...), noSequences)
 }

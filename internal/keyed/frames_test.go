@@ -44,3 +44,24 @@ func TestPlanesOfEveryKindShrinkAndComeBack(t *testing.T) {
 		}
 	}
 }
+
+// Noise with short runs looks skewed to a sample, and a Huffman code then saves next to nothing.
+func TestPlanesThatBarelyShrinkComeBack(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	c, err := newCodec(1)
+	check.OK(t, err)
+	for range 3000 {
+		plane, repeats, zeros := make([]byte, framedPlane+r.IntN(50)), r.Float64()*0.7, r.Float64()*0.03
+		for i := 1; i < len(plane); i++ {
+			if r.Float64() < repeats {
+				plane[i] = plane[i-1]
+			} else if r.Float64() > zeros {
+				plane[i] = byte(r.Int())
+			}
+		}
+		got, err := c.decoder.DecodeAll(c.compress(nil, &spelling{plane, []extent{{0, len(plane)}}}), nil)
+		if check.OK(t, err); !bytes.Equal(got, plane) {
+			t.Fatal("a plane came back changed")
+		}
+	}
+}
