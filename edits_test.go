@@ -194,7 +194,9 @@ func TestEditsThatKeepTheState(t *testing.T) {
 	ofB := windowed.with("FROM a", "FROM b").query
 	parsed := updating("SELECT from_json(json, 'x INT').x, count(*) n FROM rawA GROUP BY 1")
 	byTime := updating("SELECT ts, k, count(*) n FROM rawA GROUP BY ts, k")
+	byKey := appending("SELECT l.k, r.j, l.v lv, r.v rv FROM rawA l JOIN rawB r ON l.k = r.j AND (l.v + r.v + l.k) % 40 = 0")
 	maps.Copy(edits, map[string]edit{
+		"one side's join key widened":  {before: byKey, after: byKey.over(strings.Replace(plainColumns, "j INT", "j BIGINT", 1)), rows: 200},
 		"renamed and crossed columns":  {before: totals, after: updating("SELECT j, k, min(w) lo, max(w) hi FROM (SELECT k AS j, j AS k, v AS w FROM rawA) GROUP BY k, j")},
 		"a new filter":                 {before: totals, after: totals.with("rawA", "rawA WHERE v % 3 = 0"), model: totals.with("rawA", "rawA WHERE v % 3 = 0 OR batch < 3")},
 		"a new struct field":           {before: totals.with("min(v)", "first(s)", "max(v)", "max(s.x)"), after: totals.with("min(v)", "first(s)", "max(v)", "max(s.x)").over(grownColumns)},

@@ -176,6 +176,9 @@ func (op *operator) describeJoin(n *plan.Join, left, right *joinInput) {
 		if side.bound.Time != nil {
 			input.Time, input.Lifetime = meaningOf(node, side.bound.Time), side.bound.Lifetime
 		}
+		for _, key := range side.keys {
+			op.sideKeys[i] = append(op.sideKeys[i], meaningOf(node, key))
+		}
 		for _, item := range side.stored {
 			input.Stored = append(input.Stored, meaningOf(node, item.Expr))
 		}

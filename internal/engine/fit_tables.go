@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -54,8 +53,12 @@ func (f *fit) table(t int) *keyed.Edit {
 	if now.Expires && f.difference == "" {
 		recipes = append(recipes, f.expiry(now, then, recipes))
 	}
-	for i := range now.Values {
-		r := f.value(t, i, then.Values, layout.Values[i], former.Values)
+	rowsAt := -1
+	for i, c := range now.Values {
+		if c.Part == commitlog.PartRows {
+			rowsAt = len(recipes)
+		}
+		r := f.value(t, i, then, layout.Values[i], former)
 		if r.from >= 0 {
 			r.from += firstValue
 		}
@@ -77,6 +80,9 @@ func (f *fit) table(t int) *keyed.Edit {
 				from = stored.Columns[r.from]
 			} else {
 				_, from = column.NewBools(a, stored.Rows, nil)
+			}
+			if i == rowsAt {
+				from = withKeys(a, from, stored.Columns[:len(then.Keys)])
 			}
 			if out.Columns[i], err = r.convert(a, from); err != nil {
 				break
@@ -161,14 +167,14 @@ func (f *fit) expiry(now, then commitlog.Table, keys []recipe) recipe {
 }
 
 // value returns the recipe of value i in table t, whose index counts from the first stored value.
-func (f *fit) value(t, i int, stored []commitlog.Column, dt arrow.DataType, former []arrow.DataType) recipe {
-	c, to := f.op.Tables[t].Values[i], sqlType(dt)
+func (f *fit) value(t, i int, then commitlog.Table, dt arrow.DataType, former keyed.Layout) recipe {
+	c, to, stored := f.op.Tables[t].Values[i], sqlType(dt), then.Values
 	found := f.find(c, stored)
 	switch {
 	case len(found) > 0 && c.Part == commitlog.PartRows:
-		return recipe{found[0], eachElement(to, f.rows(sideOf(t), sqlType(former[found[0]]).Elem, to.Elem))}
+		return recipe{found[0], eachElement(to, f.rows(t, then.Keys, former.Keys, sqlType(former.Values[found[0]]).Elem, to.Elem))}
 	case len(found) > 0:
-		return recipe{found[0], f.widen(valuesDiffer, c.Expr, sqlType(former[found[0]]), to)}
+		return recipe{found[0], f.widen(valuesDiffer, c.Expr, sqlType(former.Values[found[0]]), to)}
 	case c.Expr == "" || slices.ContainsFunc(stored, func(other commitlog.Column) bool { return f.same(c.Meaning, other.Meaning) }):
 		f.refuse(valuesDiffer, "the state of %s has other parts", cmp.Or(c.Expr, f.op.Name))
 		return recipe{}
@@ -180,30 +186,3 @@ func (f *fit) value(t, i int, stored []commitlog.Column, dt arrow.DataType, form
 	}
 	return recipe{-1, repeated(f.op.empty[i])}
 }
-
-// rows converts the rows that a side of a join has stored. Their fields go by meaning, and not by name.
-func (f *fit) rows(side int, from, to *types.Type) conversion {
-	now, then := f.op.Inputs[side].Stored, f.stored.Inputs[side].Stored
-	fields := func(meanings []commitlog.Meaning, row *types.Type) (columns []commitlog.Column) {
-		for i, m := range meanings {
-			columns = append(columns, commitlog.Column{Meaning: m, Type: row.Fields[i].Type.DDL()})
-		}
-		return columns
-	}
-	var picks []int
-	var converts []conversion
-	for i, c := range fields(now, to) {
-		what := fmt.Sprintf("the %s side's %s", sideNames[side], c.Expr)
-		if found := f.sides[side].find(c, fields(then, from)); len(found) > 0 {
-			picks, converts = append(picks, found[0]), append(converts, f.widen(valuesDiffer, what, from.Fields[found[0]].Type, to.Fields[i].Type))
-		} else {
-			picks, converts = append(picks, -1), append(converts, nulls(to.Fields[i].Type))
-			f.note(true, "%s is new, so it is NULL in the rows that are already stored", what)
-		}
-	}
-	// The flag that says whether a row has matched comes last.
-	return eachField(to.Arrow(), append(picks, len(then)), append(converts, unconverted))
-}
-
-// sideOf returns the input whose rows a table holds. Each side of a join has two.
-func sideOf(table int) int { return table / 2 }

@@ -32,6 +32,8 @@ type operator struct {
 	// empty holds a new aggregate's state for each value of its table, and edits how to restore each table after an edit.
 	empty []arrow.Array
 	edits []*keyed.Edit
+	// sideKeys are the meanings of a join's keys on each side.
+	sideKeys [2][]commitlog.Meaning
 	// drops means that the checkpoint has a table of its that is no longer wanted.
 	drops bool
 
