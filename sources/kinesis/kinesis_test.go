@@ -242,7 +242,7 @@ func TestALackOfCredentialsMayPass(t *testing.T) {
 func TestLag(t *testing.T) {
 	f := newFake(t, 2)
 	f.put(0, "a", "b")
-	f.pass(time.Hour)
+	f.pass(45 * time.Minute) // at an hour, a quiet shard may be due an empty batch
 	var lags []string
 	query, err := newSession(io.Discard).SQL(declare(f.URL, oldest+", maxRecordsPerShard 1") + "SELECT * FROM STREAM(events)").
 		WriteStream(foreach.Batch(func(context.Context, int64, arrow.RecordBatch) error { return nil })).Trigger(arrowstream.AvailableNow()).
@@ -253,7 +253,7 @@ func TestLag(t *testing.T) {
 			}
 		}).Start(t.Context())
 	check.OK(t, err)
-	if check.OK(t, query.Await(t.Context())); strings.Join(lags, " ") != "0 30 60 0 0 0" {
+	if check.OK(t, query.Await(t.Context())); strings.Join(lags, " ") != "0 20 40 0 0 0" {
 		t.Errorf("the lags are %v minutes", lags)
 	}
 }
