@@ -135,8 +135,8 @@ func (c *textCells) compact() {
 	if c.garbage <= len(c.heap)/2 || c.garbage < len(c.spans) {
 		return
 	}
-	// It is likely to get as long again, and a little room spares a copy then.
-	heap := make([]byte, 0, len(c.heap)+len(c.heap)/8)
+	// It is likely to get as long again, unless nearly all is gone, and a little room spares a copy then.
+	heap := make([]byte, 0, min(len(c.heap)+len(c.heap)/8, 32*(len(c.heap)-c.garbage)+1<<20))
 	for some := range slices.Chunk(c.spans, vector.Stride) {
 		c.warm(some)
 		for i, s := range some {

@@ -131,7 +131,9 @@ func (e *encoder) addStrings(a *column.Arena, values arrow.Array) {
 		if encoded {
 			row = int(source.Codes[row])
 		}
-		e.plain = appendPrefixed(e.plain, strings.Bytes(row))
+		if e.plain = appendPrefixed(e.plain, strings.Bytes(row)); e.coding && len(e.plain) >= pageBytes {
+			e.codePlain()
+		}
 	}
 }
 
