@@ -15,7 +15,7 @@ const leastProfiled = 2 * time.Second
 // writeProfile merges CPU profiles of the workloads into one file, which serves go tool pprof and go build -pgo.
 func writeProfile(ctx context.Context, c config, scratch string, log io.Writer) (err error) {
 	r := runner{scratch: scratch, flags: c.passed}
-	if r.binary, err = command(ctx, "", scratch, "-tags=profile", "-pgo=off"); err != nil {
+	if r.binary, err = command(ctx, "", scratch, "-tags=profile", "-pgo=off", "-trimpath"); err != nil {
 		return err
 	}
 	if r.data, err = c.data.ensure(ctx, c.cache, c.workloads, log); err != nil {
