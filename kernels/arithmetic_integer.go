@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"unsafe"
 
+	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/vector"
 )
 
@@ -119,6 +120,10 @@ func divideByConstant[T vector.Integer](op Operation, out, left []T, divisor int
 	if op == Quotient {
 		constantQuotients(out, left, by, divisor>>63)
 		return
+	}
+	if unsafe.Sizeof(T(0)) == 8 {
+		done := smallRemainders(column.Cast[int64](out), column.Cast[int64](left), size)
+		out, left = out[done:], left[done:]
 	}
 	constantRemainders(out, left, by, size)
 	if op == Modulo && divisor > 0 {

@@ -119,3 +119,26 @@ func BenchmarkCalculate(b *testing.B) {
 		}
 	}
 }
+
+func TestRemaindersOfSmallValuesAreExact(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 10))
+	for round := range 5000 {
+		divisor := max(2, int64(1)<<r.IntN(33)+r.Int64N(3)-1)
+		if round%2 == 0 {
+			divisor = 2 + r.Int64N(divisor)
+		}
+		top := math.MaxInt32 / divisor * divisor
+		values := []int64{0, divisor - 1, math.MaxInt32, top, max(top-1, 0), r.Int64N(1 << 31), r.Int64N(1 << 31), r.Int64N(1 << 31), -5}
+		if round%5 == 0 {
+			values[r.IntN(8)] = []int64{-7, 1 << 31, 1<<32 + 1, math.MinInt64}[r.IntN(4)]
+		}
+		divisor *= int64(1 - 2*r.IntN(2))
+		got := make([]int64, len(values))
+		divideByConstant(Remainder, got, values, divisor)
+		for i, v := range values {
+			if got[i] != v%divisor {
+				t.Fatalf("%d %% %d gives %d", v, divisor, got[i])
+			}
+		}
+	}
+}

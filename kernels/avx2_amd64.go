@@ -21,3 +21,6 @@ func lookUpBitsAVX2(to []byte, codes *int32, table uint64)
 
 //go:noescape
 func haveLengthAVX2(to []byte, offsets *int32, lengths uint64)
+
+//go:noescape
+func remaindersAVX2(out *int64, values *int64, vectors int, divisor uint64, factor uint64, shift uint64, seen *[4]int64)

@@ -451,3 +451,43 @@ loop:
 done:
 	VZEROUPPER
 	RET
+
+// func remaindersAVX2(out *int64, values *int64, vectors int, divisor uint64, factor uint64, shift uint64, seen *[4]int64)
+// Requires: AVX, AVX2
+TEXT ·remaindersAVX2(SB), NOSPLIT, $0-56
+	MOVQ         out+0(FP), AX
+	MOVQ         values+8(FP), CX
+	MOVQ         divisor+24(FP), DX
+	VMOVQ        DX, X0
+	VPBROADCASTQ X0, Y0
+	MOVQ         factor+32(FP), DX
+	VMOVQ        DX, X1
+	VPBROADCASTQ X1, Y1
+	MOVQ         shift+40(FP), DX
+	VMOVQ        DX, X2
+	VPBROADCASTQ X2, Y2
+	MOVQ         $0x0000000000000000, DX
+	VMOVQ        DX, X3
+	VPBROADCASTQ X3, Y3
+	MOVQ         vectors+16(FP), DX
+	TESTQ        DX, DX
+	JZ           done
+
+loop:
+	VMOVDQU  (CX), Y4
+	VPOR     Y4, Y3, Y3
+	VPMULUDQ Y1, Y4, Y5
+	VPSRLVQ  Y2, Y5, Y5
+	VPMULUDQ Y0, Y5, Y5
+	VPSUBQ   Y5, Y4, Y4
+	VMOVDQU  Y4, (AX)
+	ADDQ     $0x20, CX
+	ADDQ     $0x20, AX
+	DECQ     DX
+	JNZ      loop
+
+done:
+	MOVQ    seen+48(FP), AX
+	VMOVDQU Y3, (AX)
+	VZEROUPPER
+	RET

@@ -3,6 +3,7 @@
 package kernels
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"golang.org/x/sys/cpu"
@@ -99,4 +100,18 @@ func haveLength(to column.Bitmap, offsets []int32, length int32) {
 	} else {
 		haveLengthScalar(to, offsets, length)
 	}
+}
+
+// smallRemainders does the first values if all of them, and the divisor, are below 2^31 and not negative. It returns how many.
+func smallRemainders(out, values []int64, divisor int64) int {
+	if !cpu.X86.HasAVX2 || len(values) < 4 || uint64(divisor|values[0]) >= 1<<31 {
+		return 0
+	}
+	var seen [4]int64
+	shift := 31 + uint64(bits.Len64(uint64(divisor-1)))
+	remaindersAVX2(&out[:len(values)][0], &values[0], len(values)/4, uint64(divisor), 1<<shift/uint64(divisor)+1, shift, &seen)
+	if uint64(seen[0]|seen[1]|seen[2]|seen[3]) >= 1<<31 {
+		return 0
+	}
+	return len(values) &^ 3
 }

@@ -18,3 +18,5 @@ func lookUpBits(_, _ column.Bitmap, _ int, _ []int32) int { return 0 }
 func haveLength(to column.Bitmap, offsets []int32, length int32) {
 	haveLengthScalar(to, offsets, length)
 }
+
+func smallRemainders(_, _ []int64, _ int64) int { return 0 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -148,6 +149,8 @@ func dealSplits(ctx context.Context, lanes []lane, n int, read func(ctx context.
 			if err := func() error { defer done(); return read(ctx, worker, split, lanes[worker].emit) }(); err != nil {
 				return err
 			}
+			// With every core busy, the last batch's commit would wait a whole time slice after each of its syncs.
+			runtime.Gosched()
 		}
 		return context.Cause(ctx)
 	})

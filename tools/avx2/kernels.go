@@ -133,3 +133,27 @@ func haveLength() {
 		ADDQ(U8(32), offsets)
 	})
 }
+
+// remainders divides four values at a time, by multiplying. It is right only for values
+// from 0 to below 2^31, and so it gives the bits that any has in each lane.
+func remainders() {
+	TEXT("remaindersAVX2", NOSPLIT, "func(out, values *int64, vectors int, divisor, factor, shift uint64, seen *[4]int64)")
+	Pragma("noescape")
+	out, values := Load(Param("out"), GP64()), Load(Param("values"), GP64())
+	divisor, factor := splat(Load(Param("divisor"), GP64())), splat(Load(Param("factor"), GP64()))
+	shift, seen := splat(Load(Param("shift"), GP64())), broadcast(0)
+	loop(Load(Param("vectors"), GP64()), func() {
+		v, whole := YMM(), YMM()
+		VMOVDQU(Mem{Base: values}, v)
+		VPOR(v, seen, seen)
+		VPMULUDQ(factor, v, whole)
+		VPSRLVQ(shift, whole, whole)
+		VPMULUDQ(divisor, whole, whole)
+		VPSUBQ(whole, v, v)
+		VMOVDQU(v, Mem{Base: out})
+		ADDQ(U8(32), values)
+		ADDQ(U8(32), out)
+	})
+	VMOVDQU(seen, Mem{Base: Load(Param("seen"), GP64())})
+	leave()
+}

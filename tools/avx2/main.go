@@ -23,6 +23,7 @@ func main() {
 		mix()
 		lookUpBits()
 		haveLength()
+		remainders()
 	case "vector":
 		prefetchRows()
 		gatherFar("gatherFar4", 4, MOVL)
