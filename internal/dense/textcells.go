@@ -118,7 +118,7 @@ func (c *textCells) get(a *kernels.Arena, ids []int32) arrow.Array {
 	return out
 }
 
-// unset leaves compacting to the next set, as an eviction comes in pieces and more may be about to go.
+// unset compacts only if nearly all is gone, as an eviction comes in pieces and more may be about to go.
 func (c *textCells) unset(ids []int32) {
 	for _, id := range ids {
 		c.garbage += c.spans[id].end - c.spans[id].start

@@ -116,9 +116,8 @@ func (e joinEnd) EndBatch(watermark arrowexec.Watermark, _ arrowexec.Emit) error
 func leftIsHeavy(joins []*join.Streams) bool {
 	var rows [2]int64
 	for _, j := range joins {
-		tables := opstate.Tables(joinStep{Streams: j})
-		for i, table := range tables {
-			rows[2*i/len(tables)] += table.Rows()
+		for i, table := range opstate.Tables(joinStep{Streams: j}) {
+			rows[sideOf(i)] += table.Rows()
 		}
 	}
 	return rows[0] >= heavyRows && rows[0] > 2*rows[1]
