@@ -1,6 +1,7 @@
 package sources
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/arrowstream/arrowstream/progress"
@@ -27,6 +28,15 @@ type Partitioner interface {
 	PartitionOf(split int) string
 	// Hold has Next leave some partitions where they are, until it is called again.
 	Hold(partitions []string)
+}
+
+// A Locator is a Reader that can say where a row came from. The engine asks only about rows that have
+// failed an expression, so Locate may be slow, and must cost nothing until it is called.
+type Locator interface {
+	// Locate names the place of some rows of one of the splits last returned, such as "in/a.json:17" or
+	// "topic clicks, partition 0, offset 42". Rows ascend, and count from 0 in the order in which the split
+	// emitted them. It is called at most once for a split, after the split has returned, by any goroutine.
+	Locate(ctx context.Context, split int, rows []int64) (places []string, err error)
 }
 
 // A Reporter is a Reader with figures of its own for progress reports.
