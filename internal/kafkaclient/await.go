@@ -8,21 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// ByLeader sorts offsets by the broker that was last known to lead their partition.
-func (c *Client) ByLeader(offsets Offsets) map[int32]Offsets {
-	led := map[int32]Offsets{}
-	for p, offset := range offsets {
-		if known, ok := c.leaders.Load(p); ok {
-			leader := known.(int32)
-			if led[leader] == nil {
-				led[leader] = Offsets{}
-			}
-			led[leader][p] = offset
-		}
-	}
-	return led
-}
-
 // Await has a broker answer once it has a record at any of the offsets, or after a
 // time, and reports whether it has one. No other fetch of the client's is served meanwhile.
 func (c *Client) Await(ctx context.Context, broker int32, ends Offsets, longest time.Duration) (arrived bool, err error) {

@@ -41,12 +41,12 @@ type Config struct {
 	MostRequestBytes                    int
 	Compression                         kgo.CompressionCodec
 	TransactionTimeout, DeliveryTimeout time.Duration
+	// Patience is how long a request is repeated through transient errors.
+	Patience time.Duration
 
 	brokers    []string
 	fetchBytes int32
-	// patience is how long a request is repeated through passing faults.
-	patience time.Duration
-	options  []kgo.Opt
+	options    []kgo.Opt
 }
 
 const (
@@ -66,14 +66,14 @@ func (s Settings) Parse() (*Config, error) {
 	p := newProperties(s.Properties)
 	c := &Config{
 		Group:              p.text("group.id"),
-		ReadCommitted:      p.choice("isolation.level", "read_uncommitted", "read_committed") == "read_committed",
+		ReadCommitted:      p.choice("isolation.level", "read_committed", "read_uncommitted") == "read_committed",
 		MostRequestBytes:   p.number("max.request.size", 1<<20, 1<<10, mostBytes/2),
 		Compression:        codecs[p.choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")],
 		TransactionTimeout: p.millis("transaction.timeout.ms", time.Minute, 100, math.MaxInt32),
 		DeliveryTimeout:    p.millis("delivery.timeout.ms", 2*time.Minute, 1000, math.MaxInt32),
 		brokers:            p.brokers(s.Brokers),
 		fetchBytes:         int32(p.number("max.partition.fetch.bytes", 1<<20, 1, mostBytes/2)),
-		patience:           p.millis("default.api.timeout.ms", 30*time.Second, 0, math.MaxInt32),
+		Patience:           p.millis("default.api.timeout.ms", 30*time.Second, 0, math.MaxInt32),
 	}
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.Fetch.Int16(), fetchByName)

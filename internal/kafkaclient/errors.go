@@ -47,6 +47,10 @@ func judge(err error) (passing bool, remedy string) {
 		return !ok || known.passing, "check that the brokers are up and can be reached, and kafka.security.protocol and the credentials"
 	case slices.Contains(transactionLost, answer):
 		return true, "if a batch takes longer to send than kafka.transaction.timeout.ms, raise that"
+	case answer == kerr.CoordinatorNotAvailable:
+		return true, "check that the brokers are up, and are at least as many as their offsets.topic.replication.factor"
+	case answer == kerr.MessageTooLarge, answer == kerr.RecordListTooLarge:
+		return false, "raise the topic's max.message.bytes; with DescribeConfigs on the topic, such a row is refused before its batch commits"
 	case answer == kerr.InvalidTransactionTimeout:
 		return false, "lower kafka.transaction.timeout.ms to the brokers' transaction.max.timeout.ms"
 	case answer == kerr.SaslAuthenticationFailed, answer == kerr.UnsupportedSaslMechanism, answer == kerr.IllegalSaslState:

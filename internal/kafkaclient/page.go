@@ -33,12 +33,15 @@ var (
 	errMalformed = errors.New("they are malformed")
 )
 
-// A Page is the records that one fetch gave. It decodes them in place, where franz-go would allocate for each.
+// A Page is the records that one fetch gave. It decodes them in place, one at a time, whereas
+// kgo.ProcessFetchPartition fills two structs for each. BenchmarkDecode compares the two.
 type Page struct {
 	// End is the offset from which the next page should be fetched.
 	End int64
 	// Lost means that the partition no longer has the offsets before End. If it was cut short, End is the greatest int64.
 	Lost bool
+	// Epoch is that of the leader which gave the page.
+	Epoch int32
 
 	partition Partition
 	from      int64

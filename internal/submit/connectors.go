@@ -44,7 +44,8 @@ var sourceConnectors = map[string]connector{
 		nanValue positiveInf negativeInf ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace`},
 	"delta": {needs: deltaPackage, same: `path versionAsOf timestampAsOf startingVersion startingTimestamp maxFilesPerTrigger maxBytesPerTrigger
 		ignoreDeletes skipChangeCommits ignoreChanges`},
-	"kafka": {needs: kafkaPackage, continuous: true, tuning: "kafka.group.id", same: `kafka.* subscribe subscribePattern assign
+	"kafka": {needs: kafkaPackage, continuous: true, tuning: "kafka.group.id", defaults: kafkaDefaults, same: `kafka.*
+		subscribe subscribePattern assign
 		startingOffsets startingOffsetsByTimestamp startingTimestamp startingOffsetsByTimestampStrategy endingOffsets endingOffsetsByTimestamp endingTimestamp
 		maxOffsetsPerTrigger minOffsetsPerTrigger maxTriggerDelay minPartitions maxRecordsPerPartition failOnDataLoss includeHeaders`},
 	"rate":             {continuous: true, same: "rowsPerSecond rampUpTime numPartitions"},
@@ -68,6 +69,9 @@ var sinkConnectors = map[string]connector{
 	"postgres": jdbcSink,
 	"jdbc":     jdbcSink,
 }
+
+// kafkaDefaults keep aborted records out.
+var kafkaDefaults = map[string]text{"kafka.isolation.level": "read_committed"}
 
 // textDefaults keep a timestamp's microseconds and, in CSV, the spaces around a field.
 var textDefaults = map[string]text{

@@ -17,17 +17,19 @@ type direct struct {
 	sink     Sink
 	request  sinks.Request
 	producer *producer
+	splitter *splitter
 	// ctx is the batch's. Records fail when theirs ends, as that of a Write does with the last row.
 	ctx context.Context
 }
 
 func (s Sink) openDirect(e *encoder, request sinks.Request) (sinks.Writer, error) {
-	p, err := newProducer(e.topics, kgo.AllowIdempotentProduceCancellation())
+	limits := &batchLimits{topics: e.topics}
+	p, err := newProducer(limits, kgo.AllowIdempotentProduceCancellation())
 	if err != nil {
 		e.topics.client.Close()
 		return nil, err
 	}
-	return &direct{encoder: e, sink: s, request: request, producer: p}, nil
+	return &direct{encoder: e, sink: s, request: request, producer: p, splitter: &splitter{limits: limits}}, nil
 }
 
 func (d *direct) explain(err error) error { return d.topics.client.Explain("write to Kafka", err) }
@@ -42,7 +44,14 @@ func (d *direct) Write(_ context.Context, lane int, rows arrow.RecordBatch) erro
 	if err != nil {
 		return err
 	}
-	return d.explain(d.producer.produce(d.ctx, chunk))
+	if !d.topics.unbounded.Load() {
+		return d.explain(d.producer.produce(d.ctx, chunk))
+	}
+	// Rows that are on their way must not be overtaken.
+	if err := d.producer.flush(d.ctx); err != nil {
+		return d.explain(err)
+	}
+	return d.explain(d.splitter.send(d.ctx, chunk))
 }
 
 func (d *direct) Stage(ctx context.Context) (json.RawMessage, error) {
@@ -66,6 +75,7 @@ func (d *direct) Publish(ctx context.Context, batchID int64, receipt json.RawMes
 
 func (d *direct) Close() error {
 	d.producer.Close()
+	d.splitter.drop()
 	d.topics.client.Close()
 	return nil
 }

@@ -26,6 +26,8 @@ type mark struct {
 
 const (
 	markVersion = 1
+	// markReplicas keep the topic writable while a broker is down. The brokers' default is one.
+	markReplicas = 3
 	// markSegmentBytes bounds the part of the topic that is never compacted, and that each start reads.
 	markSegmentBytes = "67108864"
 	// longestTransaction is the brokers' default for transaction.max.timeout.ms, and a minute to notice.
@@ -48,16 +50,19 @@ func (m marks) record(value mark) (*kgo.Record, error) {
 
 // prepare creates the topic if need be, and refuses one that would forget.
 func (m marks) prepare(ctx context.Context) error {
+	brokers, err := m.client.Brokers(ctx)
+	if err != nil {
+		return err
+	}
+	replicas := min(markReplicas, brokers)
 	existing, err := m.client.Topics(ctx, m.topic)
-	if err == nil && len(existing) == 0 {
-		err = m.client.Retry(ctx, "create the topic "+m.topic, func() error {
-			const brokersDefault = -1
-			settings := map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new(markSegmentBytes)}
-			if _, err := m.client.Admin.CreateTopic(ctx, 1, brokersDefault, settings, m.topic); !errors.Is(err, kerr.TopicAlreadyExists) {
-				return err
-			}
-			return nil
-		})
+	topic, exists := existing[m.topic]
+	if err == nil && !exists {
+		err = m.client.Retry(ctx, "create the topic "+m.topic, func() error { return m.create(ctx, int16(replicas)) })
+	}
+	if topic.Replicas == 1 && replicas > 1 {
+		m.logger.Warn("the topic " + m.topic + " has one replica, so this query stops whenever that broker is down; " +
+			"add replicas with kafka-reassign-partitions")
 	}
 	if refusal, ok := fault.Copy(err); ok && !objstore.IsTemporary(err) {
 		return refusal.WithHint("create %s with one partition and cleanup.policy=compact, and let the user read and write it; "+
@@ -69,6 +74,20 @@ func (m marks) prepare(ctx context.Context) error {
 	if policy, known := settings["cleanup.policy"]; known && policy != "compact" {
 		return fault.Failed("", "the topic %s has cleanup.policy=%s, so it would forget how far the query has come", m.topic, policy).
 			WithHint("set its cleanup.policy to compact, or name another with markTopic")
+	}
+	return err
+}
+
+// create falls back on the brokers' own number of replicas, for a service that allows no other.
+func (m marks) create(ctx context.Context, replicas int16) error {
+	const brokersDefault = -1
+	settings := map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new(markSegmentBytes)}
+	_, err := m.client.Admin.CreateTopic(ctx, 1, replicas, settings, m.topic)
+	if errors.Is(err, kerr.InvalidReplicationFactor) || errors.Is(err, kerr.PolicyViolation) {
+		_, err = m.client.Admin.CreateTopic(ctx, 1, brokersDefault, settings, m.topic)
+	}
+	if errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
 	}
 	return err
 }
@@ -140,6 +159,9 @@ func (m marks) last(ctx context.Context, from, to int64, committed bool) (value 
 		page, err := m.client.Fetch(ctx, m.partition(), from, committed)
 		if err != nil {
 			return nil, false, err
+		}
+		if page.Lost && page.End > to {
+			return nil, false, fault.Failed("", "the topic %s changed while its marks were read", m.topic).Passing(true)
 		}
 		for page.Next(&record, to) {
 			if string(record.Key) == m.query {

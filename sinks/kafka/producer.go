@@ -25,30 +25,38 @@ const (
 // A producer sends encoded rows. Once a record has failed, it is of no more use.
 type producer struct {
 	*kgo.Client
-	topics  *topics
+	limits  *batchLimits
 	failure atomic.Pointer[error]
 }
 
-func newProducer(topics *topics, options ...kgo.Opt) (*producer, error) {
-	config := topics.client.Config
-	client, err := config.NewKafka(append(options,
-		kgo.RecordPartitioner(partitioner{}), kgo.ProducerBatchCompression(config.Compression), kgo.ProducerBatchMaxBytesFn(topics.mostBytes),
+func newProducer(limits *batchLimits, options ...kgo.Opt) (*producer, error) {
+	config := limits.topics.client.Config
+	client, err := config.NewKafka(slices.Concat([]kgo.Opt{
+		kgo.RecordPartitioner(partitioner{}), kgo.ProducerBatchCompression(config.Compression), kgo.ProducerBatchMaxBytesFn(limits.of),
 		kgo.MaxBufferedBytes(max(bufferedBytes, config.MostRequestBytes)), kgo.RecordDeliveryTimeout(config.DeliveryTimeout),
-	)...)
-	return &producer{Client: client, topics: topics}, err
+	}, options)...)
+	return &producer{Client: client, limits: limits}, err
 }
 
 // produce starts to send a chunk, which it keeps.
-func (p *producer) produce(ctx context.Context, chunk []byte) (err error) {
+func (p *producer) produce(ctx context.Context, chunk []byte) error {
+	settle := p.settle
+	if err := decode(chunk, p.limits.topics, func(r *kgo.Record) { p.Produce(ctx, r, settle) }); err != nil {
+		return err
+	}
+	return p.err()
+}
+
+// decode yields the records of a chunk, which share its memory.
+func decode(chunk []byte, topics *topics, yield func(*kgo.Record)) (err error) {
 	var (
 		to      *topic
 		slab    []kgo.Record
 		headers []kgo.RecordHeader
 	)
-	settle := p.settle
 	for f := (kafkaclient.Fields{Rest: chunk}); len(f.Rest) > 0; slab = slab[1:] {
 		if name := f.Bytes(); name != nil {
-			if to, err = p.topics.find(column.AsString(name)); err != nil {
+			if to, err = topics.find(column.AsString(name)); err != nil {
 				return err
 			}
 		}
@@ -65,15 +73,19 @@ func (p *producer) produce(ctx context.Context, chunk []byte) (err error) {
 			return fault.Failed("", "the checkpoint holds a batch that was not staged for Kafka").WithHint("run the query once more with its earlier sink")
 		}
 		r.Topic, r.Headers = to.name, slices.Clip(headers[first:])
-		p.Produce(ctx, r, settle)
+		yield(r)
 	}
-	return p.err()
+	return nil
 }
 
 func (p *producer) settle(r *kgo.Record, err error) {
-	if err != nil {
-		p.failure.CompareAndSwap(nil, new(fmt.Errorf("topic %s: %w", r.Topic, err)))
+	if err == nil {
+		return
 	}
+	if isTooLarge(err) {
+		p.limits.refuse(r)
+	}
+	p.failure.CompareAndSwap(nil, new(fmt.Errorf("topic %s: %w", r.Topic, err)))
 }
 
 func (p *producer) err() error {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/kafkaclient"
@@ -24,6 +25,9 @@ type topics struct {
 	// ctx is the run's.
 	ctx    context.Context
 	client *kafkaclient.Client
+
+	// unbounded means that the brokers have not told some topic's limit on size.
+	unbounded atomic.Bool
 
 	mu    sync.RWMutex
 	known map[string]*topic
@@ -58,6 +62,8 @@ func (t *topics) lookUp(name string) (*topic, error) {
 	found := &topic{name, described.Partitions, t.client.MostRequestBytes, strings.Contains(settings["cleanup.policy"], "compact")}
 	if most, err := strconv.Atoi(settings["max.message.bytes"]); err == nil {
 		found.mostBytes = min(found.mostBytes, most)
+	} else {
+		t.unbounded.Store(true)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -66,12 +72,4 @@ func (t *topics) lookUp(name string) (*topic, error) {
 	}
 	t.known[name] = found
 	return found, nil
-}
-
-// mostBytes is the limit for franz-go's batches, which it wants to be at least 512.
-func (t *topics) mostBytes(name string) int32 {
-	if known := t.cached(name); known != nil {
-		return int32(max(known.mostBytes, 512))
-	}
-	return int32(t.client.MostRequestBytes)
 }

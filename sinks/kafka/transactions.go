@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -31,7 +32,9 @@ type transactor struct {
 	// producer is nil after a fault.
 	producer *producer
 	// stored is the mark that the topic holds.
-	stored ledger.Mark
+	stored   ledger.Mark
+	limits   *batchLimits
+	warnOnce sync.Once
 }
 
 func (s Sink) openTransactional(ctx context.Context, e *encoder, request sinks.Request) (sinks.Writer, error) {
@@ -40,6 +43,7 @@ func (s Sink) openTransactional(ctx context.Context, e *encoder, request sinks.R
 		marks:   marks{e.topics.client, cmp.Or(s.MarkTopic, "_arrowstream_marks"), request.QueryID, request.Logger},
 		id:      cmp.Or(s.TransactionalIDPrefix, "arrowstream-") + request.QueryID,
 		run:     fmt.Sprintf("%s.%d", request.RunID, request.Epoch),
+		limits:  &batchLimits{topics: e.topics},
 	}
 	err := t.marks.prepare(ctx)
 	if err == nil {
@@ -75,13 +79,13 @@ func (t *transactor) retry(ctx context.Context, try func() error) error {
 
 // takeOver starts a producer, and then reads the mark.
 func (t *transactor) takeOver(ctx context.Context) (mark, error) {
-	p, err := newProducer(t.topics, kgo.TransactionalID(t.id), kgo.TransactionTimeout(t.topics.client.TransactionTimeout))
+	p, err := newProducer(t.limits, kgo.TransactionalID(t.id), kgo.TransactionTimeout(t.topics.client.TransactionTimeout))
 	if err != nil {
 		return mark{}, err
 	}
 	t.producer = p
 	if _, _, err := p.ProducerID(ctx); err != nil {
-		return mark{}, err
+		return mark{}, t.explainNoCoordinator(ctx, err)
 	}
 	found, err := t.marks.settled(ctx)
 	t.stored = ledger.Mark{Incarnation: found.Incarnation, Next: found.Next}
@@ -105,6 +109,15 @@ func (t *transactor) isOusted(found mark) bool { return found.Run != "" && found
 
 // Send delivers a batch, unless the mark shows that an attempt whose answer was lost has done so.
 func (t *transactor) Send(ctx context.Context, next ledger.Mark, chunks iter.Seq2[[]byte, error]) error {
+	for {
+		err := t.send(ctx, next, chunks)
+		if !isTooLarge(err) || !t.limits.halve() {
+			return err
+		}
+	}
+}
+
+func (t *transactor) send(ctx context.Context, next ledger.Mark, chunks iter.Seq2[[]byte, error]) error {
 	return t.retry(ctx, func() error {
 		if t.producer == nil {
 			if err := t.resume(ctx); err != nil {

@@ -33,8 +33,9 @@ func TestTransactions(t *testing.T) {
 	c.Produce(records(topic, 0, "e"))
 
 	source := kafka.Source{Brokers: c.Brokers, Topics: []string{topic}, StartingOffsets: "earliest"}
+	source.IsolationLevel = "read_uncommitted"
 	wantValues(t, source, "a b X Y c d Z open e")
-	source.IsolationLevel = "read_committed"
+	source.IsolationLevel = ""
 	var streams []*stream
 	for _, fetchBytes := range []string{"1", "1000000"} {
 		source.Properties = map[string]string{"max.partition.fetch.bytes": fetchBytes}
@@ -70,27 +71,83 @@ func TestCompactionIsNoLoss(t *testing.T) {
 	s.gave(s.drain(), "a1", "", "c3", "d1 b3", "e1")
 }
 
-// answerFetch has the next fetch answered with the given records, in a partition that ends at 6.
+// fetchResponse gives some records of a partition that ends at 6.
+func fetchResponse(request kmsg.Request, batches []byte) kmsg.Response {
+	response := request.ResponseKind().(*kmsg.FetchResponse)
+	partition := kmsg.FetchResponseTopicPartition{HighWatermark: 6, LastStableOffset: 6, RecordBatches: batches}
+	response.Topics = []kmsg.FetchResponseTopic{{Partitions: []kmsg.FetchResponseTopicPartition{partition}}}
+	return response
+}
+
+// answerFetch has the next fetch answered with the given records.
 func answerFetch(c *kafkatest.Cluster, batches []byte) {
 	c.Fake.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
-		response := request.ResponseKind().(*kmsg.FetchResponse)
-		response.Topics = []kmsg.FetchResponseTopic{{Partitions: []kmsg.FetchResponseTopicPartition{{HighWatermark: 6, RecordBatches: batches}}}}
-		return response, nil, true
+		return fetchResponse(request, batches), nil, true
 	})
 }
 
-func TestAnEmptyAnswerIsAGapOnlyInACompactedTopic(t *testing.T) {
-	c := kafkatest.StartFake(t)
-	for policy, want := range map[string]string{"delete": "a b c d e f", "compact": ""} {
-		topic := c.Topic(1, "cleanup.policy="+policy)
-		keyed := records(topic, 0, "a", "b", "c", "d", "e", "f")
+// compacted returns a source of a compacted topic with a b c d e f, whose last three records are the oldest by their timestamps.
+func compacted(c *kafkatest.Cluster) kafka.Source {
+	topic := c.Topic(1, "cleanup.policy=compact")
+	for i, batch := range []string{"a b c", "d e f"} {
+		keyed := records(topic, 0, strings.Fields(batch)...)
 		for _, r := range keyed {
-			r.Key = r.Value
+			r.Key, r.Timestamp = r.Value, time.Unix(int64(2-i), 0)
 		}
 		c.Produce(keyed)
-		answerFetch(c, nil)
-		wantValues(t, kafka.Source{Brokers: c.Brokers, Topics: []string{topic}}, want)
 	}
+	return kafka.Source{Brokers: c.Brokers, Topics: []string{topic}, Properties: map[string]string{"max.partition.fetch.bytes": "1"}}
+}
+
+// answerNothing has fetches of a range of offsets answered without records, in a partition that ends at 6, so many times.
+func answerNothing(c *kafkatest.Cluster, from, to int64, times int) {
+	c.Fake.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		c.Fake.KeepControl()
+		offset := request.(*kmsg.FetchRequest).Topics[0].Partitions[0].FetchOffset
+		if offset < from || offset >= to || times == 0 {
+			return nil, nil, false
+		}
+		times--
+		return fetchResponse(request, nil), nil, true
+	})
+}
+
+func TestAnEmptyReplyIsNoGap(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		from, to int64
+		times    int
+		tiered   bool
+	}{
+		"once":                           {0, 6, 1, false},
+		"the whole partition is slow":    {0, 6, 5, false},
+		"its old part is slow":           {3, 5, 4, false},
+		"its end is slow, and is tiered": {3, 6, 6, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := kafkatest.StartFake(t, kfake.NumBrokers(1))
+			source := compacted(c)
+			if test.tiered {
+				c.DescribeAs("cleanup.policy=compact", "confluent.tier.enable=true")
+			}
+			answerNothing(c, test.from, test.to, test.times)
+			wantValues(t, source, "a b c d e f")
+		})
+	}
+}
+
+func TestAnEndThatCompactionRemovedIsPassed(t *testing.T) {
+	t.Parallel()
+	c := kafkatest.StartFake(t, kfake.NumBrokers(1))
+	source := compacted(c)
+	answerNothing(c, 3, 6, -1)
+	wantValues(t, source, "a b c")
+
+	c.DescribeAs("cleanup.policy=delete")
+	source.Properties["default.api.timeout.ms"] = "300"
+	_, err := readAll(t, openReader(t, source))
+	wantError(t, err, "the broker gives no records from offset 3")
 }
 
 func TestFaultsOfLeadersAreRiddenOut(t *testing.T) {
@@ -127,9 +184,9 @@ func TestAnOutageInMidRun(t *testing.T) {
 	s.gave(query.ProcessAllAvailable(t.Context()), "a b", "c")
 }
 
-func deleteBefore(t *testing.T, c *kafkatest.Cluster, topic string, offset int64) {
+func deleteBefore(t *testing.T, c *kafkatest.Cluster, topic string, partition int32, offset int64) {
 	var ends kadm.Offsets
-	ends.AddOffset(topic, 0, offset, -1)
+	ends.AddOffset(topic, partition, offset, -1)
 	deleted, err := c.Admin.DeleteRecords(t.Context(), ends)
 	must(t, errors.Join(err, deleted.Error()))
 }
@@ -152,7 +209,7 @@ func TestLossIsNamedAndCanBeSkipped(t *testing.T) {
 	partition := "partition 0 of topic " + topic
 
 	c.Produce(records(topic, 0, "a", "b", "c", "d", "e", "f"))
-	deleteBefore(t, c, topic, 5)
+	deleteBefore(t, c, topic, 0, 5)
 	skip("offsets 0 to 4 of "+partition+" were deleted", "f")
 	if lost := s.reports[len(s.reports)-1].Metrics["numOffsetsLost"]; lost != "5" {
 		t.Errorf("%q offsets were counted as lost", lost)
@@ -163,13 +220,13 @@ func TestLossIsNamedAndCanBeSkipped(t *testing.T) {
 	s.refusal = errors.New("refused")
 	wantError(t, s.drain(), "refused")
 	s.refusal = nil
-	deleteBefore(t, c, topic, 7)
+	deleteBefore(t, c, topic, 0, 7)
 	skip("offsets 6 to 6 of "+partition+" were deleted", "h")
 
-	_, err := c.Admin.DeleteTopic(t.Context(), topic)
-	must(t, err)
-	c.Settle()
+	c.Delete(topic)
+	s.Properties = map[string]string{"default.api.timeout.ms": "500"} // for which a missing topic is waited for
 	skip(partition + " was deleted, with whatever it held from offset 8 on")
+	s.Properties = nil
 
 	c.Create(topic, 1)
 	c.Produce(records(topic, 0, slices.Repeat([]string{"new"}, 9)...))
@@ -179,9 +236,7 @@ func TestLossIsNamedAndCanBeSkipped(t *testing.T) {
 	s.gave(s.drain())
 
 	// This topic ends just where the query stands in the last one.
-	_, err = c.Admin.DeleteTopic(t.Context(), topic)
-	must(t, err)
-	c.Settle()
+	c.Delete(topic)
 	c.Create(topic, 1)
 	c.Produce(records(topic, 0, "1", "2", "3", "4", "5", "6", "7", "8", "9"))
 	skip(partition+" was deleted and created anew", "1 2 3 4 5 6 7 8", "9")

@@ -87,6 +87,6 @@ func (c *committer) finish() {
 	close(c.due)
 	select {
 	case <-c.done:
-	case <-time.After(2 * time.Second):
+	case <-time.After(5 * time.Second):
 	}
 }

@@ -9,6 +9,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
 	"github.com/arrowstream/arrowstream"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sinks/foreach"
@@ -55,6 +59,41 @@ func wantValues(t *testing.T, source kafka.Source, want string) {
 	if got, err := values(t, source); err != nil || got != want {
 		t.Errorf("got %q (%v), want %q", got, err, want)
 	}
+}
+
+// openReader opens a source as a table of its offsets, two to an Arrow batch.
+func openReader(t *testing.T, source kafka.Source) sources.Reader {
+	const offsetColumn = 4
+	reader, err := source.Open(t.Context(), sources.Request{
+		Columns: []int{offsetColumn}, BatchRows: 2, Workers: 1, Allocator: memory.DefaultAllocator, Warn: func(error) {},
+	})
+	must(t, err)
+	t.Cleanup(func() { must(t, reader.Close()) })
+	return reader
+}
+
+func planSplits(t *testing.T, reader sources.Reader) []sources.Split {
+	end, err := reader.Next(t.Context(), sources.Offset{})
+	must(t, err)
+	splits, err := reader.Splits(t.Context(), sources.Offset{}, end)
+	must(t, err)
+	return splits
+}
+
+// readAll returns the offsets that each split gives.
+func readAll(t *testing.T, reader sources.Reader) ([][]int64, error) {
+	splits := planSplits(t, reader)
+	offsets := make([][]int64, len(splits))
+	for i, split := range splits {
+		err := split(t.Context(), func(batch arrow.RecordBatch) error {
+			offsets[i] = append(offsets[i], batch.Column(0).(*array.Int64).Int64Values()...)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return offsets, nil
 }
 
 func sqlSession() *arrowstream.Session {

@@ -68,7 +68,7 @@ type Source struct {
 	IncludeHeaders bool `option:"includeHeaders"`
 	// GroupID is given a stream's offsets after each micro-batch, for tools that watch lag.
 	GroupID string `option:"kafka.group.id"`
-	// IsolationLevel is "read_uncommitted", the default, or "read_committed", which leaves aborted records out.
+	// IsolationLevel is "read_committed", the default, or "read_uncommitted", which also gives aborted and open transactions.
 	IsolationLevel string `option:"kafka.isolation.level"`
 
 	// Properties are the Java client's, such as "security.protocol".

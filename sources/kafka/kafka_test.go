@@ -191,8 +191,7 @@ func TestNewPartitionsAndTopicsAreReadFromTheirStart(t *testing.T) {
 	query := s.start()
 	s.gave(query.ProcessAllAvailable(t.Context()), "")
 
-	_, err := c.Admin.CreatePartitions(t.Context(), 1, prefix+"-1")
-	must(t, err)
+	c.Grow(prefix+"-1", 2)
 	c.Create(prefix+"-2", 1)
 	c.Create(prefix+"-33", 1)
 	c.Produce(records(prefix+"-1", 1, "partition"))

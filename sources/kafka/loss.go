@@ -33,24 +33,53 @@ func (r *reader) stillHas(then place, p partition) bool {
 	return exists && !then.isOtherTopic(r.latest, p.Topic)
 }
 
+// briefWait is how long a missing partition is waited for when the query can go on without it, and take it up again later.
+const briefWait = 350 * time.Millisecond
+
 // look finds the partitions and their ends, and deals with any that the start has and that are gone.
 func (r *reader) look(ctx context.Context, start place) error {
-	// Brokers hear of a new topic at different moments, so one that is missed is asked for again.
-	for pause := 50 * time.Millisecond; ; pause *= 2 {
-		latest, err := r.subscription.latest(ctx, r.client)
-		if err != nil {
-			return err
-		}
+	if err := r.refresh(ctx); err != nil {
+		return err
+	}
+	wait := r.config.Patience
+	if !r.failsOnLoss() {
+		wait = min(wait, briefWait)
+	}
+	missing, err := r.awaitPartitions(ctx, start.offsets, wait)
+	if err != nil {
+		return err
+	}
+	if err := r.awaitLeaders(ctx, start); err != nil {
+		return err
+	}
+	return r.loseDeleted(start, missing)
+}
+
+func (r *reader) refresh(ctx context.Context) error {
+	latest, err := r.subscription.latest(ctx, r.client)
+	if err == nil {
 		r.latest = latest
-		missing := slices.DeleteFunc(start.offsets.Partitions(), func(p partition) bool {
-			_, exists := latest.offsets[p]
+	}
+	return err
+}
+
+// awaitPartitions looks again until some partitions are all there, since a broker
+// that lags behind its cluster denies that they exist. It returns those that stay missing.
+func (r *reader) awaitPartitions(ctx context.Context, wanted offsets, wait time.Duration) ([]partition, error) {
+	deadline := time.Now().Add(wait)
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		missing := slices.DeleteFunc(wanted.Partitions(), func(p partition) bool {
+			_, exists := r.latest.offsets[p]
 			return exists || r.gone[p]
 		})
-		if len(missing) == 0 || pause > 200*time.Millisecond {
-			return r.loseDeleted(start, missing)
+		if len(missing) == 0 || time.Now().After(deadline) {
+			return missing, nil
 		}
 		if err := kafkaclient.Pause(ctx, pause); err != nil {
-			return err
+			return nil, err
+		}
+		if err := r.refresh(ctx); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -69,7 +98,7 @@ func (r *reader) loseDeleted(start place, missing []partition) error {
 func (r *reader) skipLosses(ctx context.Context, start place) (jumps offsets, err error) {
 	moved, short := offsets{}, offsets{}
 	for p, latest := range r.latest.offsets {
-		if latest != start.offsets[p] || !r.stillHas(start, p) {
+		if latest != start.offsets[p] || !r.stillHas(start, p) || r.latest.epoch(p) != start.epoch(p) {
 			moved[p] = kafkaclient.Earliest
 		}
 		if latest < start.offsets[p] {
@@ -85,12 +114,20 @@ func (r *reader) skipLosses(ctx context.Context, start place) (jumps offsets, er
 	if err != nil {
 		return nil, err
 	}
+	cuts, err := r.findTruncations(ctx, start)
+	if err != nil {
+		return nil, err
+	}
 	jumps = offsets{}
 	for _, p := range moved.Partitions() {
 		at := start.offsets[p]
-		switch end, isShort := ends[p]; {
+		end, isShort := ends[p]
+		cut, isCut := cuts[p]
+		switch {
 		case !r.stillHas(start, p):
 			jumps[p], err = earliest[p], r.lose(0, "%s was deleted and created anew, with the loss of whatever it held from offset %d on", p, at)
+		case isCut:
+			jumps[p], err = max(cut, earliest[p]), r.loseTail(p, cut, at)
 		case isShort && end < at:
 			jumps[p], err = end, r.lose(0, "%s is to be read from offset %d, but ends at %d: it was truncated or replaced", p, at, end)
 		case at < earliest[p] && at < r.reach(p):

@@ -22,12 +22,15 @@ type place struct {
 	ids map[string]string
 	// jumps are where the batch that ends here began, in the partitions in which it skipped a loss.
 	jumps offsets
+	// epochs are those of the leaders whose logs are known to reach the offsets. A partition may have none.
+	epochs offsets
 }
 
 type memo struct {
 	Version int               `json:"version"`
 	IDs     map[string]string `json:"topicIds"`
 	Jumps   offsets           `json:"jumps,omitempty"`
+	Epochs  offsets           `json:"leaderEpochs,omitempty"`
 }
 
 const (
@@ -41,7 +44,7 @@ func (p place) encode() (sources.Offset, error) {
 	if err != nil {
 		return sources.Offset{}, err
 	}
-	rest, err := json.Marshal(memo{memoVersion, p.ids, p.jumps})
+	rest, err := json.Marshal(memo{memoVersion, p.ids, p.jumps, p.epochs})
 	return sources.Offset{Position: position, Memo: rest, Notes: []string{startNote}}, err
 }
 
@@ -54,8 +57,16 @@ func decodePlace(offset sources.Offset) (p place, err error) {
 	if malformed != nil || m.Version < 1 {
 		return p, fault.Failed("", "the checkpoint's offsets are not those of a Kafka source").WithHint("start with %s", fault.FreshStart)
 	}
-	p.ids, p.jumps = m.IDs, m.Jumps
+	p.ids, p.jumps, p.epochs = m.IDs, m.Jumps, m.Epochs
 	return p, nil
+}
+
+// epoch returns kafkaclient.NoEpoch for a partition that has none.
+func (p place) epoch(of partition) int32 {
+	if epoch, known := p.epochs[of]; known {
+		return int32(epoch)
+	}
+	return kafkaclient.NoEpoch
 }
 
 // isOtherTopic reports whether a topic is known to have been replaced between two places.

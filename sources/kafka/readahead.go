@@ -10,9 +10,11 @@ import (
 )
 
 // A cursor is an offset in a partition of one topic, as opposed to others that have had its name.
+// The epoch is that of the leader under which the offset was planned: a later leader may have other records there.
 type cursor struct {
 	partition partition
 	topicID   string
+	epoch     int32
 	offset    int64
 }
 

@@ -37,8 +37,9 @@ type reader struct {
 	// ration is the bytes that the engine wants in a batch, or zero, and held the partitions that it wants none of.
 	ration int64
 	held   map[string]bool
-	// planned is what each of the last splits reads.
+	// planned is what each of the last splits reads, and emitted how far it got.
 	planned []span
+	emitted []extent
 
 	// lost counts the offsets skipped since the last report. The others are of all that was read, for the size of an offset.
 	lost, offsetsRead, bytesRead atomic.Int64
@@ -96,7 +97,7 @@ func (r *reader) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	if err := r.look(ctx, start); err != nil {
 		return from, err
 	}
-	end := place{offsets: offsets{}, ids: map[string]string{}}
+	end := place{offsets: offsets{}, ids: map[string]string{}, epochs: r.epochsAfter(start)}
 	if end.jumps, err = r.skipLosses(ctx, start); err != nil {
 		return from, err
 	}

@@ -51,6 +51,7 @@ type rows struct {
 	// count and size are of the batch in hand.
 	count, size int
 	bytesRead   int64
+	emitted     extent
 }
 
 func newRows(request sources.Request, p partition, emit func(arrow.RecordBatch) error) *rows {
@@ -63,7 +64,7 @@ func newRows(request sources.Request, p partition, emit func(arrow.RecordBatch) 
 
 func (r *rows) add(record *kafkaclient.Record) error {
 	if r.count == r.request.BatchRows || r.size+record.Size > batchBytes {
-		if err := r.flush(); err != nil {
+		if err := r.flush(record.Offset); err != nil {
 			return err
 		}
 	}
@@ -145,7 +146,9 @@ func appendHeaders(b *column.Builder, record *kafkaclient.Record) {
 	b.EndList()
 }
 
-func (r *rows) flush() error {
+// flush emits the rows that have been added, which are all those before an offset.
+func (r *rows) flush(end int64) error {
+	r.emitted = extent{r.emitted.rows + int64(r.count), end}
 	if r.count == 0 {
 		return nil
 	}

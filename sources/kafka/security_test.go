@@ -193,7 +193,7 @@ func TestPropertiesThatAreRefused(t *testing.T) {
 	}{
 		{nil, "securty.protocol", secret, `did you mean "security.protocol"`},
 		{nil, "auto.offset.reset", "earliest", "startingOffsets"},
-		{nil, "isolation.level", "committed", "choose from read_uncommitted, read_committed"},
+		{nil, "isolation.level", "committed", "choose from read_committed, read_uncommitted"},
 		{nil, "max.partition.fetch.bytes", "1m", "give a number"},
 		{nil, "sasl.jaas.config", secret, "does not turn SASL on"},
 		{nil, "ssl.truststore.location", "ca.pem", "does not turn TLS on"},

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"maps"
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -18,7 +19,7 @@ type span struct {
 	followed bool
 }
 
-func (r *reader) Splits(_ context.Context, from, to sources.Offset) (splits []sources.Split, err error) {
+func (r *reader) Splits(ctx context.Context, from, to sources.Offset) (splits []sources.Split, err error) {
 	if to.Position == nil {
 		return nil, nil
 	}
@@ -30,19 +31,25 @@ func (r *reader) Splits(_ context.Context, from, to sources.Offset) (splits []so
 	if err != nil {
 		return nil, err
 	}
+	// A batch from before a restart may read partitions that the brokers have not shown to this run yet.
+	unread := maps.Clone(end.offsets)
+	maps.DeleteFunc(unread, func(p partition, to int64) bool { return to == start.offsets[p] })
+	if _, err := r.awaitPartitions(ctx, unread, r.config.Patience); err != nil {
+		return nil, err
+	}
 	spans, err := r.spans(start, end)
 	if err != nil {
 		return nil, err
 	}
 	spans = r.divide(spans)
-	r.planned = spans
+	r.planned, r.emitted = spans, make([]extent, len(spans))
 	r.ahead.plan(spans)
 	for i, s := range spans {
 		splits = append(splits, func(ctx context.Context, emit func(arrow.RecordBatch) error) error {
 			if later := i + r.ahead.window; later < len(spans) {
 				r.ahead.start(spans[later].cursor)
 			}
-			return r.read(ctx, s, emit)
+			return r.read(ctx, s, emit, &r.emitted[i])
 		})
 	}
 	return splits, nil
@@ -57,7 +64,7 @@ func (r *reader) spans(start, end place) (spans []span, err error) {
 		switch to := end.offsets[p]; {
 		case from >= to:
 		case r.stillHas(end, p):
-			spans = append(spans, span{cursor{p, end.ids[p.Topic], from}, to, r.reach(p) > to})
+			spans = append(spans, span{cursor{p, end.ids[p.Topic], end.epoch(p), from}, to, r.reach(p) > to})
 		default: // a batch from before a restart
 			if err := r.loseRange(p, from, to); err != nil {
 				return nil, err
@@ -93,15 +100,28 @@ func (s settings) divide(whole []span) (pieces []span) {
 }
 
 // read emits a span's records. Each page is decoded while the next is on its way.
-func (r *reader) read(ctx context.Context, s span, emit func(arrow.RecordBatch) error) error {
+func (r *reader) read(ctx context.Context, s span, emit func(arrow.RecordBatch) error, emitted *extent) error {
 	rows := newRows(r.request, s.partition, emit)
 	defer rows.arena.Reset()
+	defer func() { *emitted = rows.emitted }()
 	var record kafkaclient.Record
-	keyless := false
+	keyless, epoch := false, s.epoch
 	for at := s.cursor; at.offset < s.to; {
 		page, err := r.ahead.take(ctx, at)
 		if err != nil {
 			return err
+		}
+		if page.Lost && s.topicID != "" && page.Epoch != kafkaclient.NoEpoch && page.Epoch < s.epoch {
+			return staleLeader(s.partition, page.Epoch, s.epoch)
+		}
+		if s.epoch != kafkaclient.NoEpoch && page.Epoch > epoch {
+			epoch = page.Epoch
+			if s, err = r.cutAtTruncation(ctx, s, at.offset); err != nil {
+				return err
+			}
+			if at.offset == s.to {
+				break
+			}
 		}
 		end := min(page.End, s.to)
 		if page.Lost {
@@ -130,5 +150,5 @@ func (r *reader) read(ctx context.Context, s span, emit func(arrow.RecordBatch) 
 	}
 	r.offsetsRead.Add(s.to - s.offset)
 	r.bytesRead.Add(rows.bytesRead)
-	return rows.flush()
+	return rows.flush(s.to)
 }

@@ -63,7 +63,7 @@ func (r *reader) findStart(ctx context.Context) (start place, err error) {
 	if err := r.subscription.checkFound(ctx, r.client, r.latest.offsets); err != nil {
 		return start, err
 	}
-	start.ids = r.latest.ids
+	start.ids, start.epochs = r.latest.ids, r.latest.epochs
 	switch {
 	case r.StartingGroup != "":
 		start.offsets, err = r.groupOffsets(ctx, r.StartingGroup)

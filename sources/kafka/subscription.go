@@ -107,8 +107,8 @@ func (s subscription) latest(ctx context.Context, client *kafkaclient.Client) (p
 			}
 		}
 	}
-	ends, err := client.OffsetsAt(ctx, wanted, client.ReadCommitted)
-	return place{offsets: ends, ids: ids}, err
+	ends, epochs, err := client.OffsetsAndEpochsAt(ctx, wanted, client.ReadCommitted)
+	return place{offsets: ends, ids: ids, epochs: epochs}, err
 }
 
 // checkFound refuses to start a query on a topic or partition that is named and does not exist.

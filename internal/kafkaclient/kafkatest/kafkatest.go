@@ -1,9 +1,11 @@
-// Package kafkatest gives tests a Kafka cluster: kfake, or the brokers that KAFKA_BROKERS lists.
+// Package kafkatest gives tests a Kafka cluster: kfake, the brokers that KAFKA_BROKERS
+// lists, or under the build tag interop, Apache Kafka itself on loopback.
 package kafkatest
 
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"net/netip"
 	"os"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A Cluster is one test's view of some brokers. Its methods fail the test.
@@ -33,7 +36,12 @@ func Start(t testing.TB) *Cluster {
 	if listed == "" {
 		return StartFake(t)
 	}
-	c := &Cluster{t: t, Brokers: strings.Split(listed, ",")}
+	return Join(t, strings.Split(listed, ","))
+}
+
+// Join returns a test's view of real brokers.
+func Join(t testing.TB, brokers []string) *Cluster {
+	c := &Cluster{t: t, Brokers: brokers}
 	c.Admin = kadm.NewClient(c.Client())
 	return c
 }
@@ -99,17 +107,44 @@ func (c *Cluster) Create(name string, partitions int32, settings ...string) {
 		configs[key] = &value
 	}
 	_, err := c.Admin.CreateTopic(c.t.Context(), partitions, -1, configs, name)
-	if c.must(err); c.Fake == nil {
+	c.must(err)
+	if c.Fake == nil {
 		c.t.Cleanup(func() { _, _ = c.Admin.DeleteTopic(context.Background(), name) }) // the test may have done so
-		c.Settle()
 	}
+	c.awaitPartitions(name, int(partitions))
 }
 
-// Settle gives real brokers time to tell each other of a change to a topic, or of a transaction's end.
-func (c *Cluster) Settle() {
-	if c.Fake == nil {
-		time.Sleep(time.Second)
-	}
+// Grow raises the number of a topic's partitions.
+func (c *Cluster) Grow(name string, partitions int) {
+	c.t.Helper()
+	answers, err := c.Admin.UpdatePartitions(c.t.Context(), partitions, name)
+	c.must(errors.Join(err, answers.Error()))
+	c.awaitPartitions(name, partitions)
+}
+
+// Delete removes a topic.
+func (c *Cluster) Delete(name string) {
+	c.t.Helper()
+	_, err := c.Admin.DeleteTopic(c.t.Context(), name)
+	c.must(err)
+	c.awaitPartitions(name, 0)
+}
+
+// DescribeAs has fake brokers tell these settings of every topic and broker from now on, and no others.
+func (c *Cluster) DescribeAs(settings ...string) {
+	c.Fake.ControlKey(kmsg.DescribeConfigs.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		c.Fake.KeepControl()
+		response := request.ResponseKind().(*kmsg.DescribeConfigsResponse)
+		for _, asked := range request.(*kmsg.DescribeConfigsRequest).Resources {
+			told := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
+			for _, setting := range settings {
+				name, value, _ := strings.Cut(setting, "=")
+				told.Configs = append(told.Configs, kmsg.DescribeConfigsResponseResourceConfig{Name: name, Value: &value})
+			}
+			response.Resources = append(response.Resources, told)
+		}
+		return response, nil, true
+	})
 }
 
 // Records returns a record for each value.

@@ -1,0 +1,54 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/arrowstream/arrowstream/internal/fault"
+)
+
+// The brokers keep transactions in a topic that they create at the first one, and only with as many replicas as a setting asks for.
+// Until then they say just that no coordinator is available. A single broker with the default settings says so for ever.
+const (
+	stateTopic           = "__transaction_state"
+	stateReplicasSetting = "transaction.state.log.replication.factor"
+	defaultStateReplicas = 3
+
+	noCoordinatorHint = "on a cluster of fewer than three brokers, set " + stateReplicasSetting +
+		" and transaction.state.log.min.isr to 1; or write without transactions, with atLeastOnce 'true'"
+)
+
+// explainNoCoordinator names the cause of an error that says that transactions have no coordinator, and returns any other as it is.
+func (t *transactor) explainNoCoordinator(ctx context.Context, err error) error {
+	if !errors.Is(err, kerr.CoordinatorNotAvailable) {
+		return err
+	}
+	client := t.topics.client
+	brokers, brokersErr := client.Brokers(ctx)
+	if brokersErr != nil {
+		return err
+	}
+	internal, topicsErr := client.Topics(ctx, stateTopic)
+	if len(internal) > 0 {
+		return fault.Failed("", "cannot %s: %w", t.doing(), err).WithHint("check that the replicas of %s are up", stateTopic).Passing(true)
+	}
+	settings, _ := client.BrokerSettings(ctx) // without them, the default is assumed
+	replicas, settingErr := strconv.Atoi(settings[stateReplicasSetting])
+	if settingErr != nil {
+		replicas = defaultStateReplicas
+	}
+	if brokers >= replicas {
+		return fault.Failed("", "cannot %s: %w", t.doing(), err).WithHint(noCoordinatorHint).Passing(true)
+	}
+	cause := fmt.Sprintf("%s is %d, and the number of brokers is %d", stateReplicasSetting, replicas, brokers)
+	if topicsErr == nil && settingErr == nil {
+		return fault.Failed("", "the Kafka cluster cannot run transactions: %s", cause).WithHint(noCoordinatorHint)
+	}
+	likely := fault.Failed("", "the Kafka cluster has no coordinator for transactions: by default %s", cause).WithHint(noCoordinatorHint)
+	t.warnOnce.Do(func() { t.marks.logger.Warn(likely.Error()) })
+	return likely.Passing(true)
+}

@@ -1,0 +1,87 @@
+package kafka
+
+// Each election gives a partition's leader a greater epoch, and the checkpoint keeps the epoch under which each offset was seen.
+// That tells apart two reasons for a log to differ from what was read. A leader with a lesser epoch is stale, and is waited out.
+// One with a greater epoch can say where the earlier epoch ends in its log: before the offset, if it was elected uncleanly.
+
+import (
+	"context"
+	"maps"
+
+	"github.com/arrowstream/arrowstream/internal/fault"
+)
+
+func staleLeader(p partition, epoch, seen int32) error {
+	return fault.Failed("", "the leader of %s lacks records, and has epoch %d, though the query has seen epoch %d", p, epoch, seen).
+		WithHint("check that the brokers can reach their controller; if they were restored from a backup, start with %s", fault.FreshStart).
+		Passing(true)
+}
+
+// awaitLeaders looks again for as long as a partition seems short of the start only because its leader is stale.
+func (r *reader) awaitLeaders(ctx context.Context, start place) error {
+	if r.findStaleLeader(start) == nil {
+		return nil
+	}
+	return r.client.Retry(ctx, "find the partitions' leaders", func() error {
+		if err := r.refresh(ctx); err != nil {
+			return err
+		}
+		return r.findStaleLeader(start)
+	})
+}
+
+func (r *reader) findStaleLeader(start place) error {
+	for p, epoch := range r.latest.epochs {
+		if int32(epoch) < start.epoch(p) && r.latest.offsets[p] < start.offsets[p] && r.isSameTopic(start, p) {
+			return staleLeader(p, int32(epoch), start.epoch(p))
+		}
+	}
+	return nil
+}
+
+// isSameTopic reports whether ids prove that a partition is the one that was there at some place. Only then can its epochs be compared.
+func (r *reader) isSameTopic(then place, p partition) bool {
+	return then.ids[p.Topic] != "" && then.ids[p.Topic] == r.latest.ids[p.Topic]
+}
+
+// epochsAfter returns the epochs for the end of a batch, once skipLosses has checked its start against the latest leaders.
+func (r *reader) epochsAfter(start place) offsets {
+	epochs := offsets{}
+	maps.Copy(epochs, start.epochs)
+	for p, epoch := range r.latest.epochs {
+		if int32(epoch) > start.epoch(p) || !r.isSameTopic(start, p) {
+			epochs[p] = epoch
+		}
+	}
+	return epochs
+}
+
+// findTruncations returns where the log was cut, in each partition whose new leader lacks records from before the start.
+func (r *reader) findTruncations(ctx context.Context, start place) (offsets, error) {
+	superseded := offsets{}
+	for p, epoch := range start.epochs {
+		if r.stillHas(start, p) && int64(r.latest.epoch(p)) > epoch {
+			superseded[p] = epoch
+		}
+	}
+	cuts, err := r.client.EpochEnds(ctx, superseded)
+	maps.DeleteFunc(cuts, func(p partition, end int64) bool { return end >= start.offsets[p] })
+	return cuts, err
+}
+
+// cutAtTruncation ends a span, which has been read up to an offset, where a new leader's log departs from the one that it was planned on.
+// The next batch finds the same truncation and goes back to it, so the records that came after it are read once.
+func (r *reader) cutAtTruncation(ctx context.Context, s span, readTo int64) (span, error) {
+	ends, err := r.client.EpochEnds(ctx, offsets{s.partition: int64(s.epoch)})
+	cut, known := ends[s.partition]
+	if err != nil || !known || cut >= s.to {
+		return s, err
+	}
+	err = r.loseTail(s.partition, cut, s.to)
+	s.to, s.followed = max(cut, readTo), false
+	return s, err
+}
+
+func (r *reader) loseTail(p partition, cut, to int64) error {
+	return r.lose(0, "%s was truncated at offset %d by an unclean leader election, and has lost the records up to offset %d", p, cut, to-1)
+}

@@ -1,0 +1,51 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/arrowstream/arrowstream/internal/kafkaclient"
+)
+
+// An extent is what a split has emitted: so many rows, which are those of its span before an offset.
+type extent struct {
+	rows, end int64
+}
+
+// Locate needs no offset to have been kept. Rows that fill their range of offsets are found by
+// counting. If the range has gaps, such as the markers of transactions, it is read again.
+func (r *reader) Locate(ctx context.Context, split int, rows []int64) ([]string, error) {
+	s, emitted := r.planned[split], r.emitted[split]
+	name := fmt.Sprintf("topic %s, partition %d", s.partition.Topic, s.partition.Number)
+	places := make([]string, len(rows))
+	if emitted.rows == emitted.end-s.offset {
+		for i, row := range rows {
+			places[i] = fmt.Sprintf("%s, offset %d", name, s.offset+row)
+		}
+		return places, nil
+	}
+	var record kafkaclient.Record
+	count, located := int64(0), 0
+	for offset := s.offset; offset < emitted.end; {
+		page, err := r.client.Fetch(ctx, s.partition, offset, r.config.ReadCommitted)
+		if err != nil {
+			return nil, err
+		}
+		for ; page.Next(&record, emitted.end); count++ {
+			for ; located < len(rows) && rows[located] == count; located++ {
+				places[located] = fmt.Sprintf("%s, offset %d", name, record.Offset)
+			}
+		}
+		if err := page.Err(); err != nil {
+			return nil, err
+		}
+		offset = page.End
+	}
+	// Records that were deleted meanwhile would shift the count, so only the range is certain.
+	if count != emitted.rows {
+		for i := range places {
+			places[i] = fmt.Sprintf("%s, one of offsets %d to %d", name, s.offset, emitted.end-1)
+		}
+	}
+	return places, nil
+}
