@@ -2,7 +2,9 @@ package deltalog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"regexp"
 	"slices"
@@ -20,6 +22,8 @@ type Listing struct {
 	// commits and checkpoints are in ascending order. The checkpoints have all their parts.
 	commits     []stamp
 	checkpoints []checkpoint
+	// isRecent means that it starts at the last checkpoint. Earliest, FirstFrom and Clean need the whole log.
+	isRecent bool
 }
 
 type stamp struct {
@@ -50,6 +54,42 @@ func (l Log) List(ctx context.Context) (*Listing, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, l.Unreadable("", "%w", err)
 	}
+	return l.listingOf(entries), nil
+}
+
+// ListRecent lists the log from the version that _last_checkpoint names, so that its cost does not grow with the table's age.
+// That file is only a hint: if it is missing, damaged or names no whole checkpoint, all the log is listed.
+func (l Log) ListRecent(ctx context.Context) (*Listing, error) {
+	var last struct{ Version int64 }
+	hint, err := objstore.Get(ctx, l.Store, folder+"/_last_checkpoint")
+	if err == nil {
+		err = json.Unmarshal(hint, &last)
+	}
+	var entries []objstore.Entry
+	if err == nil {
+		entries, err = objstore.ListAfter(ctx, l.Store, folder, fmt.Sprintf("%020d", last.Version))
+	}
+	if objstore.IsTemporary(err) {
+		return nil, l.Unreadable("", "%w", err)
+	}
+	listing := l.listingOf(entries)
+	if err != nil || len(listing.checkpoints) == 0 {
+		return l.List(ctx)
+	}
+	listing.isRecent = true
+	return listing, nil
+}
+
+// loadFromWholeLog is for a version that a recent listing does not reach.
+func (l *Listing) loadFromWholeLog(ctx context.Context, version int64, detail Detail) (*Snapshot, error) {
+	whole, err := l.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return whole.Load(ctx, version, detail)
+}
+
+func (l Log) listingOf(entries []objstore.Entry) *Listing {
 	listing := &Listing{Log: l, entries: entries}
 	parts := map[[2]int64][]objstore.Entry{}
 	for _, e := range entries {
@@ -68,7 +108,7 @@ func (l Log) List(ctx context.Context) (*Listing, error) {
 			listing.checkpoints = append(listing.checkpoints, checkpoint{version, files})
 		}
 	}
-	return listing, nil
+	return listing
 }
 
 // Latest returns the newest version, or -1.

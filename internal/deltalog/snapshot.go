@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,6 +25,8 @@ type Snapshot struct {
 	Tombstones map[string]*Remove
 	// Checkpointed is the version that it was loaded from, or -1.
 	Checkpointed int64
+	// Rewritten is when a commit since then last removed files, other than by automatic compaction. It is zero if none has.
+	Rewritten time.Time
 
 	domains map[string]*Domain
 }
@@ -43,6 +46,9 @@ const readAhead = 16
 
 // Load returns the table at a version, from the newest checkpoint that can be read.
 func (l *Listing) Load(ctx context.Context, version int64, detail Detail) (*Snapshot, error) {
+	if l.isRecent && version > l.Latest() {
+		return l.loadFromWholeLog(ctx, version, detail)
+	}
 	if version > l.Latest() {
 		return nil, l.Unreadable("VERSION_NOT_FOUND", "it has no version %d", version).WithHint("its versions are %d to %d", l.Earliest(), l.Latest())
 	}
@@ -61,6 +67,9 @@ func (l *Listing) Load(ctx context.Context, version int64, detail Detail) (*Snap
 			return nil, err
 		}
 	}
+	if l.isRecent {
+		return l.loadFromWholeLog(ctx, version, detail)
+	}
 	if damage != nil && l.Earliest() > 0 {
 		return nil, damage
 	}
@@ -70,7 +79,7 @@ func (l *Listing) Load(ctx context.Context, version int64, detail Detail) (*Snap
 
 // Latest lists the log, and loads its newest version.
 func (l Log) Latest(ctx context.Context, detail Detail) (*Snapshot, error) {
-	listing, err := l.List(ctx)
+	listing, err := l.ListRecent(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -145,6 +154,9 @@ func (s *Snapshot) take(c *Commit) {
 		s.apply(a)
 	}
 	s.Place = c.Place
+	if at, rewrites := c.rewriteTime(); rewrites {
+		s.Rewritten = at
+	}
 }
 
 func (s *Snapshot) apply(a Action) {

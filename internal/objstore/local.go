@@ -104,12 +104,17 @@ func (u *localUpload) Abort() {
 }
 
 // List follows symbolic links, and leaves out what vanishes while it looks.
-func (l *local) List(_ context.Context, folder string) ([]Entry, error) {
+func (l *local) List(ctx context.Context, folder string) ([]Entry, error) {
+	return l.ListAfter(ctx, folder, "")
+}
+
+func (l *local) ListAfter(_ context.Context, folder, after string) ([]Entry, error) {
 	path := l.Locate(folder)
 	names, err := l.disk.List(path)
 	if err != nil {
 		return nil, err
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return name <= after })
 	slices.Sort(names)
 	entries := make([]Entry, 0, len(names))
 	for _, name := range names {

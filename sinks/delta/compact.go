@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"math/bits"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,31 +22,54 @@ import (
 const (
 	// Files are merged up to targetBytes.
 	targetBytes = 128 << 20
-	// While a query runs, a partition's files are merged once it has crowd of them in one tier:
-	// under 1 MiB, or under 8. So a row is rewritten only a few times once its file is no longer tiny.
-	crowd     = 8
-	tinyBytes = 1 << 20
-	tiers     = 2
+	// While a query runs, its files under smallBytes are in tiers by their rows, each with crowd times as many as the
+	// one below. A partition's files are merged once it has crowd of them in one tier, so a row is rewritten once for each tier.
+	crowd      = 8
+	smallBytes = 8 << 20
+	// yieldTime is how long a query merges nothing after another writer has removed files, as a DELETE or a MERGE does.
+	yieldTime = 10 * time.Minute
 	// roundBytes bounds what one commit rewrites, and so how long a query takes to stop.
 	roundBytes = 256 << 20
 )
 
-// A policy chooses groups to merge from a partition's files, which are oldest first.
-type policy func(files []*deltalog.Add) [][]*deltalog.Add
+// A policy says which files are merged.
+type policy struct {
+	// choose returns groups of a partition's files, which are oldest first.
+	choose func(files []*deltalog.Add) [][]*deltalog.Add
+	// automatic means that the user has not asked for the merge, so that it gives way to other writers.
+	automatic bool
+}
 
-func crowded(files []*deltalog.Add) (groups [][]*deltalog.Add) {
-	var byTier [tiers][]*deltalog.Add
-	for _, f := range files {
-		if tier := (bits.Len64(uint64(f.Size/tinyBytes)) + 2) / 3; tier < tiers {
-			byTier[tier] = append(byTier[tier], f)
+// yields reports whether another writer may be about to remove files. Its commit would fail if they were merged first.
+func (p policy) yields(s *deltalog.Snapshot) bool {
+	return p.automatic && time.Since(s.Rewritten) < yieldTime
+}
+
+// autoCompaction merges the files whose names have a prefix, tier by tier.
+func autoCompaction(prefix string) policy {
+	return policy{automatic: true, choose: func(files []*deltalog.Add) (groups [][]*deltalog.Add) {
+		tiers := map[int][]*deltalog.Add{}
+		for _, f := range files {
+			if f.Size < smallBytes && strings.HasPrefix(path.Base(f.Path), prefix) {
+				tier := tierOf(f)
+				tiers[tier] = append(tiers[tier], f)
+			}
 		}
-	}
-	for _, tier := range byTier {
-		if len(tier) >= crowd {
-			groups = append(groups, packed(tier)...)
+		for _, tier := range tiers {
+			if len(tier) >= crowd {
+				groups = append(groups, packed(tier)...)
+			}
 		}
+		return groups
+	}}
+}
+
+// tierOf goes by rows, since the size of a small file is mostly that of its footer, and hardly grows with a merge.
+func tierOf(f *deltalog.Add) (tier int) {
+	for rows := *cmp.Or(f.Statistics().Records, &f.Size); rows >= crowd; rows /= crowd {
+		tier++
 	}
-	return groups
+	return tier
 }
 
 func packed(files []*deltalog.Add) (groups [][]*deltalog.Add) {
@@ -74,9 +98,9 @@ func (s Sink) Optimize(ctx context.Context) (all sinks.Optimized, err error) {
 		found[key] = true
 	}
 	for {
-		some, err := t.compact(ctx, func(files []*deltalog.Add) [][]*deltalog.Add {
+		some, err := t.compact(ctx, policy{choose: func(files []*deltalog.Add) [][]*deltalog.Add {
 			return packed(slices.DeleteFunc(files, func(f *deltalog.Add) bool { return !found[f.Key()] }))
-		})
+		}})
 		if err != nil || some.groups == 0 {
 			return all, err
 		}
@@ -96,8 +120,8 @@ type compacted struct {
 }
 
 // compact commits one round of merges. One whose input has been removed meanwhile is given up.
-func (t *table) compact(ctx context.Context, choose policy) (done compacted, err error) {
-	merges, table, err := t.planMerges(choose)
+func (t *table) compact(ctx context.Context, p policy) (done compacted, err error) {
+	merges, table, err := t.planMerges(p)
 	if done.groups = len(merges); err != nil || merges == nil {
 		return done, err
 	}
@@ -107,13 +131,13 @@ func (t *table) compact(ctx context.Context, choose policy) (done compacted, err
 	}
 	givenUp := merges
 	if err == nil {
-		err = t.commit(ctx, newID(), deltalog.Info{Operation: "OPTIMIZE", Parameters: map[string]string{}}, func(s *deltalog.Snapshot) (actions []deltalog.Action, err error) {
+		err = t.commit(ctx, newID(), deltalog.Optimization(p.automatic), func(s *deltalog.Snapshot) (actions []deltalog.Action, err error) {
 			if givenUp, done.Optimized = nil, (sinks.Optimized{}); s.CheckRewritable() != nil {
 				givenUp = merges
 				return nil, t.unsupported(s.CheckRewritable())
 			}
 			for _, g := range merges {
-				if slices.ContainsFunc(g.inputs, func(f *deltalog.Add) bool { return s.Files[f.Key()] == nil }) {
+				if p.yields(s) || slices.ContainsFunc(g.inputs, func(f *deltalog.Add) bool { return s.Files[f.Key()] == nil }) {
 					givenUp = append(givenUp, g)
 					continue
 				}
@@ -130,12 +154,13 @@ func (t *table) compact(ctx context.Context, choose policy) (done compacted, err
 }
 
 // planMerges also returns the table's schema and metadata as they were then.
-func (t *table) planMerges(choose policy) (merges []merge, table *deltalog.Snapshot, err error) {
+func (t *table) planMerges(p policy) (merges []merge, table *deltalog.Snapshot, err error) {
 	t.mu.Lock()
 	table = &deltalog.Snapshot{Protocol: t.snapshot.Protocol, Metadata: t.snapshot.Metadata, Schema: t.snapshot.Schema}
 	var small []*deltalog.Add
+	yields := p.yields(t.snapshot)
 	for _, f := range t.snapshot.Files {
-		if f.Size <= targetBytes/2 && !t.isFull(f) {
+		if !yields && f.Size <= targetBytes/2 && !t.isFull(f) {
 			small = append(small, f)
 		}
 	}
@@ -148,7 +173,7 @@ func (t *table) planMerges(choose policy) (merges []merge, table *deltalog.Snaps
 	}
 	var size int64
 	for _, files := range partitions {
-		for _, group := range choose(files) {
+		for _, group := range p.choose(files) {
 			if size >= roundBytes {
 				break
 			}

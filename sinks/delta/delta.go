@@ -30,7 +30,7 @@ type Sink struct {
 	Compression string `option:"compression"`
 	// MaxRecordsPerFile starts another file after so many rows. Zero means no limit.
 	MaxRecordsPerFile int64 `option:"maxRecordsPerFile" zero:"allowed"`
-	// AutoCompact merges small files while the query runs. Nil means true.
+	// AutoCompact merges the query's own small files while it runs. Nil means true.
 	AutoCompact *bool `option:"autoCompact"`
 }
 
@@ -71,6 +71,7 @@ func (s Sink) Open(ctx context.Context, request sinks.Request) (sinks.Writer, er
 	if err != nil {
 		return nil, err
 	}
+	t.ownPrefix = prefixOf(request.QueryID)
 	return newWriter(ctx, t, request)
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"net/url"
 	"path"
 	"strings"
@@ -19,10 +20,16 @@ import (
 // filePrefix starts a data file's name, and tells it from a plain Parquet file in a folder that has no log yet.
 const filePrefix = "part-delta-"
 
+// prefixOf returns what starts the names of one query's files, in all its runs.
+func prefixOf(queryID string) string {
+	return fmt.Sprintf("%s%08x-", filePrefix, crc32.ChecksumIEEE([]byte(queryID)))
+}
+
 // files writes data files. They are in their places at once, and unseen until the log names them.
 type files struct {
 	*fanout.Fanout
-	extension string
+	// prefix and extension start and end the files' names.
+	prefix, extension string
 }
 
 func (t *table) newFiles(ctx context.Context, rows *types.Type, partitionBy []string, lanes int) (*files, error) {
@@ -33,7 +40,7 @@ func (t *table) newFiles(ctx context.Context, rows *types.Type, partitionBy []st
 	options.Spell, options.Folder = deltalog.SpellPartition, folderOf
 	options.Summarize = func(e fanout.Encoder) string { return deltalog.StatsOf(e.(*parquet.Writer)) }
 	extension, err := options.UseParquet(t.Compression)
-	return &files{fanout.New(options, lanes), extension}, err
+	return &files{fanout.New(options, lanes), cmp.Or(t.ownPrefix, filePrefix), extension}, err
 }
 
 // folderOf only groups files, as the log has the values. It keeps to characters that every writer spells
@@ -55,7 +62,7 @@ func folderOf(columns []string, values []*string) (string, error) {
 func (f *files) begin(ctx context.Context, folder string) *fanout.Batch {
 	id := newID()
 	return f.Begin(ctx, func(file fanout.File) string {
-		return path.Join(folder, file.Folder, fmt.Sprintf("%s%s-%03d-%06d%s", filePrefix, id, file.Lane, file.Number, f.extension))
+		return path.Join(folder, file.Folder, fmt.Sprintf("%s%s-%03d-%06d%s", f.prefix, id, file.Lane, file.Number, f.extension))
 	})
 }
 

@@ -162,7 +162,7 @@ func TestAStreamKeepsItsTableTidy(t *testing.T) {
 	}
 	l.want("PARTITIONED BY (p)", l.input(ids...)+"INSERT INTO t SELECT id, id % 2 AS p FROM STREAM(src)", "")
 	s := l.snapshot()
-	if len(s.Files) >= 16 || s.Version-s.Checkpointed >= 10 || len(s.Txns) != 1 || len(s.Tombstones) < 45 || l.warnings.Len() > 0 {
+	if len(s.Files) > 2*(7+3) || s.Version-s.Checkpointed >= 10 || len(s.Txns) != 1 || len(s.Tombstones) < 45 || l.warnings.Len() > 0 {
 		t.Errorf("%d files, %d tombstones and %v at version %d, with a checkpoint at %d; %s", len(s.Files), len(s.Tombstones), s.Txns, s.Version, s.Checkpointed, &l.warnings)
 	}
 	const total = "SELECT count(*), sum(id) FROM t"

@@ -24,6 +24,8 @@ type table struct {
 	log deltalog.Log
 	// id starts those of this writer's commits.
 	id string
+	// ownPrefix starts the names of the query's files. It is empty for maintenance.
+	ownPrefix string
 
 	mu       sync.Mutex
 	snapshot *deltalog.Snapshot

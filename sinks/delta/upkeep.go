@@ -9,7 +9,6 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/deltalog"
 	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/task"
 )
 
 const (
@@ -18,6 +17,8 @@ const (
 	fewestCommits = 10
 	mostCommits   = 1000
 	rowsPerCommit = 50
+	// cleaningPeriod is the versions between two cleanings of a long log, each of which lists all of it.
+	cleaningPeriod = 1000
 	// failurePause follows a round that failed.
 	failurePause = time.Minute
 )
@@ -69,18 +70,10 @@ func (u *upkeep) stop() {
 
 func (u *upkeep) round(ctx context.Context) (err error) {
 	defer fault.Recover(&err)
-	if u.compacts && u.hasTurn(ctx) {
-		_, err = u.compact(ctx, crowded)
+	if u.compacts {
+		_, err = u.compact(ctx, autoCompaction(u.ownPrefix))
 	}
 	return errors.Join(err, u.checkpoint(ctx))
-}
-
-// hasTurn spares a group's tasks from all merging the same files. Only one of them makes each version.
-func (u *upkeep) hasTurn(ctx context.Context) bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	t := task.In(ctx)
-	return t == nil || u.snapshot.Version%int64(t.Of) == 0
 }
 
 func (u *upkeep) checkpoint(ctx context.Context) error {
@@ -95,7 +88,7 @@ func (u *upkeep) checkpoint(ctx context.Context) error {
 		return nil
 	}
 	// Loading it anew spares the writer both keeping tombstones and waiting for a copy.
-	listing, err := u.log.List(ctx)
+	listing, err := u.log.ListRecent(ctx)
 	if err != nil {
 		return err
 	}
@@ -109,6 +102,13 @@ func (u *upkeep) checkpoint(ctx context.Context) error {
 	if err := u.log.WriteCheckpoint(ctx, s); err != nil {
 		return err
 	}
+	previous := u.checkpointed
 	u.checkpointed = version
+	if version >= cleaningPeriod && version/cleaningPeriod == previous/cleaningPeriod {
+		return nil
+	}
+	if listing, err = u.log.List(ctx); err != nil {
+		return err
+	}
 	return listing.Clean(ctx, s.Metadata)
 }

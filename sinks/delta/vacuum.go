@@ -64,7 +64,10 @@ func (v *vacuum) keep(uri string, deletions *deltalog.DeletionVector) (err error
 	return err
 }
 
-// sweep passes over hidden folders, another table inside this one, and whatever is not a table's kind of file.
+// changeDataFolder holds the change data feed of other writers, with the rows that they have deleted or updated.
+const changeDataFolder = "_change_data"
+
+// sweep passes over other hidden folders, another table inside this one, and whatever is not a table's kind of file.
 func (v *vacuum) sweep(ctx context.Context, folder string) error {
 	entries, err := v.store.List(ctx, folder)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -77,7 +80,7 @@ func (v *vacuum) sweep(ctx context.Context, folder string) error {
 	}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		switch e, name := entries[i], path.Join(folder, entries[i].Name); {
-		case e.Folder && (strings.Contains(e.Name, "=") || !isHidden(e.Name) && folder == ""):
+		case e.Folder && (strings.Contains(e.Name, "=") || name == changeDataFolder || !isHidden(e.Name) && folder == ""):
 			err = v.sweep(ctx, name)
 		case e.Folder || v.needed[e.Name] || !e.Modified.Before(v.expiry) || !isData(e.Name):
 		case v.dryRun:

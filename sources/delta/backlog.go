@@ -148,7 +148,7 @@ func (b *backlog) extend(ctx context.Context, last int64) error {
 func (b *backlog) checkGap(ctx context.Context) error {
 	latest := b.Latest()
 	if began := time.Now(); began.After(b.relist) {
-		listing, err := b.List(ctx)
+		listing, err := b.ListRecent(ctx)
 		if err != nil {
 			return err
 		}

@@ -110,7 +110,12 @@ func (s Source) open(ctx context.Context) (t *table, err error) {
 	if err != nil {
 		return nil, options.Fault("path", err)
 	}
-	if t.Listing, err = (deltalog.Log{Store: store}).List(ctx); err != nil {
+	log := deltalog.Log{Store: store}
+	list := log.ListRecent
+	if s.StartingVersion != "" || !s.StartingTimestamp.IsZero() || !s.TimestampAsOf.IsZero() {
+		list = log.List // these are looked up among all the commits
+	}
+	if t.Listing, err = list(ctx); err != nil {
 		return nil, err
 	}
 	if t.Latest() < 0 {

@@ -121,7 +121,14 @@ func (b *bucket) Put(ctx context.Context, key string, data []byte, onlyNew bool)
 }
 
 func (b *bucket) List(ctx context.Context, prefix, token string) (entries []objstore.Entry, next string, err error) {
+	return b.ListAfter(ctx, prefix, "", token)
+}
+
+func (b *bucket) ListAfter(ctx context.Context, prefix, after, token string) (entries []objstore.Entry, next string, err error) {
 	query := url.Values{"prefix": {prefix}, "delimiter": {"/"}, "maxResults": {"1000"}, "fields": {"items(name,size,timeCreated),prefixes,nextPageToken"}}
+	if after != "" {
+		query.Set("startOffset", after)
+	}
 	if token != "" {
 		query.Set("pageToken", token)
 	}

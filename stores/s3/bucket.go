@@ -91,7 +91,14 @@ func anyIf(onlyNew bool) *string {
 }
 
 func (b *bucket) List(ctx context.Context, prefix, token string) (entries []objstore.Entry, next string, err error) {
+	return b.ListAfter(ctx, prefix, "", token)
+}
+
+func (b *bucket) ListAfter(ctx context.Context, prefix, after, token string) (entries []objstore.Entry, next string, err error) {
 	request := &s3.ListObjectsV2Input{Bucket: b.name, Prefix: &prefix, Delimiter: new("/")}
+	if after != "" {
+		request.StartAfter = &after
+	}
 	if token != "" {
 		request.ContinuationToken = &token
 	}

@@ -39,6 +39,11 @@ type Service interface {
 	Delete(ctx context.Context, key string) error
 }
 
+// An AfterLister is a Service that can start a listing after a given key.
+type AfterLister interface {
+	ListAfter(ctx context.Context, prefix, after, token string) (entries []objstore.Entry, next string, err error)
+}
+
 // Info describes a whole object.
 type Info struct {
 	Size int64
@@ -97,7 +102,7 @@ func (s *store) request(ctx context.Context, limit time.Duration, verb, name str
 }
 
 func (s *store) List(ctx context.Context, folder string) ([]objstore.Entry, error) {
-	entries, marked, err := s.list(ctx, folder)
+	entries, marked, err := s.list(ctx, folder, "")
 	if err != nil || len(entries) > 0 || marked || s.key(folder) == "" {
 		return entries, err
 	}
@@ -116,13 +121,23 @@ func (s *store) List(ctx context.Context, folder string) ([]objstore.Entry, erro
 	return nil, &fs.PathError{Op: "list", Path: s.Locate(folder), Err: err}
 }
 
+// ListAfter gives the earlier names too, if the service cannot skip them.
+func (s *store) ListAfter(ctx context.Context, folder, after string) ([]objstore.Entry, error) {
+	entries, _, err := s.list(ctx, folder, after)
+	return entries, err
+}
+
 // list also reports whether the folder has a marker: the empty object "folder/" that consoles and Hadoop make.
-func (s *store) list(ctx context.Context, folder string) (entries []objstore.Entry, marked bool, err error) {
+func (s *store) list(ctx context.Context, folder, after string) (entries []objstore.Entry, marked bool, err error) {
 	prefix := strings.TrimPrefix(s.key(folder)+"/", "/")
 	for token, more := "", true; more; more = token != "" {
 		var page []objstore.Entry
 		err := s.request(ctx, requestTimeout, "list", folder, func(ctx context.Context) (err error) {
-			page, token, err = s.service.List(ctx, prefix, token)
+			if lister, canSkip := s.service.(AfterLister); canSkip && after != "" {
+				page, token, err = lister.ListAfter(ctx, prefix, prefix+after, token)
+			} else {
+				page, token, err = s.service.List(ctx, prefix, token)
+			}
 			return err
 		})
 		if err != nil {
@@ -171,7 +186,7 @@ func (s *store) carry(ctx context.Context, move objstore.Move) error {
 }
 
 func (s *store) Delete(ctx context.Context, name string) error {
-	entries, marked, err := s.list(ctx, name)
+	entries, marked, err := s.list(ctx, name, "")
 	if err != nil {
 		return err
 	}

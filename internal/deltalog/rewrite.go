@@ -1,0 +1,34 @@
+package deltalog
+
+import (
+	"strconv"
+	"time"
+)
+
+// Optimization describes a commit that merges files, as Spark does.
+func Optimization(automatic bool) Info {
+	return Info{Operation: "OPTIMIZE", Parameters: map[string]string{"auto": strconv.FormatBool(automatic)}}
+}
+
+// rewriteTime returns when a commit removed files, unless it removed none or is an automatic compaction.
+func (c *Commit) rewriteTime() (at time.Time, rewrites bool) {
+	for _, a := range c.Actions {
+		switch {
+		case a.Info != nil && a.Info.isAutomatic():
+			return time.Time{}, false
+		case a.Remove != nil:
+			at, rewrites = time.UnixMilli(a.Remove.DeletionTimestamp), true
+		}
+	}
+	return at, rewrites
+}
+
+func (i *Info) isAutomatic() bool {
+	switch parameters := i.Parameters.(type) {
+	case map[string]string: // as it was written
+		return parameters["auto"] == "true"
+	case map[string]any: // as it was read
+		return parameters["auto"] == "true" || parameters["auto"] == true
+	}
+	return false
+}
