@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/keyed"
 	"github.com/arrowstream/arrowstream/internal/plan"
 )
 
@@ -23,6 +24,7 @@ func Start(ctx context.Context, job Job) (q *Query, err error) {
 			return nil, err
 		}
 	}
+	keyed.SweepSpills(keyed.Options{Dir: job.settings().SpillDir})
 	s := &supervisor{job: job, query: newQuery(newID(), newID())}
 	r, err := s.open(ctx, false)
 	if err != nil && !s.startsLater(ctx, r, err) {

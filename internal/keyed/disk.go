@@ -3,11 +3,8 @@ package keyed
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,6 +25,7 @@ import (
 type disk struct {
 	fs      vfs.FS
 	dir     string
+	lock    *pebble.Lock
 	options *pebble.Options
 	db      *pebble.DB
 	// numbers names tables and files.
@@ -41,16 +39,15 @@ type disk struct {
 	stallNanos  atomic.Int64
 }
 
-const folderPrefix = "arrowstream-spill-"
-
 func openDisk(options Options) (*disk, error) {
 	d := &disk{fs: unsynced{cmp.Or(options.FS, vfs.Default)}}
 	d.broken, d.breakDown = context.WithCancelCause(context.Background())
-	parent := cmp.Or(options.Dir, os.TempDir())
-	d.dir = d.fs.PathJoin(parent, folderPrefix+rand.Text())
-	d.sweep(parent)
+	SweepSpills(options)
+	if err := d.do(func() error { return d.claimFolder(spillParent(options)) }); err != nil {
+		return nil, err
+	}
 	d.options = &pebble.Options{
-		FS: d.fs, Logger: (*diskLogger)(d), DisableWAL: true,
+		FS: d.fs, Lock: d.lock, Logger: (*diskLogger)(d), DisableWAL: true,
 		// The last format with row blocks, which are the faster to write; see `go run ./bench -memory 256MiB big-state`.
 		FormatMajorVersion: pebble.FormatVirtualSSTables,
 		CacheSize:          min(max(options.share()/8, 2<<20), 4<<30), // the memtables come out of it
@@ -69,29 +66,11 @@ func openDisk(options Options) (*disk, error) {
 	d.options.EnsureDefaults()
 	var db *pebble.DB
 	if err := d.do(func() (err error) { db, err = pebble.Open(d.dir, d.options); return err }); err != nil {
-		_ = d.fs.RemoveAll(d.dir) // the first error says more
+		_ = removeLocked(d.fs, d.dir, d.lock) // the first error says more
 		return nil, err
 	}
 	d.db = db
 	return d, nil
-}
-
-// sweep removes the folders of processes that were killed: those whose locks are free.
-func (d *disk) sweep(parent string) {
-	names, _ := d.fs.List(parent) // at worst, nothing is swept
-	for _, name := range names {
-		lockFile := d.fs.PathJoin(parent, name, "LOCK")
-		if !strings.HasPrefix(name, folderPrefix) {
-			continue
-		}
-		// A lock file exists for a moment before it is taken.
-		if info, err := d.fs.Stat(lockFile); err != nil || time.Since(info.ModTime()) < 5*time.Second {
-			continue
-		}
-		if lock, err := d.fs.Lock(lockFile); err == nil {
-			_ = errors.Join(lock.Close(), d.fs.RemoveAll(d.fs.PathJoin(parent, name)))
-		}
-	}
 }
 
 // do runs a call of Pebble, and gives up on it if the disk fails meanwhile.
@@ -243,7 +222,7 @@ func (d *disk) close() error {
 	} else {
 		_ = d.do(d.db.Close)
 	}
-	return d.failure(d.fs.RemoveAll(d.dir))
+	return d.failure(removeLocked(d.fs, d.dir, d.lock))
 }
 
 // unsynced is a file system that never waits for the disk: nothing on it outlives the process.

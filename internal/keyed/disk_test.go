@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -82,8 +81,10 @@ func TestAFailingDiskIsAnError(t *testing.T) {
 
 func TestSpilledStateIsRemoved(t *testing.T) {
 	dir := t.TempDir()
-	abandoned, old := filepath.Join(dir, folderPrefix+"killed", "LOCK"), time.Now().Add(-time.Minute)
-	check.OK(t, errors.Join(os.Mkdir(filepath.Dir(abandoned), 0o777), os.WriteFile(abandoned, nil, 0o666), os.Chtimes(abandoned, old, old)))
+	// One process was killed just now, and another before it had made its lock.
+	abandoned := filepath.Join(dir, folderPrefix+"killed", lockName)
+	check.OK(t, errors.Join(os.Mkdir(filepath.Dir(abandoned), 0o777), os.WriteFile(abandoned, nil, 0o666)))
+	check.OK(t, os.Mkdir(filepath.Join(dir, folderPrefix+"early"), 0o777))
 	wantFolders := func(want int) {
 		t.Helper()
 		if found, err := os.ReadDir(dir); err != nil || len(found) != want {
@@ -92,7 +93,9 @@ func TestSpilledStateIsRemoved(t *testing.T) {
 	}
 	first, second := NewStore(Options{MemoryLimit: 1, Dir: dir}), NewStore(Options{MemoryLimit: 1, Dir: dir})
 	_, err := exercise(t, first)
-	check.OK(t, errors.Join(err, os.Chtimes(filepath.Join(first.disk.dir, "LOCK"), old, old)))
+	check.OK(t, err)
+	t.Chdir(dir)
+	SweepSpills(Options{Dir: "."})
 	wantFolders(1)
 	_, err = exercise(t, second)
 	check.OK(t, err)
