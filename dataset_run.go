@@ -5,11 +5,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/arrowstream/arrowstream/internal/objstore"
 	"github.com/arrowstream/arrowstream/progress"
 )
 
 // runDatasets starts each dataset after those that it reads.
 func (r *PipelineRun) runDatasets(g *graph) error {
+	if store, err := objstore.At(r.ctx, r.pipeline.checkpoint); err == nil && r.pipeline.checkpoint != "" {
+		objstore.Restrict(store, "") // it will hold the flows' checkpoints
+	}
 	if err := g.markRefreshes(r.stopping); err != nil {
 		return err
 	}

@@ -13,8 +13,8 @@
 //		Start(ctx)
 //
 // A query gives the rows that Spark 4.1 would, in the same micro-batches,
-// whatever the number of workers and across restarts. The package never exits,
-// prints or keeps global state.
+// whatever the number of workers and across restarts. The package never exits
+// or keeps global state, and its warnings go to log/slog.
 package arrowstream
 
 import (
@@ -81,7 +81,7 @@ type Options struct {
 	}
 	// Env looks up ${env:NAME} in SQL, as os.LookupEnv does. Nil means that no name is set.
 	Env func(name string) (string, bool)
-	// Logger is warned of malformed and late rows, which progress reports also count. Nil means no log.
+	// Logger is warned of malformed and late rows, which progress reports also count. Nil means slog.Default().
 	Logger *slog.Logger
 	// Clock gives the time of each micro-batch, for current_timestamp, timeouts, timers and TTLs. Nil means time.Now.
 	Clock func() time.Time
@@ -112,7 +112,7 @@ func NewSession(options Options) *Session {
 	if options.Clock == nil {
 		options.Clock = time.Now
 	}
-	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	options.Logger = cmp.Or(options.Logger, slog.Default())
 	s := &Session{options: options, variables: map[string]string{}, warehouse: "spark-warehouse", settings: engine.Settings{
 		Settings: functions.Settings{ANSI: true, TimeZone: time.UTC, HTTPClient: options.HTTPClient},
 		Workers:  cmp.Or(options.Workers, min(runtime.GOMAXPROCS(0), keyed.KeyGroups)),
@@ -134,8 +134,9 @@ func NewSession(options Options) *Session {
 	return s
 }
 
-// Set gives one of Spark's settings a value, as SET does. Any other key becomes
-// a variable, which SQL reads as ${key}; if it starts with "spark.", with a warning.
+// Set gives a setting a value, as SET does. It refuses an unknown key that starts with "arrowstream.", and a setting
+// of Spark's that would change answers and is not implemented. One that only tunes Spark is ignored, with a warning.
+// Any other key becomes a variable, which SQL reads as ${key}.
 func (s *Session) Set(key, value string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

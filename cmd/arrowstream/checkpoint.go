@@ -51,10 +51,10 @@ func inspectCommand(term terminal) *cobra.Command {
 				return err
 			}
 			if !asJSON {
-				_, err := fmt.Fprint(term.out, report)
+				_, err := fmt.Fprint(escaping{term.out}, report)
 				return err
 			}
-			encoder := json.NewEncoder(term.out)
+			encoder := json.NewEncoder(escaping{term.out})
 			encoder.SetIndent("", "  ")
 			encoder.SetEscapeHTML(false)
 			return encoder.Encode(report)
@@ -73,7 +73,7 @@ func verifyCommand(term terminal) *cobra.Command {
 				return err
 			}
 			for _, damage := range report.Damage {
-				fmt.Fprintln(term.out, damage)
+				fmt.Fprintln(escaping{term.out}, damage)
 			}
 			fmt.Fprintf(term.out, "Batches that are whole: %s.\n", report.Restorable)
 			if len(report.Damage) > 0 {
@@ -104,7 +104,7 @@ func checkCommand(term terminal) *cobra.Command {
 				return err
 			}
 			for _, note := range notes {
-				fmt.Fprintln(term.out, note)
+				fmt.Fprintln(escaping{term.out}, note)
 			}
 			fmt.Fprintf(term.out, "%s can resume from %s.\n", args[1], args[0])
 			return nil

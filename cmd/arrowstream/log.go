@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 	"unicode"
+
+	"github.com/arrowstream/arrowstream/internal/format/render"
 )
 
 // newLogger returns a log for people, whose times are in UTC as the pipeline's are by default.
@@ -77,4 +79,12 @@ func harmless(text string) string {
 		}
 	}
 	return out.String()
+}
+
+// escaping writes messages, which may quote data, with their control characters escaped.
+type escaping struct{ to io.Writer }
+
+func (e escaping) Write(message []byte) (int, error) {
+	_, err := e.to.Write(render.AppendForTerminal(nil, message))
+	return len(message), err
 }

@@ -76,7 +76,7 @@ func explainCommand(term terminal) *cobra.Command {
 				return err
 			}
 			plans, err := pipeline.Explain(ctx)
-			fmt.Fprint(term.out, plans)
+			fmt.Fprint(escaping{term.out}, plans)
 			return err
 		}),
 	}

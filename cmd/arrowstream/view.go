@@ -37,7 +37,7 @@ type view struct {
 func viewed(term terminal) terminal {
 	v := &view{screen: newScreen(term)}
 	v.stderr = v.screen.above(term.err)
-	v.plain, v.json = newLogger(v.stderr), newJSONLogger(v.stderr)
+	v.plain, v.json = newLogger(v.stderr), newJSONLogger(escaping{v.stderr})
 	return terminal{in: term.in, out: v.screen.above(term.out), err: v, view: v}
 }
 
@@ -53,7 +53,7 @@ func (v *view) log() *slog.Logger {
 // Write takes a notice for standard error, which in a JSON log is a record like any other.
 func (v *view) Write(notice []byte) (int, error) {
 	if !v.isJSON() {
-		return v.stderr.Write(notice)
+		return escaping{v.stderr}.Write(notice)
 	}
 	v.json.Info(strings.TrimSpace(string(notice)))
 	return len(notice), nil
@@ -62,7 +62,7 @@ func (v *view) Write(notice []byte) (int, error) {
 // fail tells the error that ends the command.
 func (v *view) fail(err error) {
 	if !v.isJSON() {
-		fmt.Fprintln(v.stderr, "error:", err)
+		fmt.Fprintln(escaping{v.stderr}, "error:", err)
 	} else if fault, ok := errors.AsType[*arrowstream.Error](err); ok && fault.Condition != "" {
 		v.json.Error(err.Error(), "condition", fault.Condition)
 	} else {

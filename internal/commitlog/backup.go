@@ -112,6 +112,9 @@ func (t *transfer) surveyTarget(ctx context.Context) (incarnation int64, err err
 }
 
 func (t *transfer) run(ctx context.Context, incarnation func() int64) (batch int64, err error) {
+	if !t.overOwn {
+		restrict(t.to.store)
+	}
 	runID := rand.Text()
 	if err := t.begin(ctx, runID); err != nil {
 		return 0, t.to.failed(err)

@@ -25,8 +25,10 @@ type Options struct {
 // Open takes over the checkpoint in store, or starts one.
 func Open(ctx context.Context, store objstore.Store, options Options) (*Log, error) {
 	l := &Log{store: store, retain: cmp.Or(options.Retain, 100)}
-	if _, err := checkFolder(ctx, store); err != nil {
+	if used, err := checkFolder(ctx, store); err != nil {
 		return nil, err
+	} else if !used {
+		restrict(store)
 	}
 	// Looking before the claim spares a running query from being stopped by one that is refused.
 	err := reread(func() error {

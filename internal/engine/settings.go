@@ -113,8 +113,8 @@ func count(target *int, least, most int) func(string) error {
 	}
 }
 
-// Set applies one of Spark's settings. For a key that has no effect here it
-// changes nothing, and returns a remark to warn with unless the key is a plain variable.
+// Set applies a setting. It refuses an unknown one of ours, and one of Spark's that would change answers and is not
+// implemented. For any other key it changes nothing, and returns a remark to warn with unless the key is a plain variable.
 func (s *Settings) Set(key, value string) (remark string, err error) {
 	changed := *s
 	setters := changed.setters()
@@ -127,7 +127,7 @@ func (s *Settings) Set(key, value string) (remark string, err error) {
 		*s = changed
 		return "", nil
 	}
-	if lower := strings.ToLower(key); !strings.HasPrefix(lower, "spark.") && !strings.HasPrefix(lower, "arrowstream.") {
+	if lower := strings.ToLower(key); !strings.HasPrefix(lower, "spark.") && !strings.HasPrefix(lower, ownPrefix) {
 		for _, name := range known {
 			// One word alone, such as "enabled", is more likely meant as a variable.
 			if strings.Contains(key, ".") && strings.HasSuffix(strings.ToLower(name), "."+lower) {
@@ -135,6 +135,12 @@ func (s *Settings) Set(key, value string) (remark string, err error) {
 			}
 		}
 		return "", nil
+	}
+	if strings.HasPrefix(strings.ToLower(key), ownPrefix) {
+		return "", unknownOwnSetting(key, known)
+	}
+	if fixed, found := findFixedSetting(key); found {
+		return "", fixed.check(key, value)
 	}
 	// The keys share long prefixes, so only their last parts tell a typo from another setting.
 	last := func(name string) string { return name[max(0, len(name)-14):] }
@@ -144,4 +150,21 @@ func (s *Settings) Set(key, value string) (remark string, err error) {
 		}
 	}
 	return "it has no effect here", nil
+}
+
+// ownPrefix starts the settings that Spark does not have.
+const ownPrefix = "arrowstream."
+
+func unknownOwnSetting(key string, known []string) error {
+	var own []string
+	for _, name := range known {
+		if rest, isOwn := strings.CutPrefix(name, ownPrefix); isOwn {
+			own = append(own, rest)
+		}
+	}
+	unknown := fault.Invalid(fault.Position{}, "SQL_CONF_NOT_FOUND", "there is no setting %s", key)
+	if nearest, found := fault.Nearest(key[len(ownPrefix):], own); found {
+		return unknown.WithHint("did you mean %s%s?", ownPrefix, nearest)
+	}
+	return unknown.WithHint("choose from %s%s", ownPrefix, strings.Join(own, ", "+ownPrefix))
 }

@@ -35,8 +35,7 @@ func Nearest(name string, known []string) (string, bool) {
 // dottedName matches a name such as ssl.key.password, up to its first dot.
 var dottedName = regexp.MustCompile(`^([a-z]+\.)[a-zA-Z.]+$`)
 
-// IsLikeOption reports whether an error may quote the name of an unknown option: it is a slip or two from a known one,
-// or of a known one's dotted family. Any other text may be a secret, which a stray comma has put in a name's place.
+// IsLikeOption reports whether a name is a slip or two from a known option, or of a known one's dotted family.
 func IsLikeOption(name string, known []string) bool {
 	family := dottedName.FindStringSubmatch(name)
 	return slices.ContainsFunc(known, func(option string) bool {
@@ -46,11 +45,15 @@ func IsLikeOption(name string, known []string) bool {
 
 // UnknownOption reports an option that is none of the known ones.
 func UnknownOption(at Position, name string, known []string) *Error {
-	unknown := Invalid(at, "", "unknown option, whose name is not shown in case it is a secret")
-	if IsLikeOption(name, known) {
-		unknown = Invalid(at, "", "unknown option %q", name)
+	return Invalid(at, "", "unknown option %q", OptionName(name)).WithHint("%s", Suggest(name, known))
+}
+
+// OptionName returns an option's name for a message, without a value that was written into it, as in "password=x".
+func OptionName(name string) string {
+	if end := strings.IndexAny(name, "=:"); end >= 0 {
+		return name[:end+1] + "..."
 	}
-	return unknown.WithHint("%s", Suggest(name, known))
+	return name
 }
 
 func byDistance(name string, known []string) []string {

@@ -200,11 +200,10 @@ func (c *call) options(i int) map[string]string {
 	return options
 }
 
-// unknownOption quotes only what looks like a name: after a missing comma, values take the place of names.
 func unknownOption(function, name string, known []string) error {
+	unknown := fault.Failed("INVALID_OPTIONS", "%s has no option %q", function, fault.OptionName(name))
 	if fault.IsLikeOption(name, known) {
-		return fault.Failed("INVALID_OPTIONS", "%s has no option %q", function, name).WithHint("%s", fault.Suggest(name, known))
+		return unknown.WithHint("%s", fault.Suggest(name, known))
 	}
-	return fault.Failed("INVALID_OPTIONS", "%s is given an option that it does not have", function).
-		WithHint("give names and values by turns, and choose from %s", strings.Join(known, ", "))
+	return unknown.WithHint("give names and values by turns, and choose from %s", strings.Join(known, ", "))
 }

@@ -137,7 +137,7 @@ func (t *translator) refuseOption(option sql.Option, format string, known []stri
 	if fault.IsLikeOption(option.Name, known) {
 		note(&t.refusals, fault.UnknownOption(option.Pos(), option.Name, known))
 	} else {
-		t.refuse(option.Pos(), fmt.Sprintf("this option of a %s table", format), "remove it, if the pipeline can do without")
+		t.refuse(option.Pos(), fmt.Sprintf("the option %q of a %s table", fault.OptionName(option.Name), format), "remove it, if the pipeline can do without")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/term"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/options"
@@ -65,7 +66,8 @@ func (s Sink) Open(_ context.Context, request sinks.Request) (sinks.Writer, erro
 	if err != nil {
 		return nil, err
 	}
-	p := &printer{out: bufio.NewWriterSize(cmp.Or[io.Writer](s.Output, os.Stdout), 64<<10), row: row, request: request}
+	output := cmp.Or[io.Writer](s.Output, os.Stdout)
+	p := &printer{out: bufio.NewWriterSize(output, 64<<10), toTerminal: isTerminal(output), row: row, request: request}
 	switch Format(strings.ToLower(string(s.Format))) {
 	case JSONL:
 		return jsonPrinter{p}, nil
@@ -81,6 +83,13 @@ type printer struct {
 	out     *bufio.Writer
 	row     *types.Type
 	request sinks.Request
+	// toTerminal means that control characters are escaped. A file or a pipe gets them as they are.
+	toTerminal bool
+}
+
+func isTerminal(output io.Writer) bool {
+	file, isFile := output.(interface{ Fd() uintptr })
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 func (p *printer) Stage(context.Context) (json.RawMessage, error) { return nil, p.out.Flush() }

@@ -33,3 +33,13 @@ only showing the first 2 of 3 rows
 		}
 	}
 }
+
+func TestCSVKeepsFormulasAsText(t *testing.T) {
+	rows := arrowstream.NewSession(arrowstream.Options{}).SQL(`
+		SELECT s AS ` + "`=s`" + `, -1 AS n FROM VALUES ('=1+1'), ('@SUM(A1,2)'), ('-2+3'), ('+cmd'), ('\t=1'), ('-1.5'), ('a=b') AS t(s)`)
+	const want = "'=s,n\n'=1+1,-1\n\"'@SUM(A1,2)\",-1\n'-2+3,-1\n'+cmd,-1\n'\t=1,-1\n-1.5,-1\na=b,-1\n"
+	var printed strings.Builder
+	if err := rows.Write(t.Context(), console.Sink{Output: &printed, Format: console.CSV}); err != nil || printed.String() != want {
+		t.Errorf("got %v and\n%s\nwant\n%s", err, &printed, want)
+	}
+}

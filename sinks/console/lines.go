@@ -3,6 +3,9 @@ package console
 import (
 	"bytes"
 	"context"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -15,7 +18,11 @@ import (
 // printLines writes a line for each of n rows. It leaves none half written, as another output may print next.
 func (p *printer) printLines(n int, line render.Appender) error {
 	for row := range n {
-		if _, err := p.out.Write(append(line(p.out.AvailableBuffer(), row), '\n')); err != nil {
+		text := line(p.out.AvailableBuffer(), row)
+		if p.toTerminal {
+			text = render.AppendForTerminal(nil, text)
+		}
+		if _, err := p.out.Write(append(text, '\n')); err != nil {
 			return err
 		}
 	}
@@ -34,6 +41,7 @@ func (p jsonPrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) err
 }
 
 // A csvPrinter follows RFC 4180. NULL is an empty field, and an empty string is two quotes.
+// People open its output in spreadsheets, so a string that one would run as a formula gets an apostrophe before it.
 type csvPrinter struct {
 	*printer
 	headed bool
@@ -46,7 +54,7 @@ func (p *csvPrinter) Begin(context.Context, int64) (sinks.Batch, error) {
 	p.headed = true
 	return p, p.printLines(1, func(line []byte, _ int) []byte {
 		for i, field := range p.row.Fields {
-			line = appendField(separate(line, i), []byte(field.Name))
+			line = appendField(separate(line, i), asText([]byte(field.Name)))
 		}
 		return line
 	})
@@ -60,6 +68,9 @@ func (p *csvPrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) err
 			values[i] = render.JSON(col, t, render.JSONOptions{TimeZone: p.request.TimeZone, KeepNulls: true, Exact: true})
 		} else if t.Kind == types.KindBinary {
 			values[i] = render.Display(col, t, p.request.TimeZone)
+		} else if t.Kind == types.KindString {
+			plain := values[i]
+			values[i] = func(empty []byte, row int) []byte { return asText(plain(empty, row)) }
 		}
 	}
 	var text []byte
@@ -72,6 +83,21 @@ func (p *csvPrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) err
 		}
 		return line
 	})
+}
+
+// signedNumber matches the strings that start as a formula does, and that a spreadsheet takes for a number.
+var signedNumber = regexp.MustCompile(`^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
+
+// asText puts an apostrophe before a string that a spreadsheet would run as a formula. Some trim white space first.
+func asText(text []byte) []byte {
+	start := 0
+	for start < len(text) && text[start] <= ' ' {
+		start++
+	}
+	if start == len(text) || strings.IndexByte("=+-@", text[start]) < 0 || signedNumber.Match(text) {
+		return text
+	}
+	return slices.Insert(text, 0, '\'')
 }
 
 func separate(line []byte, field int) []byte {
