@@ -65,6 +65,8 @@ type Entry struct {
 	Folder   bool
 	Size     int64
 	Modified time.Time
+	// Revision, where it is not zero, changes whenever a file is written or replaced, even if its time is then set back.
+	Revision uint64
 }
 
 // A Move gives an object another name.

@@ -2,25 +2,61 @@ package files
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/format"
 	"github.com/arrowstream/arrowstream/internal/objstore"
 	"github.com/arrowstream/arrowstream/internal/options"
+	"github.com/arrowstream/arrowstream/sources"
+	"github.com/arrowstream/arrowstream/sources/internal/arrival"
+)
+
+const (
+	// cleanableNote lists the files that have been read in full and not yet removed. No other file is ever removed.
+	cleanableNote = "cleanable"
+	// quietTime is how long a file must have been unchanged to be removed, where nothing tells whether it is being written.
+	quietTime = time.Minute
+	// cleaningPause is the time between two tries at a file that may still be being written.
+	cleaningPause = time.Second
 )
 
 // A cleaner takes files out of the folder once their rows are safe.
 type cleaner struct {
-	folder *folder
+	*rows
 	// archive is nil if they are only deleted.
 	archive objstore.Store
-	// done is the last batch of files that was cleaned, or -1.
-	done int64
+	// warn is the request's own, which marks no file.
+	warn func(error)
+	// isStarted means that the note of an earlier run has been taken over or replaced.
+	isStarted bool
+	// committed is the last batch of files that was committed, or -1.
+	committed int64
+	// nextTry is when the files that had to wait are looked at again.
+	nextTry time.Time
+
+	// mu guards the rest against the splits.
+	mu        sync.Mutex
+	cleanable []cleanableFile
+	// flawed holds the paths of the current batch's files of which something did not become a row.
+	flawed map[string]bool
+}
+
+// A cleanableFile may be removed once its batch is committed.
+type cleanableFile struct {
+	entry
+	Batch int64 `json:"batch"`
 }
 
 func (s Source) cleaner(ctx context.Context, f *folder) (*cleaner, error) {
@@ -28,7 +64,7 @@ func (s Source) cleaner(ctx context.Context, f *folder) (*cleaner, error) {
 	if err != nil || mode == "off" {
 		return nil, err
 	}
-	c := &cleaner{folder: f, done: -1}
+	c := &cleaner{committed: -1, flawed: map[string]bool{}}
 	switch {
 	case mode == "delete":
 		return c, nil
@@ -41,51 +77,205 @@ func (s Source) cleaner(ctx context.Context, f *folder) (*cleaner, error) {
 	return c, f.checkOutside("sourceArchiveDir", s.SourceArchiveDir)
 }
 
-// clean only warns of a failure, as in Spark: a file that stays is not read again.
-func (c *cleaner) clean(ctx context.Context, h history, warn func(error)) {
-	if h.last <= c.done {
+// attach has the cleaner hear of all that a stream cannot read. An archive keeps those bytes, and badRecordsPath the malformed records.
+func (c *cleaner) attach(r *rows) {
+	c.rows, c.warn = r, r.request.Warn
+	if c.archive != nil {
 		return
 	}
-	files, first := h.Batch, c.done < 0
-	if c.done = h.last; first { // an earlier run may have cleaned these, and others may since have come under their names
-		taken := map[entry]bool{}
-		for _, e := range files {
-			taken[e] = true
-		}
-		var err error
-		if files, err = c.folder.list(ctx, func(e entry) bool { return taken[e] }); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			warn(fmt.Errorf("cannot clean the source: %w", err))
-		}
+	r.request.Warn = c.marking(r.request.Warn)
+	if r.BadRecordsPath == "" {
+		r.request.Malformed = c.marking(r.request.Malformed)
 	}
-	if c.folder.spark != nil {
-		warn(errors.New("cleanSource is ignored for a folder that Spark writes"))
-		return
-	}
-	for _, e := range files {
-		if err := c.remove(ctx, e); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			warn(fmt.Errorf("cannot clean %s from the source: %w", c.folder.file(e).Path, err))
+}
+
+// marking returns a function that marks the file of a fault as flawed, and passes the fault on.
+func (c *cleaner) marking(next func(error)) func(error) {
+	return func(cause error) {
+		path := ""
+		if placed, ok := errors.AsType[*fault.Error](cause); ok {
+			path = placed.Position.File
+		}
+		c.mu.Lock()
+		c.flawed[path] = true
+		c.mu.Unlock()
+		if next != nil {
+			next(cause)
 		}
 	}
 }
 
-func (c *cleaner) remove(ctx context.Context, e entry) error {
-	file, err := c.folder.store.Open(ctx, string(e.Name))
+// begin forgets the marks of all that came before a batch.
+func (c *cleaner) begin() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.isStarted = true
+	clear(c.flawed)
+}
+
+// follow returns a batch's splits, of which the last to end records the files that are cleanable. That is
+// before the batch is committed, so a run that is killed just after the commit leaves them to the next.
+func (c *cleaner) follow(ctx context.Context, h history, splits []sources.Split) ([]sources.Split, error) {
+	if len(splits) == 0 {
+		return nil, c.record(ctx, h)
+	}
+	var left atomic.Int64
+	left.Store(int64(len(splits)))
+	for i, split := range splits {
+		splits[i] = func(ctx context.Context, emit format.Emit) error {
+			if err := split(ctx, emit); err != nil || left.Add(-1) != 0 {
+				return err
+			}
+			return c.record(ctx, h)
+		}
+	}
+	return splits, nil
+}
+
+func (c *cleaner) record(ctx context.Context, h history) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.cleanable = slices.DeleteFunc(c.cleanable, func(file cleanableFile) bool { return file.Batch >= h.last })
+	// A fault that names none of the batch's files could be of any.
+	unplaced := maps.Clone(c.flawed)
+	for _, e := range h.Batch {
+		delete(unplaced, c.folder.file(e).Path)
+	}
+	for _, e := range h.Batch {
+		path := c.folder.file(e).Path
+		if !c.flawed[path] && len(unplaced) == 0 {
+			c.cleanable = append(c.cleanable, cleanableFile{e, h.last})
+			continue
+		}
+		kept := fault.Failed("", "cleanSource keeps the file, since it has the only copy of something that could not be read")
+		c.warn(fault.At(fault.Position{File: path}, kept.WithHint("remove it yourself; or in future set badRecordsPath, or archive the files")))
+	}
+	note, err := json.Marshal(c.cleanable)
 	if err != nil {
 		return err
 	}
-	if file.Size() != e.Size {
-		err = errors.New("it has changed since it was read")
-	} else if c.archive != nil {
-		err = c.copy(ctx, file, e)
+	return c.request.Notes.Put(ctx, cleanableNote, note)
+}
+
+// commit removes the files up to a batch. It only warns of a failure, as in Spark: a file that stays is not read again.
+func (c *cleaner) commit(ctx context.Context, h history) {
+	if h.last <= c.committed {
+		return
 	}
-	if err := errors.Join(err, file.Close()); err != nil {
+	c.committed = h.last
+	if !c.isStarted {
+		c.isStarted = true
+		if err := c.takeOver(ctx, h); err != nil {
+			c.warn(fmt.Errorf("cannot clean the source of the files that an earlier run has read: %w", err))
+		}
+	}
+	c.sweep(ctx)
+}
+
+// takeOver finds the files that an earlier run has committed and not removed. Another may since have come under such a name.
+func (c *cleaner) takeOver(ctx context.Context, h history) error {
+	note, err := c.request.Notes.Get(ctx, cleanableNote)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var recorded []cleanableFile
+	if err == nil {
+		err = json.Unmarshal(note, &recorded)
+	}
+	if err != nil {
 		return err
+	}
+	committed, err := h.seen(ctx, c.request.Notes, nil)
+	if err != nil {
+		return err
+	}
+	left := map[name]cleanableFile{}
+	for _, file := range recorded {
+		if taken, _ := committed.find(file.entry); file.Batch <= h.last && taken == digestOf(file.entry) {
+			left[file.Name] = file
+		}
+	}
+	present, err := c.folder.list(ctx, func(e entry) bool {
+		file, isLeft := left[e.Name]
+		return isLeft && file.Stamp == e.Stamp
+	})
+	for _, e := range present {
+		c.cleanable = append(c.cleanable, left[e.Name])
+	}
+	return err
+}
+
+// retry looks again at the files that had to wait.
+func (c *cleaner) retry(ctx context.Context) {
+	if time.Now().After(c.nextTry) {
+		c.sweep(ctx)
+	}
+}
+
+// sweep is never called while splits are running.
+func (c *cleaner) sweep(ctx context.Context) {
+	c.nextTry = time.Now().Add(cleaningPause)
+	c.cleanable = slices.DeleteFunc(c.cleanable, func(file cleanableFile) bool {
+		if file.Batch > c.committed {
+			return false
+		}
+		if c.folder.spark != nil {
+			c.warn(errors.New("cleanSource is ignored for a folder that Spark writes"))
+			return true
+		}
+		if c.mayBeWritten(file.entry) {
+			return false
+		}
+		if err := c.remove(ctx, file.entry); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			c.warn(fmt.Errorf("cannot clean %s from the source: %w", c.folder.file(file.entry).Path, err))
+		}
+		return true
+	})
+}
+
+func (c *cleaner) mayBeWritten(e entry) bool {
+	use := c.folder.use(e)
+	return use == arrival.OpenForWriting || use == arrival.Unknown && time.Since(time.UnixMicro(e.Modified)) < quietTime
+}
+
+// remove checks a file's content before the copy, which may take long, and its size and its writers after it.
+func (c *cleaner) remove(ctx context.Context, e entry) error {
+	changed := errors.New("it has changed since it was read")
+	now, err := c.inspect(ctx, e, max(c.request.Workers, 1))
+	switch {
+	case err != nil || now.isGone:
+		return err
+	case now.isBusy || now.Size != e.Size || e.Sum != 0 && now.Sum != e.Sum:
+		return changed
+	}
+	if c.archive != nil {
+		err := c.folder.file(e).With(ctx, func(content io.ReaderAt) error { return c.copy(ctx, content, e) })
+		if err != nil {
+			return err
+		}
+	}
+	isBusy := c.folder.use(e) == arrival.OpenForWriting
+	size, err := c.folder.size(ctx, e.Name)
+	if err != nil {
+		return err
+	}
+	if isBusy || size != e.Size {
+		return changed
 	}
 	return c.folder.store.Delete(ctx, string(e.Name))
 }
 
+// warnOfNamesake tells of a file that was touched or delivered again after it was read. It stays, as it may be meant as new.
+func (c *cleaner) warnOfNamesake(e entry) {
+	if slices.ContainsFunc(c.cleanable, func(file cleanableFile) bool { return file.Name == e.Name }) {
+		return
+	}
+	known := fault.Failed("", "a file of this name and content has been read, so this one is neither read nor cleaned away")
+	c.warn(fault.At(fault.Position{File: c.folder.file(e).Path}, known.WithHint("rename it to have it read again")))
+}
+
 // copy keeps a file's whole path below the archive, as Spark does.
-func (c *cleaner) copy(ctx context.Context, file objstore.Object, e entry) error {
+func (c *cleaner) copy(ctx context.Context, file io.ReaderAt, e entry) error {
 	parts := strings.Split(absolute(c.folder.file(e).Path), "/")
 	if isRemote(c.folder.path) {
 		parts = parts[2:] // the scheme and the bucket
@@ -94,7 +284,7 @@ func (c *cleaner) copy(ctx context.Context, file objstore.Object, e entry) error
 	if err != nil {
 		return err
 	}
-	if _, err := io.Copy(upload, io.NewSectionReader(file, 0, file.Size())); err != nil {
+	if _, err := io.Copy(upload, io.NewSectionReader(file, 0, e.Size)); err != nil {
 		upload.Abort()
 		return err
 	}

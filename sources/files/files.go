@@ -1,7 +1,7 @@
 // Package files reads a folder of JSON, CSV, Parquet, Avro, Arrow or text files, once or as a stream.
 //
-// A stream takes each file once, by its name, oldest first. So a file must be
-// complete when it appears: write it elsewhere, or under a name that starts with
+// A stream takes each file once, by its name, oldest first, and stops if one
+// changes after that. So write a file elsewhere, or under a name that starts with
 // a dot or an underscore, and then move it in.
 package files
 

@@ -173,11 +173,10 @@ func TestReplayReadsWhatWasLogged(t *testing.T) {
 	if got := s.run(logged); got != "one" {
 		t.Errorf("the replay gives %q", got)
 	}
+	_, err = s.reader.Next(t.Context(), s.at)
+	check.Error(t, err, "has grown", "tail -c +5")
+	check.OK(t, os.Remove(filepath.Join(dir, "a")))
 	s.expect("two", "")
-	if len(s.warnings) != 1 {
-		t.Fatalf("got the warnings %v, want one", s.warnings)
-	}
-	check.Error(t, s.warnings[0], "has grown")
 }
 
 func TestEachFileOnceWhateverTheCrashes(t *testing.T) {
@@ -228,7 +227,7 @@ func TestHistoryStaysSmallAndRecentOffsetsStayReadable(t *testing.T) {
 	taken, err := old.seen(t.Context(), notes, nil)
 	check.OK(t, err)
 	for i := range offsets {
-		if known, _ := taken.find(entry{Name: name(fmt.Sprintf("part-\xff%030d.json", i))}); known != (i <= len(offsets)-retain) {
+		if _, known := taken.find(entry{Name: name(fmt.Sprintf("part-\xff%030d.json", i))}); known != (i <= len(offsets)-retain) {
 			t.Fatalf("file %d is known: %t", i, known)
 		}
 	}

@@ -44,6 +44,10 @@ type entry struct {
 	Size int64 `json:"size"`
 	// Modified is in microseconds.
 	Modified int64 `json:"modified"`
+	// Stamp changes whenever the file may have. If it has not, the file need not be looked at.
+	Stamp uint64 `json:"stamp,omitempty,string"`
+	// Sum is the checksum of a file that a stream has taken. It is zero if that is not known.
+	Sum uint64 `json:"sum,omitempty,string"`
 }
 
 const fileGone = "FAILED_READ_FILE.FILE_NOT_EXIST"
@@ -165,6 +169,8 @@ func notFound(ctx context.Context, address string) *fault.Error {
 func isRemote(address string) bool {
 	return strings.Contains(address, "://") && !strings.HasPrefix(address, "file://")
 }
+
+func isHDFS(address string) bool { return strings.HasPrefix(strings.ToLower(address), "hdfs://") }
 
 func (f *folder) size(ctx context.Context, file name) (int64, error) {
 	object, err := f.store.Open(ctx, string(file))

@@ -16,7 +16,7 @@ import (
 
 const (
 	// recentBytes is about how much of the history an offset carries before that moves to a note.
-	recentBytes = 1 << 10
+	recentBytes = 2 << 10
 	// retentionMargin is the batches for which a merged note outlives those that
 	// the checkpoint must retain, since the checkpoint trims its log only now and then.
 	retentionMargin = 28
@@ -44,8 +44,10 @@ type history struct {
 
 	Notes []note `json:"notes,omitempty"`
 	// Recent and the notes are digests, in order.
-	Recent []byte  `json:"recent,omitempty"`
-	Batch  []entry `json:"batch"`
+	Recent []byte `json:"digests,omitempty"`
+	// Short is what format 1 has in the place of Recent. It is only read.
+	Short []byte  `json:"recent,omitempty"`
+	Batch []entry `json:"batch"`
 	// Retired are notes that were merged into others, and that earlier offsets still name.
 	Retired []retiredNote `json:"retired,omitempty"`
 }
@@ -73,10 +75,14 @@ func parseHistory(offset sources.Offset) (history, error) {
 		return h, nil
 	}
 	var at position
-	if json.Unmarshal(offset.Position, &at) != nil || at.LogOffset == nil || json.Unmarshal(offset.Memo, &h) != nil || len(h.Batch) == 0 || len(h.Recent)%len(digest{}) != 0 {
+	parses := json.Unmarshal(offset.Position, &at) == nil && json.Unmarshal(offset.Memo, &h) == nil
+	if !parses || at.LogOffset == nil || len(h.Batch) == 0 || len(h.Recent)%digestBytes != 0 || len(h.Short)%shortDigestBytes != 0 {
 		return h, fault.Failed("", "the checkpoint's offset %s is damaged, or is not a file source's", offset.Position)
 	}
 	h.last = *at.LogOffset
+	if h.Short != nil {
+		h.Recent, h.Short = widened(h.Short), nil
+	}
 	return h, nil
 }
 
@@ -111,7 +117,7 @@ func (h history) then(ctx context.Context, notes sources.Notes, retain int, batc
 }
 
 func (h *history) moveRecentToNote(ctx context.Context, notes sources.Notes) error {
-	data, files := h.Recent, len(h.Recent)/len(digest{})
+	data, files := h.Recent, len(h.Recent)/digestBytes
 	for len(h.Notes) > 0 && h.Notes[len(h.Notes)-1].Files <= 2*files {
 		smallest := h.Notes[len(h.Notes)-1]
 		older, err := smallest.read(ctx, notes)
@@ -142,6 +148,9 @@ func (n note) read(ctx context.Context, notes sources.Notes) ([]byte, error) {
 	if err != nil {
 		return nil, fault.Failed("", "cannot read the checkpoint's note %s, which lists files already read: %w", n.Name, err).
 			WithHint("restore the checkpoint from a backup; going on without the note would read those files again")
+	}
+	if len(data) == n.Files*shortDigestBytes {
+		return widened(data), nil
 	}
 	return data, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"math/bits"
 	"path"
 	"slices"
 	"strings"
@@ -18,7 +19,8 @@ import (
 // list returns the files that are wanted, or with a nil function all, oldest first.
 func (f *folder) list(ctx context.Context, wanted func(entry) bool) (files []entry, err error) {
 	take := func(full string, listed objstore.Entry) {
-		e, committed := entry{name(full), listed.Size, listed.Modified.UnixMicro()}, true
+		e, committed := entry{Name: name(full), Size: listed.Size, Modified: listed.Modified.UnixMicro()}, true
+		e.Stamp = uint64(e.Modified) ^ bits.RotateLeft64(listed.Revision, 32)
 		if f.spark != nil {
 			e.Size, committed = f.spark.sizes[listed.Name] // it may have been listed while it was being written
 		}
@@ -31,13 +33,19 @@ func (f *folder) list(ctx context.Context, wanted func(entry) bool) (files []ent
 	} else {
 		err = f.walk(ctx, "", f.steps, take)
 	}
+	if err != nil {
+		return nil, err
+	}
 	slices.SortFunc(files, func(a, b entry) int { return cmp.Or(cmp.Compare(a.Modified, b.Modified), cmp.Compare(a.Name, b.Name)) })
-	return files, err
+	return files, nil
 }
 
 // findOnly has the file's time from its folder, if that may be listed.
 func (f *folder) findOnly(ctx context.Context, take func(string, objstore.Entry)) (err error) {
-	siblings, _ := f.store.List(ctx, "")
+	siblings, err := f.store.List(ctx, "")
+	if objstore.IsTemporary(err) {
+		return err
+	}
 	file := objstore.Entry{Modified: time.UnixMicro(0)}
 	if i := slices.IndexFunc(siblings, func(e objstore.Entry) bool { return e.Name == f.only }); i >= 0 {
 		file = siblings[i]

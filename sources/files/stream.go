@@ -3,8 +3,7 @@ package files
 import (
 	"bytes"
 	"context"
-	"errors"
-	"io/fs"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -16,9 +15,6 @@ import (
 
 // A listing that takes longer than slowListing is not repeated until four times as long has passed.
 const slowListing = 250 * time.Millisecond
-
-// mostSuspects bounds the names that are kept when cleanSource is turned on in a folder full of files already read.
-const mostSuspects = 10_000
 
 // A stream takes the files that it has not seen.
 type stream struct {
@@ -34,12 +30,24 @@ type stream struct {
 	// backlogBytes is its size, and relist is when the folder may be listed again.
 	backlogBytes int64
 	relist       time.Time
-	// regrown holds the files that have been warned of.
-	regrown map[name]bool
+
+	// touched are the files that were taken, and have since been found unchanged under another stamp. The next offset records them.
+	touched map[name]entry
+	// passedOver are the new files that were gone or busy when their turn came, since the last listing.
+	passedOver map[name]bool
+	// busySince is when each file was first found open for writing, or zero once that has been warned of.
+	busySince map[name]time.Time
+	// patience is how long a bounded stream waits for writers in all, and waited how long it has.
+	patience, waited time.Duration
 }
 
 func openStream(ctx context.Context, rows *rows) (_ *stream, err error) {
-	r := &stream{rows: rows, regrown: map[name]bool{}}
+	r := &stream{
+		rows: rows, touched: map[name]entry{}, passedOver: map[name]bool{}, busySince: map[name]time.Time{}, patience: writerPatience,
+	}
+	if r.cleaner != nil {
+		r.cleaner.attach(rows)
+	}
 	if r.request.Unlimited {
 		r.MaxFilesPerTrigger, r.maxBytes = 0, 0
 	}
@@ -56,12 +64,17 @@ func (r *stream) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	if err := r.seek(ctx, from); err != nil {
 		return from, err
 	}
+	if r.cleaner != nil {
+		r.cleaner.retry(ctx)
+	}
 	batch, err := r.nextBatch(ctx)
 	if err != nil || len(batch) == 0 {
 		return from, err
 	}
 	known := r.seen
 	r.seen = nil // the backlog has moved on, so a failure from here must lead to a fresh start
+	r.history.Recent = withDigests(r.history.Recent, slices.Collect(maps.Values(r.touched)))
+	clear(r.touched)
 	if r.history, err = r.history.then(ctx, r.request.Notes, r.request.Retain, batch); err != nil {
 		return from, err
 	}
@@ -88,80 +101,83 @@ func (r *stream) seek(ctx context.Context, to sources.Offset) (err error) {
 }
 
 func (r *stream) nextBatch(ctx context.Context) ([]entry, error) {
+	isListed := false
 	for {
-		fresh := len(r.backlog) == 0 || r.LatestFirst && !r.request.Bounded && time.Now().After(r.relist)
-		if fresh {
+		wantsNewest := r.LatestFirst && !r.request.Bounded && time.Now().After(r.relist)
+		if !isListed && (len(r.backlog) == 0 || wantsNewest) {
 			if err := r.refill(ctx); err != nil {
 				return nil, err
 			}
+			isListed = true
 		}
-		n, size := 0, int64(0)
-		for ; n < len(r.backlog) && (n == 0 || n != r.MaxFilesPerTrigger && (r.maxBytes == 0 || size+r.backlog[n].Size <= r.maxBytes)); n++ {
-			size += r.backlog[n].Size
+		n, size := r.limit()
+		batch, err := r.admit(ctx, r.backlog[:n])
+		if err != nil {
+			return nil, err
 		}
-		batch := slices.Clone(r.backlog[:n])
-		if !fresh || r.request.Bounded {
-			var err error
-			if batch, err = r.refresh(ctx, batch); err != nil {
-				return nil, err
-			}
-		}
-		if r.backlog, r.backlogBytes = r.backlog[n:], r.backlogBytes-size; n == 0 || len(batch) > 0 {
+		r.backlog, r.backlogBytes = r.backlog[n:], r.backlogBytes-size
+		if n == 0 || len(batch) > 0 {
 			return batch, nil
 		}
 	}
 }
 
-func (r *stream) refill(ctx context.Context) (err error) {
-	began := time.Now()
-	switch {
-	case r.request.Bounded:
-		r.fixed = slices.DeleteFunc(r.fixed, func(e entry) bool { return !r.isNew(e) })
-		r.backlog = slices.Clone(r.fixed)
-	case began.After(r.relist):
-		if r.backlog, err = r.folder.list(ctx, r.isNew); time.Since(began) > slowListing && len(r.backlog) == 0 {
-			r.relist = began.Add(5 * time.Since(began))
+// limit returns how many files of the backlog fit in a micro-batch, and their size.
+func (r *stream) limit() (files int, size int64) {
+	for _, e := range r.backlog {
+		isFull := files == r.MaxFilesPerTrigger || r.maxBytes > 0 && size+e.Size > r.maxBytes
+		if files > 0 && isFull {
+			break
 		}
+		files, size = files+1, size+e.Size
+	}
+	return files, size
+}
+
+// refill finds the backlog anew, and checks the files that have been taken. If it fails, it changes nothing.
+func (r *stream) refill(ctx context.Context) error {
+	began := time.Now()
+	if !r.request.Bounded && !began.After(r.relist) {
+		return nil
+	}
+	var suspects []entry
+	isWanted := func(e entry) bool {
+		if r.seen.isNew(e) {
+			return true
+		}
+		if r.mayHaveChanged(e) {
+			suspects = append(suspects, e)
+		}
+		return false
+	}
+	var backlog []entry
+	var err error
+	if r.request.Bounded {
+		backlog = slices.DeleteFunc(slices.Clone(r.fixed), func(e entry) bool { return r.passedOver[e.Name] || !isWanted(e) })
+	} else {
+		backlog, err = r.folder.list(ctx, isWanted)
+	}
+	took := time.Since(began)
+	if err == nil {
+		err = r.checkUnchanged(ctx, suspects)
+	}
+	if err != nil {
+		return err
+	}
+	clear(r.passedOver)
+	if r.request.Bounded {
+		r.fixed = slices.Clone(backlog)
+	} else if took > slowListing && len(backlog) == 0 {
+		r.relist = began.Add(5 * took)
 	}
 	if r.LatestFirst {
-		slices.Reverse(r.backlog)
+		slices.Reverse(backlog)
 	}
-	r.backlogBytes = 0
-	for _, e := range r.backlog {
+	r.backlog, r.backlogBytes = backlog, 0
+	for _, e := range backlog {
 		r.backlogBytes += e.Size
 	}
-	return err
-}
-
-func (r *stream) isNew(e entry) bool {
-	known, resized := r.seen.find(e)
-	// Once all that were read are cleaned away, one that is found is suspect whatever its size.
-	cleaned := known && r.cleaner != nil && r.cleaner.done == r.history.last && r.folder.spark == nil && len(r.regrown) < mostSuspects
-	if (resized || cleaned) && !r.regrown[e.Name] {
-		r.regrown[e.Name] = true
-		what := "a file of this name has been read, so this one is neither read nor cleaned away"
-		if resized {
-			what = "the file has grown or been replaced since it was read, and is not read again"
-		}
-		r.request.Warn(r.folder.file(e).Unreadable("%s", what).WithHint("write files elsewhere, and move them in under new names when they are complete"))
-	}
-	return !known
-}
-
-// refresh looks again at files that were listed a while ago. One that has gone
-// since must not be logged, or its batch could never be committed.
-func (r *stream) refresh(ctx context.Context, listed []entry) (present []entry, err error) {
-	for _, e := range listed {
-		switch e.Size, err = r.folder.size(ctx, e.Name); {
-		case err == nil:
-			present = append(present, e)
-		case errors.Is(err, fs.ErrNotExist):
-			r.fixed = slices.DeleteFunc(r.fixed, func(other entry) bool { return other.Name == e.Name })
-		default:
-			return nil, r.folder.file(e).Unreadable("%w", err)
-		}
-	}
-	return present, nil
+	return nil
 }
 
 func (r *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources.Split, error) {
@@ -175,7 +191,14 @@ func (r *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources
 	if err != nil {
 		return nil, err
 	}
-	return r.splits(ctx, h.Batch)
+	if r.cleaner != nil {
+		r.cleaner.begin()
+	}
+	splits, err := r.splits(ctx, h.Batch)
+	if err != nil || r.cleaner == nil {
+		return splits, err
+	}
+	return r.cleaner.follow(ctx, h, splits)
 }
 
 // Report gives the backlog as of the last listing, under Databricks' names.
@@ -192,7 +215,7 @@ func (r *stream) Commit(ctx context.Context, to sources.Offset) error {
 		return err
 	}
 	if r.cleaner != nil {
-		r.cleaner.clean(ctx, h, r.request.Warn)
+		r.cleaner.commit(ctx, h)
 	}
 	return h.deleteRetired(ctx, r.request.Notes)
 }

@@ -1,4 +1,4 @@
-// Package arrival tells a query that a source has something new.
+// Package arrival tells a query that a source has something new, and whether a file is complete.
 package arrival
 
 // A Bell wakes whoever receives from it. Rings that nobody has heard yet count as one.

@@ -1,0 +1,185 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/sources/internal/arrival"
+)
+
+// This file keeps a stream from losing the rows of a file that changes. A file is taken only once
+// nobody is known to be writing it, and one whose bytes differ after it was taken stops the query.
+
+const (
+	// writerPatience is how long a file may be open for writing before that is warned of. A bounded stream waits so long.
+	writerPatience = 10 * time.Second
+	writerPoll     = 20 * time.Millisecond
+	// remoteInspections is how many remote files are looked at at once.
+	remoteInspections = 16
+)
+
+// An inspection is a file as it is now, with its checksum unless it is gone or busy.
+type inspection struct {
+	entry
+	isGone bool
+	// isBusy means that it is being written.
+	isBusy bool
+}
+
+// use tells whether a file is being written. An object in a bucket appears whole, but a file in HDFS does not.
+func (f *folder) use(e entry) arrival.Use {
+	switch {
+	case !isRemote(f.path):
+		return arrival.UseOf(f.store.Locate(string(e.Name)))
+	case isHDFS(f.path):
+		return arrival.Unknown
+	}
+	return arrival.Closed
+}
+
+func (t *table) inspect(ctx context.Context, e entry, workers int) (inspection, error) {
+	found := inspection{entry: e, isBusy: t.folder.use(e) == arrival.OpenForWriting}
+	object, err := t.folder.store.Open(ctx, string(e.Name))
+	if err == nil {
+		found.Size = object.Size()
+		if !found.isBusy {
+			found.Sum, err = t.checksum(ctx, object, found.Size, workers)
+		}
+		err = errors.Join(err, object.Close())
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		found.isGone = true
+	case errors.Is(err, io.EOF): // it has just been cut short
+		found.isBusy = true
+	case err != nil:
+		return inspection{entry: e}, t.folder.file(e).Unreadable("%w", err)
+	}
+	return found, nil
+}
+
+// inspectAll shares the workers among some files. One that cannot be read has no checksum, if the options say to go on without it.
+func (r *stream) inspectAll(ctx context.Context, files []entry) ([]inspection, error) {
+	workers := max(r.request.Workers, 1)
+	if isRemote(r.folder.path) {
+		workers = remoteInspections
+	}
+	found := make([]inspection, len(files))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for i, e := range files {
+		group.Go(func() (err error) {
+			found[i], err = r.inspect(ctx, e, max(workers/len(files), 1))
+			if r.ignores(err) {
+				return nil
+			}
+			return err
+		})
+	}
+	return found, group.Wait()
+}
+
+// admit returns those of some new files that can be taken now, with their present sizes and their checksums.
+// One that has gone must not be logged, or its batch could never be committed. One that is busy is in a later listing.
+func (r *stream) admit(ctx context.Context, files []entry) (admitted []entry, err error) {
+	found, err := r.inspectAll(ctx, files)
+	if err != nil {
+		return nil, err
+	}
+	for i, file := range found {
+		if file.isBusy {
+			if file, err = r.awaitWriter(ctx, file); err != nil {
+				return nil, err
+			}
+		}
+		switch {
+		case file.isGone || file.isBusy:
+			r.passedOver[file.Name] = true
+		case r.folder.spark != nil: // its log has the size, and its files never change
+			admitted = append(admitted, files[i])
+		default:
+			admitted = append(admitted, file.entry)
+			delete(r.busySince, file.Name)
+		}
+	}
+	return admitted, nil
+}
+
+// awaitWriter has a bounded stream, which will not list again, wait a while for a busy file. It warns once of one that stays so.
+func (r *stream) awaitWriter(ctx context.Context, file inspection) (_ inspection, err error) {
+	since, known := r.busySince[file.Name]
+	if !known {
+		since = time.Now()
+		r.busySince[file.Name] = since
+	}
+	for r.request.Bounded && file.isBusy && r.waited < r.patience {
+		select {
+		case <-time.After(writerPoll):
+			r.waited += writerPoll
+		case <-ctx.Done():
+			return file, context.Cause(ctx)
+		}
+		if file, err = r.inspect(ctx, file.entry, 1); err != nil {
+			return file, err
+		}
+	}
+	if file.isBusy && !since.IsZero() && (r.request.Bounded || time.Since(since) >= r.patience) {
+		r.busySince[file.Name] = time.Time{}
+		busy := fault.Failed("", "the file is open for writing, and will be read only once it is closed")
+		r.request.Warn(fault.At(fault.Position{File: r.folder.file(file.entry).Path}, busy))
+	}
+	return file, nil
+}
+
+// mayHaveChanged reports whether a file has been taken, and is not listed as it was then. An empty one has no rows to lose.
+func (r *stream) mayHaveChanged(e entry) bool {
+	taken, found := r.seen.find(e)
+	if !found || taken.describes(e) || taken.wasEmpty() || e.Size == 0 {
+		return false
+	}
+	checked, wasChecked := r.touched[e.Name]
+	return !wasChecked || checked.Stamp != e.Stamp || checked.Size != e.Size
+}
+
+// checkUnchanged returns an error if any of some files has other bytes than when it was taken.
+func (r *stream) checkUnchanged(ctx context.Context, files []entry) error {
+	found, err := r.inspectAll(ctx, files)
+	if err != nil {
+		return err
+	}
+	for _, file := range found {
+		taken, _ := r.seen.find(file.entry)
+		sameSize := uint32(file.Size) == taken.size()
+		switch {
+		case file.isGone, file.Size == 0:
+		case file.isBusy && file.Size <= int64(taken.size()): // it may be getting the same bytes again
+		case sameSize && (file.Sum == taken.sum() || taken.sum() == 0 || file.Sum == 0):
+			r.touched[file.Name] = file.entry
+			if r.cleaner != nil {
+				r.cleaner.warnOfNamesake(file.entry)
+			}
+		default:
+			return r.errChanged(file.entry, taken)
+		}
+	}
+	return nil
+}
+
+func (r *stream) errChanged(e entry, taken digest) error {
+	const advice = "in future, write each file under a name that starts with a dot, and give it a new name once it is complete"
+	at, before := fault.Position{File: r.folder.file(e).Path}, int64(taken.size())
+	changed := fault.Failed("", "the file has been changed or replaced since it was read, and its new rows would be lost").
+		WithHint("to read all of it as a new file, rename it; to go on without it, move it out of the folder; %s", advice)
+	if e.Size > before && e.Size <= 1<<32 {
+		changed = fault.Failed("", "the file has grown or been replaced since its %d bytes were read, and its new rows would be lost", before).
+			WithHint("move it out of the folder, and put what has not been read there under a new name: all of it if it was replaced, "+
+				"or else what tail -c +%d gives; %s", before+1, advice)
+	}
+	return fault.At(at, changed)
+}
