@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/functions"
 	"github.com/arrowstream/arrowstream/internal/options"
+	"github.com/arrowstream/arrowstream/internal/sparkconf"
 	"github.com/arrowstream/arrowstream/internal/text"
 )
 
@@ -139,8 +140,8 @@ func (s *Settings) Set(key, value string) (remark string, err error) {
 	if strings.HasPrefix(strings.ToLower(key), ownPrefix) {
 		return "", unknownOwnSetting(key, known)
 	}
-	if fixed, found := findFixedSetting(key); found {
-		return "", fixed.check(key, value)
+	if isListed, err := sparkconf.Check(key, value); isListed {
+		return "", err
 	}
 	// The keys share long prefixes, so only their last parts tell a typo from another setting.
 	last := func(name string) string { return name[max(0, len(name)-14):] }

@@ -1,4 +1,5 @@
-package engine
+// Package sparkconf lists the settings of Spark's that change answers and are not implemented, so that none is ignored.
+package sparkconf
 
 import (
 	"slices"
@@ -17,7 +18,7 @@ type fixedSetting struct {
 	instead string
 }
 
-// fixedSettings is searched in order. When one of them is implemented, it moves to Settings.setters.
+// fixedSettings is searched in order. When one of them is implemented, it moves to the engine's settings.
 var fixedSettings = []fixedSetting{
 	{"spark.sql.ansi.doubleQuotedIdentifiers", "false", "write names in backquotes"},
 	{"spark.sql.ansi.enforceReservedKeywords", "false", ""},
@@ -78,17 +79,17 @@ var fixedSettings = []fixedSetting{
 	{"spark.sql.legacy.*", "false", ""},
 }
 
-func findFixedSetting(key string) (_ fixedSetting, found bool) {
+// Check reports whether a setting is listed, and refuses it unless it has a value that we behave as.
+func Check(key, value string) (isListed bool, err error) {
 	for _, setting := range fixedSettings {
 		prefix, isFamily := strings.CutSuffix(strings.ToLower(setting.key), "*")
 		if strings.EqualFold(key, setting.key) || isFamily && strings.HasPrefix(strings.ToLower(key), prefix) {
-			return setting, true
+			return true, setting.check(key, value)
 		}
 	}
-	return fixedSetting{}, false
+	return false, nil
 }
 
-// check refuses any value but those that we behave as.
 func (s fixedSetting) check(key, value string) error {
 	values := strings.Fields(s.values)
 	if slices.ContainsFunc(values, func(ours string) bool { return strings.EqualFold(ours, strings.TrimSpace(value)) }) {
