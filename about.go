@@ -4,6 +4,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/engine"
 	"github.com/arrowstream/arrowstream/internal/expr"
 	"github.com/arrowstream/arrowstream/internal/plan"
+	"github.com/arrowstream/arrowstream/internal/secret"
 	"github.com/arrowstream/arrowstream/internal/types"
 	"github.com/arrowstream/arrowstream/sinks"
 )
@@ -19,7 +20,7 @@ func describe(n plan.Node) (plan.Node, error) {
 	return table, nil
 }
 
-func explain(mode sinks.Mode) about {
+func explain(mode sinks.Mode, secrets *secret.Set) about {
 	return func(n plan.Node) (plan.Node, error) {
 		if err := plan.Check(n, mode); err != nil {
 			return nil, err
@@ -29,7 +30,7 @@ func explain(mode sinks.Mode) about {
 			return nil, err
 		}
 		table := textTable("plan")
-		table.Rows = [][]expr.Expr{{expr.String(plan.Explain(optimized, mode))}}
+		table.Rows = [][]expr.Expr{{expr.String(secrets.Hide(plan.Explain(optimized, mode)))}}
 		return table, nil
 	}
 }

@@ -282,6 +282,7 @@ func (df DataFrame) withSession(ctx context.Context) context.Context {
 }
 
 func (df DataFrame) analyze(ctx context.Context) (n plan.Node, err error) {
+	defer df.session.hide(&err, nil, nil)
 	defer fault.Recover(&err)
 	if err := df.check(); err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ func (m *QueryManager) Get(id string) (*Query, bool) {
 
 // Named returns the active query that was given a name with QueryName.
 func (m *QueryManager) Named(name string) (*Query, bool) {
-	return m.find(func(q *Query) bool { return name != "" && q.Name() == name })
+	return m.find(func(q *Query) bool { return q.query.IsNamed(name) })
 }
 
 func (m *QueryManager) find(matches func(*Query) bool) (*Query, bool) {

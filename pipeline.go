@@ -35,6 +35,7 @@ type Pipeline struct {
 // to its table, and a query to results. Name is the script's in errors. Streaming tables and
 // materialized views need the delta connectors among both the session's Sources and its Sinks.
 func (s *Session) Pipeline(name, text string, results sinks.Sink) (p Pipeline, err error) {
+	defer s.hide(&err, nil, nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	statements, err := s.parse(name, text)
@@ -120,6 +121,7 @@ func (p Pipeline) FullRefresh(tables ...string) Pipeline {
 
 // Explain returns the plan of each query, in the order in which they start.
 func (p Pipeline) Explain(ctx context.Context) (text string, err error) {
+	defer p.session.hide(&err, &text, nil)
 	defer fault.Recover(&err)
 	g, err := p.survey(ctx)
 	if err != nil {
@@ -141,6 +143,7 @@ func (p Pipeline) Explain(ctx context.Context) (text string, err error) {
 
 // CheckCheckpoint is Writer.CheckCheckpoint for each streaming query.
 func (p Pipeline) CheckCheckpoint(ctx context.Context) (notes []string, err error) {
+	defer p.session.hide(&err, nil, &notes)
 	defer fault.Recover(&err)
 	g, err := p.survey(ctx)
 	if err != nil {

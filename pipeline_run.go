@@ -85,7 +85,7 @@ func (r *PipelineRun) spawn(task func() error) {
 
 func (r *PipelineRun) fail(err error) {
 	if err != nil && !errors.Is(err, errStopped) {
-		r.failure.Do(func() { r.err = err })
+		r.failure.Do(func() { r.err = r.pipeline.session.secrets.HideError(err) })
 		r.stop()
 	}
 }

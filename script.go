@@ -33,7 +33,8 @@ func (s *Session) SQL(text string) DataFrame {
 // for each of its other statements, in order and not yet started. An INSERT
 // writes to its table, and a query to results. Name is the script's in errors.
 // For streaming tables and materialized views, or to run a script whole, use Pipeline.
-func (s *Session) Script(name, text string, results sinks.Sink) ([]Writer, error) {
+func (s *Session) Script(name, text string, results sinks.Sink) (_ []Writer, err error) {
+	defer s.hide(&err, nil, nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	statements, err := s.parse(name, text)
@@ -147,7 +148,7 @@ func (s *Session) writer(statement sql.Statement, results sinks.Sink) (Writer, e
 		return s.maintain(statement.Table, results, s.vacuum(statement))
 	case *sql.Explain:
 		w, err := s.writer(statement.Statement, results)
-		w.frame.about = explain(w.outputMode())
+		w.frame.about = explain(w.outputMode(), s.secrets)
 		return Writer{frame: w.frame, target: engine.Target{Sink: results}, at: statement.Pos(), explains: !w.declared}, err
 	}
 	return Writer{}, sql.Unsupported(statement.Pos(), "this statement", "see docs/sql.md for those that are")

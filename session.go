@@ -39,6 +39,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/functions"
 	"github.com/arrowstream/arrowstream/internal/keyed"
 	"github.com/arrowstream/arrowstream/internal/options"
+	"github.com/arrowstream/arrowstream/internal/secret"
 	"github.com/arrowstream/arrowstream/internal/shared"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/sinks"
@@ -80,6 +81,7 @@ type Options struct {
 		Do(*http.Request) (*http.Response, error)
 	}
 	// Env looks up ${env:NAME} in SQL, as os.LookupEnv does. Nil means that no name is set.
+	// Plans, errors, logs, progress reports and checkpoints have ${env:NAME} in the place of each value that it gives.
 	Env func(name string) (string, bool)
 	// Logger is warned of malformed and late rows, which progress reports also count. Nil means slog.Default().
 	Logger *slog.Logger
@@ -96,6 +98,7 @@ type Session struct {
 	err     error
 	shared  shared.Values
 	streams *QueryManager
+	secrets *secret.Set
 
 	mu        sync.Mutex
 	settings  engine.Settings
@@ -112,12 +115,14 @@ func NewSession(options Options) *Session {
 	if options.Clock == nil {
 		options.Clock = time.Now
 	}
-	options.Logger = cmp.Or(options.Logger, slog.Default())
+	secrets := new(secret.Set)
+	options.Env, options.Logger = secrets.Watch(options.Env), secrets.Logger(cmp.Or(options.Logger, slog.Default()))
 	s := &Session{options: options, variables: map[string]string{}, warehouse: "spark-warehouse", settings: engine.Settings{
 		Settings: functions.Settings{ANSI: true, TimeZone: time.UTC, HTTPClient: options.HTTPClient},
 		Workers:  cmp.Or(options.Workers, min(runtime.GOMAXPROCS(0), keyed.KeyGroups)),
 		Memory:   options.MemoryLimit, SpillDir: options.SpillDir, BatchRows: options.BatchRows, MostRestarts: engine.DefaultRestarts, Retain: 100,
 	}}
+	s.secrets, s.settings.Secrets = secrets, secrets
 	s.streams = newQueryManager(options.Logger)
 	s.catalog.connectors = connectors{options.Sources, options.Sinks}
 	inRange := func(name string, value, most int64) error {
@@ -230,4 +235,20 @@ func (s *Session) define(name string, r *relation) {
 		delete(relations, catalogKey(name))
 	}
 	s.catalog.relations = relations
+}
+
+// hide takes the session's secrets out of the results of a call, when it is deferred. All but err may be nil, and so may s.
+func (s *Session) hide(err *error, text *string, lines *[]string) {
+	if s == nil {
+		return
+	}
+	*err = s.secrets.HideError(*err)
+	if text != nil {
+		*text = s.secrets.Hide(*text)
+	}
+	if lines != nil {
+		for i, line := range *lines {
+			(*lines)[i] = s.secrets.Hide(line)
+		}
+	}
 }

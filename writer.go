@@ -72,7 +72,7 @@ func (w Writer) OutputMode(mode sinks.Mode) Writer {
 		w.frame.session.options.Logger.Warn(fault.Invalid(w.at, "", "%s mode is ignored: an INSERT takes its table's %s option", mode, outputModeOption).Error())
 	}
 	if w.explains {
-		w.frame.about = explain(w.outputMode())
+		w.frame.about = explain(w.outputMode(), w.frame.settings.Secrets)
 	}
 	return w
 }
@@ -144,6 +144,7 @@ func (w Writer) IsStreaming(ctx context.Context) (bool, error) {
 
 // Explain returns the plan that Start would run, and says when each step's state expires.
 func (w Writer) Explain(ctx context.Context) (text string, err error) {
+	defer w.frame.session.hide(&err, &text, nil)
 	defer fault.Recover(&err)
 	ctx = w.prepare(ctx)
 	job, err := w.job(ctx)
@@ -168,7 +169,8 @@ func (w Writer) Explain(ctx context.Context) (text string, err error) {
 // Start checks the query, recovers what its checkpoint holds, and runs it in
 // the background. Ending ctx abandons the micro-batch in hand, which a restart
 // runs again. A query that reads no stream runs once, and ignores its checkpoint and trigger.
-func (w Writer) Start(ctx context.Context) (*Query, error) {
+func (w Writer) Start(ctx context.Context) (_ *Query, err error) {
+	defer w.frame.session.hide(&err, nil, nil)
 	ctx = w.prepare(ctx)
 	job, err := w.job(ctx)
 	if err != nil {
@@ -181,6 +183,7 @@ func (w Writer) Start(ctx context.Context) (*Query, error) {
 // for each thing that would be kept, start empty or be dropped, or else the error with
 // which Start would refuse the state. It writes nothing, and disturbs no running query.
 func (w Writer) CheckCheckpoint(ctx context.Context) (notes []string, err error) {
+	defer w.frame.session.hide(&err, nil, &notes)
 	ctx = w.prepare(ctx)
 	job, err := w.job(ctx)
 	if err != nil {

@@ -123,7 +123,7 @@ const tableRows = 100
 
 func (f *flags) newSession(term terminal) (*arrowstream.Session, error) {
 	session := arrowstream.NewSession(arrowstream.Options{
-		Workers: f.workers, MemoryLimit: f.memory, SpillDir: f.spillDir, Env: os.LookupEnv, Logger: term.view.log(),
+		Workers: f.workers, MemoryLimit: f.memory, SpillDir: f.spillDir, Env: term.view.secrets.Watch(os.LookupEnv), Logger: term.view.log(),
 		Sources: allSources(), Sinks: allSinks(term.out), Stores: allStores(), HTTPClient: http.DefaultClient,
 	})
 	for _, setting := range f.settings {

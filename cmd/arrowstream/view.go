@@ -11,6 +11,7 @@ import (
 
 	"github.com/arrowstream/arrowstream"
 	"github.com/arrowstream/arrowstream/internal/dashboard"
+	"github.com/arrowstream/arrowstream/internal/secret"
 	"github.com/arrowstream/arrowstream/internal/vitals"
 )
 
@@ -28,6 +29,8 @@ type view struct {
 	screen      *screen
 	stderr      io.Writer
 	plain, json *slog.Logger
+	// secrets are hidden in the messages that do not come through a session, such as a group's.
+	secrets secret.Set
 	// dashboard is nil unless one is being served.
 	dashboard *dashboard.Server
 	closers   []func()
@@ -37,7 +40,7 @@ type view struct {
 func viewed(term terminal) terminal {
 	v := &view{screen: newScreen(term)}
 	v.stderr = v.screen.above(term.err)
-	v.plain, v.json = newLogger(v.stderr), newJSONLogger(escaping{v.stderr})
+	v.plain, v.json = v.secrets.Logger(newLogger(v.stderr)), v.secrets.Logger(newJSONLogger(escaping{v.stderr}))
 	return terminal{in: term.in, out: v.screen.above(term.out), err: v, view: v}
 }
 
@@ -61,6 +64,7 @@ func (v *view) Write(notice []byte) (int, error) {
 
 // fail tells the error that ends the command.
 func (v *view) fail(err error) {
+	err = v.secrets.HideError(err)
 	if !v.isJSON() {
 		fmt.Fprintln(escaping{v.stderr}, "error:", err)
 	} else if fault, ok := errors.AsType[*arrowstream.Error](err); ok && fault.Condition != "" {

@@ -23,6 +23,7 @@ type Log struct {
 	Pending *Offsets
 
 	store   objstore.Store
+	masking Masking
 	retain  int64
 	lineage lineage
 	// retained is the oldest batch that is still meant to be restorable.
@@ -62,13 +63,14 @@ func (l *Log) failed(err error) error {
 
 // Begin records a batch's input, so that a crash leaves it Pending. The batch before it must be committed.
 func (l *Log) Begin(ctx context.Context, offsets Offsets) error {
-	return l.failed(putRecord(ctx, l.store, l.newFile(offsets.Batch, offsetsKind), offsets))
+	return l.failed(putRecord(ctx, l.store, l.newFile(offsets.Batch, offsetsKind), masked(l.masking, l.withFolders(offsets))))
 }
 
 // Commit makes a batch durable, with its state if it has any. Only if it succeeds may the batch be published.
 func (l *Log) Commit(ctx context.Context, commit Commit, written *StateWriter) error {
 	l.retained = max(l.retained, commit.Batch-l.retain+1)
-	record := commitRecord{Commit: commit, Retained: l.retained}
+	commit.Offsets = l.withFolders(commit.Offsets)
+	record := commitRecord{Commit: masked(l.masking, commit), Retained: l.retained}
 	if written != nil {
 		if err := written.Finish(); err != nil {
 			return err

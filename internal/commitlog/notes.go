@@ -2,17 +2,16 @@ package commitlog
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/secret"
 	"github.com/arrowstream/arrowstream/sources"
 )
 
 // Notes returns the storage of the source with the given name.
-func (l *Log) Notes(source string) sources.Notes { return notes{l, folderOfNotes(source)} }
+func (l *Log) Notes(source string) sources.Notes { return notes{l, l.notesOf(source)} }
 
 // ReadNotes returns a source's notes in a checkpoint that need not be open, or even exist. They cannot be changed.
 func ReadNotes(store objstore.Store, source string) sources.Notes {
@@ -28,15 +27,14 @@ func folderOfNotes(source string) string { return folderIn(notesFolder, source) 
 
 func folderIn(parent, source string) string {
 	// A name may hold a path, or anything else.
-	digest := sha256.Sum256([]byte(source))
-	return fmt.Sprintf("%s/%x", parent, digest[:8])
+	return parent + "/" + secret.Digest(source)
 }
 
 // notes returns the files that the sources need to go on from these offsets.
 func (o *Offsets) notes() (names []string) {
 	for source, offset := range o.Sources {
 		for _, name := range offset.Notes {
-			names = append(names, folderOfNotes(source)+name)
+			names = append(names, o.notesOf(source)+name)
 		}
 	}
 	return names

@@ -18,13 +18,15 @@ type Options struct {
 	Retain int64
 	// Again means that the run has had the checkpoint open before. It then does not take it back from a later run.
 	Again bool
+	// Masking applies to all that the run writes, and to Last and Pending.
+	Masking Masking
 	// Accept, if set, may refuse the last commit. Nothing has been written by then.
 	Accept func(last *Commit) error
 }
 
 // Open takes over the checkpoint in store, or starts one.
 func Open(ctx context.Context, store objstore.Store, options Options) (*Log, error) {
-	l := &Log{store: store, retain: cmp.Or(options.Retain, 100)}
+	l := &Log{store: store, masking: options.Masking, retain: cmp.Or(options.Retain, 100)}
 	if used, err := checkFolder(ctx, store); err != nil {
 		return nil, err
 	} else if !used {
@@ -64,8 +66,12 @@ func (l *Log) recover(ctx context.Context, options Options) (listing, error) {
 	if err != nil || l.lineage == nil {
 		return found, err
 	}
-	if err := l.readTail(ctx, found); err != nil || l.Last == nil || options.Accept == nil {
+	if err := l.readTail(ctx, found); err != nil {
 		return found, err
+	}
+	l.Last, l.Pending = unmasked(l.masking, l.Last), unmasked(l.masking, l.Pending)
+	if l.Last == nil || options.Accept == nil {
+		return found, nil
 	}
 	return found, options.Accept(l.Last)
 }
@@ -154,7 +160,8 @@ func (l *Log) start(ctx context.Context, found listing) error {
 		}
 	}
 	l.lineage = l.lineage.extend(reign{l.Epoch, l.nextBatch()}, oldest)
-	if err := putRecord(ctx, l.store, entry{epoch: l.Epoch, kind: startKind}.name(), start{l.lineage, l.Pending, l.Incarnation, l.retained}); err != nil {
+	pending := masked(l.masking, l.Pending)
+	if err := putRecord(ctx, l.store, entry{epoch: l.Epoch, kind: startKind}.name(), start{l.lineage, pending, l.Incarnation, l.retained}); err != nil {
 		return err
 	}
 	if err := l.checkEpoch(ctx); err != nil {

@@ -31,6 +31,8 @@ type Offsets struct {
 	Watermarks map[string]int64 `json:"watermarks,omitempty"`
 	// Sources holds where the batch ends in each source, by name.
 	Sources map[string]sources.Offset `json:"sources"`
+	// Folders holds the folder of the notes of a second or later reading, if its source's name is masked.
+	Folders map[string]string `json:"folders,omitempty"`
 	// Tables holds the version of each table that the batch is joined with, if that can change.
 	Tables map[string]sources.Offset `json:"tables,omitempty"`
 	// Backlogs says for each partition of each source whether rows waited beyond the batch, if a watermark

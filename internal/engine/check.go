@@ -32,7 +32,7 @@ func Check(ctx context.Context, job Job) (notes []string, err error) {
 	if err := a.assemble(ctx, job); err != nil {
 		return nil, err
 	}
-	if err := a.accept(log.Last); err != nil {
+	if err := a.accept(a.masking().Unmask(log.Last)); err != nil {
 		return nil, err
 	}
 	notes = []string{fmt.Sprintf("the query resumes after batch %d", log.Last.Batch)}

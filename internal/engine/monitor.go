@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/arrowstream/arrowstream/internal/secret"
 	"github.com/arrowstream/arrowstream/progress"
 )
 
@@ -30,6 +31,9 @@ type Watcher interface {
 
 // A monitor is what others can see of a query while it runs.
 type monitor struct {
+	// secrets are hidden in all of it.
+	secrets *secret.Set
+
 	mu      sync.Mutex
 	watcher Watcher // nil unless a stream is running
 	status  progress.Status
@@ -118,6 +122,9 @@ func (q *Query) begin(watcher Watcher, idleEvery time.Duration) {
 func (m *monitor) setProfile(p profile, workers int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	for i, step := range p.steps {
+		p.steps[i].Detail = m.secrets.Hide(step.Detail)
+	}
 	m.profile, m.totals.Workers = p, workers
 }
 
@@ -135,7 +142,7 @@ func (m *monitor) waitingFor(source string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.status.IsTriggerActive && m.read == nil {
-		m.status.SlowSource = source
+		m.status.SlowSource = m.secrets.Hide(source)
 	}
 }
 
@@ -161,14 +168,16 @@ func (m *monitor) waiting(ran bool) {
 func (m *monitor) restarting(cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.status, m.read = progress.Status{Message: "Restarting after: " + cause.Error(), IsRestarting: true}, nil
+	m.status, m.read = progress.Status{Message: "Restarting after: " + m.secrets.Hide(cause.Error()), IsRestarting: true}, nil
 }
 
 func (m *monitor) end(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.status, m.read = progress.Status{Message: "Stopped"}, nil
-	if m.ended, m.err = true, err; err != nil {
+	err = m.secrets.HideError(err)
+	m.ended, m.err = true, err
+	if err != nil {
 		m.status.Message = "Terminated with exception: " + err.Error()
 	}
 	if m.watcher != nil {

@@ -40,7 +40,7 @@ func (r *runner) recover(ctx context.Context, again bool) error {
 		retain = 1
 	}
 	log, err := commitlog.Open(ctx, cmp.Or[objstore.Store](r.job.Checkpoint, &objstore.Memory{}), commitlog.Options{
-		QueryID: r.query.ID, RunID: r.query.RunID, Retain: retain, Again: again, Accept: r.accept,
+		QueryID: r.query.ID, RunID: r.query.RunID, Retain: retain, Again: again, Accept: r.accept, Masking: r.masking(),
 	})
 	if err != nil {
 		return err

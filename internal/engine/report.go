@@ -134,6 +134,7 @@ func (r *runner) record(b *batch) progress.Report {
 		rate(&report.Sources[i].Input)
 	}
 	r.triggered = b.watch.began
+	hideInReport(r.query.secrets, &report)
 	r.query.record(report, b.watch.laps)
 	return report
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/functions"
 	"github.com/arrowstream/arrowstream/internal/options"
+	"github.com/arrowstream/arrowstream/internal/secret"
 	"github.com/arrowstream/arrowstream/internal/sparkconf"
 	"github.com/arrowstream/arrowstream/internal/text"
 )
@@ -19,6 +20,8 @@ import (
 // Settings are what a session, and SET in its SQL, decide for a query.
 type Settings struct {
 	functions.Settings
+	// Secrets are the session's values from the environment. It may be nil.
+	Secrets *secret.Set
 	Workers int
 	// Memory is the bytes of state to hold in memory, and SpillDir where the rest goes. Both have defaults.
 	Memory   int64

@@ -26,11 +26,12 @@ func Start(ctx context.Context, job Job) (q *Query, err error) {
 	}
 	keyed.SweepSpills(keyed.Options{Dir: job.settings().SpillDir})
 	s := &supervisor{job: job, query: newQuery(newID(), newID())}
+	s.query.secrets = job.settings().Secrets
 	r, err := s.open(ctx, false)
 	if err != nil && !s.startsLater(ctx, r, err) {
 		return nil, err
 	}
-	s.query.Name, s.query.totals.Bounded = job.Name, job.Trigger.Bounded
+	s.query.Name, s.query.totals.Bounded = s.query.secrets.Hide(job.Name), job.Trigger.Bounded
 	if r.log != nil {
 		s.query.ID = r.log.QueryID
 	}

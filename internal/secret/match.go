@@ -1,0 +1,126 @@
+package secret
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// The environment also gives values such as 2 and "in", which must not be taken out of every sentence.
+const (
+	// A value of fewer than shortest bytes is hidden only where it stands alone in quotes or brackets.
+	shortest = 4
+	// A word or a number of fewer than distinctive bytes is hidden only where it is not a part of a longer one.
+	distinctive = 6
+)
+
+// sqlEscapes are those of a string in a plan.
+var sqlEscapes = strings.NewReplacer(`\`, `\\`, "'", `\'`, "\n", `\n`)
+
+// spellingsOf returns a value as it is, and as it is printed in a string, a path, a column's name or a BINARY.
+func spellingsOf(value string) []string {
+	if len(value) < shortest {
+		return []string{value}
+	}
+	var asJSON strings.Builder
+	encoder := json.NewEncoder(&asJSON)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // a string always encodes
+	unquote := func(quoted string) string { return quoted[1 : len(quoted)-1] }
+	spellings := []string{
+		value, strings.TrimSpace(value), strings.ToLower(value), strings.ToUpper(value),
+		unquote(strings.TrimSpace(asJSON.String())), unquote(strconv.Quote(value)), sqlEscapes.Replace(value), strings.ReplaceAll(value, "'", "''"),
+		path.Clean(strings.TrimPrefix(value, "file://")), strings.TrimRight(value, "/"), url.QueryEscape(value), url.PathEscape(value),
+		Words(value),
+	}
+	// A key is often given in Base64 or in hexadecimal, and the plan then has the bytes that it stands for.
+	binaries := [][]byte{[]byte(value)}
+	for _, decode := range []func(string) ([]byte, error){base64.StdEncoding.DecodeString, hex.DecodeString} {
+		if decoded, err := decode(value); err == nil && len(decoded) >= distinctive {
+			binaries = append(binaries, decoded)
+		}
+	}
+	for _, b := range binaries {
+		spellings = append(spellings, string(b), hex.EncodeToString(b), fmt.Sprintf("% x", b), base64.RawStdEncoding.EncodeToString(b))
+	}
+	return spellings
+}
+
+// Words joins the words of a text with underscores, as the name of a column of state does those of its expression.
+func Words(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "_")
+}
+
+// A match is the place of a value in a text.
+type match struct {
+	start, end int
+	variable   string
+}
+
+// reference matches what has already been put in the place of a value.
+var reference = regexp.MustCompile(`\$\{env:[^}\s]+}`)
+
+// find returns the places of all values, in order. They may overlap.
+func (s *Set) find(text string) (matches []match) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	text = lower(text)
+	ellipses := indexAll(text, "...")
+	for _, sought := range s.spellings {
+		for _, start := range indexAll(text, sought.text) {
+			if end := start + len(sought.text); standsOut(text, start, end) {
+				matches = append(matches, match{start, end, sought.variable})
+			}
+		}
+		// A long text is cut short with an ellipsis, which may leave the start of a value.
+		for _, end := range ellipses {
+			for length := min(len(sought.text)-1, end); length >= shortest; length-- {
+				if text[end-length:end] == sought.text[:length] {
+					matches = append(matches, match{end - length, end, sought.variable})
+					break
+				}
+			}
+		}
+	}
+	for _, span := range reference.FindAllStringIndex(text, -1) {
+		matches = slices.DeleteFunc(matches, func(m match) bool { return span[0] <= m.start && m.end <= span[1] })
+	}
+	slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(a.start, b.start) })
+	return matches
+}
+
+func indexAll(text, sought string) (starts []int) {
+	for from := 0; ; from = starts[len(starts)-1] + len(sought) {
+		at := strings.Index(text[from:], sought)
+		if at < 0 {
+			return starts
+		}
+		starts = append(starts, from+at)
+	}
+}
+
+// standsOut reports whether a part of a text, which is in lower case, is likely to be a value and not its look-alike.
+func standsOut(text string, start, end int) bool {
+	const letters, digits = "abcdefghijklmnopqrstuvwxyz", "0123456789"
+	isAt := func(i int, class string) bool {
+		return 0 <= i && i < len(text) && strings.IndexByte(class, text[i]) >= 0
+	}
+	if end-start < shortest {
+		return isAt(start-1, "'\"`[") && isAt(end, "'\"`]")
+	}
+	for _, class := range []string{letters, digits} {
+		if end-start < distinctive && strings.Trim(text[start:end], class) == "" {
+			return !isAt(start-1, letters+digits) && !isAt(end, letters+digits)
+		}
+	}
+	return true
+}
