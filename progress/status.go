@@ -9,9 +9,11 @@ type Status struct {
 	IsDataAvailable bool `json:"isDataAvailable"`
 	// IsTriggerActive says that the query is looking for rows or running a micro-batch, and not waiting.
 	IsTriggerActive bool `json:"isTriggerActive"`
-	// IsRestarting says that a fault has stopped the query, which will try again. Spark has no such field.
+	// IsRestarting says that a fault has stopped the query, which will try again. It lasts until
+	// the sources answer again. Spark has no such field.
 	IsRestarting bool `json:"isRestarting,omitempty"`
-	// SlowSource names a source that has been asked for rows some seconds ago, and has yet to answer. Spark has no such field.
+	// SlowSource names a source that was asked for rows some seconds ago and has yet to answer, or that is being
+	// asked again after a transient error. Spark has no such field.
 	SlowSource string `json:"slowSource,omitempty"`
 	// BatchRead is the share, from 0 to 1, of the micro-batch in hand that has been read,
 	// by its files, row groups or partitions. Spark has no such field.
@@ -32,6 +34,10 @@ type Totals struct {
 	Phases map[string]time.Duration `json:"phases"`
 	// Last is the report of the latest micro-batch counted, or nil.
 	Last *Report `json:"lastProgress"`
+	// Restored has the batch id, the watermark and the state that the run found in its checkpoint. It is nil if there was no batch.
+	Restored *Report `json:"restored,omitempty"`
+	// LastChecked is when all the sources last said what they have. It is zero until they do.
+	LastChecked Time `json:"lastChecked,omitzero"`
 
 	// Operators are the steps of the plan, each after its inputs, but for those that only pick columns.
 	// Their figures include the micro-batch in hand, and start again if the query restarts.

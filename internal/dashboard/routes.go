@@ -23,7 +23,7 @@ func (s *Server) routes() http.Handler {
 	mux.Handle("GET /metrics", metricsHandler(s.tracker))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.serveReadiness)
-	mux.HandleFunc("GET /api/queries", func(w http.ResponseWriter, _ *http.Request) { serveJSON(w, s.tracker.Readings()) })
+	mux.HandleFunc("GET /api/queries", s.serveQueries)
 	mux.HandleFunc("GET /api/queries/{runId}", s.serveQuery)
 	mux.HandleFunc("GET /api/queries/{runId}/progress", s.serveProgress)
 	return mux
@@ -45,7 +45,13 @@ func (s *Server) serveReadiness(w http.ResponseWriter, _ *http.Request) {
 
 const noSuchRun = "there is no such run; /api/queries lists those there are"
 
+func (s *Server) serveQueries(w http.ResponseWriter, r *http.Request) {
+	s.viewers.listing(r)
+	serveJSON(w, s.tracker.Readings())
+}
+
 func (s *Server) serveQuery(w http.ResponseWriter, r *http.Request) {
+	defer s.viewers.showing(r)
 	reading, points, found := s.tracker.History(r.PathValue("runId"))
 	if !found {
 		http.Error(w, noSuchRun, http.StatusNotFound)

@@ -29,9 +29,10 @@ type Server struct {
 	http    *http.Server
 	address netip.AddrPort
 	// host is the name that the server was told to listen on.
-	host   string
-	ready  atomic.Bool
-	served chan error
+	host    string
+	ready   atomic.Bool
+	served  chan error
+	viewers viewers
 }
 
 // CheckAddress refuses what is not host:port.
@@ -54,6 +55,7 @@ func Serve(address string, streams *arrowstream.QueryManager) (*Server, error) {
 		return nil, fault.Failed("", "the dashboard cannot listen on %q: %w", address, err).WithHint("give another port, or :0 for any that is free")
 	}
 	s := &Server{tracker: vitals.Track(streams), address: listener.Addr().(*net.TCPAddr).AddrPort(), host: host, served: make(chan error, 1)}
+	s.viewers.asked, s.viewers.told = map[string]time.Time{}, map[string]bool{}
 	s.http = &http.Server{
 		Handler:     s.guarded(s.routes()),
 		ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
@@ -73,9 +75,10 @@ func (s *Server) URL() string {
 // SetReady says whether the process has done starting. Until it has, /readyz fails.
 func (s *Server) SetReady(ready bool) { s.ready.Store(ready) }
 
-// Close gives the requests in hand a moment to finish, and frees the port.
+// Close lets any open pages see how the queries ended, gives the current requests a moment to finish, and frees the port.
 func (s *Server) Close() error {
 	defer s.tracker.Close()
+	s.viewers.await()
 	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
 	defer cancel()
 	if s.http.Shutdown(ctx) != nil {

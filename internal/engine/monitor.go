@@ -128,11 +128,21 @@ func (m *monitor) setProfile(p profile, workers int) {
 	m.profile, m.totals.Workers = p, workers
 }
 
+func (m *monitor) setRestored(report progress.Report) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.totals.Restored = &report
+}
+
 // looking, processing, waiting, restarting and end set the status, in Spark's words where it has any.
 
 func (m *monitor) looking() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.status.IsRestarting { // nothing shows yet that the fault has passed
+		m.status.IsTriggerActive = true
+		return
+	}
 	m.status = progress.Status{Message: "Getting offsets from the sources", IsDataAvailable: m.status.IsDataAvailable, IsTriggerActive: true}
 	m.read = nil
 }
@@ -150,7 +160,8 @@ func (m *monitor) processing(hasRows bool, read func() float64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.status, m.read = progress.Status{Message: "Processing new data", IsDataAvailable: hasRows, IsTriggerActive: true}, read
-	if m.worked = true; !hasRows {
+	m.worked, m.totals.LastChecked = true, progress.Time{Time: time.Now()}
+	if !hasRows {
 		m.status.Message = "No new data but cleaning up state"
 	}
 }
@@ -161,7 +172,7 @@ func (m *monitor) waiting(ran bool) {
 	defer m.mu.Unlock()
 	m.status, m.read = progress.Status{Message: "Waiting for next trigger", IsDataAvailable: ran && m.status.IsDataAvailable}, nil
 	if !ran {
-		m.status.Message = "Waiting for data to arrive"
+		m.status.Message, m.totals.LastChecked = "Waiting for data to arrive", progress.Time{Time: time.Now()}
 	}
 }
 

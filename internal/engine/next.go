@@ -106,6 +106,9 @@ func (r *runner) ask(ctx context.Context, s *scan) (end sources.Offset, err erro
 	}).Stop()
 	err = retry(ctx, func() (err error) {
 		end, err = s.reader.Next(ctx, r.last.Sources[s.name])
+		if err != nil {
+			r.query.waitingFor(s.name)
+		}
 		return err
 	})
 	if err != nil && errors.Is(context.Cause(ctx), errStopped) {

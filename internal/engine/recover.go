@@ -67,6 +67,7 @@ func (r *runner) recover(ctx context.Context, again bool) error {
 		}
 	}
 	if log.Last != nil {
+		r.query.setRestored(r.restoredReport())
 		r.snapshots.forced = r.isEdited() // so that no chain of deltas mixes layouts
 		for _, n := range r.notes {
 			if n.warning {

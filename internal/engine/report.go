@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/arrowstream/arrowstream/internal/commitlog"
+	"github.com/arrowstream/arrowstream/internal/eventtime"
 	"github.com/arrowstream/arrowstream/internal/keyed"
 	"github.com/arrowstream/arrowstream/internal/opstate"
 	"github.com/arrowstream/arrowstream/progress"
@@ -101,6 +102,26 @@ func (r *runner) describe(commit *commitlog.Commit, written drafts, began time.T
 		}
 		report.Sources = append(report.Sources, source)
 		report.NumInputRows += source.NumInputRows
+	}
+	return report
+}
+
+// restoredReport describes the watermark and the state that were just restored, which are in force until a batch has run.
+func (r *runner) restoredReport() progress.Report {
+	watermarks := map[string]int64{}
+	for _, p := range r.programs {
+		watermarks[p.key] = r.last.Output(p.key).NextWatermark
+	}
+	report := progress.Report{BatchID: r.last.Batch, Timestamp: timeAt(r.last.Clock), EventTime: r.eventTime(watermarks, eventtime.Times{})}
+	disk, _ := (*keyed.Store)(r.env.State).DiskMetrics() // the first batch reports a failure
+	for _, op := range r.operators {
+		state := progress.StateOperator{OperatorName: op.sparkName, NumShufflePartitions: len(op.parts)}
+		state.CustomMetrics = map[string]int64{"pebbleBytesOnDisk": disk.Bytes}
+		for _, table := range op.tables() {
+			state.NumRowsTotal += table.Rows()
+			state.MemoryUsedBytes += table.Bytes()
+		}
+		report.StateOperators = append(report.StateOperators, state)
 	}
 	return report
 }

@@ -118,7 +118,9 @@ func (r *runner) loop(ctx context.Context) error {
 		watch, waiters := startWatch(), r.query.takeWaiters()
 		r.query.looking()
 		ran, err := r.step(ctx, next, watch)
-		r.query.waiting(ran)
+		if err == nil {
+			r.query.waiting(ran)
+		}
 		r.query.answer(waiters, err == nil && !ran)
 		if errors.Is(err, errStopped) {
 			return nil

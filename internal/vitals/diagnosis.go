@@ -24,7 +24,8 @@ const strainedRatio = 0.8
 
 func (h *history) diagnose(r Reading, now sample) Diagnosis {
 	d := Diagnosis{Level: "neutral", Operator: -1}
-	switch inHand := h.inHand(now); {
+	inHand, unchecked := h.inHand(now), now.at.Sub(now.LastChecked.Time)
+	switch {
 	case r.State == Failed:
 		d.Level, d.Verdict, d.Bottleneck = "bad", "Failed", r.Status.Message
 		return d
@@ -36,8 +37,21 @@ func (h *history) diagnose(r Reading, now sample) Diagnosis {
 	case r.Status.SlowSource != "":
 		d.Level, d.Verdict, d.Bottleneck = "warning", "Waiting for "+r.Status.SlowSource, "The source does not answer, and may be down."
 		return d
+	case h.stillRecovers(now):
+		d.Level, d.Verdict, d.Bottleneck = "warning", "Recovering", "The query has restarted after a fault, and has published nothing since."
+		return d
+	case now.LastChecked.IsZero():
+		d.Verdict, d.Bottleneck = "Starting", "The sources have yet to say what they have."
+		return d
+	case !now.isWorking() && !r.backlog().Waiting && (unchecked > window || r.IsIdle && unchecked > quiet):
+		d.Verdict, d.Bottleneck = "Waiting for the next trigger", "The sources were last asked "+Seconds(unchecked.Seconds())+" ago."
+		return d
 	case r.IsIdle:
 		d.Verdict, d.Bottleneck = "Idle", "The sources have nothing new."
+		return d
+	case now.isWorking() && now.at.Sub(h.moved) >= quiet && !now.hasMovedSince(h.latest()):
+		d.Level, d.Verdict = "warning", "No rows have moved for "+Seconds(now.at.Sub(h.moved).Seconds())
+		d.Bottleneck = "The batch is waiting for a source, a sink or the checkpoint, or is saving much state."
 		return d
 	case r.Completion != nil:
 		d.Level, d.Verdict = "good", "Working through its input: "+r.Completion.String()

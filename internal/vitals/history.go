@@ -1,6 +1,7 @@
 package vitals
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -58,20 +59,21 @@ type Levels struct {
 }
 
 func (s sample) levels() (l Levels) {
-	if s.Last == nil {
+	last := cmp.Or(s.Last, s.Restored)
+	if last == nil {
 		return l
 	}
-	for _, source := range s.Last.Sources {
+	for _, source := range last.Sources {
 		if b := source.Backlog; b != nil {
 			sum := l.backlog()
 			l.Backlog = &progress.Backlog{Waiting: sum.Waiting || b.Waiting, Rows: sum.Rows + b.Rows, Bytes: sum.Bytes + b.Bytes}
 		}
 	}
 	// A watermark stands at 1970 until there have been rows.
-	if mark := s.Last.EventTime.Watermark; mark.UnixMilli() > 0 {
+	if mark := last.EventTime.Watermark; mark.UnixMilli() > 0 {
 		l.WatermarkLagSeconds = new(float64(s.at.UnixMilli()-mark.UnixMilli()) / 1000)
 	}
-	for _, op := range s.Last.StateOperators {
+	for _, op := range last.StateOperators {
 		l.StateRows, l.StateMemoryBytes = l.StateRows+op.NumRowsTotal, l.StateMemoryBytes+op.MemoryUsedBytes
 		l.StateDiskBytes = op.CustomMetrics["pebbleBytesOnDisk"] // all operators share one store
 	}
@@ -95,6 +97,10 @@ type history struct {
 	points []Point
 	// clear is when the query last had no backlog, and rested when it was last seen without work.
 	clear, rested time.Time
+	// moved is when rows were last seen to move, or the query to have none to move.
+	moved time.Time
+	// isRecovering means that the query has restarted, and has since neither published a batch nor found that there is none to run.
+	isRecovering bool
 }
 
 // newHistory counts from zero, so that it misses no batch that ended before the first sample.
@@ -103,7 +109,7 @@ func newHistory(first sample) history {
 	if first.Last != nil && first.Last.Timestamp.Before(zero.at) {
 		zero.at = first.Last.Timestamp.Time
 	}
-	h := history{began: zero.at, clear: first.at, rested: first.at, samples: []sample{zero}, ends: []sample{zero}}
+	h := history{began: zero.at, clear: first.at, rested: first.at, moved: first.at, samples: []sample{zero}, ends: []sample{zero}}
 	h.add(first)
 	return h
 }
@@ -111,6 +117,10 @@ func newHistory(first sample) history {
 func (h *history) latest() sample { return h.samples[len(h.samples)-1] }
 
 func (h *history) add(s sample) {
+	if !s.isWorking() || s.hasMovedSince(h.latest()) {
+		h.moved = s.at
+	}
+	h.isRecovering = h.stillRecovers(s)
 	h.samples = within(append(h.samples, s))
 	levels := s.levels()
 	if !levels.backlog().Waiting {
@@ -125,7 +135,18 @@ func (h *history) add(s sample) {
 		h.plot(pointBetween(before, s))
 	case s.at.Sub(before.at) >= quiet && !s.status.IsDataAvailable:
 		h.plot(Point{Time: progress.Time{Time: s.at}, InputRowsPerSecond: new(0.0), Levels: levels})
+	case s.Batches == 0 && s.Restored != nil:
+		h.plot(Point{Time: progress.Time{Time: s.at}, Levels: levels})
 	}
+}
+
+func (h *history) stillRecovers(s sample) bool {
+	return s.state == Restarting || h.isRecovering && s.status.IsTriggerActive && s.Batches == h.latest().Batches
+}
+
+func (s sample) hasMovedSince(before sample) bool {
+	sameRows := func(a, b progress.Operator) bool { return a.OutputRows == b.OutputRows }
+	return s.Batches != before.Batches || s.status.BatchRead != before.status.BatchRead || !slices.EqualFunc(s.Operators, before.Operators, sameRows)
 }
 
 // between returns the time from the end of one sample's micro-batch, or else from the start, to that of another's.

@@ -78,7 +78,7 @@ func (h *history) assess(now sample) Reading {
 		r.Shares[i] = ratio(took, all)
 	}
 	if !r.IsIdle && now.Last != nil {
-		r.RowsPerSecond = perSecond(now.InputRows-h.ends[0].InputRows, h.between(h.ends[0], now))
+		r.RowsPerSecond = perSecond(now.InputRows-h.ends[0].InputRows, h.readingTime(now))
 	}
 	seconds, isEstimate := h.backlogSeconds(r, now)
 	if r.BacklogSeconds = seconds; now.Bounded && now.state == Running {
@@ -86,6 +86,17 @@ func (h *history) assess(now sample) Reading {
 	}
 	r.Diagnosis = h.diagnose(r, now)
 	return r
+}
+
+// readingTime returns the time over which the window's rows count. A pause that is longer than the query's usual one adds to it,
+// and it is at least a second, so that one short batch is not taken for a pace.
+func (h *history) readingTime(now sample) time.Duration {
+	span := h.between(h.ends[0], now)
+	if batches := now.Batches - h.ends[0].Batches; batches > 0 && now.state.IsActive() {
+		pause := now.at.Sub(now.batchEnded()) - h.inHand(now)
+		span += max(pause-span/time.Duration(batches), 0)
+	}
+	return max(span, samplePeriod)
 }
 
 func (h *history) backlogSeconds(r Reading, now sample) (seconds float64, isEstimate bool) {

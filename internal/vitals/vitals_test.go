@@ -34,7 +34,7 @@ func (s *story) run(batches ...batch) *story {
 	for _, b := range batches {
 		was, took := s.now, b.work+b.commit
 		s.now.Batches, s.now.InputRows, s.now.at = was.Batches+1, was.InputRows+b.rows, was.at.Add(took+b.pause)
-		s.now.status = progress.Status{IsDataAvailable: true}
+		s.now.status, s.now.LastChecked.Time = progress.Status{IsDataAvailable: true}, was.at
 		s.now.Last = &progress.Report{Timestamp: progress.Time{Time: was.at}, BatchDuration: took.Milliseconds(), Sources: []progress.Source{{Backlog: b.backlog}}}
 		s.now.Phases = map[string]time.Duration{
 			"addBatch": was.Phases["addBatch"] + b.work, "commitOffsets": was.Phases["commitOffsets"] + b.commit, wholeBatch: was.Phases[wholeBatch] + took,
@@ -62,6 +62,30 @@ func (s *story) stay(status progress.Status, seconds int) *story {
 	return s
 }
 
+// poll has the query ask its sources each second, and find nothing.
+func (s *story) poll(seconds int) *story {
+	for range seconds {
+		s.now.LastChecked.Time = s.now.at
+		s.stay(progress.Status{}, 1)
+	}
+	return s
+}
+
+// work has the query read one long batch.
+func (s *story) work(seconds int) *story {
+	for i := range seconds {
+		s.stay(working(float64(i)/100), 1)
+	}
+	return s
+}
+
+func (s *story) restart() *story {
+	s.now.state = Restarting
+	s.stay(progress.Status{IsRestarting: true}, 31)
+	s.now.state = Running
+	return s
+}
+
 func (s *story) read() Reading { return s.assess(s.now) }
 
 func rows(n int64) *progress.Backlog { return &progress.Backlog{Waiting: n > 0, Rows: n} }
@@ -82,9 +106,24 @@ func TestDiagnoses(t *testing.T) {
 		busy, backlog       float64
 	}{
 		{newStory(false).repeat(60, easy), "Keeping up", "There is no bottleneck. The costliest part is " + aggregate, 0.1, 0},
-		{newStory(false).repeat(60, easy).stay(progress.Status{}, 31), "Idle", "The sources have nothing new.", 0, 0},
+		{newStory(false).repeat(60, easy).poll(31), "Idle", "The sources have nothing new.", 0, 0},
+		{newStory(false).poll(1).stay(progress.Status{}, 9), "Waiting for the next trigger", "The sources were last asked 10s ago.", 0, 0},
+		{
+			newStory(false).repeat(1, easy).stay(progress.Status{IsDataAvailable: true}, 59),
+			"Waiting for the next trigger", "The sources were last asked 1m0s ago.", 0, 0,
+		},
+		{newStory(false), "Starting", "The sources have yet to say what they have.", 0, 0},
+		{
+			newStory(false).repeat(60, easy).restart().work(2),
+			"Recovering", "The query has restarted after a fault, and has published nothing since.", 0, 0,
+		},
+		{newStory(false).repeat(60, easy).restart().poll(1), "Idle", "The sources have nothing new.", 0, 0},
+		{
+			newStory(false).repeat(60, easy).stay(working(0), 45),
+			"No rows have moved for 45s", "The batch is waiting for a source, a sink or the checkpoint, or is saving much state.", 0, 0,
+		},
 		{newStory(false).repeat(60, easy).stay(progress.Status{SlowSource: "kafka[a]"}, 31), "Waiting for kafka[a]", "The source does not answer, and may be down.", 0, 0},
-		{newStory(false).repeat(60, easy).stay(working(0), 45), "One batch has been running for 45s", "The bottleneck is " + aggregate, 0, 0},
+		{newStory(false).repeat(60, easy).work(45), "One batch has been running for 45s", "The bottleneck is " + aggregate, 0, 0},
 		{
 			newStory(false).repeat(60, func(i int64) batch { return batch{rows: 1000, work: time.Second, backlog: rows(500 * (i + 1))} }),
 			"Falling behind: 30k rows waiting, and growing", "The bottleneck is " + aggregate, 1, 30,
@@ -112,6 +151,16 @@ func TestDiagnoses(t *testing.T) {
 		if d := r.Diagnosis; d.Verdict != c.verdict || d.Bottleneck != c.bottleneck || math.Abs(r.BusyRatio-c.busy)+math.Abs(r.BacklogSeconds-c.backlog) > 0.01 {
 			t.Errorf("got %+v, busy %g with a backlog of %g s\nwant %+v", d, r.BusyRatio, r.BacklogSeconds, c)
 		}
+	}
+}
+
+func TestOneShortBatchIsNoPace(t *testing.T) {
+	s := newStory(false).run(batch{rows: 3000, work: 46 * time.Millisecond})
+	if got := s.read().RowsPerSecond; got != 3000 {
+		t.Errorf("just after the batch, it reads %g rows a second", got)
+	}
+	if got := s.poll(10).read().RowsPerSecond; got != 300 {
+		t.Errorf("ten seconds later, it reads %g rows a second", got)
 	}
 }
 

@@ -6,10 +6,11 @@ const phase = (...names) => (p) => p.durationMs && names.reduce((sum, name) => s
 // A line has a label, a colour and its value at a point. One with a format of its own gets the axis on the right.
 const charts = [
   {
-    title: "Rate", unit: "rows a second", format: count,
+    title: "Rate", unit: "rows a second", format: count, missing: "A rate takes two batches.",
     lines: [
       { label: "input", colour: "blue", value: (p) => p.inputRowsPerSecond },
-      { label: "processing", colour: "teal", value: (p) => p.processedRowsPerSecond, bare: true },
+      // The first batch alone would show only how fast a burst was read.
+      { label: "while busy", colour: "teal", value: (p) => (p.inputRowsPerSecond === null ? null : p.processedRowsPerSecond), bare: true },
     ],
   },
   {
@@ -121,7 +122,8 @@ class Chart {
     const unlessZero = (values, i) => (i === 0 || values.some(Boolean) ? values : values.map(() => null));
     this.plot.setData([points.map((p) => Date.parse(p.time) / 1000), ...this.values.map(this.spec.stacked ? stack : unlessZero)]);
     this.missing.hidden = this.values.some((values) => values.some((v) => v !== null));
-    this.missing.textContent = (points.length > 0 && this.spec.missing) || "No batch has run yet.";
+    const beforeBatches = points.length > 0 ? "No batch has run since the start." : "No batch has run yet.";
+    this.missing.textContent = (points.some((p) => p.durationMs) && this.spec.missing) || beforeBatches;
   }
 }
 

@@ -8,8 +8,12 @@ const label = (query) => query.name || `query ${query.id.slice(0, 8)}`;
 const isActive = (query) => query.state === "running" || query.state === "restarting";
 const row = (...cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
 
+// By this id, a process that is ending waits for the page to fetch its last state.
+const headers = { "Arrowstream-Viewer": Math.random().toString(36).slice(2) };
+const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
+
 async function get(path) {
-  const answer = await fetch(path, { signal: AbortSignal.timeout(10 * refreshMs) });
+  const answer = await fetch(path, { headers, signal: AbortSignal.timeout(5 * refreshMs) });
   if (!answer.ok) throw new Error(`${path}: ${answer.status}`);
   return answer.json();
 }
@@ -26,7 +30,8 @@ function showSummary({ diagnosis, status, totals, completion, started, id }) {
   for (const part of ["verdict", "bottleneck", "advice"]) fill(byId(part), diagnosis[part]);
   Object.assign(byId("completion"), { hidden: !completion, value: completion?.share ?? 0 });
   fill(byId("status"), status.message === diagnosis.bottleneck ? "" : status.message);
-  const batch = totals.lastProgress ? `batch ${totals.lastProgress.batchId} · ` : "";
+  const last = totals.lastProgress ?? totals.restored;
+  const batch = last ? `batch ${last.batchId} · ` : "";
   fill(byId("identity"), `${batch}since ${new Date(started).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })} · id ${id.slice(0, 8)}`);
 }
 
@@ -68,22 +73,51 @@ function show(queries, query) {
   showTables(query.totals);
 }
 
+// unanswered is a query as it is shown once the process is silent. How one ended stays true, but not how one was doing.
+function unanswered(query, since) {
+  if (!query || !isActive(query)) return query;
+  const diagnosis = {
+    level: "bad", verdict: `No answer since ${moment(since)}`, operator: -1, advice: "",
+    bottleneck: "The process has been killed, is stuck or cannot be reached. The figures below are from then.",
+  };
+  return { ...query, diagnosis, status: { message: "" }, completion: null };
+}
+
+// A failure stops the process's other queries, so it comes before those that have merely ended.
+const choose = (queries) => queries.find((q) => `#${q.runId}` === location.hash) ?? queries.find(isActive) ??
+  queries.findLast((q) => q.state === "failed") ?? queries.at(-1);
+
+let answered;
+
 async function refresh() {
-  let queries, query;
   try {
-    queries = await get("api/queries");
-    const chosen = queries.find((q) => `#${q.runId}` === location.hash) ?? queries.find(isActive) ?? queries.at(-1);
-    query = chosen && await get(`api/queries/${chosen.runId}`);
+    const queries = await get("api/queries");
+    const chosen = choose(queries);
+    answered = { queries, query: chosen && await get(`api/queries/${chosen.runId}`), at: Date.now() };
   } catch {
-    byId("offline").hidden = false;
+    showSilence();
     return;
   }
   byId("offline").hidden = true;
-  show(queries, query);
+  byId("query").classList.remove("stale");
+  show(answered.queries, answered.query);
 }
 
+function showSilence() {
+  fill(byId("offline"), `No answer from the process${answered ? ` since ${moment(answered.at)}` : ""}.`);
+  byId("offline").hidden = false;
+  if (!answered) return;
+  // Only the list is known of the queries that were not in view, and that has how each ended.
+  const chosen = choose(answered.queries);
+  const query = chosen?.runId === answered.query?.runId ? answered.query : { ...chosen, history: [] };
+  byId("query").classList.add("stale");
+  show(answered.queries.map((q) => unanswered(q, answered.at)), unanswered(query, answered.at));
+  byId("empty").hidden = true;
+}
+
+// A hidden page asks too, so that it has the end of a query to show.
 addEventListener("hashchange", refresh);
-for (let first = true; ; first = false) {
-  if (first || !document.hidden) await refresh().catch(reportError);
+for (;;) {
+  await refresh().catch(reportError);
   await new Promise((wake) => setTimeout(wake, refreshMs));
 }
