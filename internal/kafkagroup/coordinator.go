@@ -3,6 +3,7 @@ package kafkagroup
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -32,6 +33,8 @@ func (m *member) join(ctx context.Context) (*kgo.Client, error) {
 		kgo.AdjustFetchOffsetsFn(func(context.Context, offsets) (offsets, error) { return offsets{}, nil }),
 		kgo.Balancers(balancer{kgo.CooperativeStickyBalancer(), m.terms.charter}),
 		kgo.SessionTimeout(m.SessionTimeout), kgo.HeartbeatInterval(heartbeat), kgo.RebalanceTimeout(rebalanceTimeout),
+		// A coordinator that moves, as in a restart of its broker, is followed for as long as the session lasts, so no task is lost.
+		kgo.RequestRetries(math.MaxInt32),
 		kgo.OnPartitionsAssigned(onTasks(m.take)), kgo.OnPartitionsRevoked(onTasks(m.handOver)), kgo.OnPartitionsLost(onTasks(m.abandon)),
 	)
 }

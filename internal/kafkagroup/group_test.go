@@ -12,7 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/arrowstream/arrowstream"
 	"github.com/arrowstream/arrowstream/internal/check"
@@ -192,6 +195,22 @@ func TestTasksMoveWithTheirState(t *testing.T) {
 	}
 	if said := first.said() + second.said(); strings.Contains(said, "lost tasks") || strings.Contains(said, "has stopped") {
 		t.Errorf("a task was cut short:\n%s", said)
+	}
+}
+
+func TestTasksStayWhileTheCoordinatorMoves(t *testing.T) {
+	s := newSite(t, 2, 1)
+	p := s.start(copies, "c", Options{}).says("taking tasks [0 1]")
+	s.send("a1 b1")
+	s.wrote("a1 b1")
+	const refusals = 6
+	moving := s.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Heartbeat}, Err: kerr.NotCoordinator, Count: refusals})
+	check.OK(t, moving.Wait(t.Context(), refusals))
+	s.send("a2 b2")
+	s.wrote("a1 a2 b1 b2")
+	p.stop()
+	if strings.Contains(p.said(), "lost tasks") {
+		t.Errorf("the tasks were dropped:\n%s", p.said())
 	}
 }
 
