@@ -24,8 +24,8 @@ import (
 // A submission is what submit is told.
 type submission struct {
 	flags
-	master, when string
-	print        bool
+	master, when      string
+	print, noPackages bool
 }
 
 func submitCommand(term terminal) *cobra.Command {
@@ -43,18 +43,23 @@ func submitCommand(term terminal) *cobra.Command {
 			return oneFile(command, args)
 		},
 		RunE: action(func(ctx context.Context, args []string) error {
-			program, err := s.translate(ctx, args[0], term)
-			if err != nil || s.print {
-				fmt.Fprint(term.out, program)
+			translation, err := s.translate(ctx, args[0], term)
+			if err != nil {
 				return err
 			}
-			return s.launch(ctx, args[0], program, args[1:], term)
+			if s.print {
+				warnOfModules(translation.Modules, term)
+				fmt.Fprint(term.out, translation.Program)
+				return nil
+			}
+			return s.launch(ctx, args[0], translation, args[1:], term)
 		}),
 	}
 	s.addPlanning(command)
 	set := command.Flags()
 	set.StringVar(&s.master, "master", "", "the cluster's `URL`, as spark-submit takes it")
 	set.BoolVar(&s.print, "print", false, "print the PySpark program, and start nothing")
+	set.BoolVar(&s.noPackages, "no-packages", false, "do not ask Spark to fetch its connectors for Kafka and Avro")
 	set.Func("checkpoint", "`folder` for Spark's checkpoints, which all its machines must reach", path(&s.checkpoint))
 	set.Func("trigger", "`when` batches run, as for run", func(text string) error {
 		s.when = text
@@ -64,21 +69,21 @@ func submitCommand(term terminal) *cobra.Command {
 }
 
 // translate returns a script's program, once it has told all that is known against running it on Spark.
-func (s *submission) translate(ctx context.Context, file string, term terminal) (string, error) {
+func (s *submission) translate(ctx context.Context, file string, term terminal) (*submit.Translation, error) {
 	script, err := readFile(file)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	folder, err := os.Getwd()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	translation, err := submit.Translate(file, script, submit.Options{
 		Folder: folder, Checkpoint: s.checkpoint, Trigger: s.when, Mode: s.mode, Settings: s.settings,
 		Env: os.LookupEnv, OneMachine: strings.HasPrefix(s.master, "local"),
 	})
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	// What a session here would say, such as that it ignores Spark's settings, is beside the point.
 	quiet := viewed(terminal{out: io.Discard, err: io.Discard})
@@ -86,19 +91,24 @@ func (s *submission) translate(ctx context.Context, file string, term terminal) 
 	writers, err := s.loadWriters(file, script, quiet)
 	translation.Unchecked(err)
 	if err := translation.Check(objstore.WithDrivers(ctx, allStores()...), writers); err != nil {
-		return "", err
+		return nil, err
 	}
 	for _, warning := range translation.Warnings {
 		term.view.log().Warn(warning.Error())
 	}
-	return translation.Program, nil
+	return translation, nil
 }
 
 // launch runs spark-submit to its end, and passes SIGINT or SIGTERM on to it.
-func (s *submission) launch(ctx context.Context, file, program string, further []string, term terminal) (err error) {
+func (s *submission) launch(ctx context.Context, file string, translation *submit.Translation, further []string, term terminal) (err error) {
 	launcher, err := findSparkSubmit()
 	if err != nil {
 		return err
+	}
+	if len(translation.Modules) > 0 && !s.noPackages {
+		var missing []string
+		further, missing = submit.WithModules(further, translation.Modules, findSparkHome(ctx, launcher))
+		warnOfModules(missing, term)
 	}
 	folder, err := os.MkdirTemp("", "arrowstream-submit-")
 	if err != nil {
@@ -106,7 +116,7 @@ func (s *submission) launch(ctx context.Context, file, program string, further [
 	}
 	defer func() { err = cmp.Or(err, os.RemoveAll(folder)) }()
 	path := filepath.Join(folder, "pipeline.py")
-	if err := os.WriteFile(path, []byte(program), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(translation.Program), 0o600); err != nil {
 		return err
 	}
 	signalled, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
@@ -119,6 +129,27 @@ func (s *submission) launch(ctx context.Context, file, program string, further [
 		return fault.Failed("", "spark-submit failed: %w", err).WithHint("Spark's own error is above; --print shows the program that it ran")
 	}
 	return nil
+}
+
+func warnOfModules(modules []string, term terminal) {
+	for _, module := range modules {
+		term.view.log().Warn("Spark needs the package org.apache.spark:" + module + "_2.13, in its own version")
+	}
+}
+
+// findSparkHome looks where spark-submit itself does. A Spark from pip has a script beside that to tell.
+func findSparkHome(ctx context.Context, launcher string) string {
+	if home := os.Getenv("SPARK_HOME"); home != "" {
+		return home
+	}
+	if target, err := filepath.EvalSymlinks(launcher); err == nil {
+		launcher = target
+	}
+	bin := filepath.Dir(launcher)
+	if home, err := exec.CommandContext(ctx, filepath.Join(bin, "find_spark_home.py")).Output(); err == nil {
+		return strings.TrimSpace(string(home))
+	}
+	return filepath.Dir(bin)
 }
 
 func findSparkSubmit() (string, error) {

@@ -16,7 +16,6 @@ import (
 )
 
 const submittedPipeline = `
-SET spark.sql.shuffle.partitions = 2;
 CREATE TABLE events (kind STRING, user STRING, id BIGINT, ts TIMESTAMP) USING csv OPTIONS (path 'in', maxFilesPerTrigger 1);
 CREATE TEMPORARY VIEW marked AS SELECT * FROM STREAM(events) WATERMARK ts DELAY OF INTERVAL 1 MINUTE;
 CREATE TEMPORARY VIEW views AS SELECT * FROM marked WHERE kind = 'view';
@@ -97,6 +96,10 @@ func TestASparkClusterWritesTheSameRows(t *testing.T) {
 		if t.Logf("%s: %d rows", table, len(want)); !slices.Equal(got, want) || len(want) == 0 {
 			t.Errorf("%s: Spark wrote %d rows, %.500s\nand arrowstream %d, %.500s", table, len(got), strings.Join(got, ""), len(want), strings.Join(want, ""))
 		}
+	}
+	logged, err := os.ReadFile(p.path("spark-checkpoint/by_window/offsets/0"))
+	if err != nil || !strings.Contains(string(logged), `"spark.sql.shuffle.partitions":"2"`) {
+		t.Errorf("on two cores, Spark's first batch has the settings %s (%v)", logged, err)
 	}
 	for _, folder := range workers {
 		logs, _ := filepath.Glob(filepath.Join(folder, "*/*/stderr")) // the pattern is sound

@@ -10,8 +10,10 @@ type connector struct {
 	same, tuning string
 	// defaults are arrowstream's, where Spark has others.
 	defaults map[string]text
-	// needs is what Spark does not come with, and weaker what a stream can no longer count on.
-	needs, weaker string
+	// module is the one of Spark's own that has it, and needs what others publish. Spark comes with neither.
+	module, needs string
+	// weaker is what a stream can no longer count on.
+	weaker string
 	// noStream, if set, is the remedy for a stream.
 	noStream string
 	// files take a schema, and keep a log of their own as a sink. A durable sink needs a checkpoint.
@@ -27,7 +29,7 @@ const (
 	parsing = listing + times + "encoding charset lineSep mode columnNameOfCorruptRecord multiLine "
 	writing = "path compression partitionBy maxRecordsPerFile "
 
-	kafkaPackage = "org.apache.spark:spark-sql-kafka-0-10_2.13"
+	kafkaModule  = "spark-sql-kafka-0-10"
 	deltaPackage = "io.delta:delta-spark, with spark.sql.extensions=io.delta.sql.DeltaSparkSessionExtension " +
 		"and spark.sql.catalog.spark_catalog=org.apache.spark.sql.delta.catalog.DeltaCatalog"
 	jdbcPackage = "org.postgresql:postgresql"
@@ -36,7 +38,7 @@ const (
 
 var sourceConnectors = map[string]connector{
 	"parquet": {files: true, same: listing + "mergeSchema"},
-	"avro":    {files: true, same: listing, needs: "org.apache.spark:spark-avro_2.13"},
+	"avro":    {files: true, same: listing, module: "spark-avro"},
 	"text":    {files: true, same: listing + "lineSep wholetext", tuning: "dialect"},
 	"json": {files: true, tuning: "dialect", same: parsing + `primitivesAsString allowComments allowUnquotedFieldNames allowNumericLeadingZeros
 		allowUnquotedControlChars allowBackslashEscapingAnyCharacter allowSingleQuotes allowNonNumericNumbers`},
@@ -44,7 +46,7 @@ var sourceConnectors = map[string]connector{
 		nanValue positiveInf negativeInf ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace`},
 	"delta": {needs: deltaPackage, same: `path versionAsOf timestampAsOf startingVersion startingTimestamp maxFilesPerTrigger maxBytesPerTrigger
 		ignoreDeletes skipChangeCommits ignoreChanges`},
-	"kafka": {needs: kafkaPackage, continuous: true, tuning: "kafka.group.id", defaults: kafkaDefaults, same: `kafka.*
+	"kafka": {module: kafkaModule, continuous: true, tuning: "kafka.group.id", defaults: kafkaDefaults, same: `kafka.*
 		subscribe subscribePattern assign
 		startingOffsets startingOffsetsByTimestamp startingTimestamp startingOffsetsByTimestampStrategy endingOffsets endingOffsetsByTimestamp endingTimestamp
 		maxOffsetsPerTrigger minOffsetsPerTrigger maxTriggerDelay minPartitions maxRecordsPerPartition failOnDataLoss includeHeaders`},
@@ -62,7 +64,7 @@ var sinkConnectors = map[string]connector{
 	"csv": {files: true, durable: true, weaker: sparkLog, defaults: textDefaults, same: writing + times + `lineSep encoding charset header sep delimiter
 		quote escape quoteAll nullValue ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace`},
 	"delta": {needs: deltaPackage, durable: true, same: writing + "mergeSchema", tuning: "autoCompact"},
-	"kafka": {needs: kafkaPackage, durable: true, continuous: true, same: "kafka.* topic", tuning: "atLeastOnce markTopic transactionalIdPrefix",
+	"kafka": {module: kafkaModule, durable: true, continuous: true, same: "kafka.* topic", tuning: "atLeastOnce markTopic transactionalIdPrefix",
 		weaker: "Spark writes to Kafka at least once, so a failure may repeat rows"},
 	"console":  {continuous: true, same: "numRows truncate"},
 	"noop":     {continuous: true},

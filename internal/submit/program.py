@@ -11,6 +11,10 @@ Json = Any
 
 PIPELINE: Json = json.loads(r"""{}""")
 
+SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
+UNKNOWN_CLUSTER_CORES = 16
+UNLIMITED = 2**31 - 1
+
 NUMBER = re.compile(r"-?(\d+[LSY]|(\d+\.?\d*|\.\d+)(E[+-]?\d+)?(BD|[DF])?)", re.IGNORECASE | re.ASCII)
 
 
@@ -85,6 +89,22 @@ def writer_of(rows: DataFrame, output: Json) -> Any:
     return writer.format(output["format"]).options(**filled(output["options"]))
 
 
+def shuffle_partitions(spark: SparkSession) -> int:
+    """Returns one for each core that the job may get. Every partition costs each micro-batch a task and a file of state."""
+    context = spark.sparkContext
+    if context.master.startswith("local"):
+        return int(context.defaultParallelism)
+
+    def number(key: str, otherwise: int = 0) -> int:
+        value = int(context.getConf().get(key) or otherwise)
+        return value if value < UNLIMITED else otherwise
+
+    # Executors may not have registered yet, and the number is fixed for good, so what was asked for counts too.
+    executors = max(number("spark.executor.instances"), number("spark.dynamicAllocation.maxExecutors"))
+    cores = max(number("spark.cores.max"), executors * number("spark.executor.cores", 1))
+    return max(int(context.defaultParallelism), cores or UNKNOWN_CLUSTER_CORES)
+
+
 def main() -> None:
     spark = SparkSession.builder.config(map=dict(filled(PIPELINE["settings"]))).getOrCreate()
     streams = []
@@ -101,6 +121,9 @@ def main() -> None:
                 streams.append(writer_of(select(spark, query), output))
             case {"output": output, "query": query}:
                 writer_of(select(spark, query), output).save()
+
+    if streams and spark.conf.get(SHUFFLE_PARTITIONS, None) is None:
+        spark.conf.set(SHUFFLE_PARTITIONS, str(shuffle_partitions(spark)))
 
     # Streams start last, so that Spark has resolved them all before any runs. The first to fail ends the program.
     running = [stream.start() for stream in streams]

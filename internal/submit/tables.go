@@ -118,6 +118,9 @@ func (t *translator) table(declared *sql.CreateTable, c connector, otherRole str
 			t.refuseOption(option, format, strings.Fields(c.same))
 		}
 	}
+	if c.module != "" && !slices.Contains(t.modules, c.module) {
+		t.modules = append(t.modules, c.module)
+	}
 	if c.needs != "" {
 		t.warn(fault.Position{}, "for %s, Spark needs the package %s", format, c.needs)
 	}

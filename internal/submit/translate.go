@@ -33,6 +33,8 @@ type Options struct {
 type Translation struct {
 	// Program is the text of a Python file.
 	Program string
+	// Modules are those of Spark's own that the program needs, and that Spark does not come with.
+	Modules []string
 	findings
 	// places are those that Spark's streams take over.
 	places []place
@@ -64,7 +66,7 @@ func Translate(file, script string, o Options) (*Translation, error) {
 	if err = cmp.Or(errors.Join(t.refusals...), err); err != nil {
 		return nil, err
 	}
-	return &Translation{program, t.findings, t.places}, nil
+	return &Translation{program, t.modules, t.findings, t.places}, nil
 }
 
 type translator struct {
@@ -79,7 +81,8 @@ type translator struct {
 	direct int
 
 	findings
-	places []place
+	modules []string
+	places  []place
 }
 
 // A relation is a table or a view.
