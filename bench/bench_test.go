@@ -17,9 +17,6 @@ func TestMain(m *testing.M) {
 	if isLauncher() {
 		os.Exit(launch(os.Args[1:]))
 	}
-	if os.Getenv(brokerVariable) != "" {
-		os.Exit(serveKafka())
-	}
 	m.Run()
 }
 

@@ -20,7 +20,7 @@ func BenchmarkIdle(b *testing.B) {
 	b.Run("folder", func(b *testing.B) { measureIdle(b, files.Source{Format: files.Text, Path: b.TempDir()}) })
 	b.Run("kafka", func(b *testing.B) {
 		cluster := kafkatest.Start(b)
-		measureIdle(b, kafka.Source{Brokers: cluster.Brokers, Topics: []string{cluster.Topic(kafkaPartitions)}})
+		measureIdle(b, kafka.Source{Brokers: cluster.Brokers, Topics: []string{cluster.Topic(8)}})
 	})
 }
 

@@ -1,18 +1,18 @@
+//go:build interop && linux
+
 package main
 
 import (
 	"bytes"
+	"context"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/arrowstream/arrowstream"
@@ -28,89 +28,68 @@ const kafkaRows, kafkaPartitions = 2_000_000, 8
 
 // kafkaEvents stands in for the first statement of yahoo-json, with as many rows in a micro-batch.
 const kafkaEvents = `
-CREATE TABLE topic USING kafka OPTIONS (kafka.bootstrap.servers '%s', subscribe '%s', startingOffsets 'earliest', maxOffsetsPerTrigger %d);
+CREATE TABLE topic USING kafka OPTIONS (kafka.bootstrap.servers '%s', subscribe '%s', startingOffsets 'earliest',
+  maxOffsetsPerTrigger '%d');
 CREATE TEMPORARY VIEW ad_events AS SELECT e.* FROM (
   SELECT from_json(CAST(value AS STRING), 'user_id BIGINT, page_id BIGINT, ad_id STRING, ad_type STRING, event_type STRING,
                                            event_time TIMESTAMP, ip_address STRING') AS e
   FROM STREAM(topic));`
 
-// An operation reads the same events thrice: with the yahoo-json workload from files, with that from
-// a topic, and with a bare franz-go consumer that only counts the topic's records. The broker is either
-// apart, with a process and a core of its own, as if on another machine; or shares the reader's cores.
+// An operation reads the same events thrice: with the yahoo-json workload from files, with that from a topic, and with a bare
+// franz-go consumer that only counts the topic's records. Spark then runs the same pipeline from the topic, once it has warmed up.
+// The broker is Apache Kafka, on the same cores. .ci/run kafka_benchmark installs what this needs, and runs it.
 func BenchmarkKafkaJSON(b *testing.B) {
 	data, d := b.TempDir(), dataset{seed: 1}
 	check(b, generate(b.Context(), data, []table{
 		{"ad_events_json", "json", kafkaRows, streamFiles, d.adEvents()}, {"campaigns", "json", adCount, 1, campaigns()},
 	}))
-	for _, broker := range []string{"apart", "shared"} {
-		b.Run(broker, func(b *testing.B) {
-			if broker == "apart" && os.Getenv("KAFKA_BROKERS") == "" {
-				b.Setenv("KAFKA_BROKERS", startBroker(b))
-			}
-			for name, codec := range map[string]kgo.CompressionCodec{"uncompressed": kgo.NoCompression(), "snappy": kgo.SnappyCompression()} {
-				b.Run(name, func(b *testing.B) {
-					if broker == "apart" {
-						defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(runtime.NumCPU()-1, 1)))
-					}
-					compareWithKafka(b, data, codec)
-				})
-			}
+	broker := kafkatest.StartApache(b, kafkatest.ApacheOptions{Brokers: 1, Java: "-XX:+UseParallelGC -Xms1g -Xmx1g"})
+	spark := startSparkWithKafka(b)
+	for _, compression := range []struct {
+		name  string
+		codec kgo.CompressionCodec
+	}{{"uncompressed", kgo.NoCompression()}, {"snappy", kgo.SnappyCompression()}} {
+		b.Run(compression.name, func(b *testing.B) {
+			cluster := kafkatest.Join(b, broker.Brokers)
+			topic := cluster.Topic(kafkaPartitions)
+			produceLines(b, cluster, topic, filepath.Join(data, "ad_events_json"), compression.codec)
+			compareWithKafka(b, data, cluster, topic, spark)
 		})
 	}
 }
 
-const brokerVariable = "ARROWSTREAM_BENCH_BROKER"
-
-// startBroker runs this test binary as a fake broker on one core, and returns its addresses.
-func startBroker(b *testing.B) string {
-	self, err := os.Executable()
+func startSparkWithKafka(b *testing.B) *driver {
+	var jars []string
+	for _, name := range []string{"spark-sql-kafka", "spark-token-provider-kafka", "kafka-clients", "commons-pool2"} {
+		jars = append(jars, kafkatest.SparkJar(b, name))
+	}
+	b.Setenv("PYSPARK_SUBMIT_ARGS", "--jars "+strings.Join(jars, ",")+" pyspark-shell")
+	folder := b.TempDir()
+	check(b, os.CopyFS(folder, peerPrograms))
+	spark, err := startDriver(context.WithoutCancel(b.Context()), "python3", "spark", folder)
 	check(b, err)
-	broker := exec.CommandContext(b.Context(), self)
-	broker.Env, broker.Stderr = append(os.Environ(), brokerVariable+"=1", "GOMAXPROCS=1"), os.Stderr
-	_, err = broker.StdinPipe()
-	check(b, err)
-	out, err := broker.StdoutPipe()
-	check(b, err)
-	check(b, broker.Start())
-	b.Cleanup(func() { _ = broker.Wait() }) // the end of the benchmark kills it
-	var addresses string
-	_, err = fmt.Fscanln(out, &addresses)
-	check(b, err)
-	return addresses
+	b.Cleanup(spark.stop)
+	return spark
 }
 
-// serveKafka prints the addresses of fake brokers, which last until its input ends.
-func serveKafka() (status int) {
-	cluster, err := kfake.NewCluster()
-	if err == nil {
-		fmt.Println(strings.Join(cluster.ListenAddrs(), ","))
-		_, err = io.Copy(io.Discard, os.Stdin)
-	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	return 0
-}
-
-func compareWithKafka(b *testing.B, data string, codec kgo.CompressionCodec) {
-	cluster := kafkatest.Start(b)
-	topic := cluster.Topic(kafkaPartitions)
-	produceLines(b, cluster, topic, filepath.Join(data, "ad_events_json"), codec)
-
+func compareWithKafka(b *testing.B, data string, cluster *kafkatest.Cluster, topic string, spark *driver) {
 	workloads, err := findWorkloads([]string{"yahoo-json"})
 	check(b, err)
-	fromFiles := strings.ReplaceAll(workloads[0].script, "path '", "path '${data}/")
+	fromFiles := workloads[0].script
 	_, rest, _ := strings.Cut(fromFiles, ";")
-	fromKafka := fmt.Sprintf(kafkaEvents, strings.Join(cluster.Brokers, ","), topic, 2*kafkaRows/streamFiles) + strings.Replace(rest, "STREAM(ad_events)", "ad_events", 1)
+	fromKafka := fmt.Sprintf(kafkaEvents, strings.Join(cluster.Brokers, ","), topic, 2*kafkaRows/streamFiles) +
+		strings.Replace(rest, "STREAM(ad_events)", "ad_events", 1)
 
+	timeViews(b, data, fromKafka) // to warm the broker up
 	var filesTook, kafkaTook, bareTook time.Duration
+	var views int64
 	for b.Loop() {
 		took, want := timeViews(b, data, fromFiles)
 		filesTook += took
-		took, got := timeViews(b, data, fromKafka)
-		if kafkaTook += took; got != want || got == 0 {
-			b.Fatalf("%d views were counted from Kafka, and %d from files", got, want)
+		took, views = timeViews(b, data, fromKafka)
+		kafkaTook += took
+		if views != want || views == 0 {
+			b.Fatalf("%d views were counted from Kafka, and %d from files", views, want)
 		}
 		bareTook += timeBareConsumer(b, cluster, topic)
 	}
@@ -118,7 +97,16 @@ func compareWithKafka(b *testing.B, data string, codec kgo.CompressionCodec) {
 	b.ReportMetric(rows/kafkaTook.Seconds(), "kafka-rows/s")
 	b.ReportMetric(rows/filesTook.Seconds(), "files-rows/s")
 	b.ReportMetric(rows/bareTook.Seconds(), "bare-rows/s")
-	b.ReportMetric(100*max(filesTook, bareTook).Seconds()/kafkaTook.Seconds(), "%-of-lower")
+
+	answer, err := spark.ask(job{Folder: data, Script: fromKafka, Runs: 1, Cores: runtime.NumCPU(), Store: "heap"})
+	check(b, err)
+	if answer.Refused != "" {
+		b.Fatal(answer.Refused)
+	}
+	if sparks := countViews(b, data); sparks != views {
+		b.Fatalf("Spark counted %d views, and arrowstream %d", sparks, views)
+	}
+	b.ReportMetric(kafkaRows/answer.Seconds[0], "spark-rows/s")
 }
 
 // produceLines deals the lines of a folder's files out to the partitions, in franz-go's batches of up to 1 MB.
@@ -142,18 +130,25 @@ func timeViews(b *testing.B, data, script string) (took time.Duration, views int
 	session := arrowstream.NewSession(arrowstream.Options{Sources: append(files.Connectors(), kafka.Connector()), Sinks: []sinks.Connector{parquet.Connector()}})
 	check(b, session.Set("data", data))
 	began, rows := time.Now(), int64(0)
-	writers, err := session.Script("", script, nil)
+	writers, err := session.Script("", strings.ReplaceAll(script, "path '", "path '${data}/"), nil)
 	check(b, err)
 	query, err := writers[0].Checkpoint(b.TempDir()).Trigger(arrowstream.AvailableNow()).
 		OnProgress(func(report progress.Report) { rows += report.NumInputRows }).Start(b.Context())
 	check(b, err)
 	check(b, query.Await(b.Context()))
-	if took = time.Since(began); rows != kafkaRows {
+	took = time.Since(began)
+	if rows != kafkaRows {
 		b.Fatalf("the query read %d rows", rows)
 	}
-	sums, err := arrowstream.Collect[struct{ Views int64 }](b.Context(), session.SQL("SELECT sum(views) AS views FROM result"))
+	return took, countViews(b, data)
+}
+
+func countViews(b *testing.B, data string) int64 {
+	session := arrowstream.NewSession(arrowstream.Options{Sources: files.Connectors()})
+	query := session.SQL("SELECT sum(views) AS views FROM parquet.`" + filepath.Join(data, "result") + "`")
+	sums, err := arrowstream.Collect[struct{ Views int64 }](b.Context(), query)
 	check(b, err)
-	return took, sums[0].Views
+	return sums[0].Views
 }
 
 func timeBareConsumer(b *testing.B, cluster *kafkatest.Cluster, topic string) time.Duration {

@@ -20,6 +20,8 @@ STORES = {"heap": f"{STREAMING}.state.HDFSBackedStateStoreProvider", "rocksdb": 
 
 TOKEN = re.compile(r"'(?:\\.|[^'\\])*'|\"(?:\\.|[^\"\\])*\"|`[^`]*`|--[^\n]*|;|[^'\"`;-]+|-", re.S)
 TABLE = re.compile(r"CREATE\s+TABLE\s+(\w+)", re.I)
+KAFKA_TABLE = re.compile(r"CREATE\s+TABLE\s+(\w+)\s+USING\s+kafka\s+OPTIONS(.*)", re.I | re.S)
+OPTION = re.compile(r"([\w.]+)\s+'([^']*)'")
 VIEW = re.compile(r"CREATE\s+TEMPORARY\s+VIEW\s+(\w+)\s+AS\s+(.*)", re.I | re.S)
 INSERT = re.compile(r"INSERT\s+INTO\s+result\s+(.*)", re.I | re.S)
 DISTINCT_ON = re.compile(r"SELECT\s+DISTINCT\s+ON\s*\(([^)]*)\)\s*(WITHIN\s+WATERMARK)?(.*)", re.I | re.S)
@@ -81,6 +83,8 @@ def load(spark: SparkSession, job: Job) -> tuple[DataFrame, str]:
             return select(spark, insert[1]), sink
         if view := VIEW.fullmatch(statement):
             select(spark, view[2]).createOrReplaceTempView(view[1])
+        elif topic := KAFKA_TABLE.fullmatch(statement):
+            spark.readStream.format("kafka").options(**dict(OPTION.findall(topic[2]))).load().createOrReplaceTempView(topic[1])
         elif (table := TABLE.match(statement)) and table[1] == "result":
             sink = statement
         else:
