@@ -66,6 +66,8 @@ const axis = (more) => ({
 });
 const valueAxis = (format, more) => axis({ size: 52, space: 24, incrs: steps.get(format), values: (_, ticks) => ticks.map(format), ...more });
 const fromZero = { range: (_, least, most) => [Math.min(0, least * 1.1), most > 0 ? most * 1.15 : 1] };
+// The range comes from the points themselves, since uPlot widens that of a single one to years.
+const timeRange = ({ data: [times] }) => (times?.length ? [Math.min(times[0], times.at(-1) - 10), times.at(-1)] : [0, 10]);
 
 class Chart {
   constructor(spec, parent) {
@@ -81,7 +83,7 @@ class Chart {
       width: frame.clientWidth, height, padding: [10, right ? 0 : 8, 0, 0],
       cursor: { y: false, drag: { x: false }, sync: { key: "all" }, points: { show: !spec.stacked } },
       legend: { markers: { width: 0, fill: (_, i) => `var(--${this.lines[i - 1].colour})` } },
-      scales: { x: { range: (_, first, last) => [Math.min(first, last - 10), last] }, y: fromZero, right: fromZero },
+      scales: { x: { range: timeRange }, y: fromZero, right: fromZero },
       axes: [
         axis({ size: 22, space: 76, incrs: steps.get(seconds).filter((s) => s >= 1), grid: { show: false }, values: (_, ticks) => ticks.map((t) => clock.format(t * 1000)) }),
         this.leftAxis(spec.format),
