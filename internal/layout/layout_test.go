@@ -48,7 +48,7 @@ var layers = [][]string{
 	{"internal/column/columntest"},
 	{"internal/vector"},
 	{"internal/column", "internal/types"},
-	{"internal/lex", "internal/secret", "internal/sparkconf"},
+	{"internal/lex", "internal/origin", "internal/secret", "internal/sparkconf"},
 	{"internal/check", "internal/checkout", "internal/fault", "internal/civil", "internal/decimal", "internal/shared", "internal/task", "progress"},
 }
 
