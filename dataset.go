@@ -239,6 +239,10 @@ func (ds *definitions) connect() error {
 		if err != nil {
 			return err
 		}
+		if w.failed.Sink != nil && !d.Streaming {
+			return d.table.locate(options.Blame("failedRowsTable", fault.Invalid(Position{}, "", "a materialized view would set the same rows aside at each refresh").
+				WithHint("set them aside in a streaming table that the view reads, or use a try_ function")))
+		}
 		if w.mode != sinks.Append && d.Streaming {
 			return d.table.locate(options.Blame(outputModeOption, fault.Invalid(Position{}, "", "a streaming table's flows only append").
 				WithHint("for a result whose rows change, use CREATE MATERIALIZED VIEW")))

@@ -32,14 +32,16 @@ type node struct {
 	// checkpoint is the folder of its flows' checkpoints.
 	checkpoint string
 	columns    []types.Field
-	// inputs are the datasets that it reads, and streams those that it reads as streams.
-	inputs, streams []*node
+	// inputs are the datasets that it reads, streams those that it reads as streams, and tables those that it reads whole.
+	inputs, streams, tables []*node
 	// writers are the flows, fitted to the columns and held to the expectations.
 	writers []Writer
 	// stateful counts those that keep state.
 	stateful int
 	// refreshed means that the table starts anew.
 	refreshed bool
+	// takesOver means that a view may replace rows that it has not written.
+	takesOver bool
 }
 
 // survey analyzes every dataset and chooses those to refresh. It writes nothing.
@@ -69,7 +71,9 @@ func (g *graph) describe(ctx context.Context, d *dataset) (sources.Description, 
 			reader.inputs = append(reader.inputs, n)
 		}
 	}
-	return sources.Description{Name: objstore.Title("delta", d.location), Schema: types.Struct(n.columns...).Schema(), Changes: true}, nil
+	description := sources.Description{Name: objstore.Title("delta", d.location), Schema: types.Struct(n.columns...).Schema(), Changes: true}
+	description.Folder, description.Patterns = d.location, []string{"_delta_log"}
+	return description, nil
 }
 
 func (g *graph) visit(ctx context.Context, d *dataset) (*node, error) {
@@ -104,20 +108,21 @@ func (g *graph) visit(ctx context.Context, d *dataset) (*node, error) {
 
 // planned returns a flow as it is to be planned. A refresh forgets the columns that its sources have noted in its checkpoint.
 func (n *node) planned(flow Writer) Writer {
-	if n.refreshed {
+	if n.refreshed && n.Streaming {
 		flow.checkpoint, flow.target.Sink = "", n.replacement.target().Sink
 	}
 	return flow
 }
 
 func (n *node) analyze(ctx context.Context) error {
-	n.columns, n.writers, n.streams, n.stateful = slices.Clone(n.Columns), nil, nil, 0
+	n.columns, n.writers, n.streams, n.tables, n.stateful = slices.Clone(n.Columns), nil, nil, nil, 0
 	var stateless []int
 	for _, w := range n.flows {
 		if n.Streaming {
 			w = w.Checkpoint(within(n.checkpoint, catalogKey(w.name)))
 		} else {
 			w.target, w.mode = n.replacement.target(), sinks.Complete
+			w.target.Sink = w.target.Sink.(sinks.Materializer).ForView(n.name(), n.takesOver)
 		}
 		analyzed, err := w.frame.analyze(n.planned(w).prepare(ctx))
 		if err != nil {
@@ -151,6 +156,9 @@ func (n *node) checkKind(flow Writer, analyzed plan.Node) error {
 		at, found := plan.StreamOf(analyzed, input.dataset)
 		if found {
 			n.streams = append(n.streams, input)
+		}
+		if plan.ReadsTable(analyzed, input.dataset) {
+			n.tables = append(n.tables, input)
 		}
 		if found && !input.Streaming {
 			return fault.Invalid(at, "", "the materialized view %q cannot be read as a stream, since each refresh replaces its rows", input.name()).

@@ -27,6 +27,7 @@ const fillingMark = ".filling"
 func (n *node) chooseRefresh(ctx context.Context, p Pipeline) error {
 	_, kept, err := n.checkpoints(ctx)
 	n.refreshed = n.isAmong(p.refresh) || p.refreshAll && !n.precious || slices.Contains(kept, refreshMarker)
+	n.takesOver = n.isAmong(p.refresh) || n.refreshed && len(kept) > 0
 	return err
 }
 
@@ -178,9 +179,6 @@ func (g *graph) markRefreshes(ctx context.Context) error {
 			continue
 		}
 		store, kept, err := n.checkpoints(ctx)
-		if late := n.table.query.LateRows; late != "" && len(kept) > 0 {
-			g.pipeline.session.options.Logger.Warn(fault.Invalid(n.Table.Pos(), "", "the full refresh of %q does not empty %q, to which its late rows are written again", n.name(), late).Error())
-		}
 		if err == nil && (n.Streaming || len(kept) > 0) {
 			err = objstore.Put(ctx, store, refreshMarker, nil)
 		}
@@ -191,26 +189,40 @@ func (g *graph) markRefreshes(ctx context.Context) error {
 	return nil
 }
 
-// shape makes a streaming table exist with all its columns, so that others can read it, and empties it if it
-// is to be refreshed. So it does with one that a materialized view takes the place of.
+// shape makes a streaming table exist with all its columns, so that others can read it, and empties it if it is to be refreshed.
 func (n *node) shape(ctx context.Context) error {
-	store, kept, err := n.checkpoints(ctx)
-	if err != nil || !n.Streaming && len(kept) == 0 {
+	_, kept, err := n.checkpoints(ctx)
+	if err != nil || !n.Streaming {
 		return err
 	}
-	if !n.refreshed && n.Streaming {
-		if err := n.writeNoRows(ctx, n.table, sinks.Append); err != nil || len(kept) > 0 {
-			return err
-		}
-		return n.writeMarks(ctx)
+	if n.refreshed {
+		return n.startOver(ctx, func() error { return n.writeNoRows(ctx, n.replacement, sinks.Complete) })
 	}
+	if err := n.writeNoRows(ctx, n.table, sinks.Append); err != nil || len(kept) > 0 {
+		return err
+	}
+	return n.writeMarks(ctx)
+}
+
+// replaceFlows forgets the flows of a streaming table whose rows a materialized view has just replaced.
+func (n *node) replaceFlows(ctx context.Context) error {
+	_, kept, err := n.checkpoints(ctx)
+	if err != nil || len(kept) == 0 {
+		return err
+	}
+	return n.startOver(ctx, func() error { return nil })
+}
+
+// startOver removes a table's checkpoints and has it emptied. It removes the marker of the full refresh last, so that a later run finishes the work.
+func (n *node) startOver(ctx context.Context, empty func() error) error {
+	store, kept, err := n.checkpoints(ctx)
 	for _, name := range kept {
 		if err == nil && name != refreshMarker {
 			err = store.Delete(ctx, name)
 		}
 	}
 	if err == nil {
-		err = n.writeNoRows(ctx, n.replacement, sinks.Complete)
+		err = empty()
 	}
 	if err == nil {
 		err = n.writeMarks(ctx)

@@ -54,8 +54,10 @@ type pipeline struct {
 	// runs counts its runs, which each take another number of workers. Every second one spills.
 	runs int
 	// rows are those of each batch.
-	rows   int
-	zone   string
+	rows int
+	zone string
+	// accept is the setting arrowstream.accept.
+	accept string
 	logged bytes.Buffer
 }
 
@@ -91,7 +93,7 @@ func (p *pipeline) session() *arrowstream.Session {
 func (p *pipeline) writer(v version, sink sinks.Sink) arrowstream.Writer {
 	session := p.session()
 	_, err := session.Script("", "SET spark.sql.session.timeZone = "+cmp.Or(p.zone, "UTC"), nil)
-	must(p.t, err)
+	must(p.t, cmp.Or(err, session.Set("arrowstream.accept", p.accept)))
 	for _, stream := range []string{"a", "b"} {
 		_, err := session.Script("", fmt.Sprintf(`
 			CREATE TABLE %[1]sFiles (%[2]s) USING json OPTIONS (path '%[3]s');
@@ -112,6 +114,14 @@ func (p *pipeline) run(v version, batches ...int) []string {
 		must(p.t, start(p.t, p.writer(v, console.Sink{Output: &printed, Format: console.JSONL})).Await(p.t.Context()))
 	}
 	return slices.Sorted(slices.Values(strings.Fields(printed.String())))
+}
+
+// overrule has a version refused, and accepts that refusal for the runs to come.
+func (p *pipeline) overrule(v version, pattern string) {
+	p.t.Helper()
+	_, err := p.writer(v, console.Sink{Output: &bytes.Buffer{}}).CheckCheckpoint(p.t.Context())
+	wantMatch(p.t, fmt.Sprint(err), pattern+".*--accept")
+	p.accept = acceptCode(err)
 }
 
 func (p *pipeline) files() map[string]string {
@@ -162,6 +172,8 @@ func TestEditsThatKeepTheState(t *testing.T) {
 		// model is a query that, never edited, gives what after must. By default that is after itself.
 		model   version
 		warning string
+		// refusal, if set, must be accepted first.
+		refusal string
 		// rows, if set, are enough in each batch for its state to be saved as a delta.
 		rows int
 	}
@@ -173,7 +185,7 @@ func TestEditsThatKeepTheState(t *testing.T) {
 		many := v.with("k, j", "v % 400, j")
 		edits[name+": a chain of deltas"] = edit{before: many, after: many.with("v % 400, j", "j, v % 400", "min(v) lo, ", "").over(wideColumns), rows: 600}
 		edits[name+": aggregates come and go"] = edit{
-			before: v, after: v.with("min(v) lo", "avg(v) x, count(*) y, stddev(j * 0) z"), warning: `avg\(v\) is new`,
+			before: v, after: v.with("min(v) lo", "avg(v) x, count(*) y, stddev(j * 0) z"), refusal: `avg\(v\) is new`,
 			model: v.with("min(v) lo", "avg(v)"+since+" x, count(*)"+since+" y, stddev(j * 0)"+since+" z"),
 		}
 	}
@@ -189,6 +201,9 @@ func TestEditsThatKeepTheState(t *testing.T) {
 	} {
 		edits["widened "+name] = edit{before: v, after: v.over(wideColumns)}
 	}
+	widenedKeys := edits["widened keys"]
+	widenedKeys.refusal = "the key f is widened from float to double"
+	edits["widened keys"] = widenedKeys
 	both := func(v version, first, second string) version { return v.with(v.query, first+" UNION ALL "+second) }
 	even, odd := windowed.with("FROM a", "FROM a WHERE v % 2 = 0").query, windowed.with("FROM a", "FROM a WHERE v % 2 = 1").query
 	ofB := windowed.with("FROM a", "FROM b").query
@@ -204,7 +219,7 @@ func TestEditsThatKeepTheState(t *testing.T) {
 		"a new struct field in a join": {before: leftJoin.with("a.v av", "a.s"), after: leftJoin.with("a.v av", "a.s").over(grownColumns)},
 		"a new column in a join": {
 			before: leftJoin, after: leftJoin.with("a.v av", "a.f, a.v av"), model: leftJoin.with("a.v av", "if(a.batch >= 3, a.f, NULL) f, a.v av"),
-			warning: "left side's f is new",
+			refusal: "left side's f is new",
 		},
 		"reordered keys of a join": {before: leftJoin, after: leftJoin.with("a.k = b.k AND a.j = b.j", "b.j = a.j AND a.k = b.k")},
 		"a hot key of a join":      {before: hotJoin, after: hotJoin.with("l.v, r.f", "r.f, l.v").over(wideColumns)},
@@ -241,9 +256,12 @@ func TestEditsThatKeepTheState(t *testing.T) {
 			if len(want) == 0 {
 				t.Fatal("the model gives no rows")
 			}
+			if e.refusal != "" {
+				edited.overrule(e.after, e.refusal)
+			}
 			wantLines(t, edited.run(e.after, editedAt, 4, 20), want...)
-			if logged := edited.logged.String(); e.warning != "" {
-				wantMatch(t, logged, e.warning)
+			if logged, warning := edited.logged.String(), cmp.Or(e.warning, e.refusal); warning != "" {
+				wantMatch(t, logged, warning)
 			} else if strings.Contains(logged, "is new") {
 				t.Errorf("it warns: %s", logged)
 			}
@@ -318,10 +336,11 @@ func TestReadingsOfOneSourceKeepTheirPlaces(t *testing.T) {
 	wantLines(t, inStep.run(highRows, 1), `{"v":129}`)
 }
 
-func TestAnotherTimeZoneIsWarnedOf(t *testing.T) {
+func TestAnotherTimeZoneMustBeAccepted(t *testing.T) {
 	p := newPipeline(t)
 	p.run(totals, 0)
 	p.zone = "Asia/Tokyo"
+	p.overrule(totals, "time zone was UTC")
 	p.run(totals, 1, 2)
 	if logged := p.logged.String(); strings.Count(logged, "time zone was") != 1 || !strings.Contains(logged, "was UTC, and is now Asia/Tokyo") {
 		t.Errorf("it logs: %s", logged)
@@ -346,6 +365,7 @@ func TestAnAggregateThatComesBackIsNew(t *testing.T) {
 	p, both := newPipeline(t), completing("SELECT count(*) n, min(v) lo FROM rawA")
 	p.run(both, 0)
 	p.run(both.with(", min(v) lo", ""), 1)
+	p.overrule(both, `min\(v\) is new`)
 	wantLines(t, p.run(both, 2), `{"n":90,"lo":200}`)
 }
 
@@ -363,7 +383,9 @@ func TestALoggedBatchIsReplayedAfterAnEdit(t *testing.T) {
 	p, count := newPipeline(t), completing("SELECT count(*) n FROM rawA")
 	p.run(count, 0)
 	p.fail(count, 1)
-	wantLines(t, p.run(count.with("count(*) n", "min(v) lo, count(*) n").over(wideColumns), 2), `{"lo":100,"n":60}`, `{"lo":100,"n":90}`)
+	edited := count.with("count(*) n", "min(v) lo, count(*) n").over(wideColumns)
+	p.overrule(edited, `min\(v\) is new`)
+	wantLines(t, p.run(edited, 2), `{"lo":100,"n":60}`, `{"lo":100,"n":90}`)
 }
 
 func TestALoggedBatchSkipsNoRowsOfASourceThatComesBack(t *testing.T) {
@@ -398,7 +420,9 @@ func TestADryRunTellsWhatIsKeptAndWritesNothing(t *testing.T) {
 	p := newPipeline(t)
 	p.run(totals, 0)
 	before := p.files()
-	notes, err := p.writer(totals.with("max(v)", "sum(v)").over(wideColumns), noop.Sink{}).CheckCheckpoint(t.Context())
+	edited := totals.with("max(v)", "sum(v)").over(wideColumns)
+	p.overrule(edited, `sum\(v\) is new`)
+	notes, err := p.writer(edited, noop.Sink{}).CheckCheckpoint(t.Context())
 	must(t, err)
 	wantLines(t, notes, "the query resumes after batch 0",
 		"aggregate keeps its state: aggregate of [min(v), sum(v)] by [k, j]",

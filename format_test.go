@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,7 +49,7 @@ func checkFormat(t *testing.T, name string, write, resume func(*release)) {
 
 func (r *release) session() *arrowstream.Session {
 	return arrowstream.NewSession(arrowstream.Options{
-		Workers: r.workers, Clock: func() time.Time { return r.now },
+		Workers: r.workers, Clock: func() time.Time { return r.now }, Logger: slog.New(slog.DiscardHandler),
 		Sources: slices.Concat(files.Connectors(), rate.Connectors(), []sources.Connector{delta.Connector()}),
 		Sinks:   append(textfile.Connectors(), parquet.Connector(), deltasink.Connector(), console.Connector(&r.printed)),
 	})

@@ -70,15 +70,15 @@ func TestAGoFunctionHidesEverySortOfBuiltInOne(t *testing.T) {
 }
 
 func TestAGoAggregateDoesNotInheritTheStateOfItsNamesake(t *testing.T) {
-	h := streamtest.New[int](t)
-	in := streamtest.NewInput[int](h)
-	must(t, in.DataFrame.CreateTempView("numbers"))
-	h.Start(h.Session.SQL("SELECT max(value) FROM numbers"), sinks.Complete)
-	in.Add(100)
-	must(t, h.Session.Register(addUp.Named("max")))
-	h.Start(h.Session.SQL("SELECT max(value) FROM numbers"), sinks.Complete)
-	in.Add(1, 2)
-	h.Expect(100, 3)
+	session, checkpoint := newSession(t), t.TempDir()
+	must(t, session.ReadStream(memory.Of(100)).CreateTempView("numbers"))
+	writer := func() arrowstream.Writer {
+		return session.SQL("SELECT max(value) FROM numbers").WriteStream(noop.Sink{}).OutputMode(sinks.Complete).Checkpoint(checkpoint)
+	}
+	must(t, start(t, writer().Trigger(arrowstream.Once())).Await(t.Context()))
+	must(t, session.Register(addUp.Named("max")))
+	_, err := writer().Start(t.Context())
+	wantMatch(t, fmt.Sprint(err), `go:max\(value\) is new, so it starts empty`)
 }
 
 func TestAGoAggregateCountsTowardsTheMemoryLimitWithoutACheckpoint(t *testing.T) {

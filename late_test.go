@@ -44,7 +44,9 @@ func drainBatches(t *testing.T, r *rand.Rand, query string, delay int, a, b [][]
 			}
 		})).Await(t.Context()))
 	}
-	return out.take(), aside.take(), counted
+	// Rows without an event time are set aside too, and are not counted as late.
+	late = slices.DeleteFunc(aside.take(), func(row string) bool { return strings.Contains(row, `"ts":null`) })
+	return out.take(), late, counted
 }
 
 func batchAnswer(t *testing.T, r *rand.Rand, query string, a, b []event) []string {
@@ -70,7 +72,7 @@ func TestADrainedStreamGivesTheBatchAnswer(t *testing.T) {
 		query := timed[r.IntN(len(timed))].query
 		a, b := twoStreams(r, 3)
 		got, late, _ := drainBatches(t, r, query, disorder+1, a, b)
-		if want := batchAnswer(t, r, query, slices.Concat(a...), slices.Concat(b...)); !slices.Equal(got, want) || late != nil {
+		if want := batchAnswer(t, r, query, slices.Concat(a...), slices.Concat(b...)); !slices.Equal(got, want) || len(late) > 0 {
 			t.Errorf("%s gives\n%s\nwith the late rows %s, and as a batch\n%s", query, got, late, want)
 		}
 	})

@@ -167,8 +167,11 @@ func TestOutputsReadTheirSourceOnce(t *testing.T) {
 func TestOutputsComeAndGo(t *testing.T) {
 	events, dir := newFeed(t, "v INT"), t.TempDir()
 	outs := map[string]*printer{"sum": newPrinter("sum"), "max": newPrinter("max"), "min": newPrinter("min")}
-	run := func(v int, functions ...string) (printed []string, err error) {
-		stream := newSession(t).ReadStream(events.add(t, fmt.Sprintf(`{"v": %d}`, v)))
+	accept := ""
+	run := func(functions ...string) (printed []string, err error) {
+		session := newSession(t)
+		must(t, session.Set("arrowstream.accept", accept))
+		stream := session.ReadStream(events)
 		var writers []arrowstream.Writer
 		for _, f := range functions {
 			writers = append(writers, stream.SelectExpr(f+"(v) AS "+f).WriteStream(outs[f]).OutputMode(sinks.Complete))
@@ -184,15 +187,25 @@ func TestOutputsComeAndGo(t *testing.T) {
 	}
 	step := func(v int, functions string, want ...string) {
 		t.Helper()
-		got, err := run(v, strings.Fields(functions)...)
+		events.add(t, fmt.Sprintf(`{"v": %d}`, v))
+		got, err := run(strings.Fields(functions)...)
 		must(t, err)
 		wantLines(t, got, want...)
 	}
 	step(9, "sum", `{"sum":9}`)
+	overrule := func(functions ...string) {
+		t.Helper()
+		_, err := run(functions...)
+		wantMatch(t, fmt.Sprint(err), "the output to "+functions[0]+" is new, and gets none of the rows")
+		accept = acceptCode(err)
+	}
+	overrule("max", "sum")
 	step(2, "max sum", `{"max":2}`, `{"sum":11}`) // a new output starts at the present
 	step(1, "max", `{"max":2}`)
+	overrule("sum", "max")
 	step(1, "sum max", `{"sum":1}`, `{"max":2}`) // and so does one that comes back
-	_, err := run(5, "min")
+	events.add(t, `{"v": 5}`)
+	_, err := run("min")
 	wantMatch(t, fmt.Sprint(err), "the output to min is new and that to (sum|max) is gone.*hint: add, remove or redirect one output in each run")
 	step(0, "max sum", `{"max":5}`, `{"sum":6}`)
 }

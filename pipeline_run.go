@@ -18,7 +18,7 @@ type PipelineRun struct {
 	// ctx is the streams', which outlast a request to stop by one micro-batch. All else ends with stopping.
 	ctx, stopping context.Context
 	stop          context.CancelFunc
-	// shares is how many queries with state run at once, and so divide the memory.
+	// shares is how many flows with state run beside the statements, and so divide the memory with them.
 	shares int
 	// tallies have their last say when all has ended.
 	tallies []*tally
@@ -129,7 +129,7 @@ func (r *PipelineRun) check(g *graph) error {
 	if _, err := g.explain(r.stopping); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkOrder(ctx, p.after), g.checkReaders(ctx)); err != nil {
+	if err := cmp.Or(checkOrder(ctx, p.after), g.checkReaders(ctx), p.checkCheckpointUsed(ctx)); err != nil {
 		return err
 	}
 	if p.trigger.trigger.Bounded || len(p.after) == 0 || !slices.ContainsFunc(p.datasets, func(d *dataset) bool { return d.Streaming }) {
@@ -147,8 +147,8 @@ func (r *PipelineRun) runStatements() error {
 		streaming, err := w.IsStreaming(r.stopping)
 		if err == nil && streaming {
 			queries := byCheckpoint(r.pipeline.after[i:])
-			r.shares += len(queries)
-			return r.resumable(r.runStreams(queries, nil))
+			_, err := r.runStreams(queries, nil, r.shares+len(queries))
+			return r.resumable(err)
 		}
 		if err == nil {
 			err = w.run(r.stopping)
@@ -157,16 +157,25 @@ func (r *PipelineRun) runStatements() error {
 			return err
 		}
 	}
-	r.pipeline.warnOfIdleCheckpoint()
 	return nil
 }
 
-// warnOfIdleCheckpoint is for a script that has turned out to read no stream: an INSERT with a checkpoint was meant to.
-func (p Pipeline) warnOfIdleCheckpoint() {
-	if at := slices.IndexFunc(p.after, func(w Writer) bool { return w.declared && w.checkpoint != "" }); at >= 0 && p.datasets == nil {
-		p.session.options.Logger.Warn(fault.Invalid(p.after[at].at, "", "this INSERT reads no stream, so it ignores its checkpoint, and each run writes all its rows again").
-			WithHint("to take each row once, read the table as STREAM(name)").Error())
+// checkCheckpointUsed refuses a checkpoint for a script that reads no stream, which would write all its rows again at each run.
+// A statement that cannot be planned yet, as it reads what an earlier one writes, may turn out to read a stream.
+func (p Pipeline) checkCheckpointUsed(ctx context.Context) error {
+	at := slices.IndexFunc(p.after, func(w Writer) bool { return w.checkpoint != "" })
+	if at < 0 || p.datasets != nil {
+		return nil
 	}
+	mayStream := slices.ContainsFunc(p.after, func(w Writer) bool {
+		streaming, err := w.IsStreaming(ctx)
+		return streaming || err != nil
+	})
+	if mayStream {
+		return nil
+	}
+	return fault.Invalid(p.after[at].at, "", "%w, so its checkpoint would record nothing, and each run would give all the rows again", fault.ErrNoStream).
+		WithHint("to take each row once, read the table as STREAM(name); or leave the checkpoint out")
 }
 
 // reported adds the pipeline's OnProgress to a writer's own.
@@ -184,18 +193,27 @@ func (r *PipelineRun) reported(w Writer) Writer {
 	})
 }
 
-// runStreams starts queries that run side by side, and waits for them if they are to end. They may be the flows of a dataset.
-func (r *PipelineRun) runStreams(writers []Writer, of *dataset) error {
+// runStreams starts queries that run side by side, and waits for them if they are to end.
+// They may be the flows of a dataset, and each gets one of so many shares of the memory.
+func (r *PipelineRun) runStreams(writers []Writer, of *dataset, shares int) (queries []*Query, err error) {
+	var peers []string
+	for _, w := range writers {
+		if w.checkpoint != "" {
+			peers = append(peers, w.checkpoint)
+		}
+	}
 	var running sync.WaitGroup
 	for _, w := range writers {
 		if r.stopping.Err() != nil {
 			break
 		}
-		w.frame.settings.Memory = max(cmp.Or(w.frame.settings.Memory, state.DefaultMemoryLimit())/int64(max(r.shares, 1)), 1)
+		w.peers = peers
+		w.frame.settings.Memory = max(cmp.Or(w.frame.settings.Memory, state.DefaultMemoryLimit())/int64(max(shares, 1)), 1)
 		query, err := r.reported(w).Trigger(r.pipeline.trigger).Start(r.ctx)
 		if err != nil {
-			return of.remedied(err)
+			return nil, of.remedied(err)
 		}
+		queries = append(queries, query)
 		running.Add(1)
 		r.tasks.Go(func() {
 			defer running.Done()
@@ -206,5 +224,5 @@ func (r *PipelineRun) runStreams(writers []Writer, of *dataset) error {
 	if r.pipeline.trigger.trigger.Bounded {
 		running.Wait()
 	}
-	return nil
+	return queries, nil
 }

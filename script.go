@@ -203,12 +203,12 @@ func (s *Session) insert(statement *sql.Insert) (Writer, error) {
 // writerInto returns a writer that follows a table's options.
 func (s *Session) writerInto(t *table, frame DataFrame, at Position) (Writer, error) {
 	w := Writer{frame: frame, target: t.target(), at: at, declared: true, name: t.query.Name}
-	if t.query.LateRows != "" {
-		late, err := s.sinkTable(sql.Ident{Name: t.query.LateRows})
-		if err != nil {
-			return w, t.locate(options.Fault("lateRowsTable", err))
-		}
-		w.late = late.target()
+	var err error
+	if w.late, err = s.sideTarget(t, "lateRowsTable", t.query.LateRows); err != nil {
+		return w, err
+	}
+	if w.failed, err = s.sideTarget(t, "failedRowsTable", t.query.FailedRows); err != nil {
+		return w, err
 	}
 	mode, refusal := parseMode(cmp.Or(t.query.Mode, sinks.Append))
 	if w.mode, w.checkpoint = mode, t.query.Checkpoint; refusal != nil {
@@ -220,4 +220,16 @@ func (s *Session) writerInto(t *table, frame DataFrame, at Position) (Writer, er
 		w = w.AsyncProgressTracking(0)
 	}
 	return w, nil
+}
+
+// sideTarget returns the table that one of t's options names for rows that are set aside. Without a name it has no sink.
+func (s *Session) sideTarget(t *table, option, name string) (engine.Target, error) {
+	if name == "" {
+		return engine.Target{}, nil
+	}
+	side, err := s.sinkTable(sql.Ident{Name: name})
+	if err != nil {
+		return engine.Target{}, t.locate(options.Fault(option, err))
+	}
+	return side.target(), nil
 }

@@ -33,6 +33,7 @@ type queryOptions struct {
 	Mode       sinks.Mode `option:"outputMode"`
 	Checkpoint string     `option:"checkpointLocation"`
 	LateRows   string     `option:"lateRowsTable"`
+	FailedRows string     `option:"failedRowsTable"`
 	Name       string     `option:"queryName"`
 	Async      bool       `option:"asyncProgressTrackingEnabled"`
 	// AsyncMillis may be zero, for a commit whenever the last one has ended.
@@ -190,6 +191,13 @@ type tableSink struct {
 func (s tableSink) Unstaged() sinks.Sink {
 	if sink, ok := s.Sink.(sinks.Unstager); ok {
 		s.Sink = sink.Unstaged()
+	}
+	return s
+}
+
+func (s tableSink) ForView(name string, takeOver bool) sinks.Sink {
+	if sink, ok := s.Sink.(sinks.Materializer); ok {
+		s.Sink = sink.ForView(name, takeOver)
 	}
 	return s
 }

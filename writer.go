@@ -23,12 +23,14 @@ import (
 // A Writer is a query that is ready to start: a DataFrame, a sink and how to run them. It is immutable.
 type Writer struct {
 	frame DataFrame
-	// late takes the late rows, if it has a sink.
-	target, late engine.Target
+	// late takes the late rows, and failed those that fail an expression, if they have a sink.
+	target, late, failed engine.Target
 	// declared is set if the sink is a table.
 	declared bool
 	// others are the query's further outputs.
 	others []Writer
+	// peers are the checkpoints of the queries that its script runs beside it.
+	peers []string
 	// explains is set for EXPLAIN of a bare query, whose answer depends on the mode.
 	explains         bool
 	mode             sinks.Mode
@@ -93,6 +95,13 @@ func (w Writer) outputs() []Writer { return append([]Writer{w}, w.others...) }
 // They have all the columns with which they reach a stateful step, and then _source and _watermark.
 func (w Writer) LateRows(sink sinks.Sink) Writer {
 	w.late = engine.Target{Sink: sink}
+	return w
+}
+
+// FailedRows sends the rows that fail an expression to a sink, where they would otherwise stop the query.
+// Its columns are the strings source, place, condition, cause and record, which holds the row as JSON.
+func (w Writer) FailedRows(sink sinks.Sink) Writer {
+	w.failed = engine.Target{Sink: sink}
 	return w
 }
 
@@ -161,6 +170,9 @@ func (w Writer) Explain(ctx context.Context) (text string, err error) {
 		if o.Late != nil {
 			text += ", and late rows to " + o.Late.Description.Name
 		}
+		if o.Failed != nil {
+			text += ", and failed rows to " + o.Failed.Description.Name
+		}
 		text += "\n" + plan.Explain(o.Plan, o.Mode)
 	}
 	return text, nil
@@ -217,7 +229,7 @@ func (w Writer) job(ctx context.Context) (job engine.Job, err error) {
 	}
 	options := w.frame.session.options
 	job.Name, job.Trigger, job.OnProgress, job.ProgressInterval = w.name, cmp.Or(w.trigger.trigger, w.frame.settings.Trigger), w.onProgress, w.progressInterval
-	job.Clock, job.Allocator, job.Logger, job.Replan = options.Clock, options.Allocator, options.Logger, w.job
+	job.Clock, job.Allocator, job.Logger, job.Replan, job.Peers = options.Clock, options.Allocator, options.Logger, w.job, w.peers
 	if w.checkpoint != "" {
 		job.Checkpoint, err = objstore.At(ctx, w.checkpoint)
 	}
@@ -235,6 +247,9 @@ func (w Writer) output(ctx context.Context) (*engine.Output, error) {
 	}
 	if w.late.Sink != nil {
 		o.Late = &w.late
+	}
+	if w.failed.Sink != nil {
+		o.Failed = &w.failed
 	}
 	mode, refusal := parseMode(w.outputMode())
 	if o.Mode = mode; refusal != nil {

@@ -29,14 +29,15 @@ type summary struct {
 }
 
 type outputSummary struct {
-	Sink      string `json:"sink"`
-	LateRows  string `json:"lateRows,omitempty"`
-	Watermark string `json:"watermark,omitempty"`
-	Drained   bool   `json:"drained,omitempty"`
+	Sink       string `json:"sink"`
+	LateRows   string `json:"lateRows,omitempty"`
+	FailedRows string `json:"failedRows,omitempty"`
+	Watermark  string `json:"watermark,omitempty"`
+	Drained    bool   `json:"drained,omitempty"`
 }
 
 func summarizeOutput(o commitlog.Output) outputSummary {
-	s := outputSummary{Sink: o.Sink, LateRows: o.Late.Sink, Drained: o.NextWatermark >= commitlog.Drained}
+	s := outputSummary{Sink: o.Sink, LateRows: o.Late.Sink, FailedRows: o.Failed.Sink, Drained: o.NextWatermark >= commitlog.Drained}
 	if o.NextWatermark > 0 && !s.Drained {
 		s.Watermark = time.UnixMicro(o.NextWatermark).UTC().Format(time.RFC3339Nano) // a Time's own JSON refuses the years after 9999
 	}
@@ -90,6 +91,9 @@ func (s summary) String() string {
 	for _, output := range s.Outputs {
 		if line("sink", "%s", output.Sink); output.LateRows != "" {
 			line("late rows", "%s", output.LateRows)
+		}
+		if output.FailedRows != "" {
+			line("failed rows", "%s", output.FailedRows)
 		}
 		if output.Drained {
 			line("watermark", "past all time: the query was drained")

@@ -46,6 +46,13 @@ type Unstager interface {
 	Unstaged() Sink
 }
 
+// A Materializer is a Sink whose table can hold a materialized view.
+type Materializer interface {
+	// ForView returns the sink that refreshes the view of that name. Unless takeOver is set,
+	// its Describe refuses a table with rows that the view has not written.
+	ForView(name string, takeOver bool) Sink
+}
+
 // A Description is what the planner needs to know of a sink.
 type Description struct {
 	// Name says where the rows go, such as "parquet[out]". It must hold no secret.
@@ -63,6 +70,20 @@ type Description struct {
 	// Schema, if set, has the query's columns under the names and types that the
 	// destination has for them. The rows are converted to it, as by an INSERT.
 	Schema *arrow.Schema
+	// Folder is the address of the folder that the sink writes, if it writes files, and Patterns are globs for their names.
+	Folder   string
+	Patterns []string
+}
+
+// A Guard lets a durable sink ask whether a stream may write to it, given what the sink holds.
+type Guard interface {
+	// Admit is called as the sink opens. Held has an entry for each QueryID whose rows the sink holds: the provenance
+	// that Admit returned to that query, or nil if there is none. It refuses a query that would write those rows again.
+	// Otherwise it returns this query's provenance, which the sink must store before it publishes.
+	Admit(ctx context.Context, held map[string]json.RawMessage) (provenance json.RawMessage, err error)
+	// AcceptLoss is called by a sink that has no trace of batches which the query has published to it.
+	// It returns the error to stop with, or nil if the query is to go on without them.
+	AcceptLoss() error
 }
 
 // A Request is what a query asks of a sink.
@@ -90,6 +111,8 @@ type Request struct {
 	Lanes int
 	// TimeZone is the session's, for showing timestamps.
 	TimeZone *time.Location
+	// Guard is nil unless Streaming is set.
+	Guard Guard
 	// Logger takes warnings for the user.
 	Logger *slog.Logger
 }

@@ -42,6 +42,16 @@ type Description struct {
 	// table's Reader is then asked before each micro-batch for the Next offset, which stands
 	// for the whole table as it then is, and for Splits from the zero offset if that is a new one.
 	Changes bool
+
+	// Folder is the address of the folder that the source reads, if it reads files. Patterns are globs for the
+	// files below that folder, or without one for the names of the source's topics; nil means all files, or just Name.
+	// By these a checkpoint knows the source under another name, and a sink knows whose rows it holds.
+	Folder   string
+	Patterns []string
+	// Pushed means that rows are sent to the source, so that a new checkpoint never gets those that an earlier one did.
+	Pushed bool
+	// Continues means that a new stream starts where another program's has stopped, and so does not repeat that one's output.
+	Continues bool
 }
 
 // A Request is what a query asks of a source.
@@ -54,6 +64,11 @@ type Request struct {
 	Unlimited bool
 	// Continuous means that the query takes rows as they come, so that a stream should hold none back for a fuller batch.
 	Continuous bool
+	// Watermarked means that where a micro-batch ends decides which rows are late.
+	// A stream must then apply no limit on the size of a micro-batch but the user's own.
+	Watermarked bool
+	// Followed means that a table is asked for its Next offset again and again: see Description.Changes.
+	Followed bool
 	// Schema is the one that Describe gave when the query was planned, so a source need not find it again.
 	Schema *arrow.Schema
 	// Columns are the fields of the schema that are wanted, in ascending order. There may be none.
@@ -83,6 +98,17 @@ type Request struct {
 	// for anything else that may be wrong, and Notice for a choice that the source has made.
 	// Each takes an error that gives the place, and any goroutine may call them.
 	Malformed, Warn, Notice func(error)
+	// Accepted returns nil if the user has accepted a refusal, and otherwise the refusal with the way to do so. Sources call it through Refuse.
+	Accepted func(refusal error) error
+}
+
+// Refuse is for input that may give wrong, lost or repeated rows, where only the user can know. It returns the error to stop
+// with, or nil if the user has accepted a refusal with this very message. Any goroutine may call it.
+func (r Request) Refuse(refusal error) error {
+	if r.Accepted == nil {
+		return refusal
+	}
+	return r.Accepted(refusal)
 }
 
 // A Range is what is known of a column in part of a table. The zero Range knows nothing.

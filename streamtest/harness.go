@@ -59,6 +59,8 @@ type Batch[Out any] struct {
 func New[Out any](t testing.TB) *Harness[Out] {
 	h := &Harness[Out]{t: t, checkpoint: t.TempDir(), now: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
 	h.Session = arrowstream.NewSession(arrowstream.Options{Clock: h.Now})
+	// The clock is made up, so a test's event times may lie any way ahead of it.
+	h.check(h.Session.Set("arrowstream.watermark.maxAhead", "none"))
 	t.Cleanup(h.stop)
 	return h
 }

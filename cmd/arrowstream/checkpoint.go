@@ -111,6 +111,7 @@ func checkCommand(term terminal) *cobra.Command {
 		}),
 	}
 	f.addPlanning(command)
+	f.addAccept(command)
 	return command
 }
 

@@ -57,9 +57,18 @@ func (f *flags) addPlanning(command *cobra.Command) {
 	})
 }
 
+// addAccept adds the flag for the setting arrowstream.accept.
+func (f *flags) addAccept(command *cobra.Command) {
+	command.Flags().Func("accept", "go on in spite of the refusals that gave these `codes`, separated by commas", func(codes string) error {
+		f.settings = append(f.settings, [2]string{"arrowstream.accept", codes})
+		return nil
+	})
+}
+
 // addRunning adds all flags.
 func (f *flags) addRunning(command *cobra.Command) {
 	f.addPlanning(command)
+	f.addAccept(command)
 	set := command.Flags()
 	set.Func("trigger", "`when` batches run: available-now, once, an interval such as 30s, or continuous=1s (default: as data arrives)", f.parseTrigger)
 	set.BoolVar(&f.drain, "drain", false, "take the input as ended: run as available-now, and then close every window and join")

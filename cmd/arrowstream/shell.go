@@ -14,6 +14,8 @@ import (
 	xterm "golang.org/x/term"
 
 	"github.com/arrowstream/arrowstream/internal/lex"
+
+	"github.com/arrowstream/arrowstream/internal/fault"
 )
 
 func (t terminal) isInteractive() bool { return isTerminal(t.in) }
@@ -44,6 +46,9 @@ func (f *flags) shell(ctx context.Context, term terminal) (err error) {
 		pipeline, err := f.declare("<shell>", script, term)
 		if err == nil {
 			err = f.runAll(ctx, pipeline, term)
+		}
+		if errors.Is(err, fault.ErrNoStream) { // --checkpoint is for the shell's streams, and not for each statement
+			err = f.runAll(ctx, pipeline.Checkpoint(""), term)
 		}
 		if err != nil && !errors.Is(err, context.Canceled) {
 			fmt.Fprintln(term.err, "error:", err)

@@ -130,8 +130,8 @@ func TestDamageIsNamedAndNeverTakenForAnEmptyState(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	store := &objstore.Memory{}
-	check.OK(t, objstore.Put(t.Context(), store, metadataName, []byte("arrowstream 2 anything")))
-	if _, err := Open(t.Context(), store, Options{}); err == nil || !strings.Contains(err.Error(), "has format 2") {
+	check.OK(t, objstore.Put(t.Context(), store, metadataName, []byte("arrowstream 3 anything")))
+	if _, err := Open(t.Context(), store, Options{}); err == nil || !strings.Contains(err.Error(), "has format 3") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -96,6 +96,12 @@ type Meaning struct {
 	Expr string `json:"expr,omitempty"`
 	// Except holds it for those sources of a union in whose terms it is another.
 	Except map[string]string `json:"except,omitempty"`
+	// Plain is the meaning with each try_ function spelled as the function that it stands in for, if there is any.
+	Plain *Meaning `json:"plain,omitempty"`
+	// Parsing is a digest of how the functions that parse its input, such as from_csv, find its value.
+	Parsing string `json:"parsing,omitempty"`
+	// Needs are the input fields of which the expression is NULL whenever one is. They are not stored.
+	Needs []string `json:"-"`
 }
 
 // BlockName is the name under which the blocks of one of the operator's tables are stored.

@@ -16,11 +16,12 @@ import (
 	"slices"
 
 	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/origin"
 	"github.com/arrowstream/arrowstream/sources"
 )
 
 // Version is the format that this package writes, and the newest that it reads.
-const Version = 1
+const Version = 2
 
 // Offsets fix a micro-batch's input, so that running it again gives the same output.
 type Offsets struct {
@@ -48,6 +49,8 @@ type Commit struct {
 	Operators []Operator `json:"operators,omitempty"`
 	// Readings has, for each source, a digest of what the query first does with each reading of it.
 	Readings map[string][]string `json:"readings,omitempty"`
+	// Origins has, for each source, what it reads.
+	Origins map[string]origin.Origin `json:"origins,omitempty"`
 	// TimeZone is the session's.
 	TimeZone string `json:"timeZone,omitempty"`
 	// Base is the snapshot that this batch's state builds on, and Weight
@@ -62,9 +65,12 @@ type Output struct {
 	Key string `json:"key,omitempty"`
 	// Reads is a digest of its sources and filters. It only tells apart outputs with one sink.
 	Reads string `json:"reads,omitempty"`
+	// Fields are the paths of all the fields that its input has had. They tell a field that is new from one that was not used.
+	Fields []string `json:"fields,omitempty"`
 	Delivery
-	// Late is the delivery of its late rows, if they are kept.
-	Late Delivery `json:"late,omitzero"`
+	// Late is the delivery of its late rows, and Failed that of the rows that failed an expression, if they are kept.
+	Late   Delivery `json:"late,omitzero"`
+	Failed Delivery `json:"failed,omitzero"`
 	// Clauses holds the greatest time that each WATERMARK clause has vouched for, by
 	// what it watches, and NextWatermark the watermark that they give the next batch.
 	Clauses       map[string]int64 `json:"clauses,omitempty"`
@@ -161,7 +167,7 @@ func getSealed(ctx context.Context, store objstore.Store, name string) ([]byte, 
 	switch {
 	case parsed > 0 && version > Version:
 		return nil, tooNew(store, name, version)
-	case parsed < 2 || string(header) != fmt.Sprintf(recordHeader, Version, sum):
+	case parsed < 2 || version < 1 || string(header) != fmt.Sprintf(recordHeader, version, sum):
 		return nil, damaged(store, name, "it does not start as arrowstream's files do")
 	case sum != checksum(body):
 		return nil, damaged(store, name, "its checksum is wrong")

@@ -119,7 +119,7 @@ func (l *Log) readStateFile(ctx context.Context, name string, size int64, apply 
 	if _, err := fmt.Sscanf(string(header), stateFormat, &version); err == nil && version > Version {
 		return tooNew(l.store, name, version)
 	}
-	if string(header) != stateHeader {
+	if version < 1 || string(header) != fmt.Sprintf(stateFormat, version) {
 		return damaged(l.store, name, "it does not start as a state file does")
 	}
 	return l.readFrames(name, r, size-int64(len(header)), apply)

@@ -174,10 +174,10 @@ func TestANewerFileIsNotRolledBackOver(t *testing.T) {
 		store, _ := threeRuns(t)
 		data, err := objstore.Get(t.Context(), store, name)
 		check.OK(t, err)
-		data[len("arrowstream ")] = '2'
+		data[len("arrowstream ")] = '3'
 		check.OK(t, objstore.Put(t.Context(), store, name, data))
-		check.Error(t, second(resume(t, store)), name, "has format 2")
-		check.Error(t, second(Rollback(t.Context(), store, 7)), name, "has format 2")
+		check.Error(t, second(resume(t, store)), name, "has format 3")
+		check.Error(t, second(Rollback(t.Context(), store, 7)), name, "has format 3")
 	}
 }
 

@@ -15,6 +15,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/objstore"
 )
 
+// LogFolder is the name of the folder, in a table's, that holds its log.
+const LogFolder = folder
+
 const folder = "_delta_log"
 
 // A Log is that of the table at the root of a store.

@@ -14,6 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/commitlog"
 	"github.com/arrowstream/arrowstream/internal/expr"
 	"github.com/arrowstream/arrowstream/internal/keyed"
+	"github.com/arrowstream/arrowstream/internal/origin"
 	"github.com/arrowstream/arrowstream/internal/plan"
 	"github.com/arrowstream/arrowstream/state"
 )
@@ -40,6 +41,12 @@ type assembly struct {
 	// notes say what becomes of the checkpoint's state, and drops that some of it has no heir.
 	notes []note
 	drops bool
+	// commitSoon asks for a micro-batch even without input, which records what the user has accepted.
+	commitSoon atomic.Bool
+
+	// checkpoint is the address of the query's, if it has one, and origins are what its streams read, by their names.
+	checkpoint string
+	origins    map[string]origin.Origin
 }
 
 func newAssembly(job Job) *assembly {
@@ -47,6 +54,9 @@ func newAssembly(job Job) *assembly {
 	a := &assembly{workers: settings.Workers, warnings: newWarnings(job.Logger), env: arrowexec.Env{
 		Allocator: cmp.Or[memory.Allocator](job.Allocator, &column.Pool{}), BatchRows: settings.BatchRows, State: newStore(settings),
 	}}
+	if job.Checkpoint != nil {
+		a.checkpoint = job.Checkpoint.Locate("")
+	}
 	a.observations, a.meters = map[string]*observation{}, map[plan.Node]*meter{}
 	a.run = expr.Run{Moment: expr.Moment{Clock: job.Clock().UnixMicro(), Query: newID()}, Malformed: func(count int64, first error) {
 		a.malformed.Add(count)
@@ -69,10 +79,14 @@ func (a *assembly) assemble(ctx context.Context, job Job) error {
 		}
 		if job.IsStreaming() {
 			p.reads = digest(strings.Join(append(sourcesOf(o.Plan), filterOf(o.Plan)), "\n"))
+			p.fields = inputFields(o.Plan)
 		}
-		a.programs, p.output = append(a.programs, p), p.newOutput(&o.Target, false)
+		a.programs, p.output = append(a.programs, p), p.newOutput(&o.Target, resultRole)
 		if o.Late != nil {
 			p.late = p.newLateRows(o.Late)
+		}
+		if o.Failed != nil {
+			p.failed = p.newFailedRows(o.Failed)
 		}
 		rows, err := p.build(ctx, o.Plan, demand{columns: o.Plan.Output()})
 		if err != nil {
@@ -86,6 +100,7 @@ func (a *assembly) assemble(ctx context.Context, job Job) error {
 		p.flow = p.output.meter.claim(p.flow)
 		a.noteReadings(o.Plan)
 	}
+	a.resolveOrigins()
 	return nil
 }
 
@@ -102,9 +117,12 @@ func (a *assembly) freeKey(sink string, stored []commitlog.Output) string {
 func (a *assembly) describeOutputs() []commitlog.Output {
 	described := make([]commitlog.Output, len(a.programs))
 	for i, p := range a.programs {
-		described[i] = commitlog.Output{Key: p.key, Reads: p.reads, Delivery: commitlog.Delivery{Sink: p.output.description.Name}}
-		if p.late != nil {
-			described[i].Late.Sink = p.late.description.Name
+		described[i] = commitlog.Output{Key: p.key, Reads: p.reads}
+		if len(p.steps) > 0 {
+			described[i].Fields = p.fields
+		}
+		for _, o := range p.allOutputs() {
+			o.role.delivery(&described[i]).Sink = o.description.Name
 		}
 	}
 	return described
@@ -124,13 +142,34 @@ func (a *assembly) write(ctx context.Context, batchID int64) (written drafts, er
 			}
 			written = append(written, o.draft)
 		}
-		return each(ctx, len(a.programs), func(ctx context.Context, i int) error {
-			return a.programs[i].flow(ctx, a.programs[i].output.lanes(ctx))
-		})
+		return a.runPrograms(ctx)
 	})
 	if err != nil {
 		written.abort()
 		return nil, err
 	}
 	return written, nil
+}
+
+// runPrograms pushes the current micro-batch through all programs, and then writes the rows that they have set aside as failed.
+func (a *assembly) runPrograms(ctx context.Context) error {
+	var failed []*failedRows
+	for _, p := range a.programs {
+		if p.failed != nil {
+			p.failed.start(ctx)
+			failed = append(failed, p.failed)
+		}
+	}
+	err := each(ctx, len(a.programs), func(ctx context.Context, i int) error {
+		return a.programs[i].flow(ctx, a.programs[i].output.lanes(ctx))
+	})
+	if err != nil {
+		return locateFailure(ctx, err)
+	}
+	for _, f := range failed {
+		if err := f.finish(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

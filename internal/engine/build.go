@@ -28,6 +28,8 @@ type stream struct {
 	ordered bool
 	// watermark gives the time before which no more rows are due here, given the query's watermark.
 	watermark func(query int64) int64
+	// probes can trace the rows back to their sources. There are none after a step that combines rows.
+	probes []*probe
 }
 
 func noWatermark(int64) int64 { return arrowexec.NoTime }
@@ -44,9 +46,14 @@ type program struct {
 	key, reads string
 	output     *output
 	flow       flow
-	// late is nil unless late rows are kept.
-	late *lateRows
+	// late is nil unless late rows are kept, and failed unless those that fail an expression are.
+	late   *lateRows
+	failed *failedRows
+	// fields are the paths of the fields that its input has, or has had.
+	fields []string
 
+	// streams are the scans that feed it.
+	streams []*scan
 	// lastScan is the latest stream that it reads, of those built so far.
 	lastScan *scan
 	clauses  []*clause
@@ -184,7 +191,9 @@ func (p *program) project(in stream, items []plan.Named) stream {
 		in.columns = columns
 		return in
 	}
-	return p.through(in, columns, func() arrowexec.Operator { return arrowexec.NewProject(p.env, p.compile(in.columns, exprs...)) })
+	return p.evaluate(in, columns, step{exprs: exprs, create: func() arrowexec.Operator {
+		return arrowexec.NewProject(p.env, p.compile(in.columns, exprs...))
+	}})
 }
 
 // arrange returns in with exactly the given columns.
@@ -225,9 +234,9 @@ func (p *program) filter(in stream, condition expr.Expr, wanted []*expr.Column) 
 	kept, keep := keeping(in.columns, wanted)
 	condition, fields := liftFields(condition, in.columns)
 	in = p.project(in, append(passing(in.columns), fields...))
-	return p.through(in, kept, func() arrowexec.Operator {
+	return p.evaluate(in, kept, step{exprs: []expr.Expr{condition}, create: func() arrowexec.Operator {
 		return arrowexec.NewFilter(p.env, p.compile(in.columns, expr.Conjuncts(condition)...), keep)
-	})
+	}})
 }
 
 // liftFields gives each field of a struct column that e reads a column of its own, which costs no copy.
@@ -247,19 +256,20 @@ func liftFields(e expr.Expr, columns []*expr.Column) (lifted expr.Expr, fields [
 
 func (p *program) generate(in stream, n *plan.Generate, wanted []*expr.Column) stream {
 	kept, keep := keeping(in.columns, wanted)
-	return p.through(in, slices.Concat(kept, n.Output()[len(n.Input.Output()):]), func() arrowexec.Operator {
+	columns := slices.Concat(kept, n.Output()[len(n.Input.Output()):])
+	return p.evaluate(in, columns, step{exprs: []expr.Expr{n.Collection}, create: func() arrowexec.Operator {
 		return arrowexec.NewGenerate(p.env, arrowexec.GenerateOptions{
 			Collection: p.compile(in.columns, n.Collection)[0], Outer: n.Outer, Indexed: n.Index != nil, Keep: keep,
 		})
-	})
+	}})
 }
 
 // expand repeats each row for its windows.
 func (p *program) expand(in stream, w plan.TimeWindow) stream {
 	start := &expr.Column{T: w.Time.Type()}
-	starts := p.through(in, slices.Concat(in.columns, []*expr.Column{start}), func() arrowexec.Operator {
+	starts := p.evaluate(in, slices.Concat(in.columns, []*expr.Column{start}), step{exprs: []expr.Expr{w.Time}, create: func() arrowexec.Operator {
 		return window.NewExpand(p.env, fixed(w), p.compile(in.columns, w.Time)[0])
-	})
+	}})
 	return p.project(starts, append(passing(in.columns), bounds(w, start)))
 }
 
@@ -287,10 +297,14 @@ func (p *program) union(ctx context.Context, n *plan.Union, d demand) (stream, e
 
 func concatenate(columns []*expr.Column, parts ...stream) stream {
 	flows, ordered := make([]flow, len(parts)), true
+	var probes []*probe
 	for i, part := range parts {
-		flows[i], ordered = part.flow, ordered && part.ordered
+		flows[i], ordered, probes = part.flow, ordered && part.ordered, append(probes, part.probes...)
 	}
-	return stream{flow: chain(flows), columns: columns, ordered: ordered, watermark: func(query int64) int64 {
+	if slices.ContainsFunc(parts, func(part stream) bool { return part.probes == nil }) {
+		probes = nil
+	}
+	return stream{flow: chain(flows), columns: columns, ordered: ordered, probes: probes, watermark: func(query int64) int64 {
 		least := int64(math.MaxInt64)
 		for _, part := range parts {
 			if mark := part.watermark(query); mark != arrowexec.NoTime {

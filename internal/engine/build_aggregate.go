@@ -32,6 +32,9 @@ func (p *program) aggregate(in stream, n *plan.Aggregate, d demand) (stream, err
 	op := p.aggregation(in, n, commitlog.KindAggregate, "stateStoreSave")
 	evicts := plan.IsStreaming(n) && p.mode != sinks.Complete
 	byWindow := w != nil && w.Column.EventTime != nil
+	if w != nil {
+		in = p.divertTimeless(in, op, w.Time)
+	}
 	if evicts && byWindow {
 		in = p.divertLate(in, op, w.Time, w)
 	}

@@ -44,12 +44,15 @@ func (p *program) deduplicate(in stream, n *plan.Deduplicate, d demand) (stream,
 	if d.order {
 		placing = 0 // one worker keeps the order
 	}
-	spread, parts := p.exchange(p.project(in, append(items, passing(kept)...)).single(), placing)
+	in = p.project(in, append(items, passing(kept)...))
+	spread, parts := p.exchange(in.single(), placing)
 	op.parts = times(parts, func() arrowexec.Stateful { return arrowexec.NewDeduplicate(p.env, options) })
 	if plan.IsStreaming(n) {
 		op.describeDeduplicate(n)
 	}
-	return stream{flow: drain(spread, op.parts, &op.watermark), columns: kept, ordered: parts == 1, watermark: in.watermark}, nil
+	// A row that passes is the row that came, so a probe goes on as if all did.
+	probes := p.arrange(in, kept).probes
+	return stream{flow: drain(spread, op.parts, &op.watermark), columns: kept, ordered: parts == 1, watermark: in.watermark, probes: probes}, nil
 }
 
 // eventTimeOf returns the first of columns that a watermark governs, or nil.

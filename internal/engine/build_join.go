@@ -58,7 +58,7 @@ func (p *program) fullJoin(ctx context.Context, n *plan.Join, d demand) (stream,
 	return concatenate(paired.columns, paired, p.project(rest, padded)), nil
 }
 
-// staticJoin leads the left side past the right, which it reads now unless that can change.
+// staticJoin leads the left side past the right, which it reads now unless that can change from one micro-batch to the next.
 func (p *program) staticJoin(ctx context.Context, n *plan.Join, d demand) (stream, error) {
 	var probes []expr.Expr
 	var keys []plan.Named
@@ -74,26 +74,34 @@ func (p *program) staticJoin(ctx context.Context, n *plan.Join, d demand) (strea
 	}
 	pair := slices.Concat(left.columns, held)
 	kept, keep := keeping(pair, d.columns)
+	var table *join.Table
+	conditions := expr.Conjuncts(n.Condition)
+	joined, create := p.catching(left, step{
+		exprs: slices.Concat(probes, conditions), failsMidway: slices.ContainsFunc(conditions, expr.CanFail),
+		create: func() arrowexec.Operator {
+			return join.NewStatic(p.env, table, join.StaticOptions{
+				Kind: joinKinds[n.Kind], Keys: p.compile(left.columns, probes...), Conditions: p.compile(pair, conditions...), Keep: keep,
+			})
+		},
+	})
 	joins := make([]arrowexec.Operator, p.settings.Workers)
 	load := func(ctx context.Context, reading *program) error {
+		// A row of the table would be set aside again at each loading, and every row that it should have joined would be wrong.
+		defer reading.stopOnFailure()()
 		right, err := reading.build(ctx, n.Right, demand{columns: n.Right.Output(), order: d.order})
 		if err != nil {
 			return err
 		}
 		rows, err := reading.collect(ctx, reading.project(right, slices.Concat(keys, passing(held))))
 		if err != nil {
-			return err
+			return locateFailure(ctx, err)
 		}
-		table := join.NewTable(rows, nullSafe)
+		table = join.NewTable(rows, nullSafe)
 		for i := range joins {
-			joins[i] = join.NewStatic(p.env, table, join.StaticOptions{
-				Kind: joinKinds[n.Kind], Keys: p.compile(left.columns, probes...),
-				Conditions: p.compile(pair, expr.Conjuncts(n.Condition)...), Keep: keep,
-			})
+			joins[i] = create()
 		}
 		return nil
 	}
-	joined := left
 	joined.flow, joined.columns = pipe(left.flow, joins), kept
 	if plan.IsStreaming(n.Left) && p.watch(n.Right, load) {
 		return joined, nil

@@ -14,7 +14,7 @@ import (
 
 // alone returns in after an operator that sees all its rows.
 func alone(in stream, op arrowexec.Blocking) stream {
-	in.flow, in.ordered = drain(in.single(), []arrowexec.Blocking{op}, &arrowexec.Watermark{}), true
+	in.flow, in.ordered, in.probes = drain(in.single(), []arrowexec.Blocking{op}, &arrowexec.Watermark{}), true, nil
 	return in
 }
 
@@ -46,7 +46,7 @@ func (p *program) limit(ctx context.Context, n *plan.Limit) (in stream, err erro
 		op.addTable("passed", nil, []commitlog.Column{{Name: "count", Part: "count"}})
 		in.flow = drain(in.single(), op.parts, &op.watermark)
 	}
-	in.ordered = true
+	in.ordered, in.probes = true, nil
 	return in, nil
 }
 

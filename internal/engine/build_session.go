@@ -24,6 +24,7 @@ func (p *program) sessions(in stream, n *plan.Aggregate, d demand) (stream, erro
 		Ordered: dependsOnOrder(n), Complete: p.groupsGiven(n) == arrowexec.AllGroups, Scratch: !plan.IsStreaming(n),
 	}
 	op := p.aggregation(in, n, commitlog.KindSessions, "sessionWindowStateStoreSaveExec")
+	in = p.divertTimeless(in, op, n.Session.Time)
 	if n.Session.Column.EventTime != nil {
 		in = p.divertLate(in, op, n.Session.End, nil)
 	}

@@ -155,6 +155,9 @@ func (p *program) prepareJoinInput(side *joinInput, op *operator, needed []*expr
 	if eventTime := eventTimeOf(slices.Concat(expr.Columns(side.timeIfBounded()...), side.columns)); eventTime != nil {
 		side.stream = p.withoutLate(side.stream, op, timeOf(eventTime))
 	}
+	if side.bound.Time != nil && !side.options.Outer {
+		side.stream = p.divertTimeless(side.stream, op, timeOf(side.bound.Time))
+	}
 	kept, _ := keeping(side.columns, needed)
 	stored := passing(slices.DeleteFunc(kept, func(c *expr.Column) bool { return slices.Contains(side.keyColumns, c) }))
 	if side.bound.Time != nil {

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/arrowstream/arrowstream/internal/commitlog"
@@ -27,6 +28,18 @@ func Check(ctx context.Context, job Job) (notes []string, err error) {
 	if log.Last == nil {
 		return []string{"no batch has been committed, so the query starts from the beginning"}, nil
 	}
+	notes, err = dryRun(ctx, job, log)
+	names, respelled := errors.AsType[respelling](err)
+	if !respelled {
+		return notes, err
+	}
+	if job, err = names.replan(ctx, job); err != nil {
+		return nil, err
+	}
+	return dryRun(ctx, job, log)
+}
+
+func dryRun(ctx context.Context, job Job, log *commitlog.Log) (notes []string, err error) {
 	a := newAssembly(job)
 	defer func() { err = cmp.Or(err, a.env.State.Close()) }()
 	if err := a.assemble(ctx, job); err != nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,7 +23,9 @@ type clause struct {
 	at      fault.Position
 	// watches is its time and sources, and variant tells it from other clauses that watch the same.
 	watches, variant string
-	delay            int64
+	// spelled is watches with any try_ function as it is written, which is how format 1 named a clause.
+	spelled string
+	delay   int64
 	// observers and scans are those of every use, and the observers of every worker.
 	observers []*eventtime.Observer
 	scans     []*scan
@@ -36,11 +39,20 @@ type clause struct {
 }
 
 func (p *program) newClause(n *plan.Watermark) *clause {
-	delay := n.Column.EventTime.Delay
+	delay, watched, of := n.Column.EventTime.Delay, meaningOf(n, n.Column), " of "+strings.Join(sourcesOf(n), ", ")
 	return &clause{
 		program: p, number: n.Clause, at: n.Position, delay: delay, variant: digest(fmt.Sprint(filterOf(n), " ", delay)),
-		watches: meaningOf(n, n.Column).Expr + " of " + strings.Join(sourcesOf(n), ", "),
+		watches: cmp.Or(watched.Plain, &watched).Expr + of, spelled: watched.Expr + of,
 		strides: map[string]int64{}, heard: map[string]eventtime.Times{},
+	}
+}
+
+// keepName has the clause go on under the name that a commit has for it.
+func (c *clause) keepName(stored commitlog.Output) {
+	for name := range stored.Clauses {
+		if strings.HasPrefix(name, c.spelled) {
+			c.watches = c.spelled
+		}
 	}
 }
 
@@ -78,6 +90,7 @@ func (p *program) observe(in stream, n *plan.Watermark) (stream, error) {
 	})
 	c.observers = append(c.observers, observers...)
 	for _, s := range p.scansBelow(n) {
+		s.watermarked = true
 		if c.scans = append(c.scans, s); c.options().PerPartition {
 			s.afterSplit = append(s.afterSplit, func(worker, split int) { c.hear(c.partName(s, s.partitionOf(split)), observers[worker]) })
 		}
@@ -152,10 +165,8 @@ func (c *clause) backlogs(batch *commitlog.Offsets) map[string]bool {
 }
 
 func (c *clause) setHorizon(clock int64) {
-	if most := c.options().MaxAhead; most > 0 {
-		for _, observer := range c.observers {
-			observer.SetHorizon(clock + most.Microseconds())
-		}
+	for _, observer := range c.observers {
+		observer.SetHorizon(clock + cmp.Or(c.options().MaxAhead, defaultMaxAhead).Microseconds())
 	}
 }
 
@@ -206,26 +217,14 @@ func (c *clause) endBatch(before map[string]commitlog.Part) eventtime.Times {
 	return seen
 }
 
-const (
-	// farAhead is more than clocks that are merely set badly differ by.
-	farAhead = time.Hour
-	// longSilence is how long a partition may hold the watermark back before that is worth a warning.
-	longSilence = time.Minute
-)
+// longSilence is how long a partition may hold the watermark back before that is worth a warning.
+const longSilence = time.Minute
 
-// warnOfFuture takes what the clause had vouched for before the batch in hand, and that batch's clock.
-func (c *clause) warnOfFuture(before, clock int64) {
-	at := func(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+// warnOfFuture tells of the rows of the current micro-batch that are dated too far ahead to count.
+func (c *clause) warnOfFuture() {
 	if c.beyond.Count > 0 {
 		c.program.warnings.warn("rows are dated further ahead than arrowstream.watermark.maxAhead allows, so they do not move the watermark",
-			"rows", c.beyond.Count, "latest", at(c.beyond.Max), "at", c.at.String())
-	}
-	for _, times := range c.heard {
-		if c.options().MaxAhead == 0 && c.vouch(times.Max)-max(before, clock) > farAhead.Microseconds() {
-			c.program.warnings.warn("a row dated in the future moves the watermark there, which makes all earlier rows late; arrowstream.watermark.maxAhead prevents that",
-				"eventTime", at(times.Max), "at", c.at.String())
-			return
-		}
+			"rows", c.beyond.Count, "latest", time.UnixMicro(c.beyond.Max).UTC(), "at", c.at.String())
 	}
 }
 
@@ -236,7 +235,7 @@ func (c *clause) warnOfNulls() {
 		rows += observer.TakeNulls()
 	}
 	if rows > 0 {
-		c.program.warnings.warn("rows have NULL as their event time, so no window or session takes them", "rows", rows, "at", c.at.String())
+		c.program.warnings.warn("rows have NULL as their event time, so no window or session takes them; the option lateRowsTable keeps them", "rows", rows, "at", c.at.String())
 	}
 }
 

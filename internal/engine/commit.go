@@ -49,6 +49,9 @@ func (r *runner) submit(ctx context.Context, b *batch) error {
 		}
 		b.watch.lap("commitOffsets")
 		r.announce(b)
+		if b.catchesUp {
+			r.query.catchUp()
+		}
 		return nil
 	})
 	if err := r.awaitCommit(ctx); err != nil {
@@ -102,7 +105,7 @@ func (r *runner) commit(ctx context.Context, commit *commitlog.Commit, state *co
 		return err
 	}
 	if err := r.publish(ctx, commit); err != nil {
-		return err
+		return r.noteIfCopied(ctx, commit, err)
 	}
 	return r.log.Trim(ctx)
 }

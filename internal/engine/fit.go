@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 type fit struct {
 	op     *operator
 	stored commitlog.Operator
+	// formerFields are those that the output's input has had, or nil if they are not known.
+	formerFields []string
 	// terms are those of the whole step, and sides those of each input.
 	terms
 	sides []terms
@@ -33,8 +36,8 @@ const (
 	valuesDiffer = "STATE_STORE_VALUE_SCHEMA_NOT_COMPATIBLE"
 )
 
-func (op *operator) fit(stored commitlog.Operator) *fit {
-	f := &fit{op: op, stored: stored}
+func (op *operator) fit(stored commitlog.Operator, formerFields []string) *fit {
+	f := &fit{op: op, stored: stored, formerFields: formerFields}
 	if stored.Kind != op.Kind || len(stored.Inputs) != len(op.Inputs) {
 		f.refuse(valuesDiffer, "it was another kind of step")
 		return f
@@ -47,12 +50,13 @@ func (op *operator) fit(stored commitlog.Operator) *fit {
 	for i := range op.Inputs {
 		f.compareInput(i)
 	}
+	f.compareParsing()
 	for i := 0; i < len(op.Tables) && f.difference == ""; i++ {
 		f.edits = append(f.edits, f.table(i))
 	}
 	for _, table := range stored.Tables {
 		if !slices.ContainsFunc(op.Tables, func(ours commitlog.Table) bool { return ours.Name == table.Name }) {
-			f.note(false, "the state of %s is dropped", table.Name)
+			f.note(harmless, "the state of %s is dropped", table.Name)
 			f.drops = true
 		}
 	}
@@ -65,15 +69,63 @@ func (f *fit) refuse(condition, format string, args ...any) {
 	}
 }
 
-func (f *fit) note(warning bool, format string, args ...any) {
-	if n := (note{fmt.Sprintf(format, args...), warning}); !slices.Contains(f.notes, n) {
+// isIdentical reports whether the step's tables are described just as the stored ones are.
+func (f *fit) isIdentical() bool {
+	sameColumn := func(now, then commitlog.Column) bool {
+		return now.Name == then.Name && now.Type == then.Type && now.Part == then.Part && now.Expr == then.Expr && maps.Equal(now.Except, then.Except)
+	}
+	return slices.EqualFunc(f.op.Tables, f.stored.Tables, func(now, then commitlog.Table) bool {
+		return now.Name == then.Name && now.Expires == then.Expires &&
+			slices.EqualFunc(now.Keys, then.Keys, sameColumn) && slices.EqualFunc(now.Values, then.Values, sameColumn)
+	})
+}
+
+// compareParsing notes the stored expressions that look the same, and whose values are now parsed in another way.
+func (f *fit) compareParsing() {
+	former := meaningsOf(f.stored)
+	for _, now := range meaningsOf(f.op.Operator) {
+		var parsings []string
+		for _, then := range former {
+			if then.Parsing != "" && f.same(now, then) {
+				parsings = append(parsings, then.Parsing)
+			}
+		}
+		if parsings != nil && !slices.Contains(parsings, now.Parsing) {
+			f.note(lossy, "%s is now parsed with another schema or other options, so new rows may not meet the stored ones that they belong with", now.Expr)
+		}
+	}
+}
+
+func meaningsOf(op commitlog.Operator) []commitlog.Meaning {
+	meanings := []commitlog.Meaning{op.Session}
+	for _, input := range op.Inputs {
+		meanings = append(append(meanings, input.Time), input.Stored...)
+	}
+	for _, table := range op.Tables {
+		for _, c := range slices.Concat(table.Keys, table.Values) {
+			meanings = append(meanings, c.Meaning)
+		}
+	}
+	return meanings
+}
+
+// impactOfNew is that of state which starts empty. It misses nothing if it is NULL for every earlier row, since it needs a field that is new.
+func (f *fit) impactOfNew(m commitlog.Meaning) impact {
+	if f.formerFields != nil && len(common(m.Needs, f.formerFields)) < len(m.Needs) {
+		return harmless
+	}
+	return lossy
+}
+
+func (f *fit) note(impact impact, format string, args ...any) {
+	if n := (note{fmt.Sprintf(format, args...), impact}); !slices.Contains(f.notes, n) {
 		f.notes = append(f.notes, n)
 	}
 }
 
 func (f *fit) notesOn(step string) (notes []note) {
 	for _, n := range f.notes {
-		notes = append(notes, note{step + ": " + n.text, n.warning})
+		notes = append(notes, note{step + ": " + n.text, n.impact})
 	}
 	return notes
 }
@@ -134,7 +186,12 @@ func keptUntil(input commitlog.Input) string {
 // terms are the sources that a query read both before and after an edit, by which its meanings are compared.
 type terms []string
 
+// same reports whether two meanings are equal, but perhaps for try_ forms.
 func (t terms) same(now, then commitlog.Meaning) bool {
+	return t.equal(now, then) || t.equal(*cmp.Or(now.Plain, &now), *cmp.Or(then.Plain, &then))
+}
+
+func (t terms) equal(now, then commitlog.Meaning) bool {
 	if len(t) == 0 {
 		return now.Expr == then.Expr
 	}
@@ -143,13 +200,13 @@ func (t terms) same(now, then commitlog.Meaning) bool {
 	})
 }
 
-// find returns the places in columns of those that mean the same as c, the ones of its type first.
+// find returns the places in columns of those that mean the same as c, the ones of its spelling and type first.
 func (t terms) find(c commitlog.Column, columns []commitlog.Column) (found []int) {
 	var others []int
 	for i, other := range columns {
 		switch {
 		case other.Part != c.Part || !t.same(c.Meaning, other.Meaning):
-		case other.Type == c.Type:
+		case other.Type == c.Type && t.equal(c.Meaning, other.Meaning):
 			found = append(found, i)
 		default:
 			others = append(others, i)

@@ -33,7 +33,7 @@ func (f *fit) rows(t int, keys []commitlog.Column, keyTypes []arrow.DataType, fr
 			picks, converts = append(picks, len(from.Fields)+key), append(converts, convert)
 		} else {
 			picks, converts = append(picks, -1), append(converts, nulls(to.Fields[i].Type))
-			f.note(true, "%s is new, so it is NULL in the rows that are already stored", what)
+			f.note(f.impactOfNew(c.Meaning), "%s is new, so it is NULL in the rows that are already stored", what)
 		}
 	}
 	// The flag that says whether a row has matched comes last.

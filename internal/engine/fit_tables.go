@@ -34,7 +34,7 @@ func (f *fit) table(t int) *keyed.Edit {
 	now := f.op.Tables[t]
 	then, found := f.storedTable(t)
 	if !found {
-		f.note(true, "%s is new, so it starts empty", now.Name)
+		f.note(notable, "%s is new, so it starts empty", now.Name)
 		return nil
 	}
 	if f.isUnchanged(t, then) {
@@ -66,7 +66,7 @@ func (f *fit) table(t int) *keyed.Edit {
 	}
 	for _, c := range then.Values {
 		if c.Expr != "" && len(f.find(c, now.Values)) == 0 {
-			f.note(false, "the state of %s is dropped", c.Expr)
+			f.note(harmless, "the state of %s is dropped", c.Expr)
 		}
 	}
 	if f.difference != "" {
@@ -133,10 +133,12 @@ func (f *fit) widen(condition, what string, from, to *types.Type) conversion {
 	switch {
 	case !ok:
 		f.refuse(condition, "%s is stored as %s, which cannot become %s", what, from, to)
+	case condition == keysDiffer && from.Contains(types.KindFloat) && !from.Equal(to) && !to.Contains(types.KindFloat):
+		f.note(lossy, "%s is widened from %s to %s, and a stored 0.1 is not the 0.1 that a new row gives", what, from, to)
 	case !from.Equal(to) && room == anyFields:
-		f.note(false, "%s goes from %s to %s", what, from, to)
+		f.note(harmless, "%s goes from %s to %s", what, from, to)
 	case !from.Equal(to):
-		f.note(false, "%s is widened from %s to %s", what, from, to)
+		f.note(harmless, "%s is widened from %s to %s", what, from, to)
 	}
 	return convert
 }
@@ -153,7 +155,7 @@ func (f *fit) expiry(now, then commitlog.Table, keys []recipe) recipe {
 		f.refuse(valuesDiffer, "its state has no time by which a watermark could evict it")
 		return recipe{}
 	}
-	f.note(false, "the watermark now evicts its state")
+	f.note(harmless, "the watermark now evicts its state")
 	return recipe{keys[at].from, func(a *kernels.Arena, key arrow.Array) (arrow.Array, error) {
 		due, expiries := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, key.Len(), nil)
 		valid := column.Valid(key)
@@ -179,7 +181,7 @@ func (f *fit) value(t, i int, then commitlog.Table, dt arrow.DataType, former ke
 		f.refuse(valuesDiffer, "the state of %s has other parts", cmp.Or(c.Expr, f.op.Name))
 		return recipe{}
 	}
-	f.note(true, "%s is new, so it starts empty and counts only the rows from now on", c.Expr)
+	f.note(f.impactOfNew(c.Meaning), "%s is new, so it starts empty and counts only the rows from now on", c.Expr)
 	if f.op.Kind == commitlog.KindSessions {
 		starts := slices.IndexFunc(stored, func(c commitlog.Column) bool { return c.Part == commitlog.PartStart })
 		return recipe{starts, eachElement(to, repeated(f.op.empty[i]))}

@@ -35,7 +35,9 @@ type Job struct {
 	OnProgress func(progress.Report)
 	// Watcher may be nil, and is told nothing of a job that reads no stream.
 	Watcher Watcher
-	// Replan makes the job anew, for when a source has gained columns.
+	// Peers are the checkpoints of the other queries of its script, which are meant to write where it does.
+	Peers []string
+	// Replan makes the job anew, for when a source has gained columns or has another name in the checkpoint.
 	Replan func(context.Context) (Job, error)
 }
 
@@ -46,8 +48,13 @@ type Output struct {
 	Settings Settings
 	// Position is the place of the statement, for faults in it as a whole.
 	Position fault.Position
-	// Late, if set, takes the rows that come after the watermark. Prepare makes its plan.
-	Late *Target
+	// Late, if set, takes the rows that come after the watermark, and Failed those that fail an expression. Prepare makes their plans.
+	Late, Failed *Target
+}
+
+// targets returns the output's own, and those of the rows that it sets aside.
+func (o *Output) targets() []*Target {
+	return slices.DeleteFunc([]*Target{&o.Target, o.Late, o.Failed}, func(t *Target) bool { return t == nil })
 }
 
 // A Target is a sink and its rows.
@@ -95,7 +102,7 @@ func (job *Job) Prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := cmp.Or(job.checkObservations(), job.checkReplacements()); err != nil {
+	if err := cmp.Or(job.checkObservations(), job.checkReplacements(), job.checkLoops()); err != nil {
 		return err
 	}
 	return job.review(ctx)
@@ -104,8 +111,8 @@ func (job *Job) Prepare(ctx context.Context) error {
 // checkReplacements refuses an output that replaces all the rows of a table to which another writes too.
 func (job *Job) checkReplacements() error {
 	for _, o := range job.Outputs {
-		isIt := func(t *Target) bool { return t != nil && t != &o.Target && t.Description.Name == o.Description.Name }
-		if o.Mode == sinks.Complete && o.Description.Durable && slices.ContainsFunc(job.Outputs, func(other *Output) bool { return isIt(&other.Target) || isIt(other.Late) }) {
+		isIt := func(t *Target) bool { return t != &o.Target && t.Description.Name == o.Description.Name }
+		if o.Mode == sinks.Complete && o.Description.Durable && slices.ContainsFunc(job.Outputs, func(other *Output) bool { return slices.ContainsFunc(other.targets(), isIt) }) {
 			return fault.Invalid(o.Position, "", "this output replaces all the rows of %s at each batch, and so would remove those of another output", o.Description.Name).
 				WithHint("give each output in complete mode a table of its own")
 		}
@@ -127,10 +134,19 @@ func (o *Output) prepare(ctx context.Context) error {
 		o.Plan = plan.KeepLateRows(o.Plan)
 	}
 	o.Plan = plan.Optimize(o.Plan)
-	if err := plan.CheckJoins(o.Plan); err != nil || o.Late == nil {
+	if err := plan.CheckJoins(o.Plan); err != nil {
 		return err
 	}
-	return o.prepareLate(ctx)
+	if o.Late != nil {
+		if err := o.prepareLate(ctx); err != nil {
+			return err
+		}
+	}
+	if o.Failed == nil {
+		return nil
+	}
+	o.Failed.Plan = newFailedTable()
+	return o.fit(ctx, o.Failed, sinks.Append)
 }
 
 // fit converts a target's rows to the columns that its table declares, and then to those that its sink has.
@@ -160,7 +176,7 @@ func (o *Output) fit(ctx context.Context, t *Target, mode sinks.Mode) (err error
 // checkDurable refuses a stream without a checkpoint whose output outlives the process.
 func (job *Job) checkDurable() error {
 	for _, o := range job.Outputs {
-		for _, t := range []*Target{&o.Target, cmp.Or(o.Late, &o.Target)} {
+		for _, t := range o.targets() {
 			if job.IsStreaming() && t.Description.Durable && job.Checkpoint == nil {
 				return fault.Invalid(o.Position, "", "a stream into %s needs a checkpoint, or a restart would write its rows again", t.Description.Name).
 					WithHint("give it a folder of its own: --checkpoint DIR for the command, Checkpoint(dir) in Go")

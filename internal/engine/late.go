@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/expr"
 	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/functions"
 	"github.com/arrowstream/arrowstream/internal/plan"
 	"github.com/arrowstream/arrowstream/internal/types"
 	"github.com/arrowstream/arrowstream/kernels"
@@ -71,17 +72,24 @@ func (t *lateTable) newColumn(name string, of *types.Type) {
 type lateRows struct {
 	*output
 	table *lateTable
-	// conversions take the table's columns to the sink's, in this order.
-	conversions [][]plan.Named
+	// conversions take the table's columns to the sink's.
+	conversions []*plan.Project
 }
 
 func (p *program) newLateRows(t *Target) *lateRows {
-	l, n := &lateRows{output: p.newOutput(t, true)}, t.Plan
-	for step, ok := n.(*plan.Project); ok; step, ok = n.(*plan.Project) {
-		l.conversions, n = slices.Insert(l.conversions, 0, step.Items), step.Input
+	conversions, table := conversionsOf(t.Plan)
+	return &lateRows{output: p.newOutput(t, lateRole), table: table.(*lateTable), conversions: conversions}
+}
+
+// conversionsOf returns the projections by which a table was fitted to its sink, in the order in which they apply, and the table.
+func conversionsOf(fitted plan.Node) (conversions []*plan.Project, table plan.Node) {
+	for {
+		step, ok := fitted.(*plan.Project)
+		if !ok {
+			return conversions, fitted
+		}
+		conversions, fitted = slices.Insert(conversions, 0, step), step.Input
 	}
-	l.table = n.(*lateTable)
-	return l
 }
 
 // withoutLate is divertLate and then dropLate, for a step that judges its rows as they come.
@@ -92,29 +100,47 @@ func (p *program) withoutLate(in stream, op *operator, eventTime expr.Expr) stre
 // divertLate copies the rows that op is going to drop to the output for late rows, if there is one.
 // With windows, those are the rows whose last window has closed.
 func (p *program) divertLate(in stream, op *operator, eventTime expr.Expr, windows *plan.TimeWindow) stream {
+	return p.divert(in, op, eventTime, func(aside stream, judged *expr.Column) stream {
+		lifetime := int64(0)
+		if windows != nil {
+			at := slices.Index(aside.columns, judged)
+			aside = p.through(aside, aside.columns, func() arrowexec.Operator { return window.NewPanes(p.env, fixed(*windows), at) })
+			lifetime = windows.Size
+		}
+		return p.through(aside, aside.columns, func() arrowexec.Operator {
+			return window.NewLateFilter(p.env, window.LateOptions{
+				Time: p.compile(aside.columns, judged)[0], Lifetime: lifetime, Watermark: &op.watermark, Inverted: true,
+			})
+		})
+	})
+}
+
+// divertTimeless is divertLate for the rows that op is going to drop because they have no event time.
+func (p *program) divertTimeless(in stream, op *operator, eventTime expr.Expr) stream {
+	return p.divert(in, op, eventTime, func(aside stream, judged *expr.Column) stream {
+		isNull, _ := functions.Binder{}.Call("isnull", judged) // it takes any type
+		return p.filter(aside, isNull, aside.columns)
+	})
+}
+
+// divert copies some of op's input to the output for late rows. Choose picks those, by a column that holds their event time.
+func (p *program) divert(in stream, op *operator, eventTime expr.Expr, choose func(aside stream, judged *expr.Column) stream) stream {
 	kept, _ := keeping(in.columns, plan.LateColumns(op.node))
 	if kept == nil {
 		return in
 	}
+	in = p.checking(in, []expr.Expr{eventTime})
+	defer p.stopOnFailure()()
 	op.lateSink = p.late.description.Name
 	var onward []lane
 	source := in.flow
 	aside := stream{columns: in.columns, flow: func(ctx context.Context, lanes []lane) error { return source(ctx, fanOut(lanes, onward)) }}
 
-	judged, lifetime := computed(eventTime), int64(0)
-	aside = p.project(aside, append(passing(kept), judged))
-	if windows != nil {
-		aside = p.through(aside, aside.columns, func() arrowexec.Operator { return window.NewPanes(p.env, fixed(*windows), len(kept)) })
-		lifetime = windows.Size
-	}
-	aside = p.through(aside, aside.columns, func() arrowexec.Operator {
-		return window.NewLateFilter(p.env, window.LateOptions{
-			Time: p.compile(aside.columns, judged.Column)[0], Lifetime: lifetime, Watermark: &op.watermark, Inverted: true,
-		})
-	})
+	judged := computed(eventTime)
+	aside = choose(p.project(aside, append(passing(kept), judged)), judged.Column)
 	aside = p.project(aside, p.late.table.row(op, kept))
-	for _, items := range p.late.conversions {
-		aside = p.project(aside, items)
+	for _, conversion := range p.late.conversions {
+		aside = p.project(aside, conversion.Items)
 	}
 	in.flow = func(ctx context.Context, lanes []lane) error {
 		onward = lanes
@@ -136,6 +162,9 @@ func (t *lateTable) row(op *operator, kept []*expr.Column) []plan.Named {
 	items[len(items)-2].Expr = expr.String(strings.Join(op.Inputs[side].Sources, ", "))
 	items[len(items)-1].Expr = &expr.Call{Name: "watermark", Args: []expr.Expr{kept[0]}, T: types.Timestamp, Total: true,
 		Kernel: func(a *kernels.Arena, rows int, _ []arrow.Array) (arrow.Array, error) {
+			if op.watermark.Late == arrowexec.NoTime {
+				return column.NewNulls(a, types.Timestamp.Arrow(), rows), nil
+			}
 			values, marks := column.NewFixed[int64](a, types.Timestamp.Arrow(), rows, nil)
 			for row := range values {
 				values[row] = op.watermark.Late

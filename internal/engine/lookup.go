@@ -4,37 +4,59 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/arrowstream/arrowstream/internal/commitlog"
+	"github.com/arrowstream/arrowstream/internal/expr"
 	"github.com/arrowstream/arrowstream/internal/plan"
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A lookup is the static side of a stream's join, which is loaded again whenever one of its tables has changed.
+// A lookup is the static side of a stream's join, which is loaded again whenever its rows may have changed.
 type lookup struct {
 	tables []*scan
+	// readsClock means that the side depends on current_timestamp, and so differs in every micro-batch.
+	readsClock bool
 	// load builds and runs the side's plan in the given program, and hands the rows to the join.
 	load func(context.Context, *program) error
 }
 
-// watch makes a lookup of a static plan, if that reads any table that changes.
+// watch makes a lookup of a static plan, if that reads the clock or any table that changes.
 func (p *program) watch(static plan.Node, load func(context.Context, *program) error) bool {
 	l := &lookup{load: load}
 	walk(static, func(n plan.Node) {
-		table, ok := n.(*plan.Scan)
-		if !ok || !table.Description.Changes {
-			return
+		l.readsClock = l.readsClock || plan.AnyExpr(n, func(e expr.Expr) bool {
+			_, isClock := e.(*expr.Clock)
+			return isClock
+		})
+		if table, ok := n.(*plan.Scan); ok && table.Description.Changes {
+			s := &scan{node: table, owner: p, name: p.tableName(table)}
+			l.tables, p.changing = append(l.tables, s), append(p.changing, s)
 		}
-		s := &scan{node: table, owner: p, name: unique(table.Description.Name, func(name string) bool {
-			return slices.ContainsFunc(p.changing, func(other *scan) bool { return other.name == name })
-		})}
-		l.tables, p.changing = append(l.tables, s), append(p.changing, s)
 	})
-	if l.tables != nil {
-		p.lookups = append(p.lookups, l)
+	if l.tables == nil && !l.readsClock {
+		return false
 	}
-	return l.tables != nil
+	p.lookups = append(p.lookups, l)
+	return true
+}
+
+// tableName returns the name under which a micro-batch logs a table's version. Outputs that read a table alike share one version.
+func (p *program) tableName(table *plan.Scan) string {
+	return unique(table.Description.Name, func(name string) bool {
+		for _, other := range p.programs {
+			at := slices.IndexFunc(other.changing, func(s *scan) bool { return s.name == name })
+			if at < 0 {
+				continue
+			}
+			theirs := other.changing[at].node
+			if other == p || !reflect.DeepEqual(theirs.Source, table.Source) || !slices.Equal(theirs.Fields, table.Fields) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 func (p *program) changingScan(n *plan.Scan) *scan {
@@ -49,15 +71,12 @@ func (p *program) pinTables(ctx context.Context, batch *commitlog.Offsets) error
 	versions := map[string]sources.Offset{}
 	maps.Copy(versions, batch.Tables)
 	for _, s := range p.changing {
-		err := retry(ctx, func() (err error) {
-			if s.reader == nil {
-				err = s.open(ctx, sources.Request{})
-			}
-			if _, logged := batch.Tables[s.name]; err == nil && !logged {
-				versions[s.name], err = s.reader.Next(ctx, s.version)
-			}
-			return err
-		})
+		var err error
+		if _, logged := batch.Tables[s.name]; logged {
+			err = s.follow(ctx)
+		} else {
+			versions[s.name], err = s.latestVersion(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -66,9 +85,29 @@ func (p *program) pinTables(ctx context.Context, batch *commitlog.Offsets) error
 	return nil
 }
 
+// follow opens a table that changes, unless it is open.
+func (s *scan) follow(ctx context.Context) error {
+	if s.reader != nil {
+		return nil
+	}
+	return retry(ctx, func() error { return s.open(ctx, sources.Request{Followed: true}) })
+}
+
+// latestVersion returns the offset that stands for a table as it is now.
+func (s *scan) latestVersion(ctx context.Context) (version sources.Offset, err error) {
+	if err := s.follow(ctx); err != nil {
+		return version, err
+	}
+	err = retry(ctx, func() (err error) {
+		version, err = s.reader.Next(ctx, s.version)
+		return err
+	})
+	return version, err
+}
+
 func (p *program) refreshLookups(ctx context.Context, versions map[string]sources.Offset) error {
 	for _, l := range p.lookups {
-		stale := false
+		stale := l.readsClock
 		for _, s := range l.tables {
 			stale = stale || s.version.Position == nil || !samePlace(s.version, versions[s.name])
 			s.version = versions[s.name]

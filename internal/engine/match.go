@@ -3,7 +3,6 @@ package engine
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -11,22 +10,16 @@ import (
 	"github.com/arrowstream/arrowstream/internal/fault"
 )
 
-// A note says what becomes of something in the checkpoint. It is a warning if rows or state go missing by it.
-type note struct {
-	text    string
-	warning bool
-}
-
 const stepsDiffer = "STREAMING_STATEFUL_OPERATOR_NOT_MATCH_IN_STATE_METADATA"
 
 const startAnew = "undo the change, or start the changed query with " + fault.FreshStart
 
 // acceptSteps gives each stateful step its state among those that the output had, or refuses the query.
-func (p *program) acceptSteps(stored []commitlog.Operator) (notes []note, err error) {
+func (p *program) acceptSteps(stored []commitlog.Operator, formerFields []string) (notes []note, err error) {
 	m := matcher{ours: p.steps, stored: stored, fits: map[pair]*fit{}, partner: map[*operator]int{}}
 	for _, op := range p.steps {
 		for i := range stored {
-			m.fits[pair{op, i}] = op.fit(stored[i])
+			m.fits[pair{op, i}] = op.fit(stored[i], formerFields)
 		}
 	}
 	m.match()
@@ -71,7 +64,7 @@ func (m *matcher) match() {
 		return slices.Equal(now.Sources, then.Sources) && now.Filter == then.Filter
 	})
 	sharesSource := inputs(func(now, then commitlog.Input) bool { return len(common(now.Sources, then.Sources)) > 0 })
-	unchanged := func(p pair) bool { return sameRows(p) && reflect.DeepEqual(p.op.Tables, m.stored[p.stored].Tables) }
+	unchanged := func(p pair) bool { return sameRows(p) && m.fits[p].isIdentical() }
 	inPlace := func(p pair) bool { return slices.Index(m.ours, p.op) == p.stored }
 
 	m.pairUp(func(p pair) bool { return unchanged(p) && inPlace(p) })
@@ -164,19 +157,4 @@ func (op *operator) refuse(condition, difference, stored, hint string) error {
 
 func common(these, those []string) []string {
 	return slices.DeleteFunc(slices.Clone(these), func(name string) bool { return !slices.Contains(those, name) })
-}
-
-// sourceNotes tells of the sources that have come or gone since the last commit.
-func (a *assembly) sourceNotes(last *commitlog.Commit) (notes []note) {
-	for _, s := range a.scans {
-		if _, known := last.Sources[s.name]; !known {
-			notes = append(notes, note{fmt.Sprintf("the checkpoint does not know the source %s, so it is read from its start", s.name), true})
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(last.Sources)) {
-		if !slices.ContainsFunc(a.scans, func(s *scan) bool { return s.name == name }) {
-			notes = append(notes, note{text: fmt.Sprintf("the source %s is not read any more; its place is kept", name)})
-		}
-	}
-	return notes
 }

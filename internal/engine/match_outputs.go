@@ -1,8 +1,8 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/arrowstream/arrowstream/internal/commitlog"
@@ -11,18 +11,18 @@ import (
 
 // accept gives each output its place and its state in the last commit, or refuses the query.
 func (a *assembly) accept(last *commitlog.Commit) error {
+	if err := a.findRespelled(last); err != nil {
+		return err
+	}
 	added, gone := a.matchOutputs(last)
 	a.notes = a.zoneNotes(last)
 	for _, p := range a.programs {
+		a.notes = append(a.notes, p.redirectNotes(last)...)
 		if slices.Contains(added, p) {
 			continue
 		}
-		notes, err := p.acceptSteps(stepsOf(last, p.key))
-		if a.notes = append(a.notes, notes...); err != nil {
+		if err := p.resume(last); err != nil {
 			return err
-		}
-		if late := last.Output(p.key).Late; p.late == nil {
-			a.noteUnpublished(late)
 		}
 	}
 	for _, o := range gone {
@@ -32,16 +32,43 @@ func (a *assembly) accept(last *commitlog.Commit) error {
 				added[0].output.description.Name, o.Sink).WithHint("add, remove or redirect one output in each run; or %s", startAnew)
 		}
 		if steps != nil {
-			a.notes, a.drops = append(a.notes, note{fmt.Sprintf("the output to %s is gone, and its state is dropped", o.Sink), true}), true
+			a.notes, a.drops = append(a.notes, note{fmt.Sprintf("the output to %s is gone, and its state is dropped", o.Sink), notable}), true
 		}
 		a.noteUnpublished(o.Delivery)
 		a.noteUnpublished(o.Late)
+		a.noteUnpublished(o.Failed)
 	}
 	for _, p := range added {
 		p.startEmpty(last)
 	}
 	a.notes = append(a.notes, a.sourceNotes(last)...)
-	return a.checkReadings(last)
+	return cmp.Or(a.checkReadings(last), a.checkAccepted())
+}
+
+// resume fits an output to what the last commit has of it.
+func (p *program) resume(last *commitlog.Commit) error {
+	stored := last.Output(p.key)
+	notes, err := p.acceptSteps(stepsOf(last, p.key), stored.Fields)
+	if err != nil {
+		return err
+	}
+	p.notes, p.fields = append(p.notes, notes...), sortedSet(slices.Concat(p.fields, stored.Fields))
+	if p.late == nil {
+		p.noteUnpublished(stored.Late)
+	}
+	if p.failed == nil {
+		p.noteUnpublished(stored.Failed)
+	}
+	for _, c := range p.clauses {
+		c.keepName(stored)
+	}
+	dropsLateRows := stored.NextWatermark > 0 && slices.ContainsFunc(p.steps, func(op *operator) bool { return op.watches })
+	for _, s := range p.streams {
+		if _, known := last.Sources[s.name]; dropsLateRows && !known {
+			p.notes = append(p.notes, note{fmt.Sprintf("the source %s is new, and those of its rows that are behind the watermark are late", s.name), lossy})
+		}
+	}
+	return nil
 }
 
 // matchOutputs gives the programs the keys of the stored outputs that they continue, found by ever weaker likeness.
@@ -63,7 +90,8 @@ func (a *assembly) matchOutputs(last *commitlog.Commit) (added []*program, gone 
 	}
 	unchanged := func(p *program, o commitlog.Output) bool {
 		return sameRows(p, o) && slices.EqualFunc(p.steps, stepsOf(last, o.Key), func(op *operator, then commitlog.Operator) bool {
-			return op.fit(then).difference == "" && reflect.DeepEqual(op.Tables, then.Tables)
+			f := op.fit(then, nil)
+			return f.difference == "" && f.isIdentical()
 		})
 	}
 	pairUp(func(p *program, o commitlog.Output) bool {
@@ -112,12 +140,15 @@ func (p *program) startEmpty(last *commitlog.Commit) {
 			return p.hasOperator(name) || slices.ContainsFunc(last.Operators, func(stored commitlog.Operator) bool { return stored.Name == name })
 		})
 	}
-	p.notes = append(p.notes, note{fmt.Sprintf("the output to %s is new, and gets none of the rows that its sources have already given", p.output.description.Name), true})
+	if slices.ContainsFunc(p.streams, func(s *scan) bool { return last.Sources[s.name].Position != nil }) {
+		text := fmt.Sprintf("the output to %s is new, and gets none of the rows that its sources have already given", p.output.description.Name)
+		p.notes = append(p.notes, note{text, lossy})
+	}
 }
 
 // noteUnpublished warns of a delivery that nothing is left to publish.
 func (a *assembly) noteUnpublished(d commitlog.Delivery) {
 	if d.Receipt != nil {
-		a.notes = append(a.notes, note{fmt.Sprintf("%s is not written any more; if the last run was cut short, run that once more to be sure that its last batch is published", d.Sink), true})
+		a.notes = append(a.notes, note{fmt.Sprintf("%s is not written any more; if the last run was cut short, run that once more to be sure that its last batch is published", d.Sink), notable})
 	}
 }

@@ -134,6 +134,9 @@ func (a *assembly) profile(outputs []*Output) (graph profile) {
 			}
 		})
 		add(p.output.meter, "Write", "to "+p.output.description.Name, root)
+		if p.failed != nil {
+			add(p.failed.meter, "Write", "failed rows to "+p.failed.description.Name, root)
+		}
 		if p.late == nil {
 			continue
 		}

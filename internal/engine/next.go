@@ -22,7 +22,7 @@ func (r *runner) plan(ctx context.Context, now time.Time) (*commitlog.Offsets, e
 	if err != nil {
 		return nil, err
 	}
-	wanted := hasRows
+	wanted := r.commitSoon.Swap(false) || hasRows
 	for _, p := range r.programs {
 		previous, current := r.last.Watermarks[p.key], r.last.Output(p.key).NextWatermark
 		if previous == commitlog.Drained && hasRows {

@@ -65,6 +65,7 @@ func (p *program) observation(ctx context.Context, n *plan.Observe, d demand) (s
 		json: render.JSONOptions{TimeZone: p.settings.TimeZone, KeepNulls: true, Exact: true},
 	}
 	p.observations[n.Name] = o
+	in = p.checking(in, exprsOf(args))
 	return p.through(in, in.columns, func() arrowexec.Operator {
 		t := &tally{arena: p.env.NewArena(), args: p.compile(in.columns, exprsOf(args)...), measures: dense.NewMeasures(built)}
 		t.measures.Grow(1)

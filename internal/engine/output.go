@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -18,10 +17,32 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// An output is a sink at the end of a program's flow, or the one that takes its late rows.
+// A role says which of a program's rows an output takes. It is part of the id under which the sink knows the query.
+type role string
+
+const (
+	resultRole role = ""
+	lateRole   role = " late"
+	failedRole role = " failed"
+)
+
+// delivery returns the part of a stored output that belongs to the role.
+func (r role) delivery(stored *commitlog.Output) *commitlog.Delivery {
+	switch r {
+	case lateRole:
+		return &stored.Late
+	case failedRole:
+		return &stored.Failed
+	}
+	return &stored.Delivery
+}
+
+// An output is a sink at the end of a program's flow, or one that takes the rows which the program sets aside.
 type output struct {
-	program     *program
-	isLate      bool
+	program *program
+	role    role
+	// isNew means that the sink is not expected to hold the query's earlier batches.
+	isNew       bool
 	sink        sinks.Sink
 	description sinks.Description
 	schema      *arrow.Schema
@@ -35,11 +56,11 @@ type output struct {
 	draft *draft
 }
 
-func (p *program) newOutput(t *Target, isLate bool) *output {
-	o := &output{program: p, isLate: isLate, sink: t.Sink, description: t.Description, schema: SchemaOf(t.Plan).Schema()}
+func (p *program) newOutput(t *Target, role role) *output {
+	o := &output{program: p, role: role, sink: t.Sink, description: t.Description, schema: SchemaOf(t.Plan).Schema()}
 	o.meter = newMeter()
 	lanes := p.workers
-	if isLate || !o.description.Parallel {
+	if role != resultRole || !o.description.Parallel {
 		lanes, o.writing = 1, new(sync.Mutex)
 		if at := slices.IndexFunc(p.outputs, func(other *output) bool {
 			return other.writing != nil && other.description.Name == o.description.Name
@@ -51,19 +72,23 @@ func (p *program) newOutput(t *Target, isLate bool) *output {
 	return o
 }
 
+// allOutputs returns the program's output, and those for the rows that it sets aside.
+func (p *program) allOutputs() []*output {
+	return slices.DeleteFunc(slices.Clone(p.outputs), func(o *output) bool { return o.program != p })
+}
+
+func (o *output) mode() sinks.Mode {
+	if o.role == resultRole {
+		return o.program.mode
+	}
+	return sinks.Append
+}
+
 // open completes a request and opens the sink with it.
 func (o *output) open(ctx context.Context, request sinks.Request) error {
 	p := o.program
-	request.Schema, request.Mode, request.Lanes, request.TimeZone = o.schema, p.mode, len(o.arenas), p.settings.TimeZone
-	key := p.key
-	if o.isLate {
-		key, request.Mode = key+" late", sinks.Append
-	}
-	// Sinks keep their marks and transactions by the query's id, so two must not share one.
-	if key != "" {
-		sum := sha256.Sum256([]byte(request.QueryID + key))
-		request.QueryID = uuid([16]byte(sum[:]))
-	}
+	request.Schema, request.Mode, request.Lanes, request.TimeZone = o.schema, o.mode(), len(o.arenas), p.settings.TimeZone
+	request.QueryID = o.queryID(request.QueryID)
 	writer, err := o.sink.Open(ctx, request)
 	if err == nil {
 		o.writer = writer
@@ -75,12 +100,8 @@ func (o *output) open(ctx context.Context, request sinks.Request) error {
 func (o *output) delivery(commit *commitlog.Commit) *commitlog.Delivery {
 	for i := range commit.Outputs {
 		// A copy would read the receipts that other outputs are filling in.
-		switch stored := &commit.Outputs[i]; {
-		case stored.Key != o.program.key:
-		case o.isLate:
-			return &stored.Late
-		default:
-			return &stored.Delivery
+		if stored := &commit.Outputs[i]; stored.Key == o.program.key {
+			return o.role.delivery(stored)
 		}
 	}
 	return &commitlog.Delivery{}

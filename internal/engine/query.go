@@ -12,14 +12,23 @@ type Query struct {
 
 	stop, wake, done chan struct{}
 	stopOnce         sync.Once
+	caughtUp         chan struct{}
+	catchUp          func()
 
 	mu      sync.Mutex
 	waiters []chan struct{}
 }
 
 func newQuery(id, runID string) *Query {
-	return &Query{ID: id, RunID: runID, stop: make(chan struct{}), wake: make(chan struct{}, 1), done: make(chan struct{})}
+	q := &Query{ID: id, RunID: runID, stop: make(chan struct{}), wake: make(chan struct{}, 1), done: make(chan struct{})}
+	q.caughtUp = make(chan struct{})
+	q.catchUp = sync.OnceFunc(func() { close(q.caughtUp) })
+	return q
 }
+
+// AwaitCatchUp waits until the query has once published all that its sources had, or has ended.
+// Unlike ProcessAllAvailable, it returns even if the input never pauses.
+func (q *Query) AwaitCatchUp(ctx context.Context) error { return q.await(ctx, q.caughtUp) }
 
 // Await returns the query's error once it has ended, or the error of ctx.
 func (q *Query) Await(ctx context.Context) error { return q.await(ctx, nil) }

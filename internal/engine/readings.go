@@ -90,12 +90,12 @@ func inStep(last *commitlog.Commit, name string) bool {
 	return true
 }
 
-// zoneNotes warns if state that was made in one time zone goes on in another.
+// zoneNotes tells if state that was made in one time zone goes on in another.
 func (a *assembly) zoneNotes(last *commitlog.Commit) []note {
 	zone := a.programs[0].settings.TimeZone.String()
 	if len(a.operators) == 0 || last.TimeZone == "" || last.TimeZone == zone {
 		return nil
 	}
 	return []note{{fmt.Sprintf("the session time zone was %s, and is now %s; stored keys and values stay as they are, "+
-		"so new rows may not meet those that came from a date, an hour or a time without a zone", last.TimeZone, zone), true}}
+		"so new rows may not meet those that came from a date, an hour or a time without a zone", last.TimeZone, zone), lossy}}
 }

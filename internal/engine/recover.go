@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/commitlog"
 	"github.com/arrowstream/arrowstream/internal/objstore"
@@ -46,6 +45,10 @@ func (r *runner) recover(ctx context.Context, again bool) error {
 		return err
 	}
 	r.log, r.last = log, cmp.Or(log.Last, &commitlog.Commit{Offsets: commitlog.Offsets{Batch: -1}})
+	if err := r.checkNotCopied(ctx); err != nil {
+		return err
+	}
+	r.storedOrigins = r.originsToStore(r.last)
 	err = r.openSinks(ctx, sinks.Request{Streaming: true, QueryID: log.QueryID, Epoch: log.Epoch, NextBatch: r.last.Batch + 1, Incarnation: log.Incarnation})
 	if err != nil {
 		return err
@@ -60,7 +63,7 @@ func (r *runner) recover(ctx context.Context, again bool) error {
 	}
 	for _, s := range r.scans {
 		request := sources.Request{Bounded: r.job.Trigger.Bounded, Unlimited: r.job.Trigger.Once, Notes: log.Notes(s.name)}
-		request.Continuous = r.job.Trigger.Continuous > 0
+		request.Continuous, request.Watermarked = r.job.Trigger.Continuous > 0, s.watermarked
 		request.Journal, request.Transient = log.Journal(s.node.Description.Name), r.job.Checkpoint == nil
 		if err := s.open(ctx, request); err != nil {
 			return err
@@ -70,7 +73,7 @@ func (r *runner) recover(ctx context.Context, again bool) error {
 		r.query.setRestored(r.restoredReport())
 		r.snapshots.forced = r.isEdited() // so that no chain of deltas mixes layouts
 		for _, n := range r.notes {
-			if n.warning {
+			if n.impact != harmless {
 				r.job.Logger.Warn(n.text)
 			}
 		}
@@ -78,25 +81,21 @@ func (r *runner) recover(ctx context.Context, again bool) error {
 	return r.acknowledge(ctx, r.last)
 }
 
-// publishAgain finishes publishing the last batch. If that was staged in a sink of another name,
-// one of the same kind, such as "parquet[./out]" for "parquet[out]", may be the same place.
+// publishAgain finishes publishing the last batch, unless that was staged for a sink which the output no longer has.
 func (r *runner) publishAgain(ctx context.Context, o *output) error {
-	staged := o.delivery(r.last)
-	if staged.Receipt != nil && staged.Sink != o.description.Name {
-		r.job.Logger.Warn("the query has another sink than before; if its last run was cut short, run that once more to be sure that its last batch is published",
-			"before", staged.Sink, "now", o.description.Name, "batch", r.last.Batch)
-	}
-	if kind := func(name string) string { return name[:strings.IndexByte(name+"[", '[')] }; kind(staged.Sink) != kind(o.description.Name) {
+	if o.isNew {
+		o.isNew = false // from now on it must keep what it is given
 		return nil
 	}
-	return o.publish(ctx, r.last.Batch, staged.Receipt)
+	return o.publish(ctx, r.last.Batch, o.delivery(r.last).Receipt)
 }
 
 func (r *runner) openSinks(ctx context.Context, shared sinks.Request) error {
-	if shared.RunID, shared.Logger = r.query.RunID, r.job.Logger; r.job.Checkpoint != nil {
-		shared.Checkpoint = r.job.Checkpoint.Locate("")
-	}
+	shared.RunID, shared.Logger, shared.Checkpoint = r.query.RunID, r.job.Logger, r.checkpoint
 	for _, o := range r.outputs {
+		if shared.Streaming {
+			shared.Guard = sinkGuard{r, o}
+		}
 		if err := o.open(ctx, shared); err != nil {
 			return err
 		}

@@ -31,6 +31,8 @@ type supervisor struct {
 	// job is prepared.
 	job   Job
 	query *Query
+	// names are those that the checkpoint has for sources which are now spelled otherwise.
+	names respelling
 }
 
 // startsLater reports whether a first runner's fault is to be waited out like any other's. For
@@ -92,10 +94,7 @@ func (s *supervisor) mayMend(ctx context.Context, err error) bool {
 func (s *supervisor) replan(ctx context.Context) error {
 	return retry(ctx, func() (err error) {
 		defer fault.Recover(&err)
-		job, err := s.job.Replan(ctx)
-		if err == nil {
-			err = job.Prepare(ctx)
-		}
+		job, err := s.names.replan(ctx, s.job)
 		if err == nil {
 			s.job = job
 		}

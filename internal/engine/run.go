@@ -11,6 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/eventtime"
 	"github.com/arrowstream/arrowstream/internal/expr"
 	"github.com/arrowstream/arrowstream/internal/keyed"
+	"github.com/arrowstream/arrowstream/internal/origin"
 	"github.com/arrowstream/arrowstream/progress"
 )
 
@@ -29,6 +30,10 @@ type runner struct {
 	commits   commits
 	snapshots snapshots
 	rations   *rations
+	// storedOrigins go into each commit.
+	storedOrigins map[string]origin.Origin
+	// reachedEnd means that a micro-batch has taken all that the sources had.
+	reachedEnd bool
 	// began is the clock as the runner was made, in microseconds.
 	began int64
 	// triggered is when the last batch that was announced began.
@@ -44,6 +49,8 @@ type batch struct {
 	report progress.Report
 	times  eventtime.Times
 	watch  *stopwatch
+	// catchesUp means that once it is published, the output reflects all that the sources had at some time.
+	catchesUp bool
 }
 
 func (b *batch) abort() {
@@ -122,6 +129,9 @@ func (r *runner) loop(ctx context.Context) error {
 			r.query.waiting(ran)
 		}
 		r.query.answer(waiters, err == nil && !ran)
+		if err == nil && !ran {
+			r.query.catchUp()
+		}
 		if errors.Is(err, errStopped) {
 			return nil
 		}
@@ -189,9 +199,10 @@ func (r *runner) compute(ctx context.Context, offsets commitlog.Offsets, watch *
 		return nil, err
 	}
 	commit := &commitlog.Commit{Offsets: offsets, Outputs: r.describeOutputs(), Operators: r.descriptions()}
-	commit.Readings, commit.TimeZone = r.readings(), r.job.settings().TimeZone.String()
+	commit.Readings, commit.Origins, commit.TimeZone = r.readings(), r.storedOrigins, r.job.settings().TimeZone.String()
 	b := &batch{commit: commit, drafts: written, watch: watch, report: r.describe(commit, written, watch.began)}
 	b.times = r.advance(commit)
+	b.catchesUp = r.catchesUp(b)
 	b.report.EventTime = r.eventTime(offsets.Watermarks, b.times)
 	if err := r.saveState(ctx, b); err != nil {
 		b.abort()
@@ -202,6 +213,17 @@ func (r *runner) compute(ctx context.Context, offsets commitlog.Offsets, watch *
 	r.last = new(*commit)
 	r.last.Outputs = slices.Clone(commit.Outputs)
 	return b, nil
+}
+
+// catchesUp reports whether a batch leaves no backlog and no window that is due, or follows one that left no backlog.
+func (r *runner) catchesUp(b *batch) bool {
+	if r.reachedEnd {
+		return true
+	}
+	r.reachedEnd = !b.leavesBacklog()
+	return r.reachedEnd && !slices.ContainsFunc(r.programs, func(p *program) bool {
+		return p.wantsIdleBatch(b.commit.Watermarks[p.key], b.commit.Output(p.key).NextWatermark)
+	})
 }
 
 func (r *runner) saveState(ctx context.Context, b *batch) (err error) {

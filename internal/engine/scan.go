@@ -29,19 +29,28 @@ type scan struct {
 	meeting meeting
 	// version is the one at which a changing table was last read.
 	version sources.Offset
-	// splits are the micro-batch in hand, and the counts are of it.
+	// allColumns has it read every column, and not just those that the query uses.
+	allColumns bool
+	// rereading means that a probe is reading the splits, whose malformed records have been counted.
+	rereading atomic.Bool
+	// splits are the current micro-batch, which lies between from and to, and the counts are of it.
+	from, to                    sources.Offset
 	splits                      []sources.Split
 	splitsRead, rows, malformed atomic.Int64
 	// afterSplit are called by each worker that has read a split, before it takes the next.
 	afterSplit []func(worker, split int)
 	// held means that the next micro-batch is to take nothing from it.
 	held bool
+	// watermarked means that a watermark follows its rows.
+	watermarked bool
 }
 
 func (p *program) scan(n *plan.Scan) stream {
-	out := stream{columns: n.Columns, ordered: true, watermark: noWatermark}
+	pr := &probe{program: p, use: n}
+	out := stream{columns: n.Columns, ordered: true, watermark: noWatermark, probes: []*probe{pr}}
 	if n.Streaming {
-		out.flow = p.scanFor(n).feed(n)
+		pr.stream = p.scanFor(n)
+		out.flow = pr.stream.feed(n)
 	} else {
 		s := &scan{node: n, owner: p}
 		out.flow = func(ctx context.Context, lanes []lane) error { return p.readTable(ctx, s, lanes) }
@@ -57,10 +66,20 @@ func (s *scan) open(ctx context.Context, request sources.Request) (err error) {
 	request.Schema, request.Retain, request.Workers = s.node.Description.Schema, p.settings.Retain, p.settings.Workers
 	request.Warn = func(cause error) { p.warnings.warn("the input may not be read as it was meant", "cause", cause) }
 	request.Notice = func(cause error) { p.warnings.warn("the input is not in the default dialect", "cause", cause) }
+	request.Accepted = func(cause error) error {
+		refusal, explained := fault.Copy(cause)
+		if !explained {
+			refusal = fault.Failed("", "%w", cause)
+		}
+		return refuseUnless(p.settings.Accepted, refusal)
+	}
 	if condition := p.conditions[s.node]; condition != nil {
 		request.Wanted = p.skipper(s.node, condition).wanted
 	}
 	request.Malformed = func(cause error) {
+		if s.rereading.Load() {
+			return
+		}
 		s.malformed.Add(1)
 		p.warnings.warn("a record is malformed", "cause", cause)
 	}
@@ -90,12 +109,18 @@ func (p *program) readTable(ctx context.Context, s *scan, lanes []lane) (err err
 }
 
 // cut prepares to read the rows between two offsets.
-func (s *scan) cut(ctx context.Context, from, to sources.Offset) (err error) {
+func (s *scan) cut(ctx context.Context, from, to sources.Offset) error {
+	s.from, s.to = from, to
 	s.splitsRead.Store(0)
 	s.rows.Store(0)
 	s.malformed.Store(0)
-	if s.splits = nil; !samePlace(from, to) || !s.node.Streaming {
-		s.splits, err = s.reader.Splits(ctx, from, to)
+	return s.split(ctx)
+}
+
+func (s *scan) split(ctx context.Context) (err error) {
+	s.splits = nil
+	if !samePlace(s.from, s.to) || !s.node.Streaming {
+		s.splits, err = s.reader.Splits(ctx, s.from, s.to)
 	}
 	return err
 }

@@ -43,6 +43,8 @@ type Settings struct {
 	SyncCommits bool
 	// MostRestarts is how often in a row a query restarts after a passing fault.
 	MostRestarts int
+	// Accepted are the codes of the refusals that the user has overruled.
+	Accepted []string
 	// Retain is how many batches a checkpoint keeps.
 	Retain int
 	// IdleEvery is noDataProgressEventInterval. Zero means the default.
@@ -82,6 +84,7 @@ func (s *Settings) setters() map[string]func(value string) error {
 			s.IdleEvery, err = options.ParseDuration(value)
 			return err
 		},
+		"arrowstream.accept":           parsed(&s.Accepted, parseCodes),
 		"arrowstream.restart.attempts": count(&s.MostRestarts, 0, 1<<30),
 		"arrowstream.trigger":          parsed(&s.Trigger, ParseTrigger),
 		"arrowstream.backlog.cut": func(value string) error {
@@ -92,7 +95,7 @@ func (s *Settings) setters() map[string]func(value string) error {
 		"arrowstream.watermark.perPartition":    parsed(&s.Watermark.PerPartition, options.ParseBool),
 		"arrowstream.watermark.idleTimeout":     parsed(&s.Watermark.IdleTimeout, options.ParseDuration),
 		"arrowstream.watermark.advanceWhenIdle": parsed(&s.Watermark.AdvanceWhenIdle, options.ParseBool),
-		"arrowstream.watermark.maxAhead":        parsed(&s.Watermark.MaxAhead, options.ParseDuration),
+		"arrowstream.watermark.maxAhead":        parsed(&s.Watermark.MaxAhead, parseMaxAhead),
 		"spark.sql.streaming.noDataMicroBatches.enabled": func(value string) error {
 			enabled, err := options.ParseBool(value)
 			s.OnlyBatchesWithData = !enabled

@@ -8,6 +8,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/arrowexec"
 	"github.com/arrowstream/arrowstream/internal/plan"
+	"github.com/arrowstream/arrowstream/internal/types"
 )
 
 // scanFor returns the scan that feeds n: that of an earlier output if it can. Outputs wait for each other at a scan
@@ -23,6 +24,7 @@ func (p *program) scanFor(n *plan.Scan) *scan {
 		p.scans, p.scanOrder = append(p.scans, p.lastScan), slices.Insert(p.scanOrder, next, p.lastScan)
 	}
 	p.lastScan.uses, p.meters[n] = append(p.lastScan.uses, n), p.meterFor(p.lastScan.node)
+	p.streams = append(p.streams, p.lastScan)
 	return p.lastScan
 }
 
@@ -38,21 +40,41 @@ func (s *scan) fields() []int {
 	for _, use := range s.uses {
 		fields = append(fields, use.Fields...)
 	}
+	if s.allColumns {
+		for field := range s.node.Description.Schema.NumFields() {
+			fields = append(fields, field)
+		}
+	}
 	slices.Sort(fields)
 	return slices.Compact(fields)
+}
+
+// picks returns the places, among the scan's fields, of those of one use.
+func (s *scan) picks(use *plan.Scan) []int {
+	fields, picks := s.fields(), make([]int, len(use.Fields))
+	for i, field := range use.Fields {
+		picks[i] = slices.Index(fields, field)
+	}
+	return picks
+}
+
+// rowType returns the scan's fields as a struct.
+func (s *scan) rowType() *types.Type {
+	all := slices.Concat(s.node.Description.Schema.Fields(), s.node.Description.Hidden)
+	var fields []types.Field
+	for _, field := range s.fields() {
+		fields = append(fields, types.Field{Name: all[field].Name, Type: sqlType(all[field].Type)})
+	}
+	return types.Struct(fields...)
 }
 
 // feed returns the flow of one of the scan's uses.
 func (s *scan) feed(use *plan.Scan) flow {
 	return func(ctx context.Context, lanes []lane) error {
-		if len(s.uses) == 1 {
+		if len(s.uses) == 1 && !s.allColumns {
 			return s.read(ctx, lanes)
 		}
-		fields, columns := s.fields(), make([]int, len(use.Fields))
-		for i, field := range use.Fields {
-			columns[i] = slices.Index(fields, field)
-		}
-		picking := make([]lane, len(lanes))
+		columns, picking := s.picks(use), make([]lane, len(lanes))
 		for i, l := range lanes {
 			picking[i] = lane{turn: l.turn, emit: func(b arrowexec.Batch) error { return l.emit(b.Pick(columns)) }}
 		}

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,11 +25,14 @@ type signer struct {
 	// source chooses among the branches of a union.
 	source string
 	// side says through which sides of joins the columns in hand have come.
-	side  string
-	known map[origin]string
+	side string
+	// plain spells each try_ function as the function that it stands in for.
+	plain   bool
+	known   map[nodeColumn]string
+	lineage *lineage
 }
 
-type origin struct {
+type nodeColumn struct {
 	node   plan.Node
 	column *expr.Column
 }
@@ -36,19 +41,43 @@ type origin struct {
 const longestSignature = 160
 
 // meaning signs something below root in the terms of each source.
-func meaning(root plan.Node, sign func(signer) string) (m commitlog.Meaning) {
-	for _, source := range sourcesOf(root) {
-		switch signature := sign(signer{root: root, source: source, known: map[origin]string{}}); {
-		case m.Expr == "":
-			m.Expr = signature
-		case signature == m.Expr:
-		case m.Except == nil:
-			m.Except = map[string]string{source: signature}
-		default:
-			m.Except[source] = signature
-		}
+func meaning(root plan.Node, sign func(signer) string) commitlog.Meaning {
+	m, plain := signForEachSource(signer{root: root}, sign), signForEachSource(signer{root: root, plain: true}, sign)
+	if plain.Expr != m.Expr || !maps.Equal(plain.Except, m.Except) {
+		m.Plain = &commitlog.Meaning{Expr: plain.Expr, Except: plain.Except}
 	}
 	return m
+}
+
+func signForEachSource(s signer, sign func(signer) string) (m commitlog.Meaning) {
+	for i, source := range sourcesOf(s.root) {
+		s.source, s.known, s.lineage = source, map[nodeColumn]string{}, &lineage{bySignature: map[string]derivation{}}
+		signature := sign(s)
+		needs := s.lineage.needs([]string{signature})
+		if i == 0 {
+			m.Expr, m.Needs = signature, needs
+		}
+		m.Needs, m.Parsing = common(m.Needs, needs), cmp.Or(m.Parsing, s.lineage.digest(signature))
+		if signature == m.Expr {
+			continue
+		}
+		if m.Except == nil {
+			m.Except = map[string]string{}
+		}
+		m.Except[source] = signature
+	}
+	return m
+}
+
+// plainForms maps the try_ functions to the functions that they stand in for, where that is not just the rest of the name.
+var plainForms = map[string]string{"try_add": "+", "try_subtract": "-", "try_multiply": "*", "try_divide": "/", "try_mod": "%"}
+
+// function returns the name under which a function or an aggregate is signed.
+func (s signer) function(name string) string {
+	if !s.plain {
+		return name
+	}
+	return cmp.Or(plainForms[name], strings.TrimPrefix(name, "try_"))
 }
 
 // meaningOf signs an expression over the output of n.
@@ -129,7 +158,7 @@ func (s signer) expr(n plan.Node, e expr.Expr) string {
 	name := ""
 	switch e := e.(type) {
 	case *expr.Column:
-		at := origin{n, e}
+		at := nodeColumn{n, e}
 		if _, ok := s.known[at]; !ok {
 			s.known[at] = s.column(n, e)
 		}
@@ -165,22 +194,25 @@ func literal(l *expr.Literal) string {
 	return text
 }
 
-// call leaves out what an innocent edit changes: widening casts, a field's index, a parser's schema and the session's settings.
 func (s signer) call(n plan.Node, c *expr.Call) string {
 	args := s.exprs(n, c.Args...)
+	signature := s.spellCall(c, args)
+	s.lineage.addCall(c, signature, args)
+	return signature
+}
+
+// spellCall leaves out what an innocent edit changes: widening casts, a field's index, a parser's schema and the session's settings.
+func (s signer) spellCall(c *expr.Call, args []string) string {
 	switch c.Name {
 	case "cast", "try_cast":
-		if keepsValue(c) {
+		narrowsInteger := c.Name == "try_cast" && c.Args[0].Type().IsIntegral() && c.T.IsIntegral()
+		if keepsValue(c) || s.plain && narrowsInteger {
 			return args[0]
 		}
-		return call(c.Name, args[0]+" as "+family(c.T))
+		return call(s.function(c.Name), args[0]+" as "+family(c.T))
 	case "field", "fields":
-		record := c.Args[0].Type()
-		if record.Kind == types.KindArray {
-			record = record.Elem
-		}
-		if i, err := strconv.Atoi(c.Detail); err == nil && i < len(record.Fields) {
-			return args[0] + "." + identifier(record.Fields[i].Name)
+		if name, ok := fieldName(c); ok {
+			return args[0] + "." + identifier(name)
 		}
 		args = append(args, c.Detail)
 	case "from_json", "from_csv":
@@ -190,7 +222,7 @@ func (s signer) call(n plan.Node, c *expr.Call) string {
 			args = append(args, c.Detail)
 		}
 	}
-	return call(c.Name, args...)
+	return call(s.function(c.Name), args...)
 }
 
 // keepsValue reports whether a cast is of the kind that the binder adds or leaves out as a column's width changes.
@@ -245,6 +277,9 @@ func (s signer) column(n plan.Node, c *expr.Column) string {
 		if !n.Streaming && s.hasNamesake(n, c.Name) {
 			return s.side + n.Description.Name + "." + identifier(c.Name)
 		}
+		if n.Streaming {
+			s.lineage.addField(s.side+identifier(c.Name), identifier(c.Name), nil, nil)
+		}
 	}
 	if len(n.Inputs()) == 0 {
 		return s.side + identifier(c.Name)
@@ -291,6 +326,8 @@ func (s signer) grouped(n *plan.Aggregate, c *expr.Column) string {
 
 func (s signer) measure(input plan.Node, a *expr.Aggregate) string {
 	args := s.exprs(input, a.Args...)
+	// A row adds nothing to an aggregate if its first argument is NULL, or its filter is.
+	needs := s.lineage.needs(args[:min(len(args), 1)])
 	if a.Name == "approx_count_distinct" { // its sketch holds hashes, which differ with the type
 		args[0] += " as " + strings.ToLower(a.Args[0].Type().String())
 	}
@@ -302,9 +339,12 @@ func (s signer) measure(input plan.Node, a *expr.Aggregate) string {
 		text = "distinct " + text
 	}
 	if a.Filter != nil {
-		text = strings.TrimSpace(text + " where " + s.expr(input, a.Filter))
+		filter := s.expr(input, a.Filter)
+		text, needs = strings.TrimSpace(text+" where "+filter), append(needs, s.lineage.needs([]string{filter})...)
 	}
-	return call(a.Name, text)
+	signature := call(s.function(a.Name), text)
+	s.lineage.bySignature[signature] = derivation{needs: needs}
+	return signature
 }
 
 func (s signer) united(n *plan.Union, c *expr.Column) string {

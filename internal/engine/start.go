@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/keyed"
@@ -28,6 +29,12 @@ func Start(ctx context.Context, job Job) (q *Query, err error) {
 	s := &supervisor{job: job, query: newQuery(newID(), newID())}
 	s.query.secrets = job.settings().Secrets
 	r, err := s.open(ctx, false)
+	if errors.As(err, &s.names) {
+		if err := s.replan(ctx); err != nil {
+			return nil, err
+		}
+		r, err = s.open(ctx, false)
+	}
 	if err != nil && !s.startsLater(ctx, r, err) {
 		return nil, err
 	}

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/arrowstream/arrowstream/arrowexec"
@@ -10,11 +12,12 @@ import (
 	"github.com/arrowstream/arrowstream/internal/eventtime"
 	"github.com/arrowstream/arrowstream/internal/expr"
 	"github.com/arrowstream/arrowstream/internal/keyed"
+	"github.com/arrowstream/arrowstream/internal/options"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/window"
 )
 
-// WatermarkOptions depart from Spark's rule, which the zero value keeps.
+// WatermarkOptions adjust Spark's rule for the watermark.
 type WatermarkOptions struct {
 	// PerPartition has a clause wait for the slowest partition of its sources.
 	PerPartition bool
@@ -22,8 +25,19 @@ type WatermarkOptions struct {
 	IdleTimeout time.Duration
 	// AdvanceWhenIdle moves the watermark with the clock while all parts are idle.
 	AdvanceWhenIdle bool
-	// MaxAhead is how far ahead of the clock an event time may be, and still count. Zero means any way.
+	// MaxAhead is how far ahead of the clock an event time may be, and still count. Zero means defaultMaxAhead.
 	MaxAhead time.Duration
+}
+
+// defaultMaxAhead is more than any time zone is ahead, so that times in a wrong zone move the watermark as they do in Spark.
+const defaultMaxAhead = 24 * time.Hour
+
+// parseMaxAhead also takes "none", for no limit.
+func parseMaxAhead(value string) (time.Duration, error) {
+	if strings.EqualFold(value, "none") {
+		return math.MaxInt64, nil
+	}
+	return options.ParseDuration(value)
 }
 
 func (o WatermarkOptions) hasParts() bool { return o.PerPartition || o.IdleTimeout > 0 }
@@ -128,7 +142,7 @@ func (r *runner) advance(commit *commitlog.Commit) (seen eventtime.Times) {
 		r.reckon(p, &commit.Offsets, &commit.Outputs[i])
 		for at, name := range p.clauseNames() {
 			c := p.clauses[at]
-			c.warnOfFuture(r.last.Output(p.key).Clauses[name], commit.Clock)
+			c.warnOfFuture()
 			c.warnOfNulls()
 			c.warnOfSilence(commit.Outputs[i].Parts[name], &commit.Offsets)
 			seen.Add(c.endBatch(r.last.Output(p.key).Parts[name]))

@@ -66,6 +66,8 @@ type Call struct {
 	Start func(Moment) Kernel
 	// Narrow, if set, makes a cheaper kernel for a struct of which only some fields are wanted. The others are then arbitrary.
 	Narrow func(wanted []bool) Kernel
+	// Parser is set if the call parses its first argument, as from_json does.
+	Parser *Parser
 	// Strict means that any NULL argument gives NULL.
 	Strict bool
 	// Total means that the kernel never fails, so it may run on rows whose result is not wanted.
@@ -76,6 +78,14 @@ type Call struct {
 	Volatile bool
 	// Position is where errors from the kernel are reported.
 	Position fault.Position
+}
+
+// A Parser says what, besides its name, decides the value of a field that a function has parsed.
+type Parser struct {
+	// ByPosition means that a field is found by its place in the schema.
+	ByPosition bool
+	// Options can change any field, and TimeOptions only dates and timestamps.
+	Options, TimeOptions string
 }
 
 // A Case is the Then of the first When that is true, or else Else, which is

@@ -48,6 +48,12 @@ type Error struct {
 // FreshStart is how a hint names the remedy that always works, so that a pipeline can put its own in that place.
 const FreshStart = "a new checkpoint and a new output"
 
+// ConcurrentQuery is the condition of a run that another run of the same query has replaced.
+const ConcurrentQuery = "CONCURRENT_QUERY"
+
+// ErrNoStream is wrapped in the refusal of a checkpoint for a script that has no use for one.
+var ErrNoStream = errors.New("the script reads no stream")
+
 // Invalid reports a query that cannot run as written. The format may wrap with %w.
 func Invalid(at Position, condition, format string, args ...any) *Error {
 	e := Failed(condition, format, args...)

@@ -31,6 +31,9 @@ func HasPrivateArguments(name string) bool { return name == "from_avro" || name 
 func (c *call) private(result *types.Type, p policy, kernel expr.Kernel, s avroSettings) expr.Expr {
 	e := c.strict(result, p, kernel)
 	e.Lenient = c.name == "from_avro" && !s.failFast
+	if c.name == "from_avro" { // without a registry, only the schema says which bytes are which field
+		e.Parser = &expr.Parser{ByPosition: s.registry == nil}
+	}
 	e.Args, e.Detail = e.Args[:1], fmt.Sprintf("%x", sha256.Sum256([]byte(s.identity)))
 	return e
 }

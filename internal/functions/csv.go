@@ -91,9 +91,11 @@ func bindFromCSV(c *call) expr.Expr {
 	if err := cmp.Or(csv.CheckSchema(result), lines.CheckCorruptColumn(result, s.corruptColumn)); err != nil {
 		return c.report(err)
 	}
-	return c.parsing("CSV", result, s.corruptColumn, s.failFast, func(decoded *types.Type) decodeFunc {
+	parsing := c.parsing("CSV", result, s.corruptColumn, s.failFast, func(decoded *types.Type) decodeFunc {
 		return s.NewRecordDecoder(decoded).Decode
 	})
+	parsing.Parser = describeParser(c.options(2), true)
+	return parsing
 }
 
 func bindSchemaOfCSV(c *call) expr.Expr {

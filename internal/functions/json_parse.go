@@ -42,6 +42,7 @@ func bindFromJSON(c *call) expr.Expr {
 		return c.report(err)
 	}
 	parsing := c.parsing("JSON", result, p.corruptColumn, p.failFast, p.newDecoder)
+	parsing.Parser = describeParser(options, false)
 	// Each field is decoded by itself, unless a misfit in one shows in the corrupt column or fails the row, or two share a name.
 	names := map[string]bool{}
 	for _, f := range result.Fields {

@@ -25,7 +25,7 @@ func TestFormat(t *testing.T) {
 		p := s.start(script, "checkpoint", Options{Tasks: 2})
 		s.wrote("a1 b1 c1 d1")
 		p.stop()
-		fixture.WantFiles(t, "checkpoint/group", "checkpoint/streams/*", "checkpoint/tasks/1/log/*.commit", "out/.arrowstream-1.group-*")
+		fixture.WantFiles(t, "checkpoint/group", "checkpoint/streams/*", "checkpoint/tasks/1/log/*.commit", "out/.arrowstream-1.record-*")
 	}, func(t *testing.T) {
 		// Kfake cannot be given the ids that the topics had, so it plays a broker from before there were any.
 		s := here(t, kfake.MaxVersions(kversion.V2_7_0()))

@@ -227,14 +227,19 @@ func TestTheStartIsTheGroupsAndNewPartitionsFindATask(t *testing.T) {
 	p.stop()
 }
 
-func TestKeysMayNotMoveBetweenTasks(t *testing.T) {
+func TestARecordWithoutAKeyStopsAQueryWithState(t *testing.T) {
 	s := newSite(t, 2, 1)
 	p := s.start(firsts, "c", Options{}).says("taking tasks")
 	s.Produce(kafkatest.Records("a", 0, "no"))
-	p.says("a record has no key")
+	p.fails("a record has no key")
+}
+
+func TestKeysMayNotMoveBetweenTasks(t *testing.T) {
+	s := newSite(t, 2, 1)
+	p := s.start(firsts, "c", Options{}).says("taking tasks")
 	s.grow(4)
 	s.send("a1 b1 c1 d1")
-	s.wrote("a1 b1 c1 d1 no")
+	s.wrote("a1 b1 c1 d1")
 	s.grow(5)
 	p.fails("the topic a now has 5 partitions")
 	s.start(firsts, "c", Options{}).fails("the topic a now has 5 partitions")
@@ -277,7 +282,7 @@ func TestProcessesThatDisagreeAreTurnedAway(t *testing.T) {
 	s.start(copies, "c", Options{Tasks: 1}).fails("the group has 2 tasks")
 	s.start(copies, "c", Options{SessionTimeout: time.Second}).fails("--session-timeout")
 	s.start(copies, "c/tasks/0", Options{}).fails("not a group's checkpoint")
-	s.start(copies, "lost", Options{Name: "lost"}).fails("holds the output of a stream with another checkpoint")
+	s.start(copies, "lost", Options{Name: "lost"}).fails("holds rows that a stream with another checkpoint has read")
 	s.start(strings.Replace(copies, "STREAM(a)", "STREAM(b)", 1), "c", Options{}).fails("the topic a, which the pipeline does not read")
 	s.start(strings.Replace(copies, "subscribe 'a'", "subscribe 'a', kafka.group.id 'shop'", 1), "c", Options{}).fails("kafka.group.id")
 	p.stop()

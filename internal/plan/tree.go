@@ -94,9 +94,19 @@ func find(n Node, test func(Node) bool) Node {
 
 // StreamOf returns the place at which a plan reads a source as a stream, if it does.
 func StreamOf(n Node, source sources.Source) (at fault.Position, found bool) {
+	return scanOf(n, source, true)
+}
+
+// ReadsTable reports whether a plan reads a source as a table, and not as a stream.
+func ReadsTable(n Node, source sources.Source) bool {
+	_, found := scanOf(n, source, false)
+	return found
+}
+
+func scanOf(n Node, source sources.Source, streaming bool) (at fault.Position, found bool) {
 	scan, found := find(n, func(n Node) bool {
 		scan, ok := n.(*Scan)
-		return ok && scan.Streaming && scan.Source == source
+		return ok && scan.Streaming == streaming && scan.Source == source
 	}).(*Scan)
 	if found {
 		at = scan.Position
@@ -204,10 +214,21 @@ func reads(n Node) []*expr.Column {
 	return expr.Columns(exprs...)
 }
 
+// AnyExpr reports whether a test holds for an expression of n itself, or for any part of one.
+func AnyExpr(n Node, test func(expr.Expr) bool) (found bool) {
+	rewrite(n, func(e expr.Expr) expr.Expr {
+		found = found || expr.Any(e, test)
+		return e
+	})
+	return found
+}
+
 // IsVolatile reports whether n itself draws random values.
-func IsVolatile(n Node) (volatile bool) {
-	rewrite(n, func(e expr.Expr) expr.Expr { volatile = volatile || expr.IsVolatile(e); return e })
-	return volatile
+func IsVolatile(n Node) bool {
+	return AnyExpr(n, func(e expr.Expr) bool {
+		call, ok := e.(*expr.Call)
+		return ok && call.Volatile
+	})
 }
 
 // CountsAcrossBatches reports whether a limit applies to all of a stream's

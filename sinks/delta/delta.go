@@ -32,6 +32,12 @@ type Sink struct {
 	MaxRecordsPerFile int64 `option:"maxRecordsPerFile" zero:"allowed"`
 	// AutoCompact merges the query's own small files while it runs. Nil means true.
 	AutoCompact *bool `option:"autoCompact"`
+	// Shared lets a new stream write to a table that holds rows which another stream has read from the same sources.
+	Shared bool `option:"shared"`
+
+	// view is the name of the materialized view that is written, if it is one. With takeOver it may replace any table.
+	view     string
+	takeOver bool
 }
 
 // Connector lets SQL say USING delta for a sink.
@@ -44,8 +50,12 @@ func (s Sink) name() string { return objstore.Title("delta", s.Path) }
 // Describe checks the options, and that the table can take rows of the schema.
 func (s Sink) Describe(ctx context.Context, schema *arrow.Schema) (sinks.Description, error) {
 	description := sinks.Description{Name: s.name(), Modes: []sinks.Mode{sinks.Append, sinks.Complete}, Durable: true, Parallel: true, Staged: true}
+	description.Folder, description.Patterns = s.Path, []string{deltalog.LogFolder, filePrefix + "*.parquet"}
 	t, err := s.open(ctx, deltalog.WithoutFiles)
 	if err != nil {
+		return description, err
+	}
+	if err := t.checkView(ctx); err != nil {
 		return description, err
 	}
 	given, err := types.FromSchema(schema)

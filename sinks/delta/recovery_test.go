@@ -54,11 +54,7 @@ func TestALossIsNoticedAlsoAfterABatchWithoutRows(t *testing.T) {
 	l.refuses("", script, "has no record of the batches from 1 on")
 	check.OK(t, os.RemoveAll(filepath.Join(l.dir, "t")))
 	l.input(4)
-	l.want("", script, "")
-	l.want("", "SELECT * FROM t", "[4]")
-	if !strings.Contains(l.warnings.String(), "--to -1") {
-		t.Errorf("the log does not say how to fill the table again: %s", &l.warnings)
-	}
+	l.refuses("", script, "does not hold the batches that this query has written")
 }
 
 func TestACommitThatSucceedsAndReportsAFaultIsNotRepeated(t *testing.T) {

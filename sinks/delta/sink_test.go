@@ -65,7 +65,7 @@ func TestWhatATableDemandsIsHonouredOrRefusedByName(t *testing.T) {
 	}{
 		{func(l *lake) { l.set("delta.constraints.positive", "id > 0") }, "", insert, "CHECK constraint positive"},
 		{func(l *lake) { l.set("delta.columnMapping.mode", "name") }, "", insert, "columnMapping"},
-		{func(l *lake) { l.set("delta.appendOnly", "true") }, "OPTIONS (outputMode 'complete')", "INSERT INTO t SELECT count(*) AS id FROM STREAM(t)", "appendOnly"},
+		{func(l *lake) { l.set("delta.appendOnly", "true") }, "OPTIONS (outputMode 'complete')", "INSERT INTO delta.`lake://here/s` SELECT 1 AS id; INSERT INTO t SELECT count(*) AS id FROM STREAM(delta.`lake://here/s`)", "appendOnly"},
 		{func(l *lake) {
 			l.commit(deltalog.Action{Protocol: &deltalog.Protocol{MinReaderVersion: 1, MinWriterVersion: 7, WriterFeatures: []string{"appendOnly", "rowTracking"}}})
 		}, "", "VACUUM t", "writer feature rowTracking"},

@@ -33,6 +33,9 @@ type table struct {
 	doubtful map[string]int64
 }
 
+// engineName signs the versions that this package writes.
+const engineName = "arrowstream"
+
 func newID() string { return strings.ToLower(rand.Text()) }
 
 func invalid(condition, format string, args ...any) *fault.Error {
@@ -96,7 +99,7 @@ func (t *table) commit(ctx context.Context, name string, info deltalog.Info, pre
 		if err != nil || actions == nil {
 			return err
 		}
-		info.ID, info.Timestamp, info.Engine = id, time.Now().UnixMilli(), "arrowstream"
+		info.ID, info.Timestamp, info.Engine = id, time.Now().UnixMilli(), engineName
 		commit, err := t.log.Write(ctx, t.snapshot.Version+1, append([]deltalog.Action{{Info: &info}}, actions...))
 		if err == nil {
 			delete(t.doubtful, id)

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -67,6 +66,11 @@ func newWriter(ctx context.Context, t *table, request sinks.Request) (*writer, e
 	if w.ledger, err = ledger.Open(t.name(), w.mark(t.snapshot), request); err != nil {
 		return nil, err
 	}
+	if request.Streaming {
+		if err := w.admit(ctx); err != nil {
+			return nil, err
+		}
+	}
 	w.upkeep = startUpkeep(ctx, t, t.compacts() && !w.blank.Replace, request.Logger)
 	return w, nil
 }
@@ -80,15 +84,11 @@ func (w *writer) appID() string {
 }
 
 // mark returns how far the query's latest incarnation has come.
-func (w *writer) mark(s *deltalog.Snapshot) (latest ledger.Mark) {
-	for id, txn := range s.Txns {
-		query, number, _ := strings.Cut(id, ".")
-		incarnation, _ := strconv.ParseInt(number, 10, 64) // the first has no number
-		if m := (ledger.Mark{Incarnation: incarnation, Next: txn.Version + 1}); w.request.Streaming && query == w.request.QueryID && m.Covers(latest) {
-			latest = m
-		}
+func (w *writer) mark(s *deltalog.Snapshot) ledger.Mark {
+	if !w.request.Streaming {
+		return ledger.Mark{}
 	}
-	return latest
+	return marks(s)[w.request.QueryID]
 }
 
 func (w *writer) Begin(ctx context.Context, _ int64) (sinks.Batch, error) {
@@ -143,8 +143,9 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 			}
 		}
 		err := w.commit(ctx, strconv.FormatInt(batchID, 10), w.info(batchID, staged), func(s *deltalog.Snapshot) ([]deltalog.Action, error) {
-			if w.mark(s).Covers(mark) {
-				return nil, nil
+			found := w.mark(s)
+			if err := w.ledger.CheckHold(batchID, found); err != nil || found.Covers(mark) {
+				return nil, err
 			}
 			return w.actions(s, batchID, staged)
 		})
@@ -176,7 +177,11 @@ func (w *writer) info(batchID int64, staged receipt) deltalog.Info {
 		mode, outputMode = "Overwrite", "Complete"
 	}
 	if !w.request.Streaming {
-		return deltalog.Info{Operation: "WRITE", Parameters: map[string]string{"mode": mode}, IsBlindAppend: !staged.Replace}
+		parameters := map[string]string{"mode": mode}
+		if staged.Replace {
+			parameters[viewParameter] = w.view
+		}
+		return deltalog.Info{Operation: "WRITE", Parameters: parameters, IsBlindAppend: !staged.Replace}
 	}
 	parameters := map[string]string{"outputMode": outputMode, "queryId": w.request.QueryID, "epochId": strconv.FormatInt(batchID, 10)}
 	return deltalog.Info{Operation: "STREAMING UPDATE", Parameters: parameters, IsBlindAppend: !staged.Replace}

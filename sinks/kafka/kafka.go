@@ -37,6 +37,8 @@ type Sink struct {
 	MarkTopic string `option:"markTopic"`
 	// TransactionalIDPrefix comes before the query's id in its transactional id. Empty means "arrowstream-".
 	TransactionalIDPrefix string `option:"transactionalIdPrefix"`
+	// Shared lets a new stream write to a topic that holds rows which another stream has read from the same sources.
+	Shared bool `option:"shared"`
 
 	// Properties are the Java client's, such as "security.protocol".
 	Properties map[string]string `option:"kafka.*"`

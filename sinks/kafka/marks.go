@@ -22,6 +22,7 @@ type mark struct {
 	Incarnation int64  `json:"incarnation"`
 	Next        int64  `json:"next"`
 	Run         string `json:"run"`
+	Owner       *owner `json:"owner,omitempty"`
 }
 
 const (
@@ -97,13 +98,18 @@ func (m marks) offsetAt(ctx context.Context, millis int64, committed bool) (int6
 	return found[m.partition()], err
 }
 
+// bounds returns the range of the offsets that a reader sees now, of committed records or of all.
+func (m marks) bounds(ctx context.Context, committed bool) (first, end int64, err error) {
+	if first, err = m.offsetAt(ctx, kafkaclient.Earliest, committed); err != nil {
+		return 0, 0, err
+	}
+	end, err = m.offsetAt(ctx, kafkaclient.Latest, committed)
+	return first, end, err
+}
+
 // visible returns the last mark that a reader sees now, of committed records or of all.
 func (m marks) visible(ctx context.Context, committed bool) (found mark, err error) {
-	first, err := m.offsetAt(ctx, kafkaclient.Earliest, committed)
-	if err != nil {
-		return found, err
-	}
-	end, err := m.offsetAt(ctx, kafkaclient.Latest, committed)
+	first, end, err := m.bounds(ctx, committed)
 	if err != nil {
 		return found, err
 	}
@@ -154,24 +160,32 @@ func (m marks) settled(ctx context.Context) (mark, error) {
 
 // last returns the value of the query's last record in a range of offsets, which is nil if that removes the mark.
 func (m marks) last(ctx context.Context, from, to int64, committed bool) (value []byte, found bool, err error) {
+	err = m.each(ctx, from, to, committed, func(record *kafkaclient.Record) {
+		if string(record.Key) == m.query {
+			value, found = append([]byte(nil), record.Value...), true
+		}
+	})
+	return value, found, err
+}
+
+// each lends the records in a range of offsets to visit.
+func (m marks) each(ctx context.Context, from, to int64, committed bool, visit func(*kafkaclient.Record)) error {
 	var record kafkaclient.Record
 	for from < to {
 		page, err := m.client.Fetch(ctx, m.partition(), from, committed)
 		if err != nil {
-			return nil, false, err
+			return err
 		}
 		if page.Lost && page.End > to {
-			return nil, false, fault.Failed("", "the topic %s changed while its marks were read", m.topic).Passing(true)
+			return fault.Failed("", "the topic %s changed while its marks were read", m.topic).Passing(true)
 		}
 		for page.Next(&record, to) {
-			if string(record.Key) == m.query {
-				value, found = append([]byte(nil), record.Value...), true
-			}
+			visit(&record)
 		}
 		if err := page.Err(); err != nil {
-			return nil, false, err
+			return err
 		}
 		from = page.End
 	}
-	return value, found, nil
+	return nil
 }

@@ -29,6 +29,8 @@ type transactor struct {
 	id    string
 	// run is how marks name this run.
 	run string
+	// owner is nil for a batch query.
+	owner *owner
 	// producer is nil after a fault.
 	producer *producer
 	// stored is the mark that the topic holds.
@@ -48,6 +50,9 @@ func (s Sink) openTransactional(ctx context.Context, e *encoder, request sinks.R
 	err := t.marks.prepare(ctx)
 	if err == nil {
 		err = t.retry(ctx, func() error { _, err := t.takeOver(ctx); return err })
+	}
+	if err == nil {
+		err = t.admit(ctx, request, s.Shared)
 	}
 	if err != nil {
 		return nil, errors.Join(err, t.Close())
@@ -164,7 +169,7 @@ func (t *transactor) fill(ctx context.Context, next ledger.Mark, chunks iter.Seq
 		}
 	}
 	// The mark comes last, since other queries may have to wait for it while its transaction is open.
-	record, err := t.marks.record(mark{markVersion, next.Incarnation, next.Next, t.run})
+	record, err := t.marks.record(mark{markVersion, next.Incarnation, next.Next, t.run, t.owner})
 	if err != nil {
 		return err
 	}

@@ -36,8 +36,8 @@ func Connector() sinks.Connector {
 
 // Describe checks the options, and that Parquet can hold the schema's types.
 func (s Sink) Describe(ctx context.Context, schema *arrow.Schema) (sinks.Description, error) {
-	_, err := s.folder(ctx, schema)
-	return filesink.Describe("parquet", s.Path), err
+	to, err := s.folder(ctx, schema)
+	return filesink.Describe("parquet", s.Path, to), err
 }
 
 // Open starts one run of a query.

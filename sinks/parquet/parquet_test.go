@@ -126,10 +126,9 @@ func TestAConsumedFileIsToldFromALostOne(t *testing.T) {
 	check.OK(t, err)
 	removeFiles(t, dir, "*.parquet")
 	removeFiles(t, dir, ".staging-*")
+	check.Error(t, w.Publish(t.Context(), 1, lost), "removed before it could be published")
 	check.OK(t, open(t, dir, "q", 2, 1).Publish(t.Context(), 0, consumed))
-	for _, w := range []sinks.Writer{w, open(t, dir, "q", 3, 2)} {
-		check.Error(t, w.Publish(t.Context(), 1, lost), "removed before it could be published")
-	}
+	check.Error(t, open(t, dir, "q", 3, 2).Publish(t.Context(), 1, lost), "removed before it could be published")
 }
 
 func TestAStaleCheckpointIsRefusedUnlessItWasRolledBack(t *testing.T) {

@@ -33,6 +33,8 @@ type Sink struct {
 	Table string `option:"dbtable"`
 	// PrimaryKey names the columns of a unique index. A row then replaces any that has its key. Nil means that rows are appended.
 	PrimaryKey []string `option:"primaryKey"`
+	// Shared lets a new stream append to a table that holds rows which another stream has read from the same sources.
+	Shared bool `option:"shared"`
 }
 
 // declared is a sink that also takes, and ignores, the options that tune Spark's JDBC writer.
@@ -108,7 +110,7 @@ func (s Sink) Open(ctx context.Context, request sinks.Request) (sinks.Writer, er
 		return nil, fault.Invalid(fault.Position{}, "STREAMING_OUTPUT_MODE.UNSUPPORTED_DATASOURCE", "%s needs a key to take update mode", d.name).
 			WithHint("name the columns that the query groups by in the option primaryKey")
 	}
-	t := &target{destination: d, request: request}
+	t := &target{destination: d, request: request, shared: s.Shared}
 	if err := (objstore.Policy{Attempts: 5}).Do(ctx, func() error { return t.failed(t.open(ctx)) }); err != nil {
 		return nil, err
 	}

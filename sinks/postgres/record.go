@@ -113,7 +113,7 @@ func (t *target) claim(ctx context.Context) error {
 		// The spool will refuse this checkpoint, which must not fence the right one.
 		return t.conn.Run(ctx, "ROLLBACK")
 	case found.holder.follows(ours):
-		return t.fenced()
+		return ledger.Displaced(t.name)
 	}
 	return t.commit(ctx, found.mark)
 }
@@ -136,12 +136,7 @@ func (t *target) checkHold(found record) error {
 		// A restart compares what is left with the checkpoint.
 		return fault.Failed("", "%s has lost the record of the query's latest batches, as after a failover", t.name).Passing(true)
 	case found.holder != ours:
-		return t.fenced()
+		return ledger.Displaced(t.name)
 	}
 	return nil
-}
-
-func (t *target) fenced() error {
-	return fault.Failed("CONCURRENT_QUERY", "a later run of this query has taken over %s", t.name).
-		WithHint("run one process at a time, on one copy of the checkpoint")
 }

@@ -45,9 +45,14 @@ func (t *target) findTable(ctx context.Context) error {
 	}
 	found, err := find()
 	if err == nil && len(found) == 0 {
-		if err = t.create(ctx, t.table, t.definition()); err == nil {
-			found, err = find()
+		if err := t.checkNotDropped(ctx); err != nil {
+			return err
 		}
+		if err := t.create(ctx, t.table, t.definition()); err != nil {
+			return err
+		}
+		t.created = true
+		found, err = find()
 	}
 	if err != nil {
 		return err

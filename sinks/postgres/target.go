@@ -18,6 +18,8 @@ import (
 type target struct {
 	destination
 	request sinks.Request
+	// shared is the sink's option, and created means that this run has created the table.
+	shared, created bool
 	// These three are for Encode, and do not change once the target is open.
 	layout  layout
 	header  []byte
@@ -46,7 +48,7 @@ func (t *target) open(ctx context.Context) (err error) {
 		return fault.Failed("", "the database of %s has the encoding %s, which cannot hold all text", t.name, encoding).WithHint("use one that was created with ENCODING UTF8")
 	}
 	t.layout = layout{Version: layoutVersion, Key: t.key, Replace: t.request.Streaming && t.request.Mode == sinks.Complete}
-	for _, step := range []func(context.Context) error{t.findTable, t.match, t.rehearse, t.evict, t.claim} {
+	for _, step := range []func(context.Context) error{t.findTable, t.match, t.rehearse, t.evict, t.claim, t.admit} {
 		if err := step(ctx); err != nil {
 			return err
 		}

@@ -103,8 +103,8 @@ func (s Sink) AcceptsOption(name string) bool {
 
 // Describe checks the options, and that the format can hold the schema's types.
 func (s Sink) Describe(ctx context.Context, schema *arrow.Schema) (sinks.Description, error) {
-	_, err := s.folder(ctx, schema, time.UTC)
-	return filesink.Describe(string(s.Format), s.Path), err
+	to, err := s.folder(ctx, schema, time.UTC)
+	return filesink.Describe(string(s.Format), s.Path, to), err
 }
 
 // Open starts one run of a query.

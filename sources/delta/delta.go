@@ -34,7 +34,8 @@ type Source struct {
 	// stream reads only the rows added from then on, and not first all that the table holds.
 	StartingVersion   string    `option:"startingVersion"`
 	StartingTimestamp time.Time `option:"startingTimestamp"`
-	// MaxFilesPerTrigger and MaxBytesPerTrigger limit a micro-batch. With neither it has up to 1,000 files.
+	// MaxFilesPerTrigger and MaxBytesPerTrigger limit a micro-batch. With neither it has up to 1,000 files,
+	// unless the query has a watermark.
 	MaxFilesPerTrigger int   `option:"maxFilesPerTrigger"`
 	MaxBytesPerTrigger int64 `option:"maxBytesPerTrigger" unit:"bytes"`
 	// A version that removes rows stops the stream, unless one of these is set. IgnoreDeletes passes over those that
@@ -68,7 +69,9 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 	if err != nil {
 		return sources.Description{}, err
 	}
-	return sources.Description{Name: s.name(), Schema: columns.Schema(), Changes: !s.isPast()}, nil
+	description := sources.Description{Name: s.name(), Schema: columns.Schema(), Changes: !s.isPast()}
+	description.Folder, description.Patterns = s.Path, []string{deltalog.LogFolder}
+	return description, nil
 }
 
 // Open starts one query's reading.

@@ -34,7 +34,7 @@ func newStream(t *table) (*stream, error) {
 	}
 	if t.request.Unlimited {
 		s.maxFiles, s.maxBytes = 0, 0
-	} else if s.maxFiles == 0 && s.maxBytes == 0 {
+	} else if s.maxFiles == 0 && s.maxBytes == 0 && !t.request.Watermarked {
 		s.maxFiles = defaultFiles
 	}
 	return s, t.checkColumns(t.snapshot, t.scan.Output())
@@ -56,8 +56,9 @@ func (s *stream) start(ctx context.Context) (position, error) {
 		if err == nil && version > latest.Version {
 			err = invalid("the Delta table %s has no version from %s or later", s.Path, shown(s.StartingTimestamp)).WithHint("give an earlier time, or startingVersion 'latest'")
 		}
-		if version > 0 && version == s.Earliest() {
-			s.request.Warn(s.Unreadable("", "its log goes back only to version %d, so rows from between %s and then may be missing", version, shown(s.StartingTimestamp)))
+		if err == nil && version > 0 && version == s.Earliest() {
+			err = s.Unreadable("", "its log goes back only to version %d, so rows from between %s and then may be missing", version, shown(s.StartingTimestamp)).
+				WithHint("give startingVersion %d to start there, or neither option to read all that the table holds", version)
 		}
 		return latest.startOf(version), err
 	}

@@ -53,7 +53,8 @@ type Source struct {
 	// IgnoreMissingFiles and IgnoreCorruptFiles go on past such a file, with a warning.
 	IgnoreMissingFiles bool `option:"ignoreMissingFiles"`
 	IgnoreCorruptFiles bool `option:"ignoreCorruptFiles"`
-	// RefreshInterval has a stream that is joined with the table look for changes so often. Zero means never.
+	// RefreshInterval is the least time between two looks for changes, by a stream that is joined with the table
+	// or by a materialized view. Zero means that a stream looks before each micro-batch.
 	RefreshInterval time.Duration `option:"refreshInterval"`
 
 	// The fields from here on are for streams.
@@ -179,7 +180,8 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 	if err != nil {
 		return sources.Description{}, err
 	}
-	description := sources.Description{Name: s.name(), Schema: t.schema.Schema(), Added: t.added, Changes: s.RefreshInterval > 0}
+	description := sources.Description{Name: s.name(), Schema: t.schema.Schema(), Added: t.added, Changes: true}
+	description.Folder, description.Patterns = t.folder.origin()
 	if t.schema.Index(metadata.Name) < 0 {
 		description.Hidden = []arrow.Field{metadata.Arrow()}
 	}

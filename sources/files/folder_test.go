@@ -117,7 +117,7 @@ func TestBacklogIsReported(t *testing.T) {
 func TestAStaticTableIsListedAgainAfterItsInterval(t *testing.T) {
 	dir := t.TempDir()
 	put(t, dir, "a", "old", 0)
-	slow := start(t, Source{Format: Text, Path: dir, RefreshInterval: time.Hour}, sources.Request{})
+	slow := start(t, Source{Format: Text, Path: dir, RefreshInterval: time.Hour}, sources.Request{Followed: true})
 	quick := start(t, Source{Format: Text, Path: dir, RefreshInterval: 1}, sources.Request{})
 	before := slow.plan()
 	quick.expect("old")

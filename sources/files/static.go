@@ -23,7 +23,7 @@ func (r *static) Next(ctx context.Context, _ sources.Offset) (_ sources.Offset, 
 	if !r.listed.IsZero() && time.Since(r.listed) < r.RefreshInterval {
 		return r.digest, nil
 	}
-	r.folder.mayChange = r.RefreshInterval > 0
+	r.folder.mayChange = r.request.Followed
 	if r.files, err = r.folder.list(ctx, nil); err != nil {
 		return r.digest, err
 	}
@@ -36,7 +36,8 @@ func (r *static) Next(ctx context.Context, _ sources.Offset) (_ sources.Offset, 
 }
 
 func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Split, error) {
-	if r.listed.IsZero() {
+	if string(to.Position) != string(r.digest.Position) { // the version is from a replay, or from another output's reader
+		r.listed = time.Time{}
 		if _, err := r.Next(ctx, to); err != nil {
 			return nil, err
 		}

@@ -90,7 +90,7 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 	if err != nil {
 		return sources.Description{}, err
 	}
-	return sources.Description{Name: s.config().Title(), Schema: row.Schema()}, flightserver.Announce(ctx, s.config(), flightserver.Put)
+	return sources.Description{Name: s.config().Title(), Schema: row.Schema(), Pushed: true}, flightserver.Announce(ctx, s.config(), flightserver.Put)
 }
 
 // Open starts to listen. With a trigger that ends, it only reads what earlier runs have stored.

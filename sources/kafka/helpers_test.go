@@ -107,6 +107,8 @@ type stream struct {
 	checkpoint string
 	// refusal, if set, fails each batch as it reaches the sink.
 	refusal error
+	// accept is the setting arrowstream.accept.
+	accept string
 
 	mu      sync.Mutex
 	batches []string
@@ -120,6 +122,7 @@ func newStream(t *testing.T, source kafka.Source) *stream {
 
 func (s *stream) writer() arrowstream.Writer {
 	session := arrowstream.NewSession(arrowstream.Options{Logger: slog.New(slog.NewTextHandler(&s.log, nil))})
+	must(s.t, session.Set("arrowstream.accept", s.accept))
 	sink := foreach.Rows[row](func(_ context.Context, _ int64, rows []row) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -146,6 +149,15 @@ func (s *stream) drain() error {
 		return err
 	}
 	return query.Await(s.t.Context())
+}
+
+// overrule has a run refused, and accepts that refusal for the runs to come.
+func (s *stream) overrule(want string) {
+	s.t.Helper()
+	err := s.drain()
+	wantError(s.t, err, want)
+	_, code, _ := strings.Cut(err.Error(), "--accept ")
+	s.accept, _, _ = strings.Cut(code, ",")
 }
 
 // gave checks the batches since it was last called.

@@ -89,7 +89,9 @@ func (s Source) Describe(context.Context) (sources.Description, error) {
 	if s.IncludeHeaders {
 		columns = fields
 	}
-	return sources.Description{Name: checked.subscription.sourceName(), Schema: types.Struct(columns...).Schema()}, nil
+	description := sources.Description{Name: checked.subscription.sourceName(), Schema: types.Struct(columns...).Schema()}
+	description.Patterns, description.Continues = checked.subscription.patterns(), s.StartingSparkCheckpoint != ""
+	return description, nil
 }
 
 // Open connects, and fixes where a new query starts.

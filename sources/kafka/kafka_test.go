@@ -238,8 +238,8 @@ func TestStartingFromSpark(t *testing.T) {
 	write("offsets/10", `{"T":{"0":50}}`)
 	wantError(t, s.drain(), "from offset 50, but ends at 6")
 	write("offsets/10", `{"logOffset":3}`, "-", `{"other":{"0":1}}`, `{"T":{"0":5}}`)
+	s.overrule("batch 14 of the Spark query was begun")
 	s.gave(s.drain(), "f x y z")
-	s.warned("batch 14 of the Spark query was begun")
 
 	must(t, os.RemoveAll(source.StartingSparkCheckpoint))
 	s.gave(s.drain())
@@ -254,6 +254,6 @@ func TestStartingFromSparksFirstBatch(t *testing.T) {
 		"sources/1/0": {Data: []byte("\x00v1\n" + `{"` + topic + `":{"1":2,"0":4}}`)},
 	}))
 	s := newStream(t, source)
+	s.overrule("batch 0 of the Spark query was begun")
 	s.gave(s.drain(), "e f z")
-	s.warned("batch 0 of the Spark query was begun")
 }

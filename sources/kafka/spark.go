@@ -52,7 +52,8 @@ func (r *reader) sparkOffsets(ctx context.Context, address string) (offsets, err
 		return nil, failed(fmt.Errorf("%s %w", from, err))
 	}
 	if begun > committed {
-		r.request.Warn(fmt.Errorf("batch %d of the Spark query was begun and not committed, so it is read here; Spark may have written some of its rows already", begun))
+		doubt := fault.Failed("", "batch %d of the Spark query was begun and not committed, so Spark may have written rows that would be read here again", begun)
+		return start, r.request.Refuse(doubt.WithHint("let Spark finish it, by one more run with the trigger availableNow"))
 	}
 	return start, nil
 }

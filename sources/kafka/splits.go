@@ -146,7 +146,9 @@ func (r *reader) read(ctx context.Context, s span, emit func(arrow.RecordBatch) 
 		}
 	}
 	if keyless && r.subscription.isKeyed() {
-		r.request.Warn(errKeyless)
+		if err := r.request.Refuse(errKeyless); err != nil {
+			return err
+		}
 	}
 	r.offsetsRead.Add(s.to - s.offset)
 	r.bytesRead.Add(rows.bytesRead)

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -58,4 +57,5 @@ func (s subscription) checkSpread(topic string, partitions int32) error {
 		WithHint("start a new group with a new checkpoint; docs/scaling.md says how a topic can grow without that")
 }
 
-var errKeyless = errors.New("a record has no key: unless the query filters such records out, each task keeps its own state for the NULL key")
+var errKeyless error = fault.Failed("", "a record has no key, so each task of the group would keep its own state for the NULL key").
+	WithHint("give every record a key, or run without --group; it is safe only if the query filters such records out")

@@ -109,6 +109,9 @@ func (s Source) Open(ctx context.Context, request sources.Request) (sources.Read
 	if !request.Streaming {
 		request.Bounded, request.Unlimited = true, true
 	}
+	if request.Watermarked && s.MaxRecordsPerShard == 0 { // a shard that was cut short would have its next rows made late by the others
+		request.Unlimited = true
+	}
 	r := &reader{settings: checked, request: request}
 	if r.service, err = connect(ctx, checked); err != nil {
 		return nil, err

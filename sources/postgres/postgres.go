@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/objstore"
@@ -31,6 +32,9 @@ type Source struct {
 	// Schema chooses columns by name, and types for the server to cast them to, as in "id BIGINT, name STRING".
 	// Empty means all the columns.
 	Schema string
+	// RefreshInterval is the least time between two looks for changes, by a stream that is joined with the table
+	// or by a materialized view. Zero means that a stream looks before each micro-batch.
+	RefreshInterval time.Duration `option:"refreshInterval"`
 }
 
 // declared is a source that also takes, and ignores, the options that tune Spark's JDBC reader.
@@ -92,7 +96,7 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 		}
 	}
 	_, _, err = r.selecting(found, row.Fields, nil)
-	return sources.Description{Name: r.name, Schema: row.Schema()}, err
+	return sources.Description{Name: r.name, Schema: row.Schema(), Changes: true}, err
 }
 
 // begin connects, starts a transaction and finds the columns.
@@ -140,5 +144,5 @@ func (s Source) Open(_ context.Context, request sources.Request) (sources.Reader
 	for i, c := range request.Columns {
 		wanted[i] = row.Fields[c]
 	}
-	return &reader{r, request, types.Struct(wanted...)}, nil
+	return &reader{relation: r, request: request, row: types.Struct(wanted...), isQuery: s.Query != "", refreshInterval: s.RefreshInterval}, nil
 }

@@ -2,7 +2,7 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -20,10 +20,10 @@ type reader struct {
 	relation
 	request sources.Request
 	row     *types.Type
-}
-
-func (*reader) Next(context.Context, sources.Offset) (sources.Offset, error) {
-	return sources.Offset{Position: json.RawMessage("1")}, nil
+	// isQuery means that the relation is the option query.
+	isQuery         bool
+	refreshInterval time.Duration
+	follower        follower
 }
 
 func (r *reader) Splits(context.Context, sources.Offset, sources.Offset) ([]sources.Split, error) {
@@ -31,7 +31,6 @@ func (r *reader) Splits(context.Context, sources.Offset, sources.Offset) ([]sour
 }
 
 func (*reader) Commit(context.Context, sources.Offset) error { return nil }
-func (*reader) Close() error                                 { return nil }
 
 func (r *reader) read(ctx context.Context, emit func(arrow.RecordBatch) error) error {
 	conn, found, err := r.begin(ctx)

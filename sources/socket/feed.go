@@ -76,6 +76,11 @@ func receive(ctx context.Context, conn net.Conn, in *inbox.Inbox, request source
 		if batch, ok := text.take(time.Now()); ctx.Err() != nil || ok && in.Add(ctx, batch) != nil {
 			return true, cause
 		}
+		if text.tooLong {
+			in.Refuse(fault.Failed("", "a line from the socket at %s has more than %d MiB", conn.RemoteAddr(), mostLineBytes>>20).
+				WithHint("have the server end each line with a line feed, and send larger values over Flight"))
+			return true, cause
+		}
 	}
 	return false, cause
 }

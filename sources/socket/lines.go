@@ -3,7 +3,6 @@ package socket
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"time"
 	"unicode/utf8"
 
@@ -20,7 +19,7 @@ const mostLineBytes = 16 << 20
 type lines struct {
 	request sources.Request
 	values  *column.Builder
-	// begun is the line that has not ended yet. If that is tooLong, it is not kept.
+	// begun is the line that has not ended yet. If that is tooLong, nothing more is taken.
 	begun   []byte
 	tooLong bool
 	afterCR bool
@@ -59,19 +58,18 @@ func (l *lines) extend(text []byte) {
 func (l *lines) endLine() {
 	switch {
 	case l.tooLong:
-		l.request.Malformed(fmt.Errorf("a line from a socket was dropped: it has more than %d MiB", mostLineBytes>>20))
 	case utf8.Valid(l.begun):
 		l.values.AppendBytes(l.begun)
 	default:
 		l.values.AppendString(string([]rune(string(l.begun))))
 	}
-	l.begun, l.tooLong = l.begun[:0], false
+	l.begun = l.begun[:0]
 }
 
 // end deals with a last line that lacks its end, which is whole only if the server closed the connection in good order.
 func (l *lines) end(orderly bool) {
 	switch {
-	case len(l.begun) == 0 && !l.tooLong:
+	case len(l.begun) == 0, l.tooLong:
 	case orderly:
 		l.endLine()
 	default:

@@ -45,7 +45,7 @@ func (s Source) Describe(context.Context) (sources.Description, error) {
 	if s.IncludeTimestamp {
 		fields = append(fields, types.Field{Name: "timestamp", Type: types.Timestamp})
 	}
-	return sources.Description{Name: s.title(), Schema: types.Struct(fields...).Schema()}, nil
+	return sources.Description{Name: s.title(), Schema: types.Struct(fields...).Schema(), Pushed: true}, nil
 }
 
 // Open connects to the server. With a trigger that ends, it only reads what earlier runs have stored.

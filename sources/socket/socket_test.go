@@ -15,6 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/foreach"
+	"github.com/arrowstream/arrowstream/sinks/noop"
 	"github.com/arrowstream/arrowstream/sources"
 )
 
@@ -39,9 +40,22 @@ func TestLinesEndAsInJavaWhereverTheTextIsCut(t *testing.T) {
 			t.Errorf("cut at %d, the lines are %q", cut, got)
 		}
 	}
-	if got := read(false, strings.Repeat("x", mostLineBytes), "x\nwhole\nbroken"); !slices.Equal(got, []string{"dropped", "dropped", "whole"}) {
-		t.Errorf("the lines are %.20q", got)
+	if got := read(false, "whole\nbroken"); !slices.Equal(got, []string{"dropped", "whole"}) {
+		t.Errorf("the lines are %q", got)
 	}
+}
+
+func TestALineThatIsTooLongStopsTheQuery(t *testing.T) {
+	server, err := net.Listen("tcp", "127.0.0.1:0")
+	check.OK(t, err)
+	t.Cleanup(func() { check.OK(t, server.Close()) })
+	query, err := start(t, server.Addr(), t.TempDir(), noop.Sink{})
+	check.OK(t, err)
+	conn, err := server.Accept()
+	check.OK(t, err)
+	_, _ = conn.Write([]byte(strings.Repeat("x", mostLineBytes+1))) // the reader may hang up first
+	check.Error(t, query.Await(t.Context()), "has more than 16 MiB")
+	check.OK(t, conn.Close())
 }
 
 type line struct {

@@ -3,16 +3,13 @@ package filesink
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/format/partition"
 	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/task"
+	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )
 
 // A marker says that an incarnation of a query has published no batch from next on.
@@ -55,20 +52,22 @@ func (w *writer) mark(ctx context.Context, next marker) error {
 
 // takeOver compares the folder with the checkpoint, and leaves one marker that is this incarnation's.
 func (w *writer) takeOver(ctx context.Context, entries []objstore.Entry) error {
-	var ours, others []marker
+	var all []marker
 	for _, entry := range entries {
 		var version int
 		if _, err := fmt.Sscanf(entry.Name, markerFamily+"%d.", &version); err == nil && version > markerVersion {
 			return fault.CheckFormat("the marker "+w.Store.Locate(entry.Name), version, markerVersion)
 		}
-		if m, ok := parseMarker(entry.Name); ok && m.query == w.request.QueryID {
-			ours = append(ours, m)
-		} else if ok && m.next > 0 {
-			others = append(others, m)
+		if m, ok := parseMarker(entry.Name); ok {
+			all = append(all, m)
 		}
 	}
-	slices.SortFunc(ours, compareMarkers)
-	if err := w.check(ctx, ours, others, entries); err != nil {
+	slices.SortFunc(all, compareMarkers)
+	ours := slices.DeleteFunc(slices.Clone(all), func(m marker) bool { return m.query != w.request.QueryID })
+	if err := w.check(ours); err != nil {
+		return err
+	}
+	if err := w.admit(ctx, all, entries); err != nil {
 		return err
 	}
 	if last := len(ours) - 1; last >= 0 && ours[last].incarnation == w.request.Incarnation {
@@ -90,17 +89,14 @@ func (w *writer) takeOver(ctx context.Context, entries []objstore.Entry) error {
 	return nil
 }
 
-// check refuses or warns of whatever would repeat rows or leave them out.
-func (w *writer) check(ctx context.Context, ours, others []marker, entries []objstore.Entry) error {
+// check compares the query's own markers with its checkpoint.
+func (w *writer) check(ours []marker) error {
 	folder, next := w.Store.Locate(""), w.request.NextBatch
+	if len(ours) == 0 && next > 0 {
+		return ledger.AcceptLoss(w.request)
+	}
 	if len(ours) == 0 {
-		if next > 0 {
-			w.request.Logger.Warn(fmt.Sprintf("%s is new to this query or was emptied; the output of batches before %d is not written again", folder, next))
-		}
-		if t := task.In(ctx); t != nil {
-			return w.joinGroup(ctx, t.Group, others, entries)
-		}
-		return w.checkOthers(others, entries)
+		return nil
 	}
 	switch latest := ours[len(ours)-1]; {
 	case latest.incarnation > w.request.Incarnation, latest.incarnation == w.request.Incarnation && latest.next > next:
@@ -116,32 +112,4 @@ func (w *writer) check(ctx context.Context, ours, others []marker, entries []obj
 // rollback returns the command that takes the checkpoint back to a batch.
 func (w *writer) rollback(batch int64) string {
 	return fault.RollbackCommand(w.request.Checkpoint, batch)
-}
-
-// joinGroup lets a group's tasks share a folder. The first to come checks it as any stream would, and signs it for
-// the others before it publishes. So if the listing shows a task's files, the signature is there by now.
-func (w *writer) joinGroup(ctx context.Context, group string, others []marker, entries []objstore.Entry) error {
-	signature := markerPrefix + "group-" + group
-	if err := objstore.Probe(ctx, w.Store, signature); !errors.Is(err, fs.ErrNotExist) {
-		return w.failed(err)
-	}
-	if err := w.checkOthers(others, entries); err != nil {
-		return err
-	}
-	return w.failed(objstore.Put(ctx, w.Store, signature, nil))
-}
-
-func (w *writer) checkOthers(others []marker, entries []objstore.Entry) error {
-	if w.Shared || len(others) == 0 {
-		return nil
-	}
-	for _, entry := range entries {
-		theirs := slices.ContainsFunc(others, func(m marker) bool { return strings.Contains(entry.Name, m.query) })
-		if _, _, isPartition := partition.Parse(entry.Name); theirs && strings.HasPrefix(entry.Name, "part-") || entry.Folder && isPartition {
-			return fault.Failed("", "%s holds the output of a stream with another checkpoint, such as %s, and this one may write the same rows again", w.Store.Locate(""), entry.Name).
-				WithHint("resume with that stream's checkpoint, or write to an empty folder; to add to this one all the same, set the sink's option shared to true")
-		}
-	}
-	w.request.Logger.Warn(fmt.Sprintf("a stream with another checkpoint once wrote to %s; whoever read its files may get the same rows again", w.Store.Locate("")))
-	return nil
 }

@@ -24,13 +24,14 @@ import (
 	"github.com/arrowstream/arrowstream/internal/types"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
+	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )
 
 // A Folder is where files go, and their format.
 type Folder struct {
 	fanout.Options
 	Extension string
-	// Shared lets a new stream join a folder that holds another's files.
+	// Shared lets a new stream join a folder that holds rows which another has read from the same sources.
 	Shared bool
 }
 
@@ -41,6 +42,8 @@ type writer struct {
 	owner, staging string
 	// marker is the one that was last seen or written. Only Publish uses it.
 	marker marker
+	// record is the one that this run has stored.
+	record ledger.Record
 	// leftovers are the staging folders of earlier runs, until the first Begin.
 	leftovers []string
 	// staged and published are one more than the last batch with files that this run got so far.
@@ -49,8 +52,13 @@ type writer struct {
 }
 
 // Describe says what all file sinks have in common.
-func Describe(format, path string) sinks.Description {
-	return sinks.Description{Name: objstore.Title(format, path), Modes: []sinks.Mode{sinks.Append}, Durable: true, Parallel: true, Staged: true}
+func Describe(format, path string, folder Folder) sinks.Description {
+	description := sinks.Description{Name: objstore.Title(format, path), Modes: []sinks.Mode{sinks.Append}, Durable: true, Parallel: true, Staged: true}
+	description.Folder, description.Patterns = path, []string{"part-*" + folder.Extension}
+	if keys := folder.Layout.Keys; keys != nil && len(keys.Fields) > 0 {
+		description.Patterns = []string{keys.Fields[0].Name + "=*"}
+	}
+	return description
 }
 
 // Open starts a run. It refuses a stream whose checkpoint does not fit what the folder holds.
@@ -126,6 +134,11 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 	var staged receipt
 	if err := json.Unmarshal(data, &staged); err != nil || len(staged.Files) == 0 {
 		return fault.Failed("", "the checkpoint's receipt for batch %d is not a file sink's", batchID)
+	}
+	if w.request.Streaming && batchID >= w.request.NextBatch {
+		if err := w.checkHold(ctx); err != nil {
+			return err
+		}
 	}
 	var moves []objstore.Move
 	for _, file := range staged.Files {

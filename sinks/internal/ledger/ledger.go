@@ -15,7 +15,10 @@ import (
 )
 
 // A Mark says that an incarnation of a query has published its batches before Next. The zero Mark stands for none.
-type Mark struct{ Incarnation, Next int64 }
+type Mark struct {
+	Incarnation int64 `json:"incarnation,omitempty"`
+	Next        int64 `json:"next"`
+}
 
 // Covers reports whether m is the other mark or a later one.
 func (m Mark) Covers(other Mark) bool {
@@ -55,6 +58,15 @@ func Open(name string, found Mark, request sinks.Request) (*Ledger, error) {
 	return l, nil
 }
 
+// CheckHold compares the mark that the destination has now with what this run has published, before it publishes a batch.
+// If the mark has moved on, another run is writing: a later one, or one on a copy of the checkpoint.
+func (l *Ledger) CheckHold(batchID int64, found Mark) error {
+	if batchID >= l.request.NextBatch && found.Covers(Mark{l.request.Incarnation, l.next.Load() + 1}) {
+		return Displaced(l.name)
+	}
+	return nil
+}
+
 // Stamp returns that of a batch which is being staged.
 func (l *Ledger) Stamp() Stamp {
 	return Stamp{After: l.next.Load(), Incarnation: l.request.Incarnation}
@@ -81,14 +93,19 @@ func (l *Ledger) Publish(batchID int64, staged Stamp, send func(Mark) error) err
 		return fault.Failed("", "%s has no record of the batches from %d on, which were written to it; it may have been restored from a backup", l.name, next).
 			WithHint("to write them again, run: %s; to go on without them, remove the query's mark from it", fault.RollbackCommand(l.request.Checkpoint, next-1))
 	case next < after:
-		l.request.Logger.Warn(fmt.Sprintf("%s is new to this query or has lost its mark; batch %d may be written again, and earlier ones are not", l.name, batchID),
-			"hint", "to write them all, run: "+fault.RollbackCommand(l.request.Checkpoint, -1))
+		if err := AcceptLoss(l.request); err != nil {
+			return err
+		}
 	}
 	if staged.Empty {
 		return nil
 	}
 	err := send(Mark{l.request.Incarnation, batchID + 1})
-	if lostMark := next < after; err != nil && (!lostMark || !errors.Is(err, fs.ErrNotExist)) {
+	if next == 0 && batchID < l.request.NextBatch && errors.Is(err, fs.ErrNotExist) {
+		// The destination has no mark, and the batch is no longer staged, so it was published to one that is gone.
+		return AcceptLoss(l.request)
+	}
+	if err != nil {
 		return err
 	}
 	l.next.Store(batchID + 1)

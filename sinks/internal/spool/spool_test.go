@@ -160,7 +160,7 @@ func TestARollbackWritesAgainAndAServerThatForgotIsRefused(t *testing.T) {
 	check.Error(t, r.open(3).Publish(t.Context(), 2, receipts[2]), "no record of the batches from 1 on")
 
 	r.mark = ledger.Mark{}
-	if check.OK(t, r.open(3).Publish(t.Context(), 2, receipts[2])); r.mark != latest || !strings.Contains(r.log.String(), "batch 2 may be written again") {
+	if check.OK(t, r.open(3).Publish(t.Context(), 2, receipts[2])); r.mark != latest || !strings.Contains(r.log.String(), "its last batch may be written again") {
 		t.Errorf("the mark is %v, and the log is %s", r.mark, r.log.String())
 	}
 

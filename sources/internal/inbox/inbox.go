@@ -64,6 +64,8 @@ type Inbox struct {
 	readers   []*reader
 	// failure is why the journal takes no more.
 	failure error
+	// refusal is why the feed gives no more.
+	refusal error
 	closed  bool
 }
 
@@ -142,6 +144,16 @@ func (in *Inbox) Add(ctx context.Context, b Batch) error {
 	g.waiting, g.size, in.backlog = append(g.waiting, b.Stored), g.size+size, in.backlog+size
 	in.changed.Broadcast()
 	return nil
+}
+
+// Refuse stops the query with an error, once it has read what is stored.
+func (in *Inbox) Refuse(cause error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.refusal = cause
+	for _, r := range in.readers {
+		r.arrivals.Ring()
+	}
 }
 
 func (in *Inbox) awaitRoom(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -44,12 +45,12 @@ func (r *reader) Next(_ context.Context, from sources.Offset) (sources.Offset, e
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.failure != nil || in.next <= from.Entries {
-		return from, in.failure
+		return from, cmp.Or(in.failure, in.refusal)
 	}
 	// A rollback can leave far more unread than a micro-batch should hold.
 	end, size := in.next, int64(0)
 	for _, e := range in.entries[in.search(from.Entries):] {
-		if size >= in.options.Backlog && !r.request.Unlimited {
+		if size >= in.options.Backlog && !r.request.Unlimited && !r.request.Watermarked {
 			end = e.number
 			break
 		}

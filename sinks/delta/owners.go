@@ -1,0 +1,115 @@
+package delta
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/internal/deltalog"
+	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
+	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
+)
+
+// This file tells whose rows a table holds, so that a stream does not repeat them and a view does not replace them.
+
+// recordsFolder has a ledger.Record for each stream that writes the table. Readers and VACUUM pass over a hidden folder.
+const recordsFolder = "_arrowstream"
+
+func recordName(query string) string { return recordsFolder + "/" + query + ".json" }
+
+// marks returns how far the latest incarnation of each query has come.
+func marks(s *deltalog.Snapshot) map[string]ledger.Mark {
+	latest := map[string]ledger.Mark{}
+	for id, txn := range s.Txns {
+		query, number, _ := strings.Cut(id, ".")
+		incarnation, _ := strconv.ParseInt(number, 10, 64) // the first has no number
+		if m := (ledger.Mark{Incarnation: incarnation, Next: txn.Version + 1}); m.Covers(latest[query]) {
+			latest[query] = m
+		}
+	}
+	return latest
+}
+
+// isQueryID reports whether an application's id is a UUID, as those of Spark's streams and of ours are.
+func isQueryID(id string) bool {
+	return len(id) == 36 && strings.Count(id, "-") == 4 && strings.Trim(id, "0123456789abcdef-") == ""
+}
+
+// admit refuses a stream that would repeat rows of the table, and otherwise stores its record.
+func (w *writer) admit(ctx context.Context) (err error) {
+	contents := ledger.Contents{Marks: map[string]ledger.Mark{}, Records: map[string]ledger.Record{}, Empty: len(w.snapshot.Files) == 0, Shared: w.Shared}
+	for query, mark := range marks(w.snapshot) {
+		if isQueryID(query) {
+			contents.Marks[query] = mark
+		}
+	}
+	if contents.Records, err = ledger.ListRecords(ctx, w.log.Store, recordsFolder); err != nil {
+		return fanout.Failed(w.log.Store, err)
+	}
+	record, err := ledger.Admit(ctx, w.request, contents)
+	if err != nil {
+		return err
+	}
+	return fanout.Failed(w.log.Store, objstore.Put(ctx, w.log.Store, recordName(w.request.QueryID), record.Encode()))
+}
+
+// ForView returns the sink that refreshes a materialized view, and signs its versions with the view's name.
+func (s Sink) ForView(name string, takeOver bool) sinks.Sink {
+	s.view, s.takeOver = strings.ToLower(name), takeOver
+	return s
+}
+
+// viewParameter names, among the parameters of a version that replaces all rows, the view that wrote it. It is empty for any other query.
+const viewParameter = "materializedView"
+
+// checkView refuses to replace rows that the view has not written.
+func (t *table) checkView(ctx context.Context) error {
+	if t.view == "" || t.takeOver || t.snapshot.Version < 0 {
+		return nil
+	}
+	info, err := t.lastChange(ctx)
+	if err != nil || t.isRefresh(info) {
+		return err
+	}
+	latest, err := t.log.Latest(ctx, deltalog.WithFiles)
+	if err != nil || len(latest.Files) == 0 {
+		return err
+	}
+	return invalid("", "the table at %s holds rows that the materialized view %q has not written, and would replace", t.Path, t.view).
+		WithHint("give the view another name or LOCATION; or, to give those rows up, ask for a full refresh: --full-refresh %s", t.view)
+}
+
+// lastChange returns the description of the latest version that has added or removed rows, or nil if the log has none.
+func (t *table) lastChange(ctx context.Context) (*deltalog.Info, error) {
+	for version := t.snapshot.Version; version >= 0; version-- {
+		commit, err := t.log.Read(ctx, version)
+		if err != nil || commit == nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(commit.Actions, changesRows) {
+			continue
+		}
+		if at := slices.IndexFunc(commit.Actions, func(a deltalog.Action) bool { return a.Info != nil }); at >= 0 {
+			return commit.Actions[at].Info, nil
+		}
+		break
+	}
+	return nil, nil
+}
+
+func changesRows(a deltalog.Action) bool {
+	return a.Add != nil && a.Add.DataChange || a.Remove != nil && a.Remove.DataChange
+}
+
+// isRefresh reports whether a version is one of the view's. Those of the first release have no view's name.
+func (t *table) isRefresh(info *deltalog.Info) bool {
+	if info == nil || info.Engine != engineName || info.Operation != "WRITE" {
+		return false
+	}
+	parameters, _ := info.Parameters.(map[string]any)
+	view, named := parameters[viewParameter]
+	return parameters["mode"] == "Overwrite" && (!named || view == t.view)
+}

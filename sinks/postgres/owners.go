@@ -1,0 +1,69 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
+)
+
+// sourcesSuffix follows a query's id in the row of arrowstream_batches whose run_id holds the query's ledger.Record.
+// A row, unlike a column or a table, needs no more privileges than writing does.
+const sourcesSuffix = "/sources"
+
+// admit refuses a stream that would repeat rows of the table, and otherwise stores its record.
+func (t *target) admit(ctx context.Context) error {
+	if !t.request.Streaming {
+		return nil
+	}
+	rows, err := t.conn.Query(ctx, "SELECT query_id, incarnation, next_batch, run_id, run_epoch FROM "+t.records().SQL()+" WHERE table_name = $1", t.table.Name)
+	if err != nil {
+		return err
+	}
+	contents := ledger.Contents{Marks: map[string]ledger.Mark{}, Records: map[string]ledger.Record{}, Shared: t.shared || t.key != nil}
+	for _, row := range rows {
+		query, isRecord := strings.CutSuffix(row[0], sourcesSuffix)
+		if isRecord {
+			contents.Records[query], err = ledger.DecodeRecord(fmt.Sprint("a query's record in ", t.records()), []byte(row[3]))
+		} else if isStream := number(row[4]) > 0; isStream {
+			contents.Marks[query] = ledger.Mark{Incarnation: number(row[1]), Next: number(row[2])}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if contents.Empty, err = t.isEmpty(ctx); err != nil {
+		return err
+	}
+	record, err := ledger.Admit(ctx, t.request, contents)
+	if err != nil {
+		return err
+	}
+	_, err = t.conn.Query(ctx, "INSERT INTO "+t.records().SQL()+` (query_id, table_name, run_id) VALUES ($1, $2, $3)
+		ON CONFLICT (query_id, table_name) DO UPDATE SET run_id = excluded.run_id`, t.request.QueryID+sourcesSuffix, t.table.Name, string(record.Encode()))
+	return err
+}
+
+// isEmpty is false for a table of which the role may not see all rows.
+func (t *target) isEmpty(ctx context.Context) (bool, error) {
+	readable, err := t.conn.Query(ctx, "SELECT WHERE has_any_column_privilege($1::text, 'SELECT') AND NOT row_security_active($1::text)", t.table.SQL())
+	if err != nil || len(readable) == 0 {
+		return t.created, err
+	}
+	rows, err := t.conn.Query(ctx, "SELECT FROM "+t.table.SQL()+" LIMIT 1")
+	return len(rows) == 0, err
+}
+
+// checkNotDropped is called for a table that is missing, before it is created. It refuses to go on if the query has written to it.
+func (t *target) checkNotDropped(ctx context.Context) error {
+	exists, err := t.conn.Query(ctx, "SELECT WHERE to_regclass($1) IS NOT NULL", t.records().SQL())
+	if err != nil || len(exists) == 0 || t.request.NextBatch == 0 {
+		return err
+	}
+	written, err := t.onRecord(ctx, "SELECT FROM "+t.records().SQL()+whereOurs+" AND next_batch > 0")
+	if err != nil || len(written) == 0 {
+		return err
+	}
+	return ledger.AcceptLoss(t.request)
+}

@@ -1,0 +1,27 @@
+package files
+
+import (
+	"cmp"
+	"strings"
+)
+
+// origin returns the folder to which the files' names are relative, and globs that cover the files that are read.
+func (f *folder) origin() (root string, patterns []string) {
+	root = cmp.Or(f.store.Locate(""), ".")
+	switch {
+	case f.only != "":
+		return root, []string{f.only}
+	case f.steps == nil:
+		return root, f.filter
+	case len(f.steps) == 1:
+		return root, f.steps[0]
+	}
+	names := make([]string, len(f.steps))
+	for i, step := range f.steps {
+		names[i] = "*"
+		if len(step) == 1 {
+			names[i] = step[0]
+		}
+	}
+	return root, []string{strings.Join(names, "/")}
+}

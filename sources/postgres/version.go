@@ -1,0 +1,92 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/arrowstream/arrowstream/internal/pg"
+	"github.com/arrowstream/arrowstream/sources"
+)
+
+// A follower tells when a relation's rows have changed, without fetching them.
+type follower struct {
+	// conn is nil until the first look, and after any error.
+	conn *pg.Conn
+	// checksum is the statement that sums up the rows.
+	checksum string
+	// isTable means that the rows can change only by a transaction on this server, which is not so for a view or a query.
+	isTable bool
+
+	looked time.Time
+	// snapshot is the server's at the last look, when the rows were at version.
+	snapshot string
+	version  sources.Offset
+}
+
+// Next returns a checksum of the rows for a table that is followed, and otherwise a constant.
+func (r *reader) Next(ctx context.Context, _ sources.Offset) (sources.Offset, error) {
+	if !r.request.Followed {
+		return sources.Offset{Position: json.RawMessage("1")}, nil
+	}
+	f := &r.follower
+	if f.version.Position != nil && time.Since(f.looked) < r.refreshInterval {
+		return f.version, nil
+	}
+	if err := r.look(ctx); err != nil {
+		f.conn.Close()
+		f.conn = nil
+		return sources.Offset{}, r.failed(err)
+	}
+	f.looked = time.Now()
+	return f.version, nil
+}
+
+func (r *reader) look(ctx context.Context) error {
+	f := &r.follower
+	if f.conn == nil {
+		if err := r.startFollowing(ctx); err != nil {
+			return err
+		}
+	}
+	// The snapshot changes whenever a transaction that writes anything begins or ends.
+	snapshot, err := f.conn.Query(ctx, "SELECT txid_current_snapshot()::text")
+	if err != nil || f.isTable && snapshot[0][0] == f.snapshot {
+		return err
+	}
+	sum, err := f.conn.Query(ctx, f.checksum)
+	if err != nil {
+		return err
+	}
+	f.snapshot = snapshot[0][0]
+	f.version.Position, err = json.Marshal(map[string]string{"rows": sum[0][0], "checksum": sum[0][1]})
+	return err
+}
+
+func (r *reader) startFollowing(ctx context.Context) error {
+	conn, found, err := r.begin(ctx)
+	if err != nil {
+		return err
+	}
+	f := &r.follower
+	f.conn = conn
+	statement, _, err := r.selecting(found, r.row.Fields, r.request.TimeZone)
+	if err != nil {
+		return err
+	}
+	f.checksum = "SELECT count(*), sum(hashtextextended(ROW(chosen.*)::text, 0)) FROM (" + statement + ") AS chosen"
+	if !r.isQuery {
+		plain, err := conn.Query(ctx, "SELECT FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'r' AND NOT relrowsecurity AND NOT relhassubclass", r.from)
+		if err != nil {
+			return err
+		}
+		f.isTable = len(plain) > 0
+	}
+	// Between looks no transaction stays open, which would hold locks and keep the server from vacuuming.
+	return conn.Run(ctx, "ROLLBACK", "SET default_transaction_read_only = on")
+}
+
+func (r *reader) Close() error {
+	r.follower.conn.Close()
+	return nil
+}
