@@ -87,8 +87,9 @@ func parsingTime(to *types.Type) binding {
 			} else if ok {
 				at, ok = pattern.Parse(s, zone)
 			}
-			if c.nullIf(!ok); !ok && !tolerant {
-				c.fail("CANNOT_PARSE_TIMESTAMP", "%.*q is no time in the pattern %q", quotedLength, s, source)
+			c.nullIf(!ok)
+			if !ok && !tolerant && pattern != nil {
+				c.fail("CANNOT_PARSE_TIMESTAMP", "%.*q is no time in the pattern %q%s", quotedLength, s, source, pattern.Explain(s))
 			}
 			return at
 		})), to)

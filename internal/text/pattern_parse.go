@@ -205,24 +205,3 @@ func (r *reading) readOffset(p *part) {
 	_, ok := parseOffset(r.zone)
 	r.require(ok)
 }
-
-// zoneNames are the abbreviations that Java reads as a whole region, whatever the season.
-var zoneNames = map[string]string{
-	"EST": "America/New_York", "EDT": "America/New_York", "CDT": "America/Chicago", "MST": "America/Denver",
-	"MDT": "America/Denver", "PDT": "America/Los_Angeles", "CEST": "Europe/Paris", "EEST": "Europe/Bucharest",
-}
-
-func (r *reading) readZone() {
-	end := strings.IndexFunc(r.rest, func(c rune) bool {
-		return (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9') && !strings.ContainsRune("/_+-:", c)
-	})
-	if end < 0 {
-		end = len(r.rest)
-	}
-	r.zone, r.rest = r.rest[:end], r.rest[end:]
-	if region, ok := zoneNames[r.zone]; ok {
-		r.zone = region
-	}
-	_, ok := instantIn(0, r.zone)
-	r.require(ok)
-}

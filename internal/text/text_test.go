@@ -149,6 +149,27 @@ func TestPatterns(t *testing.T) {
 	})
 }
 
+// The instants are Spark 4.1's, which also reads the last three names, as zones that were hardly meant.
+func TestZoneAbbreviations(t *testing.T) {
+	p, err := CompileParser("yyyy-MM-dd HH:mm z")
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, func(zone string) (int64, bool) { return p.Parse("2024-07-15 12:00 "+zone, nil) }, showLocal, map[string]string{
+		"ART": "2024-07-15 15:00:00", "SST": "2024-07-15 23:00:00", "AEST": "2024-07-15 02:00:00", "AST": "2024-07-15 15:00:00",
+		"NST": "2024-07-15 14:30:00", "pst": "2024-07-15 19:00:00", "EST": "2024-07-15 16:00:00", "UTC": "2024-07-15 12:00:00",
+		"Asia/Tokyo": "2024-07-15 03:00:00", "AGT": refused, "BST": refused, "IST": refused, "ACST": refused,
+	})
+	for name, region := range regionsByAbbreviation() {
+		if _, ok := loadRegion(region); !ok {
+			t.Errorf("%s stands for %s, which is not known", name, region)
+		}
+	}
+	if why := p.Explain("2024-07-15 12:00 BST"); !strings.Contains(why, "several time zones are called BST") {
+		t.Errorf("got the reason %q", why)
+	}
+}
+
 func TestCommonValuesDoNotAllocate(t *testing.T) {
 	buf := make([]byte, 0, 256)
 	pattern, err := CompileParser("dd/MMM/yyyy:HH:mm:ss Z")
