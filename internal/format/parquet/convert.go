@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
@@ -19,17 +20,30 @@ const (
 	julianEpoch = 2_440_588
 )
 
-var errOverflow = errors.New("a value is too large for its type")
+var (
+	errOverflow = errors.New("a value is too large for its type")
+	errInexact  = errors.New("the column's type would change its value")
+)
 
 // A converter turns stored values into those of a fixed-width Arrow type, and
 // fills dst. It is nil where the bytes are the same, and for booleans and strings.
 type converter func(dst []byte, src *values) error
 
-// conversion says how a leaf is read as a type, if that loses nothing.
+// conversion says how a leaf is read as a type, if that loses nothing. Between integers and doubles, each value is checked.
 func conversion(l *leaf, want *types.Type) (converter, bool) {
 	stored := l.sqlType()
 	if stored == nil {
 		return nil, false
+	}
+	switch {
+	case stored.Kind == types.KindLong && l.physical == meta.Int64 && want.Kind == types.KindDouble:
+		return castExactly[int64, float64], true
+	case stored.Kind == types.KindLong && want.Kind == types.KindDouble:
+		return cast[uint32, float64], true
+	case stored.Kind == types.KindDouble && want.Kind == types.KindLong:
+		return castExactly[float64, int64], true
+	case stored.Kind == types.KindDouble && want.Kind == types.KindInt:
+		return castExactly[float64, int32], true
 	}
 	switch want.Kind {
 	case types.KindBoolean, types.KindFloat, types.KindDate:
@@ -79,6 +93,19 @@ func cast[From, To number](dst []byte, src *values) error {
 	out := column.Cast[To](dst)
 	for i, v := range column.Cast[From](src.data) {
 		out[i] = To(v)
+	}
+	return nil
+}
+
+func castExactly[From, To int32 | int64 | float64](dst []byte, src *values) error {
+	// What a conversion gives for 2^63 depends on the processor.
+	const tooLarge = float64(1 << 63)
+	out := column.Cast[To](dst)
+	for i, v := range column.Cast[From](src.data) {
+		out[i] = To(v)
+		if From(out[i]) != v || float64(v) >= tooLarge {
+			return fmt.Errorf("%w, %v", errInexact, v)
+		}
 	}
 	return nil
 }

@@ -39,7 +39,42 @@ var errTruncated = errors.New("the data ends too soon")
 // A footer is a file's metadata, with its schema as a tree.
 type footer struct {
 	root      *field
-	rowGroups []meta.RowGroup
+	rowGroups []storedGroup
+	calendar  calendar
+}
+
+// fileMetadata and its parts are the fields of Parquet's FileMetaData that reading needs.
+// Those of parquet-go would refuse a key without a value, which the format allows.
+type fileMetadata struct {
+	Schema     []meta.SchemaElement     `thrift:"2,required"`
+	RowGroups  []storedGroup            `thrift:"4,required"`
+	KeyValues  []keyValue               `thrift:"5,optional"`
+	Encryption meta.EncryptionAlgorithm `thrift:"8,optional"`
+}
+
+type keyValue struct {
+	Key   string `thrift:"1,required"`
+	Value string `thrift:"2,optional"`
+}
+
+type storedGroup struct {
+	Columns []storedChunk `thrift:"1,required"`
+	NumRows int64         `thrift:"3,required"`
+}
+
+type storedChunk struct {
+	FilePath string        `thrift:"1,optional"`
+	MetaData chunkMetadata `thrift:"3,optional"`
+}
+
+type chunkMetadata struct {
+	Codec                 Codec           `thrift:"4,required"`
+	NumValues             int64           `thrift:"5,required"`
+	TotalUncompressedSize int64           `thrift:"6,required"`
+	TotalCompressedSize   int64           `thrift:"7,required"`
+	DataPageOffset        int64           `thrift:"9,required"`
+	DictionaryPageOffset  int64           `thrift:"11,optional"`
+	Statistics            meta.Statistics `thrift:"12,optional"`
 }
 
 func readFooter(ctx context.Context, file format.File) (f footer, err error) {
@@ -75,11 +110,11 @@ func parseFooter(content io.ReaderAt, size int64) (footer, error) {
 	if err := format.ReadAt(content, data, size-trailerBytes-length); err != nil {
 		return footer{}, err
 	}
-	var metadata meta.FileMetaData
+	var metadata fileMetadata
 	if _, err := unmarshal(data, &metadata); err != nil {
 		return footer{}, err
 	}
-	if metadata.EncryptionAlgorithm.Value != nil {
+	if metadata.Encryption.Value != nil {
 		return footer{}, errors.New("encrypted files are not supported")
 	}
 	root, leaves, err := parseSchema(metadata.Schema)
@@ -87,11 +122,16 @@ func parseFooter(content io.ReaderAt, size int64) (footer, error) {
 		return footer{}, err
 	}
 	for i, group := range metadata.RowGroups {
-		if len(group.Columns) != leaves || group.NumRows < 0 {
+		if len(group.Columns) != len(leaves) || group.NumRows < 0 {
 			return footer{}, fmt.Errorf("row group %d does not agree with the schema", i)
 		}
+		for j, chunk := range group.Columns {
+			if chunk.MetaData.Statistics.NullCount != chunk.MetaData.NumValues {
+				leaves[j].hasValues = true
+			}
+		}
 	}
-	return footer{root, metadata.RowGroups}, nil
+	return footer{root, metadata.RowGroups, calendarOf(metadata.KeyValues)}, nil
 }
 
 // unmarshal decodes the Thrift struct at the start of data and returns its

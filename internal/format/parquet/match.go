@@ -24,13 +24,14 @@ type node struct {
 
 // A projection is the wanted columns as one file stores them.
 type projection struct {
-	columns []*node
-	leaves  []*leaf
+	columns  []*node
+	leaves   []*leaf
+	calendar calendar
 }
 
-func project(root *field, want *types.Type) (*projection, error) {
-	p := &projection{}
-	columns, err := p.matchFields(root, want, "")
+func project(file footer, want *types.Type) (*projection, error) {
+	p := &projection{calendar: file.calendar}
+	columns, err := p.matchFields(file.root, want, "")
 	p.columns = columns
 	return p, err
 }
@@ -65,16 +66,21 @@ func (f *field) child(name string) (found *field, err error) {
 
 func (p *projection) match(f *field, want *types.Type, path string) (n *node, err error) {
 	n = &node{dt: want.Arrow(), chunk: len(p.leaves)}
-	if f == nil || f.alwaysNull() {
+	if f == nil || f.leaf != nil && f.leaf.isNullType() {
 		return n, nil
 	}
 	n.field = f
 	switch {
 	case f.leaf != nil:
-		var ok bool
-		if n.convert, ok = conversion(f.leaf, want); !ok {
+		convert, ok := conversion(f.leaf, want)
+		if !ok && !f.leaf.hasValues {
+			n.field = nil // NULLs fit any type
+			return n, nil
+		}
+		if !ok {
 			return nil, mismatch(f, want, path)
 		}
+		n.convert = p.calendar.rebasing(f.leaf, want, convert)
 	case f.kind != want.Kind:
 		return nil, mismatch(f, want, path)
 	case f.kind == types.KindStruct:
@@ -96,21 +102,19 @@ func (p *projection) match(f *field, want *types.Type, path string) (n *node, er
 	return n, err
 }
 
-func (f *field) alwaysNull() bool {
-	if f.leaf == nil {
-		return false
-	}
-	_, null := f.leaf.logical.(*meta.NullType)
+func (l *leaf) isNullType() bool {
+	_, null := l.logical.(*meta.NullType)
 	return null
 }
 
+const typeMismatch = "FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH"
+
 func mismatch(f *field, want *types.Type, path string) error {
-	const condition = "FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH"
 	stored, err := f.sqlType()
 	if err != nil {
-		return fault.Failed(condition, "%w", err).WithHint("leave the column out of the query")
+		return fault.Failed(typeMismatch, "%w", err).WithHint("leave the column out of the query")
 	}
-	return fault.Failed(condition, "the column %q is declared as %s, but the file holds %s", path, want, stored).
+	return fault.Failed(typeMismatch, "the column %q is declared as %s, but the file holds %s", path, want, stored).
 		WithHint("declare it as %s, and CAST it in the query", stored)
 }
 

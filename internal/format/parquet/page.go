@@ -22,7 +22,7 @@ type extent struct {
 	codec              Codec
 }
 
-func extentOf(chunk *meta.ColumnChunk, fileSize int64) (extent, error) {
+func extentOf(chunk *storedChunk, fileSize int64) (extent, error) {
 	m := &chunk.MetaData
 	e := extent{m.DataPageOffset, m.TotalCompressedSize, m.TotalUncompressedSize, m.NumValues, m.Codec}
 	if m.DictionaryPageOffset > 0 && m.DictionaryPageOffset < e.offset {

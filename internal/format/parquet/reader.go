@@ -70,7 +70,7 @@ func (r *Reader) RowGroups(ctx context.Context, file format.File) ([]RowGroup, e
 	if r.Mapping != nil {
 		footer.root.rename(r.Mapping)
 	}
-	wanted, err := project(footer.root, r.output)
+	wanted, err := project(footer, r.output)
 	if err != nil {
 		return nil, fault.At(fault.Position{File: file.Path}, err)
 	}
@@ -98,6 +98,16 @@ func (l *leaf) blame(err error) error {
 	return fmt.Errorf("cannot read the column %q: %w", l.path, err)
 }
 
+// blame tells a value that does not fit its column from damage, which ignoreCorruptFiles may pass over.
+func (g rowGroup) blame(err error) error {
+	if !errors.Is(err, errInexact) {
+		return g.file.Unreadable("%w", err)
+	}
+	misfit := fault.Failed(typeMismatch, "%w", err).
+		WithHint("declare the column with the type that this file has, or name that in schemaHints")
+	return fault.At(fault.Position{File: g.file.Path}, misfit)
+}
+
 func (r *Reader) read(ctx context.Context, group rowGroup, content io.ReaderAt, emit format.Emit) error {
 	a := assembler{batch: column.NewArena(r.scan.Allocator), shared: column.NewArena(r.scan.Allocator)}
 	defer a.shared.Reset()
@@ -121,7 +131,7 @@ func (r *Reader) read(ctx context.Context, group rowGroup, content io.ReaderAt, 
 				end = group.columns[i+1].chunk
 			}
 			if batch.Columns[i], err = a.column(n, end, batch.Rows); err != nil {
-				return group.file.Unreadable("%w", err)
+				return group.blame(err)
 			}
 		}
 		if err := emit(column.Record(a.batch, r.schema, batch)); err != nil {

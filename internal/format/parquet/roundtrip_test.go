@@ -236,7 +236,7 @@ func batchOf(t testing.TB, ddl string, columns ...string) arrow.RecordBatch {
 	return column.Record(column.Heap(), schema, b)
 }
 
-func rowGroupsOf(t testing.TB, data []byte) []meta.RowGroup {
+func rowGroupsOf(t testing.TB, data []byte) []storedGroup {
 	footer, err := readFooter(t.Context(), formattest.File(data))
 	check.OK(t, err)
 	return footer.rowGroups
@@ -255,7 +255,7 @@ func TestStatistics(t *testing.T) {
 	}
 	for i, chunk := range rowGroupsOf(t, data)[0].Columns {
 		if got := chunk.MetaData.Statistics; fmt.Sprint(got) != fmt.Sprint(want[i]) {
-			t.Errorf("%s: got %v, want %v", chunk.MetaData.PathInSchema, got, want[i])
+			t.Errorf("column %d: got %v, want %v", i, got, want[i])
 		}
 	}
 }

@@ -34,19 +34,35 @@ type leaf struct {
 	width          int // of a decoded value: 1 for a boolean, 0 for a byte array
 	maxDef, maxRep int32
 	logical        meta.LogicalTypeValue
+	// hasValues is false if the footer says that every value is NULL.
+	hasValues bool
 }
+
+func (l *leaf) isINT96() bool { return l.physical == meta.Int96 }
 
 // InferSchema returns the columns of a file, as a struct.
 func InferSchema(ctx context.Context, file format.File) (*types.Type, error) {
+	stated, _, err := InferFilled(ctx, file)
+	return stated, err
+}
+
+// InferFilled also returns the columns with the type of NULL wherever the file has no value.
+func InferFilled(ctx context.Context, file format.File) (stated, filled *types.Type, err error) {
 	footer, err := readFooter(ctx, file)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	schema, err := footer.root.sqlType()
+	stated, err = footer.root.sqlType()
 	if err != nil {
-		return nil, file.Unreadable("%w", err).WithHint("declare the table's columns, and leave this one out")
+		return nil, nil, file.Unreadable("%w", err).WithHint("declare the table's columns, and leave this one out")
 	}
-	return schema, nil
+	filled, err = footer.root.typeBy(func(l *leaf) *types.Type {
+		if !l.hasValues || l.isNullType() {
+			return types.Null
+		}
+		return l.sqlType()
+	})
+	return stated, filled, err
 }
 
 // A group is a node of the schema as the file spells it.
@@ -59,16 +75,16 @@ func (g group) repeated() bool { return g.RepetitionType.V == meta.Repeated }
 
 type schemaParser struct {
 	elements []meta.SchemaElement
-	leaves   int
+	leaves   []*leaf
 	err      error
 }
 
-// parseSchema also returns the number of leaves.
-func parseSchema(elements []meta.SchemaElement) (*field, int, error) {
+// parseSchema also returns the leaves.
+func parseSchema(elements []meta.SchemaElement) (*field, []*leaf, error) {
 	p := schemaParser{elements: elements}
 	tree := p.tree(0)
 	if p.err != nil {
-		return nil, 0, p.err
+		return nil, nil, p.err
 	}
 	root := p.structOf(tree, place{})
 	return root, p.leaves, p.err
@@ -163,10 +179,10 @@ func (p *schemaParser) structOf(g group, at place) *field {
 
 func (p *schemaParser) leaf(g group, at place) *leaf {
 	l := &leaf{
-		index: p.leaves, path: at.path, physical: g.Type.V, width: widthOf(g.SchemaElement),
+		index: len(p.leaves), path: at.path, physical: g.Type.V, width: widthOf(g.SchemaElement),
 		maxDef: at.def, maxRep: at.rep, logical: logicalType(g.SchemaElement),
 	}
-	p.leaves++
+	p.leaves = append(p.leaves, l)
 	if l.physical != meta.ByteArray && (l.width <= 0 || l.width > maxFixedWidth) {
 		p.err = fmt.Errorf("the column %q has no valid storage type", at.path)
 	}
@@ -223,16 +239,18 @@ func logicalType(e *meta.SchemaElement) meta.LogicalTypeValue {
 }
 
 // sqlType returns the type that holds the field's values.
-func (f *field) sqlType() (*types.Type, error) {
+func (f *field) sqlType() (*types.Type, error) { return f.typeBy((*leaf).sqlType) }
+
+func (f *field) typeBy(typeOf func(*leaf) *types.Type) (*types.Type, error) {
 	if l := f.leaf; l != nil {
-		if t := l.sqlType(); t != nil {
+		if t := typeOf(l); t != nil {
 			return t, nil
 		}
 		return nil, fmt.Errorf("the column %q has the Parquet type %s %v, which has no SQL type", l.path, l.physical, l.logical)
 	}
 	fields := make([]types.Field, len(f.children))
 	for i, child := range f.children {
-		t, err := child.sqlType()
+		t, err := child.typeBy(typeOf)
 		if err != nil {
 			return nil, err
 		}
