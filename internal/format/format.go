@@ -3,7 +3,9 @@
 package format
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -41,12 +43,26 @@ func (f File) With(ctx context.Context, read func(io.ReaderAt) error) error {
 	return read(content)
 }
 
+// Holding returns the file with its content in memory.
+func (f File) Holding(data []byte) File {
+	f.Size = int64(len(data))
+	f.Open = func(context.Context) (Content, error) { return inMemory{bytes.NewReader(data)}, nil }
+	return f
+}
+
+type inMemory struct{ *bytes.Reader }
+
+func (inMemory) Close() error { return nil }
+
 // Unreadable reports a fault in the file as a whole. The format may wrap with %w.
 func (f File) Unreadable(format string, args ...any) *fault.Error {
 	err := fault.Failed("FAILED_READ_FILE.NO_HINT", format, args...)
 	err.Position.File = f.Path
 	return err
 }
+
+// RowPlace names a row of a file that has no lines. The row counts from 0, and its name from 1.
+func RowPlace(path string, row int64) string { return fmt.Sprintf("%s, row %d", path, row+1) }
 
 // ReadAt fills buf from an offset. It takes the end of the content for an error only if buf is not full.
 func ReadAt(content io.ReaderAt, buf []byte, offset int64) error {

@@ -39,7 +39,7 @@ const (
 var sourceConnectors = map[string]connector{
 	"parquet": {files: true, same: listing + "mergeSchema"},
 	"avro":    {files: true, same: listing, module: "spark-avro"},
-	"text":    {files: true, same: listing + "lineSep wholetext", tuning: "dialect"},
+	"text":    {files: true, same: listing + "lineSep wholetext", tuning: "dialect mode"},
 	"json": {files: true, tuning: "dialect", same: parsing + `primitivesAsString allowComments allowUnquotedFieldNames allowNumericLeadingZeros
 		allowUnquotedControlChars allowBackslashEscapingAnyCharacter allowSingleQuotes allowNonNumericNumbers`},
 	"csv": {files: true, tuning: "dialect", same: parsing + `inferSchema header enforceSchema sep delimiter quote escape comment nullValue emptyValue

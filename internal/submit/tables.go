@@ -40,7 +40,7 @@ func (t *translator) source(declared *sql.CreateTable, streaming bool) *table {
 		t.warn(declared.Pos(), "Spark infers these columns anew at each start, and takes in no new ones while it runs: declare them")
 	}
 	if dialect, _ := optionOf(declared, "dialect"); listed(c.tuning, "dialect") && !strings.EqualFold(t.env.reveal(dialect.Value), "spark") {
-		t.warn(declared.Pos(), "Spark does not detect the encoding, header, separator or spellings of these files: to try the pipeline so, run it here with the option dialect 'spark'")
+		t.warn(declared.Pos(), "Spark does not detect the header, separator or spellings of these files: to try the pipeline so, run it here with the option dialect 'spark'")
 	}
 	return reader
 }

@@ -72,6 +72,14 @@ func ParseTruncatedInt(s string) (int64, bool) {
 	return ParseInt(whole)
 }
 
+// TrimZeroFraction turns 12.0 into 12, for integers that have been through a float.
+func TrimZeroFraction(number string) string {
+	if whole, fraction, _ := strings.Cut(number, "."); strings.Trim(fraction, "0") == "" {
+		return whole
+	}
+	return number
+}
+
 // ParseBool reads the words that a cast takes for true and false, in any letter case.
 func ParseBool(s string) (value, ok bool) {
 	if isOneOf(s, "true", "t", "yes", "y", "1") {

@@ -122,6 +122,9 @@ func TestDeletionVectorsAcrossRowGroups(t *testing.T) {
 		l.commit(deltalog.Action{Add: add})
 		const left = "[1][6][7][8][10]"
 		l.want("", streamIDs+"; SELECT count(*) FROM t", left+"[5]")
+		if got := fmt.Sprint(l.locate("groups.parquet", 0, 1, 3)); got != "[row 2 row 7 row 9]" {
+			t.Errorf("the rows are placed at %s", got)
+		}
 		l.want("", "OPTIMIZE t; SELECT * FROM t ORDER BY id", "[2,1]"+left)
 		add.Deletions.Cardinality++
 		l.commit(deltalog.Action{Add: add})

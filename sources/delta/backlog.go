@@ -56,7 +56,7 @@ func newBacklog(ctx context.Context, t *table, at position) (b *backlog, err err
 			return nil, err
 		}
 	}
-	b.read, err = t.Locate(ctx, at.Version-1)
+	b.read, err = t.Listing.Locate(ctx, at.Version-1)
 	return b, err
 }
 

@@ -102,6 +102,8 @@ type table struct {
 	maxBytes int64
 	request  sources.Request
 	scan     format.Scan
+	// origins has one for each of the splits last returned.
+	origins []origin
 }
 
 func (s Source) open(ctx context.Context) (t *table, err error) {
@@ -189,19 +191,6 @@ func holds(stored, wanted *types.Type) bool {
 		}
 	}
 	return true
-}
-
-func splitsOf(ctx context.Context, scanner *deltalog.Scanner, files []*deltalog.Add) (splits []sources.Split, err error) {
-	for _, file := range files {
-		parts, err := scanner.Splits(ctx, file)
-		if err != nil {
-			return nil, err
-		}
-		for _, part := range parts {
-			splits = append(splits, part)
-		}
-	}
-	return splits, nil
 }
 
 func invalid(format string, args ...any) *fault.Error {

@@ -60,7 +60,7 @@ func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Sp
 	if err := r.checkColumns(r.loaded, r.scan.Output()); err != nil {
 		return nil, err
 	}
-	return splitsOf(ctx, r.NewScanner(r.loaded, r.scan), slices.DeleteFunc(r.loaded.Ordered(), r.isUnwanted))
+	return r.splitsOf(ctx, r.NewScanner(r.loaded, r.scan), slices.DeleteFunc(r.loaded.Ordered(), r.isUnwanted))
 }
 
 func (r *static) isUnwanted(file *deltalog.Add) bool {

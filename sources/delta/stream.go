@@ -134,7 +134,7 @@ func (s *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources
 	for _, f := range s.backlog.files[:s.backlog.countTo(end)] {
 		files = append(files, f.Add)
 	}
-	return splitsOf(ctx, s.scanner, files)
+	return s.splitsOf(ctx, s.scanner, files)
 }
 
 // Report gives the backlog under Delta's names.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/format"
-	"github.com/arrowstream/arrowstream/internal/format/csv"
 	"github.com/arrowstream/arrowstream/internal/format/lines"
+	"github.com/arrowstream/arrowstream/internal/format/partition"
 	"github.com/arrowstream/arrowstream/internal/options"
 	"github.com/arrowstream/arrowstream/internal/types"
 	"github.com/arrowstream/arrowstream/sources"
@@ -103,7 +103,7 @@ func (t *table) infer(ctx context.Context, listed []entry, known *types.Type) (*
 			files = append(files, t.folder.file(e))
 		}
 	}
-	d, text, schema := t.decoding, t.decoding.lines, types.Struct()
+	d, text := t.decoding, t.decoding.lines
 	switch t.Format {
 	case Text:
 		return cmp.Or(known, types.Struct(types.Field{Name: "value", Type: types.String})), nil
@@ -119,18 +119,7 @@ func (t *table) infer(ctx context.Context, listed []entry, known *types.Type) (*
 		}
 		return schema, err
 	}
-	for _, file := range files {
-		own, err := binaries[t.Format].infer(ctx, file)
-		if err != nil && !t.ignores(err) {
-			return nil, err
-		}
-		if err == nil {
-			if schema = merge(schema, own); !t.MergeSchema {
-				break
-			}
-		}
-	}
-	return schema, nil
+	return t.inferStated(ctx, files)
 }
 
 // withPartitions adds the columns that folders are named for.
@@ -142,12 +131,12 @@ func (t *table) withPartitions(schema *types.Type, listed []entry) *types.Type {
 				keys.Fields = append(keys.Fields, types.Field{Name: p.column, Type: types.Null})
 			}
 			if key := &keys.Fields[keys.Index(p.column)]; p.value != nil && key.Type != types.String {
-				key.Type = csv.Options{}.Widen(key.Type, *p.value)
+				key.Type = partition.Widen(key.Type, partition.TypeOf(*p.value))
 			}
 		}
 	}
 	for i, key := range keys.Fields {
-		if key.Type == types.Null || key.Type == types.Boolean {
+		if key.Type == types.Null {
 			keys.Fields[i].Type = types.String
 		}
 	}
@@ -187,7 +176,7 @@ func (t *table) check() error {
 	return t.decoding.check(t.schema)
 }
 
-func (r *stream) keepColumns(ctx context.Context, schema *types.Type) error {
+func (r *rows) keepColumns(ctx context.Context, schema *types.Type) error {
 	schema, _ = lines.WithoutColumn(schema, r.RescuedDataColumn)
 	return r.request.Notes.Put(ctx, schemaNote, []byte(schema.DDL()))
 }

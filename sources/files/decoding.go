@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -37,8 +38,7 @@ type decoding struct {
 	lines  lines.Options
 	json   jsonl.Options
 	csv    csv.Options
-	// cutter is that of text, or nil.
-	cutter func() lines.Cutter
+	text   lines.Syntax
 }
 
 func (s Source) decoding(ctx context.Context) (*decoding, error) {
@@ -47,23 +47,24 @@ func (s Source) decoding(ctx context.Context) (*decoding, error) {
 	if err != nil || !s.Format.isText() {
 		return d, err
 	}
-	guess := dialect == "auto"
-	if d.lines.GuessCharset = guess && s.Encoding == ""; s.Encoding != "" {
+	auto := dialect == "auto"
+	mode, badMode := lines.ParseMode(s.Mode)
+	if badMode != nil {
+		return nil, options.Blame("mode", badMode)
+	}
+	d.lines.ReplaceInvalid = !auto || s.Mode != ""
+	if s.Encoding != "" {
 		if d.lines.Charset, err = lines.ParseCharset(s.Encoding); err != nil {
 			return nil, options.Fault("encoding", err)
 		}
 	}
 	if s.Format == Text {
 		if s.WholeText {
-			d.cutter = lines.Delimited("")
+			d.text = lines.Delimited("")
 		} else if s.separator() != "" {
-			d.cutter = lines.Delimited(s.separator())
+			d.text = lines.Delimited(s.separator())
 		}
 		return d, nil
-	}
-	mode, badMode := lines.ParseMode(s.Mode)
-	if badMode != nil {
-		return nil, options.Blame("mode", badMode)
 	}
 	d.lines.Mode, d.lines.CorruptColumn, d.lines.RescueColumn = mode, cmp.Or(s.ColumnNameOfCorruptRecord, lines.DefaultCorruptColumn), s.RescuedDataColumn
 	if d.lines.Quarantine, err = s.quarantine(ctx); err != nil {
@@ -73,8 +74,8 @@ func (s Source) decoding(ctx context.Context) (*decoding, error) {
 	if err != nil {
 		return nil, err
 	}
-	d.json = s.jsonOptions(times, guess)
-	d.csv, err = s.csvOptions(times, guess)
+	d.json = s.jsonOptions(times, auto)
+	d.csv, err = s.csvOptions(times, auto)
 	return d, err
 }
 
@@ -114,7 +115,7 @@ func (s Source) times() (times lines.Times, err error) {
 func isTrue(option *bool) bool  { return option != nil && *option }
 func isFalse(option *bool) bool { return option != nil && !*option }
 
-func (s Source) jsonOptions(times lines.Times, guess bool) jsonl.Options {
+func (s Source) jsonOptions(times lines.Times, auto bool) jsonl.Options {
 	return jsonl.Options{
 		Leniency: jsonl.Leniency{
 			Comments: s.AllowComments, UnquotedKeys: s.AllowUnquotedFieldNames, LeadingZeros: s.AllowNumericLeadingZeros,
@@ -122,27 +123,27 @@ func (s Source) jsonOptions(times lines.Times, guess bool) jsonl.Options {
 			NoSingleQuotes: isFalse(s.AllowSingleQuotes), NoNonFinite: isFalse(s.AllowNonNumericNumbers),
 		},
 		Times: times, MultiLine: isTrue(s.MultiLine), LineSeparator: s.separator(), PrimitivesAsString: s.PrimitivesAsString,
-		GuessLayout: guess && s.MultiLine == nil, GuessValues: guess,
+		AutoLayout: auto && s.MultiLine == nil, AutoValues: auto,
 	}
 }
 
-func (s Source) csvOptions(times lines.Times, guess bool) (o csv.Options, err error) {
-	mark, err := choice("decimalSeparator", s.DecimalSeparator, ".", ",")
-	if err != nil {
+func (s Source) csvOptions(times lines.Times, auto bool) (o csv.Options, err error) {
+	if _, err := choice("decimalSeparator", s.DecimalSeparator, ".", ","); err != nil {
 		return o, err
 	}
 	o = csv.Options{
 		Header: isTrue(s.Header), CheckHeader: isFalse(s.EnforceSchema), MultiLine: isTrue(s.MultiLine), LineSeparator: s.separator(), Times: times,
-		Null: s.NullValue, Empty: s.EmptyValue, NaN: s.NaNValue, Inf: s.PositiveInf, NegativeInf: s.NegativeInf, DecimalComma: mark == ",",
+		Null: s.NullValue, Empty: s.EmptyValue, NaN: s.NaNValue, Inf: s.PositiveInf, NegativeInf: s.NegativeInf, DecimalMark: s.DecimalSeparator,
 	}
 	o.Dialect, err = csv.NewDialect(s.Separator, s.Quote, s.Escape, s.Comment)
-	if o.TrimLeading, o.TrimTrailing = isTrue(s.IgnoreLeadingWhiteSpace), s.IgnoreTrailingWhiteSpace; !guess {
+	o.TrimLeading, o.TrimTrailing = isTrue(s.IgnoreLeadingWhiteSpace), s.IgnoreTrailingWhiteSpace
+	if !auto {
 		o.Escape = cmp.Or(o.Escape, '\\')
 		return o, err
 	}
-	o.Guess = csv.Guess{
-		Separator: s.Separator == "", TrimLeading: s.IgnoreLeadingWhiteSpace == nil, Escape: s.Escape == "", MultiLine: s.MultiLine == nil, Header: s.Header == nil,
-		DecimalComma: s.DecimalSeparator == "", Order: s.EnforceSchema == nil, Rest: true,
+	o.Auto = csv.Auto{
+		Separator: s.Separator == "", TrimLeading: s.IgnoreLeadingWhiteSpace == nil, Escape: s.Escape == "",
+		MultiLine: s.MultiLine == nil, Header: s.Header == nil, Order: s.EnforceSchema == nil, Rest: true,
 	}
 	return o, err
 }
@@ -164,18 +165,29 @@ func (d *decoding) check(schema *types.Type) error {
 }
 
 func (d *decoding) reader(scan format.Scan) (format.Reader, error) {
-	stored, json, csv := d.lines.Stored(scan.Table), d.json, d.csv
-	json.Times.Zone = cmp.Or(json.Times.Zone, scan.TimeZone)
+	if !d.format.isText() {
+		return binaries[d.format].reader(scan), nil
+	}
+	stored := d.lines.Stored(scan.Table)
+	reader := lines.NewReader(scan, d.chooser(stored, scan.TimeZone), d.lines)
+	if d.format == Text {
+		return reader, checkText(stored, 1)
+	}
+	return reader, nil
+}
+
+// chooser reads a format of text. Zone is the session's.
+func (d *decoding) chooser(stored *types.Type, zone *time.Location) lines.Chooser {
+	json, csv := d.json, d.csv
+	json.Times.Zone = cmp.Or(json.Times.Zone, zone)
 	csv.Times.Zone = json.Times.Zone
 	switch d.format {
 	case JSON:
-		return lines.NewReader(scan, json.Chooser(stored), d.lines), nil
+		return json.Chooser(stored)
 	case CSV:
-		return lines.NewReader(scan, csv.Chooser(stored), d.lines), nil
-	case Text:
-		return lines.NewReader(scan, lines.Text(d.cutter), d.lines), checkText(stored, 1)
+		return csv.Chooser(stored)
 	}
-	return binaries[d.format].reader(scan), nil
+	return lines.Plain(d.text)
 }
 
 // checkText allows a table of text so many columns.

@@ -83,9 +83,10 @@ type Source struct {
 
 	// The fields from here on are for JSON, CSV and text.
 
-	// Dialect is "auto", the default, or "spark". Under the first, whatever these fields leave open is decided for each file from its start.
+	// Dialect is "auto", the default, or "spark". Under the first, what these fields leave open is read as the files show it.
 	Dialect string `option:"dialect"`
-	// Encoding is one such as UTF-8, UTF-16LE or ISO-8859-1.
+	// Encoding is that of files without a byte-order mark, such as windows-1252 or UTF-16LE. Empty means UTF-8.
+	// Bytes that do not fit it stop the query, unless Mode is set.
 	Encoding string `option:"encoding,charset"`
 	// LineSeparator ends records, in place of line breaks.
 	LineSeparator string `option:"lineSep"`
@@ -104,7 +105,7 @@ type Source struct {
 	BadRecordsPath string `option:"badRecordsPath"`
 	// RescuedDataColumn names a STRING column that takes, as JSON, the values that fit no other.
 	RescuedDataColumn string `option:"rescuedDataColumn"`
-	// MultiLine lets a record span lines. One file is then read by one core.
+	// MultiLine lets any record span lines; one file is then read by one core. Nil lets a record do so if it is sound.
 	MultiLine *bool `option:"multiLine"`
 	// DateFormat, TimestampFormat and TimestampNTZFormat are patterns such as "dd/MM/yyyy HH:mm".
 	DateFormat         string `option:"dateFormat"`
@@ -132,11 +133,11 @@ type Source struct {
 	Separator string `option:"sep,delimiter"`
 	// Quote is the character around a field that holds a separator. Nil means a double quote, and an empty string none.
 	Quote *string `option:"quote"`
-	// Escape is the character before a quote inside quotes. Empty means a backslash or a second quote.
+	// Escape is the character before a quote inside quotes. Empty means a second quote, and a backslash unless a file is plainly RFC 4180.
 	Escape string `option:"escape"`
 	// Comment, if set, is the first character of lines to skip.
 	Comment string `option:"comment" zero:"allowed"`
-	// DecimalSeparator is a point or a comma.
+	// DecimalSeparator is a point or a comma. Empty means the one that the table's numbers first show.
 	DecimalSeparator string `option:"decimalSeparator"`
 	// NullValue is the text that stands for NULL. An empty field without quotes always does.
 	NullValue string `option:"nullValue" zero:"allowed"`

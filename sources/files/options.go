@@ -21,11 +21,11 @@ func (s Source) AcceptsOption(name string) bool {
 		return true
 	case "mergeSchema":
 		return !s.Format.isText()
-	case "dialect", "encoding", "lineSep":
+	case "dialect", "encoding", "lineSep", "mode":
 		return s.Format.isText()
 	case "wholetext":
 		return s.Format == Text
-	case "mode", "columnNameOfCorruptRecord", "badRecordsPath", "rescuedDataColumn", "multiLine", "dateFormat", "timestampFormat", "timestampNTZFormat", "timeZone":
+	case "columnNameOfCorruptRecord", "badRecordsPath", "rescuedDataColumn", "multiLine", "dateFormat", "timestampFormat", "timestampNTZFormat", "timeZone":
 		return s.Format == JSON || s.Format == CSV
 	}
 	if strings.HasPrefix(name, "allow") || name == "primitivesAsString" {

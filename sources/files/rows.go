@@ -47,12 +47,19 @@ type rows struct {
 	// wanted is a struct of the request's columns.
 	wanted *types.Type
 	// readers are by the columns that a file's folders give.
-	readers map[string]format.Reader
+	readers     map[string]format.Reader
+	conventions conventions
+	// filled is the note of that name, once it has been read.
+	filled *types.Type
+	// origins has one for each of the splits last returned.
+	origins []origin
 }
 
 func (t *table) rows(request sources.Request) *rows {
 	all := format.Scan{Table: types.Struct(append(slices.Clip(t.schema.Fields), metadata)...), Columns: request.Columns}
-	return &rows{table: t, request: request, wanted: all.Output(), readers: map[string]format.Reader{}}
+	r := &rows{table: t, request: request, wanted: all.Output(), readers: map[string]format.Reader{}}
+	t.decoding.lines.Ask = r.ask
+	return r
 }
 
 // storedIn returns the columns that a file's folders do not give.
@@ -76,7 +83,8 @@ func (r *rows) constant(e entry, col int) (arrow.Array, error) {
 		return nil, nil
 	}
 	value, ok := partition.Value(p.value, f.Type, r.request.TimeZone)
-	if !ok {
+	isInferred := r.Schema == "" && r.SchemaHints == ""
+	if !ok || isInferred && value.NullN() == 0 && partition.IsRounded(*p.value, f.Type) {
 		misnamed := fault.Failed("INVALID_PARTITION_VALUE", "the file's folder gives %q for the column %q, which is of type %s", *p.value, f.Name, f.Type)
 		return nil, fault.At(fault.Position{File: file.Path}, misnamed.WithHint("rename the folder, or declare the column as STRING"))
 	}
@@ -85,6 +93,7 @@ func (r *rows) constant(e entry, col int) (arrow.Array, error) {
 
 func (r *rows) splits(ctx context.Context, files []entry) (splits []sources.Split, err error) {
 	schema := r.wanted.Schema()
+	r.origins = nil
 	for _, e := range files {
 		constants := make([]arrow.Array, len(r.request.Columns))
 		for i, col := range r.request.Columns {
@@ -92,7 +101,7 @@ func (r *rows) splits(ctx context.Context, files []entry) (splits []sources.Spli
 				return nil, err
 			}
 		}
-		reader, err := r.reader(e, constants)
+		reader, err := r.reader(e)
 		if err != nil {
 			return nil, fault.At(fault.Position{File: r.folder.file(e).Path}, err)
 		}
@@ -103,7 +112,8 @@ func (r *rows) splits(ctx context.Context, files []entry) (splits []sources.Spli
 				return nil, err
 			}
 		}
-		for _, part := range parts {
+		for i, part := range parts {
+			r.origins = append(r.origins, origin{e, i})
 			if slices.ContainsFunc(constants, func(value arrow.Array) bool { return value != nil }) {
 				part = partition.Fill(part, schema, constants, r.request.Allocator)
 			}
@@ -114,7 +124,7 @@ func (r *rows) splits(ctx context.Context, files []entry) (splits []sources.Spli
 }
 
 // reader gives those of the wanted columns that are not constants.
-func (r *rows) reader(e entry, constants []arrow.Array) (format.Reader, error) {
+func (r *rows) reader(e entry) (format.Reader, error) {
 	var key strings.Builder
 	for _, p := range r.folder.partitions(e.Name) {
 		fmt.Fprint(&key, p.column, "/")
@@ -122,21 +132,8 @@ func (r *rows) reader(e entry, constants []arrow.Array) (format.Reader, error) {
 	if known := r.readers[key.String()]; known != nil {
 		return known, nil
 	}
-	q := r.request
-	scan := format.Scan{Table: r.storedIn(e), BatchRows: q.BatchRows, Allocator: q.Allocator, TimeZone: q.TimeZone, Malformed: q.Malformed, Warn: q.Warn, Notice: q.Notice}
-	for i, f := range r.wanted.Fields {
-		if constants[i] == nil {
-			scan.Columns = append(scan.Columns, scan.Table.Index(f.Name))
-		}
-	}
-	all := scan
-	// What is kept aside must not depend on the columns that a query uses.
-	if r.BadRecordsPath != "" || r.RescuedDataColumn != "" && r.wanted.Index(r.RescuedDataColumn) >= 0 {
-		all.Columns = nil
-		for col := range all.Table.Fields {
-			all.Columns = append(all.Columns, col)
-		}
-	}
+	scan := r.scanOf(e)
+	all := r.decodedScan(scan)
 	reader, err := r.decoding.reader(all)
 	if len(all.Columns) > len(scan.Columns) {
 		reader = narrowed{reader, scan}
@@ -145,6 +142,30 @@ func (r *rows) reader(e entry, constants []arrow.Array) (format.Reader, error) {
 		r.readers[key.String()] = reader
 	}
 	return reader, err
+}
+
+// scanOf returns the wanted columns that are stored in a file.
+func (r *rows) scanOf(e entry) format.Scan {
+	q := r.request
+	scan := format.Scan{Table: r.storedIn(e), BatchRows: q.BatchRows, Allocator: q.Allocator, TimeZone: q.TimeZone}
+	scan.Malformed, scan.Warn, scan.Notice = q.Malformed, q.Warn, q.Notice
+	for _, f := range r.wanted.Fields {
+		if col := scan.Table.Index(f.Name); col >= 0 {
+			scan.Columns = append(scan.Columns, col)
+		}
+	}
+	return scan
+}
+
+// decodedScan widens a scan to all columns if records or values are kept aside, as that must not depend on what a query uses.
+func (r *rows) decodedScan(scan format.Scan) format.Scan {
+	if r.BadRecordsPath != "" || r.RescuedDataColumn != "" && r.wanted.Index(r.RescuedDataColumn) >= 0 {
+		scan.Columns = nil
+		for col := range scan.Table.Fields {
+			scan.Columns = append(scan.Columns, col)
+		}
+	}
+	return scan
 }
 
 // narrowed picks a scan's columns from a reader of them all.

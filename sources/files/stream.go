@@ -54,6 +54,9 @@ func openStream(ctx context.Context, rows *rows) (_ *stream, err error) {
 	if r.Schema == "" {
 		err = r.keepColumns(ctx, r.schema)
 	}
+	if err == nil {
+		err = r.loadConventions(ctx)
+	}
 	if r.request.Bounded && err == nil {
 		r.fixed, err = r.folder.list(ctx, nil)
 	}
@@ -83,6 +86,9 @@ func (r *stream) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	}
 	if r.Schema == "" {
 		r.at.Notes = append(r.at.Notes, schemaNote)
+	}
+	if r.hasConventions() {
+		r.at.Notes = append(r.at.Notes, conventionsNote)
 	}
 	r.seen, err = r.history.seen(ctx, r.request.Notes, known)
 	return r.at, err
@@ -188,9 +194,13 @@ func (r *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources
 	if err == nil {
 		err = r.evolve(ctx, h.Batch)
 	}
+	if err == nil {
+		err = r.typeEmptyColumns(ctx, h)
+	}
 	if err != nil {
 		return nil, err
 	}
+	r.conventions.begin(h.last, h.Batch)
 	if r.cleaner != nil {
 		r.cleaner.begin()
 	}

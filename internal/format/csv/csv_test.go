@@ -155,13 +155,12 @@ func FuzzAgainstStandardLibrary(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data string) {
 		var got [][]string
 		c := cutter{Dialect: o.Dialect}
-		err := lines.Each(t.Context(), formattest.File(data), o.Chooser(nil), lines.Options{}, func(record []byte) bool {
-			var fields []string
-			for c.reset(record); c.more(); {
-				value, _ := c.next()
-				fields = append(fields, string(value))
-			}
-			got = append(got, fields)
+		text, err := lines.Open(t.Context(), formattest.File(data), lines.Options{})
+		if err != nil {
+			return // not text
+		}
+		err = text.Each(&lines.Pass{Context: t.Context()}, (&layout{Options: o}).syntax(), func(s *lines.Scanner) bool {
+			got = append(got, c.fields(s.Record()))
 			return true
 		})
 		reader := standard.NewReader(strings.NewReader(data))

@@ -4,6 +4,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,14 +29,14 @@ type Options struct {
 	Empty string
 	// NaN, Inf and NegativeInf are further words for those numbers, if they are set.
 	NaN, Inf, NegativeInf string
-	// DecimalComma means that numbers are written as in 1.234,5.
-	DecimalComma bool
+	// DecimalMark is "." or ",". If it is empty, it is the table's under Auto.Rest, and otherwise a point.
+	DecimalMark string
 	// CheckHeader refuses a file whose header does not name the columns, in order.
 	CheckHeader bool
 	// LineSeparator ends records, if line breaks do not.
 	LineSeparator string
 	Times         lines.Times
-	Guess         Guess
+	Auto          Auto
 }
 
 // CheckSchema reports whether CSV can hold a table with the fields of a struct.
@@ -51,32 +52,31 @@ func CheckSchema(table *types.Type) error {
 
 type decoder struct {
 	cutter
-	manner
+	Options
+	pass   *lines.Pass
 	wanted []types.Field
-	// columns has, for each field of a record, its place among the wanted ones or -1. Absent are those that no field fills.
-	columns, absent []int
+	// names has the column of each field of a record, and columns its place among the wanted ones or -1.
+	names   []string
+	columns []int
+	// absent are the wanted columns that no field fills.
+	absent []int
 	// pruned means that some of the table's columns are not wanted.
 	pruned bool
-	// loosened notes that a value was read loosely.
-	loosened         bool
+	// mark is the decimal mark, once it is known.
+	mark             string
 	problem          lines.Problem
 	scratch, rescued []byte
 }
 
-// A manner is how one file is read: the options, and what was guessed.
-type manner struct {
-	Options
-	// names has the column of each field. It is a header's own name for one that the table lacks.
-	names []string
-	// loosely reads numbers in more spellings, and values with spaces around them, and skipsEmpty passes over records of only separators.
-	loosely, skipsEmpty bool
-}
-
-func newDecoder(m manner, stored, wanted *types.Type) *decoder {
-	d := &decoder{cutter: cutter{Dialect: m.Dialect}, manner: m, wanted: wanted.Fields, pruned: len(wanted.Fields) < len(stored.Fields)}
-	if d.names == nil {
-		d.names = stored.Names()
+func (l *layout) newDecoder(pass *lines.Pass, wanted *types.Type) *decoder {
+	d := &decoder{cutter: l.newCutter(pass), Options: l.Options, pass: pass, wanted: wanted.Fields, names: l.columnNames()}
+	d.pruned = len(wanted.Fields) < len(l.stored.Fields)
+	if l.Auto.Rest {
+		d.Times.Pass = pass
+	} else {
+		d.DecimalMark = cmp.Or(d.DecimalMark, decimalPoint)
 	}
+	d.mark = d.DecimalMark
 	wantedNames := wanted.Names()
 	for _, name := range d.names {
 		d.columns = append(d.columns, slices.Index(wantedNames, name))
@@ -90,7 +90,7 @@ func newDecoder(m manner, stored, wanted *types.Type) *decoder {
 }
 
 func (d *decoder) Decode(record []byte, rows *column.Builder) *lines.Problem {
-	if d.blank(record) || d.skipsEmpty && d.isEmpty(record) {
+	if d.cutter.blank(record) || d.Auto.Rest && d.cutter.isEmpty(record) {
 		return nil
 	}
 	return d.decode(record, rows)
@@ -112,14 +112,12 @@ func (d *decoder) decode(record []byte, rows *column.Builder) *lines.Problem {
 			continue
 		}
 		b, f := rows.Child(col), &d.wanted[col]
+		d.pass.IsCut = !d.more() && (found < len(d.columns) || d.unclosed)
 		if isNull(value, quoted, d.Null) {
 			b.AppendNull()
 		} else if !d.convert(b, f.Type, value) && !d.convertOtherwise(b, f.Type, value) {
-			if b.AppendNull(); d.problem.Cause == "" {
-				if d.problem = lines.Misfit(at, value, f.Name, f.Type); slices.Contains(nullWords, strings.ToUpper(string(value))) {
-					d.problem.Cause += ": if it stands for NULL, give it as nullValue"
-				}
-			}
+			b.AppendNull()
+			d.misfit(at, value, f)
 		}
 	}
 	for _, col := range d.absent {
@@ -137,6 +135,17 @@ func (d *decoder) decode(record []byte, rows *column.Builder) *lines.Problem {
 
 var nullWords = []string{"NULL", "NA", "N/A", "#N/A", "NONE", "NAN", "-", `\N`}
 
+// misfit notes the first value of a record that is not of its column's type.
+func (d *decoder) misfit(at int, value []byte, f *types.Field) {
+	if d.problem.Cause != "" {
+		return
+	}
+	d.problem = d.Times.Misfit(at, value, f.Name, f.Type)
+	if slices.Contains(nullWords, strings.ToUpper(string(value))) {
+		d.problem.Cause += ": if it stands for NULL, give it as nullValue"
+	}
+}
+
 func isNull(value []byte, quoted bool, null string) bool {
 	return len(value) == 0 && !quoted || string(value) == null
 }
@@ -145,12 +154,15 @@ func isNull(value []byte, quoted bool, null string) bool {
 // the first, and only when the query wants every column.
 func (d *decoder) misshapen(found int) {
 	offset := min(d.at, len(d.record))
+	if d.Auto.Rest && d.more() && len(bytes.Trim(d.record[offset:], d.cutter.Separator+" ")) == 0 {
+		return // separators at the end lose nothing
+	}
 	for ; d.more(); found++ {
 		d.next()
 	}
-	cause := fmt.Sprintf("the record has %d fields where the table has %d, with %q as the separator", found, len(d.columns), d.Separator)
+	cause := fmt.Sprintf("the record has %d fields where the table has %d, with %q as the separator", found, len(d.columns), d.cutter.Separator)
 	if d.unclosed {
-		cause = "a quote is not closed; if fields hold line breaks, set multiLine"
+		cause = "a quote is not closed; if the field goes on in the next lines, set multiLine to true"
 	}
 	tolerated := found == len(d.columns) || d.pruned
 	d.problem = lines.Problem{Offset: offset, Cause: cause, Tolerated: tolerated && d.problem.Cause == "", Rescuable: found > len(d.columns) && !d.unclosed}
@@ -170,9 +182,9 @@ func (d *decoder) convert(b *column.Builder, t *types.Type, value []byte) bool {
 		return ok && lines.AppendInteger(b, t.Kind, n)
 	case types.KindFloat, types.KindDouble:
 		s = text.Trim(s)
-		return !d.DecimalComma && isFloatSpelling(s) && lines.AppendFraction(b, t, s)
+		return d.isPlain(s) && isFloatSpelling(s) && lines.AppendFraction(b, t, s)
 	case types.KindDecimal:
-		return !d.DecimalComma && lines.AppendFraction(b, t, d.withoutCommas(value))
+		return d.isPlain(s) && lines.AppendFraction(b, t, s)
 	case types.KindBoolean:
 		truth, ok := parseBool(s)
 		if ok {
@@ -183,7 +195,12 @@ func (d *decoder) convert(b *column.Builder, t *types.Type, value []byte) bool {
 	return d.Times.Append(b, t, s)
 }
 
-// convertOtherwise takes what convert does not, if options or guesses allow it.
+// isPlain reports whether a point in a number, if it has one, is known to be the decimal mark.
+func (d *decoder) isPlain(number string) bool {
+	return d.mark == decimalPoint || strings.IndexByte(number, '.') < 0
+}
+
+// convertOtherwise takes what convert does not, as far as the options allow.
 func (d *decoder) convertOtherwise(b *column.Builder, t *types.Type, value []byte) bool {
 	s := column.AsString(value)
 	if t.IsFloating() {
@@ -193,25 +210,20 @@ func (d *decoder) convertOtherwise(b *column.Builder, t *types.Type, value []byt
 			}
 		}
 	}
-	if !d.loosely && !d.DecimalComma {
+	// Spark drops all commas from a decimal, and so reads 1,5 as fifteen. Here they must be between thousands.
+	hasThousands := t.Kind == types.KindDecimal && strings.Contains(s, ",")
+	if !d.Auto.Rest && d.mark != decimalComma && !hasThousands {
 		return false
 	}
-	value, ok := trimRight(trimLeft(value)), true
-	switch number, _ := plainNumber(d.scratch[:0], value, d.DecimalComma); {
+	value = trimRight(trimLeft(value))
+	switch {
 	case len(value) == 0:
 		b.AppendNull()
-	case t.IsFloating() && d.loosely && number == nil:
-		ok = lines.AppendFraction(b, t, column.AsString(value)) // inf or nan
-	case number != nil && t.IsIntegral():
-		n, whole := text.ParseInt(text.TrimZeroFraction(column.AsString(number)))
-		d.scratch, ok = number, whole && lines.AppendInteger(b, t.Kind, n)
-	case number != nil && t.IsNumeric():
-		d.scratch, ok = number, lines.AppendFraction(b, t, column.AsString(number))
-	default:
-		ok = len(value) < len(s) && d.convert(b, t, value)
+		return true
+	case t.IsNumeric():
+		return d.convertNumber(b, t, value)
 	}
-	d.loosened = d.loosened || ok
-	return ok
+	return len(value) < len(s) && d.convert(b, t, value)
 }
 
 // isFloatSpelling rules out the words that a cast takes for NaN and infinity but CSV does not.
@@ -229,18 +241,4 @@ func isFloatSpelling(s string) bool {
 func parseBool(s string) (truth, ok bool) {
 	truth = strings.EqualFold(s, "true")
 	return truth, truth || strings.EqualFold(s, "false")
-}
-
-// withoutCommas drops the commas between thousands. Spark drops all, and so reads 1,5 as fifteen; here that stays unreadable.
-func (d *decoder) withoutCommas(value []byte) string {
-	d.scratch = d.scratch[:0]
-	for {
-		group, rest, found := bytes.Cut(value, []byte{','})
-		digits := len(rest) - len(bytes.TrimLeft(rest, "0123456789"))
-		if !found || digits < 2 || digits > 3 || digits == 2 && !bytes.HasPrefix(rest[2:], []byte{','}) || bytes.IndexByte(group, '.') >= 0 {
-			d.scratch = append(d.scratch, value...)
-			return column.AsString(d.scratch)
-		}
-		d.scratch, value = append(d.scratch, group...), rest
-	}
 }

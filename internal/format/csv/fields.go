@@ -75,7 +75,9 @@ type cutter struct {
 	// unclosed is set when the record ends inside quotes.
 	unclosed bool
 	// stray is set when a quote neither ends a field nor is escaped.
-	stray     bool
+	stray bool
+	// isRFC, if set, is asked at the first backslash that could be an escape whether the file has none.
+	isRFC     func() bool
 	unescaped []byte
 }
 
@@ -147,6 +149,13 @@ func (c *cutter) quoted(start int) []byte {
 			continue
 		}
 		if at+1 < len(record) && (b == escape || doubling) && (record[at+1] == c.Quote || record[at+1] == b) {
+			if b != c.Quote && c.isRFC != nil {
+				if c.isRFC() {
+					c.Escape = c.Quote
+				}
+				c.isRFC = nil
+				return c.quoted(start)
+			}
 			c.unescaped = append(c.unescaped, record[copied:at]...)
 			at++
 			copied = at
@@ -164,17 +173,11 @@ func (c *cutter) quoted(start int) []byte {
 	return upTo(len(record))
 }
 
-// continues reports whether a line ends inside quotes, given whether it starts inside them.
-func (d *Dialect) continues(line []byte, continued bool) bool {
-	if bytes.IndexByte(line, d.Quote) < 0 || !continued && d.blank(line) {
-		return continued
+// fields returns copies of a record's values, though no more than one past the limit.
+func (c *cutter) fields(record []byte) (fields []string) {
+	for c.reset(record); c.more() && len(fields) <= maxColumns; {
+		value, _ := c.next()
+		fields = append(fields, string(value))
 	}
-	c := cutter{Dialect: *d, record: line}
-	if continued {
-		c.quoted(0)
-	}
-	for c.more() {
-		c.next()
-	}
-	return c.unclosed
+	return fields
 }

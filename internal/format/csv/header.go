@@ -1,117 +1,112 @@
 package csv
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/arrowstream/arrowstream/internal/format/lines"
 	"github.com/arrowstream/arrowstream/internal/types"
 )
 
-// findHeader moves the start past a header and what stands above it, and sends fields to columns by it.
-func (s *sniffer) findHeader() error {
-	if !s.Header && !s.Guess.Header {
+// takeHeader moves the start past a header and the titles above it, and sends fields to columns by it.
+func (l *layout) takeHeader(ctx context.Context) error {
+	at := l.findHeader(ctx)
+	if at < 0 {
 		return nil
 	}
-	rows, at := s.rows(layoutRecords), 0
-	if len(rows) == 0 && s.Header && !s.prefix.Whole {
-		return errors.New("the header does not end within the first MiB")
+	if at > 0 {
+		l.notice("the %d rows above its header are left out", at)
 	}
-	if s.Guess.Rest {
-		at = s.headerAmong(rows)
-	}
-	if at < 0 && s.Header {
-		at = 0
-	}
-	if at < 0 || at >= len(rows) {
+	l.header, l.start = l.head[at].fields, l.head[at].next
+	if l.stored == nil {
 		return nil
 	}
-	if s.header, s.start = rows[at].fields, rows[at].next; at > 0 {
-		s.chose("the %d rows above its header are left out", at)
-	}
-	if !s.Header {
-		s.chose("it has a header")
-	}
-	if s.stored == nil {
-		return nil
-	}
-	return s.arrange()
+	return l.arrange()
 }
 
-// headerAmong returns the first row that is a header, if all before it are titles, and otherwise -1.
-func (s *sniffer) headerAmong(rows []row) int {
-	width, _ := usualWidth(rows)
-	for i, r := range rows {
-		if s.stored == nil {
-			if width > 1 && r.filled() <= 1 && i+1 < len(rows) && rows[len(rows)-1].filled() > 1 && (len(r.fields) < width || width > 2) {
-				continue
-			}
-			if s.Header || s.looksLikeHeader(r, rows[i+1:]) {
-				return i
-			}
-			return -1
-		}
-		columns := len(s.stored.Fields)
-		if _, n := s.match(r.fields); n > 0 && (n > 1 || i == 0) && (n == columns || n > 1 && (2*n > columns || n == r.filled())) {
+// findHeader returns which of the first records is the header, or -1.
+func (l *layout) findHeader(ctx context.Context) int {
+	if len(l.head) == 0 || !l.Header && !l.Auto.Header {
+		return -1
+	}
+	at := -1
+	if l.Auto.Rest && l.stored == nil {
+		at = l.inferHeader()
+	} else if l.Auto.Rest {
+		at = l.findNames(ctx)
+	}
+	if l.Header {
+		return max(at, 0)
+	}
+	return at
+}
+
+// findNames returns the first record that names the table's columns, unless a row of data comes before it.
+func (l *layout) findNames(ctx context.Context) int {
+	columns, isRow := len(l.stored.Fields), l.newRowTest(ctx)
+	for i, r := range l.head {
+		found, named := l.match(r.fields)
+		filled, isComplete := countFilled(r.fields), len(slices.DeleteFunc(found, func(col int) bool { return col < 0 })) == columns
+		if named > 1 && (2*named > columns || named == filled) || named == 1 && isComplete && i == 0 {
 			return i
 		}
-		if s.isData(r) && 2*r.filled() > columns {
-			return -1
+		if isRow(r.record) && (2*filled > columns || slices.ContainsFunc(r.fields, l.isValue)) {
+			break
 		}
 	}
 	return -1
 }
 
-// looksLikeHeader reports whether a row has only words, and one of them stands over numbers, dates or booleans.
-func (s *sniffer) looksLikeHeader(first row, rest []row) (typed bool) {
-	loose := s.Options
-	loose.DecimalComma = s.Separator != ","
-	typeOf := func(t *types.Type, field string) *types.Type {
-		if field = strings.TrimSpace(field); field == "" || field == s.Null {
-			return t
-		}
-		if exact := s.Widen(t, field); exact != types.String {
-			return exact
-		}
-		return loose.Widen(t, field)
+// inferHeader returns the first record that is no title, if it has only words and one of them stands over numbers, dates or booleans.
+// Where the options promise a header, it is enough that an empty row sets it apart from the titles.
+func (l *layout) inferHeader() int {
+	at := 0
+	if width, _ := usualWidth(l.head); width > 1 {
+		at = slices.IndexFunc(l.head, func(r row) bool { return countFilled(r.fields[1:]) > 0 })
 	}
-	for i, field := range first.fields {
-		own, below := typeOf(types.Null, field), types.Null
-		if own != types.String && own != types.Null {
-			return false
-		}
-		for _, r := range rest {
-			if i < len(r.fields) {
-				below = typeOf(below, r.fields[i])
+	if at < 0 || slices.ContainsFunc(l.head[:at+1], func(r row) bool { return slices.ContainsFunc(r.fields, l.isValue) }) {
+		return -1
+	}
+	if at > 0 && l.Header && (countFilled(l.head[at-1].fields) == 0 || l.head[at].next.Lines > l.head[at-1].next.Lines+1) {
+		return at
+	}
+	for i, field := range l.head[at].fields {
+		values, words := 0, 0
+		for _, r := range l.head[at+1:] {
+			if i < len(r.fields) && l.isValue(r.fields[i]) {
+				values++
+			} else if i < len(r.fields) && l.isWord(r.fields[i]) {
+				words++
 			}
 		}
-		typed = typed || own == types.String && below != types.String && below != types.Null
+		if l.isWord(field) && values > 0 && words == 0 {
+			return at
+		}
 	}
-	return typed
+	return -1
 }
 
-// plainName is what is left of a name without its letter case and spacing.
-func plainName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || r == '_' || r == '-' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
+// isValue reports whether a field is a number, date or boolean in some spelling.
+func (l *layout) isValue(field string) bool {
+	field = strings.TrimSpace(field)
+	_, isDate := (&lines.Times{Pass: &lines.Pass{}}).Parse(types.KindDate, field)
+	return isDate || l.typeOf(field) != types.String || plainNumber(nil, []byte(field), decimalComma) != nil
+}
+
+func (l *layout) isWord(field string) bool {
+	return strings.TrimSpace(field) != "" && field != l.Null && !l.isValue(field)
 }
 
 // match returns the column that each field names, or -1, and how many are named.
-func (s *sniffer) match(fields []string) (columns []int, matched int) {
-	columns, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(s.stored.Fields))
-	fields = s.clipped(fields)
+func (l *layout) match(fields []string) (columns []int, matched int) {
+	columns, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(l.stored.Fields))
 	// A name as inference would give it wins over one that is only alike.
-	names := name(fields, s.Null)
-	for _, key := range []func(string) string{strings.ToLower, plainName} {
+	names := name(fields, l.Null)
+	for _, key := range []func(string) string{strings.ToLower, lines.PlainName} {
 		free := map[string]int{}
-		for col, f := range slices.Backward(s.stored.Fields) {
+		for col, f := range slices.Backward(l.stored.Fields) {
 			if !taken[col] {
 				free[key(f.Name)] = col
 			}
@@ -122,65 +117,65 @@ func (s *sniffer) match(fields []string) (columns []int, matched int) {
 				col, ok = free[key(fields[i])]
 			}
 			if ok && columns[i] < 0 && !taken[col] {
-				if columns[i], taken[col] = col, true; fields[i] != "" {
-					matched++
-				}
+				columns[i], taken[col] = col, true
+				matched += countFilled(fields[i : i+1])
 			}
 		}
 	}
 	return columns, matched
 }
 
-// clipped cuts fields that are far longer than any column's name, so that long values cost no more than short ones.
-func (s *sniffer) clipped(fields []string) []string {
-	const padding = 256
-	most := padding
-	for _, f := range s.stored.Fields {
-		most = max(most, utf8.UTFMax*len(f.Name)+padding)
-	}
-	fields = slices.Clone(fields)
-	for i, field := range fields {
-		fields[i] = field[:min(len(field), most)]
-	}
-	return fields
-}
-
-func (s *sniffer) arrange() error {
-	columns, matched := s.match(s.header)
+func (l *layout) arrange() error {
+	columns, matched := l.match(l.header)
 	moved := -1
 	for i, col := range slices.Backward(columns) {
 		if col >= 0 && col != i {
 			moved = i
 		}
 	}
-	all := s.stored.Names()
-	if s.CheckHeader && (moved >= 0 || matched < len(all)) {
-		return fmt.Errorf("its header has %s where the table has %s, and enforceSchema is false", strings.Join(s.header, ", "), strings.Join(all, ", "))
+	all := l.stored.Names()
+	if l.CheckHeader && (moved >= 0 || matched < len(all)) {
+		const differs = "its header has %s where the table has %s, and enforceSchema is false"
+		return l.text.Unreadable(differs, strings.Join(l.header, ", "), strings.Join(all, ", "))
 	}
 	// With as many fields as columns and none out of its place, the others are only named otherwise.
-	if renamed := moved < 0 && matched < len(all) && len(columns) == len(all); !s.Guess.Order || matched == 0 || renamed {
+	renamed := moved < 0 && matched < len(all) && len(columns) == len(all)
+	if !l.Auto.Order || matched == 0 || renamed {
 		if moved >= 0 && moved < len(all) {
-			s.doubts = append(s.doubts, fmt.Sprintf("the header's %q is read into the column %q, since fields go to columns by position", s.header[moved], all[moved]))
+			const misplaced = "the header's %q is read into the column %q, since fields go to columns by position"
+			l.warnings = append(l.warnings, fmt.Sprintf(misplaced, l.header[moved], all[moved]))
 		}
 		return nil
 	}
 	var unknown []string
-	for i, f := range name(s.header, s.Null) {
+	for i, f := range name(l.header, l.Null) {
 		if columns[i] >= 0 {
-			f.Name = all[columns[i]]
-		} else if unknown = append(unknown, f.Name); slices.Contains(all, f.Name) {
+			l.names = append(l.names, all[columns[i]])
+			continue
+		}
+		unknown = append(unknown, f.Name)
+		if slices.Contains(all, f.Name) {
 			f.Name += fmt.Sprint(i)
 		}
-		s.names = append(s.names, f.Name)
+		l.names = append(l.names, f.Name)
 	}
 	if moved >= 0 {
-		s.chose("its header has the columns in another order")
+		l.notice("its header has the columns in another order")
 	}
 	if unknown != nil {
-		s.chose("the table has no column for its %s", strings.Join(unknown, ", "))
+		l.notice("the table has no column for its %s", strings.Join(unknown, ", "))
 	}
-	if absent := slices.DeleteFunc(all, func(name string) bool { return slices.Contains(s.names, name) }); len(absent) > 0 {
-		s.doubts = append(s.doubts, "its header lacks "+strings.Join(absent, ", ")+", which is read as NULL")
+	absent := slices.DeleteFunc(all, func(name string) bool { return slices.Contains(l.names, name) })
+	if len(absent) > 0 {
+		l.warnings = append(l.warnings, "its header lacks "+strings.Join(absent, ", ")+", which is read as NULL")
 	}
 	return nil
+}
+
+// columnNames returns the column of each field of a record.
+func (l *layout) columnNames() []string {
+	if l.names != nil {
+		return l.names
+	}
+	return l.stored.Names()
 }

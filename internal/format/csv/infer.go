@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"strconv"
@@ -48,56 +49,68 @@ func (o Options) InferSchema(ctx context.Context, files []format.File, text line
 	return all, nil
 }
 
-func (o Options) inferFile(ctx context.Context, file format.File, text lines.Options, known *types.Type, typed bool) (fields []types.Field, byName bool, err error) {
-	var s *sniffer
-	choose := func(prefix lines.Prefix) (lines.Syntax, error) {
-		s = &sniffer{manner: manner{Options: o}, stored: known, prefix: prefix}
-		syntax, err := s.choose()
-		if s.header != nil {
-			fields = name(s.header, o.Null)
-		}
-		return syntax, err
-	}
-	var c cutter
-	err = lines.Each(ctx, file, choose, text, func(record []byte) bool {
-		if s.blank(record) || known != nil && s.names == nil {
-			return known == nil || s.names != nil
-		}
-		if c.Dialect = s.Dialect; fields == nil {
-			fields = name(make([]string, len(s.fields(record))), "")
-		}
-		c.reset(record)
-		for i := 0; typed && i < len(fields) && c.more(); i++ {
-			if value, quoted := c.next(); !isNull(value, quoted, o.Null) && fields[i].Type != types.String {
-				fields[i].Type = s.Widen(fields[i].Type, column.AsString(value))
-			}
-		}
-		return typed
-	})
-	switch {
-	case err != nil:
+func (o Options) inferFile(ctx context.Context, file format.File, options lines.Options, known *types.Type, typed bool) ([]types.Field, bool, error) {
+	text, err := lines.Open(ctx, file, options)
+	if err != nil {
 		return nil, false, err
-	case len(fields) > maxColumns:
-		return nil, false, file.Unreadable("the first record has more than %d fields", maxColumns)
-	case known != nil && s.names == nil:
-		return nil, false, nil
 	}
-	for i := range s.names {
-		if known.Index(s.names[i]) >= 0 {
-			fields[i].Name = s.names[i]
+	l, err := o.layoutOf(ctx, text, known)
+	if err != nil || len(l.head) == 0 || known != nil && l.names == nil {
+		return nil, false, err
+	}
+	fields := name(l.header, o.Null)
+	if l.header == nil {
+		fields = name(make([]string, len(l.head[0].fields)), "")
+	}
+	if len(fields) > maxColumns {
+		return nil, false, file.Unreadable("the first record has more than %d fields", maxColumns)
+	}
+	for i, name := range l.names {
+		if known.Index(name) >= 0 {
+			fields[i].Name = name
 		}
 	}
-	return fields, o.Guess.Order && s.header != nil, nil
+	if typed {
+		err = l.inferTypes(&lines.Pass{Context: ctx}, fields)
+	}
+	return fields, o.Auto.Order && l.header != nil, err
 }
 
-// Widen returns the narrowest type that holds both the values of t and one that is spelled so.
-func (o Options) Widen(t *types.Type, spelled string) *types.Type {
-	if o.DecimalComma {
-		if number, _ := plainNumber(nil, []byte(spelled), true); number != nil {
-			spelled = string(number)
+// inferTypes gives each field the type of its values. Numbers with decimal commas are doubles, unless the file has decimal points.
+func (l *layout) inferTypes(pass *lines.Pass, fields []types.Field) error {
+	// hasComma and needsPoint say of each field whether a value has a comma, and whether one is no number under a decimal comma.
+	hasComma, needsPoint := make([]bool, len(fields)), make([]bool, len(fields))
+	c := l.newCutter(pass)
+	var scratch [64]byte
+	err := l.text.Each(pass, l.syntax(), func(s *lines.Scanner) bool {
+		c.measure(s.Record(), false)
+		if c.blank(s.Record()) || c.unclosed && s.Recut() {
+			return true
+		}
+		c.reset(s.Record())
+		for i := 0; i < len(fields) && c.more(); i++ {
+			value, quoted := c.next()
+			if isNull(value, quoted, l.Null) || fields[i].Type == types.String && needsPoint[i] {
+				continue
+			}
+			fields[i].Type = wider(fields[i].Type, l.typeOf(column.AsString(value)))
+			hasComma[i] = hasComma[i] || bytes.IndexByte(value, ',') >= 0
+			needsPoint[i] = needsPoint[i] || plainNumber(scratch[:0], value, decimalComma) == nil
+		}
+		return true
+	})
+	takesComma := l.DecimalMark == "" && l.Auto.Rest && l.Separator != ","
+	for i, f := range fields {
+		takesComma = takesComma && (f.Type != types.Double || !needsPoint[i])
+	}
+	for i, f := range fields {
+		if (takesComma || l.DecimalMark == decimalComma) && hasComma[i] && !needsPoint[i] {
+			fields[i].Type = types.Double
+		} else if l.DecimalMark == decimalComma && f.Type == types.Double && needsPoint[i] {
+			fields[i].Type = types.String
 		}
 	}
-	return wider(t, o.typeOf(spelled))
+	return err
 }
 
 // name gives columns the header's names, with their position added to those that are missing or repeated.
@@ -133,10 +146,10 @@ func (o Options) typeOf(s string) *types.Type {
 		return types.Double
 	}
 	// Without a pattern a date may be followed by a time, which must not be lost.
-	if _, ok := o.Times.ParseDate(s); ok && (o.Times.Date != nil || len(s) == len("yyyy-MM-dd") && !strings.ContainsAny(s, " T")) {
+	if _, ok := o.Times.Parse(types.KindDate, s); ok && (o.Times.Patterns[types.KindDate] != nil || len(s) == len("yyyy-MM-dd") && !strings.ContainsAny(s, " T")) {
 		return types.Date
 	}
-	if _, ok := o.Times.ParseTimestamp(s); ok {
+	if _, ok := o.Times.Parse(types.KindTimestamp, s); ok {
 		return types.Timestamp
 	}
 	if _, ok := parseBool(s); ok {

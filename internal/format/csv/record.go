@@ -11,7 +11,7 @@ import (
 // NewRecordDecoder returns a decoder of single records with the fields of a
 // struct. Unlike a file's, it takes a blank one as a row.
 func (o Options) NewRecordDecoder(t *types.Type) lines.Decoder {
-	return recordDecoder{newDecoder(manner{Options: o}, t, t)}
+	return recordDecoder{(&layout{Options: o, stored: t}).newDecoder(&lines.Pass{}, t)}
 }
 
 type recordDecoder struct{ *decoder }

@@ -31,13 +31,8 @@ func Main(m *testing.M) {
 
 // File returns a file named "f" that holds data.
 func File[T string | []byte](data T) format.File {
-	content := inMemory{bytes.NewReader([]byte(data))}
-	return format.File{Path: "f", Size: int64(len(data)), Open: func(context.Context) (format.Content, error) { return content, nil }}
+	return format.File{Path: "f"}.Holding([]byte(data))
 }
-
-type inMemory struct{ *bytes.Reader }
-
-func (inMemory) Close() error { return nil }
 
 // OutsideData returns a path in the folder of public data files, and skips the test if there is none.
 func OutsideData(t testing.TB, name string) string {

@@ -1,73 +1,123 @@
 package jsonl
 
-import "bytes"
+import (
+	"bytes"
 
-// A cutter finds the objects of a file by their brackets alone, wherever its lines end. Arrays around them are opened.
+	"github.com/arrowstream/arrowstream/internal/format/lines"
+)
+
+// A cutter finds objects wherever lines end, and opens the arrays around them. A record
+// spans lines only if it is sound, so one that is cut short never takes the next with it.
 type cutter struct {
-	comments bool
-	open     int
+	scanner
+	// open counts the arrays that are not yet closed, and indent the spaces at the start of the current line.
+	open, indent int
 }
 
-func (c *cutter) Cut(text []byte, final bool) (start, end, next int) {
-	s := scanner{Leniency: Leniency{Comments: c.comments}, data: text}
-	start = s.space(0)
-	switch b := s.peek(start); {
-	case start == len(text) && !final, b == '/' && c.comments && !final:
-		return 0, 0, 0 // it may be in the middle of a comment
-	case start == len(text):
-		return 0, -1, start
-	case b == '[':
+func (c *cutter) Cut(text []byte, final bool) (end, next int) {
+	c.data = text
+	start, following := c.space(0), c.space(1)
+	switch first := c.peek(0); {
+	case !final && c.mayGoOn(start), !final && following == len(text):
+		return 0, 0
+	case start > 0:
+		c.indent = start - bytes.LastIndexAny(text[:start], "\r\n") - 1
+		return -1, start
+	case first == '[' && (c.peek(following) == '{' || c.peek(following) == ']' || c.isAlone()):
 		c.open++
-		return 0, -1, start + 1
-	case b == ']' && c.open > 0:
+		return -1, 1
+	case first == ']' && c.open > 0:
 		c.open--
-		return 0, -1, start + 1
-	case b == ',':
-		return 0, -1, start + 1
+		return -1, 1
+	case first == ',' && (c.open > 0 || following == len(text) || text[following] == '{'):
+		return -1, 1
 	}
-	if end = c.end(&s, start); end < len(text) {
-		return start, end, end
+	end = c.skip(0, 0)
+	if end == broken {
+		if !final && c.mayGoOn(c.syntax.Offset) {
+			return 0, 0
+		}
+		end = c.brokenEnd()
 	}
-	if !final {
-		return 0, 0, 0
+	indent := c.indent
+	c.indent = 0
+	rest := bytes.TrimLeft(text[end:], ", \t")
+	if len(rest) > 0 && (rest[0] == '{' || c.Comments && rest[0] == '/' || c.open > 0 && rest[0] != '\r' && rest[0] != '\n') {
+		return end, end
 	}
-	if s.skip(start, 0) == broken {
-		c.open = 0 // the record itself is reported
+	// The rest of the line goes with the record, and the decoder says what is wrong with it.
+	restEnd, restNext := lines.CutLine(rest, final)
+	if restNext == 0 && !final {
+		c.indent = indent
+		return 0, 0
 	}
-	return start, len(text), len(text)
+	lineEnd := len(text) - len(rest) + restEnd
+	if restEnd > 0 {
+		end = lineEnd
+	}
+	return end, lineEnd + restNext - restEnd
 }
 
-// end returns where a value ends, or the end of the text. Whatever is no object ends with its line at the latest.
-func (c *cutter) end(s *scanner, start int) int {
-	text, depth := s.data, 0
-	for at := start; at < len(text); {
-		switch b := text[at]; b {
-		case '"', '\'':
-			if end := s.string(at); end != broken {
-				at = end
-			} else if line := bytes.IndexByte(text[at:], '\n'); line >= 0 {
-				at += line
-			} else {
-				return len(text)
+// mayGoOn reports whether what is at an offset may be a word, an escape or a comment that the end of the text has cut.
+func (c *cutter) mayGoOn(at int) bool {
+	return at+len("+Infinity") > len(c.data) || c.Comments && c.has(at, "/*")
+}
+
+// isAlone reports whether the text's first character has its line to itself.
+func (c *cutter) isAlone() bool {
+	rest := bytes.TrimLeft(c.data[1:], " \t")
+	return len(rest) > 0 && (rest[0] == '\r' || rest[0] == '\n')
+}
+
+// brokenEnd returns where a record that is not JSON ends: where its brackets close, and with its line at the latest.
+// An object that is printed over several lines goes on until the next that is indented no further.
+func (c *cutter) brokenEnd() int {
+	text, depth := c.data, 0
+	isPrinted, inString := text[0] == '{' && c.isAlone(), false
+	for at := 0; at < len(text); at++ {
+		switch b := text[at]; {
+		case b == '\r' || b == '\n':
+			line := bytes.TrimLeft(text[at+1:], " \t")
+			isNext := len(line) > 0 && bytes.IndexByte([]byte("{[]"), line[0]) >= 0 && len(text)-len(line)-at-1 <= c.indent
+			if !isPrinted || isNext {
+				return len(bytes.TrimRight(text[:at], "\r"))
 			}
-			continue
-		case '/':
-			at = max(at, s.space(at)-1)
-		case '{', '[':
+			inString = false
+		case b == '"':
+			inString = !inString
+		case inString && b == '\\' && c.peek(at+1) >= ' ':
+			at++
+		case inString:
+		case b == '{' || b == '[':
 			depth++
-		case '}', ']', ',', '\n':
-			if depth == 0 && at > start {
-				return at
-			}
-			if b == '}' || b == ']' {
-				if depth--; depth <= 0 {
-					return at + 1
-				}
+		case (b == ',' || b == ']') && depth == 0 && c.open > 0 && at > 0:
+			return at
+		case b == '}' || b == ']':
+			depth--
+			if depth <= 0 {
+				return at + 1
 			}
 		}
-		at++
 	}
 	return len(text)
+}
+
+// Boundary finds an object at the start of a line, after the end of another. No JSON value has that inside it.
+func (*cutter) Boundary(window []byte) int {
+	for at := 0; ; {
+		_, next := lines.CutLine(window[at:], false)
+		at += next
+		if next == 0 || at == len(window) {
+			return 0
+		}
+		if window[at] != '{' && window[at] != '[' {
+			continue
+		}
+		before := bytes.TrimRight(window[:at], " \t\r\n")
+		if bytes.HasSuffix(before, []byte("}")) || bytes.HasSuffix(before, []byte("]")) {
+			return at
+		}
+	}
 }
 
 func (c *cutter) Unfinished() string {

@@ -50,6 +50,8 @@ type target struct {
 	members map[string]*member
 	// start predicts the first member, and stranger stands for one that is not remembered.
 	start, stranger member
+	// hasKey and hasMiscasedKey say of a struct's field whether its key has been met in its own letter case, and in another.
+	hasKey, hasMiscasedKey bool
 }
 
 func newTarget(t *types.Type, name string, depth int) *target {
@@ -80,19 +82,13 @@ type Decoder struct {
 	misfit  lines.Problem // the document's first value of the wrong type
 	remark  lines.Problem // something lost that does not make the document malformed
 	scratch []byte
-	loosely
-	// folded and unquoted note that a key or value was read loosely.
-	folded, unquoted bool
-	rescued          []byte
+	rescued []byte
+	// unmet is the table's columns, until a key has named one.
+	unmet *types.Type
 }
 
-// loosely lists how a file's authors may have meant what Spark would not read.
-type loosely struct {
-	// foldKeys matches a key in another letter case, and unquote reads a number or boolean from a string, and 1.0 as an integer.
-	foldKeys, unquote bool
-}
-
-// NewDecoder returns a decoder to a struct, array or map type that CheckType accepts.
+// NewDecoder returns a decoder to a struct, array or map type that CheckType accepts. If times has a Pass, the decoder also takes
+// what Spark does not: keys in another letter case, numbers and booleans in quotes, and 1.0 as an integer.
 func NewDecoder(t *types.Type, times lines.Times) *Decoder {
 	return &Decoder{root: newTarget(t, "", 0), times: times}
 }
@@ -163,6 +159,9 @@ func (d *Decoder) problem(end int) *lines.Problem {
 		return &d.misfit
 	case d.space(end) < len(d.data):
 		d.remark = lines.Problem{Offset: d.space(end), Cause: "what follows the record's first value is ignored", Tolerated: true}
+	case d.unmet != nil && len(d.root.members) > 0:
+		const cause = "the record has no value for any column; if the rows are inside an object, declare that as the column and explode it"
+		d.remark = lines.Problem{Cause: cause, Tolerated: true}
 	case d.remark.Cause == "":
 		return nil
 	}
@@ -197,7 +196,7 @@ func (d *Decoder) value(t *target, b *column.Builder, at int) (end int, fits boo
 		fits = end != broken && d.fromNumber(t, b, at, end)
 	}
 	if !fits && end != broken && d.misfit.Cause == "" {
-		d.misfit = lines.Misfit(at, d.data[at:end], t.name, t.Type)
+		d.misfit = d.times.Misfit(at, d.data[at:end], t.name, t.Type)
 	}
 	return end, fits
 }
@@ -239,20 +238,20 @@ func (d *Decoder) fromString(t *target, b *column.Builder, value []byte) bool {
 		return true
 	case types.KindFloat, types.KindDouble:
 		word := scanner{data: value}
-		if d.unquote && len(s) > 0 && s[len(s)-1]-'0' <= 9 {
-			return d.noteUnquoted(lines.AppendFraction(b, t.Type, s))
+		if d.times.Pass != nil && len(s) > 0 && s[len(s)-1]-'0' <= 9 {
+			return lines.AppendFraction(b, t.Type, s)
 		}
 		return word.nonFinite(0) == len(value) && lines.AppendFraction(b, t.Type, s)
 	case types.KindByte, types.KindShort, types.KindInt, types.KindLong:
 		n, ok := text.ParseInt(text.TrimZeroFraction(s))
-		return d.noteUnquoted(d.unquote && ok && lines.AppendInteger(b, t.Kind, n))
+		return d.times.Pass != nil && ok && lines.AppendInteger(b, t.Kind, n)
 	case types.KindBoolean:
 		truth := strings.EqualFold(s, "true")
-		ok := d.unquote && (truth || strings.EqualFold(s, "false"))
+		ok := d.times.Pass != nil && (truth || strings.EqualFold(s, "false"))
 		if ok {
 			b.AppendBool(truth)
 		}
-		return d.noteUnquoted(ok)
+		return ok
 	case types.KindDecimal:
 		return lines.AppendFraction(b, t.Type, s)
 	case types.KindBinary:
@@ -265,11 +264,6 @@ func (d *Decoder) fromString(t *target, b *column.Builder, value []byte) bool {
 	return d.times.Append(b, t.Type, s)
 }
 
-func (d *Decoder) noteUnquoted(ok bool) bool {
-	d.unquoted = d.unquoted || ok
-	return ok
-}
-
 func (d *Decoder) fromNumber(t *target, b *column.Builder, from, to int) bool {
 	const micros = 1_000_000
 	if !t.IsIntegral() && t.Kind != types.KindTimestamp {
@@ -279,7 +273,7 @@ func (d *Decoder) fromNumber(t *target, b *column.Builder, from, to int) bool {
 	if t.Kind == types.KindTimestamp { // seconds since 1970
 		return ok && n*micros/micros == n && lines.AppendInteger(b, types.KindLong, n*micros)
 	}
-	if !ok && d.unquote {
+	if !ok {
 		return d.fromString(t, b, d.data[from:to])
 	}
 	return ok && lines.AppendInteger(b, t.Kind, n)

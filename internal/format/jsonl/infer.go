@@ -34,12 +34,17 @@ type inference struct {
 
 // InferSchema reads files whole and returns a struct of their columns, in
 // order of name. If a record is malformed, it has the corrupt column, unless that has no name.
-func (o Options) InferSchema(ctx context.Context, files []format.File, text lines.Options) (*types.Type, error) {
-	in, corrupt := inference{scanner: scanner{Leniency: o.Leniency}, strings: o.PrimitivesAsString}, text.CorruptColumn
+func (o Options) InferSchema(ctx context.Context, files []format.File, options lines.Options) (*types.Type, error) {
+	in, corrupt := inference{scanner: scanner{Leniency: o.Leniency}, strings: o.PrimitivesAsString}, options.CorruptColumn
 	root := &shape{kind: types.KindStruct, fields: map[string]*shape{}}
 	for _, file := range files {
-		err := lines.Each(ctx, file, o.Chooser(nil), text, func(line []byte) bool {
-			if !in.line(root, line) && corrupt != "" {
+		text, err := lines.Open(ctx, file, options)
+		if err != nil {
+			return nil, err
+		}
+		err = text.Each(&lines.Pass{Context: ctx}, o.framing(), func(s *lines.Scanner) bool {
+			sound, alone := in.line(root, s.Record())
+			if !alone && !s.Recut() && !sound && corrupt != "" {
 				root.fields[corrupt] = &shape{kind: types.KindString}
 			}
 			return in.fields <= maxInferredFields
@@ -59,11 +64,12 @@ func (o Options) InferSchema(ctx context.Context, files []format.File, text line
 }
 
 // line checks a record before it learns from it, so that a broken one leaves no trace.
-func (in *inference) line(root *shape, line []byte) bool {
+// It is alone if it is sound and nothing follows it.
+func (in *inference) line(root *shape, line []byte) (sound, alone bool) {
 	in.data = line
 	at := in.space(0)
 	if at == len(line) {
-		return true
+		return true, true
 	}
 	row := func(at int) int {
 		if in.peek(at) != '{' {
@@ -73,11 +79,13 @@ func (in *inference) line(root *shape, line []byte) bool {
 	}
 	switch {
 	case !utf8.Valid(line) || in.skip(at, 0) == broken:
-		return false
+		return false, false
 	case line[at] == '[':
-		return in.elements(at, 0, row) != broken
+		at = in.elements(at, 0, row)
+	default:
+		at = row(at)
 	}
-	return row(at) != broken
+	return at != broken, at != broken && in.space(at) == len(line)
 }
 
 func (in *inference) value(s *shape, at, depth int) int {

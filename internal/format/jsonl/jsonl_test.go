@@ -22,7 +22,7 @@ func read(t *testing.T, ddl, data string, mode lines.Mode) (rows string, problem
 	scan := formattest.Scan(t, formattest.Schema(t, ddl))
 	scan.Malformed = func(err error) { problems = append(problems, err.Error()) }
 	scan.Warn = scan.Malformed
-	options := lines.Options{Mode: mode, CorruptColumn: "bad", SplitBytes: 40}
+	options := lines.Options{Mode: mode, CorruptColumn: "bad", SplitBytes: 40, ReplaceInvalid: true}
 	got, err := formattest.Read(lines.NewReader(scan, Options{}.Chooser(scan.Table), options), formattest.File(data))
 	return strings.Join(got, " "), problems, err
 }

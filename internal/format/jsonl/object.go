@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
-	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/arrowstream/arrowstream/internal/column"
@@ -100,10 +98,6 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 		}
 		quote := plainString(data, at)
 		if m.target == nil {
-			if m.miscased && d.foldKeys && b.Child(m.field).Len() == row {
-				at, set = d.miscased(t.children[m.field], b.Child(m.field), at), set+1
-				continue
-			}
 			if m.miscased {
 				miscased, miscasedAt = m.field, at
 			}
@@ -149,13 +143,27 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 	return at
 }
 
-// miscased sets a field by a key in another case. The key in its own case, before or after, wins.
-func (d *Decoder) miscased(t *target, field *column.Builder, at int) int {
-	at, fits := d.value(t, field, d.space(at))
-	if d.folded = true; !fits {
-		field.AppendNull()
+// field returns the index of the field that a key stands for, or -1, and whether it may set that field.
+// A key in another letter case may, unless some file of the table has both spellings: they are then two keys.
+func (d *Decoder) field(t *target, key []byte) (index int, sets bool) {
+	index, exact := t.fields[string(key)]
+	if !exact {
+		index = t.Index(column.AsString(key))
 	}
-	return at
+	pass := d.times.Pass
+	if index < 0 || pass == nil {
+		return index, exact
+	}
+	child := t.children[index]
+	child.hasKey, child.hasMiscasedKey = child.hasKey || exact, child.hasMiscasedKey || !exact
+	if exact && (pass.Ask != nil || !child.hasMiscasedKey) {
+		return index, true
+	}
+	shown := ""
+	if child.hasKey && pass.Ask == nil {
+		shown = "matters"
+	}
+	return index, pass.Find("letter case of "+child.name, shown, "").Answer == "" || exact
 }
 
 // nextMember scans up to the next value when the prediction has failed, and
@@ -187,11 +195,13 @@ func (d *Decoder) nextMember(t *target, previous *member, from int) (*member, in
 			m.remember(lead)
 			t.members[m.lead] = m
 		}
-		if field, wanted := t.fields[string(key)]; wanted {
-			m.field, m.target = field, t.children[field]
-		} else {
-			m.field = slices.IndexFunc(t.Fields, func(f types.Field) bool { return strings.EqualFold(f.Name, column.AsString(key)) })
-			m.miscased = m.field >= 0
+		if d.unmet != nil && d.unmet.Index(column.AsString(key)) >= 0 {
+			d.unmet = nil
+		}
+		field, sets := d.field(t, key)
+		m.field, m.miscased = field, field >= 0 && !sets
+		if sets {
+			m.target = t.children[field]
 		}
 	}
 	if m != &t.stranger {

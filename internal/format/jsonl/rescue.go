@@ -12,7 +12,7 @@ func (d *Decoder) Rescue(line []byte, add func(members []byte)) {
 	row := func(at int) int {
 		d.rescued = d.rescued[:0]
 		end := d.members(at, 0, func(key []byte, at int) int {
-			t, before := d.field(d.root, key), len(d.rescued)
+			t, before := d.child(d.root, key), len(d.rescued)
 			d.rescued = append(render.AppendJSONString(d.rescued, key), ':')
 			end, known := d.survey(t, at)
 			if known && (!faulty || d.fits(t, at)) {
@@ -32,16 +32,12 @@ func (d *Decoder) Rescue(line []byte, add func(members []byte)) {
 	}
 }
 
-func (d *Decoder) field(t *target, key []byte) *target {
-	i, ok := t.fields[string(key)]
-	if !ok && d.foldKeys {
-		i = t.Index(column.AsString(key))
-		ok = i >= 0
+// child returns the target that a key sets, or nil.
+func (d *Decoder) child(t *target, key []byte) *target {
+	if index, sets := d.field(t, key); sets {
+		return t.children[index]
 	}
-	if !ok {
-		return nil
-	}
-	return t.children[i]
+	return nil
 }
 
 // survey scans a value, and reports whether a target, which may be nil, has a field for each key in it.
@@ -54,7 +50,7 @@ func (d *Decoder) survey(t *target, at int) (end int, known bool) {
 	}
 	switch c := d.peek(at); {
 	case known && c == '{' && t.Kind == types.KindStruct:
-		end = d.members(at, 0, func(key []byte, at int) int { return inner(d.field(t, key), at) })
+		end = d.members(at, 0, func(key []byte, at int) int { return inner(d.child(t, key), at) })
 	case known && c == '{' && t.Kind == types.KindMap:
 		end = d.members(at, 0, func(_ []byte, at int) int { return inner(t.children[0], at) })
 	case known && c == '[' && t.Kind == types.KindArray:

@@ -3,6 +3,7 @@ package jsonl
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"math/bits"
 	"strings"
@@ -174,21 +175,12 @@ func (s *scanner) escape(at int) int {
 }
 
 // hex4 reads four hexadecimal digits, or returns -1.
-func hex4(data []byte) (r rune) {
-	if len(data) < 4 {
+func hex4(data []byte) rune {
+	var pair [2]byte
+	if n, _ := hex.Decode(pair[:], data[:min(len(data), 4)]); n < len(pair) {
 		return -1
 	}
-	for _, c := range data[:4] {
-		switch lower := c | 0x20; {
-		case '0' <= c && c <= '9':
-			r = r<<4 | rune(c-'0')
-		case 'a' <= lower && lower <= 'f':
-			r = r<<4 | rune(lower-'a'+10)
-		default:
-			return -1
-		}
-	}
-	return r
+	return rune(pair[0])<<8 | rune(pair[1])
 }
 
 // content returns the value of the string just scanned. It is good until the next call.
@@ -230,17 +222,8 @@ func (s *scanner) unescape(raw []byte) []byte {
 }
 
 func unescapeByte(c byte) byte {
-	switch c {
-	case 'b':
-		return '\b'
-	case 'f':
-		return '\f'
-	case 'n':
-		return '\n'
-	case 'r':
-		return '\r'
-	case 't':
-		return '\t'
+	if i := strings.IndexByte("bfnrt", c); i >= 0 {
+		return "\b\f\n\r\t"[i]
 	}
 	return c
 }

@@ -1,17 +1,82 @@
-// Package lines reads files of text, most often with a record to a line. It finds how a file
-// is compressed and encoded, cuts it into ranges if it can, finds the records in each, and applies the
-// parse mode to those that a Decoder finds fault with. JSON and CSV supply a Decoder; plain text is here.
+// Package lines reads files of text, most often with a record to a line. JSON and CSV supply a Syntax; plain text is here.
+//
+// Nothing is guessed from a sample of the records. Each line is first decoded as Spark would, and only a line that fails costs more:
+//
+//   - A Cutter looks whether the record there spans several lines, or shares its line. If no whole record
+//     starts there, the line alone is malformed.
+//   - A value is tried in other spellings. If its meaning rests on a convention, such as the decimal mark, the
+//     decoder asks for the table's through its Pass.
+//
+// A large file is divided where the Cutter is sure that a record starts, and its parts are read at the same time.
 package lines
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/text"
 	"github.com/arrowstream/arrowstream/internal/types"
 )
+
+// A Chooser says how a text is to be read.
+type Chooser func(context.Context, *Text) (Syntax, error)
+
+// A Syntax is how one file divides into records.
+type Syntax struct {
+	// NewDecoder makes a decoder of the wanted columns, which are the fields of a struct.
+	NewDecoder func(pass *Pass, wanted *types.Type) Decoder
+	// NewCutter is nil if every record is a line.
+	NewCutter func(pass *Pass) Cutter
+	// CutsAll has the cutter find every record, and not only those that fail as lines. One core then reads the file.
+	CutsAll bool
+	// Start is where the first record is.
+	Start Mark
+	// StrictUTF8 makes a record with other bytes malformed, where they are not refused. Otherwise they become U+FFFD.
+	StrictUTF8 bool
+	// Notices tell the user where the file is not read as Spark would, and Warnings what may be misread.
+	Notices, Warnings []string
+}
+
+func (s Syntax) cutter(pass *Pass) Cutter {
+	if s.NewCutter == nil {
+		return nil
+	}
+	return s.NewCutter(pass)
+}
+
+// A Cutter finds records that are not lines, in order.
+type Cutter interface {
+	// Cut finds the first record in the rest of a text, and where the next may start. Next is 0 if
+	// more text is needed, which it cannot be if this is final. If there is no record, end is -1.
+	Cut(text []byte, final bool) (end, next int)
+	// Boundary returns the start of a line that no record reaches into, in a window from anywhere in the text, or 0.
+	Boundary(window []byte) int
+	// Unfinished says what would be wrong if the text ended here, or returns "".
+	Unfinished() string
+}
+
+// Delimited returns the syntax of records that end with a separator. With none, the whole text is a record.
+func Delimited(separator string) Syntax {
+	return Syntax{NewCutter: func(*Pass) Cutter { return delimited(separator) }, CutsAll: true}
+}
+
+type delimited []byte
+
+func (d delimited) Cut(text []byte, final bool) (end, next int) {
+	if i := bytes.Index(text, d); i >= 0 && len(d) > 0 {
+		return i, i + len(d)
+	}
+	if final {
+		return len(text), len(text)
+	}
+	return 0, 0
+}
+
+func (delimited) Boundary([]byte) int { return 0 }
+func (delimited) Unfinished() string  { return "" }
 
 // A Decoder turns records into rows. One goroutine uses it at a time.
 type Decoder interface {
@@ -33,17 +98,17 @@ type Problem struct {
 }
 
 // Misfit words the problem of a value that is not of its column's type.
-func Misfit(offset int, value []byte, name string, t *types.Type) Problem {
+func (f *Times) Misfit(offset int, value []byte, name string, t *types.Type) Problem {
 	const shown = 60
 	start := string(value[:min(len(value), shown)])
 	if len(value) > shown {
 		start = strings.ToValidUTF8(start, "") + "..."
 	}
-	problem := Problem{Offset: offset, Cause: fmt.Sprintf("cannot read %#q as %s for %q", start, t, name), Rescuable: true}
-	if _, _, ambiguous := text.Respell(nil, strings.Trim(start, `"`), 0); ambiguous && (t.Kind == types.KindDate || t.IsTimestamp()) {
-		problem.Cause += ": it may have its day or its month first, so give dateFormat or timestampFormat"
+	cause := fmt.Sprintf("cannot read %#q as %s for %q", start, t, name)
+	if t.IsTimestamp() && f.Patterns[t.Kind] != nil {
+		cause += f.Patterns[t.Kind].Explain(start)
 	}
-	return problem
+	return Problem{Offset: offset, Cause: cause, Rescuable: true}
 }
 
 // A Mode says what becomes of a malformed record.
@@ -92,10 +157,10 @@ func CheckCorruptColumn(table *types.Type, name string) error {
 	return nil
 }
 
-// Text reads plain text, in which every line is a row with one string. The cutter may be nil.
-func Text(newCutter func() Cutter) Chooser {
-	newDecoder := func(wanted *types.Type) Decoder { return textDecoder{len(wanted.Fields) > 0} }
-	return func(Prefix) (Syntax, error) { return Syntax{NewDecoder: newDecoder, NewCutter: newCutter}, nil }
+// Plain reads plain text, in which every record of a syntax is a row with one string.
+func Plain(syntax Syntax) Chooser {
+	syntax.NewDecoder = func(_ *Pass, wanted *types.Type) Decoder { return textDecoder{len(wanted.Fields) > 0} }
+	return func(context.Context, *Text) (Syntax, error) { return syntax, nil }
 }
 
 type textDecoder struct{ wanted bool }

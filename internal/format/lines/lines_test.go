@@ -22,7 +22,7 @@ func readText(t *testing.T, data string, splitBytes int64) (got, problems []stri
 	scan := formattest.Scan(t, formattest.Schema(t, "value STRING"))
 	scan.Malformed = func(err error) { problems = append(problems, err.Error()) }
 	scan.Warn = scan.Malformed
-	rows, err := formattest.Read(lines.NewReader(scan, lines.Text(nil), lines.Options{SplitBytes: splitBytes}), formattest.File(data))
+	rows, err := formattest.Read(lines.NewReader(scan, lines.Plain(lines.Syntax{}), lines.Options{SplitBytes: splitBytes, ReplaceInvalid: true}), formattest.File(data))
 	for _, row := range rows {
 		if err := json.Unmarshal([]byte(row), &[]any{&row}); err != nil {
 			t.Fatal(err)
@@ -74,12 +74,12 @@ func TestLineEndAtTheEdgeOfARead(t *testing.T) {
 
 func TestRefusesWhatIsNotText(t *testing.T) {
 	for data, want := range map[string]string{
-		"\x1f\x8b\x08\x00":     "f: [FAILED_READ_FILE.NO_HINT] the compressed data is cut short",
-		"\x28\xb5\x2f\xfd\x00": "cut short",
-		"\xfd7zXZ\x00":         "compressed with xz",
-		"\xff\xfea\x00":        "UTF-16",
-		"a\x00,\x00b\x00":      "UTF-16",
-		"PAR1\x15\x04\x15\x10": "USING parquet",
+		"\x1f\x8b\x08\x00":                    "f: [FAILED_READ_FILE.NO_HINT] the compressed data is cut short",
+		"\x28\xb5\x2f\xfd\x00":                "cut short",
+		"\xfd7zXZ\x00":                        "compressed with xz",
+		"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR": "the file is binary",
+		"a\x00,\x00b\x00":                     "UTF-16",
+		"PAR1\x15\x04\x15\x10":                "USING parquet",
 		"short\n" + strings.Repeat("x", lines.MaxRecordBytes+1<<20): "f:2: [FAILED_READ_FILE.NO_HINT] the record is longer than 64 MiB",
 	} {
 		if _, _, err := readText(t, data, 0); err == nil || !strings.Contains(err.Error(), want) {
@@ -91,6 +91,6 @@ func TestRefusesWhatIsNotText(t *testing.T) {
 func BenchmarkText(b *testing.B) {
 	file := formattest.File(strings.Repeat("the quick brown fox jumps over the lazy dog\n", 100_000))
 	formattest.Benchmark(b, file, formattest.Schema(b, "value STRING"), []int{0}, func(scan format.Scan) format.Reader {
-		return lines.NewReader(scan, lines.Text(nil), lines.Options{})
+		return lines.NewReader(scan, lines.Plain(lines.Syntax{}), lines.Options{})
 	})
 }

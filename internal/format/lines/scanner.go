@@ -2,10 +2,13 @@ package lines
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/arrowstream/arrowstream/internal/fault"
 )
 
 const (
@@ -13,191 +16,191 @@ const (
 	MaxRecordBytes = 64 << 20
 	// readBytes fits a core's cache along with the batch being built.
 	readBytes = 128 << 10
+	// unknownLines is in a Mark whose lines have not been counted.
+	unknownLines = -1
 )
 
-var errTooLong = errors.New("the record is longer than 64 MiB")
-
-// A scanner yields the lines that start in a range of a file. A line ends with
-// LF, CRLF or CR, and may run past the range.
-type scanner struct {
-	content    io.ReaderAt
-	size, stop int64 // of the file, and of the range
+// A Scanner yields the records in a range of a text: lines, except where it has been told to Recut.
+type Scanner struct {
+	text    *Text
+	content io.ReaderAt
+	from    Mark
+	stop    int64
+	// source has the text that follows buf. Final is set once it has ended.
+	source io.Reader
+	final  bool
 
 	buf    []byte
-	offset int64 // of buf in the file
-	// The current record is buf[start:end], and the next line starts at next.
+	offset int64 // of buf in the text
+	// The current record is buf[start:end], and the next starts at next.
 	start, end, next int
-	// lines counts those passed, the current record's included.
-	lines int
-	// The current record starts on a line, after so many bytes of it.
-	line, column int
-	continues    func(line []byte, continued bool) bool
-	cutter       Cutter
-	// step is how much is read at a time.
-	step int
-	// suspect is set while buf may hold bytes that are not UTF-8.
-	suspect bool
-	err     error
+	// lines and column are those before next, and line and lead those before start. Both count from the range's start.
+	lines, column, line, lead int
+
+	cutter Cutter
+	// cutting is set while the cutter finds the records, and wasCut if it found the current one.
+	cutting, wasCut, cutsAll bool
+	// suspect is set while buf may hold invalid text, and hasCR while it holds a carriage return.
+	suspect, hasCR bool
+	err            error
 }
 
-// open starts at from, which must be the start of a line unless inside is set.
-func (s *scanner) open(content io.ReaderAt, size, from, stop int64, inside bool) {
-	*s = scanner{content: content, size: size, stop: stop, buf: s.buf[:0], offset: from, step: readBytes}
-	if !inside {
-		return
-	}
-	// The line that holds the byte before the range belongs to an earlier one.
-	for s.offset--; s.position() < stop && s.fill(); {
-		if i := bytes.IndexByte(s.buf, '\n'); i >= 0 {
-			s.next = i + 1
-			return
+func (s *Scanner) open(text *Text, content io.ReaderAt, from Mark, stop int64, cutter Cutter, cutsAll bool) {
+	from.Offset = max(from.Offset, text.first)
+	*s = Scanner{text: text, content: content, from: from, stop: stop, buf: s.buf[:0], offset: from.Offset}
+	s.cutter, s.cutting, s.cutsAll = cutter, cutter != nil, cutsAll
+	s.source, s.err = text.reader(content, from.Offset)
+}
+
+// Record returns the current record, which is good until the next Scan.
+func (s *Scanner) Record() []byte { return s.buf[s.start:s.end] }
+
+// Next returns where the following record starts.
+func (s *Scanner) Next() Mark { return Mark{s.position(), s.from.Lines + s.lines} }
+
+func (s *Scanner) position() int64 { return s.offset + int64(s.next) }
+
+// Scan moves to the next record, and reports whether there is one.
+func (s *Scanner) Scan() bool {
+	s.wasCut = s.cutting
+	for s.position() < s.stop && s.err == nil {
+		s.start, s.line, s.lead = s.next, s.lines, s.column
+		rest := s.buf[s.start:]
+		var end, next int
+		switch {
+		case len(rest) == 0:
+		case s.cutting:
+			end, next = s.cut(rest)
+		case s.hasCR || s.final:
+			end, next = CutLine(rest, s.final)
+		default:
+			end = bytes.IndexByte(rest, '\n')
+			next = end + 1
 		}
-		s.start, s.next = len(s.buf)-1, len(s.buf) // the last byte may yet prove to end a line
-	}
-}
-
-// position returns where the next line starts in the file.
-func (s *scanner) position() int64 { return s.offset + int64(s.next) }
-
-func (s *scanner) record() []byte { return s.buf[s.start:s.end] }
-
-func (s *scanner) frame(syntax Syntax) {
-	if s.continues = syntax.Continues; syntax.NewCutter != nil {
-		s.cutter = syntax.NewCutter()
-	}
-}
-
-// nextRecord moves to the next record, which may have many lines.
-func (s *scanner) nextRecord() bool {
-	if s.cutter != nil {
-		return s.cut()
-	}
-	if s.line = s.lines + 1; !s.scan() {
-		return false
-	}
-	for seen := 0; s.continues != nil && s.continues(s.record()[seen:], seen > 0); {
-		if seen = s.next - s.start; !s.extend() {
-			break
-		}
-	}
-	return s.err == nil
-}
-
-func (s *scanner) cut() bool {
-	for s.pass(s.next); s.position() < s.size; s.pass(s.next) {
-		start, end, next := s.cutter.Cut(s.buf[s.next:], s.offset+int64(len(s.buf)) == s.size)
 		if next == 0 {
-			if !s.fill() {
-				return false
-			}
+			s.fill()
 			continue
 		}
-		if s.end, s.next = s.next+end, s.next+next; end >= 0 {
-			s.pass(s.start + start)
-			return true
+		s.end, s.next = s.start+max(end, 0), s.start+next
+		if !s.wasCut {
+			s.lines++
+		}
+		if s.suspect && !s.text.replaceInvalid && s.invalidAt() >= 0 {
+			invalid := fault.Failed("MALFORMED_CHARACTER_CODING", "the text is not valid %s", cmp.Or(s.text.charset.name, "UTF-8")).
+				WithHint("set the option encoding, such as to windows-1252; or set mode, to go on past such bytes as Spark does")
+			s.err = fault.At(s.place(s.invalidAt()), invalid)
+		}
+		if end >= 0 {
+			return s.err == nil
 		}
 	}
 	return false
 }
 
-// pass moves the start of the current record on, and counts the lines on the way.
-func (s *scanner) pass(to int) {
-	passed := s.buf[s.start:to]
-	if i := bytes.LastIndexByte(passed, '\n'); i >= 0 {
-		s.lines, s.column, passed = s.lines+bytes.Count(passed, []byte{'\n'}), 0, passed[i+1:]
-	}
-	s.start, s.line, s.column = to, s.lines+1, s.column+len(passed)
-}
-
-// scan makes the next line the current record.
-func (s *scanner) scan() bool {
-	s.start = s.next
-	return s.position() < s.stop && s.extend()
-}
-
-// extend adds the next line to the current record.
-func (s *scanner) extend() bool {
-	if s.err != nil || s.position() >= s.size {
+// Recut has the next Scan find the current record again, by the cutter. It reports false if that would change nothing.
+func (s *Scanner) Recut() bool {
+	if s.wasCut || s.cutter == nil {
 		return false
 	}
-	s.lines++
-	for searched := s.next; ; {
-		if i := bytes.IndexByte(s.buf[searched:], '\n'); i >= 0 {
-			s.end, s.next = searched+i, searched+i+1
-			if s.end > s.start && s.buf[s.end-1] == '\r' {
-				s.end--
-			}
-			return true
+	s.next, s.lines, s.cutting = s.start, s.line, true
+	return true
+}
+
+// cut asks the cutter for a record, and goes back to lines once that is one.
+func (s *Scanner) cut(rest []byte) (end, next int) {
+	end, next = s.cutter.Cut(rest, s.final)
+	if s.position()+int64(next) > s.stop {
+		s.err = fault.At(s.place(0), fault.Failed("", "the record is too long to be found across lines").WithHint("set multiLine to true"))
+	}
+	breaks, last := countLines(rest[:next])
+	if breaks > 0 {
+		s.column = 0
+	}
+	s.lines, s.column = s.lines+breaks, s.column+utf8.RuneCount(last)
+	isLine := end >= 0 && s.lead == 0 && breaks == 1 && s.column == 0
+	s.cutting = s.cutsAll || !isLine || s.cutter.Unfinished() != ""
+	return end, next
+}
+
+// CutLine returns the end of the first line, and where the next starts, which is 0 if more text is needed.
+// A line ends with LF, CRLF or CR, or with a final text.
+func CutLine(text []byte, final bool) (end, next int) {
+	const step = 256 // so that a text with only one kind of line end is not searched to its end for the other
+	for from := 0; from < len(text); from += step {
+		chunk := text[from:min(from+step, len(text))]
+		lf := bytes.IndexByte(chunk, '\n')
+		if lf >= 0 {
+			chunk = chunk[:lf]
 		}
-		searched = max(len(s.buf)-1, s.next) - s.start
-		if !s.fill() {
-			s.end, s.next = len(s.buf), len(s.buf)
-			return s.err == nil
+		cr := bytes.IndexByte(chunk, '\r')
+		switch after := from + cr + 1; {
+		case cr < 0 && lf < 0:
+		case cr < 0:
+			return from + lf, from + lf + 1
+		case after < len(text) && text[after] == '\n':
+			return from + cr, after + 1
+		case after < len(text) || final:
+			return from + cr, after
 		}
+	}
+	if final {
+		return len(text), len(text)
+	}
+	return 0, 0
+}
+
+// countLines returns the number of line breaks in a text, and what follows the last.
+func countLines(text []byte) (breaks int, last []byte) {
+	for {
+		end, next := CutLine(text, true)
+		if end == next {
+			return breaks, text
+		}
+		breaks, text = breaks+1, text[next:]
 	}
 }
 
 // fill drops what is before the current record, and reads more.
-func (s *scanner) fill() bool {
+func (s *Scanner) fill() {
 	kept := len(s.buf) - s.start
+	if kept > MaxRecordBytes {
+		s.err = s.text.readError(errors.New("the record is longer than 64 MiB"), s.place(0).Line)
+		return
+	}
 	from := s.offset + int64(len(s.buf))
-	// Past the range, only the rest of one line is needed.
-	more := int(min(s.size-from, int64(max(s.step, kept)), max(s.stop-from, int64(kept))+1024))
-	if more = min(more, MaxRecordBytes+len("\r\n")-kept); kept > MaxRecordBytes {
-		s.err = errTooLong
+	// Little is needed past the range.
+	more := int(min(int64(max(readBytes, kept)), max(s.stop-from, int64(kept))+1024))
+	size := min(kept+more, MaxRecordBytes+len("\r\n"))
+	s.buf = slices.Grow(append(s.buf[:0], s.buf[s.start:]...), size-kept)
+	s.offset, s.start, s.end, s.next = s.offset+int64(s.start), 0, 0, 0
+	for len(s.buf) < size && s.err == nil {
+		n, err := s.source.Read(s.buf[len(s.buf):size])
+		s.buf, s.err = s.buf[:len(s.buf)+n], err
 	}
-	if more <= 0 || s.err != nil {
-		return false
+	end := s.offset + int64(len(s.buf))
+	if s.err == io.EOF && (s.text.size == end || s.text.size == unknownSize) {
+		s.final, s.stop, s.err = true, min(s.stop, end), nil
 	}
-	if s.start > 0 {
-		copy(s.buf, s.buf[s.start:])
-	}
-	s.buf = slices.Grow(s.buf[:kept], more)[:kept+more]
-	s.offset, s.next, s.start = s.offset+int64(s.start), s.next-s.start, 0
-	switch n, err := s.content.ReadAt(s.buf[kept:], from); {
-	case err == io.EOF && s.size == unknownSize:
-		s.buf, s.size, s.stop = s.buf[:kept+n], from+int64(n), from+int64(n)
-	case n < more || err != nil && err != io.EOF:
-		s.err = err
-		return false
-	}
-	if s.cutter == nil {
-		replaceLoneCRs(s.buf[max(kept-1, 0):], s.offset+int64(len(s.buf)) == s.size)
-	}
-	if kept > readBytes {
-		s.suspect = true // rather than check a long record over and over
-	} else {
-		s.suspect = !utf8.Valid(s.buf)
-	}
-	return true
+	s.err = s.text.readError(s.err, 0)
+	s.hasCR = bytes.IndexByte(s.buf, '\r') >= 0
+	s.suspect = s.text.charset.firstInvalid(s.buf) >= 0
 }
 
-// replaceLoneCRs turns each CR without an LF into an LF, so that one search
-// finds every line's end. It leaves a last byte for later, unless no more follow.
-func replaceLoneCRs(data []byte, final bool) {
-	for {
-		i := bytes.IndexByte(data, '\r')
-		if i < 0 {
-			return
-		}
-		if last := i == len(data)-1; last && final || !last && data[i+1] != '\n' {
-			data[i] = '\n'
-		}
-		data = data[i+1:]
-	}
-}
+// invalidAt returns the offset in the current record of its first bytes that are not of the charset, or -1.
+func (s *Scanner) invalidAt() int { return s.text.charset.firstInvalid(s.Record()) }
 
-// invalidAt returns the offset of the current record's first byte that is not UTF-8, or -1.
-func (s *scanner) invalidAt() int {
-	record := s.record()
-	if !s.suspect || utf8.Valid(record) {
-		return -1
+// place returns the position of an offset in the current record. It has no line if those before the range cannot be counted.
+func (s *Scanner) place(offset int) fault.Position {
+	if s.from.Lines == unknownLines {
+		s.from.Lines = s.text.linesBefore(s.content, s.from.Offset)
 	}
-	for at := 0; ; {
-		r, size := utf8.DecodeRune(record[at:])
-		if r == utf8.RuneError && size <= 1 {
-			return at
-		}
-		at += size
+	breaks, last := countLines(s.buf[s.start:min(s.start+offset, len(s.buf))])
+	at := fault.Position{File: s.text.Path, Line: s.from.Lines + s.line + breaks + 1, Column: utf8.RuneCount(last) + 1}
+	if s.from.Lines == unknownLines {
+		at.Line = 0
 	}
+	if breaks == 0 {
+		at.Column += s.lead
+	}
+	return at
 }

@@ -2,7 +2,6 @@ package lines
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -29,15 +28,22 @@ type Upload interface {
 
 // judge deals with a record whose rows, from the one numbered first, have just been added. Its problem may be nil.
 func (w *worker) judge(ctx context.Context, record []byte, problem *Problem, first int) error {
+	if w.options.Placed != nil {
+		defer func() { w.options.Placed(w.scanner.place(0).Line, w.rows.Len()-first) }()
+	}
+	if problem != nil && w.pass.refusal != nil {
+		return fault.At(w.scanner.place(problem.Offset), w.pass.refusal)
+	}
 	rescuer, rescues := w.decoder.(Rescuer)
-	if rescues = rescues && w.rescued != nil; rescues && problem != nil && problem.Rescuable {
+	rescues = rescues && w.rescued != nil
+	if rescues && problem != nil && problem.Rescuable {
 		problem = &Problem{Offset: problem.Offset, Cause: problem.Cause + "; it is kept in " + w.options.RescueColumn, Tolerated: true}
 	}
 	if problem != nil && !problem.Tolerated {
 		return w.malformed(ctx, record, problem, first)
 	}
 	if problem != nil && w.scan.Warn != nil {
-		w.scan.Warn(&fault.Error{Position: w.place(record, problem), Message: problem.Cause})
+		w.scan.Warn(&fault.Error{Position: w.scanner.place(problem.Offset), Message: problem.Cause})
 	}
 	if rescues && w.rows.Len() > first {
 		pad(w.rescued, first)
@@ -52,7 +58,7 @@ func (w *worker) addRescued(members []byte) {
 		return
 	}
 	w.scratch = append(append(append(w.scratch[:0], '{'), members...), `"_file_path":`...)
-	w.scratch = append(render.AppendJSONString(w.scratch, []byte(w.file.Path)), '}')
+	w.scratch = append(render.AppendJSONString(w.scratch, []byte(w.text.Path)), '}')
 	w.rescued.AppendBytes(w.scratch)
 }
 
@@ -62,23 +68,13 @@ func pad(texts *column.Builder, rows int) {
 	}
 }
 
-func (w *worker) place(record []byte, problem *Problem) fault.Position {
-	lead, at := record[:min(problem.Offset, len(record))], fault.Position{File: w.file.Path, Column: 1 + w.scanner.column}
-	at.Line = w.file.lineNumber(w.scanner.content, w.index, w.scanner.line+bytes.Count(lead, []byte{'\n'}))
-	if i := bytes.LastIndexByte(lead, '\n'); i >= 0 {
-		lead, at.Column = lead[i+1:], 1
-	}
-	at.Column += utf8.RuneCount(lead)
-	return at
-}
-
 // malformed applies the mode.
 func (w *worker) malformed(ctx context.Context, record []byte, problem *Problem, first int) error {
-	at := w.place(record, problem)
+	at := w.scanner.place(problem.Offset)
 	switch {
 	case w.options.Mode == FailFast:
 		return fault.At(at, fault.Failed("FAILED_READ_FILE.NO_HINT", "malformed record: %s", problem.Cause).
-			WithHint("mend the record, or set mode to PERMISSIVE or DROPMALFORMED to go on past it"))
+			WithHint("fix the record, or set mode to PERMISSIVE or DROPMALFORMED to go on past it"))
 	case w.options.Mode == DropMalformed:
 		w.rows.Truncate(first)
 	case w.texts != nil:
@@ -114,13 +110,13 @@ type quarantined struct {
 
 func (w *worker) quarantine(ctx context.Context, at fault.Position, cause string) error {
 	if w.bad == nil {
-		upload, err := w.options.Quarantine(ctx, w.file.File, w.index)
+		upload, err := w.options.Quarantine(ctx, w.text.File, w.index)
 		if err != nil {
 			return unkept(err)
 		}
 		w.bad = &quarantined{upload, bufio.NewWriter(upload)}
 	}
-	record := w.scanner.record()
+	record := w.scanner.Record()
 	bad := badRecord{Path: at.File, Record: string(record), Reason: cause, Line: at.Line, Column: at.Column}
 	if !utf8.Valid(record) {
 		bad.Bytes = record
@@ -131,7 +127,8 @@ func (w *worker) quarantine(ctx context.Context, at fault.Position, cause string
 // endQuarantine keeps a split's bad records, unless the split has failed.
 func (w *worker) endQuarantine(failure error) error {
 	bad := w.bad
-	if w.bad = nil; bad == nil {
+	w.bad = nil
+	if bad == nil {
 		return failure
 	}
 	if failure == nil {

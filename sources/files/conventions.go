@@ -1,0 +1,118 @@
+package files
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"sync"
+
+	"github.com/arrowstream/arrowstream/internal/format/lines"
+)
+
+// conventionsNote keeps a stream's decisions, as a JSON object by question.
+const conventionsNote = "conventions"
+
+// conventions decides, once for a table, what gives its values their meaning, such as the decimal mark.
+//
+// Nothing is decided until a decoder meets a value that depends on it. The answer is then the first that the batch's
+// files show, in their order, so it is the same whichever split asks first. It is durable before the decoder gets it.
+type conventions struct {
+	mu      sync.Mutex
+	decided map[string]decision
+
+	// batch is the number of the current batch, and files are those that may show an answer.
+	batch int64
+	files []entry
+	// shown is what the files have shown so far, and surveyed how many of them have been read to their end.
+	shown    map[string]lines.Finding
+	surveyed int
+}
+
+// A decision holds from the batch that made it. An earlier one that runs again is read as it first was.
+type decision struct {
+	lines.Finding
+	Batch int64 `json:"batch"`
+}
+
+// begin starts a batch. No split of an earlier one is running.
+func (c *conventions) begin(batch int64, files []entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.batch, c.files, c.shown, c.surveyed = batch, files, map[string]lines.Finding{}, 0
+}
+
+// hasConventions reports whether the table's values may depend on any.
+func (t *table) hasConventions() bool {
+	return t.Format == JSON && t.decoding.json.AutoValues || t.Format == CSV && t.decoding.csv.Auto.Rest
+}
+
+// loadConventions reads a stream's decisions. A stream without any gets an empty note, which all its offsets can name.
+func (r *rows) loadConventions(ctx context.Context) error {
+	if !r.hasConventions() {
+		return nil
+	}
+	data, err := r.request.Notes.Get(ctx, conventionsNote)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r.request.Notes.Put(ctx, conventionsNote, []byte("{}"))
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &r.conventions.decided)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the checkpoint's note on how the files spell their values: %w", err)
+	}
+	return nil
+}
+
+// ask is a lines.Ask.
+func (r *rows) ask(ctx context.Context, question, usual string) (lines.Finding, error) {
+	c := &r.conventions
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if known, ok := c.decided[question]; ok && known.Batch <= c.batch {
+		return known.Finding, nil
+	}
+	found, err := r.survey(ctx, question)
+	if found.Answer == "" {
+		found.Answer = usual
+	}
+	if err != nil || found.Answer == "" {
+		return found, err
+	}
+	decided := map[string]decision{}
+	maps.Copy(decided, c.decided)
+	decided[question] = decision{found, c.batch}
+	if r.request.Notes != nil {
+		data, _ := json.Marshal(decided) // strings and numbers
+		if err := r.request.Notes.Put(ctx, conventionsNote, data); err != nil {
+			return lines.Finding{}, err
+		}
+	}
+	c.decided = decided
+	return found, nil
+}
+
+// survey reads on in the batch's files until one of them answers a question.
+func (r *rows) survey(ctx context.Context, question string) (lines.Finding, error) {
+	c := &r.conventions
+	for c.shown[question].Answer == "" && c.surveyed < len(c.files) {
+		e := c.files[c.surveyed]
+		file, stored := r.folder.file(e), r.decoding.lines.Stored(r.storedIn(e))
+		shown, err := lines.Survey(ctx, file, r.decoding.chooser(stored, r.request.TimeZone), r.decoding.lines, stored, question)
+		if err != nil && !r.ignores(err) {
+			return lines.Finding{}, err
+		}
+		for other, found := range shown {
+			if c.shown[other].Answer == "" {
+				c.shown[other] = lines.Finding{Answer: found.Answer, File: string(e.Name)}
+			}
+		}
+		if shown[question].Answer == "" {
+			c.surveyed++
+		}
+	}
+	return c.shown[question], nil
+}
