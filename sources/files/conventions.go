@@ -9,7 +9,10 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/format/lines"
+	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/sources"
 )
 
 // conventionsNote keeps a stream's decisions, as a JSON object by question.
@@ -49,14 +52,14 @@ func (t *table) hasConventions() bool {
 	return t.Format == JSON && t.decoding.json.AutoValues || t.Format == CSV && t.decoding.csv.Auto.Rest
 }
 
-// loadConventions reads a stream's decisions. A stream without any gets an empty note, which all its offsets can name.
+// loadConventions reads the decisions of a stream's earlier runs.
 func (r *rows) loadConventions(ctx context.Context) error {
 	if !r.hasConventions() {
 		return nil
 	}
 	data, err := r.request.Notes.Get(ctx, conventionsNote)
 	if errors.Is(err, fs.ErrNotExist) {
-		return r.request.Notes.Put(ctx, conventionsNote, []byte("{}"))
+		return nil
 	}
 	if err == nil {
 		err = json.Unmarshal(data, &r.conventions.decided)
@@ -64,6 +67,36 @@ func (r *rows) loadConventions(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot read the checkpoint's note on how the files spell their values: %w", err)
 	}
+	return nil
+}
+
+// nameConventions has an offset name the note, so that a backup has what its batch may yet decide. The note starts empty.
+func (r *rows) nameConventions(ctx context.Context, at *sources.Offset) error {
+	if !r.hasConventions() {
+		return nil
+	}
+	at.Notes = append(at.Notes, conventionsNote)
+	r.conventions.mu.Lock()
+	defer r.conventions.mu.Unlock()
+	if r.conventions.decided != nil {
+		return nil
+	}
+	return r.decide(ctx, map[string]decision{})
+}
+
+// decide replaces the decisions, once a stream has stored them.
+func (r *rows) decide(ctx context.Context, decided map[string]decision) error {
+	if r.request.Notes != nil {
+		data, _ := json.Marshal(decided) // strings and numbers
+		err := r.request.Notes.Put(ctx, conventionsNote, data)
+		if _, explained := errors.AsType[*fault.Error](err); explained {
+			return err
+		}
+		if err != nil {
+			return fault.Failed("", "cannot write to the checkpoint: %w", err).WithHint("%s", objstore.Remedy(err))
+		}
+	}
+	r.conventions.decided = decided
 	return nil
 }
 
@@ -85,14 +118,7 @@ func (r *rows) ask(ctx context.Context, question, usual string) (lines.Finding, 
 	decided := map[string]decision{}
 	maps.Copy(decided, c.decided)
 	decided[question] = decision{found, c.batch}
-	if r.request.Notes != nil {
-		data, _ := json.Marshal(decided) // strings and numbers
-		if err := r.request.Notes.Put(ctx, conventionsNote, data); err != nil {
-			return lines.Finding{}, err
-		}
-	}
-	c.decided = decided
-	return found, nil
+	return found, r.decide(ctx, decided)
 }
 
 // survey reads on in the batch's files until one of them answers a question.

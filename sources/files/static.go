@@ -45,6 +45,7 @@ func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Sp
 	if string(to.Position) != string(r.digest.Position) {
 		r.request.Warn(fmt.Errorf("the files of %s have changed since the batch was first run, and are read as they are now", r.Path))
 	}
+	r.conventions.decided = nil // each version of the table is a table of its own
 	r.conventions.begin(0, r.files)
 	return r.splits(ctx, slices.DeleteFunc(slices.Clone(r.files), r.isUnwanted))
 }

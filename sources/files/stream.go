@@ -87,8 +87,8 @@ func (r *stream) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	if r.Schema == "" {
 		r.at.Notes = append(r.at.Notes, schemaNote)
 	}
-	if r.hasConventions() {
-		r.at.Notes = append(r.at.Notes, conventionsNote)
+	if err := r.nameConventions(ctx, &r.at); err != nil {
+		return from, err
 	}
 	r.seen, err = r.history.seen(ctx, r.request.Notes, known)
 	return r.at, err
