@@ -129,7 +129,7 @@ func (r *PipelineRun) check(g *graph) error {
 	if _, err := g.explain(r.stopping); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkOrder(ctx, p.after), g.checkReaders(ctx), p.checkCheckpointUsed(ctx)); err != nil {
+	if err := cmp.Or(checkOrder(ctx, p.after), g.checkReaders(ctx), g.checkCleaning(ctx), p.checkCheckpointUsed(ctx)); err != nil {
 		return err
 	}
 	if p.trigger.trigger.Bounded || len(p.after) == 0 || !slices.ContainsFunc(p.datasets, func(d *dataset) bool { return d.Streaming }) {
@@ -147,6 +147,9 @@ func (r *PipelineRun) runStatements() error {
 		streaming, err := w.IsStreaming(r.stopping)
 		if err == nil && streaming {
 			queries := byCheckpoint(r.pipeline.after[i:])
+			if err := checkCleaningAmong(r.stopping, queries); err != nil {
+				return r.resumable(err)
+			}
 			_, err := r.runStreams(queries, nil, r.shares+len(queries))
 			return r.resumable(err)
 		}

@@ -48,6 +48,8 @@ type Description struct {
 	// By these a checkpoint knows the source under another name, and a sink knows whose rows it holds.
 	Folder   string
 	Patterns []string
+	// Removes means that a stream takes the files out of the Folder once it has committed them, so that nothing else may need them.
+	Removes bool
 	// Pushed means that rows are sent to the source, so that a new checkpoint never gets those that an earlier one did.
 	Pushed bool
 	// Continues means that a new stream starts where another program's has stopped, and so does not repeat that one's output.

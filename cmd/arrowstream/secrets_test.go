@@ -105,3 +105,18 @@ func TestStateIsKeptWhereverAValueComesFrom(t *testing.T) {
 	p.add("pipeline.sql", "2")
 	p.add("literal.sql", "3")
 }
+
+func TestAJobWhosePathsAreInTheEnvironmentCanBeMoved(t *testing.T) {
+	p := newSaltedProject(t)
+	moved := filepath.Join(t.TempDir(), "moved")
+	for _, want := range []string{"1", "2", "3"} {
+		if want == "2" {
+			check(t, os.Rename(p.dir, moved))
+			p.dir = moved
+		}
+		t.Setenv("FOLDER", p.path("in"))
+		t.Setenv("OUTPUT", p.path("out"))
+		p.add("pipeline.sql", want)
+	}
+	p.run(0, "checkpoint", "verify", "checkpoint")
+}

@@ -101,7 +101,7 @@ func (a *assembly) assemble(ctx context.Context, job Job) error {
 		a.noteReadings(o.Plan)
 	}
 	a.resolveOrigins()
-	return nil
+	return a.checkCleaning(job)
 }
 
 // freeKey returns a key for an output that is not the first. It comes from the

@@ -13,7 +13,7 @@ import (
 // masking returns what keeps the values out of the checkpoint, and finds the query's texts there again.
 func (a *assembly) masking() commitlog.Masking {
 	settings := a.programs[0].settings
-	known := []any{a.descriptions(), a.describeOutputs(), settings.TimeZone.String()}
+	known := []any{a.descriptions(), a.describeOutputs(), a.origins, settings.TimeZone.String()}
 	scans := a.scans
 	for _, p := range a.programs {
 		scans, known = slices.Concat(scans, p.changing), append(known, p.clauseNames())

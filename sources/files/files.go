@@ -183,6 +183,7 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 	}
 	description := sources.Description{Name: s.name(), Schema: t.schema.Schema(), Added: t.added, Changes: true}
 	description.Folder, description.Patterns = t.folder.origin()
+	description.Removes = t.cleaner != nil
 	if t.schema.Index(metadata.Name) < 0 {
 		description.Hidden = []arrow.Field{metadata.Arrow()}
 	}
