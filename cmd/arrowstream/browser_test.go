@@ -31,8 +31,9 @@ func newBrowser(t *testing.T) *browser {
 	check(t, err)
 	replies, theirReplies, err := os.Pipe()
 	check(t, err)
-	chromium := exec.Command("chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+	chromium := exec.Command("chromium", "--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+		"--disable-background-networking", "--disable-component-update", "--disable-sync",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--user-data-dir="+profile, "--window-size=1400,1000", "--remote-debugging-pipe")
 	if os.Geteuid() == 0 {
 		chromium.Args = append(chromium.Args, "--no-sandbox")

@@ -73,7 +73,8 @@ func TestAValueFromTheEnvironmentIsNeitherShownNorStored(t *testing.T) {
 	p.run(2, "sql", "SELECT * FROM csv.`${env:SALT}`")
 	p.run(0, "sql", "CREATE TABLE s (a INT) USING json OPTIONS (path '${env:FOLDER}'); SELECT a FROM s")
 	t.Setenv("SALT", "hunter2 changed")
-	if refusal := p.run(2, "run", "pipeline.sql", "--checkpoint=checkpoint", "--trigger=available-now"); !strings.Contains(refusal, "the key") {
+	refusal := p.run(2, "run", "pipeline.sql", "--checkpoint=checkpoint", "--trigger=available-now")
+	if !strings.Contains(refusal, "the key") {
 		t.Errorf("a changed key gives %s", refusal)
 	}
 

@@ -160,8 +160,8 @@ func (l *Log) start(ctx context.Context, found listing) error {
 		}
 	}
 	l.lineage = l.lineage.extend(reign{l.Epoch, l.nextBatch()}, oldest)
-	pending := masked(l.masking, l.Pending)
-	if err := putRecord(ctx, l.store, entry{epoch: l.Epoch, kind: startKind}.name(), start{l.lineage, pending, l.Incarnation, l.retained}); err != nil {
+	began := start{l.lineage, masked(l.masking, l.Pending), l.Incarnation, l.retained}
+	if err := putRecord(ctx, l.store, entry{epoch: l.Epoch, kind: startKind}.name(), began); err != nil {
 		return err
 	}
 	if err := l.checkEpoch(ctx); err != nil {

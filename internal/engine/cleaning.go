@@ -30,9 +30,10 @@ func CheckCleaning(scans, others []*plan.Scan) error {
 			if other.Description.Folder == "" || !removed.Overlaps(originOf(other.Description, "")) {
 				continue
 			}
-			return fault.Invalid(other.Position, "", "this reads %s, whose files cleanSource would remove as soon as the stream at %s has read them",
+			return fault.Invalid(other.Position, "",
+				"this reads %s, whose files cleanSource would remove as soon as the stream at %s has read them",
 				other.Description.Name, cleaner.Position).
-				WithHint("read the files once, into a Delta table or a streaming table, and have the others read that; or turn cleanSource off")
+				WithHint("read the files once, into a table that the others read; or turn cleanSource off")
 		}
 	}
 	return nil

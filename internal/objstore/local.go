@@ -125,7 +125,9 @@ func (l *local) ListAfter(_ context.Context, folder, after string) ([]Entry, err
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, Entry{Name: name, Folder: info.IsDir(), Size: info.Size(), Modified: info.ModTime(), Revision: revisionOf(info)})
+		entries = append(entries, Entry{
+			Name: name, Folder: info.IsDir(), Size: info.Size(), Modified: info.ModTime(), Revision: revisionOf(info),
+		})
 	}
 	return entries, nil
 }

@@ -38,7 +38,8 @@ func spellingsOf(value string) []string {
 	unquote := func(quoted string) string { return quoted[1 : len(quoted)-1] }
 	spellings := []string{
 		value, strings.TrimSpace(value), strings.ToLower(value), strings.ToUpper(value),
-		unquote(strings.TrimSpace(asJSON.String())), unquote(strconv.Quote(value)), sqlEscapes.Replace(value), strings.ReplaceAll(value, "'", "''"),
+		unquote(strings.TrimSpace(asJSON.String())), unquote(strconv.Quote(value)),
+		sqlEscapes.Replace(value), strings.ReplaceAll(value, "'", "''"),
 		path.Clean(strings.TrimPrefix(value, "file://")), strings.TrimRight(value, "/"), url.QueryEscape(value), url.PathEscape(value),
 		Words(value),
 	}

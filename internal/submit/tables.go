@@ -140,7 +140,8 @@ func (t *translator) refuseOption(option sql.Option, format string, known []stri
 	if fault.IsLikeOption(option.Name, known) {
 		note(&t.refusals, fault.UnknownOption(option.Pos(), option.Name, known))
 	} else {
-		t.refuse(option.Pos(), fmt.Sprintf("the option %q of a %s table", fault.OptionName(option.Name), format), "remove it, if the pipeline can do without")
+		what := fmt.Sprintf("the option %q of a %s table", fault.OptionName(option.Name), format)
+		t.refuse(option.Pos(), what, "remove it, if the pipeline can do without")
 	}
 }
 

@@ -146,7 +146,8 @@ func (h *history) stillRecovers(s sample) bool {
 
 func (s sample) hasMovedSince(before sample) bool {
 	sameRows := func(a, b progress.Operator) bool { return a.OutputRows == b.OutputRows }
-	return s.Batches != before.Batches || s.status.BatchRead != before.status.BatchRead || !slices.EqualFunc(s.Operators, before.Operators, sameRows)
+	return s.Batches != before.Batches || s.status.BatchRead != before.status.BatchRead ||
+		!slices.EqualFunc(s.Operators, before.Operators, sameRows)
 }
 
 // between returns the time from the end of one sample's micro-batch, or else from the start, to that of another's.

@@ -177,7 +177,8 @@ func (r *stream) errChanged(e entry, taken digest) error {
 	changed := fault.Failed("", "the file has been changed or replaced since it was read, and its new rows would be lost").
 		WithHint("to read all of it as a new file, rename it; to go on without it, move it out of the folder; %s", advice)
 	if e.Size > before && e.Size <= 1<<32 {
-		changed = fault.Failed("", "the file has grown or been replaced since its %d bytes were read, and its new rows would be lost", before).
+		changed = fault.Failed("",
+			"the file has grown or been replaced since its %d bytes were read, and its new rows would be lost", before).
 			WithHint("move it out of the folder, and put what has not been read there under a new name: all of it if it was replaced, "+
 				"or else what tail -c +%d gives; %s", before+1, advice)
 	}

@@ -148,7 +148,8 @@ func (c *cleaner) record(ctx context.Context, h history) error {
 			continue
 		}
 		kept := fault.Failed("", "cleanSource keeps the file, since it has the only copy of something that could not be read")
-		c.warn(fault.At(fault.Position{File: path}, kept.WithHint("remove it yourself; or in future set badRecordsPath, or archive the files")))
+		kept = kept.WithHint("remove it yourself; or in future set badRecordsPath, or archive the files")
+		c.warn(fault.At(fault.Position{File: path}, kept))
 	}
 	note, err := json.Marshal(c.cleanable)
 	if err != nil {
