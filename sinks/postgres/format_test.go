@@ -56,7 +56,7 @@ func TestFormat(t *testing.T) {
 		restoreRecords(t)
 		check.OK(t, upsertTotals(t, "3.json", `{"item":"tea","price":2,"tag":"c"}`, -1))
 		expect(t, "SELECT * FROM format.totals ORDER BY item", "spooled|2.25|{b}\ntea|3.50|{a,c}")
-		expect(t, "SELECT next_batch FROM format.arrowstream_batches", "3")
+		expect(t, "SELECT next_batch FROM format.arrowstream_batches WHERE query_id NOT LIKE '%/sources'", "3")
 	})
 }
 

@@ -154,7 +154,7 @@ func TestAStaleRunIsFenced(t *testing.T) {
 	check.OK(t, os.CopyFS(stale.dir+"/copy", os.DirFS(stale.dir+"/checkpoint")))
 	check.OK(t, later.finish())
 	stale.add("2,2")
-	check.Error(t, query.Await(t.Context()), "a later run of this query has taken over")
+	check.Error(t, query.Await(t.Context()), "another run of this query has taken over")
 	check.OK(t, later.finish())
 	expect(t, "SELECT id FROM fenced ORDER BY id", "1\n2")
 }
