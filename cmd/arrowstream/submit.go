@@ -100,14 +100,14 @@ func (s *submission) translate(ctx context.Context, file string, term terminal) 
 }
 
 // launch runs spark-submit to its end, and passes SIGINT or SIGTERM on to it.
-func (s *submission) launch(ctx context.Context, file string, translation *submit.Translation, further []string, term terminal) (err error) {
+func (s *submission) launch(ctx context.Context, file string, job *submit.Translation, further []string, term terminal) (err error) {
 	launcher, err := findSparkSubmit()
 	if err != nil {
 		return err
 	}
-	if len(translation.Modules) > 0 && !s.noPackages {
+	if len(job.Modules) > 0 && !s.noPackages {
 		var missing []string
-		further, missing = submit.WithModules(further, translation.Modules, findSparkHome(ctx, launcher))
+		further, missing = submit.WithModules(further, job.Modules, findSparkHome(ctx, launcher))
 		warnOfModules(missing, term)
 	}
 	folder, err := os.MkdirTemp("", "arrowstream-submit-")
@@ -116,7 +116,7 @@ func (s *submission) launch(ctx context.Context, file string, translation *submi
 	}
 	defer func() { err = cmp.Or(err, os.RemoveAll(folder)) }()
 	path := filepath.Join(folder, "pipeline.py")
-	if err := os.WriteFile(path, []byte(translation.Program), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(job.Program), 0o600); err != nil {
 		return err
 	}
 	signalled, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)

@@ -50,7 +50,7 @@ func judge(err error) (passing bool, remedy string) {
 	case answer == kerr.CoordinatorNotAvailable:
 		return true, "check that the brokers are up, and are at least as many as their offsets.topic.replication.factor"
 	case answer == kerr.MessageTooLarge, answer == kerr.RecordListTooLarge:
-		return false, "raise the topic's max.message.bytes; with DescribeConfigs on the topic, such a row is refused before its batch commits"
+		return false, "raise the topic's max.message.bytes; with DescribeConfigs on the topic, such a row is refused before its commit"
 	case answer == kerr.InvalidTransactionTimeout:
 		return false, "lower kafka.transaction.timeout.ms to the brokers' transaction.max.timeout.ms"
 	case answer == kerr.SaslAuthenticationFailed, answer == kerr.UnsupportedSaslMechanism, answer == kerr.IllegalSaslState:

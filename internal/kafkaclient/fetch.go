@@ -109,7 +109,7 @@ func (f *fetcher) explainNothing(ctx context.Context, answer *kmsg.FetchResponse
 	}
 	end, isEmpty := endOf(answer, f.committed), answer.ErrorCode == 0 && len(answer.RecordBatches) == 0
 	if isEmpty && end <= f.offset && f.offset < answer.HighWatermark {
-		return nil, fault.Failed("", "offset %d of %s cannot be read while the transaction at offset %d is open", f.offset, f.partition, end).
+		return nil, fault.Failed("", "offset %d of %s lies behind an open transaction, at offset %d", f.offset, f.partition, end).
 			WithHint("wait for its producer to end it, or end it with kafka-transactions abort").Passing(true)
 	}
 	if isEmpty && f.offset < end && f.wait >= gapWait {

@@ -64,8 +64,8 @@ var sinkConnectors = map[string]connector{
 	"csv": {files: true, durable: true, weaker: sparkLog, defaults: textDefaults, same: writing + times + `lineSep encoding charset header sep delimiter
 		quote escape quoteAll nullValue ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace`},
 	"delta": {needs: deltaPackage, durable: true, same: writing + "mergeSchema", tuning: "autoCompact"},
-	"kafka": {module: kafkaModule, durable: true, continuous: true, same: "kafka.* topic", tuning: "atLeastOnce markTopic transactionalIdPrefix",
-		weaker: "Spark writes to Kafka at least once, so a failure may repeat rows"},
+	"kafka": {module: kafkaModule, durable: true, continuous: true, same: "kafka.* topic",
+		tuning: "atLeastOnce markTopic transactionalIdPrefix", weaker: "Spark writes to Kafka at least once, so a failure may repeat rows"},
 	"console":  {continuous: true, same: "numRows truncate"},
 	"noop":     {continuous: true},
 	"postgres": jdbcSink,

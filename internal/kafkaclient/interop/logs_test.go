@@ -45,7 +45,8 @@ func testJavaOnBothSides(t *testing.T, w world) {
 		sink := kafkasink.Sink{
 			Brokers: w.Brokers, Topic: w.Topic(7), AtLeastOnce: new(i%2 == 1), Properties: map[string]string{"compression.type": codec},
 		}
-		check.OK(t, drain(t.Context(), newSession(nil).ReadStream(source).SelectExpr("key", "value", "headers").WriteStream(sink), t.TempDir()))
+		writer := newSession(nil).ReadStream(source).SelectExpr("key", "value", "headers").WriteStream(sink)
+		check.OK(t, drain(t.Context(), writer, t.TempDir()))
 		fields := []int{partitionField, keyField, valueField, headersField}
 		wantSame(t, codec, pick(w.consumed(sink.Topic), fields...), pick(want, fields...))
 	}

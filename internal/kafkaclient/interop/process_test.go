@@ -50,7 +50,8 @@ func (p *pipeline) start(flags ...string) *process {
 	p.starts++
 	name := filepath.Join(p.folder, fmt.Sprint("run-", p.starts))
 	r := &process{pipeline: p, progress: name + ".progress", log: name + ".log", ended: make(chan struct{})}
-	r.cmd = p.arrowstream(append([]string{"run", "pipeline.sql", "--checkpoint=checkpoint", "--workers=1", "--progress=" + r.progress}, flags...)...)
+	args := []string{"run", "pipeline.sql", "--checkpoint=checkpoint", "--workers=1", "--progress=" + r.progress}
+	r.cmd = p.arrowstream(append(args, flags...)...)
 	log, err := os.Create(r.log)
 	check.OK(p.t, err)
 	r.cmd.Stderr = log

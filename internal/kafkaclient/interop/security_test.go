@@ -32,16 +32,18 @@ func (w world) newUser(mechanism kadm.ScramMechanism) user {
 	upsert := kadm.UpsertSCRAM{User: name, Mechanism: mechanism, Iterations: 4096, Password: password}
 	answers, err := w.Admin.AlterUserSCRAMs(w.t.Context(), nil, []kadm.UpsertSCRAM{upsert})
 	check.OK(w.t, errors.Join(err, answers.Error()))
+	const module = "org.apache.kafka.common.security.scram.ScramLoginModule"
 	return user{w, "User:" + name, w.apache.SCRAMBrokers, map[string]string{
 		"security.protocol": "SASL_SSL", "ssl.truststore.location": w.apache.Certificates.Authority, "sasl.mechanism": mechanism.String(),
-		"sasl.jaas.config": fmt.Sprintf("org.apache.kafka.common.security.scram.ScramLoginModule required username=%q password=%q;", name, password),
+		"sasl.jaas.config": fmt.Sprintf("%s required username=%q password=%q;", module, name, password),
 	}}
 }
 
 // grant returns once every broker knows of the permission, and so of the user.
 func (u user) grant(on *kadm.ACLBuilder, pattern kadm.ACLPattern, operations ...kadm.ACLOperation) {
 	u.t.Helper()
-	created, err := u.Admin.CreateACLs(u.t.Context(), on.Allow(u.principal).AllowHosts().ResourcePatternType(pattern).Operations(operations...))
+	acls := on.Allow(u.principal).AllowHosts().ResourcePatternType(pattern).Operations(operations...)
+	created, err := u.Admin.CreateACLs(u.t.Context(), acls)
 	check.OK(u.t, err)
 	for _, acl := range created {
 		check.OK(u.t, acl.Err)
@@ -142,12 +144,14 @@ func testLeastToWrite(t *testing.T, w world, _ string) {
 	u := w.newUser(kadm.ScramSha512)
 	// The user may not read the topic's limit, which is far below the size of a usual batch.
 	sink := kafkasink.Sink{
-		Brokers: u.brokers, Properties: u.properties, Topic: w.Topic(2, "max.message.bytes=20000"), MarkTopic: kafkatest.Name(), AtLeastOnce: new(true),
+		Brokers: u.brokers, Properties: u.properties, AtLeastOnce: new(true),
+		Topic: w.Topic(2, "max.message.bytes=20000"), MarkTopic: kafkatest.Name(),
 	}
 	var want []string
 	write := func() error {
 		const rows = 3000
-		query := fmt.Sprintf("SELECT int(id %% 2) AS partition, lpad(string(id), 200, '0') AS value FROM range(%d, %d)", len(want), len(want)+rows)
+		query := fmt.Sprintf("SELECT int(id %% 2) AS partition, lpad(string(id), 200, '0') AS value FROM range(%d, %d)",
+			len(want), len(want)+rows)
 		err := newSession(nil).SQL(query).Write(t.Context(), sink)
 		for i := 0; err == nil && i < rows; i++ {
 			want = append(want, fmt.Sprintf("%d %0200d", len(want)%2, len(want)))
@@ -172,7 +176,8 @@ func testLeastForAGroup(t *testing.T, w world, in string) {
 	for name, value := range u.properties {
 		options += fmt.Sprintf(", kafka.%s '%s'", name, strings.ReplaceAll(value, `\`, `\\`))
 	}
-	p := w.newPipeline("CREATE TABLE t USING kafka OPTIONS (" + options + "); CREATE TABLE out USING noop; INSERT INTO out SELECT * FROM STREAM(t)")
+	p := w.newPipeline("CREATE TABLE t USING kafka OPTIONS (" + options + ");" +
+		"CREATE TABLE out USING noop; INSERT INTO out SELECT * FROM STREAM(t)")
 	u.grantTopic(in, kadm.OpRead)
 	refused := p.start("--group", group)
 	<-refused.ended

@@ -240,7 +240,8 @@ func testSubmit(t *testing.T, w world) {
 		transact(records)(outcome)
 	}
 	p := w.newPipeline(fmt.Sprintf(submittedScript, w.bootstrap(), in))
-	if out, err := p.arrowstream("run", "pipeline.sql", "--checkpoint=ours", "--trigger=available-now", "--set=out="+ours).CombinedOutput(); err != nil {
+	run := p.arrowstream("run", "pipeline.sql", "--checkpoint=ours", "--trigger=available-now", "--set=out="+ours)
+	if out, err := run.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 
@@ -248,8 +249,9 @@ func testSubmit(t *testing.T, w world) {
 	needs, settings := sparkJars(t, connectorNeeds...), filepath.Join(p.folder, "ivysettings.xml")
 	check.OK(t, os.WriteFile(settings, fmt.Appendf(nil, ivySettings, filepath.Dir(needs[0])), 0o600))
 	runSpark(t, p.arrowstream(slices.Concat(
-		[]string{"submit", "pipeline.sql", "--master=local[2]", "--checkpoint=spark", "--trigger=available-now", "--set=out=" + sparks, "--"},
-		[]string{"--jars", strings.Join(needs, ","), "--conf", "spark.jars.ivySettings=" + settings, "--conf", "spark.jars.ivy=" + t.TempDir()},
+		[]string{"submit", "pipeline.sql", "--master=local[2]", "--checkpoint=spark", "--trigger=available-now", "--set=out=" + sparks},
+		[]string{"--", "--jars", strings.Join(needs, ",")},
+		[]string{"--conf", "spark.jars.ivySettings=" + settings, "--conf", "spark.jars.ivy=" + t.TempDir()},
 		smallSpark,
 	)...))
 	fields := []int{partitionField, keyField, valueField}
