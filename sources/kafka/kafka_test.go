@@ -236,9 +236,9 @@ func TestStartingFromSpark(t *testing.T) {
 	write("offsets/10", `{"T":{"0":5}}`, `{"T":{"0":4}}`)
 	wantError(t, s.drain(), "several sources")
 	write("offsets/10", `{"T":{"0":50}}`)
+	s.overrule("batch 14 of the Spark query was begun")
 	wantError(t, s.drain(), "from offset 50, but ends at 6")
 	write("offsets/10", `{"logOffset":3}`, "-", `{"other":{"0":1}}`, `{"T":{"0":5}}`)
-	s.overrule("batch 14 of the Spark query was begun")
 	s.gave(s.drain(), "f x y z")
 
 	must(t, os.RemoveAll(source.StartingSparkCheckpoint))
