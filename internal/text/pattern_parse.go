@@ -79,9 +79,12 @@ func (r *reading) read(parts []part) {
 			r.readPart(p)
 			continue
 		}
-		before := *r
-		if r.read(parts[i+1:][:p.count]); r.failed {
-			*r = before
+		if r.rest != "" {
+			before := *r
+			r.read(parts[i+1:][:p.count])
+			if r.failed {
+				*r = before
+			}
 		}
 		i += p.count
 	}

@@ -195,9 +195,9 @@ func (d *decoder) convert(b *column.Builder, t *types.Type, value []byte) bool {
 	return d.Times.Append(b, t, s)
 }
 
-// isPlain reports whether a point in a number, if it has one, is known to be the decimal mark.
+// isPlain reports whether a number can be read as Spark does: the decimal mark is a point, or does not matter.
 func (d *decoder) isPlain(number string) bool {
-	return d.mark == decimalPoint || strings.IndexByte(number, '.') < 0
+	return d.mark == decimalPoint || strings.IndexByte(number, '.') < 0 && strings.IndexByte(number, ',') < 0
 }
 
 // convertOtherwise takes what convert does not, as far as the options allow.

@@ -17,11 +17,12 @@ const (
 
 // convertNumber adds a number that is spelled as for people, if the table's decimal mark allows it.
 func (d *decoder) convertNumber(b *column.Builder, t *types.Type, value []byte) bool {
-	mark := cmp.Or(d.DecimalMark, decimalPoint)
-	if d.DecimalMark == "" && bytes.ContainsAny(value, ".,") {
-		mark = d.settleMark(t, value)
-	}
+	mark := cmp.Or(d.mark, decimalPoint)
 	number := d.plain(value, mark)
+	if d.DecimalMark == "" && (d.mark == "" || number == nil || d.pass.Ask == nil) && bytes.ContainsAny(value, ".,") {
+		mark = d.settleMark(t, value)
+		number = d.plain(value, mark)
+	}
 	switch {
 	case mark == lines.AnyAnswer:
 		b.AppendNull()
@@ -75,6 +76,9 @@ func (d *decoder) plain(value []byte, mark string) []byte {
 // plainNumber appends a number as Go would write it, or returns nil if the value is none under a decimal mark.
 // Its thousands may be grouped by spaces, apostrophes or the other mark.
 func plainNumber(buf, value []byte, mark string) []byte {
+	if mark == "" {
+		return nil
+	}
 	other := decimalComma
 	if mark == decimalComma {
 		other = decimalPoint
@@ -87,7 +91,7 @@ func plainNumber(buf, value []byte, mark string) []byte {
 	digits := digitsAt(value)
 	canGroup := 1 <= digits && digits <= 3 && value[0] != '0'
 	buf, value = append(buf, value[:digits]...), value[digits:]
-	for canGroup {
+	for canGroup && len(value) > 0 && value[0] != mark[0] {
 		canGroup = false
 		for _, between := range [...]string{other, " ", "'", "\u00A0", "\u202F"} {
 			rest, found := bytes.CutPrefix(value, []byte(between))
@@ -101,7 +105,7 @@ func plainNumber(buf, value []byte, mark string) []byte {
 		n := digitsAt(fraction)
 		buf, value, digits = append(append(buf, '.'), fraction[:n]...), fraction[n:], digits+n
 	}
-	if mark == "" || digits == 0 || len(value) > 0 && (value[0]|0x20 != 'e' || len(bytes.TrimLeft(value[1:], "+-0123456789")) > 0) {
+	if digits == 0 || len(value) > 0 && (value[0]|0x20 != 'e' || len(bytes.TrimLeft(value[1:], "+-0123456789")) > 0) {
 		return nil
 	}
 	return append(buf, value...)

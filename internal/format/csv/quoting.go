@@ -77,12 +77,19 @@ type spanner struct {
 	cutter
 	layout *layout
 	pass   *lines.Pass
+	// A sound record has from fewest to most fields.
+	fewest, most int
 	// isRow is made when it is first needed.
 	isRow func(record []byte) bool
 }
 
 func (l *layout) newSpanner(pass *lines.Pass) lines.Cutter {
-	return &spanner{cutter: l.newCutter(pass), layout: l, pass: pass}
+	s := &spanner{cutter: l.newCutter(pass), layout: l, pass: pass, fewest: 1, most: maxColumns}
+	if l.stored != nil {
+		s.fewest = len(l.columnNames())
+		s.most = s.fewest + 1 // a separator may end the record
+	}
+	return s
 }
 
 // Cut follows an open quote to its close. Unless multiLine demands that, it does so only if the lines make one sound record.
@@ -92,14 +99,9 @@ func (s *spanner) Cut(text []byte, final bool) (end, next int) {
 	if lineNext == 0 || s.blank(text[:lineEnd]) {
 		return lineEnd, lineNext
 	}
-	fewest, most := 1, maxColumns
-	if s.layout.stored != nil {
-		fewest = len(s.layout.columnNames())
-		most = fewest + 1 // a separator may end the record
-	}
 	demanded := s.layout.MultiLine
 	fields := 1 + s.measure(text[:lineEnd], false)
-	for end, next = lineEnd, lineNext; s.unclosed && (demanded || !s.stray && fields <= most); {
+	for end, next = lineEnd, lineNext; s.unclosed && (demanded || !s.stray && fields <= s.most); {
 		length, skip := lines.CutLine(text[next:], final)
 		if skip == 0 && !final && (demanded || len(text) <= lines.MaxRecordBytes) {
 			return 0, 0
@@ -110,7 +112,7 @@ func (s *spanner) Cut(text []byte, final bool) (end, next int) {
 		fields += s.measure(text[next:next+length], true)
 		end, next = next+length, next+skip
 	}
-	if demanded || end > lineEnd && s.isSound() && fewest <= fields && fields <= most && !s.areRows(text[:end]) {
+	if demanded || end > lineEnd && s.isSound() && s.fewest <= fields && fields <= s.most && !s.areRows(text[:end]) {
 		return end, next
 	}
 	return lineEnd, lineNext
@@ -124,9 +126,10 @@ func (s *spanner) areRows(record []byte) bool {
 	if s.isRow == nil {
 		s.isRow = s.layout.newRowTest(s.pass.Context)
 	}
-	for len(record) > 0 {
+	for separator := []byte(s.Separator); len(record) > 0; {
 		end, next := lines.CutLine(record, true)
-		if bytes.HasPrefix(record, []byte(s.Separator)) || !s.isRow(record[:end]) {
+		isShort := end > 0 && bytes.Count(record[:end], separator) < s.fewest-1
+		if isShort || bytes.HasPrefix(record, separator) || !s.isRow(record[:end]) {
 			return false
 		}
 		record = record[next:]

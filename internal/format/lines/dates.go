@@ -82,13 +82,11 @@ func (f *Times) parseBy(pattern *text.Pattern, kind types.Kind, s string) (int64
 
 // isSerialNumber reports whether s is a number whose whole part is too long for a year and too short for yyyyMMdd.
 func isSerialNumber(s string) bool {
-	const digits = "0123456789"
-	if len(s) < 5 || s[4] == '-' {
-		return false // as nearly all dates do
+	whole := 0
+	for whole < len(s) && s[whole]-'0' <= 9 {
+		whole++
 	}
-	fraction := strings.TrimLeft(s, digits)
-	whole := len(s) - len(fraction)
-	return 5 <= whole && whole <= 7 && strings.Trim(fraction, digits+".,") == ""
+	return 5 <= whole && whole <= 7 && strings.Trim(s[whole:], "0123456789.,") == ""
 }
 
 // A spelling is one way in which people write a date. If that has an order of day and month, swapped has the other.

@@ -8,6 +8,12 @@ import (
 
 // Append adds the date, timestamp or interval that s spells, or reports that it spells none.
 func (f *Times) Append(b *column.Builder, t *types.Type, s string) bool {
+	// The commonest case needs none of the checks in Parse.
+	if t.Kind == types.KindTimestamp && f.Patterns[types.KindTimestamp] == nil && len(s) > len("yyyy-MM-dd") {
+		if value, ok := text.ParseTimestamp(s, f.Zone); ok {
+			return appendIf(b, value, true)
+		}
+	}
 	var value int64
 	var ok bool
 	switch t.Kind {
