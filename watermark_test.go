@@ -319,13 +319,13 @@ func TestAQueryThatIsToEndAdvancesTimeOnlyToItsStart(t *testing.T) {
 
 const century = 100 * 365 * 24 * 3600
 
-func TestARowFromTheFutureIsWarnedOfAndSoAreThoseItMakesLate(t *testing.T) {
+func TestWithoutALimitARowFromTheFutureMakesTheOthersLate(t *testing.T) {
 	withRig(t, func(r *rig) {
+		r.set("maxAhead = none")
 		r.start(r.counts("", onlyA))
 		r.add(r.a, 1, 1800)
 		r.wantWarnings(0, "level=WARN")
 		r.add(r.a, century)
-		r.wantWarnings(1, "maxAhead prevents that\" eventTime=2099-")
 		for range 15 {
 			r.add(r.a, 1801, 1802)
 			time.Sleep(time.Second)
@@ -333,12 +333,12 @@ func TestARowFromTheFutureIsWarnedOfAndSoAreThoseItMakesLate(t *testing.T) {
 		r.after(0, "0:1", "1800:1")
 		r.wantWarnings(2, "were dropped")
 		r.wantWarnings(1, "alsoSinceLastWarning=9")
-		r.wantWarnings(1, "maxAhead")
 	})
 }
 
 func TestEachOutputHasItsOwnLimitAheadOfTheClock(t *testing.T) {
 	withRig(t, func(r *rig) {
+		r.set("maxAhead = none")
 		trusting := r.counts("trusting ", onlyA)
 		r.set("maxAhead = '1 minute'")
 		r.start(trusting.And(r.counts("wary ", onlyA)))

@@ -165,8 +165,12 @@ func (c *clause) backlogs(batch *commitlog.Offsets) map[string]bool {
 }
 
 func (c *clause) setHorizon(clock int64) {
+	most := cmp.Or(c.options().MaxAhead, defaultMaxAhead)
+	if most < 0 {
+		return
+	}
 	for _, observer := range c.observers {
-		observer.SetHorizon(clock + cmp.Or(c.options().MaxAhead, defaultMaxAhead).Microseconds())
+		observer.SetHorizon(clock + most.Microseconds())
 	}
 }
 

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +24,8 @@ type WatermarkOptions struct {
 	IdleTimeout time.Duration
 	// AdvanceWhenIdle moves the watermark with the clock while all parts are idle.
 	AdvanceWhenIdle bool
-	// MaxAhead is how far ahead of the clock an event time may be, and still count. Zero means defaultMaxAhead.
+	// MaxAhead is how far ahead of the clock an event time may be, and still count. Zero means defaultMaxAhead,
+	// and a negative value no limit.
 	MaxAhead time.Duration
 }
 
@@ -35,7 +35,7 @@ const defaultMaxAhead = 24 * time.Hour
 // parseMaxAhead also takes "none", for no limit.
 func parseMaxAhead(value string) (time.Duration, error) {
 	if strings.EqualFold(value, "none") {
-		return math.MaxInt64, nil
+		return -1, nil
 	}
 	return options.ParseDuration(value)
 }

@@ -37,8 +37,12 @@ func pushThroughJoin(j *Join, where []predicate) Node {
 	if IsStreaming(j) {
 		equal := equalColumns(conjuncts)
 		fromLeft, fromRight := slices.Concat(constraints(j.Left), exprsOf(toLeft)), slices.Concat(constraints(j.Right), exprsOf(toRight))
+		needed := notNulls(j, conjuncts...)
+		if LateColumns(j) != nil { // a row without an event time must reach the join, to be set aside
+			needed = keep(needed, func(e expr.Expr) bool { return len(eventTimes(expr.Columns(e))) == 0 })
+		}
 		inferred := func(side columnSet, fromOther []expr.Expr) []predicate {
-			return predicates(implied, keep(slices.Concat(notNulls(j, conjuncts...), mirror(fromOther, equal, side)), side.covers)...)
+			return predicates(implied, keep(slices.Concat(needed, mirror(fromOther, equal, side)), side.covers)...)
 		}
 		if onLeft {
 			toLeft = append(toLeft, inferred(left, fromRight)...)
