@@ -49,7 +49,7 @@ func (t *table) inspect(ctx context.Context, e entry, workers int) (inspection, 
 	if err == nil {
 		found.Size = object.Size()
 		if !found.isBusy {
-			found.Sum, err = t.checksum(ctx, object, found.Size, workers)
+			found.Sum, err = t.checksum(ctx, object, found.entry, workers)
 		}
 		err = errors.Join(err, object.Close())
 	}
@@ -155,18 +155,36 @@ func (r *stream) checkUnchanged(ctx context.Context, files []entry) error {
 	}
 	for _, file := range found {
 		taken, _ := r.seen.find(file.entry)
-		sameSize := uint32(file.Size) == taken.size()
-		switch {
-		case file.isGone, file.Size == 0:
-		case file.isBusy && file.Size <= int64(taken.size()): // it may be getting the same bytes again
-		case sameSize && (file.Sum == taken.sum() || taken.sum() == 0 || file.Sum == 0):
-			r.touched[file.Name] = file.entry
-			if r.cleaner != nil {
-				r.cleaner.warnOfNamesake(file.entry)
-			}
-		default:
-			return r.errChanged(file.entry, taken)
+		isGettingSameBytes := file.isBusy && file.Size <= int64(taken.size())
+		if file.isGone || file.Size == 0 || isGettingSameBytes {
+			continue
 		}
+		if err := r.compare(file.entry, taken); err != nil {
+			return err
+		}
+		r.touched[file.Name] = file.entry
+		if r.cleaner != nil {
+			r.cleaner.warnOfNamesake(file.entry)
+		}
+	}
+	return nil
+}
+
+// compare returns an error unless a file is the one that was taken, or the user has said so.
+func (r *stream) compare(e entry, taken digest) error {
+	switch {
+	case uint32(e.Size) != taken.size():
+		return r.errChanged(e, taken)
+	case e.Sum == taken.sum() || taken.sum() == 0 || e.Sum == 0:
+		return nil
+	case !r.isKnownByEnds(e.Size) || (e.Sum^taken.sum())&^timeBits != 0:
+		return r.errChanged(e, taken)
+	}
+	// The message names no file, so that one word from the user serves for all the files of a copy.
+	unsure := fault.Failed("", "a large file has a new time since it was read; its size and its ends are the same, but rows between may differ").
+		WithHint("to read all of it as a new file, rename it; copy a job with cp -p or rsync -a, which keep the times")
+	if err := r.request.Refuse(unsure); err != nil {
+		return fault.At(fault.Position{File: r.folder.file(e).Path}, err)
 	}
 	return nil
 }
