@@ -43,6 +43,7 @@ func spellingsOf(value string) []string {
 		path.Clean(strings.TrimPrefix(value, "file://")), strings.TrimRight(value, "/"), url.QueryEscape(value), url.PathEscape(value),
 		Words(value),
 	}
+	spellings = append(spellings, constantSpellings(value)...)
 	// A key is often given in Base64 or in hexadecimal, and the plan then has the bytes that it stands for.
 	binaries := [][]byte{[]byte(value)}
 	for _, decode := range []func(string) ([]byte, error){base64.StdEncoding.DecodeString, hex.DecodeString} {
@@ -54,6 +55,23 @@ func spellingsOf(value string) []string {
 		spellings = append(spellings, string(b), hex.EncodeToString(b), fmt.Sprintf("% x", b), base64.RawStdEncoding.EncodeToString(b))
 	}
 	return spellings
+}
+
+var (
+	// paddedNumber matches a number, and takes it without its sign and the zeros at its ends.
+	paddedNumber = regexp.MustCompile(`^[+-]?0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?$`)
+	dateAndTime  = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:\d\d`)
+)
+
+// constantSpellings returns a number or a timestamp as it is printed once it has been read as one.
+func constantSpellings(value string) []string {
+	if parts := paddedNumber.FindStringSubmatch(value); parts != nil && len(parts[1]+parts[2]) >= shortest {
+		return []string{parts[1] + parts[2]}
+	}
+	if dateAndTime.MatchString(value) {
+		return []string{strings.Replace(value, " ", "T", 1), strings.Replace(value, "T", " ", 1)}
+	}
+	return nil
 }
 
 // Words joins the words of a text with underscores, as the name of a column of state does those of its expression.
