@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -160,6 +161,40 @@ func TestABoundedStreamWaitsForAWriter(t *testing.T) {
 		_ = writer.Close()
 	})
 	s.expect("1 2", "")
+}
+
+func TestAJoinedTableIsReadWhenItIsWhole(t *testing.T) {
+	for _, begun := range []string{"", "1\n"} {
+		dir := t.TempDir()
+		writer := openWriter(t, dir, "table", begun)
+		s := start(t, Source{Format: Text, Path: dir}, sources.Request{Followed: true})
+		version := s.plan()
+		s.reader.(*static).waited = writerPatience
+		_, err := s.read(version)
+		check.Error(t, err, "is open for writing")
+
+		s.reader.(*static).waited = -time.Hour
+		time.AfterFunc(3*writerPoll, func() {
+			_, _ = writer.WriteString("1\n2\n"[len(begun):]) // the rows show a failure
+			_ = writer.Close()
+		})
+		s.expect("1 2")
+	}
+}
+
+func TestAJoinedFileMayBeReplacedAtTheSameSizeAndTime(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only the size and the time tell a change here")
+	}
+	dir := t.TempDir()
+	put(t, dir, "table", "old", 0)
+	put(t, dir, ".next", "new", 0)
+	s := start(t, Source{Format: Text, Path: dir}, sources.Request{Followed: true})
+	before := s.plan()
+	check.OK(t, os.Rename(filepath.Join(dir, ".next"), filepath.Join(dir, "table")))
+	if after := s.plan(); string(after.Position) == string(before.Position) {
+		t.Error("the table is still at its old version")
+	}
 }
 
 func TestCleanSourceLeavesWhatWasAddedAfterTheReading(t *testing.T) {

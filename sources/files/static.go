@@ -9,6 +9,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/arrowstream/arrowstream/sources"
+	"github.com/arrowstream/arrowstream/sources/internal/arrival"
 )
 
 // static reads all of a table's files. Its offset is a digest of their listing.
@@ -17,6 +18,8 @@ type static struct {
 	files  []entry
 	digest sources.Offset
 	listed time.Time
+	// waited is how long the table has been kept from being read by files that are being written.
+	waited time.Duration
 }
 
 func (r *static) Next(ctx context.Context, _ sources.Offset) (_ sources.Offset, err error) {
@@ -29,7 +32,7 @@ func (r *static) Next(ctx context.Context, _ sources.Offset) (_ sources.Offset, 
 	}
 	hash := xxh3.New()
 	for _, e := range r.files {
-		fmt.Fprintln(hash, e.Name, e.Size, e.Modified)
+		fmt.Fprintln(hash, e.Name, e.Size, e.Stamp)
 	}
 	r.digest, r.listed = sources.Offset{Position: fmt.Appendf(nil, `{"listing":"%016x"}`, hash.Sum64())}, time.Now()
 	return r.digest, nil
@@ -45,10 +48,59 @@ func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Sp
 	if string(to.Position) != string(r.digest.Position) {
 		r.request.Warn(fmt.Errorf("the files of %s have changed since the batch was first run, and are read as they are now", r.Path))
 	}
+	if err := r.awaitWriters(ctx); err != nil {
+		return nil, err
+	}
 	r.conventions.decided = nil // each version of the table is a table of its own
 	r.conventions.begin(0, r.files)
 	return r.splits(ctx, slices.DeleteFunc(slices.Clone(r.files), r.isUnwanted))
 }
+
+// awaitWriters lists a joined table again until none of its files is being written. Half a table would drop the stream's rows for good.
+func (r *static) awaitWriters(ctx context.Context) error {
+	for r.request.Followed {
+		at := slices.IndexFunc(r.files, func(e entry) bool { return r.isIncomplete(ctx, e) })
+		if at < 0 {
+			break
+		}
+		if r.waited >= writerPatience {
+			return stillWritten(r.folder.file(r.files[at]).Path)
+		}
+		select {
+		case <-time.After(writerPoll):
+			r.waited += writerPoll
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		r.listed = time.Time{}
+		if _, err := r.Next(ctx, r.digest); err != nil {
+			return err
+		}
+	}
+	r.waited = 0
+	return nil
+}
+
+// isIncomplete reports whether a file is being written, or was listed before its first byte. Reading shows any other change of size.
+func (r *static) isIncomplete(ctx context.Context, e entry) bool {
+	if r.folder.use(e) == arrival.OpenForWriting {
+		return true
+	}
+	if e.Size > 0 {
+		return false
+	}
+	size, err := r.folder.size(ctx, e.Name)
+	return err == nil && size > 0
+}
+
+// stillWritten is a transient error: the query restarts, and waits again.
+type stillWritten string
+
+func (s stillWritten) Error() string {
+	return string(s) + " is open for writing, and a joined table is read only when it is whole; close the file, or join a copy of it"
+}
+
+func (stillWritten) Temporary() bool { return true }
 
 func (r *static) isUnwanted(e entry) bool {
 	return r.request.Wanted != nil && !r.request.Wanted(func(column int) sources.Range {
