@@ -1,6 +1,7 @@
 package arrowstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -234,8 +235,16 @@ func (r *PipelineRun) pause(length time.Duration) bool {
 	}
 }
 
-// awaitChange returns once a view is stale, or a table that others write has changed. It waits out a transient error.
+// clockViewPause is the pause between two refreshes of a view that reads the clock, unless the trigger gives an interval.
+const clockViewPause = time.Minute
+
+// awaitChange returns once a view is stale, a table that others write has changed, or the clock that the view reads has moved on.
+// It waits out a transient error.
 func (r *PipelineRun) awaitChange(ctx context.Context, foreign *engine.TableWatch, stale <-chan struct{}) error {
+	var aged <-chan time.Time
+	if foreign.ReadsClock {
+		aged = time.After(cmp.Or(r.pipeline.trigger.trigger.Interval, clockViewPause) - leastViewPause)
+	}
 	for warned := false; ; {
 		changed, err := foreign.Changed(ctx)
 		switch {
@@ -247,6 +256,8 @@ func (r *PipelineRun) awaitChange(ctx context.Context, foreign *engine.TableWatc
 		}
 		select {
 		case <-stale:
+			return nil
+		case <-aged:
 			return nil
 		case <-time.After(max(r.pipeline.trigger.trigger.Interval, leastViewPause)):
 		case <-ctx.Done():

@@ -207,6 +207,18 @@ func mustPipeline(j *job, script string) arrowstream.Pipeline {
 	return pipeline
 }
 
+func TestAnOldCheckpointIsRefusedOnATableThatWasFilledAnew(t *testing.T) {
+	j := newJob(t, strings.Replace(copyJob, "FORMAT", "delta", 1))
+	j.step(`{"a":1}`)
+	const empty = "CREATE TABLE o USING delta OPTIONS (path 'o', outputMode 'complete'); INSERT INTO o SELECT 1 a LIMIT 0"
+	must(t, runToEnd(t.Context(), mustPipeline(j, empty)))
+	j.checkpoint = "another"
+	j.step(`{"a":2}`)
+	j.checkpoint = "checkpoint"
+	j.refused("would write them again")
+	j.wantValues("SELECT a FROM delta.`o`", "1", "2")
+}
+
 func TestFlowsShareASourceButARenamedOneIsRefused(t *testing.T) {
 	j := newJob(t, `CREATE TABLE s (a INT) USING json OPTIONS (path 'in');
 		CREATE STREAMING TABLE t LOCATION 't';
@@ -312,6 +324,25 @@ func TestAQueryCannotFeedItself(t *testing.T) {
 	j.refused("the checkpoint's files would be read as input")
 }
 
+func TestAFilterOnNamesAlsoCoversSubFolders(t *testing.T) {
+	filtered := func(format, sink string) *job {
+		const source = "'in', recursiveFileLookup true, pathGlobFilter '*.json'"
+		j := newJob(t, strings.NewReplacer("FORMAT", format, "'o'", sink, "'in'", source).Replace(copyJob))
+		j.put("in/eu/1.json", `{"a":1}`)
+		return j
+	}
+	filtered("json", "'in/out'").refused("would come back to it")
+
+	j := filtered("delta", "'in/out'")
+	j.checkpoint = "in/checkpoint"
+	j.step()
+	j.step()
+	j.wantValues("SELECT a FROM delta.`in/out`", "1")
+	j.checkpoint = "another"
+	j.edit("'in', recursiveFileLookup true, pathGlobFilter '*.json'", "'in/eu/*.json'")
+	j.refused("would write them again")
+}
+
 func TestACheckpointNeedsAStream(t *testing.T) {
 	j := newJob(t, strings.NewReplacer("FORMAT", "delta", "STREAM(s)", "s").Replace(copyJob))
 	j.give(`{"a":1}`)
@@ -374,6 +405,7 @@ func TestATryFormIsTheSameState(t *testing.T) {
 		"100 / n":                            "try_divide(100, n)",
 		"100 % n":                            "try_mod(100, n)",
 		"element_at(split(a, ','), 1)":       "try_element_at(split(a, ','), 1)",
+		"split(a, ',')[0]":                   "get(split(a, ','), 0)",
 		"to_timestamp(ts)":                   "try_to_timestamp(ts)",
 		"to_timestamp(ts, 'yyyy-MM-dd')":     "try_to_timestamp(ts, 'yyyy-MM-dd')",
 		"to_date(ts, 'yyyy-MM-dd')":          "try_to_date(ts, 'yyyy-MM-dd')",
@@ -478,6 +510,32 @@ func TestAKeyThatIsParsedOtherwiseIsRefused(t *testing.T) {
 	}
 }
 
+func TestAKeyThatShowsAnotherTypeIsRefused(t *testing.T) {
+	for _, c := range []struct {
+		key, old, new string
+		refused       bool
+	}{
+		{"to_json(named_struct('x', a))", "'x'", "'y'", true},
+		{"to_json(from_json(a, 'x INT'))", "x INT", "x INT, y INT", true},
+		{"string(from_json(a, 'x INT'))", "x INT", "x INT, y INT", true},
+		{"xxhash64(from_json(a, 'x INT').x)", "x INT", "x BIGINT", true},
+		{"string(from_json(a, 'x INT').x)", "x INT", "x DOUBLE", true},
+		{"string(from_json(a, 'x INT').x)", "x INT", "x BIGINT, y INT", false},
+		{"hash(named_struct('x', a))", "'x'", "'y'", false},
+	} {
+		const row = `{"a":"{\"x\":1,\"y\":2}"}`
+		j := newJob(t, totalsJob+"count(*) AS n FROM STREAM(s) GROUP BY "+c.key)
+		j.step(row)
+		j.edit(c.old, c.new)
+		if c.refused {
+			j.refused("now prints or hashes another type")
+		} else {
+			j.step(row)
+			j.wantValues("SELECT n FROM delta.`o`", "2")
+		}
+	}
+}
+
 func TestAJoinedFileIsCurrent(t *testing.T) {
 	j := newJob(t, `CREATE TABLE s (a INT) USING json OPTIONS (path 'in'); CREATE TABLE d (a INT) USING json OPTIONS (path 'dim');
 		CREATE TABLE o USING delta OPTIONS (path 'o'); INSERT INTO o SELECT a FROM STREAM(s) JOIN d USING (a)`)
@@ -520,6 +578,24 @@ func TestARunningViewFollowsATableThatOthersWrite(t *testing.T) {
 	j.wantValues("SELECT v FROM delta.`gold`", "111")
 }
 
+func TestARunningViewFollowsTheClock(t *testing.T) {
+	j := newJob(t, "CREATE MATERIALIZED VIEW v LOCATION 'v' AS SELECT count(*) AS n FROM range(1) WHERE now() > '2025-06-01 00:01:00'")
+	j.trigger = arrowstream.Every(time.Millisecond)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	refreshes := 0
+	run, err := j.pipeline().OnProgress(func(progress.Report) {
+		j.now = j.now.Add(time.Hour)
+		if refreshes++; refreshes == 2 {
+			stop()
+		}
+	}).Start(t.Context())
+	must(t, err)
+	_ = run.Await(ctx) // Stop reports any failure
+	must(t, run.Stop(t.Context()))
+	j.wantValues("SELECT n FROM delta.`v`", "1")
+}
+
 func TestReadersWaitForTheTablesThatTheyJoin(t *testing.T) {
 	j := newJob(t, `CREATE TABLE s (a INT) USING json OPTIONS (path 'in');
 		CREATE TABLE d (a INT) USING json OPTIONS (path 'dim', maxFilesPerTrigger 1);
@@ -552,6 +628,17 @@ CREATE TABLE o USING delta OPTIONS (path 'o', lateRowsTable 'late');
 CREATE TEMPORARY VIEW marked AS SELECT * FROM STREAM(s) WATERMARK ts DELAY OF INTERVAL 1 MINUTE;
 INSERT INTO o SELECT count(*) AS n FROM marked GROUP BY window(ts, '1 minute')`
 
+func TestAnOutputCannotJoinTheTableOfAnotherUnasked(t *testing.T) {
+	j := newJob(t, `CREATE TABLE s (a INT) USING json OPTIONS (path 'in'); CREATE TABLE d (a INT) USING json OPTIONS (path 'dim');
+		CREATE TABLE o USING delta OPTIONS (path 'o');
+		INSERT INTO d SELECT a FROM STREAM(s); INSERT INTO o SELECT a FROM STREAM(s) LEFT ANTI JOIN d USING (a)`)
+	must(t, os.Mkdir("dim", 0o777))
+	j.give(`{"a":1}`)
+	j.overrule("the join would miss the rows")
+	j.step(`{"a":1}`, `{"a":2}`)
+	j.wantValues("SELECT a FROM delta.`o`", "1", "2")
+}
+
 func TestOneRowFromTheFutureMakesNoOtherLate(t *testing.T) {
 	j := newJob(t, windowsJob)
 	j.step(`{"ts":"2099-01-01T00:00:00Z"}`)
@@ -583,5 +670,22 @@ func TestAWatermarkedStreamTakesADeltaTableWhole(t *testing.T) {
 	must(t, runToEnd(t.Context(), j.pipeline().OnProgress(func(r progress.Report) { batches = append(batches, r.NumInputRows) })))
 	if batches[0] != 1001 {
 		t.Errorf("the micro-batches have %v rows", batches)
+	}
+}
+
+func TestTheDefaultLimitOfCloudFilesYieldsToAWatermark(t *testing.T) {
+	j := newJob(t, "")
+	for i := range 1001 {
+		must(t, os.WriteFile(fmt.Sprintf("in/%d.json", i), []byte(`{"ts":"2025-01-01"}`), 0o666))
+	}
+	for clause, want := range map[string]int64{"": 1000, "WATERMARK ts DELAY OF INTERVAL 0 SECONDS": 1001} {
+		j.checkpoint = ""
+		j.script = `CREATE TABLE s (ts TIMESTAMP) USING cloudFiles OPTIONS (path 'in', cloudFiles.format 'json');
+			SELECT DISTINCT ON (ts) ts FROM STREAM(s) ` + clause
+		var batches []int64
+		must(t, runToEnd(t.Context(), j.pipeline().OnProgress(func(r progress.Report) { batches = append(batches, r.NumInputRows) })))
+		if batches[0] != want {
+			t.Errorf("with %q, the micro-batches have %v rows", clause, batches)
+		}
 	}
 }

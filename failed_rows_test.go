@@ -3,12 +3,18 @@ package arrowstream_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
+	"github.com/arrowstream/arrowstream"
 	"github.com/arrowstream/arrowstream/fn"
+	"github.com/arrowstream/arrowstream/sinks"
+	deltasink "github.com/arrowstream/arrowstream/sinks/delta"
+	"github.com/arrowstream/arrowstream/sinks/parquet"
+	"github.com/arrowstream/arrowstream/sources/files"
 )
 
 // gated is a function that says when it is first called, and then waits for a gate to open.
@@ -29,6 +35,7 @@ INSERT INTO o SELECT `
 // failingQueries each fail for the rows with the ids 2 and 4, and give the ids of the others.
 var failingQueries = map[string]string{
 	"a projection":     "id, 6 / a AS q FROM STREAM(s)",
+	"a random value":   "id, uuid() AS u, 6 / a AS q FROM STREAM(s)",
 	"a filter":         "id FROM STREAM(s) WHERE 6 / a > 0",
 	"a generator":      "id, 6 / x AS q FROM STREAM(s) LATERAL VIEW explode(l) AS x",
 	"a join's key":     "s.id FROM STREAM(s) JOIN range(10) r ON 6 div a = r.id",
@@ -113,4 +120,17 @@ func TestARowThatFailsOnlyOnceIsNotLost(t *testing.T) {
 	wantMatch(t, fmt.Sprint(runToEnd(t.Context(), pipeline)), "did not fail when they were read again")
 	must(t, runToEnd(t.Context(), pipeline))
 	j.wantValues("SELECT id FROM delta.`o`", "1")
+}
+
+func TestTheTableOfFailedRowsQuotesNoSecret(t *testing.T) {
+	j := newJob(t, strings.NewReplacer("'in'", "'${env:FOLDER}'", "path 'o'", "path 'o', failedRowsTable 'failed'").Replace(failingJob))
+	j.put("hunter2/1.json", `{"id":1,"a":0}`)
+	session := arrowstream.NewSession(arrowstream.Options{
+		Env: func(string) (string, bool) { return "hunter2", true }, Logger: slog.New(slog.DiscardHandler),
+		Sources: files.Connectors(), Sinks: []sinks.Connector{parquet.Connector(), deltasink.Connector()},
+	})
+	pipeline, err := session.Pipeline("job.sql", j.script+"6 / a AS q FROM STREAM(s)", j.screen())
+	must(t, err)
+	must(t, runToEnd(t.Context(), pipeline.Checkpoint(j.checkpoint).Trigger(j.trigger)))
+	j.wantValues("SELECT concat(source, ' ', place) FROM parquet.`failed`", "json[${env:FOLDER}] ${env:FOLDER}/1.json:1")
 }

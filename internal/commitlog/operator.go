@@ -100,6 +100,8 @@ type Meaning struct {
 	Plain *Meaning `json:"plain,omitempty"`
 	// Parsing is a digest of how the functions that parse its input, such as from_csv, find its value.
 	Parsing string `json:"parsing,omitempty"`
+	// Types is a digest of the types that it prints or hashes, as to_json and hash do.
+	Types string `json:"types,omitempty"`
 	// Needs are the input fields of which the expression is NULL whenever one is. They are not stored.
 	Needs []string `json:"-"`
 }

@@ -137,10 +137,11 @@ func (f *failedRows) write(source string, failures []failure) error {
 	a := f.program.env.NewArena()
 	defer a.Reset()
 	builders := times(len(newFailedTable().Columns), func() *column.Builder { return column.NewBuilder(a, types.String.Arrow(), len(failures)) })
+	hide := f.program.settings.Secrets.Hide // the record is the user's data, but the rest quotes the query
 	for _, failed := range failures {
 		cause, _ := fault.Copy(failed.cause) // isRowError has seen it
 		message := (&fault.Error{Position: cause.Position, Message: cause.Message}).Error()
-		for i, text := range []string{source, failed.place, cause.Condition, message, failed.values} {
+		for i, text := range []string{hide(source), hide(failed.place), cause.Condition, hide(message), failed.values} {
 			if text == "" {
 				builders[i].AppendNull()
 			} else {

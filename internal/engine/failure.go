@@ -92,16 +92,21 @@ func (p *program) evaluate(in stream, columns []*expr.Column, s step) stream {
 
 // catching adds a step to the probes of in, and returns a way to make its operator with a catcher around it.
 func (p *program) catching(in stream, s step) (stream, func() arrowexec.Operator) {
-	if slices.ContainsFunc(s.exprs, expr.IsVolatile) { // a second reading would draw other values
+	// A second reading would draw other random values. It still finds the rows that fail beside one, but none that fail by it or after it.
+	probes := in.probes
+	if slices.ContainsFunc(s.exprs, func(e expr.Expr) bool { return expr.IsVolatile(e) && expr.CanFail(e) }) {
+		probes = nil
+	}
+	if slices.ContainsFunc(s.exprs, expr.IsVolatile) {
 		in.probes = nil
 	}
-	for _, pr := range in.probes {
+	for _, pr := range probes {
 		pr.steps = append(pr.steps, s)
 	}
 	if !slices.ContainsFunc(s.exprs, expr.CanFail) {
 		return in, s.create
 	}
-	row, probes, failed := structOf(in.columns), in.probes, p.failed
+	row, failed := structOf(in.columns), p.failed
 	if failed != nil {
 		failed.expect(probes)
 	}

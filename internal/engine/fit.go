@@ -51,6 +51,7 @@ func (op *operator) fit(stored commitlog.Operator, formerFields []string) *fit {
 		f.compareInput(i)
 	}
 	f.compareParsing()
+	f.compareKeyTypes()
 	for i := 0; i < len(op.Tables) && f.difference == ""; i++ {
 		f.edits = append(f.edits, f.table(i))
 	}
@@ -94,6 +95,31 @@ func (f *fit) compareParsing() {
 			f.note(lossy, "%s is now parsed with another schema or other options, so new rows may not meet the stored ones that they belong with", now.Expr)
 		}
 	}
+}
+
+// compareKeyTypes notes the keys that look the same, and that now print or hash a value of another type.
+func (f *fit) compareKeyTypes() {
+	former := keysOf(f.stored)
+	for _, now := range keysOf(f.op.Operator) {
+		var digests []string
+		for _, then := range former {
+			if then.Types != "" && f.same(now, then) {
+				digests = append(digests, then.Types)
+			}
+		}
+		if digests != nil && !slices.Contains(digests, now.Types) {
+			f.note(lossy, "the key %s now prints or hashes another type, so new rows may not meet the stored ones that they belong with", now.Expr)
+		}
+	}
+}
+
+func keysOf(op commitlog.Operator) (keys []commitlog.Meaning) {
+	for _, table := range op.Tables {
+		for _, key := range table.Keys {
+			keys = append(keys, key.Meaning)
+		}
+	}
+	return keys
 }
 
 func meaningsOf(op commitlog.Operator) []commitlog.Meaning {

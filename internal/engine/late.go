@@ -14,6 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/functions"
 	"github.com/arrowstream/arrowstream/internal/plan"
+	"github.com/arrowstream/arrowstream/internal/secret"
 	"github.com/arrowstream/arrowstream/internal/types"
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/sinks"
@@ -138,7 +139,7 @@ func (p *program) divert(in stream, op *operator, eventTime expr.Expr, choose fu
 
 	judged := computed(eventTime)
 	aside = choose(p.project(aside, append(passing(kept), judged)), judged.Column)
-	aside = p.project(aside, p.late.table.row(op, kept))
+	aside = p.project(aside, p.late.table.row(op, kept, p.settings.Secrets))
 	for _, conversion := range p.late.conversions {
 		aside = p.project(aside, conversion.Items)
 	}
@@ -150,7 +151,7 @@ func (p *program) divert(in stream, op *operator, eventTime expr.Expr, choose fu
 }
 
 // row computes the table's columns from those that one input of a step keeps.
-func (t *lateTable) row(op *operator, kept []*expr.Column) []plan.Named {
+func (t *lateTable) row(op *operator, kept []*expr.Column, secrets *secret.Set) []plan.Named {
 	items := passing(t.Columns)
 	for i, place := range t.Columns {
 		items[i].Expr = expr.Null(place.T)
@@ -159,7 +160,7 @@ func (t *lateTable) row(op *operator, kept []*expr.Column) []plan.Named {
 		}
 	}
 	side := slices.IndexFunc(op.node.Inputs(), func(input plan.Node) bool { return slices.Contains(input.Output(), kept[0]) })
-	items[len(items)-2].Expr = expr.String(strings.Join(op.Inputs[side].Sources, ", "))
+	items[len(items)-2].Expr = expr.String(secrets.Hide(strings.Join(op.Inputs[side].Sources, ", ")))
 	items[len(items)-1].Expr = &expr.Call{Name: "watermark", Args: []expr.Expr{kept[0]}, T: types.Timestamp, Total: true,
 		Kernel: func(a *kernels.Arena, rows int, _ []arrow.Array) (arrow.Array, error) {
 			if op.watermark.Late == arrowexec.NoTime {

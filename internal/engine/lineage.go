@@ -10,13 +10,15 @@ import (
 	"github.com/arrowstream/arrowstream/internal/types"
 )
 
-// A lineage is what a signer learns of the input fields behind the expressions that it signs. It decides two things
-// that a signature does not show: whether an aggregate is over a field that is new, and whether a field is parsed as before.
+// A lineage is what a signer learns of the input fields behind the expressions that it signs. It decides what a signature
+// does not show: whether an aggregate is over a field that is new, and whether a value is parsed, printed and hashed as before.
 type lineage struct {
 	// bySignature has an entry for each expression about which something is known.
 	bySignature map[string]derivation
 	// parsing lists the options and positions on which the parsed fields depend.
 	parsing []string
+	// types describes the arguments of the calls whose results show their types.
+	types []string
 }
 
 // A derivation says how an expression depends on the input's fields.
@@ -52,6 +54,48 @@ func (l *lineage) addCall(c *expr.Call, signature string, args []string) {
 	case c.Strict:
 		l.bySignature[signature] = derivation{needs: l.needs(args)}
 	}
+}
+
+// addTypes notes what a call's result shows of its arguments' types. An INT has another hash than a BIGINT, and another text than a DOUBLE.
+func (l *lineage) addTypes(c *expr.Call) {
+	for _, arg := range c.Args {
+		switch {
+		case c.Name == "hash", c.Name == "xxhash64":
+			l.types = append(l.types, outline(arg.Type(), false, (*types.Type).String))
+		case c.Name == "to_json":
+			l.types = append(l.types, outline(arg.Type(), true, family))
+		case c.Name == "to_csv", (c.Name == "cast" || c.Name == "try_cast") && c.T.Kind == types.KindString:
+			l.types = append(l.types, outline(arg.Type(), false, family))
+		}
+	}
+}
+
+// outline spells a type, with or without the names of its fields, and has leaf spell the types that hold no others.
+func outline(t *types.Type, withNames bool, leaf func(*types.Type) string) string {
+	if !t.IsNested() {
+		return leaf(t)
+	}
+	var parts []string
+	for _, inner := range []*types.Type{t.Key, t.Elem} {
+		if inner != nil {
+			parts = append(parts, outline(inner, withNames, leaf))
+		}
+	}
+	for _, f := range t.Fields {
+		if withNames {
+			parts = append(parts, strconv.Quote(f.Name))
+		}
+		parts = append(parts, outline(f.Type, withNames, leaf))
+	}
+	return "<" + strings.Join(parts, " ") + ">"
+}
+
+// typesDigest sums up the types that a signed expression shows. It is empty if it shows none.
+func (l *lineage) typesDigest() string {
+	if l.types == nil {
+		return ""
+	}
+	return digest(strings.Join(sortedSet(l.types), "\n"))
 }
 
 // needs returns the fields that any of some expressions needs.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/commitlog"
 	"github.com/arrowstream/arrowstream/internal/expr"
+	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/origin"
 	"github.com/arrowstream/arrowstream/internal/plan"
 	"github.com/arrowstream/arrowstream/sources"
 )
@@ -26,10 +28,7 @@ type lookup struct {
 func (p *program) watch(static plan.Node, load func(context.Context, *program) error) bool {
 	l := &lookup{load: load}
 	walk(static, func(n plan.Node) {
-		l.readsClock = l.readsClock || plan.AnyExpr(n, func(e expr.Expr) bool {
-			_, isClock := e.(*expr.Clock)
-			return isClock
-		})
+		l.readsClock = l.readsClock || readsClock(n)
 		if table, ok := n.(*plan.Scan); ok && table.Description.Changes {
 			s := &scan{node: table, owner: p, name: p.tableName(table)}
 			l.tables, p.changing = append(l.tables, s), append(p.changing, s)
@@ -40,6 +39,14 @@ func (p *program) watch(static plan.Node, load func(context.Context, *program) e
 	}
 	p.lookups = append(p.lookups, l)
 	return true
+}
+
+// readsClock reports whether n itself uses current_timestamp.
+func readsClock(n plan.Node) bool {
+	return plan.AnyExpr(n, func(e expr.Expr) bool {
+		_, isClock := e.(*expr.Clock)
+		return isClock
+	})
 }
 
 // tableName returns the name under which a micro-batch logs a table's version. Outputs that read a table alike share one version.
@@ -121,6 +128,33 @@ func (p *program) refreshLookups(ctx context.Context, versions map[string]source
 		aside.env.State = newStore(p.settings)
 		if err := errors.Join(guard(func() error { return l.load(ctx, aside) }), aside.env.State.Close()); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkJoinedOutputs refuses to start a query in which one output joins the table of another. All outputs
+// take a micro-batch together, so the first would join all the backlog with a table that has none of it yet.
+func (a *assembly) checkJoinedOutputs() error {
+	for _, reader := range a.programs {
+		for _, table := range reader.changing {
+			read := table.node.Description
+			isWritten := slices.ContainsFunc(a.programs, func(writer *program) bool {
+				written := writer.output.description
+				if writer == reader || written.Folder == "" || read.Folder == "" {
+					return writer != reader && written.Name == read.Name
+				}
+				return originOf(read, "").Overlaps(origin.OfFolder(written.Folder, written.Patterns, ""))
+			})
+			if !isWritten {
+				continue
+			}
+			refusal := fault.Invalid(table.node.Position, "",
+				"another output of this query writes %s, so the join would miss the rows that it gets in the same micro-batch", read.Name)
+			refusal = refusal.WithHint("make both streaming tables, so that the join waits for its table; or join the two streams")
+			if err := a.unlessAccepted(refusal); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

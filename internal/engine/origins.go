@@ -213,7 +213,8 @@ func (job *Job) checkLoops() error {
 		if job.Checkpoint == nil {
 			continue
 		}
-		if source, found := readerOf(o, origin.OfFolder(job.Checkpoint.Locate(""), nil, "")); found {
+		checkpoint := origin.OfFolder(job.Checkpoint.Locate(""), []string{"log/*.commit"}, "")
+		if source, found := readerOf(o, checkpoint); found {
 			return fault.Invalid(o.Position, "", "the checkpoint and the source %s share a folder, so the checkpoint's files would be read as input", source).
 				WithHint("give the checkpoint a folder outside the source's, or one whose name starts with _")
 		}

@@ -48,6 +48,11 @@ func (r *runner) recover(ctx context.Context, again bool) error {
 	if err := r.checkNotCopied(ctx); err != nil {
 		return err
 	}
+	if log.Last == nil {
+		if err := r.checkJoinedOutputs(); err != nil {
+			return err
+		}
+	}
 	r.storedOrigins = r.originsToStore(r.last)
 	err = r.openSinks(ctx, sinks.Request{Streaming: true, QueryID: log.QueryID, Epoch: log.Epoch, NextBatch: r.last.Batch + 1, Incarnation: log.Incarnation})
 	if err != nil {

@@ -58,6 +58,7 @@ func signForEachSource(s signer, sign func(signer) string) (m commitlog.Meaning)
 			m.Expr, m.Needs = signature, needs
 		}
 		m.Needs, m.Parsing = common(m.Needs, needs), cmp.Or(m.Parsing, s.lineage.digest(signature))
+		m.Types = cmp.Or(m.Types, s.lineage.typesDigest())
 		if signature == m.Expr {
 			continue
 		}
@@ -70,7 +71,9 @@ func signForEachSource(s signer, sign func(signer) string) (m commitlog.Meaning)
 }
 
 // plainForms maps the try_ functions to the functions that they stand in for, where that is not just the rest of the name.
-var plainForms = map[string]string{"try_add": "+", "try_subtract": "-", "try_multiply": "*", "try_divide": "/", "try_mod": "%"}
+var plainForms = map[string]string{
+	"try_add": "+", "try_subtract": "-", "try_multiply": "*", "try_divide": "/", "try_mod": "%", "get": "[]",
+}
 
 // function returns the name under which a function or an aggregate is signed.
 func (s signer) function(name string) string {
@@ -198,6 +201,7 @@ func (s signer) call(n plan.Node, c *expr.Call) string {
 	args := s.exprs(n, c.Args...)
 	signature := s.spellCall(c, args)
 	s.lineage.addCall(c, signature, args)
+	s.lineage.addTypes(c)
 	return signature
 }
 

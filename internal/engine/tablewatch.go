@@ -10,12 +10,17 @@ import (
 )
 
 // A TableWatch tells when the tables that a batch query reads have changed. One goroutine uses it.
-type TableWatch struct{ tables []*scan }
+type TableWatch struct {
+	// ReadsClock means that the query uses current_timestamp, so that its result may change although no table does.
+	ReadsClock bool
+	tables     []*scan
+}
 
 // WatchTables returns a watch over those of a plan's tables that can change, and that wanted chooses.
 func WatchTables(root plan.Node, settings Settings, logger *slog.Logger, wanted func(sources.Source) bool) *TableWatch {
 	w, p := &TableWatch{}, &program{assembly: &assembly{warnings: newWarnings(logger)}, settings: settings}
 	walk(root, func(n plan.Node) {
+		w.ReadsClock = w.ReadsClock || readsClock(n)
 		if table, ok := n.(*plan.Scan); ok && table.Description.Changes && wanted(table.Source) {
 			w.tables = append(w.tables, &scan{node: table, owner: p})
 		}

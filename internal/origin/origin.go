@@ -5,6 +5,7 @@
 package origin
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -26,6 +27,12 @@ type Origin struct {
 }
 
 const wildcards = "*?[{"
+
+// anyDepth, as the last name but one of a pattern, stands for any number of folders.
+const anyDepth = "**"
+
+// AtAnyDepth returns the pattern of the files whose names match a glob, in a folder and in all below it.
+func AtAnyDepth(glob string) string { return anyDepth + "/" + glob }
 
 // OfFolder returns the origin of the files in a folder. Anchor is the folder that will store it, or empty.
 func OfFolder(folder string, patterns []string, anchor string) Origin {
@@ -200,6 +207,36 @@ func anyOverlap(these, those [][]string) bool {
 
 // pathsOverlap takes each path to cover everything below it that is not hidden.
 func pathsOverlap(a, b []string) bool {
+	folderA, filterA := cutFilter(a)
+	folderB, filterB := cutFilter(b)
+	fileA, fileB := cmp.Or(filterA, fileName(a, len(folderB))), cmp.Or(filterB, fileName(b, len(folderA)))
+	if cmp.Or(filterA, filterB) != "" && fileA != "" && fileB != "" && !namesOverlap(fileA, fileB) {
+		return false
+	}
+	return foldersOverlap(folderA, folderB)
+}
+
+// cutFilter takes apart a path that ends in a pattern of AtAnyDepth. Any other has no filter.
+func cutFilter(names []string) (folder []string, filter string) {
+	if at := len(names) - 2; at >= 0 && names[at] == anyDepth {
+		return names[:at], names[at+1]
+	}
+	return names, ""
+}
+
+// fileName returns the last name of a path that is deeper than a folder, if that is a glob with an extension, as no folder's is.
+func fileName(names []string, folderDepth int) string {
+	if len(names) <= folderDepth {
+		return ""
+	}
+	last := names[len(names)-1]
+	if !isGlob(last) || path.Ext(last) == "" {
+		return ""
+	}
+	return last
+}
+
+func foldersOverlap(a, b []string) bool {
 	if len(a) > len(b) {
 		a, b = b, a
 	}

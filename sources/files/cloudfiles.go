@@ -21,6 +21,9 @@ type cloudFiles struct {
 	MaxBytes   int64  `option:"cloudFiles.maxBytesPerTrigger" unit:"bytes"`
 }
 
+// cloudFilesPerTrigger is Auto Loader's default limit on a micro-batch.
+const cloudFilesPerTrigger = 1000
+
 // AcceptsOption cannot know the format yet.
 func (cloudFiles) AcceptsOption(string) bool { return true }
 
@@ -29,7 +32,7 @@ func (c cloudFiles) source() Source {
 	s.Format = Format(strings.ToLower(c.Kind))
 	s.InferSchema, s.onlyStrings = s.InferSchema || c.InferTypes, !c.InferTypes
 	s.SchemaEvolutionMode, s.SchemaHints = cmp.Or(c.Evolution, s.SchemaEvolutionMode), cmp.Or(c.Hints, s.SchemaHints)
-	s.MaxFilesPerTrigger, s.MaxBytesPerTrigger = cmp.Or(c.MaxFiles, s.MaxFilesPerTrigger, 1000), cmp.Or(c.MaxBytes, s.MaxBytesPerTrigger)
+	s.MaxFilesPerTrigger, s.MaxBytesPerTrigger = cmp.Or(c.MaxFiles, s.MaxFilesPerTrigger), cmp.Or(c.MaxBytes, s.MaxBytesPerTrigger)
 	if s.Schema == "" && (s.Format == JSON || s.Format == CSV) && !strings.EqualFold(s.SchemaEvolutionMode, noEvolution) {
 		s.RescuedDataColumn = cmp.Or(s.RescuedDataColumn, defaultRescueColumn)
 	}
@@ -47,5 +50,9 @@ func (c cloudFiles) Open(ctx context.Context, request sources.Request) (sources.
 	if c.Location != "" && request.Notice != nil {
 		request.Notice(errors.New("cloudFiles.schemaLocation is not used: inferred columns are kept in the checkpoint"))
 	}
-	return c.source().Open(ctx, request)
+	s := c.source()
+	if !request.Watermarked { // a limit that the user has not set must make no row late
+		s.MaxFilesPerTrigger = cmp.Or(s.MaxFilesPerTrigger, cloudFilesPerTrigger)
+	}
+	return s.Open(ctx, request)
 }

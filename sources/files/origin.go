@@ -3,6 +3,8 @@ package files
 import (
 	"cmp"
 	"strings"
+
+	origins "github.com/arrowstream/arrowstream/internal/origin"
 )
 
 // origin returns the folder to which the files' names are relative, and globs that cover the files that are read.
@@ -12,7 +14,10 @@ func (f *folder) origin() (root string, patterns []string) {
 	case f.only != "":
 		return root, []string{f.only}
 	case f.steps == nil:
-		return root, f.filter
+		for _, name := range f.filter { // it also chooses the files of partitions and other sub-folders
+			patterns = append(patterns, origins.AtAnyDepth(name))
+		}
+		return root, patterns
 	case len(f.steps) == 1:
 		return root, f.steps[0]
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/format/partition"
 	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/origin"
 	"github.com/arrowstream/arrowstream/internal/types"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
@@ -56,7 +57,7 @@ func Describe(format, path string, folder Folder) sinks.Description {
 	description := sinks.Description{Name: objstore.Title(format, path), Modes: []sinks.Mode{sinks.Append}, Durable: true, Parallel: true, Staged: true}
 	description.Folder, description.Patterns = path, []string{"part-*" + folder.Extension}
 	if keys := folder.Layout.Keys; keys != nil && len(keys.Fields) > 0 {
-		description.Patterns = []string{keys.Fields[0].Name + "=*"}
+		description.Patterns = []string{keys.Fields[0].Name + "=*/" + origin.AtAnyDepth(description.Patterns[0])}
 	}
 	return description
 }

@@ -91,6 +91,7 @@ func Admit(ctx context.Context, request sinks.Request, contents Contents) (Recor
 	for id, mark := range contents.Marks {
 		switch {
 		case mark.Next == 0:
+		case id == request.QueryID && contents.isGone(id): // another query may have filled the destination anew
 		case id == request.QueryID:
 			held[id] = contents.Records[id].Provenance
 		case contents.Empty || contents.isGone(id):
