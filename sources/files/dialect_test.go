@@ -190,6 +190,11 @@ func TestAwkwardFiles(t *testing.T) {
 		{CSV, "", ",sales\nnorth,10", `north","10`, "<nil>", nil},
 		{CSV, "", "name,,\na,b,c\nd,e,f", `a","b","c d","e","f`, "<nil>", []string{"header", "true"}},
 		{CSV, "", "Report,\n,\na,b\nc,d", `c","d`, "<nil>", []string{"header", "true"}},
+		{CSV, "", "Sales report\nname,city\nann,Rome", `ann","Rome`, "<nil>", []string{"header", "true"}},
+		{CSV, "", "Report\nExported,2024-03-01\nname,n,x\nann,1,2\nbob,3,4", `ann","1","2 bob","3","4`, "<nil>", nil},
+		{CSV, "", "a,b\nw,1,\ny,2,", `w","1 y","2`, "<nil>", nil},
+		{CSV, "a INT", "BZh9\x17rE8P\x90\x00\x00\x00\x00", "", "<nil>", nil},
+		{JSON, "a INT", `[{"a":1,"b":[{"a":oops},{"a":8}]},{"s":"5" tall","b":[{"a":8},{"a":9}],"t":"""},{"a":2}]`, "[null] [null] [2]", "f:1:19:", nil},
 		{CSV, "", "tags\na;b\nc;d", `a;b c;d`, "<nil>", []string{"header", "true"}},
 		{CSV, "", "ids\tx\n1,2\t0.5", `1,2",0.5]`, "<nil>", []string{"inferSchema", "true"}},
 		{CSV, "", "a,b\nc,d", `a","b c","d`, "<nil>", nil},
@@ -197,6 +202,19 @@ func TestAwkwardFiles(t *testing.T) {
 		rows, _, faults := readFile(t, c.format, c.schema, c.content, c.options...)
 		if c.rows != "" && rows != c.rows || !strings.Contains(faults, c.faults) {
 			t.Errorf("%.60q gave %.200s and %s\n\twant %s and %s", c.content, rows, faults, c.rows, c.faults)
+		}
+	}
+}
+
+func TestAnElementThatIsCutAnywhereCostsNoOther(t *testing.T) {
+	const whole = `{"a":-1.5e3, "s":"x\"\u00e9, y","o":{"b":true,"c":null},"z":12}`
+	for length := 1; length < len(whole); length++ {
+		for _, comma := range []string{",", ", "} {
+			content := "[" + strings.Join([]string{whole[:length], `{"a":1}`, whole[:length], whole[:length], `{ "a":2}`}, comma) + "]"
+			rows, _, _ := readFile(t, JSON, "a INT", content, "mode", "DROPMALFORMED")
+			if rows != "[1] [2]" {
+				t.Errorf("%s gave %s", content, rows)
+			}
 		}
 	}
 }

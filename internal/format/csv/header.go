@@ -60,17 +60,21 @@ func (l *layout) findNames(ctx context.Context) int {
 }
 
 // inferHeader returns the first record that is no title, if it has only words and one of them stands over numbers, dates or booleans.
-// Where the options promise a header, it is enough that an empty row sets it apart from the titles.
+// Where the options promise a header, it is enough that an empty row sets it apart, or that only the titles lack the separator.
 func (l *layout) inferHeader() int {
-	at := 0
-	if width, _ := usualWidth(l.head); width > 1 {
-		at = slices.IndexFunc(l.head, func(r row) bool { return countFilled(r.fields[1:]) > 0 })
-	}
-	if at < 0 || slices.ContainsFunc(l.head[:at+1], func(r row) bool { return slices.ContainsFunc(r.fields, l.isValue) }) {
+	width, count := usualWidth(l.head)
+	hasValue := func(r row) bool { return slices.ContainsFunc(r.fields, l.isValue) }
+	at := slices.IndexFunc(l.head, func(r row) bool { return !hasValue(r) && (width == 1 || countFilled(r.fields[1:]) > 0) })
+	if at < 0 || slices.ContainsFunc(l.head[:at], func(r row) bool { return hasValue(r) && len(r.fields) >= width }) {
 		return -1
 	}
-	if at > 0 && l.Header && (countFilled(l.head[at-1].fields) == 0 || l.head[at].next.Lines > l.head[at-1].next.Lines+1) {
-		return at
+	if at > 0 && l.Header {
+		above := l.head[at-1]
+		isSetApart := countFilled(above.fields) == 0 || l.head[at].next.Lines > above.next.Lines+1
+		isRegular := len(l.head[0].fields) == 1 && count == len(l.head)-at && (l.Separator == "," || !l.Auto.Separator)
+		if isSetApart || isRegular {
+			return at
+		}
 	}
 	for i, field := range l.head[at].fields {
 		values, words := 0, 0

@@ -72,6 +72,9 @@ func (c *cutter) isAlone() bool {
 // brokenEnd returns where a record that is not JSON ends: where its brackets close, and with its line at the latest.
 // An object that is printed over several lines goes on until the next that is indented no further.
 func (c *cutter) brokenEnd() int {
+	if comma := c.nextElement(); comma > 0 {
+		return comma
+	}
 	text, depth := c.data, 0
 	isPrinted, inString := text[0] == '{' && c.isAlone(), false
 	for at := 0; at < len(text); at++ {
@@ -100,6 +103,22 @@ func (c *cutter) brokenEnd() int {
 		}
 	}
 	return len(text)
+}
+
+// nextElement returns the offset of the comma after an element of an array that is cut short, or 0. The scan of such
+// an element fails at the next: just inside its first key, or before it, in what is left of a word.
+func (c *cutter) nextElement() int {
+	failed := c.syntax.Offset
+	behind := len(bytes.TrimRight(c.data[:failed], `{" `)) - 1
+	ahead := len(c.data) - len(bytes.TrimLeftFunc(c.data[failed:], func(r rune) bool { return isNameByte(byte(r)) }))
+	for _, comma := range [...]int{behind, ahead} {
+		brace := c.space(comma + 1)
+		first := c.peek(c.space(brace + 1))
+		if c.open > 0 && c.peek(comma) == ',' && c.peek(brace) == '{' && (first == '"' || first == ',') {
+			return comma
+		}
+	}
+	return 0
 }
 
 // Boundary finds an object at the start of a line, after the end of another. No JSON value has that inside it.

@@ -38,7 +38,7 @@ func decompressorOf(head []byte, name string) decompressor {
 		return func(file io.Reader) (io.Reader, error) {
 			return zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		}
-	case len(head) >= 10 && has("BZh") && string(head[4:10]) == "1AY&SY":
+	case len(head) >= 10 && has("BZh") && (string(head[4:10]) == "1AY&SY" || string(head[4:10]) == "\x17rE8P\x90"): // a block, or the end
 		return func(file io.Reader) (io.Reader, error) { return bzip2.NewReader(file), nil }
 	case has("\x04\x22\x4d\x18"):
 		return func(file io.Reader) (io.Reader, error) { return lz4.NewReader(file), nil }
