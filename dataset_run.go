@@ -82,8 +82,12 @@ func (r *PipelineRun) runTogether(g *graph) error {
 	}
 	joined := g.readByStatements(r.stopping)
 	awaited, shares := g.prerequisites(joined), r.shares
+	feeders := g.feedingWatermarks(r.stopping)
 	for _, n := range g.nodes {
 		flows := r.watched(n, stale)
+		for i := range flows {
+			flows[i].frame.settings.FeedsWatermark = feeders[n]
+		}
 		r.spawn(func() error {
 			if err := await(awaited[n]); err != nil {
 				return err
@@ -111,6 +115,32 @@ func (g *graph) readByStatements(ctx context.Context) (read []*node) {
 		}
 	}
 	return read
+}
+
+// feedingWatermarks returns the streaming tables whose rows reach a watermark, be it through other streaming tables.
+func (g *graph) feedingWatermarks(ctx context.Context) map[*node]bool {
+	feeders := map[*node]bool{}
+	mark := func(readers []Writer) {
+		for _, w := range readers {
+			analyzed, err := w.frame.analyze(w.prepare(g.planning(ctx)))
+			if err != nil { // starting it reports the fault
+				continue
+			}
+			for _, n := range g.nodes {
+				feeders[n] = feeders[n] || plan.WatermarksStream(analyzed, n.dataset)
+			}
+		}
+	}
+	mark(g.pipeline.after)
+	for _, n := range slices.Backward(g.nodes) {
+		if len(n.streams) > 0 {
+			mark(n.writers)
+		}
+		for _, input := range n.streams {
+			feeders[input] = feeders[input] || feeders[n]
+		}
+	}
+	return feeders
 }
 
 // prerequisites returns the datasets that each must wait for. Those are the ones that it reads as tables, and

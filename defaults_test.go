@@ -688,4 +688,15 @@ func TestTheDefaultLimitOfCloudFilesYieldsToAWatermark(t *testing.T) {
 			t.Errorf("with %q, the micro-batches have %v rows", clause, batches)
 		}
 	}
+
+	j.script = `CREATE TABLE s (ts TIMESTAMP) USING cloudFiles OPTIONS (path 'in', cloudFiles.format 'json');
+		CREATE STREAMING TABLE bronze AS SELECT * FROM STREAM(s); CREATE STREAMING TABLE silver AS SELECT * FROM STREAM(bronze);
+		CREATE STREAMING TABLE gold AS SELECT DISTINCT ON (ts) ts FROM STREAM(silver) WATERMARK ts DELAY OF INTERVAL 0 SECONDS`
+	_, await := j.background()
+	await(func(r progress.Report) bool {
+		if hasRows(r) && r.NumInputRows != 1001 {
+			t.Errorf("%s has a micro-batch of %d rows", r.Name, r.NumInputRows)
+		}
+		return r.Name == "gold" && hasRows(r)
+	})
 }

@@ -30,7 +30,7 @@ type rations struct {
 
 // newRations returns nil if batches are to take all that there is. Where they end decides which rows of a query with state are late.
 func (r *runner) newRations() *rations {
-	cut := r.job.Trigger.onArrival() && len(r.operators) == 0
+	cut := r.job.Trigger.onArrival() && len(r.operators) == 0 && !r.job.settings().FeedsWatermark
 	if !*cmp.Or(r.job.settings().CutBacklog, &cut) || r.job.Trigger.Once {
 		return nil
 	}

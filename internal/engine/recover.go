@@ -68,7 +68,7 @@ func (r *runner) recover(ctx context.Context, again bool) error {
 	}
 	for _, s := range r.scans {
 		request := sources.Request{Bounded: r.job.Trigger.Bounded, Unlimited: r.job.Trigger.Once, Notes: log.Notes(s.name)}
-		request.Continuous, request.Watermarked = r.job.Trigger.Continuous > 0, s.watermarked
+		request.Continuous, request.Watermarked = r.job.Trigger.Continuous > 0, s.watermarked || r.job.settings().FeedsWatermark
 		request.Journal, request.Transient = log.Journal(s.node.Description.Name), r.job.Checkpoint == nil
 		if err := s.open(ctx, request); err != nil {
 			return err

@@ -37,6 +37,8 @@ type Settings struct {
 	Trigger Trigger
 	// CutBacklog says whether the engine limits the size of batches. Nil means if that cannot change the result.
 	CutBacklog *bool
+	// FeedsWatermark means that a query with a watermark reads this one's output as it comes, and so has its micro-batches.
+	FeedsWatermark bool
 	// OnlyBatchesWithData is the opposite of noDataMicroBatches.enabled.
 	OnlyBatchesWithData bool
 	// SyncCommits means that a micro-batch does not start until the one before it is published.

@@ -103,6 +103,17 @@ func ReadsTable(n Node, source sources.Source) bool {
 	return found
 }
 
+// WatermarksStream reports whether a watermark in a plan follows the rows of a source.
+func WatermarksStream(n Node, source sources.Source) bool {
+	return find(n, func(n Node) bool {
+		if _, isWatermark := n.(*Watermark); !isWatermark {
+			return false
+		}
+		_, found := scanOf(n, source, true)
+		return found
+	}) != nil
+}
+
 func scanOf(n Node, source sources.Source, streaming bool) (at fault.Position, found bool) {
 	scan, found := find(n, func(n Node) bool {
 		scan, ok := n.(*Scan)
