@@ -586,7 +586,8 @@ func TestARunningViewFollowsTheClock(t *testing.T) {
 	refreshes := 0
 	run, err := j.pipeline().OnProgress(func(progress.Report) {
 		j.now = j.now.Add(time.Hour)
-		if refreshes++; refreshes == 2 {
+		refreshes++
+		if refreshes == 2 {
 			stop()
 		}
 	}).Start(t.Context())
