@@ -45,6 +45,9 @@ func Locate(address, user, password string) (Server, error) {
 	if isJDBC {
 		translateJDBC(params)
 	}
+	if err := dropClientParams(params); err != nil {
+		return Server{}, options.Blame("url", err)
+	}
 	for name, value := range map[string]string{"user": user, "password": password} {
 		if value != "" {
 			params.Set(name, value)
@@ -70,25 +73,6 @@ func Locate(address, user, password string) (Server, error) {
 func hasStrayPassword(config *pgconn.Config) bool {
 	shown := slices.AppendSeq([]string{config.Host, config.Database, config.User}, maps.Values(config.RuntimeParams))
 	return strings.Contains(strings.ToLower(strings.Join(shown, " ")), "password=")
-}
-
-// jdbcParams holds libpq's names for the JDBC driver's parameters, or "" for those that only tune that driver.
-var jdbcParams = map[string]string{
-	"ApplicationName": "application_name", "connectTimeout": "connect_timeout", "currentSchema": "search_path",
-	"defaultRowFetchSize": "", "prepareThreshold": "", "reWriteBatchedInserts": "", "ssl": "", "stringtype": "", "tcpKeepAlive": "",
-}
-
-func translateJDBC(params url.Values) {
-	// To JDBC, unlike libpq, this means that the certificate is checked.
-	if params.Has("ssl") && params.Get("ssl") != "false" && !params.Has("sslmode") {
-		params.Set("sslmode", "verify-full")
-	}
-	for theirs, ours := range jdbcParams {
-		if ours != "" && params.Has(theirs) {
-			params[ours] = params[theirs]
-		}
-		params.Del(theirs)
-	}
 }
 
 // Name names something in the database. It leaves the host out, so that a query can follow a failover.

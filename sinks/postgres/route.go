@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A route is where rows are copied to, and any statement that takes them on from there.
@@ -52,7 +53,11 @@ func (t *target) detour(ctx context.Context, staged layout, typeNames []string) 
 		definitions = append(definitions, names[i]+" "+typeName)
 	}
 	for _, at := range staged.Key {
-		key = append(key, names[at])
+		collate, err := t.keyCollation(ctx, staged, staged.Columns[at])
+		if err != nil {
+			return route{}, err
+		}
+		key = append(key, names[at]+collate)
 	}
 	digest := sha256.Sum256([]byte(list(definitions)))
 	temporary := fmt.Sprintf("pg_temp.arrowstream_%x", digest[:8])
@@ -62,4 +67,31 @@ func (t *target) detour(ctx context.Context, staged layout, typeNames []string) 
 	}
 	err := t.conn.Run(ctx, "CREATE TEMPORARY TABLE IF NOT EXISTS "+temporary+" (place bigserial, "+list(definitions)+") ON COMMIT DELETE ROWS")
 	return route{temporary + " (" + list(names) + ")", staged.insert(t.table, rows)}, err
+}
+
+// keyCollation returns the COLLATE clause by which the key's unique index finds different texts equal, as when it ignores case.
+// It is empty if there is none. Without it, two rows of one batch could meet in the index, which the server refuses.
+func (t *target) keyCollation(ctx context.Context, staged layout, c wireColumn) (string, error) {
+	found, err := t.conn.Query(ctx, `SELECT format('%I.%I', nspname, collname)
+		FROM pg_index CROSS JOIN unnest(indkey::int2[], indcollation::oid[]) AS part(number, sorting)
+		JOIN pg_attribute ON attrelid = indrelid AND attnum = number
+		JOIN pg_collation c ON c.oid = sorting JOIN pg_namespace n ON n.oid = collnamespace
+		WHERE indrelid = $1::regclass AND indisunique AND indpred IS NULL AND NOT collisdeterministic AND attname = $2
+			AND EXISTS (SELECT FROM pg_type WHERE oid = $3 AND typcollation <> 0)
+			AND $4::name[] @> ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = indrelid AND attnum = ANY (indkey[:indnkeyatts - 1]))
+			AND indnkeyatts = cardinality($4::name[]) AND indexprs IS NULL`,
+		t.table.SQL(), c.Name, c.Type, nameArray(staged))
+	if err != nil || len(found) == 0 {
+		return "", err
+	}
+	return " COLLATE " + found[0][0], nil
+}
+
+// nameArray returns the names of the key's columns as the text of an array.
+func nameArray(staged layout) string {
+	var names []string
+	for _, at := range staged.Key {
+		names = append(names, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(staged.Columns[at].Name)+`"`)
+	}
+	return "{" + list(names) + "}"
 }

@@ -120,6 +120,13 @@ func TestReading(t *testing.T) {
 		{"", "ARRAY[[1]]", "!more than one dimension"},
 		{"", `'{"a":1}'::jsonb`, `"{\"a\": 1}"`},
 		{"", "point(1, 2)", `"(1,2)"`},
+		{"", "'10.0.0.1'::inet", `"10.0.0.1"`},
+		{"", "'10.0.0.1/8'::inet", `"10.0.0.1/8"`},
+		{"", "'a'::char(3)", `"a  "`},
+		{"", "ARRAY['a'::char(3), NULL, 'NULL']", `["a  ",null,"NULL"]`},
+		{"(v ARRAY<STRING>)", "ARRAY['10.0.0.1'::inet]", `["10.0.0.1"]`},
+		{"(v STRING)", "true", `"t"`},
+		{"", "ROW(NULL::int, NULL::int)", `"(,)"`},
 		{"(V INT)", "'7'::text", "7"},
 		{"(w INT)", "1", `!has no column "w"`},
 		{"(v MAP<INT,INT>)", "1", "!cannot be read as map<int,int>"},
@@ -131,6 +138,42 @@ func TestReading(t *testing.T) {
 		} else if got != `{"v":`+c[2]+"}" {
 			t.Errorf("%s as %s is %s, want %s (%v)", c[1], c[0], got, c[2], err)
 		}
+	}
+}
+
+func TestANullOfAPrintedTypeStaysNull(t *testing.T) {
+	if got := mustRun(t, declare(t, "t", "query 'SELECT NULL::inet AS v'")+"SELECT v IS NULL AS missing FROM t"); got != `{"missing":true}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestTheParametersOfOtherClientsAreUnderstood(t *testing.T) {
+	check.OK(t, startServer())
+	libpq, jdbc := server.url(), "jdbc:"+server.url()
+	for _, c := range [][2]string{
+		{libpq + "?keepalives=1&keepalives_idle=30&gssencmode=disable&tcp_user_timeout=9&fallback_application_name=job", `"job"`},
+		{jdbc + "?socketTimeout=30&loginTimeout=5&gssEncMode=prefer&targetServerType=primary&ApplicationName=job", `"job"`},
+		{jdbc + "?targetServerType=secondary", "standby"},
+		{libpq + "?gssencmode=require", "gssencmode asks for what this client cannot do"},
+		{libpq + "?sslcrl=revoked.pem", "sslcrl asks for what this client cannot do"},
+	} {
+		url, want := c[0], c[1]
+		got, err := run(t.Context(), fmt.Sprintf(`CREATE TABLE t USING postgres OPTIONS (url '%s', user 'ann', password '%s',
+			query "SELECT current_setting('application_name') AS name"); SELECT * FROM t`, url, password))
+		if !strings.Contains(fmt.Sprint(got, err), want) {
+			t.Errorf("%s gives %s, %v; want %s", url, got, err, want)
+		}
+	}
+}
+
+func TestKeysAreEqualAsTheirCollationSays(t *testing.T) {
+	psql(t, `CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+		CREATE TABLE by_column (name text COLLATE caseless PRIMARY KEY, n int);
+		CREATE TABLE by_index (name text, n int); CREATE UNIQUE INDEX ON by_index (name COLLATE caseless)`)
+	for _, table := range []string{"by_column", "by_index"} {
+		mustRun(t, declare(t, "t", "dbtable '"+table+"', primaryKey 'name'")+
+			"INSERT INTO t VALUES ('Ann', 1), ('bob', 2), ('ANN', 3) AS v(name, n)")
+		expect(t, "SELECT lower(name), n FROM "+table+" ORDER BY n", "bob|2\nann|3")
 	}
 }
 

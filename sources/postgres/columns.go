@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,7 +71,27 @@ func (r relation) selecting(found columns, wanted []types.Field, zone *time.Loca
 			return "", nil, fault.Invalid(fault.Position{}, "UNSUPPORTED_DATATYPE", "the column %q of %s cannot be read as %s", field.Name, r.name, field.Type).
 				WithHint("declare it as a STRING, and convert that with CAST or from_json")
 		}
-		items, decoders = append(items, pg.Quote(names[at])+"::"+cast), append(decoders, decode)
+		items = append(items, selectItem(pg.Quote(names[at]), found[at].DataTypeOID, cast))
+		decoders = append(decoders, decode)
 	}
 	return "SELECT " + strings.Join(items, ", ") + " FROM " + r.from, decoders, nil
 }
+
+// selectItem converts a column. A cast to text is not always what the server prints: it adds /32 to an inet,
+// spells a boolean out and trims a char(n). The function concat does print, as Spark's JDBC driver has the server do.
+func selectItem(name string, stored pg.OID, cast string) string {
+	// Unlike IS NULL, num_nulls does not take a row whose fields are all NULL for a NULL.
+	printed := func(value string) string {
+		return "CASE num_nulls(" + value + ") WHEN 0 THEN concat(" + value + ") END"
+	}
+	switch {
+	case cast == "text" && stored != pg.Text && stored != pg.Varchar:
+		return printed(name)
+	case cast == "text[]" && slices.Contains(printedArrays, stored):
+		return "(" + printed(name) + ")::text[]"
+	}
+	return name + "::" + cast
+}
+
+// printedArrays are the arrays of boolean, char(n) and inet, whose elements a cast to text would change.
+var printedArrays = []pg.OID{1000, 1014, 1041}
