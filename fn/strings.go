@@ -107,6 +107,17 @@ func ToJSON(value Column) Column { return builtIn("to_json", value) }
 // FromAvro decodes Avro data that was written with a schema, given as JSON. For options, use Call.
 func FromAvro(data Column, schema string) Column { return builtIn("from_avro", data, schema) }
 
+// FromProtobuf decodes a message. The descriptor is the path of a descriptor set or of a .proto file,
+// or the text of the latter. For options, use Call.
+func FromProtobuf(data Column, message, descriptor string) Column {
+	return builtIn("from_protobuf", data, message, descriptor)
+}
+
+// ToProtobuf encodes a struct as a message. The descriptor is as for FromProtobuf.
+func ToProtobuf(value Column, message, descriptor string) Column {
+	return builtIn("to_protobuf", value, message, descriptor)
+}
+
 // ToAvro encodes a value in a schema, given as JSON. For options, use Call.
 func ToAvro(value Column, schema string) Column { return builtIn("to_avro", value, schema) }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // An Appender adds the encoding of a row to buf, or says why the schema cannot hold it.
-type Appender func(buf []byte, row int) ([]byte, error)
+type Appender = func(buf []byte, row int) ([]byte, error)
 
 // An Encoder makes the Appender for an array. Goroutines may share it.
 type Encoder func(arr arrow.Array) Appender

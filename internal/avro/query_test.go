@@ -61,7 +61,7 @@ func TestFunctions(t *testing.T) {
 		{`from_avro(X'', '"int"', map('mode', 'PERMISSIVE'))`, "[null]"},
 		{`from_avro(X'02', '"int"', map('mode', 'DROPMALFORMED'))`, "PARSE_MODE_UNSUPPORTED"},
 		{`from_avro(X'02', '"int"', map('mod', 'x'))`, `did you mean "mode"`},
-		{`from_avro(X'02', '"int"', map('ann:hunter2', 'x'))`, "an option that it does not have"},
+		{`from_avro(X'02', '"int"', map('ann:hunter2', 'x'))`, `has no option "ann:..."`},
 		{`from_avro(X'02', NULL)`, "must be a constant string"},
 		{`from_avro(X'0002', '["int", "string"]', map('enableStableIdentifiersForUnionType', 'true'))`, `[{"member_int":1,"member_string":null}]`},
 		{`from_avro(X'02', '"int"') = from_avro(X'02', '{"type": "int"}', map('avroSchema', '"long"'))`, "[true]"},

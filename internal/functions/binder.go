@@ -14,10 +14,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/avro"
 	"github.com/arrowstream/arrowstream/internal/civil"
 	"github.com/arrowstream/arrowstream/internal/expr"
 	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/schemaregistry"
 	"github.com/arrowstream/arrowstream/internal/types"
 )
 
@@ -30,7 +30,7 @@ type Settings struct {
 	// User holds the session's own functions, the latest last.
 	User []*User
 	// HTTPClient reaches schema registries. It may be nil.
-	HTTPClient avro.HTTPClient
+	HTTPClient schemaregistry.HTTPClient
 }
 
 // A Binder makes the expressions for one place in a query.

@@ -19,6 +19,8 @@ func jsonFunctions() []function {
 		{"get_json_object", "json, path", "The text at a path such as `$.items[0].name` or `$.items[*].id`, or NULL.", bindGetJSONObject},
 		{"json_array_length", "json", "The count of a JSON array's elements, or NULL for anything else.", scalar(types.Int, neverFails, liftRows(jsonArrayLength), types.String)},
 		{"json_object_keys", "json", "A JSON object's keys, or NULL for anything else.", scalar(types.Array(types.String), neverFails, liftRows(jsonObjectKeys), types.String)},
+		{"from_registry_json", "bin[, options]", "The JSON that follows a schema registry's frame, as text.", bindFromRegistryJSON},
+		{"to_registry_json", "str, schema, options", "JSON behind the frame of its schema in a registry.", bindToRegistryJSON},
 		{"schema_of_json", "json[, options]", "The type of a constant document, as from_json takes it.", bindSchemaOfJSON},
 		{"from_csv", "str, schema[, options]", "A record as a struct, with NULL for what does not fit. Among the options are sep, quote, nullValue, mode and timestampFormat.", bindFromCSV},
 		{"to_csv", "struct[, options]", "A struct as a record. Among the options are sep, quote, quoteAll, nullValue and timestampFormat.", bindToCSV},

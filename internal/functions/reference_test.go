@@ -3,7 +3,6 @@ package functions
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -97,10 +96,13 @@ func TestNamesAreUnique(t *testing.T) {
 	}
 }
 
-func TestTheManualHasAvrosOptions(t *testing.T) {
-	listed := slices.Sorted(slices.Values(manual.Column(manual.Read(t, "docs/avro.md").Prose, "option")))
-	taken := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(avroOptions))...))))
-	if !slices.Equal(listed, taken) {
-		t.Errorf("docs/avro.md lists\n%s\nand the functions take\n%s", listed, taken)
+func TestTheManualHasTheOptionsOfAvroAndProtobuf(t *testing.T) {
+	for page, options := range map[string][]string{
+		"docs/avro.md": slices.Concat(avroReadOptions, registryWriteOptions), "docs/protobuf.md": protobufOptions,
+	} {
+		listed := slices.Sorted(slices.Values(manual.Column(manual.Read(t, page).Prose, "option")))
+		if taken := slices.Sorted(slices.Values(options)); !slices.Equal(listed, taken) {
+			t.Errorf("%s lists\n%s\nand the functions take\n%s", page, listed, taken)
+		}
 	}
 }

@@ -43,6 +43,7 @@ func families() []family {
 		{"Lambdas", higherOrderFunctions()},
 		{"JSON and CSV", jsonFunctions()},
 		{"Avro", avroFunctions()},
+		{"Protobuf", protobufFunctions()},
 		{"Random values", randomFunctions()},
 		{"Generators", generatorFunctions()},
 		{"Time windows", windowFunctions()},

@@ -15,7 +15,7 @@ var unsupported = []struct{ patterns, remedy string }{
 	{"parse_json try_parse_json *variant_get variant_explode* is_variant_null schema_of_variant* to_variant_object", "there is no VARIANT type: use from_json or get_json_object"},
 	{"time current_time make_time to_time try_to_time time_diff time_trunc", "there is no TIME type: use a timestamp or an interval"},
 	{"collate collation collations", "strings compare by their bytes: use lower to ignore letter case"},
-	{"from_protobuf to_protobuf from_xml to_xml schema_of_xml xpath*", "convert the data to JSON, CSV or Avro"},
+	{"from_xml to_xml schema_of_xml xpath*", "convert the data to JSON, CSV, Avro or Protobuf"},
 	{"current_catalog current_database current_schema current_user session_user user version", "there is no catalog or login: pass the value with --set"},
 	{"input_file_name input_file_block_* spark_partition_id", "keep what tells the rows apart in a column of the data"},
 	{"sentences", "use split or regexp_extract_all"},
