@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/arrowstream/arrowstream/internal/fault"
 )
 
 // Local returns the store in a folder of this machine.
@@ -17,12 +19,14 @@ func Local(folder string) Store { return OnDisk(vfs.Default, folder) }
 
 // OnDisk returns the store in a folder of any file system, such as one that a test can crash.
 func OnDisk(disk vfs.FS, folder string) Store {
-	return &local{disk: disk, root: filepath.Clean(folder)}
+	return &local{disk: disk, root: filepath.Clean(folder), renameIfFree: renameIfFree}
 }
 
 type local struct {
 	disk vfs.FS
 	root string
+	// renameIfFree is the one operation that disk lacks.
+	renameIfFree func(from, to string) error
 	// durable holds the folders whose names this store has synced.
 	durable sync.Map
 }
@@ -76,8 +80,28 @@ func (u *localUpload) Write(data []byte) (int, error) { return u.file.Write(data
 
 func (u *localUpload) Commit() error { return u.commit(u.store.disk.Rename) }
 
-// CommitNew uses a hard link, the one portable way to name a file only if the name is free.
-func (u *localUpload) CommitNew() error { return u.commit(u.store.disk.Link) }
+func (u *localUpload) CommitNew() error { return u.commit(u.store.nameIfFree) }
+
+// nameIfFree uses a hard link, the one portable way to name a file only if the name is free.
+// Where there are none, as on many SMB shares, it asks for a rename that replaces nothing.
+func (l *local) nameIfFree(from, to string) error {
+	err := l.disk.Link(from, to)
+	if !isUnsupported(err) {
+		return err
+	}
+	err = l.renameIfFree(from, to)
+	if !isUnsupported(err) {
+		return err
+	}
+	return fault.Failed("", "the file system of %s has neither hard links nor a rename that refuses a taken name, "+
+		"so it cannot keep two runs from overwriting each other", filepath.Dir(to)).
+		WithHint("use a local disk or NFS; for a mounted bucket, give the bucket's own address, such as s3://bucket/path")
+}
+
+// isUnsupported reports whether an error is one by which file systems say that they lack an operation.
+func isUnsupported(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EINVAL)
+}
 
 // commit syncs the content before the name points to it, and then the name.
 func (u *localUpload) commit(name func(from, to string) error) error {

@@ -18,6 +18,10 @@ func IsTemporary(err error) bool {
 	return errors.As(err, &passing) && passing.Temporary()
 }
 
+// ErrUploadLost is in a transient error of an upload that the server will take no further. Repeating the call
+// cannot help, but writing the object again from its start can, as Put does and as a query does when it restarts.
+var ErrUploadLost = errors.New("the upload must start again")
+
 // A Policy bounds the retries of one call. The zero value pauses for 8 to 16 seconds in all.
 type Policy struct {
 	// Attempts counts the first one too. Zero means 9.
@@ -32,7 +36,7 @@ func (p Policy) Do(ctx context.Context, try func() error) error { return p.retry
 // retry is Do after a first attempt that gave err.
 func (p Policy) retry(ctx context.Context, err error, try func() error) error {
 	pause := cmp.Or(p.FirstPause, 100*time.Millisecond)
-	for attempts := 1; IsTemporary(err) && attempts < cmp.Or(p.Attempts, 9); attempts++ {
+	for attempts := 1; IsTemporary(err) && !errors.Is(err, ErrUploadLost) && attempts < cmp.Or(p.Attempts, 9); attempts++ {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

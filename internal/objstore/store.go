@@ -93,7 +93,18 @@ func PutNew(ctx context.Context, store Store, name string, data []byte) error {
 	return upload(ctx, store, name, data, Upload.CommitNew)
 }
 
-func upload(ctx context.Context, store Store, name string, data []byte, commit func(Upload) error) error {
+func upload(ctx context.Context, store Store, name string, data []byte, commit func(Upload) error) (err error) {
+	const attempts = 3
+	for range attempts {
+		err = uploadOnce(ctx, store, name, data, commit)
+		if !errors.Is(err, ErrUploadLost) {
+			break
+		}
+	}
+	return err
+}
+
+func uploadOnce(ctx context.Context, store Store, name string, data []byte, commit func(Upload) error) error {
 	up, err := store.Create(ctx, name)
 	if err != nil {
 		return err

@@ -11,12 +11,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/smithy-go"
-	"github.com/aws/smithy-go/logging"
 	"github.com/aws/smithy-go/middleware"
 
+	"github.com/arrowstream/arrowstream/internal/awsconfig"
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/objstore"
 )
@@ -37,7 +36,7 @@ func connect(ctx context.Context, s settings) (*service, error) {
 	if s.Stream != s.name {
 		v.name, v.arn = nil, &s.Stream
 	}
-	found, err := config.LoadDefaultConfig(ctx, config.WithRegion(s.Region), config.WithCredentialsProvider(s.Credentials), config.WithLogger(logging.Nop{}))
+	found, err := awsconfig.Load(ctx, s.Region, s.Credentials)
 	if err == nil && found.Region == "" {
 		return nil, fault.Invalid(fault.Position{}, "", "the region of %s is not known", v.label).WithHint("give the option region, or the stream's ARN, or set AWS_REGION")
 	}
@@ -69,6 +68,7 @@ var throttlingCodes = []string{"ProvisionedThroughputExceededException", "LimitE
 func isPassing(err error) bool {
 	_, cutShort := errors.AsType[*smithy.DeserializationError](err)
 	return cutShort || errors.Is(err, context.DeadlineExceeded) || slices.Contains(throttlingCodes, errorCode(err)) ||
+		errors.Is(err, awsconfig.ErrNotRenewed) ||
 		retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool()
 }
 
@@ -82,8 +82,11 @@ func call[In, Out any](ctx context.Context, v *service, method func(context.Cont
 		if out, err = method(timed, in); err == nil || ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		failure := fault.Failed("", "cannot read %s: %w", v.label, err).Passing(isPassing(err))
+		renewed := awsconfig.Expired(err) && awsconfig.Renew(timed, v.client.Options().Credentials)
+		failure := fault.Failed("", "cannot read %s: %w", v.label, err).Passing(renewed || isPassing(err))
 		switch code := errorCode(err); {
+		case awsconfig.Expired(err):
+			failure.Hint = "give keys that can be renewed, as those of a role or of a profile's credential_process can"
 		case slices.Contains(throttlingCodes, code):
 			v.throttles.Add(1)
 			failure.Hint = "a shard's readers share 5 fetches and 2 MiB a second: raise minFetchPeriod, or add shards"

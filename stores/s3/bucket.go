@@ -5,7 +5,9 @@ import (
 	"context"
 	"crypto/md5"
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"io/fs"
 	"net/http"
 	"net/url"
@@ -15,9 +17,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 
+	"github.com/arrowstream/arrowstream/internal/awsconfig"
 	"github.com/arrowstream/arrowstream/internal/objstore"
 	"github.com/arrowstream/arrowstream/internal/objstore/remote"
 )
@@ -26,6 +28,8 @@ import (
 type bucket struct {
 	name   *string
 	client atomic.Pointer[s3.Client]
+	// express marks a directory bucket, of S3 Express One Zone.
+	express bool
 }
 
 var kinds = map[string]error{
@@ -35,7 +39,10 @@ var kinds = map[string]error{
 	"InternalError": remote.ErrBusy, "SlowDown": remote.ErrBusy, "ServiceUnavailable": remote.ErrBusy,
 }
 
-func (b *bucket) refusal(err error) error {
+func (b *bucket) refusal(ctx context.Context, err error) error {
+	if errors.Is(err, awsconfig.ErrNotRenewed) {
+		return &remote.Refusal{Reason: err.Error(), Kind: remote.ErrBusy}
+	}
 	answer, answered := errors.AsType[*awshttp.ResponseError](err)
 	reason, refused := errors.AsType[smithy.APIError](err)
 	if !answered || !refused {
@@ -44,6 +51,12 @@ func (b *bucket) refusal(err error) error {
 	refusal := &remote.Refusal{Status: answer.HTTPStatusCode(), Reason: reason.ErrorCode(), Kind: kinds[reason.ErrorCode()]}
 	if message := reason.ErrorMessage(); message != "" {
 		refusal.Reason += ": " + message
+	}
+	if awsconfig.Expired(err) {
+		refusal.Kind = fs.ErrPermission
+		if awsconfig.Renew(ctx, b.client.Load().Options().Credentials) {
+			refusal.Kind = remote.ErrBusy
+		}
 	}
 	misdirected := refusal.Status == http.StatusMovedPermanently || reason.ErrorCode() == "AuthorizationHeaderMalformed"
 	if region := answer.Response.Header.Get("X-Amz-Bucket-Region"); misdirected && region != "" {
@@ -64,7 +77,7 @@ func (b *bucket) Read(ctx context.Context, key string, offset int64, buf []byte)
 		return info, nil // the object is empty
 	}
 	if err != nil {
-		return info, b.refusal(err)
+		return info, b.refusal(ctx, err)
 	}
 	info.Version = aws.ToString(got.ETag)
 	info.Size, err = remote.ReadRange(got.Body, aws.ToString(got.ContentRange), aws.ToInt64(got.ContentLength), offset, buf)
@@ -72,15 +85,20 @@ func (b *bucket) Read(ctx context.Context, key string, offset int64, buf []byte)
 }
 
 func (b *bucket) Put(ctx context.Context, key string, data []byte, onlyNew bool) error {
+	md5Sum, crcSum := b.checksums(data)
 	_, err := b.client.Load().PutObject(ctx, &s3.PutObjectInput{
-		Bucket: b.name, Key: &key, Body: bytes.NewReader(data), ContentMD5: digest(data), IfNoneMatch: anyIf(onlyNew),
+		Bucket: b.name, Key: &key, Body: bytes.NewReader(data), ContentMD5: md5Sum, ChecksumCRC32: crcSum, IfNoneMatch: anyIf(onlyNew),
 	})
-	return b.refusal(err)
+	return b.refusal(ctx, err)
 }
 
-func digest(data []byte) *string {
+// checksums returns one of the two. Every server checks an MD5, but for a directory bucket, which refuses it.
+func (b *bucket) checksums(data []byte) (md5Sum, crcSum *string) {
+	if b.express {
+		return nil, new(base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))))
+	}
 	sum := md5.Sum(data)
-	return new(base64.StdEncoding.EncodeToString(sum[:]))
+	return new(base64.StdEncoding.EncodeToString(sum[:])), nil
 }
 
 func anyIf(onlyNew bool) *string {
@@ -96,7 +114,7 @@ func (b *bucket) List(ctx context.Context, prefix, token string) (entries []objs
 
 func (b *bucket) ListAfter(ctx context.Context, prefix, after, token string) (entries []objstore.Entry, next string, err error) {
 	request := &s3.ListObjectsV2Input{Bucket: b.name, Prefix: &prefix, Delimiter: new("/")}
-	if after != "" {
+	if after != "" && !b.express { // a directory bucket lists in no order, and refuses this
 		request.StartAfter = &after
 	}
 	if token != "" {
@@ -104,7 +122,7 @@ func (b *bucket) ListAfter(ctx context.Context, prefix, after, token string) (en
 	}
 	page, err := b.client.Load().ListObjectsV2(ctx, request)
 	if err != nil {
-		return nil, "", b.refusal(err)
+		return nil, "", b.refusal(ctx, err)
 	}
 	for _, object := range page.Contents {
 		entries = append(entries, objstore.Entry{Name: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified)})
@@ -122,57 +140,12 @@ func (b *bucket) Move(ctx context.Context, from, to string) error {
 		return errors.ErrUnsupported // one copy takes up to 5 GB
 	}
 	if err != nil {
-		return b.refusal(err)
+		return b.refusal(ctx, err)
 	}
 	return b.Delete(ctx, from)
 }
 
 func (b *bucket) Delete(ctx context.Context, key string) error {
 	_, err := b.client.Load().DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: b.name, Key: &key})
-	return b.refusal(err)
-}
-
-func (b *bucket) Begin(ctx context.Context, key string) (remote.Parts, error) {
-	begun, err := b.client.Load().CreateMultipartUpload(ctx, &s3.CreateMultipartUploadInput{Bucket: b.name, Key: &key})
-	if err != nil {
-		return nil, b.refusal(err)
-	}
-	return &multipart{bucket: b, key: &key, id: begun.UploadId}, nil
-}
-
-type multipart struct {
-	bucket  *bucket
-	key, id *string
-	parts   []types.CompletedPart
-	whole   bool // the last part is stored
-}
-
-func (m *multipart) Add(ctx context.Context, data []byte) error {
-	number := int32(len(m.parts) + 1)
-	part, err := m.bucket.client.Load().UploadPart(ctx, &s3.UploadPartInput{
-		Bucket: m.bucket.name, Key: m.key, UploadId: m.id, PartNumber: &number, Body: bytes.NewReader(data), ContentMD5: digest(data),
-	})
-	if err == nil {
-		m.parts = append(m.parts, types.CompletedPart{PartNumber: &number, ETag: part.ETag})
-	}
-	return m.bucket.refusal(err)
-}
-
-func (m *multipart) Finish(ctx context.Context, data []byte, onlyNew bool) error {
-	if !m.whole {
-		if err := m.Add(ctx, data); err != nil {
-			return err
-		}
-		m.whole = true
-	}
-	_, err := m.bucket.client.Load().CompleteMultipartUpload(ctx, &s3.CompleteMultipartUploadInput{
-		Bucket: m.bucket.name, Key: m.key, UploadId: m.id, IfNoneMatch: anyIf(onlyNew),
-		MultipartUpload: &types.CompletedMultipartUpload{Parts: m.parts},
-	})
-	return m.bucket.refusal(err)
-}
-
-func (m *multipart) Abort(ctx context.Context) error {
-	_, err := m.bucket.client.Load().AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: m.bucket.name, Key: m.key, UploadId: m.id})
-	return err
+	return b.refusal(ctx, err)
 }

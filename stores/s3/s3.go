@@ -8,12 +8,12 @@ import (
 	"cmp"
 	"context"
 	"regexp"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go/logging"
 
+	"github.com/arrowstream/arrowstream/internal/awsconfig"
 	"github.com/arrowstream/arrowstream/internal/objstore"
 	"github.com/arrowstream/arrowstream/internal/objstore/remote"
 	"github.com/arrowstream/arrowstream/stores"
@@ -39,21 +39,21 @@ func (o Options) connect(ctx context.Context, scheme, name string) (objstore.Fol
 		return nil, objstore.BadAddress("the %s:// address does not start with a bucket's name", scheme).WithHint("write %s://bucket/path", scheme)
 	}
 	address := scheme + "://" + name
-	found, err := config.LoadDefaultConfig(ctx, config.WithRegion(o.Region), config.WithDefaultRegion("us-east-1"),
-		config.WithCredentialsProvider(o.Credentials), config.WithLogger(logging.Nop{}))
+	found, err := awsconfig.Load(ctx, o.Region, o.Credentials)
 	if err == nil {
 		_, err = found.Credentials.Retrieve(ctx)
 	}
 	if err != nil {
 		return nil, remote.NoCredentials(address, err, "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the machine a role")
 	}
-	b := &bucket{name: &name}
+	found.Region = cmp.Or(found.Region, "us-east-1")
+	b := &bucket{name: &name, express: strings.HasSuffix(name, "--x-s3")}
 	b.client.Store(s3.NewFromConfig(found, func(client *s3.Options) {
 		if endpoint := cmp.Or(o.Endpoint, aws.ToString(client.BaseEndpoint)); endpoint != "" {
-			client.BaseEndpoint, client.UsePathStyle = &endpoint, true
+			client.BaseEndpoint, client.UsePathStyle = &endpoint, !b.express
 		}
 		client.Retryer = aws.NopRetryer{}
-		// Writes carry Content-MD5, which every server checks, in place of checksums that only some know.
+		// Writes carry a checksum of our choice, in place of those that only some servers know.
 		client.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		client.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	}))

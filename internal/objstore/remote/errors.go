@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/objstore"
 )
 
 // A Refusal is a server's answer that it will not do something.
@@ -21,7 +22,8 @@ type Refusal struct {
 	Status int
 	// Reason is the server's, and must hold no secret.
 	Reason string
-	// Kind is fs.ErrNotExist for a missing object, fs.ErrExist for a taken key, ErrNoBucket, ErrBusy or nil.
+	// Kind is fs.ErrNotExist for a missing object, fs.ErrExist for a taken key, ErrNoBucket, ErrBusy,
+	// objstore.ErrUploadLost or nil.
 	Kind error
 }
 
@@ -47,14 +49,15 @@ func (r *Refusal) Unwrap() error {
 	return r.Kind
 }
 
-func (r *Refusal) passing() bool {
+// Transient reports whether a later request may succeed.
+func (r *Refusal) Transient() bool {
 	switch r.Status {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests:
 		return true
 	case http.StatusNotImplemented, http.StatusInsufficientStorage:
 		return false
 	}
-	return r.Status >= 500 || errors.Is(r.Kind, ErrBusy)
+	return r.Status >= 500 || errors.Is(r.Kind, ErrBusy) || errors.Is(r.Kind, objstore.ErrUploadLost)
 }
 
 // A verdict says whether an error will pass. It hides what the errors within it say of themselves.
@@ -100,7 +103,7 @@ func withoutURL(err error) error {
 
 func passing(err error) bool {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
-		return refusal.passing()
+		return refusal.Transient()
 	}
 	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		return !lookup.IsNotFound
