@@ -80,7 +80,10 @@ func resumeFrom(t *testing.T, server servertest.Server) {
 	run(count("text", "in/3.csv"), "rows=7.")
 	run(count("text", "i?/[34].*"), "rows=8.")
 	run(count("text", "inn"), fmt.Sprintf("hint: did you mean %q?", server.Address+"/in"))
-	run(strings.ReplaceAll(count("text", "in"), "BUCKET", strings.Replace(server.Address, "bucket", "missing", 1)), "hint: check the bucket's")
+	if !strings.HasPrefix(server.Address, "hdfs:") { // there the name would be a host's
+		missing := strings.Replace(server.Address, "bucket", "missing", 1)
+		run(strings.ReplaceAll(count("text", "in"), "BUCKET", missing), "hint: check the bucket's")
+	}
 
 	machine := t.TempDir()
 	for _, args := range []string{"backup BUCKET/checkpoint here", "restore here BUCKET/checkpoint", "rollback BUCKET/checkpoint --to -1", "restore here BUCKET/checkpoint", "verify BUCKET/checkpoint"} {

@@ -1,12 +1,13 @@
 // Package gcs serves gs:// addresses, on Google Cloud Storage.
-//
-// It is experimental: its tests have met only an emulator.
 package gcs
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -14,6 +15,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
+	"google.golang.org/api/option"
+	"google.golang.org/api/storage/v1"
 
 	"github.com/arrowstream/arrowstream/internal/objstore"
 	"github.com/arrowstream/arrowstream/internal/objstore/remote"
@@ -32,8 +35,6 @@ type Options struct {
 // Driver returns the driver to list in a session's options.
 func Driver(options Options) stores.Driver { return objstore.NewDriver(options.connect, "gs") }
 
-const scope = "https://www.googleapis.com/auth/devstorage.read_write"
-
 var bucketName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 
 func (o Options) connect(ctx context.Context, _, name string) (objstore.Folders, error) {
@@ -49,7 +50,7 @@ func (o Options) connect(ctx context.Context, _, name string) (objstore.Folders,
 	} else if o.Credentials == nil {
 		// The source keeps this context for every refresh.
 		lasting := context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Timeout: time.Minute})
-		o.Credentials, err = google.DefaultTokenSource(lasting, scope)
+		o.Credentials, err = google.DefaultTokenSource(lasting, storage.DevstorageReadWriteScope)
 	}
 	if err == nil && o.Credentials != nil {
 		o.Credentials = oauth2.ReuseTokenSource(nil, o.Credentials)
@@ -59,5 +60,48 @@ func (o Options) connect(ctx context.Context, _, name string) (objstore.Folders,
 		return nil, remote.NoCredentials(address, err, "set GOOGLE_APPLICATION_CREDENTIALS, or run gcloud auth application-default login")
 	}
 	endpoint := strings.TrimRight(cmp.Or(o.Endpoint, "https://storage.googleapis.com"), "/")
-	return remote.Folders(&bucket{client: remote.NewClient(), tokens: o.Credentials, endpoint: endpoint, name: name}, address), nil
+	if parsed, err := url.Parse(endpoint); err != nil || parsed.Host == "" { // the client would panic
+		return nil, objstore.BadAddress("the endpoint of %s is not a URL", address).WithHint("write it as in https://host:port")
+	}
+	client := remote.NewClient()
+	client.Transport = transport{client.Transport}
+	if o.Credentials != nil {
+		client.Transport = &oauth2.Transport{Source: tokens{o.Credentials}, Base: client.Transport}
+	}
+	// Given an HTTP client, the service looks for no credentials of its own.
+	service, err := storage.NewService(ctx, option.WithHTTPClient(client), option.WithEndpoint(endpoint+"/storage/v1/"))
+	if err != nil {
+		return nil, err
+	}
+	return remote.Folders(&bucket{objects: service.Objects, name: name}, address), nil
+}
+
+// A transport does two things for which Google's client has no option.
+type transport struct{ base http.RoundTripper }
+
+func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Header.Get("Range") != "" {
+		// Unless gzip is accepted, the server unpacks an object that is stored so, and ignores the range.
+		request = request.Clone(request.Context())
+		request.Header.Set("Accept-Encoding", "gzip")
+	}
+	response, err := t.base.RoundTrip(request)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF // only after this does the client send a chunk again
+	}
+	return response, err
+}
+
+// tokens says of a failure to renew whether it will pass.
+type tokens struct{ source oauth2.TokenSource }
+
+func (t tokens) Token() (*oauth2.Token, error) {
+	token, err := t.source.Token()
+	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return nil, &remote.Refusal{Status: refused.Response.StatusCode, Reason: "the credentials were not renewed: " + refused.ErrorCode}
+	}
+	if err != nil {
+		return nil, &remote.Refusal{Reason: "the credentials were not renewed: " + err.Error(), Kind: remote.ErrBusy}
+	}
+	return token, nil
 }

@@ -38,7 +38,7 @@ func asDocumented(t *testing.T, server servertest.Server) servertest.Server {
 			if _, again := parts.LoadOrStore(r.URL.RawQuery+span, true); again {
 				_, _ = io.Copy(io.Discard, r.Body)
 				w.Header().Set("Range", "bytes=0"+span[strings.Index(span, "-"):])
-				w.WriteHeader(statusResumeIncomplete)
+				w.Header().Set("X-Http-Status-Code-Override", "308") // as Google's client asks
 				return
 			}
 		}

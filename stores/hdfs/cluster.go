@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -46,7 +47,12 @@ func (c *cluster) send(ctx context.Context, method, key string, query url.Values
 	if _, err := remote.Body(response); err != nil {
 		return nil, err
 	}
-	return c.exchange(ctx, method, response.Header.Get("Location"), data)
+	response, err = c.exchange(ctx, method, response.Header.Get("Location"), data)
+	// A standby redirects a CREATE as if it were active. Only the DataNode, when it asks back, learns otherwise.
+	if errors.Is(err, remote.ErrBusy) {
+		c.failovers.CompareAndSwap(failovers, failovers+1)
+	}
+	return response, err
 }
 
 func (c *cluster) exchange(ctx context.Context, method, address string, data []byte) (*http.Response, error) {
@@ -69,6 +75,10 @@ func (c *cluster) exchange(ctx context.Context, method, address string, data []b
 	}
 	thrown := answer.RemoteException
 	refusal := &remote.Refusal{Status: response.StatusCode, Reason: thrown.Exception + ": " + thrown.Message, Kind: kinds[thrown.Exception]}
+	// A NameNode that is not active cannot check a delegation token, and says why only in the text of a SecurityException.
+	if errors.Is(refusal.Kind, fs.ErrPermission) && wrapsTransient.MatchString(thrown.Message) {
+		refusal.Kind = remote.ErrBusy
+	}
 	if token := c.identity.Get("delegation"); token != "" {
 		refusal.Reason = strings.ReplaceAll(refusal.Reason, token, "...")
 	}
@@ -79,6 +89,8 @@ func (c *cluster) exchange(ctx context.Context, method, address string, data []b
 	return nil, refusal
 }
 
+var wrapsTransient = regexp.MustCompile(`\b(Standby|Retriable)Exception(:|$)`)
+
 var errFailed = errors.New("the operation failed")
 
 var kinds = map[string]error{
@@ -86,6 +98,7 @@ var kinds = map[string]error{
 	"AccessControlException": fs.ErrPermission, "SecurityException": fs.ErrPermission, "InvalidToken": fs.ErrPermission,
 	"StandbyException": remote.ErrBusy, "RetriableException": remote.ErrBusy, "SafeModeException": remote.ErrBusy,
 	"AlreadyBeingCreatedException": remote.ErrBusy, "RecoveryInProgressException": remote.ErrBusy,
+	"ObserverRetryOnActiveException": remote.ErrBusy, "NotReplicatedYetException": remote.ErrBusy,
 }
 
 // call runs an operation, and decodes its answer into result unless either is empty.

@@ -45,7 +45,7 @@ func (c *cluster) Read(ctx context.Context, key string, offset int64, buf []byte
 func (c *cluster) List(ctx context.Context, prefix, token string) (entries []objstore.Entry, next string, err error) {
 	query := url.Values{"op": {"LISTSTATUS_BATCH"}}
 	if token != "" {
-		query.Set("startAfter", token)
+		query.Set("startafter", token) // Hadoop 3.5 ignores startAfter, which is how its manual spells it
 	}
 	var answer struct {
 		DirectoryListing struct {
@@ -66,6 +66,9 @@ func (c *cluster) List(ctx context.Context, prefix, token string) (entries []obj
 		if answer.DirectoryListing.RemainingEntries > 0 {
 			next = status.PathSuffix
 		}
+	}
+	if next != "" && next == token {
+		return nil, "", errors.New("the server sent the same page of a listing again")
 	}
 	return entries, next, nil
 }

@@ -1,7 +1,6 @@
 // Package hdfs serves hdfs:// addresses, through the WebHDFS interface of a NameNode.
 //
-// It is experimental: no test has met a real cluster. It does not speak
-// Kerberos, so a secure cluster needs a delegation token.
+// It does not speak Kerberos, so a secure cluster needs a delegation token.
 package hdfs
 
 import (

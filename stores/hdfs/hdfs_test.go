@@ -89,7 +89,7 @@ func (m *model) run(w http.ResponseWriter, r *http.Request) error {
 		}
 		entries, _ := os.ReadDir(path)
 		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil && entry.Name() > query.Get("startAfter") {
+			if info, err := entry.Info(); err == nil && entry.Name() > query.Get("startafter") {
 				listed = append(listed, describe(entry.Name(), info))
 			}
 		}
@@ -129,6 +129,20 @@ func TestContractAfterFailover(t *testing.T) {
 	driver := Driver(Options{User: "tester", NameNodes: map[string][]string{"service": {standby, serve(t, &model{root: t.TempDir()})}}})
 	storetest.Run(t, storetest.At(t, driver, "hdfs://service/some/folder"))
 	storetest.ListsMany(t, storetest.At(t, driver, "hdfs://service"), 5)
+}
+
+func TestAStandbyThatCannotCheckATokenIsPassedOver(t *testing.T) {
+	standby := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		throw(w, http.StatusForbidden, "SecurityException",
+			"Failed to obtain user group information: org.apache.hadoop.security.token.SecretManager$InvalidToken: StandbyException")
+	}))
+	active := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(object{"FileStatus": object{"type": "FILE", "length": 0}})
+	}))
+	driver := Driver(Options{Token: servertest.Secret, NameNodes: map[string][]string{"service": {standby, active}}})
+	if _, err := storetest.At(t, driver, "hdfs://service").Open(t.Context(), "any"); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestAppendWhoseAnswerIsLostLandsOnce(t *testing.T) {

@@ -31,9 +31,7 @@ func flaky(server http.Handler) http.Handler {
 	seen := map[string]bool{}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		kind := r.Method + r.URL.Path + r.URL.Query().Get("partNumber") + r.Header.Get("Range")
-		if r.URL.Query().Get("uploadType") == "media" {
-			kind += r.URL.Query().Get("name") // Google's API does not have it in the path
-		}
+		kind += r.URL.Query().Get("name") + r.URL.Query().Get("upload_id") // Google's API does not have these in the path
 		mu.Lock()
 		again, turn := seen[kind], len(seen)
 		seen[kind] = true

@@ -84,11 +84,8 @@ func createContainer(host string) bool {
 	})
 }
 
-// FakeGCS starts the program fake-gcs-server. It skips the test if that is not installed, since it takes minutes to build.
+// FakeGCS starts the program fake-gcs-server.
 func FakeGCS(t testing.TB) Server {
-	if _, err := exec.LookPath("fake-gcs-server"); err != nil {
-		t.Skip("go install github.com/fsouza/fake-gcs-server@v1.56.1 to run this test")
-	}
 	data, host := t.TempDir(), freeHost(t)
 	ip, port, _ := strings.Cut(host, ":")
 	check(t, os.Mkdir(filepath.Join(data, bucket), 0o777))
@@ -105,6 +102,9 @@ func freeHost(t testing.TB) string {
 	return listener.Addr().String()
 }
 
+// patience bounds a wait for a server. A JVM on a busy machine can take minutes to start.
+const patience = 5 * time.Minute
+
 func start(t testing.TB, command *exec.Cmd, ready func() bool) {
 	var output strings.Builder
 	command.Stdout, command.Stderr = &output, &output
@@ -118,7 +118,7 @@ func start(t testing.TB, command *exec.Cmd, ready func() bool) {
 		_ = command.Process.Kill()
 		<-ended
 	})
-	for deadline := time.Now().Add(time.Minute); !ready(); {
+	for deadline := time.Now().Add(patience); !ready(); {
 		select {
 		case <-ended:
 			t.Fatalf("%s did not become ready:\n%s", command.Path, output.String())
