@@ -13,8 +13,12 @@ import (
 
 // ParseRegistered reads a registry's schema, after those that define the types it refers to.
 func ParseRegistered(registered schemaregistry.Schema) (*Schema, error) {
-	p := newParser()
+	p, parsed := newParser(), map[string]bool{}
 	for _, reference := range registered.References {
+		if parsed[reference.Text] { // one schema may define several of the names
+			continue
+		}
+		parsed[reference.Text] = true
 		if _, err := p.parse(reference.Text); err != nil {
 			return nil, err
 		}

@@ -28,7 +28,7 @@ func serve(t *testing.T, answer func(r *http.Request) (int, object)) string {
 func TestIDsAndReferencesBelongToTheSubjectsContext(t *testing.T) {
 	priceFirst := record(`'name': 'price', 'type': 'int'`, `'name': 'quantity', 'type': 'int'`)
 	quantityFirst := record(`'name': 'quantity', 'type': 'int'`, `'name': 'price', 'type': 'int'`)
-	references := []object{{"name": "R", "subject": "line", "version": 1}}
+	references := []object{{"name": "R", "subject": "line", "version": 1}, {"name": "Other", "subject": "line", "version": 1}}
 	entries := map[string]object{
 		"/schemas/ids/1":                      {"schema": priceFirst},
 		"/schemas/ids/1:.staging:sales":       {"schema": quantityFirst},
