@@ -18,8 +18,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/objstore/remote"
 )
 
-// A bucket is a remote.Service. It uses Google's client of the JSON API. The higher-level
-// cloud.google.com/go/storage is built on the same one, and brings over three times the code with it.
+// A bucket is a remote.Service. It uses Google's generated client of the JSON API. Google calls that deprecated in favour of
+// cloud.google.com/go/storage, which is itself built on it, and with its gRPC and telemetry is several times as much to compile.
 type bucket struct {
 	objects *storage.ObjectsService
 	name    string
