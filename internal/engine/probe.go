@@ -92,10 +92,10 @@ type search struct {
 	onlyFirst       bool
 }
 
-func (pr *probe) newSearch(s *scan, print rowPrinter) *search {
+func (pr *probe) newSearch(s *scan, printRow rowPrinter) *search {
 	p := pr.program
 	found := &search{scan: s, env: p.env, row: s.rowType(), picks: s.picks(pr.use), plain: discard, catching: discard}
-	found.show = func(b arrowexec.Batch) string { return print(p.env, b, found.row, p.settings.TimeZone) }
+	found.show = func(b arrowexec.Batch) string { return printRow(p.env, b, found.row, p.settings.TimeZone) }
 	collect := func(_ arrowexec.Batch, cause error) error {
 		found.causes = append(found.causes, cause)
 		return nil

@@ -8,6 +8,8 @@ import (
 )
 
 // abbreviations are those that the pattern letter z reads, as Spark 4.1 does on Java 21: each as a whole region, whatever the season.
+//
+//nolint:misspell // they are not words
 var abbreviations = map[string]string{
 	"Africa/Johannesburg": "SAST SAT", "Africa/Lagos": "WAST WAT", "Africa/Maputo": "CAST CAT", "Africa/Nairobi": "EAT",
 	"America/Argentina/Buenos_Aires": "ARST ART", "America/Asuncion": "PYST PYT", "America/Bogota": "COST COT",

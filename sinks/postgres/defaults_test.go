@@ -45,6 +45,18 @@ func TestATableThatWasDroppedIsRefused(t *testing.T) {
 	expect(t, "SELECT id FROM dropped", "2")
 }
 
+func TestATableIsKnownByMoreThanItsName(t *testing.T) {
+	p := newPipeline(t, "dbtable 'first_name'", everySale).add("1,1")
+	check.OK(t, p.finish())
+	psql(t, "ALTER TABLE first_name RENAME TO second_name; CREATE TABLE first_name (LIKE second_name)")
+	check.Error(t, p.finish(), "does not hold the batches")
+
+	check.OK(t, os.RemoveAll(p.dir+"/checkpoint"))
+	p.script = strings.Replace(p.script, "first_name", "second_name", 1)
+	check.Error(t, p.finish(), "would write them again")
+	expect(t, "SELECT count(*) FROM second_name", "1")
+}
+
 func TestAJoinedTableIsCurrent(t *testing.T) {
 	for name, relation := range map[string]string{"table": "dbtable 'shops_table'", "query": "query 'SELECT * FROM shops_query'"} {
 		p := newPipeline(t, "dbtable 'joined_"+name+"'", "SELECT id, city FROM STREAM(sales) JOIN shops USING (id)")

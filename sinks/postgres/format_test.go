@@ -42,10 +42,11 @@ const dumpRecords = `SELECT format('CREATE TABLE format.arrowstream_batches (%s,
 func restoreRecords(t *testing.T) {
 	records, err := os.ReadFile("records.sql")
 	check.OK(t, err)
-	psql(t, newSchema+string(records))
+	psql(t, newSchema+string(records)+"; INSERT INTO format.totals (item) VALUES ('other')")
 }
 
-// One batch is published, and one is in the spool. The table comes back empty, so it shows what is sent.
+// One batch is published, and one is in the spool. The table comes back without their rows, so it shows what is sent.
+// It has one other row, since an empty one would be refused as lost.
 func TestFormat(t *testing.T) {
 	fixture.Check(t, "postgres", func(t *testing.T) {
 		psql(t, newSchema)
@@ -55,7 +56,7 @@ func TestFormat(t *testing.T) {
 	}, func(t *testing.T) {
 		restoreRecords(t)
 		check.OK(t, upsertTotals(t, "3.json", `{"item":"tea","price":2,"tag":"c"}`, -1))
-		expect(t, "SELECT * FROM format.totals ORDER BY item", "spooled|2.25|{b}\ntea|3.50|{a,c}")
+		expect(t, "SELECT * FROM format.totals ORDER BY item", "other||\nspooled|2.25|{b}\ntea|3.50|{a,c}")
 		expect(t, "SELECT next_batch FROM format.arrowstream_batches WHERE query_id NOT LIKE '%/sources'", "3")
 	})
 }

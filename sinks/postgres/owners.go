@@ -8,16 +8,23 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )
 
-// sourcesSuffix follows a query's id in the row of arrowstream_batches whose run_id holds the query's ledger.Record.
-// A row, unlike a column or a table, needs no more privileges than writing does.
+// sourcesSuffix follows a query's id in the row of arrowstream_batches whose run_id holds the query's ledger.Record,
+// and whose run_epoch holds the OID that the table had. A row, unlike a column or a table, needs no more privileges than writing does.
 const sourcesSuffix = "/sources"
+
+// tableOID is the OID of the table that a statement's third argument names.
+const tableOID = "$3::text::regclass::oid::bigint"
 
 // admit refuses a stream that would repeat rows of the table, and otherwise stores its record.
 func (t *target) admit(ctx context.Context) error {
 	if !t.request.Streaming {
 		return nil
 	}
-	rows, err := t.conn.Query(ctx, "SELECT query_id, incarnation, next_batch, run_id, run_epoch FROM "+t.records().SQL()+" WHERE table_name = $1", t.table.Name)
+	// The rows of a table that was renamed are those that other queries wrote under its former name.
+	rows, err := t.onRecord(ctx, `SELECT query_id, incarnation, next_batch, run_id, run_epoch FROM `+t.records().SQL()+`
+		WHERE table_name = $2 OR query_id NOT IN ($1, $1 || $4) AND table_name IN (
+			SELECT table_name FROM `+t.records().SQL()+` WHERE right(query_id, length($4)) = $4 AND run_epoch = `+tableOID+`)`,
+		t.table.SQL(), sourcesSuffix)
 	if err != nil {
 		return err
 	}
@@ -36,13 +43,29 @@ func (t *target) admit(ctx context.Context) error {
 	if contents.Empty, err = t.isEmpty(ctx); err != nil {
 		return err
 	}
+	if contents.Empty && !t.created {
+		if err := t.checkNotRecreated(ctx); err != nil {
+			return err
+		}
+	}
 	record, err := ledger.Admit(ctx, t.request, contents)
 	if err != nil {
 		return err
 	}
-	_, err = t.conn.Query(ctx, "INSERT INTO "+t.records().SQL()+` (query_id, table_name, run_id) VALUES ($1, $2, $3)
-		ON CONFLICT (query_id, table_name) DO UPDATE SET run_id = excluded.run_id`, t.request.QueryID+sourcesSuffix, t.table.Name, string(record.Encode()))
+	_, err = t.conn.Query(ctx, `INSERT INTO `+t.records().SQL()+` (query_id, table_name, run_epoch, run_id) VALUES ($1, $2, `+tableOID+`, $4)
+		ON CONFLICT (query_id, table_name) DO UPDATE SET run_epoch = excluded.run_epoch, run_id = excluded.run_id`,
+		t.request.QueryID+sourcesSuffix, t.table.Name, t.table.SQL(), string(record.Encode()))
 	return err
+}
+
+// checkNotRecreated is called for an empty table. It refuses to go on if the query has written to another of this name.
+func (t *target) checkNotRecreated(ctx context.Context) error {
+	replaced, err := t.conn.Query(ctx, "SELECT FROM "+t.records().SQL()+whereOurs+" AND run_epoch <> "+tableOID,
+		t.request.QueryID+sourcesSuffix, t.table.Name, t.table.SQL())
+	if err != nil || len(replaced) == 0 {
+		return err
+	}
+	return t.checkNotDropped(ctx)
 }
 
 // isEmpty is false for a table of which the role may not see all rows.
@@ -55,7 +78,7 @@ func (t *target) isEmpty(ctx context.Context) (bool, error) {
 	return len(rows) == 0, err
 }
 
-// checkNotDropped is called for a table that is missing, before it is created. It refuses to go on if the query has written to it.
+// checkNotDropped is called for a table that is missing or new. It refuses to go on if the query has written to one of its name.
 func (t *target) checkNotDropped(ctx context.Context) error {
 	exists, err := t.conn.Query(ctx, "SELECT WHERE to_regclass($1) IS NOT NULL", t.records().SQL())
 	if err != nil || len(exists) == 0 || t.request.NextBatch == 0 {
