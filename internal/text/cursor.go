@@ -42,7 +42,7 @@ func (c *cursor) number(fewest, most int) int {
 
 // fraction reads the digits after a second's point as microseconds, dropping any that are finer.
 func (c *cursor) fraction(fewest, most int) int64 {
-	digits, _ := cutDigits(c.rest[:min(most, len(c.rest))])
+	digits, _ := CutDigits(c.rest[:min(most, len(c.rest))])
 	c.rest = c.rest[len(digits):]
 	c.require(len(digits) >= fewest)
 	var micros int64

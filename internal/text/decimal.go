@@ -22,9 +22,9 @@ type Numeral struct {
 // ParseNumeral reads a sign, digits with an optional point, and an optional exponent.
 func ParseNumeral(s string) (n Numeral, ok bool) {
 	s, n.negative = cutSign(s)
-	n.whole, s = cutDigits(s)
+	n.whole, s = CutDigits(s)
 	if s != "" && s[0] == '.' {
-		n.fraction, s = cutDigits(s[1:])
+		n.fraction, s = CutDigits(s[1:])
 	}
 	if s != "" {
 		exponent, ok := ParseInt(s[1:])

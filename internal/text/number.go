@@ -35,8 +35,8 @@ func cutSign(s string) (rest string, negative bool) {
 	return s, false
 }
 
-// cutDigits splits s after its leading digits.
-func cutDigits(s string) (digits, rest string) {
+// CutDigits splits s after its leading digits.
+func CutDigits(s string) (digits, rest string) {
 	n := 0
 	for n < len(s) && isDigit(s[n]) {
 		n++
@@ -63,7 +63,7 @@ func ParseInt(s string) (int64, bool) {
 // ParseTruncatedInt is like ParseInt, but drops a fraction, as a cast does without ANSI mode.
 func ParseTruncatedInt(s string) (int64, bool) {
 	whole, fraction, found := strings.Cut(s, ".")
-	if _, rest := cutDigits(fraction); rest != "" {
+	if _, rest := CutDigits(fraction); rest != "" {
 		return 0, false
 	}
 	if digits, _ := cutSign(whole); found && digits == "" {

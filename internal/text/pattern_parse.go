@@ -160,7 +160,7 @@ func (r *reading) name(p *part, names int) int {
 // field reads a number of at most so many digits, which must lie between two bounds.
 func (r *reading) field(p *part, most, low, high int) int {
 	if p.reserved > 0 && most > p.count {
-		digits, _ := cutDigits(r.rest)
+		digits, _ := CutDigits(r.rest)
 		most = max(p.count, min(most, len(digits)-p.reserved))
 	}
 	n := r.number(p.count, most)

@@ -35,7 +35,7 @@ func (c *cursor) date(yearDigits int) (date int64, full bool) {
 // ParseTimestamp reads a date, and optionally h, h:m or h:m:s.f behind a space or a T.
 // A zone may follow the seconds, and otherwise the time is local to the given one.
 func ParseTimestamp(s string, zone *time.Location) (int64, bool) {
-	local, name, ok := parseLocal(s)
+	local, name, ok := ParseLocal(s)
 	switch {
 	case !ok || name == "Z":
 		return local, ok
@@ -47,7 +47,7 @@ func ParseTimestamp(s string, zone *time.Location) (int64, bool) {
 
 // ParseTimestampNTZ reads the forms of ParseTimestamp as a local time, and ignores a zone.
 func ParseTimestampNTZ(s string) (int64, bool) {
-	local, name, ok := parseLocal(s)
+	local, name, ok := ParseLocal(s)
 	if ok && name != "" {
 		_, ok = instantIn(local, name)
 	}
@@ -57,7 +57,8 @@ func ParseTimestampNTZ(s string) (int64, bool) {
 // isoLength is the length of yyyy-MM-ddTHH:mm:ss.
 const isoLength = 19
 
-func parseLocal(s string) (local int64, zone string, ok bool) {
+// ParseLocal reads the forms of ParseTimestamp as a local time and whatever follows its seconds, which may name a zone.
+func ParseLocal(s string) (local int64, zone string, ok bool) {
 	c := cursor{rest: s}
 	date, micros, seconds := parseISO(s)
 	if seconds {

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -100,7 +101,7 @@ func (r *rows) decide(ctx context.Context, decided map[string]decision) error {
 	return nil
 }
 
-// ask is a lines.Ask.
+// ask is a lines.Ask. It reads on in the batch's files until one of them answers the question.
 func (r *rows) ask(ctx context.Context, question, usual string) (lines.Finding, error) {
 	c := &r.conventions
 	c.mu.Lock()
@@ -108,37 +109,23 @@ func (r *rows) ask(ctx context.Context, question, usual string) (lines.Finding, 
 	if known, ok := c.decided[question]; ok && known.Batch <= c.batch {
 		return known.Finding, nil
 	}
-	found, err := r.survey(ctx, question)
-	if found.Answer == "" {
-		found.Answer = usual
+	for c.shown[question].Answer == "" && c.surveyed < len(c.files) {
+		e := c.files[c.surveyed]
+		pass, stored := &lines.Pass{Context: ctx, Known: c.shown, File: string(e.Name)}, r.decoding.lines.Stored(r.storedIn(e))
+		err := pass.Survey(r.folder.file(e), r.decoding.chooser(stored, r.request.TimeZone), r.decoding.lines, stored, question)
+		if err != nil && !r.ignores(err) {
+			return lines.Finding{}, err
+		}
+		if c.shown[question].Answer == "" {
+			c.surveyed++
+		}
 	}
-	if err != nil || found.Answer == "" {
-		return found, err
+	found := cmp.Or(c.shown[question], lines.Finding{Answer: usual})
+	if found.Answer == "" {
+		return found, nil
 	}
 	decided := map[string]decision{}
 	maps.Copy(decided, c.decided)
 	decided[question] = decision{found, c.batch}
 	return found, r.decide(ctx, decided)
-}
-
-// survey reads on in the batch's files until one of them answers a question.
-func (r *rows) survey(ctx context.Context, question string) (lines.Finding, error) {
-	c := &r.conventions
-	for c.shown[question].Answer == "" && c.surveyed < len(c.files) {
-		e := c.files[c.surveyed]
-		file, stored := r.folder.file(e), r.decoding.lines.Stored(r.storedIn(e))
-		shown, err := lines.Survey(ctx, file, r.decoding.chooser(stored, r.request.TimeZone), r.decoding.lines, stored, question)
-		if err != nil && !r.ignores(err) {
-			return lines.Finding{}, err
-		}
-		for other, found := range shown {
-			if c.shown[other].Answer == "" {
-				c.shown[other] = lines.Finding{Answer: found.Answer, File: string(e.Name)}
-			}
-		}
-		if shown[question].Answer == "" {
-			c.surveyed++
-		}
-	}
-	return c.shown[question], nil
 }

@@ -48,9 +48,9 @@ func (s Source) decoding(ctx context.Context) (*decoding, error) {
 		return d, err
 	}
 	auto := dialect == "auto"
-	mode, badMode := lines.ParseMode(s.Mode)
-	if badMode != nil {
-		return nil, options.Blame("mode", badMode)
+	mode, err := choice("mode", s.Mode, lines.Permissive, lines.DropMalformed, lines.FailFast)
+	if err != nil {
+		return nil, err
 	}
 	d.lines.ReplaceInvalid = !auto || s.Mode != ""
 	if s.Encoding != "" {

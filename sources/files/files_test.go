@@ -358,7 +358,7 @@ func TestMistakesArePlaced(t *testing.T) {
 		`did you mean "FAILFAST"?`:             with("mode", "failfst"),
 		"2: quote must be one":                 with("quote", "<<"),
 		"2: the separator cannot":              with("sep", `"`),
-		`the encoding "Shift_JIS" is not`:      with("encoding", "Shift_JIS"),
+		`the encoding "Shift_XYZ" is not`:      with("encoding", "Shift_XYZ"),
 		"2: there is no folder to archive":     with("cleanSource", "archive"),
 		"2: data/events/bad is inside":         with("badRecordsPath", "data/events/bad"),
 		"2: data/events is not inside":         with("basePath", "dat"),

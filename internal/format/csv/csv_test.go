@@ -27,7 +27,7 @@ func optionsWith(change func(*Options)) Options {
 }
 
 // read also returns the places of the problems reported.
-func read(t *testing.T, o Options, mode lines.Mode, data string, table *types.Type, columns ...int) (rows []string, places string) {
+func read(t *testing.T, o Options, mode string, data string, table *types.Type, columns ...int) (rows []string, places string) {
 	t.Helper()
 	scan := formattest.Scan(t, table, columns...)
 	scan.Malformed = func(err error) { places += strings.Fields(err.Error())[0] }

@@ -7,11 +7,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/format/lines"
+	"github.com/arrowstream/arrowstream/internal/format/render"
 	"github.com/arrowstream/arrowstream/internal/text"
 	"github.com/arrowstream/arrowstream/internal/types"
 )
@@ -52,55 +54,54 @@ func CheckSchema(table *types.Type) error {
 
 type decoder struct {
 	cutter
-	Options
+	layout
 	pass   *lines.Pass
 	wanted []types.Field
-	// names has the column of each field of a record, and columns its place among the wanted ones or -1.
-	names   []string
+	// columns has the place of each field's column among the wanted ones, or -1.
 	columns []int
 	// absent are the wanted columns that no field fills.
 	absent []int
-	// pruned means that some of the table's columns are not wanted.
-	pruned bool
 	// mark is the decimal mark, once it is known.
-	mark             string
-	problem          lines.Problem
-	scratch, rescued []byte
+	mark    string
+	problem lines.Problem
+	rescued []byte
+	scratch [2][64]byte
 }
 
 func (l *layout) newDecoder(pass *lines.Pass, wanted *types.Type) *decoder {
-	d := &decoder{cutter: l.newCutter(pass), Options: l.Options, pass: pass, wanted: wanted.Fields, names: l.columnNames()}
-	d.pruned = len(wanted.Fields) < len(l.stored.Fields)
+	d := &decoder{cutter: l.newCutter(pass), layout: *l, pass: pass, wanted: wanted.Fields}
+	d.names = l.columnNames()
 	if l.Auto.Rest {
 		d.Times.Pass = pass
 	} else {
 		d.DecimalMark = cmp.Or(d.DecimalMark, decimalPoint)
 	}
 	d.mark = d.DecimalMark
-	wantedNames := wanted.Names()
-	for _, name := range d.names {
-		d.columns = append(d.columns, slices.Index(wantedNames, name))
-	}
-	for col := range wanted.Fields {
-		if !slices.Contains(d.columns, col) {
+	d.columns = slices.Repeat([]int{-1}, len(d.names))
+	for col, f := range wanted.Fields {
+		if field := slices.Index(d.names, f.Name); field >= 0 {
+			d.columns[field] = col
+		} else {
 			d.absent = append(d.absent, col)
 		}
 	}
 	return d
 }
 
-func (d *decoder) Decode(record []byte, rows *column.Builder) *lines.Problem {
-	if d.cutter.blank(record) || d.Auto.Rest && d.cutter.isEmpty(record) {
-		return nil
-	}
-	return d.decode(record, rows)
+// NewRecordDecoder returns a decoder of single records with the fields of a struct.
+func (o Options) NewRecordDecoder(t *types.Type) lines.Decoder {
+	return (&layout{Options: o, stored: t}).newDecoder(&lines.Pass{}, t)
 }
 
-func (d *decoder) decode(record []byte, rows *column.Builder) *lines.Problem {
+func (d *decoder) Decode(record []byte, rows *column.Builder) *lines.Problem {
+	// A blank line of a file is no row, but a blank argument of from_csv is.
+	if d.text != nil && d.blank(record) || d.Auto.Rest && d.isEmpty(record) {
+		return nil
+	}
 	d.reset(record)
-	d.problem.Cause = ""
+	d.problem.Cause, d.rescued = "", d.rescued[:0]
 	found := 0
-	for _, col := range d.columns {
+	for i, col := range d.columns {
 		var value []byte
 		var quoted bool
 		at := d.at
@@ -109,6 +110,9 @@ func (d *decoder) decode(record []byte, rows *column.Builder) *lines.Problem {
 			found++
 		}
 		if col < 0 {
+			if d.pass.Rescue != nil {
+				d.rescue(i, value, quoted)
+			}
 			continue
 		}
 		b, f := rows.Child(col), &d.wanted[col]
@@ -118,6 +122,7 @@ func (d *decoder) decode(record []byte, rows *column.Builder) *lines.Problem {
 		} else if !d.convert(b, f.Type, value) && !d.convertOtherwise(b, f.Type, value) {
 			b.AppendNull()
 			d.misfit(at, value, f)
+			d.rescue(i, value, quoted)
 		}
 	}
 	for _, col := range d.absent {
@@ -126,6 +131,9 @@ func (d *decoder) decode(record []byte, rows *column.Builder) *lines.Problem {
 	rows.EndStruct()
 	if found < len(d.columns) || d.more() || d.unclosed {
 		d.misshapen(found)
+	}
+	if len(d.rescued) > 0 {
+		d.pass.Rescue(rows.Len()-1, d.rescued)
 	}
 	if d.problem.Cause == "" {
 		return nil
@@ -146,6 +154,19 @@ func (d *decoder) misfit(at int, value []byte, f *types.Field) {
 	}
 }
 
+// rescue keeps the value of a field that is in no column.
+func (d *decoder) rescue(field int, value []byte, quoted bool) {
+	if d.pass.Rescue == nil || isNull(value, quoted, d.Null) {
+		return
+	}
+	name := "_c" + strconv.Itoa(field)
+	if field < len(d.names) {
+		name = d.names[field]
+	}
+	d.rescued = append(render.AppendJSONString(d.rescued, []byte(name)), ':')
+	d.rescued = append(render.AppendJSONString(d.rescued, value), ',')
+}
+
 func isNull(value []byte, quoted bool, null string) bool {
 	return len(value) == 0 && !quoted || string(value) == null
 }
@@ -154,17 +175,18 @@ func isNull(value []byte, quoted bool, null string) bool {
 // the first, and only when the query wants every column.
 func (d *decoder) misshapen(found int) {
 	offset := min(d.at, len(d.record))
-	if d.Auto.Rest && d.more() && len(bytes.Trim(d.record[offset:], d.cutter.Separator+" ")) == 0 {
+	if d.Auto.Rest && d.more() && len(bytes.Trim(d.record[offset:], d.Separator+" ")) == 0 {
 		return // separators at the end lose nothing
 	}
 	for ; d.more(); found++ {
-		d.next()
+		value, quoted := d.next()
+		d.rescue(found, value, quoted)
 	}
-	cause := fmt.Sprintf("the record has %d fields where the table has %d, with %q as the separator", found, len(d.columns), d.cutter.Separator)
+	cause := fmt.Sprintf("the record has %d fields where the table has %d, with %q as the separator", found, len(d.columns), d.Separator)
 	if d.unclosed {
 		cause = "a quote is not closed; if the field goes on in the next lines, set multiLine to true"
 	}
-	tolerated := found == len(d.columns) || d.pruned
+	tolerated := found == len(d.columns) || len(d.wanted) < len(d.stored.Fields)
 	d.problem = lines.Problem{Offset: offset, Cause: cause, Tolerated: tolerated && d.problem.Cause == "", Rescuable: found > len(d.columns) && !d.unclosed}
 }
 
@@ -186,11 +208,7 @@ func (d *decoder) convert(b *column.Builder, t *types.Type, value []byte) bool {
 	case types.KindDecimal:
 		return d.isPlain(s) && lines.AppendFraction(b, t, s)
 	case types.KindBoolean:
-		truth, ok := parseBool(s)
-		if ok {
-			b.AppendBool(truth)
-		}
-		return ok
+		return lines.AppendBool(b, s)
 	}
 	return d.Times.Append(b, t, s)
 }
@@ -205,7 +223,7 @@ func (d *decoder) convertOtherwise(b *column.Builder, t *types.Type, value []byt
 	s := column.AsString(value)
 	if t.IsFloating() {
 		for _, word := range [...][2]string{{d.NaN, "NaN"}, {d.Inf, "Infinity"}, {d.NegativeInf, "-Infinity"}} {
-			if s == word[0] && s != "" || s == word[1] {
+			if s == word[0] && s != "" {
 				return lines.AppendFraction(b, t, word[1])
 			}
 		}
@@ -221,24 +239,13 @@ func (d *decoder) convertOtherwise(b *column.Builder, t *types.Type, value []byt
 		b.AppendNull()
 		return true
 	case t.IsNumeric():
-		return d.convertNumber(b, t, value)
+		return d.convertNumber(b, t, column.AsString(value))
 	}
 	return len(value) < len(s) && d.convert(b, t, value)
 }
 
 // isFloatSpelling rules out the words that a cast takes for NaN and infinity but CSV does not.
 func isFloatSpelling(s string) bool {
-	switch word := strings.TrimLeft(s, "+-"); {
-	case word == "":
-		return false
-	case word[0] <= '9':
-		return true
-	default:
-		return word == "NaN" || word == "Infinity" || s == "Inf" || s == "-Inf"
-	}
-}
-
-func parseBool(s string) (truth, ok bool) {
-	truth = strings.EqualFold(s, "true")
-	return truth, truth || strings.EqualFold(s, "false")
+	word := strings.TrimLeft(s, "+-")
+	return word != "" && word[0] <= '9' || word == "NaN" || word == "Infinity" || s == "Inf" || s == "-Inf"
 }

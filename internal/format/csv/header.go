@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/arrowstream/arrowstream/internal/format/lines"
 	"github.com/arrowstream/arrowstream/internal/types"
@@ -77,15 +78,10 @@ func (l *layout) inferHeader() int {
 		}
 	}
 	for i, field := range l.head[at].fields {
-		values, words := 0, 0
-		for _, r := range l.head[at+1:] {
-			if i < len(r.fields) && l.isValue(r.fields[i]) {
-				values++
-			} else if i < len(r.fields) && l.isWord(r.fields[i]) {
-				words++
-			}
+		hasBelow := func(is func(string) bool) bool {
+			return slices.ContainsFunc(l.head[at+1:], func(r row) bool { return i < len(r.fields) && is(r.fields[i]) })
 		}
-		if l.isWord(field) && values > 0 && words == 0 {
+		if l.isWord(field) && hasBelow(l.isValue) && !hasBelow(l.isWord) {
 			return at
 		}
 	}
@@ -96,7 +92,7 @@ func (l *layout) inferHeader() int {
 func (l *layout) isValue(field string) bool {
 	field = strings.TrimSpace(field)
 	_, isDate := (&lines.Times{Pass: &lines.Pass{}}).Parse(types.KindDate, field)
-	return isDate || l.typeOf(field) != types.String || plainNumber(nil, []byte(field), decimalComma) != nil
+	return isDate || l.typeOf(field) != types.String || plainNumber(nil, field, decimalComma) != ""
 }
 
 func (l *layout) isWord(field string) bool {
@@ -108,7 +104,7 @@ func (l *layout) match(fields []string) (columns []int, matched int) {
 	columns, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(l.stored.Fields))
 	// A name as inference would give it wins over one that is only alike.
 	names := name(fields, l.Null)
-	for _, key := range []func(string) string{strings.ToLower, lines.PlainName} {
+	for _, key := range []func(string) string{strings.ToLower, plainName} {
 		free := map[string]int{}
 		for col, f := range slices.Backward(l.stored.Fields) {
 			if !taken[col] {
@@ -127,6 +123,12 @@ func (l *layout) match(fields []string) (columns []int, matched int) {
 		}
 	}
 	return columns, matched
+}
+
+// plainName returns a name without its letter case, spaces, hyphens and underscores.
+func plainName(name string) string {
+	isGap := func(r rune) bool { return unicode.IsSpace(r) || r == '_' || r == '-' }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name), isGap), "")
 }
 
 func (l *layout) arrange() error {

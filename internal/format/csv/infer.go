@@ -3,7 +3,6 @@ package csv
 import (
 	"bytes"
 	"context"
-	"math"
 	"strconv"
 	"strings"
 
@@ -34,7 +33,7 @@ func (o Options) InferSchema(ctx context.Context, files []format.File, text line
 				i = all.Index(f.Name)
 			}
 			if 0 <= i && i < len(all.Fields) {
-				all.Fields[i].Type = wider(all.Fields[i].Type, f.Type)
+				all.Fields[i].Type = lines.Wider(all.Fields[i].Type, f.Type)
 			}
 		}
 		if all.Fields != nil && !typed {
@@ -66,36 +65,29 @@ func (o Options) inferFile(ctx context.Context, file format.File, options lines.
 		return nil, false, file.Unreadable("the first record has more than %d fields", maxColumns)
 	}
 	for i, name := range l.names {
-		if known.Index(name) >= 0 {
-			fields[i].Name = name
-		}
+		fields[i].Name = name
 	}
 	if typed {
-		err = l.inferTypes(&lines.Pass{Context: ctx}, fields)
+		err = l.inferTypes(ctx, fields)
 	}
 	return fields, o.Auto.Order && l.header != nil, err
 }
 
 // inferTypes gives each field the type of its values. Numbers with decimal commas are doubles, unless the file has decimal points.
-func (l *layout) inferTypes(pass *lines.Pass, fields []types.Field) error {
+func (l *layout) inferTypes(ctx context.Context, fields []types.Field) error {
 	// hasComma and needsPoint say of each field whether a value has a comma, and whether one is no number under a decimal comma.
 	hasComma, needsPoint := make([]bool, len(fields)), make([]bool, len(fields))
-	c := l.newCutter(pass)
 	var scratch [64]byte
-	err := l.text.Each(pass, l.syntax(), func(s *lines.Scanner) bool {
-		c.measure(s.Record(), false)
-		if c.blank(s.Record()) || c.unclosed && s.Recut() {
-			return true
-		}
+	err := l.each(ctx, func(s *lines.Scanner, c *cutter) bool {
 		c.reset(s.Record())
 		for i := 0; i < len(fields) && c.more(); i++ {
 			value, quoted := c.next()
 			if isNull(value, quoted, l.Null) || fields[i].Type == types.String && needsPoint[i] {
 				continue
 			}
-			fields[i].Type = wider(fields[i].Type, l.typeOf(column.AsString(value)))
+			fields[i].Type = lines.Wider(fields[i].Type, l.typeOf(column.AsString(value)))
 			hasComma[i] = hasComma[i] || bytes.IndexByte(value, ',') >= 0
-			needsPoint[i] = needsPoint[i] || plainNumber(scratch[:0], value, decimalComma) == nil
+			needsPoint[i] = needsPoint[i] || plainNumber(scratch[:0], column.AsString(value), decimalComma) == ""
 		}
 		return true
 	})
@@ -134,7 +126,7 @@ func name(header []string, null string) (fields []types.Field) {
 
 func (o Options) typeOf(s string) *types.Type {
 	if n, ok := text.ParseInt(s); ok {
-		if math.MinInt32 <= n && n <= math.MaxInt32 {
+		if int64(int32(n)) == n {
 			return types.Int
 		}
 		return types.Long
@@ -152,18 +144,21 @@ func (o Options) typeOf(s string) *types.Type {
 	if _, ok := o.Times.Parse(types.KindTimestamp, s); ok {
 		return types.Timestamp
 	}
-	if _, ok := parseBool(s); ok {
+	if strings.EqualFold(s, "true") || strings.EqualFold(s, "false") {
 		return types.Boolean
 	}
 	return types.String
 }
 
-func wider(a, b *types.Type) *types.Type {
-	if a.Kind > b.Kind || a.Kind == b.Kind && a.Precision > b.Precision {
-		a, b = b, a
+// TypeOf infers a struct from one record.
+func (o Options) TypeOf(record []byte) *types.Type {
+	var fields []types.Field
+	for c := (cutter{Dialect: o.Dialect, record: record}); c.more(); {
+		field := types.Field{Name: "_c" + strconv.Itoa(len(fields)), Type: types.String}
+		if value, quoted := c.next(); !isNull(value, quoted, o.Null) {
+			field.Type = o.typeOf(column.AsString(value))
+		}
+		fields = append(fields, field)
 	}
-	if a.Kind == types.KindNull || a.Kind == b.Kind || a.IsNumeric() && b.IsNumeric() || a == types.Date && b == types.Timestamp {
-		return b
-	}
-	return types.String
+	return types.Struct(fields...)
 }

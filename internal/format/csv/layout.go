@@ -100,20 +100,21 @@ func (l *layout) with(ctx context.Context, dialect Dialect) (*layout, error) {
 	// Which columns the fields go to is not yet known, so they cannot tell where records end.
 	framing := other
 	framing.stored = nil
-	pass := &lines.Pass{Context: ctx}
-	c := framing.newCutter(pass)
-	err := l.text.Each(pass, framing.syntax(), func(s *lines.Scanner) bool {
-		if c.blank(s.Record()) {
-			return true
-		}
-		fields := c.fields(s.Record())
-		if c.unclosed && s.Recut() {
-			return true
-		}
-		other.head = append(other.head, row{bytes.Clone(s.Record()), fields, s.Next()})
+	err := framing.each(ctx, func(s *lines.Scanner, c *cutter) bool {
+		other.head = append(other.head, row{bytes.Clone(s.Record()), c.fields(s.Record()), s.Next()})
 		return len(other.head) < headRecords && s.Next().Offset < headBytes
 	})
 	return &other, err
+}
+
+// each moves a scanner over the records that are not blank, until visit returns false. The cutter has just measured each.
+func (l *layout) each(ctx context.Context, visit func(*lines.Scanner, *cutter) bool) error {
+	pass := &lines.Pass{Context: ctx}
+	c := l.newCutter(pass)
+	return l.text.Each(pass, l.syntax(), func(s *lines.Scanner) bool {
+		c.measure(s.Record(), false)
+		return c.blank(s.Record()) || c.unclosed && s.Recut() || visit(s, &c)
+	})
 }
 
 // chooseSeparator keeps the comma, unless Excel's first line names another separator or one fits the records better.
@@ -137,10 +138,8 @@ func (l *layout) chooseSeparator(ctx context.Context) (*layout, error) {
 		}
 		if other.score(ctx) > best.score(ctx) {
 			best = other
+			best.notice("its separator is %q", best.Separator)
 		}
-	}
-	if best != l {
-		best.notice("its separator is %q", best.Separator)
 	}
 	return best, nil
 }

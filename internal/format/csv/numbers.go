@@ -1,8 +1,8 @@
 package csv
 
 import (
-	"bytes"
 	"cmp"
+	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/format/lines"
@@ -16,104 +16,84 @@ const (
 )
 
 // convertNumber adds a number that is spelled as for people, if the table's decimal mark allows it.
-func (d *decoder) convertNumber(b *column.Builder, t *types.Type, value []byte) bool {
-	mark := cmp.Or(d.mark, decimalPoint)
-	number := d.plain(value, mark)
-	if d.DecimalMark == "" && (d.mark == "" || number == nil || d.pass.Ask == nil) && bytes.ContainsAny(value, ".,") {
-		mark = d.settleMark(t, value)
-		number = d.plain(value, mark)
+func (d *decoder) convertNumber(b *column.Builder, t *types.Type, value string) bool {
+	mark, ok := cmp.Or(d.mark, decimalPoint), true
+	number := plainNumber(d.scratch[0][:0], value, mark)
+	if d.DecimalMark == "" && (d.mark == "" || number == "" || d.pass.Ask == nil) && strings.ContainsAny(value, ".,") {
+		mark, ok = d.settleMark(t, value)
+		number = plainNumber(d.scratch[0][:0], value, mark)
 	}
 	switch {
-	case mark == lines.AnyAnswer:
+	case !ok:
+		return false
+	case mark == "": // in a survey, it is enough that the value fits under some mark
 		b.AppendNull()
 		return true
-	case number == nil: // it may yet be inf, or have a suffix
-		return t.IsFloating() && mark == decimalPoint && lines.AppendFraction(b, t, column.AsString(value))
+	case number == "": // it may yet be inf, or have a suffix
+		return t.IsFloating() && mark == decimalPoint && lines.AppendFraction(b, t, value)
 	case t.IsIntegral():
-		n, whole := text.ParseInt(text.TrimZeroFraction(column.AsString(number)))
+		n, whole := text.ParseInt(text.TrimZeroFraction(number))
 		return whole && lines.AppendInteger(b, t.Kind, n)
 	}
-	return lines.AppendFraction(b, t, column.AsString(number))
+	return lines.AppendFraction(b, t, number)
 }
 
-// settleMark returns the decimal mark under which to read a value, or "" if the query has to stop.
-func (d *decoder) settleMark(t *types.Type, value []byte) string {
-	isWhole := func(number []byte) bool {
-		return number != nil && bytes.IndexByte(bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte(".")), '.') < 0
+// settleMark returns the decimal mark under which to read a value, as lines.Pass.Settle does.
+func (d *decoder) settleMark(t *types.Type, value string) (mark string, ok bool) {
+	withPoint, withComma := plainNumber(d.scratch[0][:0], value, decimalPoint), plainNumber(d.scratch[1][:0], value, decimalComma)
+	fits := func(number string) bool {
+		return number != "" && (!t.IsIntegral() || !strings.Contains(text.TrimZeroFraction(number), "."))
 	}
-	withPoint := d.plain(value, decimalPoint)
-	takesPoint, fits := withPoint != nil, isWhole(withPoint)
-	withComma := d.plain(value, decimalComma)
-	takesComma := withComma != nil
-	doubt := lines.Doubt{Question: lines.DecimalMark, Value: column.AsString(value), Option: "decimalSeparator"}
-	switch hasComma := bytes.IndexByte(value, ',') >= 0; {
-	case !takesPoint && !takesComma, t.IsIntegral() && !fits && !isWhole(withComma):
-		return cmp.Or(d.mark, decimalPoint) // the value is malformed, and shows nothing
-	case !takesComma:
+	doubt := lines.Doubt{Question: lines.DecimalMark, Value: value, Option: "decimalSeparator"}
+	switch hasComma := strings.Contains(value, ","); {
+	case !fits(withPoint) && !fits(withComma):
+		return cmp.Or(d.mark, decimalPoint), true // the value is malformed, and shows nothing
+	case withComma == "":
 		doubt.Shown = decimalPoint
-	case !takesPoint:
+	case withPoint == "":
 		doubt.Shown = decimalComma
-	case t.IsIntegral() && hasComma && d.cutter.Separator == ",", t.Kind == types.KindDecimal && d.cutter.Separator == ",",
-		!t.IsIntegral() && !hasComma:
+	case d.Separator == "," && (t.Kind == types.KindDecimal || t.IsIntegral() && hasComma), !t.IsIntegral() && !hasComma:
 		doubt.Usual = decimalPoint
 	}
-	mark := d.pass.Settle(doubt)
+	mark, ok = d.pass.Settle(doubt)
 	if mark != "" && (d.pass.Ask != nil || doubt.Shown != "" && !d.pass.IsCut) {
 		d.mark = mark
 	}
-	return mark
+	return mark, ok
 }
 
-// plain is plainNumber in the decoder's scratch space.
-func (d *decoder) plain(value []byte, mark string) []byte {
-	number := plainNumber(d.scratch[:0], value, mark)
-	if number != nil {
-		d.scratch = number
-	}
-	return number
-}
-
-// plainNumber appends a number as Go would write it, or returns nil if the value is none under a decimal mark.
+// plainNumber returns a number as Go would write it, in buf if it fits, or "" if the value is none under a decimal mark.
 // Its thousands may be grouped by spaces, apostrophes or the other mark.
-func plainNumber(buf, value []byte, mark string) []byte {
-	if mark == "" {
-		return nil
-	}
+func plainNumber(buf []byte, value, mark string) string {
 	other := decimalComma
 	if mark == decimalComma {
 		other = decimalPoint
 	}
-	if rest, ok := bytes.CutPrefix(value, []byte("\u2212")); ok { // the typographer's minus
+	if rest, ok := strings.CutPrefix(value, "\u2212"); ok { // the typographer's minus
 		buf, value = append(buf, '-'), rest
-	} else if len(value) > 0 && (value[0] == '-' || value[0] == '+') {
+	} else if value != "" && (value[0] == '-' || value[0] == '+') {
 		buf, value = append(buf, value[0]), value[1:]
 	}
-	digits := digitsAt(value)
-	canGroup := 1 <= digits && digits <= 3 && value[0] != '0'
-	buf, value = append(buf, value[:digits]...), value[digits:]
-	for canGroup && len(value) > 0 && value[0] != mark[0] {
+	digits, value := text.CutDigits(value)
+	buf = append(buf, digits...)
+	for canGroup := digits != "" && len(digits) <= 3 && digits[0] != '0'; canGroup && value != "" && value[:1] != mark; {
 		canGroup = false
 		for _, between := range [...]string{other, " ", "'", "\u00A0", "\u202F"} {
-			rest, found := bytes.CutPrefix(value, []byte(between))
+			rest, found := strings.CutPrefix(value, between)
+			group, rest := text.CutDigits(rest)
 			// In India, all groups but the last have two digits.
-			if n := digitsAt(rest); found && (n == 3 || n == 2 && between == "," && bytes.HasPrefix(rest[n:], []byte(","))) {
-				buf, value, canGroup = append(buf, rest[:n]...), rest[n:], true
+			if found && (len(group) == 3 || len(group) == 2 && between == "," && strings.HasPrefix(rest, ",")) {
+				buf, value, canGroup = append(buf, group...), rest, true
 			}
 		}
 	}
-	if fraction, found := bytes.CutPrefix(value, []byte(mark)); found {
-		n := digitsAt(fraction)
-		buf, value, digits = append(append(buf, '.'), fraction[:n]...), fraction[n:], digits+n
+	var fraction string
+	if rest, found := strings.CutPrefix(value, mark); found {
+		fraction, value = text.CutDigits(rest)
+		buf = append(append(buf, '.'), fraction...)
 	}
-	if digits == 0 || len(value) > 0 && (value[0]|0x20 != 'e' || len(bytes.TrimLeft(value[1:], "+-0123456789")) > 0) {
-		return nil
+	if digits == "" && fraction == "" || value != "" && (value[0]|0x20 != 'e' || strings.TrimLeft(value[1:], "+-0123456789") != "") {
+		return ""
 	}
-	return append(buf, value...)
-}
-
-func digitsAt(value []byte) (n int) {
-	for n < len(value) && value[n]-'0' <= 9 {
-		n++
-	}
-	return n
+	return column.AsString(append(buf, value...))
 }

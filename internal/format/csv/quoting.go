@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"context"
 	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/format/lines"
@@ -26,7 +27,7 @@ func (l *layout) newCutter(pass *lines.Pass) cutter {
 	c := cutter{Dialect: l.Dialect}
 	if l.Auto.Escape {
 		c.isRFC = func() bool {
-			l.escape.once.Do(func() { l.surveyEscapes(&lines.Pass{Context: pass.Context}) })
+			l.escape.once.Do(func() { l.surveyEscapes(pass.Context) })
 			pass.Fail(l.escape.err)
 			return l.escape.lead > 0
 		}
@@ -34,16 +35,12 @@ func (l *layout) newCutter(pass *lines.Pass) cutter {
 	return c
 }
 
-func (l *layout) surveyEscapes(pass *lines.Pass) {
-	rfc := layout{Options: l.Options}
+func (l *layout) surveyEscapes(ctx context.Context) {
+	rfc := layout{Options: l.Options, text: l.text}
 	rfc.Escape, rfc.Auto.Escape = l.Quote, false
-	doubling, backslash := cutter{Dialect: rfc.Dialect}, cutter{Dialect: l.Dialect}
+	backslash := cutter{Dialect: l.Dialect}
 	backslash.Escape = '\\'
-	l.escape.err = l.text.Each(pass, rfc.syntax(), func(s *lines.Scanner) bool {
-		doubling.measure(s.Record(), false)
-		if doubling.blank(s.Record()) || doubling.unclosed && s.Recut() {
-			return true
-		}
+	l.escape.err = rfc.each(ctx, func(s *lines.Scanner, doubling *cutter) bool {
 		backslash.measure(s.Record(), false)
 		if doubling.isSound() {
 			l.escape.lead++
@@ -75,19 +72,22 @@ func (c *cutter) isSound() bool { return !c.unclosed && !c.stray }
 // A spanner finds the records whose quoted fields hold line breaks.
 type spanner struct {
 	cutter
-	layout *layout
-	pass   *lines.Pass
+	// demanded is set by the option multiLine.
+	demanded bool
 	// A sound record has from fewest to most fields.
 	fewest, most int
-	// isRow is made when it is first needed.
+	// isRow is nil if the columns are not known, or would take any text.
 	isRow func(record []byte) bool
 }
 
 func (l *layout) newSpanner(pass *lines.Pass) lines.Cutter {
-	s := &spanner{cutter: l.newCutter(pass), layout: l, pass: pass, fewest: 1, most: maxColumns}
+	s := &spanner{cutter: l.newCutter(pass), demanded: l.MultiLine, fewest: 1, most: maxColumns}
 	if l.stored != nil {
 		s.fewest = len(l.columnNames())
 		s.most = s.fewest + 1 // a separator may end the record
+	}
+	if l.stored != nil && hasTypes(l.stored.Fields) {
+		s.isRow = l.newRowTest(pass.Context)
 	}
 	return s
 }
@@ -99,11 +99,10 @@ func (s *spanner) Cut(text []byte, final bool) (end, next int) {
 	if lineNext == 0 || s.blank(text[:lineEnd]) {
 		return lineEnd, lineNext
 	}
-	demanded := s.layout.MultiLine
 	fields := 1 + s.measure(text[:lineEnd], false)
-	for end, next = lineEnd, lineNext; s.unclosed && (demanded || !s.stray && fields <= s.most); {
+	for end, next = lineEnd, lineNext; s.unclosed && (s.demanded || !s.stray && fields <= s.most); {
 		length, skip := lines.CutLine(text[next:], final)
-		if skip == 0 && !final && (demanded || len(text) <= lines.MaxRecordBytes) {
+		if skip == 0 && !final && (s.demanded || len(text) <= lines.MaxRecordBytes) {
 			return 0, 0
 		}
 		if skip == 0 {
@@ -112,7 +111,7 @@ func (s *spanner) Cut(text []byte, final bool) (end, next int) {
 		fields += s.measure(text[next:next+length], true)
 		end, next = next+length, next+skip
 	}
-	if demanded || end > lineEnd && s.isSound() && s.fewest <= fields && fields <= s.most && !s.areRows(text[:end]) {
+	if s.demanded || end > lineEnd && s.isSound() && s.fewest <= fields && fields <= s.most && !s.areRows(text[:end]) {
 		return end, next
 	}
 	return lineEnd, lineNext
@@ -120,16 +119,10 @@ func (s *spanner) Cut(text []byte, final bool) (end, next int) {
 
 // areRows reports whether each line of a record is by itself a row, whose values fit their types. Spark's reading then stands.
 func (s *spanner) areRows(record []byte) bool {
-	if s.layout.stored == nil || !hasTypes(s.layout.stored.Fields) {
-		return false
-	}
-	if s.isRow == nil {
-		s.isRow = s.layout.newRowTest(s.pass.Context)
-	}
 	for separator := []byte(s.Separator); len(record) > 0; {
 		end, next := lines.CutLine(record, true)
 		isShort := end > 0 && bytes.Count(record[:end], separator) < s.fewest-1
-		if isShort || bytes.HasPrefix(record, separator) || !s.isRow(record[:end]) {
+		if s.isRow == nil || isShort || bytes.HasPrefix(record, separator) || !s.isRow(record[:end]) {
 			return false
 		}
 		record = record[next:]

@@ -39,8 +39,6 @@ func (c *cutter) Cut(text []byte, final bool) (end, next int) {
 		}
 		end = c.brokenEnd()
 	}
-	indent := c.indent
-	c.indent = 0
 	rest := bytes.TrimLeft(text[end:], ", \t")
 	if len(rest) > 0 && (rest[0] == '{' || c.Comments && rest[0] == '/' || c.open > 0 && rest[0] != '\r' && rest[0] != '\n') {
 		return end, end
@@ -48,9 +46,9 @@ func (c *cutter) Cut(text []byte, final bool) (end, next int) {
 	// The rest of the line goes with the record, and the decoder says what is wrong with it.
 	restEnd, restNext := lines.CutLine(rest, final)
 	if restNext == 0 && !final {
-		c.indent = indent
 		return 0, 0
 	}
+	c.indent = 0
 	lineEnd := len(text) - len(rest) + restEnd
 	if restEnd > 0 {
 		end = lineEnd
@@ -123,20 +121,15 @@ func (c *cutter) nextElement() int {
 
 // Boundary finds an object at the start of a line, after the end of another. No JSON value has that inside it.
 func (*cutter) Boundary(window []byte) int {
-	for at := 0; ; {
-		_, next := lines.CutLine(window[at:], false)
-		at += next
-		if next == 0 || at == len(window) {
-			return 0
-		}
-		if window[at] != '{' && window[at] != '[' {
-			continue
-		}
-		before := bytes.TrimRight(window[:at], " \t\r\n")
-		if bytes.HasSuffix(before, []byte("}")) || bytes.HasSuffix(before, []byte("]")) {
-			return at
+	for at := 1; at < len(window); at++ {
+		if (window[at] == '{' || window[at] == '[') && (window[at-1] == '\n' || window[at-1] == '\r') {
+			before := bytes.TrimRight(window[:at], " \t\r\n")
+			if bytes.HasSuffix(before, []byte("}")) || bytes.HasSuffix(before, []byte("]")) {
+				return at
+			}
 		}
 	}
+	return 0
 }
 
 func (c *cutter) Unfinished() string {

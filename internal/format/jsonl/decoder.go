@@ -8,7 +8,6 @@ package jsonl
 
 import (
 	"encoding/base64"
-	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/fault"
@@ -19,15 +18,12 @@ import (
 
 // CheckType reports whether values of a type can be read from JSON.
 func CheckType(t *types.Type) error {
-	switch t.Kind {
-	case types.KindCalendar:
+	switch {
+	case t.Kind == types.KindCalendar:
 		return fault.Invalid(fault.Position{}, "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "JSON cannot hold the type %s", t)
-	case types.KindMap:
-		if t.Key.Kind != types.KindString {
-			return fault.Invalid(fault.Position{}, "DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE", "the keys of %s must be strings, as JSON's are", t)
-		}
-		return CheckType(t.Elem)
-	case types.KindArray:
+	case t.Kind == types.KindMap && t.Key.Kind != types.KindString:
+		return fault.Invalid(fault.Position{}, "DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE", "the keys of %s must be strings, as JSON's are", t)
+	case t.Elem != nil:
 		return CheckType(t.Elem)
 	}
 	for _, f := range t.Fields {
@@ -74,15 +70,17 @@ func newTarget(t *types.Type, name string, depth int) *target {
 
 // A Decoder decodes documents to one type. One goroutine uses it at a time.
 type Decoder struct {
-	scanner
+	printer
 	root  *target
 	times lines.Times
 	// rewrite is set when an object or number that is read as a string is printed afresh, and not copied.
 	rewrite bool
 	misfit  lines.Problem // the document's first value of the wrong type
 	remark  lines.Problem // something lost that does not make the document malformed
-	scratch []byte
-	rescued []byte
+	// rescue, if it is set, takes the columns of a row of which something is left out: a value that has no field, or does not fit one.
+	rescue     func(row int, members []byte)
+	rescued    []byte
+	hasLeftOut bool
 	// unmet is the table's columns, until a key has named one.
 	unmet *types.Type
 }
@@ -101,11 +99,14 @@ func (d *Decoder) Decode(line []byte, rows *column.Builder) *lines.Problem {
 	if at == len(line) {
 		return nil
 	}
-	if line[at] == '[' {
-		at = d.elements(at, 0, func(at int) int { return d.row(rows, at) })
-	} else {
-		at = d.row(rows, at)
-	}
+	at = d.rows(at, func(at int) int {
+		d.rescued = d.rescued[:0]
+		end := d.object(d.root, rows, at)
+		if len(d.rescued) > 0 {
+			d.rescue(rows.Len()-1, d.rescued)
+		}
+		return end
+	})
 	if at == broken {
 		rows.Truncate(before)
 		rows.AppendNull()
@@ -113,39 +114,29 @@ func (d *Decoder) Decode(line []byte, rows *column.Builder) *lines.Problem {
 	return d.problem(at)
 }
 
-func (d *Decoder) row(rows *column.Builder, at int) int {
-	if d.peek(at) != '{' {
-		return d.expected("an object", at)
-	}
-	return d.object(d.root, rows, at)
-}
-
 // DecodeValue adds exactly one value, as from_json does. It is NULL if the
 // document is blank or nothing could be read from it, except that a struct then has NULL fields.
 func (d *Decoder) DecodeValue(document []byte, b *column.Builder) *lines.Problem {
 	d.data, d.misfit.Cause, d.remark.Cause, d.rewrite = document, "", "", true
-	before, at, fits := b.Len(), d.space(0), true
+	before, at := b.Len(), d.space(0)
 	switch t := d.root; {
 	case at == len(document):
-		fits = false
-	case t.Kind == types.KindStruct:
-		at = d.row(b, at)
+		b.AppendNull()
+	case t.Kind == types.KindStruct && document[at] != '{':
+		at = d.expected("an object", at)
 	case t.Kind == types.KindArray && t.Elem.Kind == types.KindStruct && document[at] == '{':
 		at = d.object(t.children[0], b.Child(0), at)
 		b.EndList()
 	default:
-		at, fits = d.value(t, b, at)
+		at, _ = d.value(t, b, at)
 	}
-	switch {
-	case at == broken && d.root.Kind == types.KindStruct:
+	if at == broken {
 		b.Truncate(before)
-		for i := range d.root.children {
-			b.Child(i).AppendNull()
+		if d.root.Kind == types.KindStruct {
+			endStruct(d.root, b, 0)
+		} else {
+			b.AppendNull()
 		}
-		b.EndStruct()
-	case at == broken || !fits:
-		b.Truncate(before)
-		b.AppendNull()
 	}
 	return d.problem(at)
 }
@@ -168,7 +159,7 @@ func (d *Decoder) problem(end int) *lines.Problem {
 	return &d.remark
 }
 
-// value adds the value at an offset to b if it fits, and otherwise adds nothing.
+// value adds the value at an offset to b, or NULL if it does not fit.
 func (d *Decoder) value(t *target, b *column.Builder, at int) (end int, fits bool) {
 	switch c := d.peek(at); {
 	case c == '"' || c == '\'':
@@ -177,23 +168,27 @@ func (d *Decoder) value(t *target, b *column.Builder, at int) (end int, fits boo
 	case c == 'n':
 		b.AppendNull()
 		return d.literal(at, "null"), true
+	case t.Kind == types.KindString && d.rewrite:
+		d.out = d.out[:0]
+		end, fits = d.copy(at, t.depth), true
+		b.AppendBytes(d.out)
 	case t.Kind == types.KindString:
-		if end = d.skip(at, t.depth); end != broken {
-			b.AppendBytes(d.source(at, end))
-			return end, true
-		}
+		end, fits = d.skip(at, t.depth), true
+		b.AppendBytes(d.data[at:max(at, end)])
 	case c == '{' && t.Kind == types.KindStruct:
 		return d.object(t, b, at), true
 	case c == '{' && t.Kind == types.KindMap, c == '[' && t.Kind == types.KindArray:
-		return d.collection(t, b, at)
+		end, fits = d.collection(t, b, at)
 	case c == '{' || c == '[' || c == 't' || c == 'f':
 		end = d.skip(at, t.depth)
-		if fits = t.Kind == types.KindBoolean && (c == 't' || c == 'f'); fits {
-			b.AppendBool(c == 't')
-		}
+		fits = end != broken && t.Kind == types.KindBoolean && lines.AppendBool(b, column.AsString(d.data[at:end]))
 	default:
 		end = d.number(at)
 		fits = end != broken && d.fromNumber(t, b, at, end)
+	}
+	if !fits {
+		b.AppendNull()
+		d.hasLeftOut = true
 	}
 	if !fits && end != broken && d.misfit.Cause == "" {
 		d.misfit = d.times.Misfit(at, d.data[at:end], t.name, t.Type)
@@ -204,24 +199,17 @@ func (d *Decoder) value(t *target, b *column.Builder, at int) (end int, fits boo
 // collection adds an array or a map, if every value in it fits.
 func (d *Decoder) collection(t *target, b *column.Builder, at int) (end int, fits bool) {
 	fits = true
-	add := func(b *column.Builder, at int) int {
-		end, ok := d.value(t.children[0], b, at)
-		if !ok {
-			b.AppendNull()
-			fits = false
-		}
-		return end
-	}
-	if items := b.Child(0); t.Kind == types.KindArray {
-		end = d.elements(at, t.depth, func(at int) int { return add(items, at) })
-	} else {
-		end = d.members(at, t.depth, func(key []byte, at int) int {
+	end = d.children(at, t.depth, func(key []byte, at int) int {
+		items := b.Child(0)
+		if t.Kind == types.KindMap {
 			items.Child(0).AppendBytes(key)
-			at = add(items.Child(1), at)
 			items.EndStruct()
-			return at
-		})
-	}
+			items = items.Child(1)
+		}
+		end, ok := d.value(t.children[0], items, at)
+		fits = fits && ok
+		return end
+	})
 	if fits {
 		b.EndList()
 	} else {
@@ -238,26 +226,19 @@ func (d *Decoder) fromString(t *target, b *column.Builder, value []byte) bool {
 		return true
 	case types.KindFloat, types.KindDouble:
 		word := scanner{data: value}
-		if d.times.Pass != nil && len(s) > 0 && s[len(s)-1]-'0' <= 9 {
-			return lines.AppendFraction(b, t.Type, s)
-		}
-		return word.nonFinite(0) == len(value) && lines.AppendFraction(b, t.Type, s)
+		isNumber := d.times.Pass != nil && len(s) > 0 && s[len(s)-1]-'0' <= 9
+		return (isNumber || word.nonFinite(0) == len(value)) && lines.AppendFraction(b, t.Type, s)
 	case types.KindByte, types.KindShort, types.KindInt, types.KindLong:
 		n, ok := text.ParseInt(text.TrimZeroFraction(s))
 		return d.times.Pass != nil && ok && lines.AppendInteger(b, t.Kind, n)
 	case types.KindBoolean:
-		truth := strings.EqualFold(s, "true")
-		ok := d.times.Pass != nil && (truth || strings.EqualFold(s, "false"))
-		if ok {
-			b.AppendBool(truth)
-		}
-		return ok
+		return d.times.Pass != nil && lines.AppendBool(b, s)
 	case types.KindDecimal:
 		return lines.AppendFraction(b, t.Type, s)
 	case types.KindBinary:
 		var err error
-		if d.scratch, err = base64.StdEncoding.AppendDecode(d.scratch[:0], value); err == nil {
-			b.AppendBytes(d.scratch)
+		if d.out, err = base64.StdEncoding.AppendDecode(d.out[:0], value); err == nil {
+			b.AppendBytes(d.out)
 		}
 		return err == nil
 	}
@@ -276,7 +257,7 @@ func (d *Decoder) fromNumber(t *target, b *column.Builder, from, to int) bool {
 	if !ok {
 		return d.fromString(t, b, d.data[from:to])
 	}
-	return ok && lines.AppendInteger(b, t.Kind, n)
+	return lines.AppendInteger(b, t.Kind, n)
 }
 
 // integerAt reads the number just scanned. Up to eight digits are combined at once: in pairs, fours, and then all.
@@ -288,28 +269,4 @@ func (s *scanner) integerAt(from, to int) (int64, bool) {
 	word = (word*10 + word>>8) & 0x00FF00FF00FF00FF
 	word = (word*100 + word>>16) & 0x0000FFFF0000FFFF
 	return int64(uint32(word*10000 + word>>32)), true
-}
-
-// source returns the text of a value that is not a string. Spark copies it from
-// a file, but from_json drops its spaces and prints its fractions as doubles.
-func (d *Decoder) source(from, to int) []byte {
-	if !d.rewrite {
-		return d.data[from:to]
-	}
-	out := d.scratch[:0]
-	for at := from; at < to; at = d.space(at) {
-		end := at + 1
-		switch c := d.data[at]; c {
-		case '{', '}', '[', ']', ',', ':':
-		default:
-			end = d.skip(at, 0)
-			if (c == '-' || c-'0' <= 9) && !d.integer {
-				f, _ := text.ParseFloat(column.AsString(d.data[at:end]), 64)
-				out, at = text.AppendFloat(out, f, 64), end
-			}
-		}
-		out, at = append(out, d.data[at:end]...), end
-	}
-	d.scratch = out
-	return out
 }

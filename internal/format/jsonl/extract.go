@@ -1,7 +1,6 @@
 package jsonl
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -14,26 +13,19 @@ import (
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/format/render"
 	"github.com/arrowstream/arrowstream/internal/text"
-	"github.com/arrowstream/arrowstream/internal/types"
 )
 
 // A Path picks values out of a document, as in $.items[0].name.
 type Path []step
 
-// A step goes to a key's value, to an element, or to every element.
+// A step goes into an object, to a key's value; or into an array, to one element or every one.
 type step struct {
-	kind  stepKind
-	key   string
-	index int
+	opener byte
+	key    string
+	index  int
 }
 
-type stepKind uint8
-
-const (
-	toKey stepKind = iota
-	toIndex
-	toEvery
-)
+var everyElement = step{opener: '[', index: -1}
 
 // pathStep's groups are an index or a star, and a key in each of its spellings.
 var pathStep = regexp.MustCompile(`^(?:\[\s*(\d+|\*)\]|\.\s*([^.\[\s*][^.\[]*)|\['\s*([^'?]+)'\])`)
@@ -47,26 +39,23 @@ func ParsePath(source string) (path Path, ok bool) {
 		case m == nil || m[3] == "*":
 			return nil, false
 		case m[1] == "":
-			path = append(path, step{kind: toKey, key: m[2] + m[3]})
+			path = append(path, step{opener: '{', key: m[2] + m[3]})
 		case m[1] == "*":
-			path = append(path, step{kind: toEvery})
+			path = append(path, everyElement)
 		default:
 			index, err := strconv.Atoi(m[1])
-			path, ok = append(path, step{kind: toIndex, index: index}), err == nil
+			path, ok = append(path, step{opener: '[', index: index}), err == nil
 		}
 		rest = rest[len(m[0]):]
 	}
 	return path, ok
 }
 
-func (p Path) startsWith(kind stepKind) bool { return len(p) > 0 && p[0].kind == kind }
+func (p Path) startsWithStar() bool { return len(p) > 0 && p[0] == everyElement }
 
 // An Extractor takes parts out of documents that have no schema. Like Spark, it
 // ignores what follows the first value. What it returns is good until its next call.
-type Extractor struct {
-	scanner
-	out []byte
-}
+type Extractor struct{ printer }
 
 // A manner is how the values that a path reaches are written.
 type manner uint8
@@ -78,7 +67,8 @@ const (
 )
 
 func (x *Extractor) start(document []byte) int {
-	x.data, x.out, x.schemaless = document, x.out[:0], true
+	x.data, x.out = document, x.out[:0]
+	x.Leniency = Leniency{Controls: true, NoNonFinite: true} // as in Spark's path functions
 	return x.space(0)
 }
 
@@ -99,7 +89,7 @@ func (x *Extractor) Members(document []byte, visit func(key []byte, value func()
 		}
 		return x.out
 	}
-	return x.peek(at) == '{' && x.members(at, 0, func(key []byte, valueAt int) int {
+	return x.peek(at) == '{' && x.children(at, 0, func(key []byte, valueAt int) int {
 		at, end = valueAt, 0
 		if visit(key, value); end == 0 {
 			return x.skip(at, 1)
@@ -111,13 +101,14 @@ func (x *Extractor) Members(document []byte, visit func(key []byte, value func()
 // Length counts the elements of an array, and reports whether the document is one.
 func (x *Extractor) Length(document []byte) (n int, ok bool) {
 	at := x.start(document)
-	ok = x.peek(at) == '[' && x.elements(at, 0, func(at int) int { n++; return x.skip(at, 1) }) != broken
+	ok = x.peek(at) == '[' && x.children(at, 0, func(_ []byte, at int) int { n++; return x.skip(at, 1) }) != broken
 	return n, ok
 }
 
 // follow scans a value, and writes what the path reaches inside it.
 func (x *Extractor) follow(at, depth int, path Path, how manner) (end int, found bool) {
-	switch c := x.peek(at); {
+	c := x.peek(at)
+	switch {
 	case len(path) == 0 && how == bare && (c == '"' || c == '\''):
 		if end = x.string(at); end != broken {
 			x.out = append(x.out, x.content(at, end)...)
@@ -128,36 +119,27 @@ func (x *Extractor) follow(at, depth int, path Path, how manner) (end int, found
 		return end, matches > 0
 	case len(path) == 0:
 		return x.copy(at, depth), true
-	case c == '{' && path[0].kind == toKey:
-		end = x.members(at, depth, func(key []byte, at int) (end int) {
-			if found || string(key) != path[0].key || x.peek(at) == 'n' {
-				return x.skip(at, depth+1)
-			}
-			end, found = x.follow(at, depth+1, path[1:], how)
-			return end
-		})
-		return end, found
-	case c == '[' && path[0].kind == toIndex:
-		if path[1:].startsWith(toEvery) {
-			how = listed
-		}
-		index := -1
-		end = x.elements(at, depth, func(at int) (end int) {
-			if index++; index != path[0].index {
-				return x.skip(at, depth+1)
-			}
-			end, found = x.follow(at, depth+1, path[1:], how)
-			return end
-		})
-		return end, found
-	case c == '[' && path[0].kind == toEvery:
+	case c != path[0].opener:
+		return x.skip(at, depth), false
+	case path.startsWithStar():
 		return x.gather(at, depth, path[1:], how)
+	case c == '[' && path[1:].startsWithStar():
+		how = listed
 	}
-	return x.skip(at, depth), false
+	index := -1
+	end = x.children(at, depth, func(key []byte, at int) (end int) {
+		index++
+		if c == '[' && index != path[0].index || c == '{' && (found || string(key) != path[0].key || x.peek(at) == 'n') {
+			return x.skip(at, depth+1)
+		}
+		end, found = x.follow(at, depth+1, path[1:], how)
+		return end
+	})
+	return end, found
 }
 
 func (x *Extractor) followAll(at, depth int, path Path, how manner) (end, matches int) {
-	end = x.elements(at, depth, func(at int) int {
+	end = x.children(at, depth, func(_ []byte, at int) int {
 		end, found := x.follow(at, depth+1, path, how)
 		if found {
 			matches++
@@ -170,7 +152,7 @@ func (x *Extractor) followAll(at, depth int, path Path, how manner) (end, matche
 // gather makes an array of what the path reaches in each element. Under the first star, a lone match needs none.
 func (x *Extractor) gather(at, depth int, path Path, how manner) (end int, found bool) {
 	unwraps := how != listed
-	if path.startsWith(toEvery) {
+	if path.startsWithStar() {
 		path, how, unwraps = path[1:], flattened, false
 	}
 	before := len(x.out)
@@ -188,75 +170,68 @@ func (x *Extractor) gather(at, depth int, path Path, how manner) (end int, found
 	return end, matches > 0
 }
 
+// A printer writes the values that it scans afresh, as Spark's JSON functions do.
+type printer struct {
+	scanner
+	out []byte
+}
+
 // write begins a value or a key, after a comma if one is due.
-func (x *Extractor) write(text ...byte) {
-	if n := len(x.out); n > 0 && x.out[n-1] != '[' && x.out[n-1] != '{' && x.out[n-1] != ':' {
-		x.out = append(x.out, ',')
+func (p *printer) write(text ...byte) {
+	if n := len(p.out); n > 0 && p.out[n-1] != '[' && p.out[n-1] != '{' && p.out[n-1] != ':' {
+		p.out = append(p.out, ',')
 	}
-	x.out = append(x.out, text...)
+	p.out = append(p.out, text...)
 }
 
 // writeString also escapes the characters beyond U+FFFF, as Spark does here.
-func (x *Extractor) writeString(s []byte) {
-	x.write()
-	start := len(x.out)
-	x.out = render.AppendJSONString(x.out, s)
-	if end := len(x.out); slices.ContainsFunc(s, func(b byte) bool { return b >= 0xF0 }) {
-		for _, r := range column.AsString(x.out[start:]) {
+func (p *printer) writeString(s []byte) {
+	p.write()
+	start := len(p.out)
+	p.out = render.AppendJSONString(p.out, s)
+	if end := len(p.out); slices.ContainsFunc(s, func(b byte) bool { return b >= 0xF0 }) {
+		for _, r := range column.AsString(p.out[start:]) {
 			if high, low := utf16.EncodeRune(r); high != utf8.RuneError {
-				x.out = fmt.Appendf(x.out, `\u%X\u%X`, high, low)
+				p.out = fmt.Appendf(p.out, `\u%X\u%X`, high, low)
 			} else {
-				x.out = utf8.AppendRune(x.out, r)
+				p.out = utf8.AppendRune(p.out, r)
 			}
 		}
-		x.out = slices.Delete(x.out, start, end)
+		p.out = slices.Delete(p.out, start, end)
 	}
 }
 
 // copy writes a value without spaces, and with its strings and fractions spelled as Spark would.
-func (x *Extractor) copy(at, depth int) (end int) {
-	c := x.peek(at)
-	switch c {
-	case '{':
-		x.write(c)
-		end = x.members(at, depth, func(key []byte, at int) int {
-			x.writeString(key)
-			x.out = append(x.out, ':')
-			return x.copy(at, depth+1)
+func (p *printer) copy(at, depth int) (end int) {
+	c := p.peek(at)
+	if c == '{' || c == '[' {
+		p.write(c)
+		end = p.children(at, depth, func(key []byte, at int) int {
+			if c == '{' {
+				p.writeString(key)
+				p.out = append(p.out, ':')
+			}
+			return p.copy(at, depth+1)
 		})
-		x.out = append(x.out, '}')
-		return end
-	case '[':
-		x.write(c)
-		end = x.elements(at, depth, func(at int) int { return x.copy(at, depth+1) })
-		x.out = append(x.out, ']')
+		p.out = append(p.out, closerOf(c))
 		return end
 	}
-	switch end = x.skip(at, depth); {
+	switch end = p.skip(at, depth); {
 	case end == broken:
 	case c == '"' || c == '\'':
-		x.writeString(x.content(at, end))
-	case string(x.data[at:end]) == "-0":
-		x.write('0')
-	case c == 't' || c == 'f' || c == 'n' || x.integer:
-		x.write(x.data[at:end]...)
+		p.writeString(p.content(at, end))
+	case string(p.data[at:end]) == "-0":
+		p.write('0')
+	case c == 't' || c == 'f' || c == 'n' || p.integer:
+		p.write(p.data[at:end]...)
 	default:
-		f, _ := text.ParseFloat(column.AsString(x.data[at:end]), 64)
-		if x.write(); math.IsInf(f, 0) {
-			x.out = append(text.AppendFloat(append(x.out, '"'), f, 64), '"')
+		f, _ := text.ParseFloat(column.AsString(p.data[at:end]), 64)
+		p.write()
+		if math.IsInf(f, 0) || math.IsNaN(f) {
+			p.out = append(text.AppendFloat(append(p.out, '"'), f, 64), '"')
 		} else {
-			x.out = text.AppendFloat(x.out, f, 64)
+			p.out = text.AppendFloat(p.out, f, 64)
 		}
 	}
 	return end
-}
-
-// TypeOf infers the type of one document, and reports whether it is JSON.
-func TypeOf(document []byte) (*types.Type, bool) {
-	in, root := inference{scanner: scanner{data: document}}, &shape{}
-	if in.skip(in.space(0), 0) == broken {
-		return nil, false
-	}
-	in.value(root, in.space(0), 0)
-	return cmp.Or(root.sqlType(), types.Struct()), true
 }

@@ -1,6 +1,8 @@
 package jsonl
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,13 +19,16 @@ const (
 	maxInferredDepth  = 64 // below which values are read as strings
 )
 
-// A shape is the narrowest type that holds the values seen so far.
+// A shape is the narrowest type that holds the values seen so far. Of a struct or an array, seen gives only the kind.
 type shape struct {
-	kind   types.Kind
-	digits int32 // of the longest integer
-	elem   *shape
-	fields map[string]*shape
+	seen *types.Type
+	// children are a struct's fields, or under the empty name an array's elements.
+	children map[string]*shape
 }
+
+var anyStruct, anyArray = types.Struct(), types.Array(types.Null)
+
+func newShape(seen *types.Type) *shape { return &shape{seen, map[string]*shape{}} }
 
 type inference struct {
 	scanner
@@ -36,7 +41,7 @@ type inference struct {
 // order of name. If a record is malformed, it has the corrupt column, unless that has no name.
 func (o Options) InferSchema(ctx context.Context, files []format.File, options lines.Options) (*types.Type, error) {
 	in, corrupt := inference{scanner: scanner{Leniency: o.Leniency}, strings: o.PrimitivesAsString}, options.CorruptColumn
-	root := &shape{kind: types.KindStruct, fields: map[string]*shape{}}
+	root := newShape(anyStruct)
 	for _, file := range files {
 		text, err := lines.Open(ctx, file, options)
 		if err != nil {
@@ -45,7 +50,7 @@ func (o Options) InferSchema(ctx context.Context, files []format.File, options l
 		err = text.Each(&lines.Pass{Context: ctx}, o.framing(), func(s *lines.Scanner) bool {
 			sound, alone := in.line(root, s.Record())
 			if !alone && !s.Recut() && !sound && corrupt != "" {
-				root.fields[corrupt] = &shape{kind: types.KindString}
+				root.children[corrupt] = newShape(types.String)
 			}
 			return in.fields <= maxInferredFields
 		})
@@ -57,10 +62,17 @@ func (o Options) InferSchema(ctx context.Context, files []format.File, options l
 				WithHint("declare the table's columns, with a MAP for an object whose keys vary")
 		}
 	}
-	if schema := root.sqlType(); schema != nil {
-		return schema, nil
+	return cmp.Or(root.sqlType(), types.Struct()), nil
+}
+
+// TypeOf infers the type of one document, and reports whether it is JSON.
+func TypeOf(document []byte) (*types.Type, bool) {
+	in, root := inference{scanner: scanner{data: document}}, newShape(types.Null)
+	if in.skip(in.space(0), 0) == broken {
+		return nil, false
 	}
-	return types.Struct(), nil
+	in.value(root, in.space(0), 0)
+	return cmp.Or(root.sqlType(), types.Struct()), true
 }
 
 // line checks a record before it learns from it, so that a broken one leaves no trace.
@@ -71,116 +83,77 @@ func (in *inference) line(root *shape, line []byte) (sound, alone bool) {
 	if at == len(line) {
 		return true, true
 	}
-	row := func(at int) int {
-		if in.peek(at) != '{' {
-			return broken
-		}
-		return in.value(root, at, 0)
-	}
-	switch {
-	case !utf8.Valid(line) || in.skip(at, 0) == broken:
+	if !utf8.Valid(line) || in.skip(at, 0) == broken {
 		return false, false
-	case line[at] == '[':
-		at = in.elements(at, 0, row)
-	default:
-		at = row(at)
 	}
+	at = in.rows(at, func(at int) int { return in.value(root, at, 0) })
 	return at != broken, at != broken && in.space(at) == len(line)
 }
 
+// value widens a shape so that it holds the value at an offset, which is sound.
 func (in *inference) value(s *shape, at, depth int) int {
-	c := in.peek(at)
-	switch {
-	case depth > maxInferredDepth:
-	case c == '{' && s.widen(types.KindStruct):
-		return in.members(at, depth, func(key []byte, at int) int { return in.value(in.field(s, key), at, depth+1) })
-	case c == '[' && s.widen(types.KindArray):
-		if s.elem == nil {
-			s.elem = &shape{}
+	s.seen = lines.Wider(s.seen, in.typeAt(at, depth))
+	if !s.seen.IsNested() || in.peek(at) == 'n' {
+		return in.skip(at, depth)
+	}
+	return in.children(at, depth, func(key []byte, at int) int {
+		child := s.children[string(key)]
+		if child == nil {
+			child = newShape(types.Null)
+			s.children[string(key)] = child
+			if key != nil {
+				in.fields++
+			}
 		}
-		return in.elements(at, depth, func(at int) int { return in.value(s.elem, at, depth+1) })
-	}
-	end := in.skip(at, depth)
-	if in.strings && c != 'n' {
-		c = '"'
-	}
-	switch c {
-	case 'n':
-	case 't', 'f':
-		s.widen(types.KindBoolean)
-	case '"', '\'', '{', '[':
-		s.widen(types.KindString)
-	default:
-		s.widen(in.numberKind(s, at, end))
-	}
-	return end
+		return in.value(child, at, depth+1)
+	})
 }
 
-func (in *inference) numberKind(s *shape, from, to int) types.Kind {
-	if _, fits := in.integerAt(from, to); fits {
-		s.digits = max(s.digits, 20)
-		return types.KindLong
-	}
-	if in.data[from] == '-' {
-		from++
-	}
-	if !in.integer || to-from > types.MaxPrecision {
-		return types.KindDouble
-	}
-	s.digits = max(s.digits, int32(to-from))
-	return types.KindDecimal
-}
-
-func (in *inference) field(s *shape, name []byte) *shape {
-	field := s.fields[string(name)]
-	if field == nil {
-		if s.fields == nil {
-			s.fields = map[string]*shape{}
-		}
-		field = &shape{}
-		s.fields[string(name)] = field
-		in.fields++
-	}
-	return field
-}
-
-// widen makes s hold values of a kind, and reports whether it is now of that kind.
-func (s *shape) widen(kind types.Kind) bool {
-	numeric := func(k types.Kind) bool { return types.KindLong <= k && k <= types.KindDouble }
-	switch {
-	case s.kind == types.KindNull || s.kind == kind:
-		s.kind = kind
-	case numeric(s.kind) && numeric(kind):
-		s.kind = max(s.kind, kind)
-	default:
-		s.kind = types.KindString
-	}
-	return s.kind == kind
-}
-
-// sqlType returns nil for objects that never had a key, which Spark leaves out.
-func (s *shape) sqlType() *types.Type {
-	switch s.kind {
-	case types.KindNull:
+func (in *inference) typeAt(at, depth int) *types.Type {
+	switch c := in.peek(at); {
+	case c == 'n':
+		return types.Null
+	case c == '{' && depth <= maxInferredDepth:
+		return anyStruct
+	case c == '[' && depth <= maxInferredDepth:
+		return anyArray
+	case in.strings || c == '"' || c == '\'' || c == '{' || c == '[':
 		return types.String
-	case types.KindDecimal:
-		return types.Decimal(s.digits, 0)
-	case types.KindArray:
-		if elem := s.elem.sqlType(); elem != nil {
+	case c == 't' || c == 'f':
+		return types.Boolean
+	}
+	end := in.number(at)
+	if _, fits := in.integerAt(at, end); fits {
+		return types.Long
+	}
+	digits := len(bytes.TrimPrefix(in.data[at:end], []byte("-")))
+	if in.integer && digits <= types.MaxPrecision {
+		return types.Decimal(int32(digits), 0)
+	}
+	return types.Double
+}
+
+// sqlType returns nil for objects that never had a key, which Spark leaves out. The shape is nil if an array never had an element.
+func (s *shape) sqlType() *types.Type {
+	switch {
+	case s == nil || s.seen == types.Null:
+		return types.String
+	case s.seen == anyArray:
+		if elem := s.children[""].sqlType(); elem != nil {
 			return types.Array(elem)
 		}
 		return nil
-	case types.KindStruct:
-		var fields []types.Field
-		for _, name := range slices.Sorted(maps.Keys(s.fields)) {
-			if t := s.fields[name].sqlType(); t != nil {
-				fields = append(fields, types.Field{Name: name, Type: t})
-			}
-		}
-		if fields == nil {
-			return nil
-		}
-		return types.Struct(fields...)
+	case s.seen != anyStruct:
+		return s.seen
 	}
-	return &types.Type{Kind: s.kind}
+	var fields []types.Field
+	for _, name := range slices.Sorted(maps.Keys(s.children)) {
+		if t := s.children[name].sqlType(); t != nil {
+			fields = append(fields, types.Field{Name: name, Type: t})
+		}
+	}
+	if fields == nil {
+		return nil
+	}
+	return types.Struct(fields...)
 }

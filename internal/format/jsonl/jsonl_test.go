@@ -18,7 +18,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/format/lines"
 )
 
-func read(t *testing.T, ddl, data string, mode lines.Mode) (rows string, problems []string, err error) {
+func read(t *testing.T, ddl, data string, mode string) (rows string, problems []string, err error) {
 	scan := formattest.Scan(t, formattest.Schema(t, ddl))
 	scan.Malformed = func(err error) { problems = append(problems, err.Error()) }
 	scan.Warn = scan.Malformed
@@ -27,7 +27,7 @@ func read(t *testing.T, ddl, data string, mode lines.Mode) (rows string, problem
 	return strings.Join(got, " "), problems, err
 }
 
-// The answers in this test and the next are Spark 4.1's.
+// The answers in this test and the next two are Spark 4.1's.
 func TestValues(t *testing.T) {
 	const misfit, broken = "misfit", "broken"
 	for typeName, cases := range map[string][][2]string{
@@ -56,6 +56,21 @@ func TestValues(t *testing.T) {
 			if err != nil || got != want+" "+want || len(problems) != wantProblems {
 				t.Errorf("%s as %s: got %s, %q, %v; want %s", c[0], typeName, got, problems, err, want)
 			}
+		}
+	}
+}
+
+func TestFromJSONPrintsAValueThatIsReadAsAString(t *testing.T) {
+	table := formattest.Schema(t, "a STRING")
+	for value, want := range map[string]string{
+		`{"x": "\u00e9\/😀\n","y":-0,"w":1.50}`: `{"x":"é/\uD83D\uDE00\n","y":0,"w":1.5}`,
+		`[NaN,1e999,-Infinity]`:                `["NaN","Infinity","-Infinity"]`,
+		`{'q':'x'}`:                            `{"q":"x"}`,
+	} {
+		rows := column.NewBuilder(columntest.Arena(t), table.Arrow(), 1)
+		problem := NewDecoder(table, lines.Times{}).DecodeValue([]byte(`{"a":`+value+`}`), rows)
+		if got := column.Fields(rows.Finish())[0].ValueStr(0); problem != nil || got != want {
+			t.Errorf("%s: got %s, %v; want %s", value, got, problem, want)
 		}
 	}
 }
@@ -96,13 +111,13 @@ func TestModes(t *testing.T) {
 		"f:4:14: [MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION] cannot read `\"many\"` as int for \"v\"",
 		"f:5:9: [MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION] expected a comma or } but found the end of the record",
 	}
-	for mode, want := range map[lines.Mode]string{
+	for mode, want := range map[string]string{
 		lines.Permissive:    `["a",null,1] ["b",null,2] ["é","{\"k\":\"é\",\"v\":\"many\"}",null] [null,"{\"k\":\"d\"",null] [null,null,5]`,
 		lines.DropMalformed: `["a",null,1] ["b",null,2] [null,null,5]`,
 	} {
 		got, problems, err := read(t, "k STRING, bad STRING, v INT", data, mode)
 		if err != nil || got != want || !reflect.DeepEqual(problems, wantProblems) {
-			t.Errorf("mode %d: got %s, %q, %v", mode, got, problems, err)
+			t.Errorf("mode %s: got %s, %q, %v", mode, got, problems, err)
 		}
 	}
 	_, _, err := read(t, "k STRING, v INT", data, lines.FailFast)

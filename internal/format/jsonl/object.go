@@ -8,6 +8,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/format/lines"
+	"github.com/arrowstream/arrowstream/internal/format/render"
 	"github.com/arrowstream/arrowstream/internal/types"
 )
 
@@ -24,12 +25,10 @@ type member struct {
 	lead string
 	// words are its first sixteen bytes, and masks say which of those it has.
 	words, masks [2]uint64
-	// field is the index of the field that it sets, and target its type, which is nil if it sets none.
+	// field is the index of the field that it names in any letter case, or -1. Target is that field's type, if the key may set it.
 	field  int
 	target *target
-	// miscased is set when the key would set that field but for its letter case.
-	miscased bool
-	next     *member
+	next   *member
 }
 
 func (m *member) remember(lead []byte) {
@@ -84,6 +83,7 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 	data, row, set := d.data, b.Len(), 0
 	miscased, miscasedAt := -1, 0
 	for m := &t.start; at != broken; {
+		from := at
 		switch next := m.next; {
 		case next != nil && at+16 <= len(data) && len(next.lead) <= 16 && next.startsAs(load(data, at), load(data, at+8)),
 			next != nil && d.has(at, next.lead):
@@ -98,7 +98,7 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 		}
 		quote := plainString(data, at)
 		if m.target == nil {
-			if m.miscased {
+			if m.field >= 0 {
 				miscased, miscasedAt = m.field, at
 			}
 			if quote > 0 {
@@ -108,6 +108,9 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 			} else {
 				at = d.skip(d.space(at), t.depth+1)
 			}
+			if d.rescue != nil {
+				d.leaveOut(t, from, at)
+			}
 			continue
 		}
 		field := b.Child(m.field)
@@ -116,7 +119,6 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 		} else {
 			set++
 		}
-		var fits bool
 		switch {
 		case quote > 0 && m.target.Kind == types.KindString:
 			field.AppendBytes(data[at+1 : quote])
@@ -124,8 +126,9 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 		case quote > 0 && d.fromString(m.target, field, data[at+1:quote]):
 			at = quote + 1
 		default:
-			if at, fits = d.value(m.target, field, d.space(at)); !fits {
-				field.AppendNull()
+			at, _ = d.value(m.target, field, d.space(at))
+			if d.rescue != nil && d.hasLeftOut {
+				d.leaveOut(t, from, at)
 			}
 		}
 	}
@@ -133,14 +136,29 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 		cause := fmt.Sprintf("%q is NULL, because its key is in another letter case here", t.children[miscased].name)
 		d.remark = lines.Problem{Offset: miscasedAt, Cause: cause, Tolerated: true}
 	}
+	endStruct(t, b, set)
+	return at
+}
+
+// leaveOut notes that some of a member is in no field. The column that holds it is rescued whole. From is where its lead starts.
+func (d *Decoder) leaveOut(t *target, from, to int) {
+	d.hasLeftOut = t != d.root
+	if t == d.root && to != broken {
+		key, at := d.key(d.space(d.space(from) + 1))
+		d.rescued = append(render.AppendJSONString(d.rescued, key), ':')
+		d.rescued = append(append(d.rescued, d.data[at:to]...), ',')
+	}
+}
+
+// endStruct ends a row of which some fields are set, with NULL in the others.
+func endStruct(t *target, b *column.Builder, set int) {
 	for i := 0; set < len(t.children); i++ {
-		if field := b.Child(i); field.Len() == row {
+		if field := b.Child(i); field.Len() == b.Len() {
 			field.AppendNull()
 			set++
 		}
 	}
 	b.EndStruct()
-	return at
 }
 
 // field returns the index of the field that a key stands for, or -1, and whether it may set that field.
@@ -199,7 +217,7 @@ func (d *Decoder) nextMember(t *target, previous *member, from int) (*member, in
 			d.unmet = nil
 		}
 		field, sets := d.field(t, key)
-		m.field, m.miscased = field, field >= 0 && !sets
+		m.field = field
 		if sets {
 			m.target = t.children[field]
 		}

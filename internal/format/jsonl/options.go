@@ -26,7 +26,7 @@ func (o Options) Chooser(stored *types.Type) lines.Chooser {
 	syntax := o.framing()
 	syntax.NewDecoder = func(pass *lines.Pass, wanted *types.Type) lines.Decoder {
 		d := NewDecoder(wanted, o.Times)
-		d.Leniency = o.Leniency
+		d.Leniency, d.rescue = o.Leniency, pass.Rescue
 		if o.AutoValues {
 			d.times.Pass, d.unmet = pass, stored
 		}

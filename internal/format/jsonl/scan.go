@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -35,9 +36,7 @@ type Leniency struct {
 // Like Spark, it takes strings in single quotes, and NaN and infinities as numbers.
 type scanner struct {
 	Leniency
-	// schemaless takes control characters in strings, and no NaN or infinity, as Spark's path functions do.
-	schemaless bool
-	data       []byte
+	data []byte
 	// escaped tells of the last string, and integer of the last number.
 	escaped, integer bool
 	syntax           lines.Problem // why the text is broken
@@ -148,7 +147,7 @@ func (s *scanner) string(at int) int {
 				return broken
 			}
 		default:
-			if !s.schemaless && !s.Controls || at >= len(data) {
+			if !s.Controls || at >= len(data) {
 				return s.expected("a closing quote", at)
 			}
 			at++
@@ -194,14 +193,13 @@ func (s *scanner) content(from, to int) []byte {
 func (s *scanner) unescape(raw []byte) []byte {
 	out := s.unescaped[:0]
 	for i := 0; i < len(raw); i++ {
-		c := raw[i]
-		if c != '\\' {
-			out = append(out, c)
+		if raw[i] != '\\' {
+			out = append(out, raw[i])
 			continue
 		}
 		i++
-		if c = raw[i]; c != 'u' {
-			out = append(out, unescapeByte(c))
+		if raw[i] != 'u' {
+			out = append(out, cmp.Or(controlEscapes[raw[i]], raw[i]))
 			continue
 		}
 		r := hex4(raw[i+1:])
@@ -221,12 +219,7 @@ func (s *scanner) unescape(raw []byte) []byte {
 	return out
 }
 
-func unescapeByte(c byte) byte {
-	if i := strings.IndexByte("bfnrt", c); i >= 0 {
-		return "\b\f\n\r\t"[i]
-	}
-	return c
-}
+var controlEscapes = [256]byte{'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // leadingDigits counts the bytes of a word, from the lowest, that are decimal digits.
 func leadingDigits(word uint64) int {
@@ -275,7 +268,7 @@ func (s *scanner) number(at int) int {
 
 func (s *scanner) nonFinite(at int) int {
 	for _, word := range [...]string{"NaN", "Infinity", "+Infinity", "-Infinity", "+INF", "-INF"} {
-		if s.has(at, word) && !s.schemaless && !s.NoNonFinite {
+		if s.has(at, word) && !s.NoNonFinite {
 			return at + len(word)
 		}
 	}
@@ -298,10 +291,8 @@ func (s *scanner) skip(at, depth int) int {
 	switch s.peek(at) {
 	case '"', '\'':
 		return s.string(at)
-	case '{':
-		return s.members(at, depth, func(_ []byte, at int) int { return s.skip(at, depth+1) })
-	case '[':
-		return s.elements(at, depth, func(at int) int { return s.skip(at, depth+1) })
+	case '{', '[':
+		return s.children(at, depth, func(_ []byte, at int) int { return s.skip(at, depth+1) })
 	case 't':
 		return s.literal(at, "true")
 	case 'f':
@@ -312,32 +303,26 @@ func (s *scanner) skip(at, depth int) int {
 	return s.number(at)
 }
 
-// elements scans an array, with element for each of its values.
-func (s *scanner) elements(at, depth int, element func(at int) int) int {
-	return s.sequence(at, depth, ']', "a comma or ]", element)
-}
-
-// members scans an object, with member for each of its values. The key is good until a string is scanned.
-func (s *scanner) members(at, depth int, member func(key []byte, at int) int) int {
-	return s.sequence(at, depth, '}', "a comma or }", func(at int) int {
-		key, at := s.key(at)
-		if at == broken {
-			return broken
-		}
-		return member(key, at)
-	})
-}
-
-func (s *scanner) sequence(at, depth int, closer byte, follower string, item func(at int) int) int {
+// children scans an object or an array, with visit for each of its values.
+// The key is nil in an array, and is good until a string is scanned.
+func (s *scanner) children(at, depth int, visit func(key []byte, at int) int) int {
 	if depth >= MaxDepth {
 		s.syntax = lines.Problem{Offset: at, Cause: fmt.Sprintf("values are nested more than %d deep", MaxDepth)}
 		return broken
 	}
+	closer := closerOf(s.data[at])
 	if at = s.space(at + 1); s.peek(at) == closer {
 		return at + 1
 	}
 	for {
-		if at = item(at); at == broken {
+		var key []byte
+		if closer == '}' {
+			key, at = s.key(at)
+		}
+		if at != broken {
+			at = visit(key, at)
+		}
+		if at == broken {
 			return broken
 		}
 		switch at = s.space(at); s.peek(at) {
@@ -346,9 +331,26 @@ func (s *scanner) sequence(at, depth int, closer byte, follower string, item fun
 		case ',':
 			at = s.space(at + 1)
 		default:
-			return s.expected(follower, at)
+			return s.expected("a comma or "+string(closer), at)
 		}
 	}
+}
+
+// closerOf returns the bracket that closes { or [. In ASCII, each comes two after its opener.
+func closerOf(opener byte) byte { return opener + 2 }
+
+// rows scans a record of a file, which is an object or an array of them, with row for each object.
+func (s *scanner) rows(at int, row func(at int) int) int {
+	object := func(_ []byte, at int) int {
+		if s.peek(at) != '{' {
+			return s.expected("an object", at)
+		}
+		return row(at)
+	}
+	if s.peek(at) == '[' {
+		return s.children(at, 0, object)
+	}
+	return object(nil, at)
 }
 
 // key scans a name and its colon, up to the value.

@@ -2,94 +2,59 @@ package lines
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	utf16 "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 
 	"github.com/arrowstream/arrowstream/internal/fault"
 )
 
 const byteOrderMark = "\uFEFF"
 
-// A Charset is how bytes stand for text. The zero value is UTF-8.
-type Charset struct {
-	name string
-	encoding.Encoding
-}
-
-// isWide reports whether plain letters take several bytes, so that text looks like binary data.
-func (c Charset) isWide() bool {
-	return c.Encoding != nil && strings.HasPrefix(PlainName(c.name), "utf")
-}
-
-// firstInvalid returns the offset in decoded text of the first bytes that were not of the charset, or -1.
-func (c Charset) firstInvalid(text []byte) int {
+// ParseCharset looks a name up in IANA's registry, and then among the web's labels, such as cp1252. It returns nil for UTF-8.
+func ParseCharset(name string) (encoding.Encoding, error) {
+	label := strings.ToUpper(strings.ReplaceAll(name, "_", "-"))
+	charset, _ := ianaindex.IANA.Encoding(label)
+	if charset == nil {
+		charset, _ = htmlindex.Get(label)
+	}
+	for _, unlisted := range utf32.All {
+		if own, _ := ianaindex.IANA.Name(unlisted); own == label {
+			charset = unlisted
+		}
+	}
 	switch {
-	case c.Encoding != nil:
-		return bytes.Index(text, []byte("\uFFFD")) // which its decoder has put in their place
+	case charset == nil || charset == encoding.Replacement:
+		return nil, fault.Invalid(fault.Position{}, "INVALID_PARAMETER_VALUE.CHARSET", "the encoding %q is not supported", name).
+			WithHint("give one such as UTF-8, UTF-16LE, ISO-8859-1 or windows-1251; or convert the files, as with iconv")
+	case charset == unicode.UTF8 || strings.HasSuffix(label, "ASCII"):
+		return nil, nil
+	}
+	return charset, nil
+}
+
+// newDecoder returns the decoder of a file that starts with head: by its byte-order mark, or else from the given charset.
+func newDecoder(head string, given encoding.Encoding) transform.Transformer {
+	if strings.HasPrefix(head, "\xff\xfe\x00\x00") || strings.HasPrefix(head, "\x00\x00\xfe\xff") {
+		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM).NewDecoder() // which BOMOverride does not know
+	}
+	return unicode.BOMOverride(cmp.Or(given, encoding.Nop).NewDecoder())
+}
+
+// firstInvalid returns the offset in some of the UTF-8 of the first bytes that were not of the file's charset, or -1.
+func (t *Text) firstInvalid(text []byte) int {
+	switch {
+	case t.isRecoded:
+		return bytes.Index(text, []byte("\uFFFD")) // which the decoder has put in their place
 	case utf8.Valid(text):
 		return -1
 	}
 	return bytes.IndexRune(text, utf8.RuneError)
-}
-
-// marked are the charsets that a byte-order mark can name. The mark of UTF-32LE starts with that of UTF-16LE.
-var marked = []struct {
-	mark string
-	Charset
-}{
-	{byteOrderMark, Charset{"UTF-8", nil}},
-	{"\xff\xfe\x00\x00", Charset{"UTF-32LE", utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)}},
-	{"\x00\x00\xfe\xff", Charset{"UTF-32BE", utf32.UTF32(utf32.BigEndian, utf32.UseBOM)}},
-	{"\xff\xfe", Charset{"UTF-16LE", utf16.UTF16(utf16.LittleEndian, utf16.UseBOM)}},
-	{"\xfe\xff", Charset{"UTF-16BE", utf16.UTF16(utf16.BigEndian, utf16.UseBOM)}},
-}
-
-// charsetOf returns the charset that a file's byte-order mark names, or else the given one.
-func charsetOf(head []byte, given Charset) Charset {
-	for _, m := range marked {
-		if bytes.HasPrefix(head, []byte(m.mark)) {
-			return m.Charset
-		}
-	}
-	return given
-}
-
-// ParseCharset knows Unicode's encodings, and those with one byte to a character.
-func ParseCharset(name string) (Charset, error) {
-	known := []Charset{
-		{"US-ASCII", nil}, {"ASCII", nil}, {"Latin1", charmap.ISO8859_1},
-		{"UTF-16", utf16.UTF16(utf16.BigEndian, utf16.UseBOM)}, {"UTF-32", utf32.UTF32(utf32.BigEndian, utf32.UseBOM)},
-	}
-	for _, m := range marked {
-		known = append(known, m.Charset)
-	}
-	codePage := strings.NewReplacer("Windows", "cp", "IBM Code Page", "cp")
-	for _, e := range charmap.All {
-		if single, ok := e.(*charmap.Charmap); ok {
-			known = append(known, Charset{single.String(), e}, Charset{codePage.Replace(single.String()), e})
-		}
-	}
-	for _, c := range known {
-		if PlainName(c.name) == PlainName(name) {
-			return Charset{name, c.Encoding}, nil
-		}
-	}
-	return Charset{}, fault.Invalid(fault.Position{}, "INVALID_PARAMETER_VALUE.CHARSET", "the encoding %q is not supported", name).
-		WithHint("give one such as UTF-8, UTF-16LE, ISO-8859-1 or windows-1251; or convert the files, as with iconv")
-}
-
-// PlainName returns a name without its letter case, spaces, hyphens and underscores.
-func PlainName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || r == '_' || r == '-' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
 }

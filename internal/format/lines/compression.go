@@ -1,7 +1,6 @@
 package lines
 
 import (
-	"bytes"
 	"compress/bzip2"
 	"encoding/binary"
 	"errors"
@@ -29,27 +28,28 @@ type decompressor func(file io.Reader) (io.Reader, error)
 
 // decompressorOf goes by a file's first bytes, or for Hadoop's codecs, which have no magic number, by its name.
 // It returns nil for a file that is not compressed.
-func decompressorOf(head []byte, name string) decompressor {
-	has := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+func decompressorOf(head, name string) decompressor {
 	switch {
-	case has("\x1f\x8b"):
+	case strings.HasPrefix(head, "\x1f\x8b"):
 		return func(file io.Reader) (io.Reader, error) { return gzip.NewReader(file) }
-	case has("\x28\xb5\x2f\xfd"), len(head) > 4 && head[0]&0xF0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18":
+	case strings.HasPrefix(head, "\x28\xb5\x2f\xfd"), len(head) > 4 && head[0]&0xF0 == 0x50 && head[1:4] == "\x2a\x4d\x18":
 		return func(file io.Reader) (io.Reader, error) {
 			return zstd.NewReader(file, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		}
-	case len(head) >= 10 && has("BZh") && (string(head[4:10]) == "1AY&SY" || string(head[4:10]) == "\x17rE8P\x90"): // a block, or the end
+	case len(head) >= 10 && head[:3] == "BZh" && (head[4:10] == "1AY&SY" || head[4:10] == "\x17rE8P\x90"): // a block, or the end
 		return func(file io.Reader) (io.Reader, error) { return bzip2.NewReader(file), nil }
-	case has("\x04\x22\x4d\x18"):
+	case strings.HasPrefix(head, "\x04\x22\x4d\x18"):
 		return func(file io.Reader) (io.Reader, error) { return lz4.NewReader(file), nil }
-	case has("\xff\x06\x00\x00sNaPpY"):
+	case strings.HasPrefix(head, "\xff\x06\x00\x00sNaPpY"):
 		return func(file io.Reader) (io.Reader, error) { return s2.NewReader(file), nil }
 	case strings.HasSuffix(name, ".deflate"):
 		return func(file io.Reader) (io.Reader, error) { return zlib.NewReader(file) }
 	case strings.HasSuffix(name, ".snappy"):
-		return hadoopCodec(decodeSnappy)
+		return func(file io.Reader) (io.Reader, error) { return &hadoopBlocks{file: file, decode: decodeSnappy}, nil }
 	case strings.HasSuffix(name, ".lz4"):
-		return hadoopCodec(lz4.UncompressBlock)
+		return func(file io.Reader) (io.Reader, error) {
+			return &hadoopBlocks{file: file, decode: lz4.UncompressBlock}, nil
+		}
 	}
 	return nil
 }
@@ -63,10 +63,6 @@ type hadoopBlocks struct {
 	packed, plain, unread []byte
 	// left is how many plain bytes of the current block are still to be decoded.
 	left int
-}
-
-func hadoopCodec(decode func(packed, plain []byte) (int, error)) decompressor {
-	return func(file io.Reader) (io.Reader, error) { return &hadoopBlocks{file: file, decode: decode}, nil }
 }
 
 func (h *hadoopBlocks) Read(buf []byte) (int, error) {
@@ -120,8 +116,7 @@ func decodeSnappy(packed, plain []byte) (int, error) {
 }
 
 // foreign recognises the start of a file that is not text.
-func foreign(head []byte) (what, remedy string) {
-	has := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
+func foreign(head string) (what, remedy string) {
 	controls := 0
 	for _, b := range head {
 		if b < '\t' || '\r' < b && b < ' ' {
@@ -131,19 +126,19 @@ func foreign(head []byte) (what, remedy string) {
 	switch {
 	case decompressorOf(head, "") != nil:
 		return "compressed twice", "decompress it once"
-	case has("\xfd7zXZ"):
+	case strings.HasPrefix(head, "\xfd7zXZ"):
 		return "compressed with xz", "decompress it, or compress it with gzip, zstd or bzip2"
-	case has("PK\x03\x04"), has("\xd0\xcf\x11\xe0"):
+	case strings.HasPrefix(head, "PK\x03\x04"), strings.HasPrefix(head, "\xd0\xcf\x11\xe0"):
 		return "a zip archive or a spreadsheet", "unpack it, or export it as CSV"
-	case has("PAR1\x15"):
+	case strings.HasPrefix(head, "PAR1\x15"):
 		return "Parquet", "read it with USING parquet"
-	case has("Obj\x01"):
+	case strings.HasPrefix(head, "Obj\x01"):
 		return "Avro", "read it with USING avro"
-	case has("ARROW1\x00"):
+	case strings.HasPrefix(head, "ARROW1\x00"):
 		return "an Arrow file", "read it with USING arrow"
 	// Text may have control characters, as separators or padding, but not beside invalid bytes. The head's last character may be cut.
-	case 32*controls > len(head) && !utf8.Valid(bytes.TrimRight(head, "\uFFFD")),
-		len(head) >= 4 && (3*bytes.Count(head, []byte{0}) > len(head) || has("\x00\x00")):
+	case 32*controls > len(head) && !utf8.ValidString(strings.TrimRight(head, "\uFFFD")),
+		len(head) >= 4 && (3*strings.Count(head, "\x00") > len(head) || strings.HasPrefix(head, "\x00\x00")):
 		return "binary, or UTF-16 without a byte-order mark", "leave it out with pathGlobFilter; if it is text, set the option encoding"
 	}
 	return "", ""

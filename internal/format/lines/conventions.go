@@ -16,9 +16,6 @@ const (
 	DateOrder   = "order of day and month"
 )
 
-// AnyAnswer is what a survey settles for when a value is ambiguous.
-const AnyAnswer = "any"
-
 // A Finding is a table's answer to a question, and the file that gave it. The answer is empty if no file has.
 type Finding struct {
 	Answer string `json:"answer"`
@@ -35,8 +32,11 @@ type Pass struct {
 	Ask Ask
 	// IsCut is set by a decoder while it reads the last value of a record that is cut short. That value proves nothing.
 	IsCut bool
-	// known has the answers so far. In a survey, they are the first that the values have shown.
-	known map[string]Finding
+	// Rescue, if it is set, borrows the values of a row that are in no column, as members of a JSON object, each with a comma after it.
+	Rescue func(row int, members []byte)
+	// Known has the answers so far. In a survey, they are the first that the values have shown, and File is what is being read.
+	Known map[string]Finding
+	File  string
 	// refusal is why the current record stops the query in every mode, and err why the pass cannot go on.
 	refusal *fault.Error
 	err     error
@@ -55,20 +55,20 @@ func (p *Pass) refuse(why *fault.Error) {
 
 // Find returns the table's answer to a question. Shown is the answer that the caller has just seen, if any.
 func (p *Pass) Find(question, shown, usual string) Finding {
-	found, ok := p.known[question]
+	found, ok := p.Known[question]
 	if ok || p.Ask == nil && (shown == "" || p.IsCut) {
 		return found
 	}
-	found.Answer = shown
+	found = Finding{shown, p.File}
 	if p.Ask != nil {
 		var err error
 		found, err = p.Ask(p.Context, question, cmp.Or(shown, usual))
 		p.Fail(err)
 	}
-	if p.known == nil {
-		p.known = map[string]Finding{}
+	if p.Known == nil {
+		p.Known = map[string]Finding{}
 	}
-	p.known[question] = found
+	p.Known[question] = found
 	return found
 }
 
@@ -81,12 +81,12 @@ type Doubt struct {
 	Option string
 }
 
-// Settle returns the answer under which to read a value. If the value is ambiguous or contradicts
-// the table, it returns "". The decoder then reports a Problem, which stops the query.
-func (p *Pass) Settle(d Doubt) string {
+// Settle returns the answer under which to read a value. In a survey, that is empty for one that is ambiguous.
+// Otherwise such a value is not ok, nor is one that contradicts the table. The decoder then reports a Problem, which stops the query.
+func (p *Pass) Settle(d Doubt) (answer string, ok bool) {
 	switch found := p.Find(d.Question, d.Shown, d.Usual); {
 	case p.Ask == nil:
-		return cmp.Or(d.Shown, d.Usual, AnyAnswer)
+		return cmp.Or(d.Shown, d.Usual), true
 	case found.Answer == "":
 		p.refuse(fault.Failed("", "%#q is ambiguous, and no other value shows the %s", d.Value, d.Question).
 			WithHint("set the option %s", d.Option))
@@ -95,25 +95,23 @@ func (p *Pass) Settle(d Doubt) string {
 		p.refuse(fault.Failed("", contradicts, d.Question, d.Value, d.Shown, found.Answer, cmp.Or(found.File, "the rows already read")).
 			WithHint("set the option %s, under which other values are malformed; or read this file as a table of its own", d.Option))
 	default:
-		return found.Answer
+		return found.Answer, true
 	}
-	return ""
+	return "", false
 }
 
-// Survey reads a file's stored columns until a value answers a question, and returns all that the values have shown by then.
-func Survey(ctx context.Context, file format.File, choose Chooser, options Options, stored *types.Type, question string) (map[string]Finding, error) {
-	text, syntax, err := open(ctx, file, choose, options)
+// Survey reads a file's stored columns until a value answers a question. The pass keeps all that the values have shown by then.
+func (p *Pass) Survey(file format.File, choose Chooser, options Options, stored *types.Type, question string) error {
+	text, syntax, err := open(p.Context, file, choose, options)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	pass := &Pass{Context: ctx}
-	decoder, rows := syntax.NewDecoder(pass, stored), column.NewBuilder(column.Heap(), stored.Arrow(), 1)
-	err = text.Each(pass, syntax, func(s *Scanner) bool {
+	decoder, rows := syntax.NewDecoder(p, stored), column.NewBuilder(column.Heap(), stored.Arrow(), 1)
+	return text.Each(p, syntax, func(s *Scanner) bool {
 		rows.Truncate(0)
 		if decoder.Decode(s.Record(), rows) != nil {
 			s.Recut()
 		}
-		return pass.known[question].Answer == ""
+		return p.Known[question].Answer == ""
 	})
-	return pass.known, err
 }

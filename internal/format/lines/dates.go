@@ -61,13 +61,9 @@ func (f *Times) cast(kind types.Kind, s string) (int64, bool) {
 		days, ok := text.ParseDate(s)
 		return int64(days), ok
 	}
-	// A cast would drop a zone, but here it is refused. Only a time without one moves with the zone that it is read in.
-	local, ok := text.ParseTimestamp(s, nil)
-	elsewhere, _ := text.ParseTimestamp(s, oneHourEast)
-	return local, ok && local != elsewhere
+	local, zone, ok := text.ParseLocal(s)
+	return local, ok && zone == "" // a cast would drop the zone
 }
-
-var oneHourEast = time.FixedZone("", 3600)
 
 func (f *Times) parseBy(pattern *text.Pattern, kind types.Kind, s string) (int64, bool) {
 	switch kind {
@@ -82,11 +78,8 @@ func (f *Times) parseBy(pattern *text.Pattern, kind types.Kind, s string) (int64
 
 // isSerialNumber reports whether s is a number whose whole part is too long for a year and too short for yyyyMMdd.
 func isSerialNumber(s string) bool {
-	whole := 0
-	for whole < len(s) && s[whole]-'0' <= 9 {
-		whole++
-	}
-	return 5 <= whole && whole <= 7 && strings.Trim(s[whole:], "0123456789.,") == ""
+	whole, rest := text.CutDigits(s)
+	return 5 <= len(whole) && len(whole) <= 7 && strings.Trim(rest, "0123456789.,") == ""
 }
 
 // A spelling is one way in which people write a date. If that has an order of day and month, swapped has the other.
@@ -128,7 +121,7 @@ func (f *Times) parseRespelled(kind types.Kind, s string) (int64, bool) {
 			f.last = (f.last + 1) % len(all)
 			continue
 		}
-		if spelled.order == "" || spelled.order == f.Pass.known[DateOrder].Answer {
+		if spelled.order == "" || spelled.order == f.Pass.Known[DateOrder].Answer {
 			return value, true
 		}
 		doubt := Doubt{Question: DateOrder, Value: s, Shown: spelled.order, Option: patternOptions[kind]}
@@ -139,11 +132,11 @@ func (f *Times) parseRespelled(kind types.Kind, s string) (int64, bool) {
 		if either {
 			doubt.Shown = ""
 		}
-		order := f.Pass.Settle(doubt)
+		order, ok := f.Pass.Settle(doubt)
 		if either && order != spelled.order {
 			value = other
 		}
-		return value, order != ""
+		return value, ok
 	}
 	return 0, false
 }

@@ -14,7 +14,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/fault"
@@ -99,53 +99,30 @@ type Problem struct {
 
 // Misfit words the problem of a value that is not of its column's type.
 func (f *Times) Misfit(offset int, value []byte, name string, t *types.Type) Problem {
-	const shown = 60
-	start := string(value[:min(len(value), shown)])
-	if len(value) > shown {
-		start = strings.ToValidUTF8(start, "") + "..."
-	}
-	cause := fmt.Sprintf("cannot read %#q as %s for %q", start, t, name)
+	cause := fmt.Sprintf("cannot read %#.60q as %s for %q", value, t, name)
 	if t.IsTimestamp() && f.Patterns[t.Kind] != nil {
-		cause += f.Patterns[t.Kind].Explain(start)
+		cause += f.Patterns[t.Kind].Explain(column.AsString(value))
 	}
 	return Problem{Offset: offset, Cause: cause, Rescuable: true}
 }
 
-// A Mode says what becomes of a malformed record.
-type Mode uint8
-
-// The modes, as in Spark.
+// The modes say what becomes of a malformed record, as in Spark.
 const (
-	Permissive Mode = iota
-	DropMalformed
-	FailFast
+	Permissive    = "PERMISSIVE"
+	DropMalformed = "DROPMALFORMED"
+	FailFast      = "FAILFAST"
 )
-
-// ParseMode reads a mode's name in any case. The empty name is Permissive.
-func ParseMode(name string) (Mode, *fault.Error) {
-	names := []string{"PERMISSIVE", "DROPMALFORMED", "FAILFAST"}
-	for mode, known := range names {
-		if name == "" || strings.EqualFold(name, known) {
-			return Mode(mode), nil
-		}
-	}
-	return 0, fault.Invalid(fault.Position{}, "", "there is no parse mode %q", name).WithHint("%s", fault.Suggest(name, names))
-}
 
 // DefaultCorruptColumn is the column that takes the text of a malformed record, unless an option names another.
 const DefaultCorruptColumn = "_corrupt_record"
 
 // WithoutColumn returns a struct without the named field, and where that was, or -1.
 func WithoutColumn(table *types.Type, name string) (*types.Type, int) {
-	rest, index := types.Struct(), -1
-	for i, f := range table.Fields {
-		if f.Name == name && name != "" {
-			index = i
-		} else {
-			rest.Fields = append(rest.Fields, f)
-		}
+	index := slices.Index(table.Names(), name)
+	if index < 0 || name == "" {
+		return table, -1
 	}
-	return rest, index
+	return types.Struct(slices.Concat(table.Fields[:index], table.Fields[index+1:])...), index
 }
 
 // CheckCorruptColumn reports whether the named column, if the table has it, can hold a record's text.

@@ -80,7 +80,7 @@ func TestRefusesWhatIsNotText(t *testing.T) {
 		"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR": "the file is binary",
 		"a\x00,\x00b\x00":                     "UTF-16",
 		"PAR1\x15\x04\x15\x10":                "USING parquet",
-		"short\n" + strings.Repeat("x", lines.MaxRecordBytes+1<<20): "f:2: [FAILED_READ_FILE.NO_HINT] the record is longer than 64 MiB",
+		"short\n" + strings.Repeat("x", lines.MaxRecordBytes+1<<20): "f:2:1: [FAILED_READ_FILE.NO_HINT] the record is longer than 64 MiB",
 	} {
 		if _, _, err := readText(t, data, 0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.10q: got %v, want %s", data, err, want)

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/text/encoding"
 
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/fault"
@@ -27,13 +28,14 @@ const (
 
 // Options say what a file's bytes are, and what to do with malformed records.
 type Options struct {
-	// Charset is that of a file without a byte-order mark.
-	Charset Charset
+	// Charset is that of a file without a byte-order mark. It is nil for UTF-8.
+	Charset encoding.Encoding
 	// ReplaceInvalid goes on past bytes that are not of the charset, as Spark does. Otherwise they are an error.
 	ReplaceInvalid bool
 	// Ask gives the table's conventions.
-	Ask  Ask
-	Mode Mode
+	Ask Ask
+	// Mode is Permissive if it is empty.
+	Mode string
 	// CorruptColumn names the column, if the table has it, that takes their text; and RescueColumn the one for values that fit no other.
 	CorruptColumn, RescueColumn string
 	// Quarantine, if set, starts the file that keeps those of one split.
@@ -136,13 +138,16 @@ type worker struct {
 	part
 	pass    *Pass
 	decoder Decoder
-	bad     *quarantined
-	// rows, texts and rescued are the batch so far. The last two are nil if they are not wanted, and are padded with NULLs only when needed.
+	bad     Upload
+	// rows, texts and rescued are the batch so far. The last two are padded with NULLs only when needed.
 	rows, texts, rescued *column.Builder
 }
 
 func (w *worker) run(ctx context.Context, p part, emit format.Emit) error {
 	w.part, w.pass = p, &Pass{Context: ctx, Ask: w.options.Ask}
+	if w.rescue >= 0 {
+		w.pass.Rescue = w.addRescued
+	}
 	return p.text.With(ctx, func(text io.ReaderAt) (err error) {
 		cutter, start := p.syntax.cutter(w.pass), p.syntax.Start
 		if p.index > 0 {
@@ -175,7 +180,7 @@ func (w *worker) boundary(text io.ReaderAt, cutter Cutter, index int) (int64, er
 		size = min(size, w.text.size-offset)
 		w.scratch = slices.Grow(w.scratch[:0], int(size))[:size]
 		if err := format.ReadAt(text, w.scratch, offset); err != nil {
-			return 0, w.text.readError(err, 0)
+			return 0, w.text.readError(err)
 		}
 		_, at := CutLine(w.scratch, false)
 		if cutter != nil {
@@ -219,12 +224,8 @@ func (w *worker) read(ctx context.Context, emit format.Emit) error {
 
 func (w *worker) begin(room int) {
 	w.rows = column.NewBuilder(w.arena, w.rowType, room)
-	if w.corrupt >= 0 {
-		w.texts = column.NewBuilder(w.arena, arrow.BinaryTypes.String, room)
-	}
-	if w.rescue >= 0 {
-		w.rescued = column.NewBuilder(w.arena, arrow.BinaryTypes.String, room)
-	}
+	w.texts = column.NewBuilder(w.arena, arrow.BinaryTypes.String, 0)
+	w.rescued = column.NewBuilder(w.arena, arrow.BinaryTypes.String, 0)
 }
 
 // decode adds the current record, unless that is a line which fails and may be part of a record of another shape.
@@ -234,11 +235,12 @@ func (w *worker) decode(ctx context.Context) error {
 		return w.decodeInvalid(ctx, record)
 	}
 	problem := w.decoder.Decode(record, w.rows)
-	if problem == nil && w.rescued == nil && w.options.Placed == nil {
+	if problem == nil && w.options.Placed == nil {
 		return nil
 	}
 	if problem != nil && w.scanner.Recut() {
 		w.rows.Truncate(before)
+		resize(w.rescued, before)
 		w.pass.refusal = nil
 		return nil
 	}
@@ -265,7 +267,7 @@ func (w *worker) flush(emit format.Emit) error {
 	all := column.Batch{Rows: w.rows.Len(), Columns: column.Fields(w.rows.Finish())}
 	insert := func(at int, texts *column.Builder) {
 		if at >= 0 {
-			pad(texts, all.Rows)
+			resize(texts, all.Rows)
 			all.Columns = slices.Insert(all.Columns, at, texts.Finish())
 		}
 	}

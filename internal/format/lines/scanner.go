@@ -2,8 +2,6 @@ package lines
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"io"
 	"slices"
 	"unicode/utf8"
@@ -85,8 +83,8 @@ func (s *Scanner) Scan() bool {
 		if !s.wasCut {
 			s.lines++
 		}
-		if s.suspect && !s.text.replaceInvalid && s.invalidAt() >= 0 {
-			invalid := fault.Failed("MALFORMED_CHARACTER_CODING", "the text is not valid %s", cmp.Or(s.text.charset.name, "UTF-8")).
+		if s.suspect && !s.text.ReplaceInvalid && s.invalidAt() >= 0 {
+			invalid := fault.Failed("MALFORMED_CHARACTER_CODING", "the text is not valid in its encoding, which is UTF-8 by default").
 				WithHint("set the option encoding, such as to windows-1252; or set mode, to go on past such bytes as Spark does")
 			s.err = fault.At(s.place(s.invalidAt()), invalid)
 		}
@@ -164,7 +162,7 @@ func countLines(text []byte) (breaks int, last []byte) {
 func (s *Scanner) fill() {
 	kept := len(s.buf) - s.start
 	if kept > MaxRecordBytes {
-		s.err = s.text.readError(errors.New("the record is longer than 64 MiB"), s.place(0).Line)
+		s.err = fault.At(s.place(0), fault.Failed("FAILED_READ_FILE.NO_HINT", "the record is longer than 64 MiB"))
 		return
 	}
 	from := s.offset + int64(len(s.buf))
@@ -181,13 +179,13 @@ func (s *Scanner) fill() {
 	if s.err == io.EOF && (s.text.size == end || s.text.size == unknownSize) {
 		s.final, s.stop, s.err = true, min(s.stop, end), nil
 	}
-	s.err = s.text.readError(s.err, 0)
+	s.err = s.text.readError(s.err)
 	s.hasCR = bytes.IndexByte(s.buf, '\r') >= 0
-	s.suspect = s.text.charset.firstInvalid(s.buf) >= 0
+	s.suspect = s.text.firstInvalid(s.buf) >= 0
 }
 
 // invalidAt returns the offset in the current record of its first bytes that are not of the charset, or -1.
-func (s *Scanner) invalidAt() int { return s.text.charset.firstInvalid(s.Record()) }
+func (s *Scanner) invalidAt() int { return s.text.firstInvalid(s.Record()) }
 
 // place returns the position of an offset in the current record. It has no line if those before the range cannot be counted.
 func (s *Scanner) place(offset int) fault.Position {

@@ -2,14 +2,19 @@ package lines
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
+	"slices"
+	"strings"
 	"sync"
 
+	"golang.org/x/text/transform"
+
+	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/format"
 )
 
@@ -23,14 +28,16 @@ const (
 // A Text is a file as UTF-8, whatever its compression and charset.
 type Text struct {
 	format.File
-	decompress     decompressor
-	charset        Charset
-	replaceInvalid bool
+	Options
+	// head is how the file starts, once it is decompressed. IsRecoded is set if it is not in UTF-8.
+	head       string
+	decompress decompressor
+	isRecoded  bool
 	// size and all offsets are those of the UTF-8. First is the offset after a byte-order mark.
 	size, first int64
 
 	mu sync.Mutex
-	// marks are the places whose line is known. They are added only when a message needs a line's number.
+	// marks are the places whose line is known, in order. They are added only when a message needs a line's number.
 	marks []Mark
 }
 
@@ -42,7 +49,7 @@ type Mark struct {
 
 // Open finds how a file is compressed and encoded, and refuses one that is not text.
 func Open(ctx context.Context, file format.File, options Options) (*Text, error) {
-	t := &Text{File: file, replaceInvalid: options.ReplaceInvalid, size: file.Size}
+	t := &Text{File: file, Options: options, size: file.Size, marks: []Mark{{}}}
 	size := file.Size
 	if size > readBytes {
 		size = headBytes
@@ -53,9 +60,9 @@ func Open(ctx context.Context, file format.File, options Options) (*Text, error)
 		if size == file.Size {
 			t.File = file.Holding(head) // a small file is fetched once, however often it is then looked at
 		}
-		t.decompress = decompressorOf(head, file.Path)
+		t.decompress = decompressorOf(column.AsString(head), file.Path)
 		if err != nil || t.decompress == nil || size == 0 {
-			return t.readError(err, 0)
+			return t.readError(err)
 		}
 		t.size = unknownSize
 		plain, err := t.reader(content, 0)
@@ -63,17 +70,21 @@ func Open(ctx context.Context, file format.File, options Options) (*Text, error)
 			return err
 		}
 		head, err = io.ReadAll(io.LimitReader(plain, headBytes))
-		return t.readError(err, 0)
+		return t.readError(err)
 	})
-	t.charset = charsetOf(head, options.Charset)
-	what, remedy := foreign(head[:min(len(head), headBytes)])
-	if err == nil && what != "" && !t.charset.isWide() {
+	t.head = string(head[:min(len(head), headBytes)])
+	if strings.HasPrefix(t.head, byteOrderMark) {
+		t.first, t.Charset = int64(len(byteOrderMark)), nil
+	}
+	// Without a charset, the decoder changes a text only if a mark names UTF-16 or UTF-32. Those look like binary data.
+	decoded, _, _ := transform.String(newDecoder(t.head, nil), t.head)
+	isWide := decoded != t.head[t.first:] || strings.HasPrefix(fmt.Sprint(t.Charset), "UTF")
+	what, remedy := foreign(t.head)
+	if err == nil && what != "" && !isWide {
 		err = file.Unreadable("the file is %s, and is read as text", what).WithHint("%s", remedy)
 	}
-	if bytes.HasPrefix(head, []byte(byteOrderMark)) {
-		t.first = int64(len(byteOrderMark))
-	} else if t.charset.Encoding != nil && size > 0 {
-		t.size = unknownSize
+	if size > 0 && (isWide || t.Charset != nil) {
+		t.isRecoded, t.size = true, unknownSize
 	}
 	return t, err
 }
@@ -87,13 +98,13 @@ func (t *Text) reader(content io.ReaderAt, offset int64) (text io.Reader, err er
 	if t.decompress != nil {
 		text, err = t.decompress(text)
 	}
-	if err == nil && t.charset.Encoding != nil {
-		text = t.charset.NewDecoder().Reader(text)
+	if err == nil && t.isRecoded {
+		text = transform.NewReader(text, newDecoder(t.head, t.Charset))
 	}
 	if err == nil {
 		_, err = io.CopyN(io.Discard, text, offset)
 	}
-	return text, t.readError(err, 0)
+	return text, t.readError(err)
 }
 
 // Each moves a scanner over the text's records in order, until visit returns false.
@@ -111,24 +122,19 @@ func (t *Text) Each(pass *Pass, syntax Syntax, visit func(*Scanner) bool) error 
 func (t *Text) linesBefore(content io.ReaderAt, offset int64) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var nearest Mark
-	for _, mark := range t.marks {
-		if nearest.Offset < mark.Offset && mark.Offset <= offset {
-			nearest = mark
-		}
-	}
+	next, _ := slices.BinarySearchFunc(t.marks, offset, func(m Mark, offset int64) int { return cmp.Compare(m.Offset, offset) })
 	var s Scanner
-	s.open(&Text{File: t.File, size: t.size, replaceInvalid: true}, content, nearest, offset, nil, false)
+	s.open(&Text{File: t.File, size: t.size, Options: Options{ReplaceInvalid: true}}, content, t.marks[next-1], offset, nil, false)
 	for s.Scan() { //nolint:revive // the scanner counts
 	}
 	if s.err != nil {
 		return unknownLines
 	}
-	t.marks = append(t.marks, s.Next())
+	t.marks = slices.Insert(t.marks, next, s.Next())
 	return s.Next().Lines
 }
 
-func (t *Text) readError(err error, line int) error {
+func (t *Text) readError(err error) error {
 	const complete = "write files elsewhere and move them in when they are complete"
 	switch {
 	case err == nil:
@@ -138,7 +144,5 @@ func (t *Text) readError(err error, line int) error {
 	case errors.Is(err, io.EOF):
 		return t.Unreadable("the file has become shorter since it was listed").WithHint(complete)
 	}
-	placed := t.Unreadable("%w", err)
-	placed.Position.Line = line
-	return placed
+	return t.Unreadable("%w", err)
 }

@@ -1,7 +1,6 @@
 package lines
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"io"
@@ -11,13 +10,6 @@ import (
 	"github.com/arrowstream/arrowstream/internal/fault"
 	"github.com/arrowstream/arrowstream/internal/format/render"
 )
-
-// A Rescuer is a Decoder that can tell what it left out.
-type Rescuer interface {
-	// Rescue follows the Decode of a record. For each of its rows it lends add
-	// the values that are in no column, as members of a JSON object, each with a comma after it.
-	Rescue(record []byte, add func(members []byte))
-}
 
 // An Upload is a file that appears whole, once it is committed.
 type Upload interface {
@@ -34,9 +26,7 @@ func (w *worker) judge(ctx context.Context, record []byte, problem *Problem, fir
 	if problem != nil && w.pass.refusal != nil {
 		return fault.At(w.scanner.place(problem.Offset), w.pass.refusal)
 	}
-	rescuer, rescues := w.decoder.(Rescuer)
-	rescues = rescues && w.rescued != nil
-	if rescues && problem != nil && problem.Rescuable {
+	if w.rescue >= 0 && problem != nil && problem.Rescuable {
 		problem = &Problem{Offset: problem.Offset, Cause: problem.Cause + "; it is kept in " + w.options.RescueColumn, Tolerated: true}
 	}
 	if problem != nil && !problem.Tolerated {
@@ -45,40 +35,36 @@ func (w *worker) judge(ctx context.Context, record []byte, problem *Problem, fir
 	if problem != nil && w.scan.Warn != nil {
 		w.scan.Warn(&fault.Error{Position: w.scanner.place(problem.Offset), Message: problem.Cause})
 	}
-	if rescues && w.rows.Len() > first {
-		pad(w.rescued, first)
-		rescuer.Rescue(record, w.addRescued)
-	}
 	return nil
 }
 
-func (w *worker) addRescued(members []byte) {
-	if len(members) == 0 {
-		w.rescued.AppendNull()
-		return
-	}
+func (w *worker) addRescued(row int, members []byte) {
+	resize(w.rescued, row)
 	w.scratch = append(append(append(w.scratch[:0], '{'), members...), `"_file_path":`...)
 	w.scratch = append(render.AppendJSONString(w.scratch, []byte(w.text.Path)), '}')
 	w.rescued.AppendBytes(w.scratch)
 }
 
-func pad(texts *column.Builder, rows int) {
+// resize cuts a column to a number of rows, or pads it with NULLs.
+func resize(texts *column.Builder, rows int) {
 	for texts.Len() < rows {
 		texts.AppendNull()
 	}
+	texts.Truncate(rows)
 }
 
 // malformed applies the mode.
 func (w *worker) malformed(ctx context.Context, record []byte, problem *Problem, first int) error {
 	at := w.scanner.place(problem.Offset)
+	resize(w.rescued, first)
 	switch {
 	case w.options.Mode == FailFast:
 		return fault.At(at, fault.Failed("FAILED_READ_FILE.NO_HINT", "malformed record: %s", problem.Cause).
 			WithHint("fix the record, or set mode to PERMISSIVE or DROPMALFORMED to go on past it"))
 	case w.options.Mode == DropMalformed:
 		w.rows.Truncate(first)
-	case w.texts != nil:
-		pad(w.texts, first)
+	case w.corrupt >= 0:
+		resize(w.texts, first)
 		for range w.rows.Len() - first {
 			w.texts.AppendBytes(record)
 		}
@@ -103,25 +89,20 @@ type badRecord struct {
 	Bytes []byte `json:"bytes,omitempty"`
 }
 
-type quarantined struct {
-	upload Upload
-	lines  *bufio.Writer
-}
-
 func (w *worker) quarantine(ctx context.Context, at fault.Position, cause string) error {
 	if w.bad == nil {
 		upload, err := w.options.Quarantine(ctx, w.text.File, w.index)
 		if err != nil {
 			return unkept(err)
 		}
-		w.bad = &quarantined{upload, bufio.NewWriter(upload)}
+		w.bad = upload
 	}
 	record := w.scanner.Record()
 	bad := badRecord{Path: at.File, Record: string(record), Reason: cause, Line: at.Line, Column: at.Column}
 	if !utf8.Valid(record) {
 		bad.Bytes = record
 	}
-	return unkept(json.NewEncoder(w.bad.lines).Encode(bad))
+	return unkept(json.NewEncoder(w.bad).Encode(bad))
 }
 
 // endQuarantine keeps a split's bad records, unless the split has failed.
@@ -131,14 +112,11 @@ func (w *worker) endQuarantine(failure error) error {
 	if bad == nil {
 		return failure
 	}
-	if failure == nil {
-		failure = unkept(bad.lines.Flush())
-	}
 	if failure != nil {
-		bad.upload.Abort()
+		bad.Abort()
 		return failure
 	}
-	return unkept(bad.upload.Commit())
+	return unkept(bad.Commit())
 }
 
 func unkept(err error) error {

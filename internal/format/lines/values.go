@@ -1,6 +1,8 @@
 package lines
 
 import (
+	"strings"
+
 	"github.com/arrowstream/arrowstream/internal/column"
 	"github.com/arrowstream/arrowstream/internal/text"
 	"github.com/arrowstream/arrowstream/internal/types"
@@ -57,9 +59,29 @@ func AppendFraction(b *column.Builder, t *types.Type, s string) bool {
 	return false
 }
 
+// AppendBool adds true or false, in any letter case, or reports that s is neither.
+func AppendBool(b *column.Builder, s string) bool {
+	truth := strings.EqualFold(s, "true")
+	return appendIf(b, truth, truth || strings.EqualFold(s, "false"))
+}
+
 func appendIf[T any](b *column.Builder, value T, ok bool) bool {
 	if ok {
 		column.Append(b, value)
 	}
 	return ok
+}
+
+// Wider returns the type that is inferred for a column with values of two types. That of NULL yields to any.
+func Wider(a, b *types.Type) *types.Type {
+	if a.Kind > b.Kind || a.Kind == b.Kind && a.Precision > b.Precision {
+		a, b = b, a
+	}
+	switch {
+	case a == types.Long && b.Kind == types.KindDecimal:
+		return types.Decimal(max(b.Precision, 20), 0)
+	case a == types.Null, a.Kind == b.Kind, a.IsNumeric() && b.IsNumeric(), a == types.Date && b == types.Timestamp:
+		return b
+	}
+	return types.String
 }
