@@ -75,7 +75,7 @@ type Options struct {
 	Sinks   []sinks.Connector
 	// Stores serve remote addresses, such as s3://. Without any, every path is of this machine.
 	Stores []stores.Driver
-	// HTTPClient, such as http.DefaultClient, reaches the schema registries of from_avro and to_avro.
+	// HTTPClient, such as http.DefaultClient, reaches the schema registries that functions such as from_avro name.
 	// Nil means that none can be used, and then the program need link neither HTTP nor TLS.
 	HTTPClient interface {
 		Do(*http.Request) (*http.Response, error)
