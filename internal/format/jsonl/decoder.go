@@ -99,14 +99,11 @@ func (d *Decoder) Decode(line []byte, rows *column.Builder) *lines.Problem {
 	if at == len(line) {
 		return nil
 	}
-	at = d.rows(at, func(at int) int {
-		d.rescued = d.rescued[:0]
-		end := d.object(d.root, rows, at)
-		if len(d.rescued) > 0 {
-			d.rescue(rows.Len()-1, d.rescued)
-		}
-		return end
-	})
+	if line[at] == '{' { // the commonest record is spared a call through a function value
+		at = d.object(d.root, rows, at)
+	} else {
+		at = d.rows(at, func(at int) int { return d.object(d.root, rows, at) })
+	}
 	if at == broken {
 		rows.Truncate(before)
 		rows.AppendNull()
@@ -130,13 +127,16 @@ func (d *Decoder) DecodeValue(document []byte, b *column.Builder) *lines.Problem
 	default:
 		at, _ = d.value(t, b, at)
 	}
-	if at == broken {
+	switch {
+	case at == broken && d.root.Kind == types.KindStruct:
 		b.Truncate(before)
-		if d.root.Kind == types.KindStruct {
-			endStruct(d.root, b, 0)
-		} else {
-			b.AppendNull()
+		for i := range d.root.children {
+			b.Child(i).AppendNull()
 		}
+		b.EndStruct()
+	case at == broken:
+		b.Truncate(before)
+		b.AppendNull()
 	}
 	return d.problem(at)
 }

@@ -136,7 +136,17 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 		cause := fmt.Sprintf("%q is NULL, because its key is in another letter case here", t.children[miscased].name)
 		d.remark = lines.Problem{Offset: miscasedAt, Cause: cause, Tolerated: true}
 	}
-	endStruct(t, b, set)
+	for i := 0; set < len(t.children); i++ {
+		if field := b.Child(i); field.Len() == row {
+			field.AppendNull()
+			set++
+		}
+	}
+	if len(d.rescued) > 0 && t == d.root {
+		d.rescue(row, d.rescued)
+		d.rescued = d.rescued[:0]
+	}
+	b.EndStruct()
 	return at
 }
 
@@ -148,17 +158,6 @@ func (d *Decoder) leaveOut(t *target, from, to int) {
 		d.rescued = append(render.AppendJSONString(d.rescued, key), ':')
 		d.rescued = append(append(d.rescued, d.data[at:to]...), ',')
 	}
-}
-
-// endStruct ends a row of which some fields are set, with NULL in the others.
-func endStruct(t *target, b *column.Builder, set int) {
-	for i := 0; set < len(t.children); i++ {
-		if field := b.Child(i); field.Len() == b.Len() {
-			field.AppendNull()
-			set++
-		}
-	}
-	b.EndStruct()
 }
 
 // field returns the index of the field that a key stands for, or -1, and whether it may set that field.
