@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -62,7 +64,9 @@ func TestActiveQueriesShareNoNameAndNoCheckpoint(t *testing.T) {
 	// The refusals have not fenced it, and a start that fails holds on to nothing.
 	must(t, first.ProcessAllAvailable(t.Context()))
 	must(t, first.Stop(t.Context()))
-	if _, err := w.QueryName("a").Checkpoint("manager_test.go").Start(t.Context()); err == nil {
+	file := filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(file, nil, 0o666))
+	if _, err := w.QueryName("a").Checkpoint(file).Start(t.Context()); err == nil {
 		t.Fatal("a file was taken for a checkpoint")
 	}
 	start(t, w.QueryName("a").Checkpoint(dir))

@@ -49,7 +49,9 @@ func TestBackupsAndRollbacksKeepTheFilesAlreadyRead(t *testing.T) {
 	}
 	p.expectCopies()
 	p.expect("after batch 7", "checkpoint", "backup", "checkpoint", "backup")
-	check(t, os.RemoveAll(p.path("checkpoint/sources")))
+	for _, path := range p.glob("checkpoint/sources/*/files-*") {
+		check(t, os.Remove(path))
+	}
 	to := p.expect(`error.*files-\w+: .*missing\n.*rollback checkpoint --to (\d)\n`, "run", "pipeline.sql", "--checkpoint=checkpoint", "--trigger=once")[0]
 	p.expect("Rolled", "checkpoint", "rollback", "checkpoint", "--to", to)
 	for _, path := range p.glob("out/part-000000000[^0-" + to + "]-*") {

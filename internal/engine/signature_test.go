@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -56,6 +57,7 @@ func storedTable(ctx context.Context, query string) (table commitlog.Table, err 
 		return table, err
 	}
 	settings := Settings{Settings: functions.Settings{ANSI: true, TimeZone: time.UTC}, Workers: 1, Memory: 1 << 30}
+	settings.HTTPClient = http.DefaultClient // planning sends nothing
 	analyzed, err := plan.Analyze(ctx, statements[0].(*sql.Select).Query, describedStream{}, settings.Settings)
 	if err != nil {
 		return table, err
