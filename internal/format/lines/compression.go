@@ -68,7 +68,7 @@ type hadoopBlocks struct {
 func (h *hadoopBlocks) Read(buf []byte) (int, error) {
 	for len(h.unread) == 0 {
 		err := h.advance()
-		if err == io.EOF && h.left > 0 {
+		if err == io.EOF && h.left > 0 { //nolint:errorlint // io.Reader ends with the bare value
 			err = io.ErrUnexpectedEOF
 		}
 		if err != nil {

@@ -176,7 +176,7 @@ func (s *Scanner) fill() {
 		s.buf, s.err = s.buf[:len(s.buf)+n], err
 	}
 	end := s.offset + int64(len(s.buf))
-	if s.err == io.EOF && (s.text.size == end || s.text.size == unknownSize) {
+	if s.err == io.EOF && (s.text.size == end || s.text.size == unknownSize) { //nolint:errorlint // a wrapped EOF is a failure
 		s.final, s.stop, s.err = true, min(s.stop, end), nil
 	}
 	s.err = s.text.readError(s.err)

@@ -112,7 +112,7 @@ func (t *Text) Each(pass *Pass, syntax Syntax, visit func(*Scanner) bool) error 
 	return t.With(pass.Context, func(content io.ReaderAt) error {
 		var s Scanner
 		s.open(t, content, syntax.Start, t.size, syntax.cutter(pass), syntax.CutsAll)
-		for s.Scan() && visit(&s) && pass.failed() == nil { //nolint:revive // visit does the work
+		for s.Scan() && visit(&s) && pass.failed() == nil { // visit does the work
 		}
 		return cmp.Or(s.err, pass.failed())
 	})
@@ -125,7 +125,7 @@ func (t *Text) linesBefore(content io.ReaderAt, offset int64) int {
 	next, _ := slices.BinarySearchFunc(t.marks, offset, func(m Mark, offset int64) int { return cmp.Compare(m.Offset, offset) })
 	var s Scanner
 	s.open(&Text{File: t.File, size: t.size, Options: Options{ReplaceInvalid: true}}, content, t.marks[next-1], offset, nil, false)
-	for s.Scan() { //nolint:revive // the scanner counts
+	for s.Scan() { // the scanner counts
 	}
 	if s.err != nil {
 		return unknownLines
