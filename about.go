@@ -1,11 +1,11 @@
 package arrowstream
 
 import (
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/expr"
-	"github.com/arrowstream/arrowstream/internal/plan"
-	"github.com/arrowstream/arrowstream/internal/secret"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/secret"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
@@ -14,7 +14,7 @@ type about func(plan.Node) (plan.Node, error)
 
 func describe(n plan.Node) (plan.Node, error) {
 	table := textTable("col_name", "data_type", "comment")
-	for _, field := range engine.SchemaOf(n).Fields {
+	for _, field := range stream.SchemaOf(n).Fields {
 		table.Rows = append(table.Rows, []expr.Expr{expr.String(field.Name), expr.String(field.Type.String()), expr.Null(types.String)})
 	}
 	return table, nil

@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/expr"
-	"github.com/arrowstream/arrowstream/internal/functions"
 	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/functions"
 )
 
 // showFunctions lists the names that fit a pattern, in which * is any text and | parts alternatives.

@@ -9,20 +9,20 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream/fn"
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/plan"
-	"github.com/arrowstream/arrowstream/internal/shared"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/internal/stream"
 )
 
 // A DataFrame describes a table or a stream. It is immutable, and its methods
 // read no data. The first mistake in building one is reported when it is run.
 type DataFrame struct {
 	session  *Session
-	settings engine.Settings
+	settings stream.Settings
 	// catalog has the tables that subqueries in its expressions can name.
 	catalog catalog
 	query   sql.Query
@@ -263,7 +263,7 @@ func (df DataFrame) Schema(ctx context.Context) (*arrow.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return engine.SchemaOf(n).Schema(), nil
+	return stream.SchemaOf(n).Schema(), nil
 }
 
 func (df DataFrame) check() error {

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/arrowstream/arrowstream/fn"
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
 )
 
 // This file has the steps that depend on which columns their input turns out to have.

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/expr"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/functions"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/plan"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/functions"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sources"
 )
@@ -136,7 +136,7 @@ func (n *node) analyze(ctx context.Context) error {
 		} else {
 			stateless = append(stateless, len(n.writers))
 		}
-		if err := n.admit(w, engine.SchemaOf(analyzed)); err != nil {
+		if err := n.admit(w, stream.SchemaOf(analyzed)); err != nil {
 			return err
 		}
 		w.frame.query = expecting(&sql.Derived{At: n.At, Input: w.frame.query, Build: n.byName}, n.dataset)
@@ -144,7 +144,7 @@ func (n *node) analyze(ctx context.Context) error {
 	}
 	for _, i := range stateless {
 		if n.stateful > 0 { // the table for late rows is then for the other flows
-			n.writers[i].late = engine.Target{}
+			n.writers[i].late = stream.Target{}
 		}
 	}
 	return nil

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/plan"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sources"
 )
@@ -225,7 +225,7 @@ func (r *PipelineRun) keepUp(n *node, view Writer, stale <-chan struct{}, ready 
 	if err != nil {
 		return err
 	}
-	foreign := engine.WatchTables(analyzed, view.frame.settings, r.pipeline.session.options.Logger, func(source sources.Source) bool {
+	foreign := stream.WatchTables(analyzed, view.frame.settings, r.pipeline.session.options.Logger, func(source sources.Source) bool {
 		return !slices.ContainsFunc(n.inputs, func(input *node) bool { return source == sources.Source(input.dataset) })
 	})
 	defer func() { err = errors.Join(err, foreign.Close()) }()
@@ -270,7 +270,7 @@ const clockViewPause = time.Minute
 
 // awaitChange returns once a view is stale, a table that others write has changed, or the clock that the view reads has moved on.
 // It waits out a transient error.
-func (r *PipelineRun) awaitChange(ctx context.Context, foreign *engine.TableWatch, stale <-chan struct{}) error {
+func (r *PipelineRun) awaitChange(ctx context.Context, foreign *stream.TableWatch, stale <-chan struct{}) error {
 	var aged <-chan time.Time
 	if foreign.ReadsClock {
 		aged = time.After(cmp.Or(r.pipeline.trigger.trigger.Interval, clockViewPause) - leastViewPause)

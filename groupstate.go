@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/arrowstream/arrowstream/arrowexec"
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/arrowexec/userstate"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/sql"
-	"github.com/arrowstream/arrowstream/internal/userstate"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
 )
 
 // A TimeMode says which clock timeouts and timers go by. The zero value is neither.

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/arrowstream/arrowstream/arrowexec"
-	"github.com/arrowstream/arrowstream/internal/userstate"
+	"github.com/arrowstream/arrowstream/arrowexec/userstate"
 )
 
 // A GroupStateSetup is how a call finds its key. The zero value is a new key in a query without timeouts.

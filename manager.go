@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/progress"
 )
 
@@ -108,7 +108,7 @@ func (m *QueryManager) remove(s *Subscription) {
 }
 
 // start runs a job, and keeps track of it if it is a stream.
-func (m *QueryManager) start(ctx context.Context, job engine.Job) (*Query, error) {
+func (m *QueryManager) start(ctx context.Context, job stream.Job) (*Query, error) {
 	r := &run{manager: m, name: job.Name, at: job.Outputs[0].Position}
 	if job.Checkpoint != nil {
 		r.checkpoint = job.Checkpoint.Locate("")
@@ -117,7 +117,7 @@ func (m *QueryManager) start(ctx context.Context, job engine.Job) (*Query, error
 		}
 	}
 	job.Watcher = r
-	query, err := engine.Start(ctx, job)
+	query, err := stream.Start(ctx, job)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
@@ -130,7 +130,7 @@ func (m *QueryManager) start(ctx context.Context, job engine.Job) (*Query, error
 	return r.query, nil
 }
 
-// A run is a streaming query as its manager sees it, and is that query's engine.Watcher.
+// A run is a streaming query as its manager sees it, and is that query's stream.Watcher.
 type run struct {
 	manager          *QueryManager
 	name, checkpoint string
@@ -161,7 +161,7 @@ func (r *run) leave() {
 	r.manager.runs = slices.DeleteFunc(r.manager.runs, func(other *run) bool { return other == r })
 }
 
-func (r *run) Started(query *engine.Query) {
+func (r *run) Started(query *stream.Query) {
 	r.manager.mu.Lock()
 	defer r.manager.mu.Unlock()
 	r.query = &Query{query}

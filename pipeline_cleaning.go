@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/plan"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/internal/stream"
 )
 
 // checkCleaning refuses a pipeline in which a flow would remove files, by cleanSource, that another flow or a later statement
@@ -39,7 +39,7 @@ func checkCleaningAmong(ctx context.Context, queries []Writer) error {
 func scansOf(ctx context.Context, writers ...Writer) (scans []*plan.Scan) {
 	for _, w := range writers {
 		if analyzed, err := w.frame.analyze(w.prepare(ctx)); err == nil { // starting it reports a fault
-			scans = append(scans, engine.ScansOf(analyzed)...)
+			scans = append(scans, stream.ScansOf(analyzed)...)
 		}
 	}
 	return scans
@@ -48,7 +48,7 @@ func scansOf(ctx context.Context, writers ...Writer) (scans []*plan.Scan) {
 func checkApart(queries [][]*plan.Scan) error {
 	for i, scans := range queries {
 		others := slices.Concat(slices.Concat(queries[:i], queries[i+1:])...)
-		if err := engine.CheckCleaning(scans, others); err != nil {
+		if err := stream.CheckCleaning(scans, others); err != nil {
 			return err
 		}
 	}

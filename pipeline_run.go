@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/state"
 )

@@ -3,12 +3,12 @@ package arrowstream
 import (
 	"context"
 
-	"github.com/arrowstream/arrowstream/internal/engine"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/progress"
 )
 
 // A Query is a running query. It is safe for concurrent use.
-type Query struct{ query *engine.Query }
+type Query struct{ query *stream.Query }
 
 // ID is the same for all runs on one checkpoint.
 func (q *Query) ID() string { return q.query.ID }

@@ -8,10 +8,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/typed"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/typed"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
@@ -27,7 +27,7 @@ func (df DataFrame) batches(ctx context.Context, at fault.Position, accept func(
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		sink := lender{accept: accept, lent: make(chan arrow.RecordBatch), returned: make(chan struct{}, 1)}
-		query, err := Writer{frame: df, target: engine.Target{Sink: sink}, at: at}.Start(ctx)
+		query, err := Writer{frame: df, target: stream.Target{Sink: sink}, at: at}.Start(ctx)
 		if err != nil {
 			yield(nil, err)
 			return

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/lex"
-	"github.com/arrowstream/arrowstream/internal/options"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/options"
 	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
@@ -127,13 +127,13 @@ func (s *Session) drop(statement *sql.DropTable) error {
 func (s *Session) writer(statement sql.Statement, results sinks.Sink) (Writer, error) {
 	switch statement := statement.(type) {
 	case *sql.Select:
-		return Writer{frame: s.frame(statement.Query), target: engine.Target{Sink: results}, at: statement.Pos()}, nil
+		return Writer{frame: s.frame(statement.Query), target: stream.Target{Sink: results}, at: statement.Pos()}, nil
 	case *sql.Insert:
 		return s.insert(statement)
 	case *sql.Describe:
 		frame := s.frame(statement.Query)
 		frame.about = describe
-		return Writer{frame: frame, target: engine.Target{Sink: results}, at: statement.Pos()}, nil
+		return Writer{frame: frame, target: stream.Target{Sink: results}, at: statement.Pos()}, nil
 	case *sql.ShowFunctions:
 		return s.writer(&sql.Select{At: statement.At, Query: showFunctions(statement, s.settings.Settings)}, results)
 	case *sql.DescribeFunction:
@@ -149,7 +149,7 @@ func (s *Session) writer(statement sql.Statement, results sinks.Sink) (Writer, e
 	case *sql.Explain:
 		w, err := s.writer(statement.Statement, results)
 		w.frame.about = explain(w.outputMode(), s.secrets)
-		return Writer{frame: w.frame, target: engine.Target{Sink: results}, at: statement.Pos(), explains: !w.declared}, err
+		return Writer{frame: w.frame, target: stream.Target{Sink: results}, at: statement.Pos(), explains: !w.declared}, err
 	}
 	return Writer{}, sql.Unsupported(statement.Pos(), "this statement", "see docs/sql.md for those that are")
 }
@@ -223,13 +223,13 @@ func (s *Session) writerInto(t *table, frame DataFrame, at Position) (Writer, er
 }
 
 // sideTarget returns the table that one of t's options names for rows that are set aside. Without a name it has no sink.
-func (s *Session) sideTarget(t *table, option, name string) (engine.Target, error) {
+func (s *Session) sideTarget(t *table, option, name string) (stream.Target, error) {
 	if name == "" {
-		return engine.Target{}, nil
+		return stream.Target{}, nil
 	}
 	side, err := s.sinkTable(sql.Ident{Name: name})
 	if err != nil {
-		return engine.Target{}, t.locate(options.Fault(option, err))
+		return stream.Target{}, t.locate(options.Fault(option, err))
 	}
 	return side.target(), nil
 }

@@ -33,17 +33,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/arrowstream/arrowstream/fn"
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/functions"
-	"github.com/arrowstream/arrowstream/internal/keyed"
-	"github.com/arrowstream/arrowstream/internal/options"
-	"github.com/arrowstream/arrowstream/internal/secret"
-	"github.com/arrowstream/arrowstream/internal/shared"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/secret"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
 	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
+	"github.com/arrowstream/arrowstream/internal/sql/functions"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sources"
+	"github.com/arrowstream/arrowstream/state/keyed"
 	"github.com/arrowstream/arrowstream/stores"
 )
 
@@ -101,7 +101,7 @@ type Session struct {
 	secrets *secret.Set
 
 	mu        sync.Mutex
-	settings  engine.Settings
+	settings  stream.Settings
 	variables map[string]string
 	catalog   catalog
 	// forceVacuum is the opposite of the setting retentionCheck.
@@ -117,10 +117,10 @@ func NewSession(options Options) *Session {
 	}
 	secrets := new(secret.Set)
 	options.Env, options.Logger = secrets.Watch(options.Env), secrets.Logger(cmp.Or(options.Logger, slog.Default()))
-	s := &Session{options: options, variables: map[string]string{}, warehouse: "spark-warehouse", settings: engine.Settings{
+	s := &Session{options: options, variables: map[string]string{}, warehouse: "spark-warehouse", settings: stream.Settings{
 		Settings: functions.Settings{ANSI: true, TimeZone: time.UTC, HTTPClient: options.HTTPClient},
 		Workers:  cmp.Or(options.Workers, min(runtime.GOMAXPROCS(0), keyed.KeyGroups)),
-		Memory:   options.MemoryLimit, SpillDir: options.SpillDir, BatchRows: options.BatchRows, MostRestarts: engine.DefaultRestarts, Retain: 100,
+		Memory:   options.MemoryLimit, SpillDir: options.SpillDir, BatchRows: options.BatchRows, MostRestarts: stream.DefaultRestarts, Retain: 100,
 	}}
 	s.secrets, s.settings.Secrets = secrets, secrets
 	s.streams = newQueryManager(options.Logger)
@@ -134,7 +134,7 @@ func NewSession(options Options) *Session {
 	s.err = errors.Join(
 		inRange("the number of workers", int64(options.Workers), keyed.KeyGroups),
 		inRange("the memory limit", options.MemoryLimit, 1<<62),
-		inRange("the rows in a batch", int64(options.BatchRows), engine.MaxBatchRows),
+		inRange("the rows in a batch", int64(options.BatchRows), stream.MaxBatchRows),
 	)
 	return s
 }

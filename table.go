@@ -9,11 +9,11 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/options"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sources"
 )
@@ -178,8 +178,8 @@ func (t *table) with(option sql.Option) (*table, error) {
 	return t.connectors.table(&declared)
 }
 
-func (t *table) target() engine.Target {
-	return engine.Target{Sink: tableSink{t.sink, t}, Columns: t.Columns}
+func (t *table) target() stream.Target {
+	return stream.Target{Sink: tableSink{t.sink, t}, Columns: t.Columns}
 }
 
 // tableSink is a sink whose errors point at its table's declaration.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/typed"
-	"github.com/arrowstream/arrowstream/internal/userstate"
+	"github.com/arrowstream/arrowstream/arrowexec/userstate"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/typed"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
 )
 
 // A Processor is the code of TransformWithState. S is a struct whose fields are

@@ -4,9 +4,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/arrowstream/arrowstream/internal/keyed"
-	"github.com/arrowstream/arrowstream/internal/typed"
-	"github.com/arrowstream/arrowstream/internal/userstate"
+	"github.com/arrowstream/arrowstream/arrowexec/userstate"
+	"github.com/arrowstream/arrowstream/internal/base/typed"
+	"github.com/arrowstream/arrowstream/state/keyed"
 )
 
 // A ValueState is one value of a key's state in TransformWithState.

@@ -8,13 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/commitlog"
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/engine"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/plan"
-	"github.com/arrowstream/arrowstream/internal/shared"
+	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sources"
@@ -24,7 +24,7 @@ import (
 type Writer struct {
 	frame DataFrame
 	// late takes the late rows, and failed those that fail an expression, if they have a sink.
-	target, late, failed engine.Target
+	target, late, failed stream.Target
 	// declared is set if the sink is a table.
 	declared bool
 	// others are the query's further outputs.
@@ -44,7 +44,7 @@ type Writer struct {
 
 // WriteStream returns the writer that sends df's rows to a sink.
 func (df DataFrame) WriteStream(sink sinks.Sink) Writer {
-	return Writer{frame: df, target: engine.Target{Sink: sink}, at: dsl.Caller().Pos()}
+	return Writer{frame: df, target: stream.Target{Sink: sink}, at: dsl.Caller().Pos()}
 }
 
 // Write sends the rows of a DataFrame that reads no stream to a sink, and returns when it has.
@@ -94,14 +94,14 @@ func (w Writer) outputs() []Writer { return append([]Writer{w}, w.others...) }
 // LateRows sends the rows that come after the watermark to a sink, where they would otherwise be dropped.
 // They have all the columns with which they reach a stateful step, and then _source and _watermark.
 func (w Writer) LateRows(sink sinks.Sink) Writer {
-	w.late = engine.Target{Sink: sink}
+	w.late = stream.Target{Sink: sink}
 	return w
 }
 
 // FailedRows sends the rows that fail an expression to a sink, where they would otherwise stop the query.
 // Its columns are the strings source, place, condition, cause and record, which holds the row as JSON.
 func (w Writer) FailedRows(sink sinks.Sink) Writer {
-	w.failed = engine.Target{Sink: sink}
+	w.failed = stream.Target{Sink: sink}
 	return w
 }
 
@@ -201,7 +201,7 @@ func (w Writer) CheckCheckpoint(ctx context.Context) (notes []string, err error)
 	if err != nil {
 		return nil, err
 	}
-	return engine.Check(ctx, job)
+	return stream.Check(ctx, job)
 }
 
 // prepare lets the sources reach the session's stores, and what they have kept in the checkpoint.
@@ -216,7 +216,7 @@ func (w Writer) prepare(ctx context.Context) context.Context {
 	return context.WithValue(ctx, shared.NotesKey{}, func(source string) sources.Notes { return commitlog.ReadNotes(store, source) })
 }
 
-func (w Writer) job(ctx context.Context) (job engine.Job, err error) {
+func (w Writer) job(ctx context.Context) (job stream.Job, err error) {
 	for _, each := range w.outputs() {
 		output, err := each.output(ctx)
 		if err != nil {
@@ -236,8 +236,8 @@ func (w Writer) job(ctx context.Context) (job engine.Job, err error) {
 	return job, fault.At(w.at, err)
 }
 
-func (w Writer) output(ctx context.Context) (*engine.Output, error) {
-	o := &engine.Output{Target: w.target, Settings: w.frame.settings, Position: w.at}
+func (w Writer) output(ctx context.Context) (*stream.Output, error) {
+	o := &stream.Output{Target: w.target, Settings: w.frame.settings, Position: w.at}
 	var err error
 	if o.Plan, err = w.frame.analyze(ctx); err != nil {
 		return nil, err

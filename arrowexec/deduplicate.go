@@ -3,11 +3,11 @@ package arrowexec
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/gather"
-	"github.com/arrowstream/arrowstream/internal/keyed"
-	"github.com/arrowstream/arrowstream/internal/opstate"
 	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/gather"
 	"github.com/arrowstream/arrowstream/state"
+	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // DeduplicateOptions describe dropDuplicates. Its input starts with the key's columns.

@@ -3,8 +3,8 @@ package arrowexec
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/dense"
 	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/dense"
 )
 
 // A Measure is one aggregate over the columns of a batch. Each leaves NULLs out.

@@ -1,9 +1,9 @@
 package arrowexec
 
 import (
-	"github.com/arrowstream/arrowstream/internal/dense"
-	"github.com/arrowstream/arrowstream/internal/vector"
 	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/dense"
+	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/column"
-	"github.com/arrowstream/arrowstream/internal/gather"
-	"github.com/arrowstream/arrowstream/internal/vector"
+	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/gather"
+	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
 // A SortKey orders rows by one column.

@@ -3,10 +3,10 @@ package arrowexec
 import (
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/column"
-	"github.com/arrowstream/arrowstream/internal/gather"
-	"github.com/arrowstream/arrowstream/internal/vector"
+	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/gather"
+	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
 // NewProject returns an operator that computes a column for each of exprs.

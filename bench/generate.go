@@ -16,10 +16,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/arrowstream/arrowstream/internal/column"
-	"github.com/arrowstream/arrowstream/internal/format/parquet"
-	"github.com/arrowstream/arrowstream/internal/format/render"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/parquet"
+	"github.com/arrowstream/arrowstream/internal/io/format/render"
 )
 
 // dataVersion is part of a cached dataset's name. Raise it when the tables or their encoding change.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/arrowstream/arrowstream/internal/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient/kafkatest"
 	"github.com/arrowstream/arrowstream/progress"
 )
 

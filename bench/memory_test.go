@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/column"
+	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/sinks/foreach"
 	"github.com/arrowstream/arrowstream/sources/memory"
 )

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
 //go:embed peers/*.py

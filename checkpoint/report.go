@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/commitlog"
+	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 )
 
 // A Report says what a checkpoint holds.

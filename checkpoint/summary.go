@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/commitlog"
+	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 )
 
 // A summary is what a Report prints. Its JSON is promised to the users of the command.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/arrowstream/arrowstream/internal/dsl"
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/dsl"
 )
 
 // A WindowSpec says which rows a window function sees from each row. It is

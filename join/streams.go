@@ -4,12 +4,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream/arrowexec"
-	"github.com/arrowstream/arrowstream/internal/column"
-	"github.com/arrowstream/arrowstream/internal/gather"
-	"github.com/arrowstream/arrowstream/internal/keyed"
-	"github.com/arrowstream/arrowstream/internal/opstate"
+	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/gather"
 	"github.com/arrowstream/arrowstream/state"
+	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // StreamOptions describe a join of two streams. Conditions and Keep number the

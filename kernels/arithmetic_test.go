@@ -10,9 +10,9 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/column"
-	"github.com/arrowstream/arrowstream/internal/column/columntest"
-	"github.com/arrowstream/arrowstream/internal/vector"
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/base/column/columntest"
+	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
 // exactly returns l op r over the unbounded integers, or nil for a division by zero.

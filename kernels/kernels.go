@@ -15,7 +15,7 @@ package kernels
 import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/arrowstream/arrowstream/internal/column"
+	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
 // An Arena owns the arrays that kernels make, until its Reset, or a Rewind to an earlier

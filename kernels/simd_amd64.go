@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/arrowstream/arrowstream/internal/column"
-	"github.com/arrowstream/arrowstream/internal/vector"
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
 //go:generate go -C ../tools run ./avx2 -pkg kernels -out ../kernels/avx2_amd64.s -stubs ../kernels/avx2_amd64.go

@@ -2,7 +2,7 @@
 
 package kernels
 
-import "github.com/arrowstream/arrowstream/internal/column"
+import "github.com/arrowstream/arrowstream/internal/base/column"
 
 func compareInt32(words []uint64, op Comparison, left, right []int32) {
 	compareNumbers(words, op, left, right)

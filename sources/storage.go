@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/arrowstream/arrowstream/internal/shared"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
 )
 
 // Notes is a folder in the query's checkpoint, for what does not fit in an offset.

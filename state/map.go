@@ -8,10 +8,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/dense"
-	"github.com/arrowstream/arrowstream/internal/keyed"
-	"github.com/arrowstream/arrowstream/internal/vector"
 	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/dense"
+	"github.com/arrowstream/arrowstream/kernels/vector"
+	"github.com/arrowstream/arrowstream/state/keyed"
 )
 
 // MapOptions describe a Map. Types are those that package kernels takes.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
-	"github.com/arrowstream/arrowstream/internal/keyed"
+	"github.com/arrowstream/arrowstream/state/keyed"
 )
 
 // Options configure a Store. The zero value works.

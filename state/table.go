@@ -1,6 +1,6 @@
 package state
 
-import "github.com/arrowstream/arrowstream/internal/keyed"
+import "github.com/arrowstream/arrowstream/state/keyed"
 
 // A Table is part of an operator's state. It is used between micro-batches, by the goroutine
 // that drives the operator, which must follow each micro-batch with Save, Snapshot or Settle.

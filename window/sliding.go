@@ -6,13 +6,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream/arrowexec"
-	"github.com/arrowstream/arrowstream/internal/column"
-	"github.com/arrowstream/arrowstream/internal/dense"
-	"github.com/arrowstream/arrowstream/internal/gather"
-	"github.com/arrowstream/arrowstream/internal/keyed"
-	"github.com/arrowstream/arrowstream/internal/opstate"
-	"github.com/arrowstream/arrowstream/internal/vector"
+	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/dense"
+	"github.com/arrowstream/arrowstream/kernels/gather"
+	"github.com/arrowstream/arrowstream/kernels/vector"
+	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // ByPane returns the aggregation by pane that serves one by window,

@@ -19,8 +19,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/arrowstream/arrowstream/internal/commitlog"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
 // An outputRow is what the pipelines that are killed write to the folder "out".

@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/deltalog"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
 var deltaCommits = flag.Int("delta-commits", 10, "how often each writer, and the compactor, commits to the shared Delta table")

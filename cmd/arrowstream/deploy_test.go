@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient/kafkatest"
 )
 
 // startKubernetes starts an API server on loopback, which runs no pods, and returns kubectl for it.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/fixture"
+	"github.com/arrowstream/arrowstream/internal/testing/fixture"
 )
 
 // projectHere returns the project in the current directory, which has had so many files.

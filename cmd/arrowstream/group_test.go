@@ -19,8 +19,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/arrowstream/arrowstream/internal/kafkaclient/kafkatest"
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
 )
 
 // threeQueries are a windowed aggregate, a session query and a join, over views and clicks of a user at a time.

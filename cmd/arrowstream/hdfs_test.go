@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
 )
 
 func TestOnHDFS(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/arrowstream/arrowstream/internal/format/render"
+	"github.com/arrowstream/arrowstream/internal/io/format/render"
 )
 
 // newLogger returns a log for people, whose times are in UTC as the pipeline's are by default.

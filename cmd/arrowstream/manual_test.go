@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/manual"
-	"github.com/arrowstream/arrowstream/internal/options"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/testing/manual"
 )
 
 // callHere runs the command in this process, which suits what neither waits nor minds its folder.
@@ -197,7 +197,7 @@ func TestTheManualHasEveryConnectorAndOption(t *testing.T) {
 		page := manual.Read(t, "docs/"+name+".md")
 		mentioned := strings.Fields(strings.Join(manual.Code(page.Section(heading)), " "))
 		for _, option := range taken {
-			// A page introduces a path before its sections, and Kafka's properties have a test in internal/manual.
+			// A page introduces a path before its sections, and Kafka's properties have a test in internal/testing/manual.
 			if !slices.Contains(mentioned, option) && option != "path" && !strings.HasPrefix(option, "kafka.") {
 				t.Errorf("%s lacks the option %s", place, option)
 			}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
 )
 
 // TestPeers needs python3 with deltalake, pyarrow and pyspark.

@@ -13,9 +13,9 @@ import (
 	"github.com/peterh/liner"
 	xterm "golang.org/x/term"
 
-	"github.com/arrowstream/arrowstream/internal/lex"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
 func (t terminal) isInteractive() bool { return isTerminal(t.in) }

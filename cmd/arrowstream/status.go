@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/vitals"
+	"github.com/arrowstream/arrowstream/internal/serve/vitals"
 )
 
 const barWidth = 24

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
 )
 
 // runOnNewMachine runs a script in an empty folder, and returns all that it printed.

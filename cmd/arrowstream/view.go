@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/dashboard"
-	"github.com/arrowstream/arrowstream/internal/secret"
-	"github.com/arrowstream/arrowstream/internal/vitals"
+	"github.com/arrowstream/arrowstream/internal/base/secret"
+	"github.com/arrowstream/arrowstream/internal/serve/dashboard"
+	"github.com/arrowstream/arrowstream/internal/serve/vitals"
 )
 
 const (

@@ -19,7 +19,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/vitals"
+	"github.com/arrowstream/arrowstream/internal/serve/vitals"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sinks/noop"
 	"github.com/arrowstream/arrowstream/sources/rate"

@@ -6,9 +6,9 @@
 package sql
 
 import (
-	"github.com/arrowstream/arrowstream/internal/expr"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
 // At is where a part of the tree was written. It may be left zero.

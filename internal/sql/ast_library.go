@@ -1,8 +1,8 @@
 package sql
 
 import (
-	"github.com/arrowstream/arrowstream/internal/types"
-	"github.com/arrowstream/arrowstream/internal/userstate"
+	"github.com/arrowstream/arrowstream/arrowexec/userstate"
+	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
 // This file has the queries that only the Go library makes.

@@ -1,7 +1,7 @@
 package sql
 
 import (
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

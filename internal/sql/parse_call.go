@@ -3,9 +3,9 @@ package sql
 import (
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/expr"
-	"github.com/arrowstream/arrowstream/internal/lex"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
 var dateUnits = strings.Fields("YEAR QUARTER MONTH WEEK DAY DAYOFYEAR HOUR MINUTE SECOND MILLISECOND MICROSECOND")

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
 func (p parser) createDataset(at At, streaming bool) Statement {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/lex"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
 // secretOption matches the names of options whose values no error may quote, even in part.

@@ -3,7 +3,7 @@ package sql
 import (
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
 // window reads what follows OVER or WINDOW name AS: a definition, or the name of one.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/expr"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/lex"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

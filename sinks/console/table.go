@@ -11,7 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/text/width"
 
-	"github.com/arrowstream/arrowstream/internal/format/render"
+	"github.com/arrowstream/arrowstream/internal/io/format/render"
 	"github.com/arrowstream/arrowstream/sinks"
 )
 

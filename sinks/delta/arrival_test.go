@@ -3,7 +3,7 @@ package delta_test
 import (
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/check"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/sources"
 	deltasource "github.com/arrowstream/arrowstream/sources/delta"
 )

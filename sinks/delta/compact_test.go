@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 )
 
 func TestARowIsRewrittenOnceForEachTier(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/deltalog"
-	"github.com/arrowstream/arrowstream/internal/format/parquet"
-	"github.com/arrowstream/arrowstream/internal/format/partition"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/format/parquet"
+	"github.com/arrowstream/arrowstream/internal/io/format/partition"
 	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
 )
 

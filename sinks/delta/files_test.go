@@ -11,8 +11,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/format/formattest"
+	"github.com/arrowstream/arrowstream/internal/io/format/formattest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/sinks/delta"
 	"github.com/arrowstream/arrowstream/sinks/foreach"
 	"github.com/arrowstream/arrowstream/sinks/parquet"

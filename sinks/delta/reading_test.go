@@ -9,8 +9,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/sources"
 	deltasource "github.com/arrowstream/arrowstream/sources/delta"
 )

@@ -12,10 +12,10 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/commitlog"
-	"github.com/arrowstream/arrowstream/internal/format/formattest"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
+	"github.com/arrowstream/arrowstream/internal/io/format/formattest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/delta"
 )

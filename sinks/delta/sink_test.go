@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 const everyType = `SELECT true AS b, 1Y AS i8, 2S AS i16, 3 AS i32, 4L AS i64, 1.5F AS f, 2.5D AS d, 1.25 AS small, 123456789012345678901.5 AS large,

@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/deltalog"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
 )
 

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/deltalog"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 const copyStream = "INSERT INTO t SELECT * FROM STREAM(src)"

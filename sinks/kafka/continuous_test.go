@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/progress"
 )
 

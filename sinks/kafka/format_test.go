@@ -14,9 +14,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/fixture"
-	"github.com/arrowstream/arrowstream/internal/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
+	"github.com/arrowstream/arrowstream/internal/testing/fixture"
 	"github.com/arrowstream/arrowstream/sinks/kafka"
 	kafkasource "github.com/arrowstream/arrowstream/sources/kafka"
 )

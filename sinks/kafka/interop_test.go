@@ -15,8 +15,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 // peer runs testdata/peer.py, which needs confluent-kafka.

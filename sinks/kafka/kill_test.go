@@ -18,8 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 const scriptVariable = "ARROWSTREAM_TEST_SCRIPT"

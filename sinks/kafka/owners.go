@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 
-	"github.com/arrowstream/arrowstream/internal/kafkaclient"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )

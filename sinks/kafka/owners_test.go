@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient/kafkatest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 func TestANewCheckpointDoesNotRepeatATopicsRows(t *testing.T) {

@@ -4,10 +4,10 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/arrowstream/arrowstream/internal/decimal"
-	"github.com/arrowstream/arrowstream/internal/pg"
-	"github.com/arrowstream/arrowstream/internal/text"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/decimal"
+	"github.com/arrowstream/arrowstream/internal/base/text"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
 func numberEncoder(from *types.Type, to *valueType) encoder {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/fixture"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
+	"github.com/arrowstream/arrowstream/internal/testing/fixture"
 	"github.com/arrowstream/arrowstream/sinks/postgres"
 	"github.com/arrowstream/arrowstream/sources/files"
 )

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/pg"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
 // A layout heads each chunk in the spool. It says what the rows are and what to do with them, so that a batch

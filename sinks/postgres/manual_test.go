@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/manual"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
+	"github.com/arrowstream/arrowstream/internal/testing/manual"
 )
 
 func TestTheManualsExample(t *testing.T) {

@@ -12,9 +12,9 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/pg"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/pg"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/sinks/console"
 	"github.com/arrowstream/arrowstream/sinks/postgres"
 	"github.com/arrowstream/arrowstream/sources/files"

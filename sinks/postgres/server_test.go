@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/pg"
+	"github.com/arrowstream/arrowstream/internal/io/pg"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 // password needs escaping in a URL. No output may hold its first word.

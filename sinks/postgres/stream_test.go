@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/check"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sinks/postgres"
 	"github.com/arrowstream/arrowstream/streamtest"

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 const inParis = "SET spark.sql.session.timeZone = Europe/Paris;"

@@ -3,7 +3,7 @@ package delta
 import (
 	"context"
 
-	"github.com/arrowstream/arrowstream/internal/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

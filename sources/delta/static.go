@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/arrowstream/arrowstream/internal/deltalog"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

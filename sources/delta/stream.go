@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/deltalog"
-	"github.com/arrowstream/arrowstream/internal/options"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sources"
 	"github.com/arrowstream/arrowstream/sources/internal/arrival"

@@ -9,9 +9,9 @@ import (
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
 
-	"github.com/arrowstream/arrowstream/internal/arrowipc"
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/column/columntest"
+	"github.com/arrowstream/arrowstream/internal/base/column/columntest"
+	"github.com/arrowstream/arrowstream/internal/io/arrowipc"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 func avroFile(t *testing.T, name, word string) string {

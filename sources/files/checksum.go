@@ -11,7 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/arrowstream/arrowstream/internal/format"
+	"github.com/arrowstream/arrowstream/internal/io/format"
 )
 
 const (

@@ -13,12 +13,12 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/format"
-	"github.com/arrowstream/arrowstream/internal/format/lines"
-	"github.com/arrowstream/arrowstream/internal/format/partition"
-	"github.com/arrowstream/arrowstream/internal/options"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format"
+	"github.com/arrowstream/arrowstream/internal/io/format/lines"
+	"github.com/arrowstream/arrowstream/internal/io/format/partition"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

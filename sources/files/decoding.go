@@ -10,16 +10,16 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/arrowstream/arrowstream/internal/format"
-	"github.com/arrowstream/arrowstream/internal/format/arrowfile"
-	"github.com/arrowstream/arrowstream/internal/format/avrofile"
-	"github.com/arrowstream/arrowstream/internal/format/csv"
-	"github.com/arrowstream/arrowstream/internal/format/jsonl"
-	"github.com/arrowstream/arrowstream/internal/format/lines"
-	"github.com/arrowstream/arrowstream/internal/format/parquet"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/options"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format"
+	"github.com/arrowstream/arrowstream/internal/io/format/arrowfile"
+	"github.com/arrowstream/arrowstream/internal/io/format/avrofile"
+	"github.com/arrowstream/arrowstream/internal/io/format/csv"
+	"github.com/arrowstream/arrowstream/internal/io/format/jsonl"
+	"github.com/arrowstream/arrowstream/internal/io/format/lines"
+	"github.com/arrowstream/arrowstream/internal/io/format/parquet"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
 // binaries are the formats whose files state their own columns.

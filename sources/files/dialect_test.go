@@ -14,9 +14,9 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/format"
-	"github.com/arrowstream/arrowstream/internal/format/formattest"
+	"github.com/arrowstream/arrowstream/internal/io/format"
+	"github.com/arrowstream/arrowstream/internal/io/format/formattest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

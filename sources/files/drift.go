@@ -7,9 +7,9 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/arrowstream/arrowstream/internal/format"
-	"github.com/arrowstream/arrowstream/internal/format/parquet"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format"
+	"github.com/arrowstream/arrowstream/internal/io/format/parquet"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

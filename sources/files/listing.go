@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/format/partition"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/format/partition"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
 // list returns the files that are wanted, or with a nil function all, oldest first.

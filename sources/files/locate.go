@@ -8,7 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/arrowstream/arrowstream/internal/format"
+	"github.com/arrowstream/arrowstream/internal/io/format"
 )
 
 // An origin is the file that a split reads, and which of that file's splits it is.

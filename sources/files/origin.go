@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"strings"
 
-	origins "github.com/arrowstream/arrowstream/internal/origin"
+	origins "github.com/arrowstream/arrowstream/internal/io/origin"
 )
 
 // origin returns the folder to which the files' names are relative, and globs that cover the files that are read.

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/format/formattest"
+	"github.com/arrowstream/arrowstream/internal/io/format/formattest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

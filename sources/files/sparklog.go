@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
 // sparkLogFolder is where Spark's file sink lists its committed files. Any others beside it are those of failed tasks.

@@ -24,7 +24,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/arrowstream/arrowstream/internal/check"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 	flightsink "github.com/arrowstream/arrowstream/sinks/flight"
 	"github.com/arrowstream/arrowstream/sources/flight"
 )

@@ -13,11 +13,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/flight/gen/flight"
 	"google.golang.org/grpc"
 
-	"github.com/arrowstream/arrowstream/internal/arrowipc"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/flightserver"
-	"github.com/arrowstream/arrowstream/internal/options"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/arrowipc"
+	"github.com/arrowstream/arrowstream/internal/io/flightserver"
 	"github.com/arrowstream/arrowstream/sources"
 	"github.com/arrowstream/arrowstream/sources/internal/inbox"
 )

@@ -7,8 +7,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream"
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/fixture"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
+	"github.com/arrowstream/arrowstream/internal/testing/fixture"
 	"github.com/arrowstream/arrowstream/sinks/foreach"
 )
 

@@ -9,11 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/commitlog"
-	"github.com/arrowstream/arrowstream/internal/manual"
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
-	"github.com/arrowstream/arrowstream/internal/objstore/storetest"
+	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/storetest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
+	"github.com/arrowstream/arrowstream/internal/testing/manual"
 	"github.com/arrowstream/arrowstream/stores/s3"
 )
 

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/arrowstream/arrowstream/internal/arrowipc"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/flightserver"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/arrowipc"
+	"github.com/arrowstream/arrowstream/internal/io/flightserver"
 	"github.com/arrowstream/arrowstream/sources/internal/inbox"
 )
 

@@ -8,7 +8,7 @@ import (
 	"context"
 	"maps"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
 func staleLeader(p partition, epoch, seen int32) error {

@@ -11,11 +11,11 @@ import (
 	"maps"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/kafkaclient"
-	"github.com/arrowstream/arrowstream/internal/options"
-	"github.com/arrowstream/arrowstream/internal/task"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/task"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

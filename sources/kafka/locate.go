@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/arrowstream/arrowstream/internal/kafkaclient"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 )
 
 // An extent is what a split has emitted: so many rows, which are those of its span before an offset.

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/kafkaclient"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 	"github.com/arrowstream/arrowstream/sources/internal/arrival"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/kafkaclient"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 )
 
 func (s settings) failsOnLoss() bool { return s.FailOnDataLoss == nil || *s.FailOnDataLoss }

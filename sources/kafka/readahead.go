@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/arrowstream/arrowstream/internal/kafkaclient"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 )
 
 // A cursor is an offset in a partition of one topic, as opposed to others that have had its name.

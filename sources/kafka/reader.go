@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/kafkaclient"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/kafkaclient"
-	"github.com/arrowstream/arrowstream/internal/task"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/task"
+	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 )
 
 // A subscription selects partitions.

@@ -6,7 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/arrowstream/arrowstream/internal/column"
+	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
 // The Kinesis Producer Library aggregates messages as these bytes, a protocol buffer, and that buffer's MD5.

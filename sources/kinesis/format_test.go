@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/fixture"
+	"github.com/arrowstream/arrowstream/internal/testing/fixture"
 )
 
 // formatStream returns a stream that was split at a fixed time, and a consumer of it in the current directory.

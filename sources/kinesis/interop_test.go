@@ -17,7 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kinesis"
 	"github.com/aws/aws-sdk-go-v2/service/kinesis/types"
 
-	"github.com/arrowstream/arrowstream/internal/check"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 // startMoto returns the address of a server that has an empty stream, and a client of it.

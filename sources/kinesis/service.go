@@ -15,9 +15,9 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/arrowstream/arrowstream/internal/awsconfig"
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/awsconfig"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
 // A service makes the calls for one stream. Goroutines may share it.

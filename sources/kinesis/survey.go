@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
 // survey keeps a cursor for each shard that the stream retains, and none for any other.

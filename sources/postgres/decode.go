@@ -6,10 +6,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/civil"
-	"github.com/arrowstream/arrowstream/internal/column"
-	"github.com/arrowstream/arrowstream/internal/pg"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/civil"
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
 // A decoder adds a value that is in the server's binary form, and is not NULL.

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/pg"
+	"github.com/arrowstream/arrowstream/internal/io/pg"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

@@ -8,7 +8,7 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

@@ -9,9 +9,9 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/options"
-	"github.com/arrowstream/arrowstream/internal/types"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/sources"
 	"github.com/arrowstream/arrowstream/sources/internal/inbox"
 )

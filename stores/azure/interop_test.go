@@ -14,10 +14,10 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/remote"
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
-	"github.com/arrowstream/arrowstream/internal/objstore/storetest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/storetest"
 )
 
 // shortPages spares a test the 5,000 blobs that fill a page.

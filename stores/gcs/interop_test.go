@@ -12,9 +12,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
-	"github.com/arrowstream/arrowstream/internal/objstore/storetest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/storetest"
 )
 
 // asDocumented adds two rules of the JSON API that the emulator lacks: a rewrite

@@ -6,8 +6,8 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/remote"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 )
 
 // A resumable upload takes its condition when it starts, before it is known whether the name must be new.

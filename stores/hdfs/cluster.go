@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/arrowstream/arrowstream/internal/objstore/remote"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 )
 
 // A cluster is a remote.Service. It speaks WebHDFS because the Go client of the

@@ -13,8 +13,8 @@ import (
 	"os/user"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/remote"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 	"github.com/arrowstream/arrowstream/stores"
 )
 

@@ -15,8 +15,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
-	"github.com/arrowstream/arrowstream/internal/objstore/storetest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/storetest"
 )
 
 // A model of WebHDFS, after its documentation, keeps files in a folder and lists two at a time.

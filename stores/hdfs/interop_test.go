@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"testing"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/remote"
-	"github.com/arrowstream/arrowstream/internal/objstore/servertest"
-	"github.com/arrowstream/arrowstream/internal/objstore/storetest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/storetest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 func TestMiniCluster(t *testing.T) {

@@ -19,9 +19,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
 
-	"github.com/arrowstream/arrowstream/internal/awsconfig"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/remote"
+	"github.com/arrowstream/arrowstream/internal/io/awsconfig"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 )
 
 // A bucket is a remote.Service. Its client is replaced if the bucket proves to be in another region.

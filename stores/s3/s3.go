@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/arrowstream/arrowstream/internal/awsconfig"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/remote"
+	"github.com/arrowstream/arrowstream/internal/io/awsconfig"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 	"github.com/arrowstream/arrowstream/stores"
 )
 

@@ -14,10 +14,10 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
-	"github.com/arrowstream/arrowstream/internal/check"
-	"github.com/arrowstream/arrowstream/internal/objstore"
-	"github.com/arrowstream/arrowstream/internal/objstore/remote"
-	"github.com/arrowstream/arrowstream/internal/objstore/storetest"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
+	"github.com/arrowstream/arrowstream/internal/io/objstore/storetest"
+	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
 func mock(t *testing.T, handler http.HandlerFunc) objstore.Store {

@@ -16,6 +16,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"golang.org/x/tools/go/packages"
@@ -75,4 +76,9 @@ func run(folder string, write bool) error {
 	return nil
 }
 
-func isInternal(path string) bool { return strings.Contains(path+"/", "/internal/") }
+// machinery matches the subpackages that hold the workings of a public package. They change with the engine, as internal ones do.
+var machinery = regexp.MustCompile(`/(arrowexec|window|join|kernels|state|checkpoint)/`)
+
+func isInternal(path string) bool {
+	return strings.Contains(path+"/", "/internal/") || machinery.MatchString(path)
+}

@@ -1,4 +1,4 @@
-// Avx2 generates the AVX2 loops of the package that -pkg names. Run it with `go generate ./kernels ./internal/...`.
+// Avx2 generates the AVX2 loops of the package that -pkg names. Run it with `go generate ./kernels/...`.
 //
 // Each loop does whole vectors only, and leaves the rest to its Go twin.
 package main

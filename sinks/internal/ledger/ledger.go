@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/sinks"
 )
 

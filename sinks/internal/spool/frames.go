@@ -12,8 +12,8 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/objstore"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
 // A part is what one lane wrote: frames, either in the receipt or in a file of some size.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/arrowstream/arrowstream/internal/fault"
-	"github.com/arrowstream/arrowstream/internal/shared"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
 	"github.com/arrowstream/arrowstream/sources"
 )
 

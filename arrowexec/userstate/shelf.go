@@ -1,0 +1,107 @@
+package userstate
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/arrowstream/arrowstream/arrowexec"
+	"github.com/arrowstream/arrowstream/internal/base/typed"
+	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/dense"
+	"github.com/arrowstream/arrowstream/kernels/gather"
+	"github.com/arrowstream/arrowstream/kernels/vector"
+	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state/opstate"
+)
+
+// A shelf is the table of one variable.
+type shelf struct {
+	variable
+	isTimers bool
+	table    *keyed.Table
+	values   *dense.Values
+}
+
+// uncounted is a store whose entries are no rows of state to the user.
+type uncounted struct{ dense.Store }
+
+func (uncounted) Rows() int64 { return 0 }
+
+func newShelf(env arrowexec.Env, v variable, keys []arrow.DataType, scratch, isTimers bool) *shelf {
+	s := &shelf{variable: v, isTimers: isTimers}
+	s.table = opstate.NewTable(env, keyed.Spec{Keys: keys, Placing: len(keys), Grain: keyed.ExpiryGrain, Scratch: scratch, NewValues: func() dense.Store {
+		if s.values = dense.NewValues(v.shape.SQL.Arrow()); isTimers {
+			return uncounted{s.values}
+		}
+		return s.values
+	}})
+	return s
+}
+
+func (v variable) cellOf(state unsafe.Pointer) *Cell { return (*Cell)(unsafe.Add(state, v.cell)) }
+
+// load fills the variable in each of states from the entry beside it in ids.
+func (s *shelf) load(a *kernels.Arena, ids []int32, states typed.Addresses, moment *Moment) error {
+	expiry := int64(keyed.Never)
+	if s.ttl > 0 {
+		expiry = moment.Clock + s.ttl
+	}
+	var found []int32
+	var to typed.Addresses
+	for i, id := range ids {
+		*s.cellOf(states[i]) = Cell{Moment: moment, Exists: id != dense.NoID, Expiry: expiry}
+		if id != dense.NoID {
+			found, to = append(found, id), append(to, unsafe.Add(states[i], s.stored))
+		}
+	}
+	return s.decode(a, s.values.Get(a, found), to)
+}
+
+// changed returns the rows of states in which the variable was written, or those in which it was removed.
+func (s *shelf) changed(states typed.Addresses, exists bool) (rows []int32) {
+	for row, state := range states {
+		if cell := s.cellOf(state); cell.Changed && cell.Exists == exists {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows
+}
+
+// store saves the variable of each of states in which it has changed.
+func (s *shelf) store(a *kernels.Arena, keys arrowexec.Batch, states typed.Addresses) error {
+	if rows := s.changed(states, false); len(rows) > 0 {
+		ids, err := s.table.Find(a, gather.Selected(a, keys, rows).Columns, len(rows))
+		if err != nil {
+			return err
+		}
+		s.table.Delete(a, slices.DeleteFunc(ids, func(id int32) bool { return id == dense.NoID }))
+	}
+	rows := s.changed(states, true)
+	if len(rows) == 0 {
+		return nil
+	}
+	ids, _, err := s.table.Insert(a, gather.Selected(a, keys, rows).Columns, len(rows))
+	if err == nil {
+		s.write(a, ids, rows, states, arrowexec.NoTime)
+	}
+	return err
+}
+
+// rearm is store for timers that are being fired. Those that are not written stay due, and so are removed.
+func (s *shelf) rearm(a *kernels.Arena, ids []int32, states typed.Addresses, fired int64) {
+	rows := s.changed(states, true)
+	s.write(a, vector.Pick(a, ids, rows), rows, states, fired)
+}
+
+// write has the entries expire no sooner than just after a time.
+func (s *shelf) write(a *kernels.Arena, ids, rows []int32, states typed.Addresses, after int64) {
+	from := make(typed.Addresses, len(rows))
+	s.table.Touch(ids)
+	for i, row := range rows {
+		from[i] = unsafe.Add(states[row], s.stored)
+		s.table.Schedule(ids[i], max(s.cellOf(states[row]).Expiry, after+1))
+	}
+	s.values.Set(a, ids, s.shape.Encode(a, from))
+}

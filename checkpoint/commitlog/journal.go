@@ -1,0 +1,191 @@
+package commitlog
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/sources"
+)
+
+// Journal returns the journal of the source with the given name, which all its readings share.
+func (l *Log) Journal(source string) sources.Journal {
+	return journal{l, source, folderIn(journalsFolder, source)}
+}
+
+// A journal's entries are created only if their names are free, so all runs agree on each.
+type journal struct {
+	log            *Log
+	source, folder string
+}
+
+func (j journal) Recover(ctx context.Context) (entries []sources.Entry, next int64, err error) {
+	l := j.log
+	entries, uploads, err := listJournal(ctx, l.store, j.folder)
+	if err != nil {
+		return nil, 0, unreadable(err)
+	}
+	next = j.planned()
+	if _, entries = cutEntries(entries, l.Last.entriesRead()[j.folder]-1); len(entries) > 0 {
+		latest := entries[len(entries)-1].Number
+		next, err = max(next, latest+1), l.secure(ctx, entryName(j.folder, latest))
+	}
+	// If this is still the latest run, any later one finds all that it has found.
+	if err := cmp.Or(err, l.checkEpoch(ctx)); err != nil {
+		return nil, 0, l.failed(err)
+	}
+	return entries, next, l.failed(l.delete(ctx, uploads))
+}
+
+// planned returns the most entries that any offset counts. Their numbers are used up, even if they are lost.
+func (j journal) planned() (entries int64) {
+	offsets := j.log.Pending
+	if offsets == nil && j.log.Last != nil {
+		offsets = &j.log.Last.Offsets
+	}
+	if offsets == nil {
+		return 0
+	}
+	for name, offset := range offsets.Sources {
+		if name == j.source || strings.HasPrefix(name, j.source+"#") {
+			entries = max(entries, offset.Entries)
+		}
+	}
+	return entries
+}
+
+func (j journal) Append(ctx context.Context, number int64, write func(io.Writer) error) error {
+	err := j.create(ctx, entryName(j.folder, number), write)
+	if errors.Is(err, fs.ErrExist) {
+		err = errOvertaken{}
+	} else if err != nil {
+		return j.log.failed(err)
+	}
+	// If no later run has claimed the checkpoint by now, any that does will find this entry.
+	return j.log.failed(cmp.Or(j.log.checkEpoch(ctx), err))
+}
+
+// errOvertaken is a passing fault: a restart recovers the entry, which was never acknowledged.
+type errOvertaken struct{}
+
+func (errOvertaken) Error() string   { return "a superseded run has added an entry to a journal" }
+func (errOvertaken) Temporary() bool { return true }
+
+// create seals an entry as it goes by, since it may be too large to be worth a copy.
+func (j journal) create(ctx context.Context, name string, write func(io.Writer) error) error {
+	sum := crc32.New(castagnoli)
+	if err := write(sum); err != nil {
+		return err
+	}
+	upload, err := j.log.store.Create(ctx, name)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriterSize(upload, 16<<10)
+	_, _ = out.Write(firstLine(sum.Sum32())) // Flush reports a failure
+	if err := cmp.Or(write(out), out.Flush()); err != nil {
+		upload.Abort()
+		return err
+	}
+	return upload.CommitNew()
+}
+
+func (j journal) Read(ctx context.Context, number int64) ([]byte, error) {
+	return getSealed(ctx, j.log.store, entryName(j.folder, number))
+}
+
+func entryName(folder string, number int64) string { return fmt.Sprintf("%s/%012d", folder, number) }
+
+func entryNames(folder string, entries []sources.Entry) (names []string) {
+	for _, e := range entries {
+		names = append(names, entryName(folder, e.Number))
+	}
+	return names
+}
+
+// cutEntries returns the entries before a number, and the rest.
+func cutEntries(entries []sources.Entry, number int64) (before, rest []sources.Entry) {
+	at, _ := slices.BinarySearchFunc(entries, number, func(e sources.Entry, number int64) int { return cmp.Compare(e.Number, number) })
+	return entries[:at], entries[at:]
+}
+
+// entriesRead returns, by the folder of each stream's journal, how many entries all its readings have passed. C may be nil.
+func (c *Commit) entriesRead() map[string]int64 {
+	if c == nil {
+		return nil
+	}
+	read := map[string]int64{}
+	for source, readings := range c.Readings {
+		least := c.Sources[source].Entries
+		for n := 2; n <= len(readings); n++ {
+			least = min(least, c.Sources[fmt.Sprintf("%s#%d", source, n)].Entries)
+		}
+		read[folderIn(journalsFolder, source)] = least
+	}
+	return read
+}
+
+// listJournal returns a journal's entries in order, and its unfinished files.
+func listJournal(ctx context.Context, store objstore.Store, folder string) (entries []sources.Entry, uploads []string, err error) {
+	files, err := store.List(ctx, folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	}
+	for _, file := range files {
+		if number, err := strconv.ParseInt(file.Name, 10, 64); err == nil {
+			entries = append(entries, sources.Entry{Number: number, Size: file.Size})
+		} else if objstore.IsUpload(file.Name) {
+			uploads = append(uploads, folder+"/"+file.Name)
+		}
+	}
+	return entries, uploads, err
+}
+
+// journals has the entries of each journal, by its folder.
+type journals map[string][]sources.Entry
+
+func listJournals(ctx context.Context, store objstore.Store) (journals, error) {
+	folders, err := store.List(ctx, journalsFolder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, unreadable(err)
+	}
+	all := journals{}
+	for _, f := range folders {
+		if folder := journalsFolder + "/" + f.Name; f.Folder {
+			if all[folder], _, err = listJournal(ctx, store, folder); err != nil {
+				return nil, unreadable(err)
+			}
+		}
+	}
+	return all, nil
+}
+
+// neededAfter returns the entries that a restart from a commit, or from none, must
+// find: the last that was read, and all after it. A gap is there as its first entry.
+func (all journals) neededAfter(last *Commit) (names []string) {
+	read := last.entriesRead()
+	for folder, entries := range all {
+		_, entries = cutEntries(entries, read[folder]-1)
+		for i, e := range entries {
+			if names = append(names, entryName(folder, e.Number)); i+1 < len(entries) && entries[i+1].Number > e.Number+1 {
+				names = append(names, entryName(folder, e.Number+1))
+			}
+		}
+	}
+	for folder, count := range read {
+		if count > 0 {
+			names = append(names, entryName(folder, count-1))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

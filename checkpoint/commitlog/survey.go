@@ -1,0 +1,279 @@
+package commitlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+)
+
+// A survey reads a checkpoint to its end, whatever is damaged, to learn which batches can be restored.
+type survey struct {
+	*Log
+	// deep means that state files and notes are read, and not only found.
+	deep     bool
+	found    listing
+	journals journals
+	// batches are those with a commit, in order, and whole those of them that can be restored.
+	batches []int64
+	whole   []Span
+
+	mu      sync.Mutex
+	commits map[int64]*commitRecord
+	// faults has the error of each bad file. One that is missing is damage only if it is needed.
+	faults map[string]error
+	needed map[string]bool
+	// lastBad has, for each journal, the latest entry that the last batch had read and that cannot be read again.
+	lastBad map[string]int64
+}
+
+func takeSurvey(ctx context.Context, store objstore.Store, deep bool) (s *survey, err error) {
+	if err := requireCheckpoint(ctx, store); err != nil {
+		return nil, err
+	}
+	var failure error
+	_ = reread(func() error { // damage is a finding here
+		s = &survey{Log: &Log{store: store}, deep: deep, commits: map[int64]*commitRecord{}, faults: map[string]error{}, needed: map[string]bool{}}
+		if failure = s.take(ctx); failure != nil {
+			return failure
+		}
+		for _, err := range s.damage() {
+			if isMissing(err) {
+				return err
+			}
+		}
+		return nil
+	})
+	return s, failure
+}
+
+func (s *survey) take(ctx context.Context) (err error) {
+	if err := s.readHead(ctx); err != nil {
+		return err
+	}
+	s.batches = s.committed(s.found)
+	err = inParallel(ctx, s.batches, func(ctx context.Context, batch int64) error {
+		record, err := s.readCommit(ctx, batch)
+		if err == nil {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			record.State, s.commits[batch] = nil, record
+			s.retained = max(s.retained, record.Retained)
+			return nil
+		}
+		return s.note(err, false)
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.checkFiles(ctx); err != nil {
+		return err
+	}
+	if err := s.checkJournals(ctx); err != nil {
+		return err
+	}
+	s.followChains()
+	return nil
+}
+
+// note keeps the error for a damaged file, and returns any other.
+func (s *survey) note(err error, needed bool) error {
+	d, ok := errors.AsType[*damage](err)
+	if !ok {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.faults[d.name], s.needed[d.name] = err, needed || s.needed[d.name]
+	return nil
+}
+
+// readHead reads what a run does when it opens the checkpoint.
+func (s *survey) readHead(ctx context.Context) (err error) {
+	if s.found, err = listAll(ctx, s.store); err != nil {
+		return err
+	}
+	if err := s.readStart(ctx, s.found); err != nil {
+		if err := cmp.Or(s.note(err, true), s.inferLineage(ctx)); err != nil {
+			return err
+		}
+	}
+	if s.lineage == nil && len(s.faults) == 0 {
+		return s.note(s.readMetadata(ctx, metadataName), true)
+	}
+	err = cmp.Or(s.note(s.readMetadata(ctx, twinName), true), s.note(s.readMetadata(ctx, metadataName), true))
+	if err != nil || s.lineage == nil {
+		return err
+	}
+	return s.note(s.readTail(ctx, s.found), true)
+}
+
+// inferLineage stands in for a start record: a run's batches count from its first commit until a later run's first.
+func (s *survey) inferLineage(ctx context.Context) error {
+	first := map[int64]int64{}
+	for _, e := range s.found.entries {
+		if known, ok := first[e.epoch]; e.kind == commitKind && (!ok || e.batch < known) {
+			first[e.epoch] = e.batch
+		}
+	}
+	for _, epoch := range slices.Sorted(maps.Keys(first)) {
+		copying, err := s.isCopying(ctx, epoch)
+		if err := s.note(err, false); err != nil {
+			return err
+		}
+		if !copying {
+			s.lineage = s.lineage.extend(reign{epoch, first[epoch]}, 0)
+		}
+	}
+	return nil
+}
+
+// checkFiles looks at each file that a commit names, and in a deep survey at all other records too.
+func (s *survey) checkFiles(ctx context.Context) error {
+	sizes, sealed := map[string]int64{}, map[string]bool{}
+	for _, c := range s.commits {
+		if c.StateSize > 0 {
+			sizes[s.lineage.entry(c.Batch, stateKind).name()] = c.StateSize
+		}
+		if c.Base.Size > 0 {
+			sizes[s.lineage.entry(c.Base.Batch, snapshotKind).name()] = c.Base.Size
+		}
+		for _, name := range c.notes() {
+			sealed[name] = true
+		}
+	}
+	for _, e := range s.found.entries {
+		if s.deep && (e.kind == claimKind || e.kind == offsetsKind) {
+			sealed[e.name()] = true
+		}
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(sizes)), maps.Keys(sealed))
+	return inParallel(ctx, names, func(ctx context.Context, name string) (err error) {
+		switch {
+		case !s.deep:
+			err = orMissing(s.store, name, objstore.Probe(ctx, s.store, name))
+		case sealed[name]:
+			_, err = getSealed(ctx, s.store, name)
+		default:
+			err = s.readStateFile(ctx, name, sizes[name], func(string, []byte) error { return nil })
+		}
+		return s.note(err, false)
+	})
+}
+
+// checkJournals looks at each entry that exists, and for those that a restart needs.
+func (s *survey) checkJournals(ctx context.Context) (err error) {
+	if s.journals, err = listJournals(ctx, s.store); err != nil {
+		return err
+	}
+	good := map[string]bool{}
+	for folder, entries := range s.journals {
+		names := entryNames(folder, entries)
+		if s.deep {
+			err = inParallel(ctx, names, func(ctx context.Context, name string) error {
+				_, err := getSealed(ctx, s.store, name)
+				return s.note(err, false)
+			})
+		}
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			good[name] = s.faults[name] == nil
+		}
+	}
+	for _, name := range s.journals.neededAfter(s.Last) {
+		if !good[name] {
+			_ = s.note(cmp.Or(s.faults[name], missing(s.store, name)), true)
+		}
+	}
+	s.lastBad = map[string]int64{}
+	for folder, read := range s.Last.entriesRead() {
+		for read > 0 && good[entryName(folder, read-1)] {
+			read--
+		}
+		s.lastBad[folder] = read - 1
+	}
+	return nil
+}
+
+// followChains finds the batches that have all their files.
+func (s *survey) followChains() {
+	// broken is the latest batch so far whose own state cannot be read, and cause the file at fault.
+	broken, cause, previous, inSpan := int64(-1), "", int64(-1), false
+	for _, batch := range s.batches {
+		if batch > previous+1 {
+			broken, cause = batch-1, s.lineage.entry(batch-1, commitKind).name()
+		}
+		for _, kind := range []string{stateKind, commitKind} {
+			if name := s.lineage.entry(batch, kind).name(); s.faults[name] != nil {
+				broken, cause = batch, name
+			}
+		}
+		lacks := []string{cause}
+		if c := s.commits[batch]; c != nil {
+			if lacks = s.lacks(c); broken >= c.firstDelta() {
+				lacks = append(lacks, cause)
+			}
+		}
+		for _, name := range lacks {
+			_ = s.note(cmp.Or(s.faults[name], missing(s.store, name)), batch >= s.retained)
+		}
+		if len(lacks) == 0 && !inSpan {
+			s.whole = append(s.whole, Span{First: batch})
+		}
+		if previous, inSpan = batch, len(lacks) == 0; inSpan {
+			s.whole[len(s.whole)-1].Last = batch
+		}
+	}
+}
+
+// lacks returns the bad files among a commit's notes, its snapshot, and the entries that would be read again after it.
+func (s *survey) lacks(c *commitRecord) []string {
+	names := c.notes()
+	if c.Base.Size > 0 {
+		names = append(names, s.lineage.entry(c.Base.Batch, snapshotKind).name())
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return s.faults[name] == nil })
+	for folder, read := range c.entriesRead() {
+		if bad, ok := s.lastBad[folder]; ok && bad >= read {
+			names = append(names, entryName(folder, bad))
+		}
+	}
+	return names
+}
+
+// damage leaves out what is missing because it was trimmed.
+func (s *survey) damage() (all []error) {
+	for _, name := range slices.Sorted(maps.Keys(s.faults)) {
+		if err := s.faults[name]; s.needed[name] || !isMissing(err) {
+			all = append(all, err)
+		}
+	}
+	return all
+}
+
+// spanOf returns the whole batches around a batch, if that is whole itself.
+func (s *survey) spanOf(batch int64) (Span, bool) {
+	for _, span := range s.whole {
+		if span.First <= batch && batch <= span.Last && s.commits[batch] != nil {
+			return span, true
+		}
+	}
+	return Span{}, false
+}
+
+func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelCalls)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,68 @@
+package avro
+
+import (
+	"encoding/binary"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/io/schemaregistry"
+)
+
+// In Confluent's framing a value is in Avro's encoding, with one exception: if the whole schema is "bytes", its length is left out.
+
+// ParseRegistered reads a registry's schema, after those that define the types it refers to.
+func ParseRegistered(registered schemaregistry.Schema) (*Schema, error) {
+	p, parsed := newParser(), map[string]bool{}
+	for _, reference := range registered.References {
+		if parsed[reference.Text] { // one schema may define several of the names
+			continue
+		}
+		parsed[reference.Text] = true
+		if _, err := p.parse(reference.Text); err != nil {
+			return nil, err
+		}
+	}
+	return p.parse(registered.Text)
+}
+
+// Writers returns what reads the framed records of a subject, whichever schemas they were written with, as the reader's schema.
+func Writers(subject schemaregistry.Subject, reader *Schema) *schemaregistry.Writers {
+	compile := func(registered schemaregistry.Schema) (func() schemaregistry.Decoder, error) {
+		writer, err := ParseRegistered(registered)
+		if err != nil {
+			return nil, err
+		}
+		program, err := Compile(writer, reader)
+		if writer.kind == kindBytes {
+			return program.newBareDecoder, err
+		}
+		return func() schemaregistry.Decoder { return program.Decode }, err
+	}
+	return &schemaregistry.Writers{Subject: subject, Compile: compile}
+}
+
+// newBareDecoder returns a decoder of bytes that lack their length.
+func (p *Program) newBareDecoder() schemaregistry.Decoder {
+	var whole []byte
+	return func(value []byte, rows *column.Builder) error {
+		whole = appendBytes(whole[:0], value)
+		return p.Decode(whole, rows)
+	}
+}
+
+// ForFrames returns the encoder of a schema as it must write after a frame.
+func (encode Encoder) ForFrames(s *Schema) Encoder {
+	if s.kind != kindBytes {
+		return encode
+	}
+	return func(arr arrow.Array) Appender {
+		appendValue := encode(arr)
+		return func(buf []byte, row int) ([]byte, error) {
+			start := len(buf)
+			buf, err := appendValue(buf, row)
+			_, lengthSize := binary.Varint(buf[start:])
+			return append(buf[:start], buf[start+lengthSize:]...), err
+		}
+	}
+}

@@ -1,0 +1,154 @@
+// Package deltalog reads and writes the log of a Delta Lake table, as delta-io/delta's PROTOCOL.md defines it.
+package deltalog
+
+import (
+	"fmt"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/text"
+)
+
+// An Action is a line of a commit or a row of a checkpoint. At most one of its fields is set.
+type Action struct {
+	Txn      *Txn      `json:"txn,omitempty" sql:"txn"`
+	Add      *Add      `json:"add,omitempty" sql:"add"`
+	Remove   *Remove   `json:"remove,omitempty" sql:"remove"`
+	Metadata *Metadata `json:"metaData,omitempty" sql:"metaData"`
+	Protocol *Protocol `json:"protocol,omitempty" sql:"protocol"`
+	Domain   *Domain   `json:"domainMetadata,omitempty" sql:"domainMetadata"`
+	Sidecar  *Sidecar  `json:"sidecar,omitempty" sql:"sidecar"`
+	Info     *Info     `json:"commitInfo,omitempty" sql:"-"`
+}
+
+// A Txn records how far an application has written.
+type Txn struct {
+	AppID       string `json:"appId" sql:"appId"`
+	Version     int64  `json:"version" sql:"version"`
+	LastUpdated *int64 `json:"lastUpdated,omitempty" sql:"lastUpdated"`
+}
+
+// An Add makes a file's rows part of the table. Times are in milliseconds.
+type Add struct {
+	Path             string             `json:"path" sql:"path"`
+	PartitionValues  map[string]*string `json:"partitionValues" sql:"partitionValues"`
+	Size             int64              `json:"size" sql:"size"`
+	ModificationTime int64              `json:"modificationTime" sql:"modificationTime"`
+	DataChange       bool               `json:"dataChange" sql:"dataChange"`
+	Stats            *string            `json:"stats,omitempty" sql:"stats"`
+	Tags             map[string]*string `json:"tags,omitempty" sql:"tags"`
+	Deletions        *DeletionVector    `json:"deletionVector,omitempty" sql:"deletionVector"`
+}
+
+// A Remove takes them out again, and stays as a tombstone for as long as the file must be kept.
+type Remove struct {
+	Path              string             `json:"path" sql:"path"`
+	DeletionTimestamp int64              `json:"deletionTimestamp" sql:"deletionTimestamp"`
+	DataChange        bool               `json:"dataChange" sql:"dataChange"`
+	Extended          bool               `json:"extendedFileMetadata" sql:"extendedFileMetadata"`
+	PartitionValues   map[string]*string `json:"partitionValues" sql:"partitionValues"`
+	Size              *int64             `json:"size,omitempty" sql:"size"`
+	Deletions         *DeletionVector    `json:"deletionVector,omitempty" sql:"deletionVector"`
+}
+
+// Removal returns the action that undoes a.
+func (a *Add) Removal(dataChange bool) Action {
+	return Action{Remove: &Remove{
+		Path: a.Path, DeletionTimestamp: time.Now().UnixMilli(), DataChange: dataChange,
+		Extended: true, PartitionValues: a.PartitionValues, Size: new(a.Size), Deletions: a.Deletions,
+	}}
+}
+
+// Key tells a file from all others, and from itself with other rows deleted.
+func (a *Add) Key() string { return fileKey(a.Path, a.Deletions) }
+
+func fileKey(uri string, deletions *DeletionVector) string {
+	if deletions == nil {
+		return Unescape(uri)
+	}
+	return fmt.Sprint(Unescape(uri), "\x00", deletions.StorageType, deletions.PathOrInline, "@", deletions.offset())
+}
+
+// Escape returns a file's name as the log has it, which is a URI.
+func Escape(name string) string { return (&url.URL{Path: name}).EscapedPath() }
+
+// Unescape is the inverse of Escape.
+func Unescape(uri string) string {
+	if name, err := url.PathUnescape(uri); err == nil {
+		return name
+	}
+	return uri
+}
+
+// IsAbsolute reports whether a path in the log does not start at the table's folder.
+func IsAbsolute(uri string) bool {
+	first, _, _ := strings.Cut(uri, "/")
+	return path.IsAbs(uri) || strings.HasSuffix(first, ":")
+}
+
+// Metadata is the table's schema and properties.
+type Metadata struct {
+	ID               string            `json:"id" sql:"id"`
+	Name             *string           `json:"name,omitempty" sql:"name"`
+	Description      *string           `json:"description,omitempty" sql:"description"`
+	Format           Format            `json:"format" sql:"format"`
+	SchemaString     string            `json:"schemaString" sql:"schemaString"`
+	PartitionColumns []string          `json:"partitionColumns" sql:"partitionColumns"`
+	CreatedTime      *int64            `json:"createdTime,omitempty" sql:"createdTime"`
+	Configuration    map[string]string `json:"configuration" sql:"configuration"`
+}
+
+// A Format is that of the data files.
+type Format struct {
+	Provider string            `json:"provider" sql:"provider"`
+	Options  map[string]string `json:"options" sql:"options"`
+}
+
+// Is reports whether a property has a value, in any letter case.
+func (m *Metadata) Is(property, value string) bool {
+	return strings.EqualFold(m.Configuration[property], value)
+}
+
+// FileRetention is how long a file is kept after it has been removed from the table.
+func (m *Metadata) FileRetention() (time.Duration, error) {
+	return m.duration("delta.deletedFileRetentionDuration", 7*24*time.Hour)
+}
+
+func (m *Metadata) duration(property string, unset time.Duration) (time.Duration, error) {
+	value, set := m.Configuration[property]
+	if !set {
+		return unset, nil
+	}
+	const day, century = 24 * time.Hour, 36500
+	months, days, micros, err := text.ParseInterval(value)
+	if err != nil || months != 0 || days < 0 || micros < 0 {
+		return 0, fault.Failed("", "the table's property %s is %q, which is not a length of time such as 'interval 7 days'", property, value)
+	}
+	return time.Duration(min(days, century))*day + time.Duration(min(micros, century*day.Microseconds()))*time.Microsecond, nil
+}
+
+// A Domain is some application's own metadata, which checkpoints must keep.
+type Domain struct {
+	Domain        string `json:"domain" sql:"domain"`
+	Configuration string `json:"configuration" sql:"configuration"`
+	Removed       bool   `json:"removed" sql:"removed"`
+}
+
+// A Sidecar holds some of a checkpoint's files.
+type Sidecar struct {
+	Path string `json:"path" sql:"path"`
+}
+
+// Info says who made a commit and why. Any JSON is allowed in it, so all its fields take any.
+type Info struct {
+	InCommitTimestamp any `json:"inCommitTimestamp,omitempty"`
+	Timestamp         any `json:"timestamp,omitempty"`
+	Operation         any `json:"operation,omitempty"`
+	Parameters        any `json:"operationParameters,omitempty"`
+	IsBlindAppend     any `json:"isBlindAppend,omitempty"`
+	Engine            any `json:"engineInfo,omitempty"`
+	ID                any `json:"txnId,omitempty"`
+}

@@ -1,0 +1,137 @@
+package deltalog
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"path"
+	"strings"
+
+	"github.com/RoaringBitmap/roaring/v2"
+
+	"github.com/arrowstream/arrowstream/internal/io/format"
+)
+
+// A DeletionVector says where to find the numbers of a file's rows that are no longer in the table.
+type DeletionVector struct {
+	StorageType  string `json:"storageType" sql:"storageType"`
+	PathOrInline string `json:"pathOrInlineDv" sql:"pathOrInlineDv"`
+	Offset       *int32 `json:"offset,omitempty" sql:"offset"`
+	SizeInBytes  int32  `json:"sizeInBytes" sql:"sizeInBytes"`
+	Cardinality  int64  `json:"cardinality" sql:"cardinality"`
+}
+
+var errDamagedVector = errors.New("it is damaged")
+
+// offset is by default just past the version byte of the vector's file.
+func (v *DeletionVector) offset() int64 {
+	if v.Offset == nil {
+		return 1
+	}
+	return int64(*v.Offset)
+}
+
+// URI returns the vector's file as the log would name it, or "" if it is inline.
+func (v *DeletionVector) URI() (string, error) {
+	const uuidLength = 20 // in Z85
+	switch prefix := len(v.PathOrInline) - uuidLength; {
+	case v.StorageType == "i":
+		return "", nil
+	case v.StorageType == "p":
+		return v.PathOrInline, nil
+	case v.StorageType == "u" && prefix >= 0:
+		if id, ok := fromZ85(v.PathOrInline[prefix:]); ok {
+			return Escape(path.Join(v.PathOrInline[:prefix], fmt.Sprintf("deletion_vector_%x-%x-%x-%x-%x.bin", id[:4], id[4:6], id[6:8], id[8:10], id[10:]))), nil
+		}
+	}
+	return "", fmt.Errorf("the deletion vector %q of storage type %q cannot be found", v.PathOrInline, v.StorageType)
+}
+
+func fromZ85(text string) (data []byte, ok bool) {
+	const digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+	var word uint32
+	for i := range len(text) {
+		digit := strings.IndexByte(digits, text[i])
+		if digit < 0 {
+			return nil, false
+		}
+		if word = word*85 + uint32(digit); i%5 == 4 {
+			data, word = binary.BigEndian.AppendUint32(data, word), 0
+		}
+	}
+	return data, len(text)%5 == 0
+}
+
+func (l Log) deleted(ctx context.Context, v *DeletionVector) (*roaring.Bitmap, error) {
+	uri, err := v.URI()
+	if err != nil {
+		return nil, err
+	}
+	data, ok := fromZ85(v.PathOrInline)
+	if uri != "" {
+		data, err = l.readVector(ctx, uri, v)
+	} else if !ok {
+		err = errDamagedVector
+	}
+	if err != nil {
+		return nil, err
+	}
+	rows, err := parseVector(data)
+	if err == nil && int64(rows.GetCardinality()) != v.Cardinality {
+		err = errDamagedVector
+	}
+	return rows, err
+}
+
+// readVector returns what a file has between a size and a checksum.
+func (l Log) readVector(ctx context.Context, uri string, v *DeletionVector) ([]byte, error) {
+	store, name, err := l.resolve(ctx, uri)
+	if err != nil {
+		return nil, err
+	}
+	file, err := store.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close() //nolint:errcheck // nothing was written
+	size := int64(v.SizeInBytes)
+	if size < 0 || v.offset() < 0 || v.offset()+4+size+4 > file.Size() {
+		return nil, errDamagedVector
+	}
+	framed := make([]byte, 4+size+4)
+	if err := format.ReadAt(file, framed, v.offset()); err != nil {
+		return nil, err
+	}
+	data := framed[4 : 4+size]
+	if int64(binary.BigEndian.Uint32(framed)) != size || binary.BigEndian.Uint32(framed[4+size:]) != crc32.ChecksumIEEE(data) {
+		return nil, errDamagedVector
+	}
+	return data, nil
+}
+
+// parseVector takes the portable form of a 64-bit Roaring bitmap, whose first bucket is enough for 4 billion rows.
+func parseVector(data []byte) (*roaring.Bitmap, error) {
+	const magic = 1681511377
+	var header struct {
+		Magic   uint32
+		Buckets uint64
+	}
+	rows, from := roaring.New(), bytes.NewReader(data)
+	if binary.Read(from, binary.LittleEndian, &header) != nil || header.Magic != magic {
+		return nil, errDamagedVector
+	}
+	if header.Buckets == 0 {
+		return rows, nil
+	}
+	var high uint32
+	if binary.Read(from, binary.LittleEndian, &high) != nil || header.Buckets > 1 || high != 0 {
+		return nil, errors.New("it has rows past the 4 billionth")
+	}
+	if _, err := rows.ReadFrom(from); err != nil {
+		return nil, errDamagedVector
+	}
+	return rows, nil
+}

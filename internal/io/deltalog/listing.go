@@ -1,0 +1,187 @@
+package deltalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"sort"
+	"strconv"
+	"time"
+
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+)
+
+// A Listing is what the log's folder held at some moment.
+type Listing struct {
+	Log
+	entries []objstore.Entry
+	// commits and checkpoints are in ascending order. The checkpoints have all their parts.
+	commits     []stamp
+	checkpoints []checkpoint
+	// isRecent means that it starts at the last checkpoint. Earliest, FirstFrom and Clean need the whole log.
+	isRecent bool
+}
+
+type stamp struct {
+	version int64
+	written time.Time
+}
+
+type checkpoint struct {
+	version int64
+	files   []objstore.Entry
+}
+
+// checkpointName matches what follows the version in a classic, a multi-part and a UUID-named checkpoint.
+var checkpointName = regexp.MustCompile(`^\.checkpoint\.(?:parquet|\d{10}\.(\d{10})\.parquet|[0-9a-fA-F-]{36}\.(?:json|parquet))$`)
+
+func cutVersion(name string) (version int64, rest string, ok bool) {
+	const digits = 20
+	if len(name) <= digits {
+		return 0, "", false
+	}
+	number, err := strconv.ParseUint(name[:digits], 10, 63)
+	return int64(number), name[digits:], err == nil
+}
+
+// List lists the log, which is empty if there is no table.
+func (l Log) List(ctx context.Context) (*Listing, error) {
+	entries, err := l.Store.List(ctx, folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, l.Unreadable("", "%w", err)
+	}
+	return l.listingOf(entries), nil
+}
+
+// ListRecent lists the log from the version that _last_checkpoint names, so that its cost does not grow with the table's age.
+// That file is only a hint: if it is missing, damaged or names no whole checkpoint, all the log is listed.
+func (l Log) ListRecent(ctx context.Context) (*Listing, error) {
+	var last struct{ Version int64 }
+	hint, err := objstore.Get(ctx, l.Store, folder+"/_last_checkpoint")
+	if err == nil {
+		err = json.Unmarshal(hint, &last)
+	}
+	var entries []objstore.Entry
+	if err == nil {
+		entries, err = objstore.ListAfter(ctx, l.Store, folder, fmt.Sprintf("%020d", last.Version))
+	}
+	if objstore.IsTemporary(err) {
+		return nil, l.Unreadable("", "%w", err)
+	}
+	listing := l.listingOf(entries)
+	if err != nil || len(listing.checkpoints) == 0 {
+		return l.List(ctx)
+	}
+	listing.isRecent = true
+	return listing, nil
+}
+
+// loadFromWholeLog is for a version that a recent listing does not reach.
+func (l *Listing) loadFromWholeLog(ctx context.Context, version int64, detail Detail) (*Snapshot, error) {
+	whole, err := l.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return whole.Load(ctx, version, detail)
+}
+
+func (l Log) listingOf(entries []objstore.Entry) *Listing {
+	listing := &Listing{Log: l, entries: entries}
+	parts := map[[2]int64][]objstore.Entry{}
+	for _, e := range entries {
+		version, rest, ok := cutVersion(e.Name)
+		if ok && rest == ".json" {
+			listing.commits = append(listing.commits, stamp{version, e.Modified})
+		} else if match := checkpointName.FindStringSubmatch(rest); match != nil && ok && e.Size > 0 {
+			files := []objstore.Entry{e}
+			if count, err := strconv.ParseInt(match[1], 10, 64); err == nil {
+				key := [2]int64{version, count}
+				if parts[key] = append(parts[key], e); int64(len(parts[key])) != count {
+					continue
+				}
+				files = parts[key]
+			}
+			listing.checkpoints = append(listing.checkpoints, checkpoint{version, files})
+		}
+	}
+	return listing
+}
+
+// Latest returns the newest version, or -1.
+func (l *Listing) Latest() int64 {
+	latest := int64(-1)
+	if n := len(l.commits); n > 0 {
+		latest = l.commits[n-1].version
+	}
+	if n := len(l.checkpoints); n > 0 {
+		latest = max(latest, l.checkpoints[n-1].version)
+	}
+	return latest
+}
+
+// Earliest returns the oldest version that still has its commit.
+func (l *Listing) Earliest() int64 {
+	if len(l.commits) == 0 {
+		return l.Latest() + 1
+	}
+	return l.commits[0].version
+}
+
+// FirstFrom returns the first version that was committed at or after a time, which is past the latest if none was.
+// The time of a commit is the one it states if the table has in-commit timestamps, and otherwise its file's.
+func (l *Listing) FirstFrom(ctx context.Context, from time.Time, table *Metadata) (version int64, err error) {
+	late := func(c stamp) bool { return !c.written.Truncate(time.Millisecond).Before(from) }
+	stating := len(l.commits) // the first commit that states its time
+	if table.Is("delta.enableInCommitTimestamps", "true") {
+		since, _ := strconv.ParseInt(table.Configuration["delta.inCommitTimestampEnablementVersion"], 10, 64) // unset, it is 0
+		stating = sort.Search(len(l.commits), func(i int) bool { return l.commits[i].version >= since })
+	}
+	first := stating + sort.Search(len(l.commits)-stating, func(i int) bool {
+		c := l.commits[stating+i]
+		commit, readErr := l.Read(ctx, c.version)
+		if err = errors.Join(err, readErr); commit != nil && len(commit.Actions) > 0 && commit.Actions[0].Info != nil {
+			if millis, ok := commit.Actions[0].Info.InCommitTimestamp.(float64); ok {
+				c.written = time.UnixMilli(int64(millis))
+			}
+		}
+		return late(c)
+	})
+	// The times of files count only before those that are stated, as copying a table changes them.
+	if earlier := slices.IndexFunc(l.commits[:stating], late); first == stating && earlier >= 0 {
+		first = earlier
+	}
+	if first == len(l.commits) {
+		return l.Latest() + 1, err
+	}
+	return l.commits[first].version, err
+}
+
+// Clean deletes the commits and checkpoints that only versions older than the table's retention need, oldest first.
+func (l *Listing) Clean(ctx context.Context, table *Metadata) error {
+	retention, err := table.duration("delta.logRetentionDuration", 30*24*time.Hour)
+	if err != nil || table.Is("delta.enableExpiredLogCleanup", "false") {
+		return err
+	}
+	expiry, expired, kept := time.Now().Add(-retention), int64(-1), int64(0)
+	for i := 0; i < len(l.commits) && l.commits[i].written.Before(expiry); i++ {
+		expired = l.commits[i].version
+	}
+	for _, c := range l.checkpoints {
+		if c.version <= expired {
+			kept = c.version
+		}
+	}
+	for _, e := range l.entries {
+		version, _, ok := cutVersion(e.Name)
+		if abandoned := objstore.IsUpload(e.Name) && time.Since(e.Modified) > 24*time.Hour; abandoned || ok && version < kept {
+			if err := l.Store.Delete(ctx, folder+"/"+e.Name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,257 @@
+package deltalog
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/parquet"
+)
+
+// maxDepth is the deepest nesting of types that is read.
+const maxDepth = 100
+
+// A Field is a column, a struct's field, an array's element, or a map's key or value. The schema is one without a name.
+type Field struct {
+	Name     string
+	Type     *types.Type
+	Nullable bool
+	Metadata map[string]any
+	// Parts are the fields inside a nested type.
+	Parts []*Field
+	// physical is its name in the files of a table that maps its columns.
+	physical string
+}
+
+var primitives = map[string]*types.Type{
+	"boolean": types.Boolean, "byte": types.Byte, "short": types.Short, "integer": types.Int, "long": types.Long,
+	"float": types.Float, "double": types.Double, "string": types.String, "binary": types.Binary,
+	"date": types.Date, "timestamp": types.Timestamp, "timestamp_ntz": types.TimestampNTZ, "void": types.Null,
+}
+
+type object = map[string]any
+
+// Schema parses the table's.
+func (m *Metadata) Schema() (*Field, error) {
+	decoder := json.NewDecoder(strings.NewReader(m.SchemaString))
+	decoder.UseNumber()
+	var tree any
+	if err := decoder.Decode(&tree); err != nil {
+		return nil, fmt.Errorf("its schema is damaged: %w", err)
+	}
+	schema, err := parseType("", tree, false, 0)
+	if err == nil && schema.Type.Kind != types.KindStruct {
+		err = fmt.Errorf("its schema is %s, and not a struct", schema.Type)
+	}
+	if err == nil && m.MapsColumns() { // a table that does not may have inherited such names from one that does
+		schema.takePhysicalNames()
+	}
+	return schema, err
+}
+
+func (f *Field) takePhysicalNames() {
+	f.physical, _ = f.Metadata["delta.columnMapping.physicalName"].(string)
+	for _, part := range f.Parts {
+		part.takePhysicalNames()
+	}
+}
+
+func parseType(name string, tree, nullable any, depth int) (*Field, error) {
+	f, nested := &Field{Name: name, Nullable: nullable != false}, object{}
+	switch tree := tree.(type) {
+	case string:
+		if f.Type = primitives[tree]; strings.HasPrefix(tree, "decimal") {
+			f.Type, _ = types.Parse(tree) // nil, if it is no type, is reported below
+		}
+		if f.Type == nil {
+			return nil, fmt.Errorf("the column %q has the type %s, which is not supported", name, tree)
+		}
+		return f, nil
+	case object:
+		nested = tree
+	}
+	if depth == maxDepth {
+		return nil, fmt.Errorf("its schema is nested more than %d deep", maxDepth)
+	}
+	var err error
+	add := func(name string, tree, nullable, metadata any) {
+		if err == nil {
+			var part *Field
+			if part, err = parseType(name, tree, nullable, depth+1); err == nil {
+				part.Metadata, _ = metadata.(object)
+				f.Parts = append(f.Parts, part)
+			}
+		}
+	}
+	kind := types.KindStruct
+	switch fields, _ := nested["fields"].([]any); nested["type"] {
+	case "array":
+		kind = types.KindArray
+		add(name, nested["elementType"], nested["containsNull"], nil)
+	case "map":
+		kind = types.KindMap
+		add(name, nested["keyType"], false, nil)
+		add(name, nested["valueType"], nested["valueContainsNull"], nil)
+	case "struct":
+		for _, field := range fields {
+			field, _ := field.(object)
+			name, _ := field["name"].(string)
+			add(name, field["type"], field["nullable"], field["metadata"])
+		}
+	case "udt":
+		return parseType(name, nested["sqlType"], nullable, depth+1)
+	default:
+		return nil, fmt.Errorf("the column %q has no type that is known", name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return f.WithParts(kind, f.Parts), nil
+}
+
+// WithParts returns a copy of f that is a nested type of the given parts.
+func (f Field) WithParts(kind types.Kind, parts []*Field) *Field {
+	switch f.Parts = parts; kind {
+	case types.KindArray:
+		f.Type = types.Array(parts[0].Type)
+	case types.KindMap:
+		f.Type = types.Map(parts[0].Type, parts[1].Type)
+	default:
+		f.Type = types.Struct()
+		for _, part := range parts {
+			f.Type.Fields = append(f.Type.Fields, types.Field{Name: part.Name, Type: part.Type})
+		}
+	}
+	return &f
+}
+
+// NewField returns a field that may be NULL, or says why a table cannot have it.
+func NewField(name string, t *types.Type) (*Field, error) {
+	refuse := func(condition, hint, format string, args ...any) (*Field, error) {
+		return nil, fault.Invalid(fault.Position{}, condition, format, args...).WithHint("%s", hint)
+	}
+	if t.Kind == types.KindNull || types.KindYearMonth <= t.Kind && t.Kind <= types.KindCalendar {
+		return refuse("DELTA_UNSUPPORTED_DATA_TYPES", "CAST it to another type, such as STRING", "a Delta table cannot hold the column %q of type %s", name, t)
+	}
+	if strings.ContainsAny(name, " ,;{}()\n\t=") {
+		return refuse("DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES", "rename it with AS", "the name %q has a space or one of ,;{}()=, which a Delta table's columns cannot", name)
+	}
+	f := &Field{Name: name, Type: t, Nullable: true}
+	for i, inner := range PartsOf(name, t) {
+		part, err := NewField(inner.Name, inner.Type)
+		if err != nil {
+			return nil, err
+		}
+		part.Nullable = t.Kind != types.KindMap || i > 0
+		f.Parts = append(f.Parts, part)
+	}
+	return f, nil
+}
+
+// PartsOf returns the types inside a field's, in the order of Field.Parts.
+func PartsOf(name string, t *types.Type) []types.Field {
+	switch t.Kind {
+	case types.KindArray:
+		return []types.Field{{Name: name, Type: t.Elem}}
+	case types.KindMap:
+		return []types.Field{{Name: name, Type: t.Key}, {Name: name, Type: t.Elem}}
+	}
+	return t.Fields
+}
+
+// String returns a schema as Metadata holds it.
+func (f *Field) String() string {
+	data, _ := json.Marshal(f.tree()) // it holds only what JSON gave
+	return string(data)
+}
+
+func (f *Field) tree() any {
+	switch f.Type.Kind {
+	case types.KindArray:
+		return object{"type": "array", "elementType": f.Parts[0].tree(), "containsNull": f.Parts[0].Nullable}
+	case types.KindMap:
+		return object{"type": "map", "keyType": f.Parts[0].tree(), "valueType": f.Parts[1].tree(), "valueContainsNull": f.Parts[1].Nullable}
+	case types.KindStruct:
+		fields := []object{}
+		for _, part := range f.Parts {
+			fields = append(fields, object{"name": part.Name, "type": part.tree(), "nullable": part.Nullable, "metadata": orEmpty(part.Metadata)})
+		}
+		return object{"type": "struct", "fields": fields}
+	}
+	for name, t := range primitives {
+		if t.Kind == f.Type.Kind {
+			return name
+		}
+	}
+	return f.Type.String()
+}
+
+func orEmpty[V any](m map[string]V) map[string]V {
+	if m == nil {
+		return map[string]V{}
+	}
+	return m
+}
+
+// Part returns a struct's field of that name, in any letter case, or nil.
+func (f *Field) Part(name string) *Field {
+	if i := f.Type.Index(name); i >= 0 {
+		return f.Parts[i]
+	}
+	return nil
+}
+
+// find returns the first field in f, at any depth, with a key in its metadata that starts so.
+func (f *Field) find(prefix string) *Field {
+	for key := range f.Metadata {
+		if strings.HasPrefix(key, prefix) {
+			return f
+		}
+	}
+	for _, part := range f.Parts {
+		if found := part.find(prefix); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// storedName is the field's in partition values, statistics and files.
+func (f *Field) storedName() string { return cmp.Or(f.physical, f.Name) }
+
+// Stores reports whether files with the schema f hold a column of another version, whatever it was then called.
+func (f *Field) Stores(column *Field) bool {
+	return slices.ContainsFunc(f.Parts, func(own *Field) bool { return strings.EqualFold(own.storedName(), column.storedName()) })
+}
+
+func (f *Field) mapping(byID bool) *parquet.Mapping {
+	m := &parquet.Mapping{Name: f.Name, Stored: f.storedName()}
+	if number, ok := f.Metadata["delta.columnMapping.id"].(json.Number); ok && byID {
+		id, _ := number.Int64() // without one, the name serves
+		m.ID = int32(id)
+	}
+	for _, part := range f.Parts {
+		m.Parts = append(m.Parts, part.mapping(byID))
+	}
+	return m
+}
+
+// Extends reports whether f has all of an older field, under the same names and types, if perhaps more.
+func (f *Field) Extends(older *Field) bool {
+	if !f.Type.IsNested() || f.Type.Kind != older.Type.Kind {
+		return f.Type.Equal(older.Type)
+	}
+	for i, was := range older.Parts {
+		if f.Type.Kind == types.KindStruct {
+			i = slices.IndexFunc(f.Parts, func(is *Field) bool { return is.Name == was.Name && is.storedName() == was.storedName() })
+		}
+		if i < 0 || !f.Parts[i].Extends(was) {
+			return false
+		}
+	}
+	return true
+}

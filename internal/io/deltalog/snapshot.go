@@ -1,0 +1,232 @@
+package deltalog
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+)
+
+// A Snapshot is a table at one version. Before version 0 it has no protocol, metadata or schema.
+type Snapshot struct {
+	Place
+	Protocol *Protocol
+	Metadata *Metadata
+	Schema   *Field
+	// Files are by their keys, and Txns by their applications.
+	Files map[string]*Add
+	Txns  map[string]*Txn
+	// Tombstones is nil unless they were asked for.
+	Tombstones map[string]*Remove
+	// Checkpointed is the version that it was loaded from, or -1.
+	Checkpointed int64
+	// Rewritten is when a commit since then last removed files, other than by automatic compaction. It is zero if none has.
+	Rewritten time.Time
+
+	domains map[string]*Domain
+}
+
+// A Detail is how much of a snapshot is loaded.
+type Detail int
+
+// The details.
+const (
+	WithoutFiles Detail = iota
+	WithFiles
+	WithTombstones
+)
+
+// readAhead is how many commits are fetched at once.
+const readAhead = 16
+
+// Load returns the table at a version, from the newest checkpoint that can be read.
+func (l *Listing) Load(ctx context.Context, version int64, detail Detail) (*Snapshot, error) {
+	if l.isRecent && version > l.Latest() {
+		return l.loadFromWholeLog(ctx, version, detail)
+	}
+	if version > l.Latest() {
+		return nil, l.Unreadable("VERSION_NOT_FOUND", "it has no version %d", version).WithHint("its versions are %d to %d", l.Earliest(), l.Latest())
+	}
+	var damage error
+	for _, c := range slices.Backward(l.checkpoints) {
+		if c.version > version {
+			continue
+		}
+		s := newSnapshot(detail)
+		err := l.readCheckpoint(ctx, c, detail, s.apply)
+		if err == nil {
+			s.Version, s.Checkpointed = c.version, c.version
+			return s, l.replay(ctx, s, version)
+		}
+		if damage = cmp.Or(damage, err); objstore.IsTemporary(err) || ctx.Err() != nil {
+			return nil, err
+		}
+	}
+	if l.isRecent {
+		return l.loadFromWholeLog(ctx, version, detail)
+	}
+	if damage != nil && l.Earliest() > 0 {
+		return nil, damage
+	}
+	s := newSnapshot(detail)
+	return s, l.replay(ctx, s, version)
+}
+
+// Latest lists the log, and loads its newest version.
+func (l Log) Latest(ctx context.Context, detail Detail) (*Snapshot, error) {
+	listing, err := l.ListRecent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return listing.Load(ctx, listing.Latest(), detail)
+}
+
+func newSnapshot(detail Detail) *Snapshot {
+	s := &Snapshot{Place: Place{Version: -1}, Checkpointed: -1, Txns: map[string]*Txn{}, domains: map[string]*Domain{}}
+	if detail >= WithFiles {
+		s.Files = map[string]*Add{}
+	}
+	if detail >= WithTombstones {
+		s.Tombstones = map[string]*Remove{}
+	}
+	return s
+}
+
+func (l Log) replay(ctx context.Context, s *Snapshot, version int64) (err error) {
+	for s.Version < version {
+		commits := make([]*Commit, min(version-s.Version, readAhead))
+		var group errgroup.Group
+		for i := range commits {
+			group.Go(func() (err error) {
+				commits[i], err = l.Read(ctx, s.Version+1+int64(i))
+				return err
+			})
+		}
+		if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+			return err
+		}
+		for _, c := range commits {
+			if c == nil {
+				return l.Missing(s.Version + 1)
+			}
+			s.take(c)
+		}
+	}
+	if s.print == 0 {
+		s.Place, err = l.Locate(ctx, version)
+	}
+	return cmp.Or(err, l.settle(s))
+}
+
+// Apply moves a snapshot on by one version.
+func (l Log) Apply(s *Snapshot, next *Commit) error {
+	s.take(next)
+	return l.settle(s)
+}
+
+// Update returns the newest version, which is usually s itself, moved on.
+func (l Log) Update(ctx context.Context, s *Snapshot) (*Snapshot, error) {
+	continues, err := l.Continues(ctx, s.Place)
+	if err == nil && !continues {
+		detail := WithoutFiles
+		if s.Files != nil {
+			detail = WithFiles
+		}
+		return l.Latest(ctx, detail)
+	}
+	for err == nil {
+		var next *Commit
+		if next, err = l.Read(ctx, s.Version+1); next == nil || err != nil {
+			break
+		}
+		s.take(next)
+	}
+	return s, cmp.Or(err, l.settle(s))
+}
+
+func (s *Snapshot) take(c *Commit) {
+	for _, a := range c.Actions {
+		s.apply(a)
+	}
+	s.Place = c.Place
+	if at, rewrites := c.rewriteTime(); rewrites {
+		s.Rewritten = at
+	}
+}
+
+func (s *Snapshot) apply(a Action) {
+	switch {
+	case a.Add != nil && s.Files != nil:
+		a.Add.PartitionValues = orEmpty(a.Add.PartitionValues)
+		key := a.Add.Key()
+		s.Files[key] = a.Add
+		delete(s.Tombstones, key)
+	case a.Remove != nil && s.Files != nil:
+		key := fileKey(a.Remove.Path, a.Remove.Deletions)
+		if delete(s.Files, key); s.Tombstones != nil {
+			s.Tombstones[key] = a.Remove
+		}
+	case a.Metadata != nil:
+		m := *a.Metadata
+		m.Configuration, m.Format.Options, m.PartitionColumns = orEmpty(m.Configuration), orEmpty(m.Format.Options), append([]string{}, m.PartitionColumns...)
+		s.Metadata, s.Schema = &m, nil
+	case a.Protocol != nil:
+		s.Protocol = a.Protocol
+	case a.Txn != nil:
+		s.Txns[a.Txn.AppID] = a.Txn
+	case a.Domain != nil && a.Domain.Removed:
+		delete(s.domains, a.Domain.Domain)
+	case a.Domain != nil:
+		s.domains[a.Domain.Domain] = a.Domain
+	}
+}
+
+// settle checks that the table can be read, and parses its schema if that is new.
+func (l Log) settle(s *Snapshot) (err error) {
+	if s.Version < 0 {
+		return nil
+	}
+	if s.Protocol != nil {
+		if err := s.Protocol.CheckReadable(); err != nil {
+			return l.Unsupported(err)
+		}
+	}
+	if s.Protocol == nil || s.Metadata == nil {
+		return l.Unreadable("DELTA_STATE_RECOVER_ERROR", "its log has no protocol or no metadata at version %d", s.Version).WithHint("restore %s from a backup", folder)
+	}
+	if s.Schema != nil {
+		return nil
+	}
+	schema, err := s.Metadata.Schema()
+	if err != nil {
+		return l.Unsupported(err)
+	}
+	for _, name := range s.Metadata.PartitionColumns {
+		if schema.Part(name) == nil {
+			return l.Unreadable("", "it is partitioned by %q, which is not in its schema", name)
+		}
+	}
+	if s.Metadata.Format.Provider != "parquet" {
+		return l.Unreadable("", "its files are in the format %q, and not Parquet", s.Metadata.Format.Provider)
+	}
+	s.Schema = schema
+	return nil
+}
+
+// Unsupported reports what a reader would have to know.
+func (l Log) Unsupported(cause error) error {
+	return l.Unreadable("DELTA_UNSUPPORTED_FEATURES_FOR_READ", "%w", cause).WithHint("copy the rows to a table without it, with an engine that has it")
+}
+
+// Ordered returns the files oldest first.
+func (s *Snapshot) Ordered() []*Add { return slices.SortedFunc(maps.Values(s.Files), OldestFirst) }
+
+// OldestFirst orders files, the same way each time.
+func OldestFirst(a, b *Add) int {
+	return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
+}

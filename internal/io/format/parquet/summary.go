@@ -1,0 +1,86 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	meta "github.com/parquet-go/parquet-go/format"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+)
+
+// A Summary describes a column of a file, or a field of a struct, that is in no array or map.
+type Summary struct {
+	Path  []string
+	Type  *types.Type
+	Nulls int64
+	// Bounds is nil if they are not known, and otherwise has two rows: the least value and the greatest.
+	Bounds arrow.Array
+}
+
+// Summarize describes the file that was last ended, and counts its rows.
+func (w *Writer) Summarize() (rows int64, columns []Summary) {
+	for i, e := range w.encoders {
+		if e.maxRep > 0 {
+			continue
+		}
+		s, known := Summary{Path: e.path, Type: e.sqlType()}, true
+		var all bounds
+		for _, group := range w.footer.RowGroups {
+			chunk := group.Columns[i].MetaData
+			s.Nulls += chunk.Statistics.NullCount
+			if chunk.Statistics.MinValue == nil {
+				known = known && chunk.Statistics.NullCount == chunk.NumValues
+				continue
+			}
+			all.observe(e.leaf, slices.Concat(e.asPage(chunk.Statistics.MinValue), e.asPage(chunk.Statistics.MaxValue)))
+		}
+		if known && all.least != nil {
+			b := column.NewBuilder(column.Heap(), s.Type.Arrow(), 2)
+			appendBound(b, s.Type, all.least)
+			appendBound(b, s.Type, all.greatest)
+			s.Bounds = b.Finish()
+		}
+		columns = append(columns, s)
+	}
+	return w.footer.NumRows, columns
+}
+
+// asPage returns a bound as a page would hold it.
+func (l *leaf) asPage(bound []byte) []byte {
+	if l.physical != meta.ByteArray {
+		return bound
+	}
+	return append(binary.LittleEndian.AppendUint32(nil, uint32(len(bound))), bound...)
+}
+
+func appendBound(b *column.Builder, t *types.Type, stored []byte) {
+	var n int64
+	switch len(stored) {
+	case 4:
+		n = int64(int32(binary.LittleEndian.Uint32(stored)))
+	case 8:
+		n = int64(binary.LittleEndian.Uint64(stored))
+	}
+	switch {
+	case t.Kind == types.KindBoolean:
+		b.AppendBool(stored[0] != 0)
+	case t.Kind == types.KindString, t.Kind == types.KindBinary:
+		b.AppendBytes(stored)
+	case t.Kind == types.KindDecimal && len(stored) == 16:
+		column.Append(b, [2]uint64{binary.BigEndian.Uint64(stored[8:]), binary.BigEndian.Uint64(stored)})
+	case t.Kind == types.KindDecimal:
+		column.Append(b, decimal128.FromI64(n))
+	case t.Kind == types.KindByte:
+		column.Append(b, int8(n))
+	case t.Kind == types.KindShort:
+		column.Append(b, int16(n))
+	case len(stored) == 4:
+		column.Append(b, int32(n))
+	default:
+		column.Append(b, n)
+	}
+}

@@ -1,0 +1,170 @@
+package functions
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/base/column/columntest"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/render"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/kernels"
+)
+
+// awkward holds the values of each type that are most likely to break a kernel.
+var awkward = []string{
+	`void: null, null`,
+	`boolean: true, false, null`,
+	`tinyint: -128, 127, 0, null, -1`,
+	`int: 1, -1, 0, null, 2, -2147483648, 3`,
+	`bigint: 9223372036854775807, -9223372036854775808, null, -1, 0`,
+	`decimal(38,2): "999999999999999999999999999999999999.99", "-0.01", "0", null`,
+	`decimal(3,1): "99.9", "-99.9", null, "0"`,
+	`float: 0.5, null, "NaN", -3e38`,
+	`double: "NaN", "-Inf", 0, null, 1e308, -2.5, 5e-324`,
+	`string: "", "1", "é\\", null, "2024-02-29", "day", "(a", "UTC", "$"`,
+	`binary: "/w==", "", null`,
+	`date: 2147483647, -2147483648, null, 0`,
+	`timestamp: 9223372036854775807, -9223372036854775808, null, 1`,
+	`timestamp_ntz: 9223372036854775807, null, -1`,
+	`interval year to month: {"months": -2147483648}, null, {"months": 13}`,
+	`interval day to second: -9223372036854775808, 0, null, 1`,
+	`interval: {"months": 2147483647, "days": -1, "nanoseconds": 1000}, null`,
+	`array<int>: [], [2, null, 2, 1], null, [0]`,
+	`array<string>: ["x", "1"], null, [null]`,
+	`array<array<int>>: [[1], null], [[], [2]], null`,
+	`map<string,int>: [{"key": "1", "value": null}], [], null`,
+	`struct<a:string,b:int>: {"a": "x", "b": 1}, null, {}`,
+}
+
+// A sample is a column of awkward values, as a slice of a longer array.
+type sample struct {
+	typ    *types.Type
+	values arrow.Array
+}
+
+func samples(t *testing.T, rows int, random *rand.Rand) []sample {
+	var all []sample
+	for _, spec := range awkward {
+		typ, values := parseColumn(t, spec)
+		picks := make([]int32, rows+3)
+		for i := range picks {
+			picks[i] = random.Int32N(int32(values.Len()))
+		}
+		all = append(all, sample{typ, column.Slice(column.Heap(), kernels.Take(column.Heap(), values, picks), 3, rows+3)})
+	}
+	return all
+}
+
+// TestCallsKeepTheirPromises binds every function and cast to many lists of
+// types, and checks what the evaluator relies on in each call that comes of it.
+func TestCallsKeepTheirPromises(t *testing.T) {
+	const rows = 12
+	random := rand.New(rand.NewPCG(7, 8))
+	pools := [][]sample{samples(t, rows, random), samples(t, rows, random), samples(t, rows, random)}
+	binders := []Binder{{Settings: Settings{ANSI: true}}, {Settings: Settings{TimeZone: time.FixedZone("+01:00", 3600)}}}
+	a := columntest.Arena(t)
+	try := func(name string, chosen []sample, bind func(b Binder, args []expr.Expr) (expr.Expr, error)) {
+		args, values := make([]expr.Expr, len(chosen)), map[expr.Expr]arrow.Array{}
+		for i, s := range chosen {
+			if args[i] = (&expr.Column{T: s.typ}); random.IntN(4) == 0 {
+				args[i] = &expr.Literal{T: s.typ, Value: column.Slice(column.Heap(), s.values, i, i+1)}
+			}
+			values[args[i]] = s.values
+			name += " " + s.typ.String()
+		}
+		defer a.Reset()
+		defer func() {
+			if cause := recover(); cause != nil {
+				t.Errorf("%s panics: %v", name, cause)
+			}
+		}()
+		if e, err := bind(binders[random.IntN(2)], args); err == nil {
+			audit(t, a, name, e, rows, values)
+		} else if !fault.IsInvalid(err) {
+			t.Errorf("%s does not blame the query: %v", name, err)
+		}
+	}
+	for _, family := range families() {
+		for _, f := range family.functions {
+			for _, chosen := range argumentLists(&f, pools, random) {
+				try(f.name(), chosen, func(b Binder, args []expr.Expr) (expr.Expr, error) { return b.Call(f.name(), args...) })
+			}
+		}
+	}
+	for _, from := range pools[0] {
+		for _, to := range pools[1] {
+			try("index", []sample{from, to}, func(b Binder, args []expr.Expr) (expr.Expr, error) { return b.Index(args[0], args[1]) })
+			for _, cast := range []func(Binder, expr.Expr, *types.Type) (expr.Expr, error){Binder.Cast, Binder.Cast, Binder.TryCast, Binder.Store} {
+				try("cast to "+to.typ.String()+" from", []sample{from}, func(b Binder, args []expr.Expr) (expr.Expr, error) { return cast(b, args[0], to.typ) })
+			}
+		}
+	}
+}
+
+// argumentLists returns all lists of up to two samples that f takes, and some longer ones.
+func argumentLists(f *function, pools [][]sample, random *rand.Rand) [][]sample {
+	lists := [][]sample{nil}
+	// A longer list of any types would seldom bind, so most of its arguments are ints and strings.
+	likely := func(pool []sample) sample {
+		kind := []types.Kind{types.KindInt, types.KindString}[random.IntN(2)]
+		return pool[slices.IndexFunc(pool, func(s sample) bool { return s.typ.Kind == kind })]
+	}
+	for _, first := range pools[0] {
+		lists = append(lists, []sample{first}, []sample{first, likely(pools[1]), likely(pools[2]), likely(pools[0])})
+		for _, second := range pools[1] {
+			lists = append(lists, []sample{first, second}, []sample{first, likely(pools[1]), likely(pools[2])})
+		}
+	}
+	return slices.DeleteFunc(lists, func(list []sample) bool { return !f.takes(len(list)) })
+}
+
+// audit computes e by calling its kernels directly. It returns nil for what fails or is no call.
+func audit(t *testing.T, a *column.Arena, name string, e expr.Expr, rows int, columns map[expr.Expr]arrow.Array) arrow.Array {
+	var args []arrow.Array
+	for _, child := range expr.Children(e) {
+		args = append(args, audit(t, a, name, child, rows, columns))
+	}
+	switch e := e.(type) {
+	case *expr.Literal:
+		return kernels.Repeat(a, e.Value, rows)
+	case *expr.Column:
+		return columns[e]
+	case *expr.Call:
+		if slices.Contains(args, nil) {
+			return nil
+		}
+		kernel := e.Kernel
+		switch {
+		case e.Start != nil:
+			kernel = e.Start(expr.Moment{})
+		case e.Higher != nil:
+			return nil
+		}
+		result, err := kernel(a, rows, args)
+		if _, malformed := errors.AsType[*expr.Malformed](err); err != nil && (!malformed || !e.Lenient) {
+			if e.Total {
+				t.Errorf("%s: %s is total, but fails: %v", name, e.Name, err)
+			}
+			return nil
+		}
+		if result.Len() != rows || !arrow.TypeEqual(result.DataType(), e.T.Arrow()) {
+			t.Errorf("%s: %s gives %d rows of %s, not %d of %s", name, e.Name, result.Len(), result.DataType(), rows, e.T)
+		}
+		show, valid := render.Text(result, e.T, nil), column.ValidInAll(a, args...)
+		for row := range rows {
+			if value := show(nil, row); e.Strict && valid.Null(row) && !column.Valid(result).Null(row) {
+				t.Errorf("%s: %s is strict, but gives %s for NULL", name, e.Name, value)
+			}
+		}
+		return result
+	}
+	return nil
+}

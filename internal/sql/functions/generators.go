@@ -1,0 +1,73 @@
+package functions
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+)
+
+// The planner binds the functions of this file whose binding is nil.
+
+func generatorFunctions() []function {
+	return []function{
+		{"explode", "collection", "A row for each element of an array, or for each key and value of a map.", nil},
+		{"explode_outer", "collection", "Like explode, with a row of NULLs for a collection that is empty or NULL.", nil},
+		{"posexplode", "collection", "Like explode, with the position from 0 in front.", nil},
+		{"posexplode_outer", "collection", "Like explode_outer, with the position from 0 in front.", nil},
+		{"inline", "structs", "A row for each struct of an array, and a column for each field.", nil},
+		{"inline_outer", "structs", "Like inline, with a row of NULLs for an array that is empty or NULL.", nil},
+		{"stack", "rows, expr[, ...]", "The values laid out in so many rows, padded with NULLs.", bindStack},
+		{"json_tuple", "json, key[, ...]", "One row, with the value of each key of a JSON object as a string.", bindJSONTuple},
+	}
+}
+
+func windowFunctions() []function {
+	return []function{
+		{"window", "time, size[, slide[, offset]]", "Each window of that size that holds the time, as a struct of start and end.", nil},
+		{"session_window", "time, gap", "In GROUP BY, the session of rows that follow one another within the gap.", nil},
+		{"window_time", "window", "The last instant of a window, which can be the event time of a later step.", nil},
+	}
+}
+
+// Generators returns the names of the functions that make rows. Call binds stack
+// and json_tuple, to an array with a struct for each of those rows.
+func Generators() (names []string) {
+	for _, f := range generatorFunctions() {
+		names = append(names, f.name())
+	}
+	return names
+}
+
+func bindStack(c *call) expr.Expr {
+	const mostRows = 10_000
+	count, ok := constant(c.args[0])
+	if !ok || count.T.Kind != types.KindInt || count.IsNull() || count.Int() < 1 || count.Int() > mostRows {
+		return c.refuse("DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE", "the rows of stack must be a constant int from 1 to %d", mostRows)
+	}
+	values, rows := c.args[1:], make([]expr.Expr, count.Int())
+	width := (len(values) + len(rows) - 1) / len(rows)
+	columns := slices.Repeat([]*types.Type{types.Null}, width)
+	for i, value := range values {
+		if t := &columns[i%width]; (*t).Kind == types.KindNull {
+			*t = value.Type()
+		} else if !convertible(value.Type(), *t, (*types.Type).Equal) {
+			return c.report(fault.Failed("DATATYPE_MISMATCH.STACK_COLUMN_DIFF_TYPES", "column %d of stack has both %s and %s", i%width, *t, value.Type()).
+				WithHint("convert them with CAST"))
+		}
+	}
+	for row := range rows {
+		var fields []expr.Expr
+		for i, t := range columns {
+			var value expr.Expr = expr.Null(t)
+			if at := row*width + i; at < len(values) {
+				value = c.cast(values[at], t)
+			}
+			fields = append(fields, expr.String("col"+strconv.Itoa(i)), value)
+		}
+		rows[row] = c.apply("named_struct", fields...)
+	}
+	return c.apply("array", rows...)
+}

@@ -1,0 +1,187 @@
+package functions
+
+import (
+	"math"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+)
+
+func patternFunctions() []function {
+	first := intLiteral(1)
+	return []function{
+		{"like", "str, pattern[, escape]", "Whether the string fits a pattern in which % is any text and _ any character.", bindLike},
+		{"ilike", "str, pattern[, escape]", "Like like, in any letter case.", bindILike},
+		{"rlike regexp regexp_like", "str, regex", "Whether a regular expression matches somewhere in the string.", func(c *call) expr.Expr {
+			c.want(types.String)
+			return c.matching(compileRegexTest)
+		}},
+		{"regexp_extract", "str, regex[, group]", "A group of the first match, by default group 1, or an empty string.",
+			withDefault(2, first, searching(types.String, alwaysFails, extractFirst))},
+		{"regexp_extract_all", "str, regex[, group]", "A group of each match, by default group 1.",
+			withDefault(2, first, searching(types.Array(types.String), alwaysFails, extractAll))},
+		{"regexp_count", "str, regex", "How many matches there are.",
+			withDefault(2, first, searching(types.Int, neverFails, countMatches))},
+		{"regexp_substr", "str, regex", "The first match, or NULL if there is none or it is empty.", func(c *call) expr.Expr {
+			return c.apply("nullif", c.apply("regexp_extract", c.args[0], c.args[1], intLiteral(0)), expr.String(""))
+		}},
+		{"regexp_instr", "str, regex[, group]", "Where the first match starts, counted from 1, or else 0. As in Spark, the group makes no difference.",
+			withDefault(2, first, searching(types.Int, neverFails, locateMatch))},
+		{"regexp_replace", "str, regex, replacement[, pos]", "Replaces each match from pos on. In the replacement, `$1` or `${name}` is a group.",
+			withDefault(3, first, bindRegexpReplace)},
+		{"split", "str, regex[, limit]", "The pieces between matches, and at most limit of them if that is positive.",
+			withDefault(2, intLiteral(-1), searching(types.Array(types.String), neverFails, split))},
+	}
+}
+
+// searching binds a function of a string, a regular expression and a number.
+func searching[R any](result *types.Type, p policy, f func(*cell, string, *regex, int32) R) binding {
+	return func(c *call) expr.Expr {
+		c.want(types.String, types.String, types.Int)
+		pattern, compiling := prepare(c, 1, compileRegex)
+		return c.lifted(result, max(p, compiling), lift3(func(c *cell, s, source string, n int32) (value R) {
+			if re, ok := pattern(c, source); ok {
+				value = f(c, s, re, n)
+			}
+			return value
+		}))
+	}
+}
+
+// group returns the text of a match's group, which is empty if the group took no part.
+func (c *cell) group(s string, match []int, group int) string {
+	if group < 0 || 2*group >= len(match) {
+		c.fail("INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX", "there is no group %d: the regular expression has groups 0 to %d", group, len(match)/2-1)
+	} else if match[2*group] >= 0 {
+		return s[match[2*group]:match[2*group+1]]
+	}
+	return ""
+}
+
+func countMatches(c *cell, s string, re *regex, _ int32) (n int32) {
+	for range c.matches(re, s, false) {
+		n++
+	}
+	return n
+}
+
+// locateMatch counts in UTF-16 units, as Spark does here and nowhere else.
+func locateMatch(c *cell, s string, re *regex, _ int32) (position int32) {
+	if match := c.match(re, s, 0, false); match != nil {
+		position = 1
+		for _, r := range s[:match[0]] {
+			position += int32(utf16.RuneLen(r))
+		}
+	}
+	return position
+}
+
+func extractFirst(c *cell, s string, re *regex, group int32) string {
+	if match := c.match(re, s, 0, re.inner(int(group))); match != nil {
+		return c.group(s, match, int(group))
+	}
+	return ""
+}
+
+func extractAll(c *cell, s string, re *regex, group int32) listed {
+	for match := range c.matches(re, s, re.inner(int(group))) {
+		c.elements.AppendString(c.group(s, match, int(group)))
+	}
+	return listed{}
+}
+
+func split(c *cell, s string, re *regex, limit int32) listed {
+	cuts := int(limit) - 1
+	if limit <= 0 {
+		cuts = math.MaxInt
+	}
+	switch {
+	case re.literal != "":
+		for ; cuts > 0; cuts-- {
+			piece, rest, found := strings.Cut(s, re.literal)
+			if !found {
+				break
+			}
+			c.elements.AppendString(piece)
+			s = rest
+		}
+	case re.String() == "":
+		for size := skipRunes(s, 1); cuts > 0 && size < len(s); size, cuts = skipRunes(s, 1), cuts-1 {
+			c.elements.AppendString(s[:size])
+			s = s[size:]
+		}
+	default:
+		start := 0
+		for match := range c.matches(re, s, false) {
+			// An empty match at the start makes no empty piece.
+			if cuts > 0 && match[1] > 0 {
+				c.elements.AppendString(s[start:match[0]])
+				start, cuts = match[1], cuts-1
+			}
+		}
+		s = s[start:]
+	}
+	c.elements.AppendString(s)
+	return listed{}
+}
+
+func bindRegexpReplace(c *call) expr.Expr {
+	c.want(types.String, types.String, types.String, types.Int)
+	pos, ok := constant(c.args[3])
+	if !ok || !pos.IsNull() && pos.Int() < 1 {
+		return c.refuse("DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE", "the position in regexp_replace must be a constant of at least 1")
+	}
+	pattern, _ := prepare(c, 1, compileRegex)
+	skip := int(pos.Int()) - 1
+	return c.lifted(types.String, alwaysFails, lift3(func(c *cell, s, source, replacement string) string {
+		re, ok := pattern(c, source)
+		from := skipRunes(s, skip)
+		if !ok || from == len(s) && skip > 0 {
+			return s
+		}
+		buf, s, copied := append(c.buffer(), s[:from]...), s[from:], 0
+		for match := range c.matches(re, s, strings.Contains(replacement, "$")) {
+			buf, copied = c.expand(append(buf, s[copied:match[0]]...), replacement, re, s, match), match[1]
+		}
+		return c.keep(append(buf, s[copied:]...))
+	}))
+}
+
+// expand appends a replacement in Java's notation, where a backslash quotes and a dollar names a group.
+func (c *cell) expand(buf []byte, replacement string, re *regex, s string, match []int) []byte {
+	for rest := replacement; ; {
+		at := strings.IndexAny(rest, `\$`)
+		if at < 0 {
+			return append(buf, rest...)
+		}
+		mark := rest[at]
+		buf, rest = append(buf, rest[:at]...), rest[at+1:]
+		if mark == '\\' && rest != "" {
+			buf, rest = append(buf, rest[0]), rest[1:]
+			continue
+		}
+		var group int
+		if group, rest = re.cutGroup(rest); group < 0 {
+			c.fail("INVALID_REGEXP_REPLACE", `in the replacement %q, %c must be followed by a group or be escaped with \`, replacement, mark)
+			return buf
+		}
+		buf = append(buf, c.group(s, match, group)...)
+	}
+}
+
+// cutGroup reads {name}, or as many digits as still name a group, and gives -1 if there is no such group.
+func (re *regex) cutGroup(s string) (group int, rest string) {
+	if name, rest, closed := strings.Cut(s, "}"); closed && strings.HasPrefix(name, "{") {
+		return re.SubexpIndex(name[1:]), rest
+	}
+	for group = -1; s != "" && '0' <= s[0] && s[0] <= '9'; s = s[1:] {
+		longer := max(group, 0)*10 + int(s[0]-'0')
+		if longer > re.NumSubexp() {
+			break
+		}
+		group = longer
+	}
+	return group, s
+}

@@ -1,0 +1,129 @@
+package functions
+
+import (
+	"errors"
+	"regexp"
+	"regexp/syntax"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+)
+
+// A regex is a Java regular expression that runs on Go's engine. That takes
+// linear time on any input, and so has no lookaround and no backreferences.
+type regex struct {
+	*regexp.Regexp
+	// resumed skips one character, which gives ^ and \b their context. Its group 1 is the match.
+	resumed *regexp.Regexp
+	// literal is the text that the expression matches, if that is all it does.
+	literal string
+	// plain means that no match is empty or depends on the text around it.
+	plain bool
+	// grouped means that group 1 is the whole match.
+	grouped bool
+}
+
+func compileRegex(java string) (*regex, error) {
+	source, err := translateRegex(java, `$`)
+	if err != nil {
+		return nil, badRegex(java, err)
+	}
+	re := &regex{}
+	if re.Regexp, err = regexp.Compile(source); err == nil {
+		re.resumed, err = regexp.Compile(`(?s:.)(` + source + `)`)
+	}
+	if err != nil {
+		return nil, badRegex(java, err)
+	}
+	tree, _ := syntax.Parse(source, syntax.Perl)
+	if tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
+		re.literal = string(tree.Rune)
+	}
+	re.plain, re.grouped = !hasAnchor(tree) && !re.MatchString(""), tree.Op == syntax.OpCapture
+	return re, nil
+}
+
+func hasAnchor(tree *syntax.Regexp) bool {
+	return syntax.OpBeginLine <= tree.Op && tree.Op <= syntax.OpNoWordBoundary || slices.ContainsFunc(tree.Sub, hasAnchor)
+}
+
+// compileRegexTest also lets $ match before a final line break, as Java does.
+// Where the extent of a match counts, Go cannot say that without consuming the break.
+func compileRegexTest(java string) (matcher, error) {
+	source, err := translateRegex(java, `(?:(?:\r\n|[`+lineBreaks+`])?$)`)
+	if err != nil {
+		return nil, badRegex(java, err)
+	}
+	re, err := regexp.Compile(source)
+	if err != nil {
+		return nil, badRegex(java, err)
+	}
+	return re.MatchString, nil
+}
+
+func badRegex(java string, cause error) error {
+	return fault.Failed("INVALID_PARAMETER_VALUE.PATTERN", "%.*q is not a supported regular expression: %w", quotedLength, java, cause).
+		WithHint("the syntax is Java's, without lookaround, backreferences, possessive quantifiers or nested classes")
+}
+
+const lineBreaks = `\n\r\x{85}\x{2028}\x{2029}`
+
+// javaClasses gives the members of the classes that Go lacks or defines otherwise.
+var javaClasses = map[string]string{
+	`s`: `\s\v`, `v`: `\v\f` + lineBreaks, `h`: `\t\p{Zs}\x{180E}`,
+	`p{Alpha}`: `[:alpha:]`, `p{Digit}`: `[:digit:]`, `p{Alnum}`: `[:alnum:]`, `p{Upper}`: `[:upper:]`,
+	`p{Lower}`: `[:lower:]`, `p{Punct}`: `[:punct:]`, `p{Space}`: `[:space:]`, `p{Blank}`: `[:blank:]`,
+	`p{Graph}`: `[:graph:]`, `p{Print}`: `[:print:]`, `p{Cntrl}`: `[:cntrl:]`, `p{XDigit}`: `[:xdigit:]`,
+}
+
+var (
+	// regexToken matches quoted text, an escape, the opening of a class, or any character.
+	regexToken = regexp.MustCompile(`(?s)\\Q.*?(?:\\E|\z)|\\[pP]\{\w*\}|\\u[[:xdigit:]]{4}|\\.|\[\^?\]?|&&|.`)
+	dotAllFlag = regexp.MustCompile(`\(\?[a-z]*s[a-z]*[-:)]`)
+)
+
+// translateRegex respells what Go would read otherwise than Java, and writes $ as dollar.
+func translateRegex(java, dollar string) (string, error) {
+	var out strings.Builder
+	inClass, dotAll := false, dotAllFlag.MatchString(java)
+	for _, token := range regexToken.FindAllString(java, -1) {
+		switch {
+		case inClass && (token[0] == '[' || token == "&&"):
+			return "", errors.New("a class holds another")
+		case len(token) == 2 && token[0] == '\\' && '1' <= token[1] && token[1] <= '9':
+			return "", errors.New(token + " is a backreference")
+		case len(token) > 1 && token[0] == '\\':
+			token = translateEscape(token, inClass)
+		case token[0] == '[' || token == "]":
+			inClass = token != "]"
+		case token == "." && !inClass && !dotAll:
+			token = `[^` + lineBreaks + `]`
+		case token == "$" && !inClass:
+			token = dollar
+		}
+		out.WriteString(token)
+	}
+	return out.String(), nil
+}
+
+func translateEscape(escape string, inClass bool) string {
+	letter, rest := escape[1], escape[2:]
+	members, isClass := javaClasses[string(letter|0x20)+rest]
+	switch positive := letter >= 'a'; {
+	case letter == 'Q':
+		return regexp.QuoteMeta(strings.TrimSuffix(rest, `\E`))
+	case letter == 'u' && rest != "":
+		return `\x{` + rest + `}`
+	case letter >= utf8.RuneSelf:
+		return escape[1:]
+	case isClass && inClass && positive:
+		return members
+	case isClass && !inClass && positive:
+		return "[" + members + "]"
+	case isClass && !inClass:
+		return "[^" + members + "]"
+	}
+	return escape
+}

@@ -1,0 +1,268 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/functions"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
+	"github.com/arrowstream/arrowstream/sources"
+)
+
+// A Catalog knows the tables and views that a query may name.
+type Catalog interface {
+	// Lookup finds a name in any letter case. A table is a *sql.Source.
+	Lookup(name string) (sql.Query, bool)
+	// Names lists what Lookup finds, for hints.
+	Names() []string
+	// Files serves a name such as json.`path`.
+	Files(format, path string) (sources.Source, error)
+}
+
+// Views are expanded at each use and BETWEEN repeats its operand, so a short
+// text can stand for a vast plan. These limits refuse one while it is still small.
+const (
+	maxDepth     = 4 * lex.MaxDepth // of relations and expressions together
+	maxRelations = 20_000
+	maxColumns   = 20_000    // of one relation
+	maxTerms     = 2_000_000 // columns and expression nodes in the whole query
+	maxExprSize  = 200_000   // nodes in one expression
+)
+
+// Analyze resolves a query's names and types. The catalog may be nil if the query names no table.
+func Analyze(ctx context.Context, q sql.Query, c Catalog, s functions.Settings) (Node, error) {
+	a := &analyzer{
+		ctx:         ctx,
+		settings:    s,
+		clauses:     map[*sql.Watermark]int{},
+		described:   map[*sql.Source]sources.Description{},
+		windowTimes: map[expr.Expr]*expr.EventTime{},
+		sizes:       map[expr.Expr]int{},
+	}
+	r, err := a.query(q, tables{catalog: c})
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range a.groupings {
+		if err := g.absorbWindow(); err != nil {
+			return nil, err
+		}
+	}
+	return r.result(), nil
+}
+
+// An analyzer holds what the parts of one query share.
+type analyzer struct {
+	ctx      context.Context
+	settings functions.Settings
+
+	clauses     map[*sql.Watermark]int
+	described   map[*sql.Source]sources.Description
+	windowTimes map[expr.Expr]*expr.EventTime // the results of window_time
+	groupings   []*grouping
+	env         tables // of the query in hand
+
+	added                   int // subqueries and window functions
+	calls                   int // bound so far
+	depth, relations, terms int
+	sizes                   map[expr.Expr]int
+}
+
+// functions returns a binder for calls written at a place.
+func (a *analyzer) functions(at fault.Position) functions.Binder {
+	return functions.Binder{Settings: a.settings, Position: at}
+}
+
+// descend counts a level of recursion, which the caller ends with ascend.
+func (a *analyzer) descend(at fault.Position) error {
+	if a.depth++; a.depth > maxDepth {
+		return lex.TooDeep(at)
+	}
+	return a.spend(1, at)
+}
+
+func (a *analyzer) ascend() { a.depth-- }
+
+// spend counts terms toward the query's limit.
+func (a *analyzer) spend(terms int, at fault.Position) error {
+	if a.terms += terms; a.terms > maxTerms {
+		return tooLarge(at, maxTerms, "columns and terms")
+	}
+	return nil
+}
+
+// addStep counts a node that an expression calls for, which deepens a plan as a nested query does.
+func (a *analyzer) addStep(at fault.Position) error {
+	if a.added++; a.added > lex.MaxDepth {
+		return tooLarge(at, lex.MaxDepth, "subqueries and window functions")
+	}
+	return nil
+}
+
+func tooLarge(at fault.Position, limit int, units string) error {
+	return fault.Invalid(at, "FAILED_TO_PARSE_TOO_COMPLEX", "written out in full, the query has more than %d %s", limit, units).
+		WithHint("a view is written out at each use, and so is the operand of BETWEEN or CASE; store a part in a table or give it an alias")
+}
+
+func (a *analyzer) query(q sql.Query, env tables) (*relation, error) {
+	if q == nil {
+		return nil, fault.Invalid(fault.Position{}, "", "a query lacks its input").WithHint("start each DataFrame from a session")
+	}
+	if a.relations++; a.relations > maxRelations {
+		return nil, tooLarge(q.Pos(), maxRelations, "steps")
+	}
+	defer a.ascend()
+	if err := a.descend(q.Pos()); err != nil {
+		return nil, err
+	}
+	defer func(outer tables) { a.env = outer }(a.env)
+	a.env = env
+	r, err := a.dispatch(q, env)
+	if err != nil {
+		return nil, fault.At(q.Pos(), err)
+	}
+	if len(r.scope) > maxColumns {
+		return nil, tooLarge(q.Pos(), maxColumns, "columns in one step")
+	}
+	return r, a.spend(len(r.scope), q.Pos())
+}
+
+func (a *analyzer) dispatch(q sql.Query, env tables) (*relation, error) {
+	// over resolves a step with one input.
+	over := func(input sql.Query, step func(*relation) (*relation, error)) (*relation, error) {
+		in, err := a.query(input, env)
+		if err != nil {
+			return nil, err
+		}
+		return step(in)
+	}
+	switch q := q.(type) {
+	case *sql.Table:
+		return a.table(q, env)
+	case *sql.Source:
+		return a.scan(q, q.Streaming, q.Pos())
+	case *sql.Closed:
+		catalog, _ := q.Scope.(Catalog)
+		return a.query(q.Query, tables{catalog: catalog})
+	case *sql.With:
+		for _, table := range q.Tables {
+			env.with = &withTable{table, env}
+		}
+		return a.query(q.Body, env)
+	case *sql.OneRow:
+		return oneRow(), nil
+	case *sql.Values:
+		return a.values(q)
+	case *sql.TableFunction:
+		return a.tableFunction(q.Call)
+	case *sql.WithWindows:
+		env.windows = slices.Concat(q.Windows, env.windows)
+		return a.query(q.Body, env)
+	case *sql.Pivot:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.pivot(q, in) })
+	case *sql.Unpivot:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.unpivot(q, in) })
+	case *sql.Join:
+		if q.Lateral {
+			return a.lateralJoin(q, env)
+		}
+		return a.join(q, env)
+	case *sql.Union:
+		return a.union(q, env)
+	case *sql.SetOperation:
+		return a.setOperation(q, env)
+	case *sql.Alias:
+		return over(q.Input, func(in *relation) (*relation, error) { return in.aliased(q) })
+	case *sql.Watermark:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.watermark(q, in) })
+	case *sql.Observe:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.observe(q, in) })
+	case *sql.Project:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.selectList(q.Items, nil, q.Pos(), in) })
+	case *sql.Aggregate:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.selectList(q.Items, q, q.Pos(), in) })
+	case *sql.Filter:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.filter(q, in) })
+	case *sql.Distinct:
+		return over(q.Input, func(in *relation) (*relation, error) { return distinct(q, in) })
+	case *sql.DistinctOn:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.distinctOn(q, in) })
+	case *sql.LateralView:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.lateralView(q, in) })
+	case *sql.Sort:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.sort(q, in) })
+	case *sql.Limit:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.limit(q, in) })
+	case *sql.Derived:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.derived(q, in, env) })
+	case *sql.Stored:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.stored(q, in) })
+	case *sql.Resolved:
+		return q.Relation.(*relation), nil
+	case *sql.Process:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.process(q, in, env) })
+	case *sql.WithColumn:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.withColumn(q, in) })
+	case *sql.WithColumnRenamed:
+		return over(q.Input, func(in *relation) (*relation, error) { return in.renamed(q.From, q.To), nil })
+	case *sql.Drop:
+		return over(q.Input, func(in *relation) (*relation, error) { return in.without(q.Names), nil })
+	}
+	return nil, fault.Failed("INTERNAL_ERROR", "cannot plan a %T", q)
+}
+
+// Store converts a query's columns, by position, to the declared columns of the table that it is inserted into.
+func Store(n Node, columns []types.Field, s functions.Settings, at fault.Position) (Node, error) {
+	given := n.Output()
+	if len(given) != len(columns) {
+		condition := "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS"
+		if len(given) < len(columns) {
+			condition = "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS"
+		}
+		return nil, fault.Invalid(at, condition, "the table has %s, but the query gives %d", count(len(columns), "column"), len(given)).
+			WithHint("select, in this order: %s", strings.Join(fieldNames(columns), ", "))
+	}
+	items := make([]Named, len(columns))
+	for i, field := range columns {
+		stored, err := functions.Binder{Settings: s, Position: at}.Store(given[i], field.Type)
+		if err != nil {
+			return nil, fault.Invalid(at, "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST",
+				"the column %q is %s and cannot store %q, which is %s", field.Name, field.Type, given[i].Name, given[i].T).
+				WithHint("columns are matched by position; reorder the select list, or add a CAST")
+		}
+		items[i] = Named{&expr.Column{Name: field.Name, T: field.Type}, stored}
+	}
+	return &Project{Unary{n}, items}, nil
+}
+
+func fieldNames(fields []types.Field) []string {
+	return collect(fields, func(f types.Field) string { return f.Name })
+}
+
+// count words a number of things, as in "1 column" or "2 columns".
+func count[N int | int64](n N, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// collect returns f of each item.
+func collect[T, U any](items []T, f func(T) U) []U {
+	results := make([]U, len(items))
+	for i, item := range items {
+		results[i] = f(item)
+	}
+	return results
+}
+
+// keep returns the items that pass a test, in a new slice.
+func keep[T any](items []T, test func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) })
+}

@@ -1,0 +1,249 @@
+package plan
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+)
+
+// A decorrelator turns a subquery that reads outer columns into a plan that does not, and conditions
+// for a join: the subquery's rows for an outer row are the plan's rows that meet the conditions with it.
+//
+// Conditions rise through the plan. An equality passes an aggregation as one more key. Where nothing else
+// serves, the plan is joined to the domain, which is the distinct values of the outer columns, and reads those.
+type decorrelator struct {
+	*analyzer
+	rows    Node // the outer ones
+	columns []*expr.Column
+	outer   columnSet
+	at      fault.Position
+	// err is the first failure. After it the methods return plans that nobody runs.
+	err error
+}
+
+func (a *analyzer) decorrelator(rows, subquery Node, at fault.Position) *decorrelator {
+	columns := keep(freeColumns(subquery), setOf(rows.Output()).has)
+	return &decorrelator{analyzer: a, rows: rows, columns: columns, outer: setOf(columns), at: at}
+}
+
+func (d *decorrelator) refuse(feature, remedy string) {
+	d.err = cmp.Or[error](d.err, sql.Unsupported(d.at, feature, remedy))
+}
+
+func (d *decorrelator) readsOuter(n Node) bool { return slices.ContainsFunc(reads(n), d.outer.has) }
+
+func (d *decorrelator) pull(n Node) (Node, []expr.Expr) {
+	if d.err != nil || find(n, d.readsOuter) == nil {
+		return n, nil
+	}
+	switch n := n.(type) {
+	case *Filter:
+		input, conditions := d.pull(n.Input)
+		correlated, own := d.split(n.Condition)
+		return filter(input, predicates(written, own...)), append(conditions, correlated...)
+	case *Join:
+		return d.pullJoin(n)
+	case *Union:
+		return d.pullUnion(n)
+	case *Limit:
+		return d.pullLimit(n)
+	case *Values:
+		d.refuse("an outer column in VALUES", "write SELECT in its place")
+		return n, nil
+	}
+	if isOneGroup(n) {
+		domain, local := d.domain()
+		join, measures := d.joinGroup(domain, n.(*Aggregate), local)
+		return &Project{Unary{join}, append(passing(domain.Output()), measures...)}, d.ties(local)
+	}
+	return d.pullThrough(n)
+}
+
+func (d *decorrelator) split(condition expr.Expr) (correlated, own []expr.Expr) {
+	conjuncts := expr.Conjuncts(condition)
+	return keep(conjuncts, d.outer.touches), slices.DeleteFunc(conjuncts, d.outer.touches)
+}
+
+// pullThrough handles a node with one input. One that looks at many rows keeps those of different outer rows apart.
+func (d *decorrelator) pullThrough(n Node) (Node, []expr.Expr) {
+	input, conditions := d.pull(n.Inputs()[0])
+	var local substitution
+	if d.readsOuter(n) {
+		input, local = d.localize(input, conditions)
+		conditions = d.ties(local)
+	}
+	var keys []*expr.Column
+	if is[*Aggregate](n) || is[*Over](n) || is[*Deduplicate](n) {
+		input, keys, conditions = d.keyed(input, conditions)
+	}
+	n = rewrite(n, local.apply)
+	replaceInputs(n, func(Node) Node { return input })
+	switch n := n.(type) {
+	case *Project:
+		given, available := setOf(n.Output()), setOf(input.Output())
+		n.Items = append(n.Items, passing(keep(expr.Columns(conditions...), func(c *expr.Column) bool { return available[c] && !given[c] }))...)
+	case *Aggregate:
+		n.Keys = append(n.Keys, passing(keys)...)
+	case *Over:
+		n.Partition = append(n.Partition, asExprs(keys)...)
+	case *Deduplicate:
+		n.Keys = slices.Concat(n.Keys, keys)
+	}
+	return n, conditions
+}
+
+// keyed restates conditions as equalities with new columns, so that an outer row matches one value of those.
+func (d *decorrelator) keyed(n Node, conditions []expr.Expr) (Node, []*expr.Column, []expr.Expr) {
+	var keys []Named
+	var restated []expr.Expr
+	inner := setOf(n.Output())
+	for _, condition := range conditions {
+		if d.outer.covers(condition) {
+			restated = append(restated, condition)
+			continue
+		}
+		key, ok := joinKey(condition, d.outer, inner)
+		if !ok {
+			n, local := d.localize(n, conditions)
+			if d.err != nil {
+				return n, nil, nil
+			}
+			return d.keyed(n, d.ties(local))
+		}
+		c := &expr.Column{Name: "key", T: key.Right.Type()}
+		keys, restated = append(keys, Named{c, key.Right}), append(restated, operator(either(key.NullSafe, "<=>", "="), key.Left, c))
+	}
+	return extend(n, keys...), columnsOf(keys), restated
+}
+
+// joinGroup joins left with an aggregation that has no keys. That gives a row even for no input, so
+// the measures it returns supply the result for no rows where the join finds no group.
+func (d *decorrelator) joinGroup(left Node, a *Aggregate, local substitution) (Node, []Named) {
+	rows, grouped := counting(), *a
+	grouped.Measures = []Measure{rows}
+	var measures []Named
+	for _, m := range a.Measures {
+		found := new(*m.Column)
+		grouped.Measures = append(grouped.Measures, Measure{found, m.Aggregate})
+		var value expr.Expr = found
+		empty := m.Aggregate.New()
+		empty.Grow(1)
+		result, err := empty.Result(column.Heap(), []int32{0})
+		if d.err = cmp.Or(d.err, err); err == nil && !column.Valid(result).Null(0) {
+			value = when(operator("isnull", rows.Column), &expr.Literal{T: found.T, Value: result}, found)
+		}
+		measures = append(measures, Named{m.Column, value})
+	}
+	right, conditions := d.pullThrough(&grouped)
+	return &Join{Left: left, Right: right, Kind: LeftOuter, Condition: expr.Conjoin(collect(conditions, local.apply)), Position: d.at}, measures
+}
+
+func (d *decorrelator) pullJoin(n *Join) (Node, []expr.Expr) {
+	j := *n
+	switch j.Kind {
+	case FullOuter:
+		d.refuse("an outer column under a FULL JOIN", "compare with it in WHERE, after the join")
+	case RightOuter:
+		j.Left, j.Right, j.Kind = j.Right, j.Left, LeftOuter
+	}
+	var fromLeft, fromRight []expr.Expr
+	j.Left, fromLeft = d.pull(j.Left)
+	j.Right, fromRight = d.pull(j.Right)
+	correlated, own := d.split(j.Condition)
+	if correlated = append(fromRight, correlated...); j.Kind == Inner || len(correlated) == 0 {
+		j.Condition = expr.Conjoin(own)
+		return &j, append(fromLeft, correlated...)
+	}
+	var local substitution
+	j.Left, local = d.localize(j.Left, fromLeft)
+	j.Condition = expr.Conjoin(append(collect(correlated, local.apply), own...))
+	return &j, d.ties(local)
+}
+
+func (d *decorrelator) pullUnion(n *Union) (Node, []expr.Expr) {
+	keys := d.standIns()
+	parts := collect(n.Parts, func(part Node) Node {
+		localized, local := d.localize(d.pull(part))
+		return only(localized, slices.Concat(part.Output(), collect(d.columns, func(c *expr.Column) *expr.Column { return local[c].(*expr.Column) })))
+	})
+	return &Union{parts, slices.Concat(n.Columns, columnsOf(keys)), n.Position}, d.ties(inverse(keys))
+}
+
+// pullLimit numbers the rows of each outer row, and keeps those that the limit would.
+func (d *decorrelator) pullLimit(n *Limit) (Node, []expr.Expr) {
+	input, order := n.Input, []SortKey(nil)
+	if sort, ok := input.(*Sort); ok {
+		input, order = sort.Input, sort.Keys
+	}
+	over, number := numbered(input, nil, order, n.Position)
+	whole := func(n int64) expr.Expr { return expr.Fixed(types.Int, int32(min(n, math.MaxInt32))) }
+	kept := operator(">", number, whole(n.Offset))
+	if n.Count >= 0 {
+		kept = &expr.And{Left: kept, Right: operator("<=", number, whole(min(n.Offset, math.MaxInt32)+min(n.Count, math.MaxInt32)))}
+	}
+	return d.pull(&Filter{Unary{over}, kept})
+}
+
+// localize joins n with the domain under the conditions. It returns the columns that then stand for the outer ones.
+func (d *decorrelator) localize(n Node, conditions []expr.Expr) (Node, substitution) {
+	domain, local := d.domain()
+	return &Join{Left: n, Right: domain, Condition: expr.Conjoin(collect(conditions, local.apply)), Position: d.at}, local
+}
+
+// ties equates each outer column with the one that stands for it.
+func (d *decorrelator) ties(local substitution) []expr.Expr {
+	if d.err != nil {
+		return nil
+	}
+	return collect(d.columns, func(c *expr.Column) expr.Expr { return operator("<=>", c, local[c]) })
+}
+
+func (d *decorrelator) domain() (Node, substitution) {
+	const remedy = "refer to the outer row only in WHERE, with equalities such as inner.key = outer.key"
+	switch {
+	case IsStreaming(d.rows):
+		d.refuse("on a stream, a subquery that must be computed for each row", remedy)
+	case slices.ContainsFunc(d.columns, func(c *expr.Column) bool { return operator("<=>", c, c) == nil }):
+		d.refuse("a subquery that must be computed for each value of a map", "select the map's entry under an alias first")
+	case slices.ContainsFunc(d.groupings, func(g *grouping) bool { return g.windows.session != nil }):
+		d.refuse("after session_window(), a subquery that must be computed for each row", remedy)
+	}
+	keys := d.standIns()
+	rows, renamed, err := d.clone(d.source(), d.at)
+	d.err = cmp.Or(d.err, err)
+	return rewrite(&Aggregate{Unary: Unary{rows}, Keys: keys, Position: d.at}, renamed.apply), inverse(keys)
+}
+
+// source returns the outer rows without the subqueries already joined to them, or each would be copied for the next.
+func (d *decorrelator) source() Node {
+	n := d.rows
+	for {
+		j, isJoin := n.(*Join)
+		if !is[*Project](n) && (!isJoin || j.Kind != LeftOuter && !j.onlyFilters()) {
+			return n
+		}
+		if below := setOf(n.Inputs()[0].Output()); len(keep(d.columns, below.has)) < len(d.columns) {
+			return n
+		}
+		n = n.Inputs()[0]
+	}
+}
+
+// standIns defines a new column as each outer one.
+func (d *decorrelator) standIns() []Named {
+	return collect(d.columns, func(c *expr.Column) Named { return Named{&expr.Column{Name: c.Name, T: c.T}, c} })
+}
+
+func inverse(standIns []Named) substitution {
+	s := substitution{}
+	for _, item := range standIns {
+		s[item.Expr.(*expr.Column)] = item.Column
+	}
+	return s
+}

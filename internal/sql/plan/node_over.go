@@ -1,0 +1,100 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/arrowexec/over"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/functions"
+)
+
+// An Over adds to each row the results of window functions that share a partition and an order.
+type Over struct {
+	Unary
+	Partition []expr.Expr
+	Order     []SortKey
+	Calls     []OverCall
+	Position  fault.Position
+}
+
+// An OverCall is a window function, its frame, and the column that holds its result.
+type OverCall struct {
+	functions.Analytic
+	Column     *expr.Column
+	Start, End FrameBound
+}
+
+// A FrameBound is an over.Bound whose columns are still expressions.
+type FrameBound struct {
+	Kind       over.BoundKind
+	Offset     int64
+	Key, Limit expr.Expr
+}
+
+// Output returns the input's columns and then the results.
+func (o *Over) Output() []*expr.Column { return slices.Concat(o.Input.Output(), o.results()) }
+
+func (o *Over) results() []*expr.Column {
+	return collect(o.Calls, func(call OverCall) *expr.Column { return call.Column })
+}
+
+// numbered returns n with a column that counts the rows of each partition from 1.
+func numbered(n Node, partition []expr.Expr, order []SortKey, at fault.Position) (*Over, *expr.Column) {
+	number := &expr.Column{Name: "row_number", T: types.Int}
+	call := OverCall{Analytic: functions.Analytic{Name: "row_number", T: types.Int, Function: over.RowNumber}, Column: number}
+	return &Over{Unary{n}, partition, order, []OverCall{call}, at}, number
+}
+
+// absorbs reports whether o can also compute the calls of a step above it.
+func (o *Over) absorbs(next *Over) bool {
+	sameKey := func(a, b SortKey) bool {
+		return a.Descending == b.Descending && a.NullsFirst == b.NullsFirst && expr.Equal(a.Expr, b.Expr)
+	}
+	return slices.EqualFunc(o.Partition, next.Partition, expr.Equal) && slices.EqualFunc(o.Order, next.Order, sameKey) &&
+		!slices.ContainsFunc(reads(next), setOf(o.results()).has)
+}
+
+func (o Over) rewritten(f func(expr.Expr) expr.Expr) *Over {
+	o.Partition = collect(o.Partition, f)
+	o.Order = collect(o.Order, func(key SortKey) SortKey { key.Expr = f(key.Expr); return key })
+	o.Calls = collect(o.Calls, func(call OverCall) OverCall {
+		call.Args = collect(call.Args, f)
+		for _, bound := range []*FrameBound{&call.Start, &call.End} {
+			if bound.Kind == over.ByValue {
+				bound.Key, bound.Limit = f(bound.Key), f(bound.Limit)
+			}
+		}
+		return call
+	})
+	return &o
+}
+
+func (p printer) over(o *Over) string {
+	text := "Over"
+	if len(o.Partition) > 0 {
+		text += " each " + columnList(collect(o.Partition, p.top))
+	}
+	if len(o.Order) > 0 {
+		text += " by " + columnList(collect(o.Order, p.sortKey))
+	}
+	return text + ": " + columnList(collect(o.Calls, func(call OverCall) string {
+		text := call.Name + "(" + strings.Join(collect(call.Args, p.top), ", ") + ")"
+		return p.as(text+p.bound(" from ", call.Start)+p.bound(" to ", call.End), call.Column)
+	}))
+}
+
+func (p printer) bound(word string, b FrameBound) string {
+	switch b.Kind {
+	case over.ByRows:
+		return fmt.Sprintf("%srow %+d", word, b.Offset)
+	case over.ByPeers:
+		return word + "peers"
+	case over.ByValue:
+		return word + p.expr(b.Limit)
+	}
+	return ""
+}

@@ -1,0 +1,247 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+)
+
+// A predicate is a conjunct on its way down the plan. A list of them is in the order of evaluation.
+type predicate struct {
+	expr.Expr
+	need need
+}
+
+// A need is the reason to evaluate a predicate.
+type need uint8
+
+const (
+	// written predicates come from the query.
+	written need = iota
+	// implied ones reject only rows that a step above will drop anyway, so they are not worth evaluating,
+	implied
+	// unless those rows would first advance a watermark or be kept as state.
+	observable
+)
+
+func predicates(need need, exprs ...expr.Expr) []predicate {
+	return collect(exprs, func(e expr.Expr) predicate { return predicate{e, need} })
+}
+
+func exprsOf(preds []predicate) []expr.Expr {
+	return collect(preds, func(p predicate) expr.Expr { return p.Expr })
+}
+
+func isWritten(p predicate) bool { return p.need == written }
+
+// pushFilters returns n filtered by preds, with every filter as low as it can go.
+func pushFilters(n Node, preds []predicate) Node {
+	switch n := n.(type) {
+	case *Filter:
+		own := expr.Conjuncts(n.Condition)
+		if expr.IsVolatile(n.Condition) { // it must see the same rows, so nothing may overtake it
+			down, stay := divide(n, predicates(written, own...), func(expr.Expr) bool { return true })
+			return filter(filter(pushFilters(n.Input, down), stay), preds)
+		}
+		return pushFilters(n.Input, slices.Concat(predicates(written, own...), predicates(implied, notNulls(n, own...)...), preds))
+	case *Project:
+		return pushThroughProject(n, preds)
+	case *Watermark:
+		down, stay := divide(n, preds, func(e expr.Expr) bool { return !columnSet{n.Column: true}.touches(e) })
+		n.Input = pushFilters(n.Input, observed(down))
+		return filter(n, stay)
+	case *Window:
+		// What a join implies of a window is that it is not NULL, which it never is.
+		preds = keep(preds, func(p predicate) bool { return isWritten(p) || !columnSet{n.Column: true}.touches(p.Expr) })
+		return pushThrough(n, &n.Unary, preds, notNulls(n, n.Time))
+	case *Generate:
+		return pushThrough(n, &n.Unary, preds, notEmpty(n))
+	case *Sort:
+		return pushThrough(n, &n.Unary, preds, nil)
+	case *Aggregate:
+		return pushThroughAggregate(n, preds)
+	case *Join:
+		return pushThroughJoin(n, preds)
+	case *Union:
+		down, stay := divide(n, preds, func(expr.Expr) bool { return true })
+		replaceInputs(n, func(part Node) Node {
+			renamed := substitution{}
+			for i, c := range part.Output() {
+				renamed[n.Columns[i]] = c
+			}
+			return pushFilters(part, substitute(down, renamed))
+		})
+		return filter(n, stay)
+	}
+	// What a Limit, Deduplicate, Over or Observe gives depends on all the rows that it sees.
+	replaceInputs(n, func(input Node) Node { return pushFilters(input, nil) })
+	return filter(n, preds)
+}
+
+// filter puts over n the predicates that are worth evaluating.
+func filter(n Node, preds []predicate) Node {
+	conjuncts := keep(exprsOf(keep(preds, isWritten)), func(e expr.Expr) bool { return !isBool(e, true) })
+	known := setOf(strictColumns(conjuncts...))
+	for _, p := range preds {
+		if p.need != observable || among(conjuncts, p.Expr) || isBool(p.Expr, true) {
+			continue
+		}
+		if call, ok := p.Expr.(*expr.Call); ok && call.Name == "isnotnull" {
+			if c, ok := call.Args[0].(*expr.Column); ok && known[c] {
+				continue
+			}
+		}
+		conjuncts = append(conjuncts, p.Expr)
+	}
+	if len(conjuncts) == 0 {
+		return n
+	}
+	return &Filter{Unary{n}, expr.Conjoin(conjuncts)}
+}
+
+// divide splits predicates into those that may move below n and those that must stay above it.
+func divide(n Node, preds []predicate, canMove func(expr.Expr) bool) (down, stay []predicate) {
+	for _, p := range preds {
+		if canMove(p.Expr) && !expr.IsVolatile(p.Expr) && !guarded(n, p, stay) {
+			down = append(down, p)
+		} else {
+			stay = append(stay, p)
+		}
+	}
+	return down, stay
+}
+
+// guarded reports whether p could fail if it overtook the earlier predicates, as
+// a / b > 1 could if it overtook b <> 0. In a stream, where its place affects the
+// watermark, it is held back only by a predicate with which it shares a column.
+func guarded(n Node, p predicate, earlier []predicate) bool {
+	guards := exprsOf(keep(earlier, isWritten))
+	if len(guards) == 0 || !expr.CanFail(p.Expr) {
+		return false
+	}
+	return !IsStreaming(n) || setOf(expr.Columns(guards...)).touches(p.Expr)
+}
+
+// observed marks predicates whose place has begun to matter.
+func observed(preds []predicate) []predicate {
+	return collect(preds, func(p predicate) predicate {
+		if p.need == implied {
+			p.need = observable
+		}
+		return p
+	})
+}
+
+func substitute(preds []predicate, s substitution) []predicate {
+	var result []predicate
+	for _, p := range preds {
+		result = append(result, predicates(p.need, expr.Conjuncts(simplify(s.apply(p.Expr)))...)...)
+	}
+	return result
+}
+
+// pushThrough handles a node that passes on its input's columns, and drops the rows that fail its own implications.
+func pushThrough(n Node, u *Unary, preds []predicate, implications []expr.Expr) Node {
+	down, stay := divide(n, preds, setOf(u.Input.Output()).covers)
+	u.Input = pushFilters(u.Input, append(down, predicates(implied, implications...)...))
+	return filter(n, stay)
+}
+
+func pushThroughProject(p *Project, preds []predicate) Node {
+	down, stay := divideByDefinitions(p, p.Input, p.Items, preds)
+	p.Input = pushFilters(p.Input, down)
+	return filter(p, stay)
+}
+
+func pushThroughAggregate(a *Aggregate, preds []predicate) Node {
+	var down []predicate
+	if len(a.Keys) > 0 { // without keys there is a row even when there is no input
+		down, preds = divideByDefinitions(a, a, a.Keys, preds)
+	}
+	if IsStreaming(a) {
+		down = observed(down)
+	}
+	if a.Window != nil {
+		down = append(down, predicates(implied, notNulls(a, a.Window.Time)...)...)
+	}
+	if a.Session != nil {
+		down = append(down, predicates(implied, notNulls(a, a.Session.Time)...)...)
+	}
+	a.Input = pushFilters(a.Input, down)
+	return filter(a, preds)
+}
+
+// divideByDefinitions is divide for a node that computes items. A predicate that moves below it has to
+// compute them too, which is worth it only if they are cheap or if what lies below would notice.
+func divideByDefinitions(n, below Node, items []Named, preds []predicate) (down, stay []predicate) {
+	if len(preds) == 0 {
+		return nil, nil
+	}
+	if slices.ContainsFunc(items, func(item Named) bool { return expr.IsVolatile(item.Expr) }) {
+		return nil, preds
+	}
+	defined, available := definitions(items), setOf(columnsOf(items))
+	down, stay = divide(n, preds, func(e expr.Expr) bool {
+		if !available.covers(e) {
+			return false
+		}
+		added := 0
+		expr.Any(e, func(part expr.Expr) bool {
+			if c, ok := part.(*expr.Column); ok && !isCheap(defined[c]) {
+				added += size(defined[c])
+			}
+			return false
+		})
+		return added == 0 || size(e)+added <= maxInlinedSize && find(below, noticesRows) != nil
+	})
+	return substitute(down, defined), stay
+}
+
+// noticesRows reports whether a row that passes n leaves a trace: in a watermark, or in state.
+func noticesRows(n Node) bool {
+	j, isJoin := n.(*Join)
+	return isWatermark(n) || aggregatesStream(n) || isJoin && joinsStreams(j)
+}
+
+// strictColumns returns the columns that make one of the expressions NULL, or an IS NOT NULL false, by being NULL.
+func strictColumns(exprs ...expr.Expr) []*expr.Column {
+	var found []expr.Expr
+	var visit func(expr.Expr)
+	visit = func(e expr.Expr) {
+		if call, ok := e.(*expr.Call); ok && call.Strict {
+			for _, arg := range call.Args {
+				visit(arg)
+			}
+		} else if is[*expr.Column](e) {
+			found = append(found, e)
+		}
+	}
+	for _, e := range exprs {
+		if call, ok := e.(*expr.Call); ok && call.Name == "isnotnull" {
+			e = call.Args[0]
+		}
+		visit(e)
+	}
+	return expr.Columns(found...)
+}
+
+// notNulls returns what n implies of its input by dropping the rows where one of the expressions is NULL.
+func notNulls(n Node, exprs ...expr.Expr) []expr.Expr {
+	if !IsStreaming(n) {
+		return nil
+	}
+	return collect(strictColumns(exprs...), func(c *expr.Column) expr.Expr { return operator("isnotnull", c) })
+}
+
+// notEmpty returns what Spark infers from a generator over a column: that the column has elements.
+func notEmpty(g *Generate) []expr.Expr {
+	if g.Outer || !is[*expr.Column](g.Collection) {
+		return nil
+	}
+	length := operator("size", g.Collection)
+	if length == nil {
+		return nil
+	}
+	return []expr.Expr{operator(">", length, expr.Fixed(types.Int, int32(0)))}
+}

@@ -1,0 +1,170 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+)
+
+// pushThroughJoin sends each conjunct of ON, and each predicate from above, to
+// the side that it alone concerns, and takes the keys out of what remains.
+func pushThroughJoin(j *Join, where []predicate) Node {
+	left, right := setOf(j.Left.Output()), setOf(j.Right.Output())
+	j.Kind = narrowKind(j.Kind, rejectsNulls(where, left), rejectsNulls(where, right))
+
+	on := predicates(written, expr.Conjuncts(j.Condition)...)
+	if j.Kind == Inner {
+		on, where = append(on, where...), nil
+	}
+	// ON may filter a side whose unmatched rows are dropped, and WHERE one that is never padded with NULLs.
+	onLeft := j.Kind == Inner || j.Kind == LeftSemi || j.Kind == RightOuter
+	onRight := j.Kind != RightOuter && j.Kind != FullOuter
+	toLeft, _ := divide(j, on, func(e expr.Expr) bool { return onLeft && left.covers(e) })
+	toRight, _ := divide(j, on, func(e expr.Expr) bool { return onRight && right.covers(e) })
+	rest := keep(on, func(p predicate) bool { return !slices.Contains(toLeft, p) && !slices.Contains(toRight, p) })
+
+	var moved []predicate
+	switch j.Kind {
+	case LeftOuter, LeftSemi, LeftAnti:
+		moved, where = divide(j, where, left.covers)
+		toLeft = append(toLeft, moved...)
+	case RightOuter:
+		moved, where = divide(j, where, right.covers)
+		toRight = append(toRight, moved...)
+	}
+
+	conjuncts := exprsOf(keep(rest, isWritten))
+	if IsStreaming(j) {
+		equal := equalColumns(conjuncts)
+		fromLeft, fromRight := slices.Concat(constraints(j.Left), exprsOf(toLeft)), slices.Concat(constraints(j.Right), exprsOf(toRight))
+		needed := notNulls(j, conjuncts...)
+		if LateColumns(j) != nil { // a row without an event time must reach the join, to be set aside
+			needed = keep(needed, func(e expr.Expr) bool { return len(eventTimes(expr.Columns(e))) == 0 })
+		}
+		inferred := func(side columnSet, fromOther []expr.Expr) []predicate {
+			return predicates(implied, keep(slices.Concat(needed, mirror(fromOther, equal, side)), side.covers)...)
+		}
+		if onLeft {
+			toLeft = append(toLeft, inferred(left, fromRight)...)
+		}
+		if onRight {
+			toRight = append(toRight, inferred(right, fromLeft)...)
+		}
+	}
+	if joinsStreams(j) {
+		toLeft, toRight = observed(toLeft), observed(toRight)
+	}
+	j.Left, j.Right = pushFilters(j.Left, toLeft), pushFilters(j.Right, toRight)
+	j.takeKeys(conjuncts, left, right)
+	return filter(j, where)
+}
+
+// rejectsNulls reports whether the predicates drop the rows in which a side is all NULL.
+func rejectsNulls(preds []predicate, side columnSet) bool {
+	return slices.ContainsFunc(preds, func(p predicate) bool {
+		nulls := substitution{}
+		for _, c := range keep(expr.Columns(p.Expr), side.has) {
+			nulls[c] = expr.Null(c.T)
+		}
+		return len(nulls) > 0 && neverTrue(simplify(nulls.apply(p.Expr)))
+	})
+}
+
+// narrowKind stops an outer join from making padded rows that would only be dropped.
+func narrowKind(kind JoinKind, needsLeft, needsRight bool) JoinKind {
+	switch {
+	case kind == LeftOuter && needsRight, kind == RightOuter && needsLeft, kind == FullOuter && needsLeft && needsRight:
+		return Inner
+	case kind == FullOuter && needsLeft:
+		return LeftOuter
+	case kind == FullOuter && needsRight:
+		return RightOuter
+	}
+	return kind
+}
+
+// takeKeys makes keys of the equalities between the two sides, and the condition of the other conjuncts.
+func (j *Join) takeKeys(conjuncts []expr.Expr, left, right columnSet) {
+	var rest []expr.Expr
+	for _, conjunct := range conjuncts {
+		key, ok := joinKey(conjunct, left, right)
+		// A key is computed for every row, so one that can fail stays behind a test of its columns.
+		held := expr.CanFail(conjunct) && setOf(expr.Columns(rest...)).touches(conjunct)
+		if ok && !held {
+			j.Keys = append(j.Keys, key)
+		} else if !isBool(conjunct, true) {
+			rest = append(rest, conjunct)
+		}
+	}
+	j.Condition = expr.Conjoin(rest)
+}
+
+func joinKey(e expr.Expr, left, right columnSet) (JoinKey, bool) {
+	call, ok := e.(*expr.Call)
+	if !ok || call.Name != "=" && call.Name != "<=>" || expr.IsVolatile(call) {
+		return JoinKey{}, false
+	}
+	key := JoinKey{call.Args[0], call.Args[1], call.Name == "<=>"}
+	if right.touches(key.Left) {
+		key.Left, key.Right = key.Right, key.Left
+	}
+	return key, key.Left.Type().Equal(key.Right.Type()) &&
+		left.touches(key.Left) && left.covers(key.Left) && right.touches(key.Right) && right.covers(key.Right)
+}
+
+// equalColumns returns, in both orders, the pairs of columns that the conjuncts equate.
+func equalColumns(conjuncts []expr.Expr) [][2]*expr.Column {
+	var pairs [][2]*expr.Column
+	for _, conjunct := range conjuncts {
+		if call, ok := conjunct.(*expr.Call); ok && call.Name == "=" {
+			a, _ := call.Args[0].(*expr.Column)
+			b, _ := call.Args[1].(*expr.Column)
+			if a != nil && b != nil && a.T.Equal(b.T) {
+				pairs = append(pairs, [2]*expr.Column{a, b}, [2]*expr.Column{b, a})
+			}
+		}
+	}
+	return pairs
+}
+
+// mirror restates facts about one side for the other: with l.k = r.k, l.k > 5 gives r.k > 5.
+// A fact that can fail is left out, since the other side may hold values that were never meant to reach it.
+func mirror(facts []expr.Expr, equal [][2]*expr.Column, side columnSet) []expr.Expr {
+	across := substitution{}
+	for _, pair := range equal {
+		if side[pair[1]] {
+			across[pair[0]] = pair[1]
+		}
+	}
+	var mirrored []expr.Expr
+	for _, fact := range facts {
+		if e := across.apply(fact); side.touches(e) && side.covers(e) && !expr.CanFail(e) && !expr.IsVolatile(e) && !among(mirrored, e) {
+			mirrored = append(mirrored, e)
+		}
+	}
+	return mirrored
+}
+
+// constraints returns conjuncts that hold for every row of n. They may speak of columns that n no longer gives.
+func constraints(n Node) []expr.Expr {
+	switch n := n.(type) {
+	case *Filter:
+		return append(constraints(n.Input), expr.Conjuncts(n.Condition)...)
+	case *Join:
+		switch n.Kind {
+		case Inner:
+			return slices.Concat(constraints(n.Left), constraints(n.Right), expr.Conjuncts(n.Condition))
+		case RightOuter:
+			return constraints(n.Right)
+		case FullOuter:
+			return nil
+		}
+		return constraints(n.Left)
+	case *Union:
+		return nil
+	}
+	if inputs := n.Inputs(); len(inputs) == 1 {
+		return constraints(inputs[0])
+	}
+	return nil
+}

@@ -1,0 +1,198 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+)
+
+// above returns a binder for a filter or sort over r, which sees what r's select lists left out.
+func (a *analyzer) above(r *relation, clause string) *binder {
+	b := a.binder(clause, r.scope)
+	b.scopes = append(b.scopes, r.dropped...)
+	if b.grouping = r.grouping; r.grouping != nil {
+		b.scopes = append(b.scopes, r.grouping.scopes()...)
+		b.input, b.windows = r.grouping.input, r.grouping.windows
+	}
+	return b
+}
+
+func (a *analyzer) filter(q *sql.Filter, in *relation) (*relation, error) {
+	var steps *[]step
+	resolve := func(b *binder) (expr.Expr, error) {
+		steps, b.decisive = b.collecting(), decisiveTests(q.Condition, false, 0)
+		condition, err := b.condition(q.Condition, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN")
+		if err == nil {
+			err = b.grouping.liftSteps(*steps)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return b.grouping.lift(condition, q.Condition.Pos())
+	}
+	b, out := a.above(in, "WHERE"), *in
+	rows := &out.node
+	var condition expr.Expr
+	var err error
+	if q.Having && in.grouping != nil {
+		// The standard has a name mean the grouped column. If the condition makes no sense so, it means an alias.
+		b.clause = "HAVING"
+		standard := *b
+		standard.scopes = append(in.grouping.scopes(), in.scope)
+		condition, _ = resolve(&standard)
+		if over := in.grouping.firstOver; over != nil {
+			rows = &over.Input
+		}
+	}
+	if condition == nil {
+		if condition, err = resolve(b); err != nil {
+			return nil, err
+		}
+	}
+	if *rows, err = a.stack(*rows, *steps, in.grouping); err != nil {
+		return nil, err
+	}
+	*rows = &Filter{Unary{*rows}, condition}
+	if rows != &out.node && slices.ContainsFunc(freeColumns(*rows), in.grouping.computed.has) {
+		return nil, fault.Invalid(q.Pos(), "UNRESOLVED_COLUMN.WITH_SUGGESTION", "HAVING comes before window functions, so it cannot use their results").
+			WithHint("put the query in FROM, and filter with WHERE")
+	}
+	return &out, nil
+}
+
+func (a *analyzer) sort(q *sql.Sort, in *relation) (*relation, error) {
+	b, columns := a.above(in, "ORDER BY"), in.scope.visible()
+	sort, steps := &Sort{Position: q.Pos()}, b.collecting()
+	for _, key := range expandAll(q.Keys, columns) {
+		lifted := len(*steps)
+		e, err := b.bindOrOrdinal(key.Expr, columns, "ORDER_BY_POS_OUT_OF_RANGE")
+		if err == nil {
+			err = b.grouping.liftSteps((*steps)[lifted:])
+		}
+		if err == nil {
+			e, err = b.grouping.lift(e, key.Expr.Pos())
+		}
+		if err == nil {
+			err = checkOrdered(e, key.Expr.Pos())
+		}
+		if err != nil {
+			return nil, err
+		}
+		sort.Keys = append(sort.Keys, SortKey{e, key.Descending, key.NullsFirst})
+	}
+	out := *in
+	var err error
+	out.node = sort
+	sort.Input, err = a.stack(in.node, *steps, in.grouping)
+	return &out, err
+}
+
+func checkOrdered(e expr.Expr, at fault.Position) error {
+	if t := e.Type(); t.Contains(types.KindMap) || t.Contains(types.KindCalendar) {
+		return fault.Invalid(at, "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "values of type %s have no order", t).WithHint("sort by a part of the value")
+	}
+	return nil
+}
+
+// expandAll spells out ORDER BY ALL.
+func expandAll(keys []sql.SortKey, columns scope) []sql.SortKey {
+	if len(keys) != 1 || indexFold(columns.names(), "all") >= 0 {
+		return keys
+	}
+	name, ok := keys[0].Expr.(*sql.Name)
+	if !ok || !strings.EqualFold(strings.Join(name.Parts, "."), "all") {
+		return keys
+	}
+	all := slices.Repeat(keys, len(columns))
+	for i := range all {
+		all[i].Expr = &sql.Ordinal{At: name.At, N: i + 1}
+	}
+	return all
+}
+
+func (b *binder) bindOrOrdinal(e sql.Expr, columns scope, condition string) (expr.Expr, error) {
+	ordinal, ok := e.(*sql.Ordinal)
+	if !ok {
+		return b.bind(e)
+	}
+	if ordinal.N < 1 || ordinal.N > len(columns) {
+		return nil, fault.Invalid(e.Pos(), condition, "the select list has no item %d", ordinal.N).
+			WithHint("a number in %s counts its items, from 1 to %d", b.clause, len(columns))
+	}
+	return columns[ordinal.N-1].column, nil
+}
+
+func (a *analyzer) limit(q *sql.Limit, in *relation) (*relation, error) {
+	limit := &Limit{Unary: Unary{in.node}, Count: -1, Position: q.Pos()}
+	var err error
+	if q.Count != nil {
+		limit.Count, err = a.rowCount(q.Count, "LIMIT")
+	}
+	if q.Offset != nil && err == nil {
+		limit.Offset, err = a.rowCount(q.Offset, "OFFSET")
+	}
+	return &relation{node: limit, scope: in.scope, dropped: in.dropped}, err
+}
+
+func (a *analyzer) rowCount(e sql.Expr, clause string) (int64, error) {
+	const invalid = "INVALID_LIMIT_LIKE_EXPRESSION."
+	value, err := a.constant(e, clause, invalid+"IS_UNFOLDABLE")
+	var reason string
+	switch {
+	case err != nil:
+		return 0, err
+	case !value.T.IsIntegral():
+		reason = "DATA_TYPE"
+	case value.IsNull():
+		reason = "IS_NULL"
+	case value.Int() < 0:
+		reason = "IS_NEGATIVE"
+	default:
+		return value.Int(), nil
+	}
+	return 0, fault.Invalid(e.Pos(), invalid+reason, "%s cannot be %s", clause, explainLiteral(value)).WithHint("give a whole number of rows, zero or more")
+}
+
+func distinct(q *sql.Distinct, in *relation) (*relation, error) {
+	s := in.scope.visible()
+	keys := s.columns()
+	return &relation{node: &Aggregate{Unary: Unary{in.node}, Keys: passing(keys), Position: q.Pos()}, scope: s}, checkComparable(keys, q.Pos())
+}
+
+func (a *analyzer) distinctOn(q *sql.DistinctOn, in *relation) (*relation, error) {
+	s := in.scope.visible()
+	keys := s
+	if len(q.Keys) > 0 {
+		keys = nil
+	}
+	for _, key := range q.Keys {
+		e, err := a.binder("DISTINCT ON", s).bindOrOrdinal(key, s, "GROUP_BY_POS_OUT_OF_RANGE")
+		if err != nil {
+			if _, outside := a.above(in, "DISTINCT ON").bind(key); outside != nil {
+				return nil, err
+			}
+		}
+		column, ok := e.(*expr.Column)
+		if !ok {
+			return nil, fault.Invalid(key.Pos(), "UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", "a key of DISTINCT ON must be a column of the select list").
+				WithHint("select it under a name, and use that name as the key")
+		}
+		keys = append(keys, binding{column: column})
+	}
+	dedup := &Deduplicate{Unary{only(in.node, s.columns())}, keys.columns(), q.WithinWatermark, q.Pos()}
+	return &relation{node: dedup, scope: s}, checkComparable(dedup.Keys, q.Pos())
+}
+
+func checkComparable(keys []*expr.Column, at fault.Position) error {
+	for _, key := range keys {
+		if key.T.Contains(types.KindMap) {
+			return fault.Invalid(at, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE", "rows cannot be told apart by %q, which holds a map", key.Name).
+				WithHint("leave it out, or use array_sort(map_entries(...)) in its place")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,246 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+)
+
+// A selection is a select list while it is being resolved.
+type selection struct {
+	*binder
+	output scope
+	// steps compute the output's new columns. Each may use those before it.
+	steps []step
+}
+
+// selectList resolves items over in. GroupBy is nil if there is no GROUP BY.
+func (a *analyzer) selectList(items []sql.Expr, groupBy *sql.Aggregate, at fault.Position, in *relation) (*relation, error) {
+	s := a.newSelection(in, at)
+	if groupBy != nil {
+		if err := s.declareWindows(groupBy.Keys); err != nil {
+			return nil, err
+		}
+	}
+	var places []fault.Position // of each output column
+	for _, item := range items {
+		if err := s.item(item); err != nil {
+			return nil, cmp.Or(a.misspeltKey(groupBy, in), err)
+		}
+		for len(places) < len(s.output) {
+			places = append(places, item.Pos())
+		}
+	}
+	if groupBy == nil && len(s.grouping.node.Measures) == 0 && !s.grouping.asksForSet {
+		return s.project(in)
+	}
+	return s.aggregate(groupBy, places)
+}
+
+// misspeltKey finds an unknown function among the keys. If that was meant to be window, it is why an item finds no such column.
+func (a *analyzer) misspeltKey(groupBy *sql.Aggregate, in *relation) error {
+	if groupBy == nil {
+		return nil
+	}
+	for _, key := range groupBy.Keys {
+		_, err := a.binder("GROUP BY", in.scope).bind(key)
+		if failure, ok := fault.Copy(err); ok && failure.Condition == "UNRESOLVED_ROUTINE" {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *analyzer) newSelection(in *relation, at fault.Position) *selection {
+	b := a.binder("SELECT", in.scope)
+	b.windows = &windows{}
+	b.grouping = &grouping{node: &Aggregate{Unary: Unary{in.node}, Position: at}, input: in.scope, windows: b.windows}
+	b.grouping.set = &expr.Column{Name: "grouping_set", T: types.Int}
+	b.grouping.outer = a.env.outer
+	b.scopes = append(b.scopes, nil) // the aliases so far
+	s := &selection{binder: b}
+	b.require = func(needed step) error { s.steps = append(s.steps, needed); return nil }
+	return s
+}
+
+func (a *analyzer) withColumn(q *sql.WithColumn, in *relation) (*relation, error) {
+	s := a.newSelection(in, q.Pos())
+	s.clause, s.grouping = "WithColumn", nil
+	if err := s.item(&sql.As{At: q.At, Expr: q.Expr, Names: []string{q.Name}}); err != nil {
+		return nil, err
+	}
+	added := s.output[0]
+	s.output = in.scope.visible()
+	if indexFold(s.output.names(), q.Name) < 0 {
+		s.output = append(s.output, added)
+	}
+	for i, b := range s.output {
+		if strings.EqualFold(b.name, q.Name) {
+			s.output[i] = added
+		}
+	}
+	return s.project(in)
+}
+
+func (s *selection) item(item sql.Expr) error {
+	if item == nil {
+		return missingExpr()
+	}
+	e, names := item, []string(nil)
+	for as, ok := e.(*sql.As); ok; as, ok = e.(*sql.As) {
+		if e = as.Expr; names == nil {
+			names = as.Names
+		}
+	}
+	outputs, err := s.outputs(e, names)
+	if err != nil {
+		return err
+	}
+	if names != nil && len(names) != len(outputs) {
+		return aliasMismatch(item.Pos(), len(names), len(outputs))
+	}
+	for i, out := range outputs {
+		if names != nil {
+			out.table, out.name = "", names[i]
+		}
+		b := s.define(out, item.Pos())
+		s.output = append(s.output, b)
+		if last := len(s.scopes) - 1; names != nil {
+			s.scopes[last] = append(s.scopes[last], b)
+		}
+	}
+	return nil
+}
+
+// An output is a value that a select list gives, and its name.
+type output struct {
+	table, name string
+	value       expr.Expr
+}
+
+// outputs resolves an item without its alias. Only a star or a generator has other than one output.
+func (s *selection) outputs(e sql.Expr, names []string) ([]output, error) {
+	switch e := e.(type) {
+	case *sql.Star:
+		if names != nil {
+			return nil, misplacedStar(e)
+		}
+		return s.expand(e)
+	case *sql.Call:
+		if isGenerator(s.functionName(e)) {
+			generate, outputs, err := s.generator(e)
+			if err == nil {
+				s.steps = append(s.steps, step{Named: Named{Expr: generate.Collection}, generate: generate, at: e.Pos()})
+			}
+			return outputs, err
+		}
+	}
+	value, err := s.bind(e)
+	if err != nil {
+		return nil, err
+	}
+	out := output{value: value}
+	if names == nil {
+		out.name = s.defaultName(e)
+	}
+	if name, ok := e.(*sql.Name); ok {
+		if m, _ := s.find(name); m != nil && len(m.fields) == 0 {
+			out.table = m.table
+		}
+	}
+	return []output{out}, nil
+}
+
+// define returns a binding for an output, with a step to compute it unless it is a column already.
+func (s *selection) define(out output, at fault.Position) binding {
+	column, ok := out.value.(*expr.Column)
+	if !ok {
+		column = s.newColumn(out.name, out.value)
+		s.steps = append(s.steps, step{Named: Named{column, out.value}, at: at})
+	}
+	return binding{table: out.table, name: out.name, column: column}
+}
+
+// project ends a select list that does not aggregate.
+func (s *selection) project(in *relation) (*relation, error) {
+	if s.windows.session != nil {
+		return nil, sessionOutsideKeys(s.windows.at)
+	}
+	n, err := s.stack(s.windows.over(in.node), s.steps, nil)
+	return in.selecting(n, s.output), err
+}
+
+// expand returns what a star stands for.
+func (b *binder) expand(star *sql.Star) ([]output, error) {
+	input := b.input
+	bindings := input.visible()
+	if len(star.Target) > 0 {
+		bindings = keep(input, func(b binding) bool {
+			return len(star.Target) == 1 && strings.EqualFold(b.table, star.Target[0]) && !b.hidden
+		})
+	}
+	outputs := collect(bindings, func(b binding) output { return output{b.table, b.name, b.column} })
+	if len(outputs) == 0 && len(star.Target) > 0 {
+		target := &sql.Name{At: star.At, Parts: star.Target}
+		if m, err := b.find(target); m == nil && err == nil {
+			known := slices.Concat(input.names(), collect(input, func(b binding) string { return b.table }))
+			slices.Sort(known)
+			name := strings.Join(star.Target, ".")
+			return nil, fault.Invalid(star.Pos(), "CANNOT_RESOLVE_STAR_EXPAND", "there is no table or struct %q", name).
+				WithHint("%s", fault.Suggest(name, keep(slices.Compact(known), func(name string) bool { return name != "" })))
+		}
+		value, err := b.bind(target)
+		if err != nil {
+			return nil, err
+		}
+		if outputs, err = structFields(value, star.Pos()); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range star.Except {
+		var err error
+		if outputs, err = b.except(outputs, name.Parts, name.Pos()); err != nil {
+			return nil, err
+		}
+	}
+	return outputs, b.spend(len(outputs), star.Pos())
+}
+
+// except removes the output that a dotted name means, or that field from within it.
+func (b *binder) except(outputs []output, parts []string, at fault.Position) ([]output, error) {
+	standIns := scope(collect(outputs, func(out output) binding { return binding{table: out.table, name: out.name, column: &expr.Column{}} }))
+	m, err := standIns.find(parts, at)
+	if err != nil {
+		return nil, err
+	}
+	if m == nil {
+		return nil, standIns.unresolved(parts, at)
+	}
+	i := slices.Index(standIns.columns(), m.column)
+	if len(m.fields) == 0 {
+		return slices.Delete(outputs, i, i+1), nil
+	}
+	fields, err := structFields(outputs[i].value, at)
+	if err == nil {
+		fields, err = b.except(fields, m.fields, at)
+	}
+	if err == nil {
+		outputs[i].value, err = b.structOf(fields, at)
+	}
+	return outputs, err
+}
+
+func misplacedStar(star *sql.Star) error {
+	return fault.Invalid(star.Pos(), "INVALID_USAGE_OF_STAR_OR_REGEX", "* cannot be used here").
+		WithHint("it stands alone in a select list, or among a function's arguments as in count(*) and struct(*)")
+}
+
+func aliasMismatch(at fault.Position, names, columns int) error {
+	return fault.Invalid(at, "UDTF_ALIAS_NUMBER_MISMATCH", "this gives %s, but has %s", count(columns, "column"), count(names, "name")).
+		WithHint("give one name for each column, as in posexplode(items) AS (position, item)")
+}

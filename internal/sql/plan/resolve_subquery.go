@@ -1,0 +1,312 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/dense"
+)
+
+// A subquery is a plan that may read the columns of the rows it is to be joined to.
+type subquery struct {
+	node Node
+	// kind is LeftSemi or LeftAnti for a test that only filters. With LeftOuter, node is projections
+	// and filters over an aggregation without keys, and its one column is the step's value.
+	kind JoinKind
+}
+
+// inner resolves a query that can also see the given names.
+func (a *analyzer) inner(q sql.Query, env tables, visible []scope) (*relation, error) {
+	env.outer = slices.Concat(visible, env.outer)
+	known := len(a.groupings)
+	r, err := a.query(q, env)
+	if err != nil {
+		return nil, err
+	}
+	if IsStreaming(r.node) {
+		return nil, sql.Unsupported(q.Pos(), "a subquery that reads a stream", "join the stream in FROM: LEFT SEMI JOIN serves for IN and EXISTS")
+	}
+	// The plan is about to be rewritten, so it must be complete.
+	for _, g := range a.groupings[known:] {
+		if err := g.absorbWindow(); err != nil {
+			return nil, err
+		}
+	}
+	a.groupings = a.groupings[:known]
+	return r.sealed(), nil
+}
+
+// outerColumn resolves a name among those of the queries around this one, or returns nil.
+func (b *binder) outerColumn(name *sql.Name) (expr.Expr, error) {
+	for _, s := range b.env.outer {
+		m, err := s.find(name.Parts, name.Pos())
+		if err != nil {
+			return nil, err
+		}
+		if m != nil {
+			// The wrapper, which the optimizer removes, keeps a node from passing the column on as its own.
+			return b.fieldOf(&expr.Coalesce{Args: []expr.Expr{m.column}}, m.fields, name.Pos())
+		}
+	}
+	return nil, nil
+}
+
+func (b *binder) subqueryRows(e *sql.Subquery) (Node, []*expr.Column, error) {
+	if b.require == nil || len(b.variables) > 0 {
+		return nil, nil, sql.Unsupported(e.Pos(), "a subquery in "+either(len(b.variables) > 0, "a lambda", b.clause), "select it under an alias first, and use that alias")
+	}
+	r, err := b.inner(e.Query, b.env, b.scopes)
+	if err != nil {
+		return nil, nil, err
+	}
+	return r.node, collect(r.scope.visible(), func(b binding) *expr.Column { return b.column }), nil
+}
+
+// subquery binds EXISTS, or a query that gives one value.
+func (b *binder) subquery(e *sql.Subquery) (expr.Expr, error) {
+	n, columns, err := b.subqueryRows(e)
+	switch {
+	case err != nil:
+		return nil, err
+	case e.Exists:
+		return b.exists(n, e)
+	case len(columns) != 1:
+		return nil, fault.Invalid(e.Pos(), "INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN",
+			"a subquery that stands for a value has %s", count(len(columns), "column")).WithHint("select one, or put them in a struct")
+	case b.grouping != nil && b.clause == "SELECT" && slices.ContainsFunc(freeColumns(n), setOf(b.input.columns()).has):
+		b.grouping.correlated = e
+	}
+	if overOneGroup(n) {
+		return b.valueOf(n, columns[0], e.Pos())
+	}
+	first, err := b.functions(e.Pos()).Aggregate("first", columns[0])
+	if err != nil {
+		return nil, err
+	}
+	first.Ordered = false // it is used only where there is one row
+	rows, value := counting(), Measure{&expr.Column{Name: columns[0].Name, T: first.T}, first}
+	tooMany := &expr.Call{Name: "too_many_rows", Args: []expr.Expr{rows.Column}, T: first.T, Position: e.Pos(), Kernel: failTooMany}
+	return b.valueOf(oneGroup(n, e.Pos(), rows, value), when(exceeds(rows.Column, 1), tooMany, value.Column), e.Pos())
+}
+
+func failTooMany(*kernels.Arena, int, []arrow.Array) (arrow.Array, error) {
+	return nil, fault.Failed("SCALAR_SUBQUERY_TOO_MANY_ROWS", "a subquery that stands for a value gave more than one row").
+		WithHint("aggregate its rows, or choose one with ORDER BY and LIMIT 1")
+}
+
+// valueOf returns a column for an expression over n, which gives at most one row.
+func (b *binder) valueOf(n Node, value expr.Expr, at fault.Position) (expr.Expr, error) {
+	c := &expr.Column{Name: "subquery", T: value.Type()}
+	n = &Project{Unary{n}, []Named{{new(*c), value}}}
+	return c, b.require(step{Named: Named{Column: c}, subquery: &subquery{n, LeftOuter}, at: at})
+}
+
+// exists tests whether n has a row. If a filter depends on that outright, a join drops the rows that would fail it.
+func (b *binder) exists(n Node, e *sql.Subquery) (expr.Expr, error) {
+	if slices.Contains(b.decisive, test{e, b.negated}) && !overOneGroup(n) {
+		return expr.Bool(!b.negated), b.require(step{subquery: &subquery{n, either(b.negated, LeftAnti, LeftSemi)}, at: e.Pos()})
+	}
+	return b.hasRows(n, e.Pos())
+}
+
+func (b *binder) hasRows(n Node, at fault.Position) (expr.Expr, error) {
+	if overOneGroup(n) {
+		found, err := b.valueOf(n, expr.Bool(true), at)
+		return &expr.Coalesce{Args: []expr.Expr{found, expr.Bool(false)}}, err
+	}
+	rows := counting()
+	return b.valueOf(oneGroup(n, at, rows), exceeds(rows.Column, 0), at)
+}
+
+// inSubquery binds IN. As in Spark the result is never NULL: where it is unknown, both IN and NOT IN are false.
+func (b *binder) inSubquery(call *sql.Call, e *sql.Subquery) (expr.Expr, error) {
+	n, columns, err := b.subqueryRows(e)
+	if err != nil {
+		return nil, err
+	}
+	operands := call.Args[:1]
+	if tuple, ok := operands[0].(*sql.Call); ok && tuple.Name == "struct" && (len(columns) != 1 || columns[0].T.Kind != types.KindStruct) {
+		operands = tuple.Args
+	}
+	if len(operands) != len(columns) || len(columns) == 0 {
+		return nil, fault.Invalid(call.Pos(), "DATATYPE_MISMATCH.IN_SUBQUERY_LENGTH_MISMATCH", "IN has %s on its left, but its subquery has %s",
+			count(len(operands), "value"), count(len(columns), "column")).WithHint("write (a, b) IN (SELECT x, y ...)")
+	}
+	values, equalities := make([]expr.Expr, len(operands)), make([]expr.Expr, len(operands))
+	for i, operand := range operands {
+		if values[i], err = b.asColumn(operand); err != nil {
+			return nil, err
+		}
+		if equalities[i], err = b.functions(call.Pos()).Call("=", values[i], columns[i]); err != nil {
+			return nil, err
+		}
+	}
+	equal := expr.Conjoin(equalities)
+	switch {
+	case !b.negated:
+		return b.exists(&Filter{Unary{n}, equal}, e)
+	case len(columns) > 1 || overOneGroup(n):
+		return b.exists(&Filter{Unary{n}, &expr.Coalesce{Args: []expr.Expr{equal, expr.Bool(true)}}}, e)
+	}
+	// Counting the NULLs apart leaves an equality, by which the join can look rows up.
+	again, renamed, err := b.clone(n, e.Pos())
+	if err != nil {
+		return nil, err
+	}
+	rows, known := counting(), counting(renamed.apply(columns[0]))
+	hasNull := &expr.Or{Left: operator("isnull", values[0]), Right: operator("<", known.Column, rows.Column)}
+	unknown, err := b.valueOf(oneGroup(again, e.Pos(), rows, known), &expr.And{Left: exceeds(rows.Column, 0), Right: hasNull}, e.Pos())
+	if err != nil {
+		return nil, err
+	}
+	found, err := b.exists(&Filter{Unary{n}, equal}, e)
+	return &expr.Or{Left: found, Right: unknown}, err
+}
+
+// asColumn binds an expression, with a step to compute it unless it is a column already.
+func (b *binder) asColumn(e sql.Expr) (expr.Expr, error) {
+	defer func(was bool) { b.negated = was }(b.negated)
+	b.negated = false
+	value, err := b.bind(e)
+	if err != nil || is[*expr.Column](value) {
+		return value, err
+	}
+	c := &expr.Column{Name: "operand", T: value.Type()}
+	return c, b.require(step{Named: Named{c, value}, at: e.Pos()})
+}
+
+// inList returns the subquery of an IN, or nil.
+func inList(call *sql.Call) *sql.Subquery {
+	if call.Name == "in" && len(call.Args) == 2 {
+		if list, ok := call.Args[1].(*sql.Subquery); ok && !list.Exists {
+			return list
+		}
+	}
+	return nil
+}
+
+// staysNegated says whether an odd number of NOTs apply to the operands of e, given whether they do to e.
+func staysNegated(e sql.Expr, negated bool) bool {
+	call, ok := e.(*sql.Call)
+	switch {
+	case !ok:
+		return negated && is[*sql.Subquery](e)
+	case strings.EqualFold(call.Name, "not"):
+		return !negated
+	}
+	return negated && (call.Name == "and" || call.Name == "or" || inList(call) != nil)
+}
+
+// A test is an IN or EXISTS, or with negated its opposite.
+type test struct {
+	subquery *sql.Subquery
+	negated  bool
+}
+
+// decisiveTests returns the conjuncts that are just an IN or EXISTS, or its negation.
+func decisiveTests(e sql.Expr, negated bool, depth int) []test {
+	if q, ok := e.(*sql.Subquery); ok && q.Exists {
+		return []test{{q, negated}}
+	}
+	call, ok := e.(*sql.Call)
+	switch {
+	case !ok || depth > maxConjunctDepth:
+	case inList(call) != nil:
+		return []test{{inList(call), negated}}
+	case call.Name == "not" && len(call.Args) == 1:
+		return decisiveTests(call.Args[0], !negated, depth+1)
+	case call.Name == either(negated, "or", "and") && len(call.Args) == 2:
+		return append(decisiveTests(call.Args[0], negated, depth+1), decisiveTests(call.Args[1], negated, depth+1)...)
+	}
+	return nil
+}
+
+// maxConjunctDepth bounds the walk of a DataFrame's condition, whose parts may be shared. A test below it is only slower.
+const maxConjunctDepth = 20
+
+func counting(args ...expr.Expr) Measure {
+	return Measure{&expr.Column{Name: "count", T: types.Long}, &expr.Aggregate{Name: "count", Args: args, T: types.Long, New: dense.NewCount}}
+}
+
+func oneGroup(n Node, at fault.Position, measures ...Measure) Node {
+	return &Aggregate{Unary: Unary{n}, Measures: measures, Position: at}
+}
+
+func isOneGroup(n Node) bool {
+	a, ok := n.(*Aggregate)
+	return ok && len(a.Keys) == 0 && a.Window == nil && a.Session == nil
+}
+
+// overOneGroup reports whether n only projects and filters an aggregation without keys.
+func overOneGroup(n Node) bool {
+	for is[*Project](n) || is[*Filter](n) {
+		n = n.Inputs()[0]
+	}
+	return isOneGroup(n)
+}
+
+func exceeds(count expr.Expr, n int64) expr.Expr {
+	return operator(">", count, expr.Fixed(types.Long, n))
+}
+
+func when(condition, then, otherwise expr.Expr) expr.Expr {
+	return &expr.Case{When: []expr.Expr{condition}, Then: []expr.Expr{then}, Else: otherwise}
+}
+
+// attach joins a step's subquery to the rows of n.
+func (a *analyzer) attach(n Node, s step) (Node, error) {
+	d := a.decorrelator(n, s.subquery.node, s.at)
+	if s.subquery.kind != LeftOuter {
+		right, conditions := d.pull(s.subquery.node)
+		return &Join{Left: n, Right: right, Kind: s.subquery.kind, Condition: expr.Conjoin(conditions), Position: s.at}, d.err
+	}
+	// What stands above the aggregation is computed after the join, and so also for the rows that found no group.
+	top := s.subquery.node
+	var value expr.Expr = top.Output()[0]
+	for ; !isOneGroup(top); top = top.Inputs()[0] {
+		switch top := top.(type) {
+		case *Project:
+			value = definitions(top.Items).apply(value)
+		case *Filter:
+			value = when(top.Condition, value, expr.Null(value.Type()))
+		}
+		if err := a.checkSize(value, s.at); err != nil {
+			return nil, err
+		}
+	}
+	join, measures := d.joinGroup(n, top.(*Aggregate), nil)
+	return &Project{Unary{join}, append(passing(n.Output()), Named{s.Column, definitions(measures).apply(value)})}, d.err
+}
+
+// lateralJoin joins each left row with what a query gives for it.
+func (a *analyzer) lateralJoin(q *sql.Join, env tables) (*relation, error) {
+	if q.Kind != Inner && q.Kind != LeftOuter || q.Natural || q.Using != nil {
+		return nil, fault.Invalid(q.Pos(), "INVALID_LATERAL_JOIN_TYPE", "LATERAL needs an inner, cross or left join, without USING or NATURAL").WithHint("write JOIN LATERAL (...) ON condition")
+	}
+	left, err := a.query(q.Left, env)
+	if err != nil {
+		return nil, err
+	}
+	left = left.sealed()
+	right, err := a.inner(q.Right, env, []scope{left.scope})
+	if err != nil {
+		return nil, err
+	}
+	both, d := slices.Concat(left.scope, right.scope), a.decorrelator(left.node, right.node, q.Pos())
+	pulled, conditions := d.pull(right.node)
+	if q.On != nil {
+		on, err := a.binder("ON", both).condition(q.On, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE")
+		if err != nil {
+			return nil, err
+		}
+		conditions = append(conditions, on)
+	}
+	return &relation{node: &Join{Left: left.node, Right: pulled, Kind: q.Kind, Condition: expr.Conjoin(conditions), Position: q.Pos()}, scope: both}, d.err
+}

@@ -1,0 +1,239 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/functions"
+	"github.com/arrowstream/arrowstream/sources"
+)
+
+// tables is what can be named at one place in a query, besides its input's columns.
+type tables struct {
+	catalog Catalog
+	with    *withTable // the nearest
+	// outer holds the columns of the queries around a subquery, nearest first.
+	outer   []scope
+	windows []sql.NamedWindow
+}
+
+// A withTable is a query of a WITH clause, and what was visible where it was defined.
+type withTable struct {
+	query *sql.Alias
+	outer tables
+}
+
+func (a *analyzer) table(q *sql.Table, env tables) (*relation, error) {
+	definition, env, err := env.lookup(q)
+	if err == nil && q.AsOf != nil {
+		definition, err = asOf(q, definition)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var r *relation
+	if source, ok := definition.(*sql.Source); ok {
+		r, err = a.scan(source, q.Streaming || source.Streaming, q.Pos())
+	} else {
+		r, err = a.query(definition, env)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if q.Streaming && !IsStreaming(r.node) {
+		return nil, fault.Invalid(q.Pos(), "", "%q is a view that reads no stream", q.Name[0]).
+			WithHint("put STREAM(...) around the table in the view's definition")
+	}
+	return r.aliased(&sql.Alias{Name: q.Name[len(q.Name)-1]})
+}
+
+// lookup returns a table's definition, and the tables that the definition can name.
+func (env tables) lookup(q *sql.Table) (sql.Query, tables, error) {
+	name := strings.Join(q.Name, ".")
+	var known []string
+	for with := env.with; with != nil; with = with.outer.with {
+		if len(q.Name) == 1 && strings.EqualFold(with.query.Name, name) {
+			return with.query, with.outer, nil
+		}
+		known = append(known, with.query.Name)
+	}
+	if env.catalog != nil {
+		if len(q.Name) == 2 {
+			source, err := env.catalog.Files(q.Name[0], q.Name[1])
+			return &sql.Source{At: q.At, Source: source}, env, err
+		}
+		if definition, ok := env.catalog.Lookup(name); ok {
+			return definition, tables{catalog: env.catalog}, nil
+		}
+		known = append(known, env.catalog.Names()...)
+	}
+	hint := "declare it with CREATE TABLE, or read files directly, as in json.`path`"
+	if len(known) > 0 {
+		hint = fault.Suggest(name, known)
+	}
+	return nil, env, fault.Invalid(q.Pos(), "TABLE_OR_VIEW_NOT_FOUND", "there is no table or view %q", name).WithHint("%s", hint)
+}
+
+func (a *analyzer) scan(q *sql.Source, streaming bool, at fault.Position) (*relation, error) {
+	if q.Source == nil {
+		return nil, fault.Invalid(at, "", "the source is nil").WithHint("pass a connector, such as a files.Source")
+	}
+	description, ok := a.described[q]
+	if !ok {
+		var err error
+		if description, err = q.Source.Describe(a.ctx); err != nil {
+			return nil, err
+		}
+		a.described[q] = description
+	}
+	if description.Schema == nil {
+		return nil, fault.Invalid(at, "UNABLE_TO_INFER_SCHEMA", "the source %s has no schema", description.Name).WithHint("declare its columns")
+	}
+	schema, err := types.FromSchema(arrow.NewSchema(slices.Concat(description.Schema.Fields(), description.Hidden), nil))
+	if err != nil {
+		return nil, fault.Invalid(at, "UNSUPPORTED_ARROWTYPE", "%s: %w", description.Name, err).WithHint("convert the column, or leave it out of the schema")
+	}
+	scan := &Scan{Source: q.Source, Description: description, Streaming: streaming, Position: at}
+	for i, field := range schema.Fields {
+		scan.Columns = append(scan.Columns, &expr.Column{Name: field.Name, T: field.Type})
+		scan.Fields = append(scan.Fields, i)
+	}
+	r := relationOf(scan)
+	for i := description.Schema.NumFields(); i < len(r.scope); i++ {
+		r.scope[i].hidden = true
+	}
+	return r, nil
+}
+
+// A Versioned source can be read as it once was.
+type Versioned interface {
+	AsOf(sql.Option) (sources.Source, error)
+}
+
+func asOf(q *sql.Table, definition sql.Query) (sql.Query, error) {
+	if source, ok := definition.(*sql.Source); ok {
+		if versioned, ok := source.Source.(Versioned); ok {
+			past, err := versioned.AsOf(*q.AsOf)
+			return &sql.Source{At: source.At, Source: past}, err
+		}
+	}
+	return nil, fault.Invalid(q.AsOf.Pos(), "UNSUPPORTED_FEATURE.TIME_TRAVEL", "%q is a view, which has no versions", q.Name[0]).
+		WithHint("put AS OF after the Delta table that it reads")
+}
+
+func oneRow() *relation { return relationOf(&Values{Rows: [][]expr.Expr{nil}}) }
+
+func (a *analyzer) values(q *sql.Values) (*relation, error) {
+	values := &Values{}
+	b := a.binder("VALUES", nil)
+	for i, row := range q.Rows {
+		if len(row) != len(q.Rows[0]) {
+			at := q.Pos()
+			if len(row) > 0 {
+				at = row[0].Pos()
+			}
+			return nil, fault.Invalid(at, "INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH",
+				"row %d has %s, but the first has %d", i+1, count(len(row), "value"), len(q.Rows[0])).WithHint("fill a gap with NULL")
+		}
+		bound, err := b.bindAll(row)
+		if err != nil {
+			return nil, err
+		}
+		values.Rows = append(values.Rows, bound)
+	}
+	for i := 0; len(q.Rows) > 0 && i < len(q.Rows[0]); i++ {
+		name := fmt.Sprint("col", i+1)
+		if as, ok := q.Rows[0][i].(*sql.As); ok {
+			name = as.Names[0]
+		}
+		t := types.Null
+		for r, row := range values.Rows {
+			at := q.Rows[r][i].Pos()
+			wider, ok := a.functions(at).CommonType(t, row[i].Type())
+			if !ok || mixesText(t, row[i].Type()) {
+				return nil, fault.Invalid(at, "INVALID_INLINE_TABLE.INCOMPATIBLE_TYPES_IN_INLINE_TABLE",
+					"this value is %s, but those above it are %s", row[i].Type(), t).WithHint("CAST it")
+			}
+			t = wider
+		}
+		for r, row := range values.Rows {
+			var err error
+			if row[i], err = a.functions(q.Rows[r][i].Pos()).Cast(row[i], t); err != nil {
+				return nil, err
+			}
+		}
+		values.Columns = append(values.Columns, &expr.Column{Name: name, T: t})
+	}
+	return relationOf(values), nil
+}
+
+// mixesText reports whether one type is a string and the other something else. VALUES, unlike UNION, does not convert them.
+func mixesText(t, u *types.Type) bool {
+	return t.Kind != types.KindNull && u.Kind != types.KindNull && (t.Kind == types.KindString) != (u.Kind == types.KindString)
+}
+
+func (a *analyzer) tableFunction(call *sql.Call) (*relation, error) {
+	if err := functions.CheckSupported(call.Pos(), call.Name); err != nil {
+		return nil, err
+	}
+	if isGenerator(call.Name) {
+		return a.lateralView(&sql.LateralView{Generator: call}, oneRow())
+	}
+	if !strings.EqualFold(call.Name, "range") {
+		return nil, fault.Invalid(call.Pos(), "UNRESOLVABLE_TABLE_VALUED_FUNCTION", "there is no table function %q", call.Name).
+			WithHint("%s", fault.Suggest(call.Name, append([]string{"STREAM", "range"}, generatorNames...)))
+	}
+	if err := checkArity(call, 1, 4, "range([start,] end[, step])"); err != nil {
+		return nil, err
+	}
+	args := []int64{0, 0, 1, 0} // start, end, step, and Spark's partition count
+	for i, arg := range call.Args {
+		value, err := a.constant(arg, "range()", "NON_FOLDABLE_ARGUMENT")
+		if err != nil {
+			return nil, err
+		}
+		long, ok := a.functions(arg.Pos()).Coerce(value, types.Long)
+		if !ok || value.IsNull() {
+			return nil, fault.Invalid(arg.Pos(), "UNEXPECTED_INPUT_TYPE", "range() takes whole numbers, not %s", explainLiteral(value)).WithHint("CAST it to BIGINT")
+		}
+		if value, err = expr.Evaluate(long); err != nil {
+			return nil, err
+		}
+		args[i] = value.Int()
+	}
+	if len(call.Args) == 1 {
+		args[0], args[1] = 0, args[0]
+	}
+	if args[2] == 0 {
+		return nil, fault.Invalid(call.Pos(), "FAILED_FUNCTION_CALL", "the step of range() is zero").WithHint("use a positive step to count up, or a negative one to count down")
+	}
+	return relationOf(&Range{Leaf{[]*expr.Column{{Name: "id", T: types.Long}}}, args[0], args[1], args[2]}), nil
+}
+
+// constant evaluates an expression that may read no column.
+func (a *analyzer) constant(e sql.Expr, clause, condition string) (*expr.Literal, error) {
+	if _, isName := e.(*sql.Name); !isName {
+		bound, err := a.binder(clause, nil).bind(e)
+		if err != nil {
+			return nil, err
+		}
+		if expr.IsConstant(bound) {
+			return expr.Evaluate(bound)
+		}
+	}
+	return nil, fault.Invalid(e.Pos(), condition, "%s needs a constant", clause).WithHint("write the value out, or take it from a ${variable}")
+}
+
+func checkArity(call *sql.Call, least, most int, usage string) error {
+	if n := len(call.Args); n < least || n > most {
+		return fault.Invalid(call.Pos(), "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %s", call.Name, count(n, "argument")).WithHint("write %s", usage)
+	}
+	return nil
+}

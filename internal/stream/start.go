@@ -1,0 +1,55 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/state/keyed"
+)
+
+// Start recovers what the checkpoint holds, and runs the job in the background until it or ctx ends.
+func Start(ctx context.Context, job Job) (q *Query, err error) {
+	defer fault.Recover(&err)
+	if err := job.Prepare(ctx); err != nil {
+		return nil, err
+	}
+	if err := job.checkDurable(); err != nil {
+		return nil, err
+	}
+	watched := job.Watcher != nil && job.IsStreaming()
+	if watched {
+		if err := job.Watcher.Admit(); err != nil {
+			return nil, err
+		}
+	}
+	keyed.SweepSpills(keyed.Options{Dir: job.settings().SpillDir})
+	s := &supervisor{job: job, query: newQuery(newID(), newID())}
+	s.query.secrets = job.settings().Secrets
+	r, err := s.open(ctx, false)
+	if errors.As(err, &s.names) {
+		if err := s.replan(ctx); err != nil {
+			return nil, err
+		}
+		r, err = s.open(ctx, false)
+	}
+	if err != nil && !s.startsLater(ctx, r, err) {
+		return nil, err
+	}
+	s.query.Name, s.query.totals.Bounded = s.query.secrets.Hide(job.Name), job.Trigger.Bounded
+	if r.log != nil {
+		s.query.ID = r.log.QueryID
+	}
+	for _, o := range job.Outputs {
+		for _, endless := range plan.EndlessState(o.Plan, o.Mode) {
+			job.Logger.Warn(endless.Error())
+		}
+	}
+	if watched {
+		s.query.begin(job.Watcher, cmp.Or(job.settings().IdleEvery, defaultIdleEvery))
+	}
+	go func(opening error) { s.query.finish(s.run(ctx, r, opening)) }(err)
+	return s.query, nil
+}

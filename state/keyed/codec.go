@@ -1,0 +1,111 @@
+package keyed
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/klauspost/compress/huff0"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/kernels"
+)
+
+// A codec compresses blocks of state. Many goroutines may share one.
+//
+// A block is a header and then zstd frames that hold a row count and the
+// columns. Numbers are stored as byte planes: all first bytes, then all second
+// bytes, which leaves the compressor long runs of the bytes that rarely change.
+type codec struct {
+	encoder  *zstd.Encoder
+	decoder  *zstd.Decoder
+	huffmans sync.Pool
+}
+
+// newCodec returns a codec that the given number of goroutines can use at once.
+func newCodec(workers int) (*codec, error) {
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
+		zstd.WithEncoderConcurrency(workers), zstd.WithWindowSize(1<<17), zstd.WithLowerEncoderMem(true))
+	if err != nil {
+		return nil, err
+	}
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(workers))
+	return &codec{encoder, decoder, sync.Pool{New: func() any { return &huff0.Scratch{Reuse: huff0.ReusePolicyNone} }}}, err
+}
+
+type blockHeader struct {
+	firstGroup, endGroup int
+	expired              int64
+	// tombstones means that the block holds only keys, of entries to remove.
+	tombstones bool
+}
+
+const headerSize = 13
+
+var errShortBlock = errors.New("a block of state ends early")
+
+func readHeader(block []byte) (blockHeader, []byte, error) {
+	if len(block) < headerSize {
+		return blockHeader{}, nil, errShortBlock
+	}
+	return blockHeader{
+		firstGroup: int(binary.LittleEndian.Uint16(block)),
+		endGroup:   int(binary.LittleEndian.Uint16(block[2:])),
+		expired:    int64(binary.LittleEndian.Uint64(block[4:])),
+		tombstones: block[12] != 0,
+	}, block[headerSize:], nil
+}
+
+func (h blockHeader) append(block []byte) []byte {
+	block = binary.LittleEndian.AppendUint16(block, uint16(h.firstGroup))
+	block = binary.LittleEndian.AppendUint16(block, uint16(h.endGroup))
+	block = binary.LittleEndian.AppendUint64(block, uint64(h.expired))
+	if h.tombstones {
+		return append(block, 1)
+	}
+	return append(block, 0)
+}
+
+// encode returns what follows a block's header.
+func (c *codec) encode(a *kernels.Arena, entries column.Batch) []byte {
+	size := 4
+	for _, col := range entries.Columns {
+		size += storedSize(col)
+	}
+	s := &spelling{bytes: binary.LittleEndian.AppendUint32(column.Scratch[byte](a, size)[:0], uint32(entries.Rows))}
+	for _, col := range entries.Columns {
+		s.addColumn(a, col)
+	}
+	return c.compress(column.Scratch[byte](a, c.encoder.MaxEncodedSize(size)+frameOverhead*(size/framedPlane+1))[:0], s)
+}
+
+// decode is the inverse of encode. The checkpoint has verified the bytes, so
+// a mismatch here means columns of other types.
+func (c *codec) decode(a *kernels.Arena, frames []byte, types []arrow.DataType) (column.Batch, error) {
+	size, err := contentSize(frames)
+	if err != nil {
+		return column.Batch{}, fmt.Errorf("a block of state cannot be decompressed: %w", err)
+	}
+	body, err := c.decoder.DecodeAll(frames, column.Scratch[byte](a, int(min(size, 1<<24)))[:0])
+	if err != nil {
+		return column.Batch{}, fmt.Errorf("a block of state cannot be decompressed: %w", err)
+	}
+	r := &columnReader{arena: a, rest: body}
+	count := r.take(4)
+	if r.short {
+		return column.Batch{}, errShortBlock
+	}
+	entries := column.Batch{Rows: int(binary.LittleEndian.Uint32(count))}
+	for _, dt := range types {
+		if entries.Columns = append(entries.Columns, r.column(dt, entries.Rows)); r.short {
+			return column.Batch{}, errShortBlock
+		}
+	}
+	if len(r.rest) > 0 {
+		return column.Batch{}, errors.New("a block of state has more columns than its operator")
+	}
+	return entries, nil
+}

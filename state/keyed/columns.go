@@ -1,0 +1,174 @@
+package keyed
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/byteplane"
+)
+
+// This file spells a column as bytes, for the codec to compress. A column is a
+// flag, the validity if there are NULLs, and then by its layout: the values; the
+// lengths and the bytes; the lengths and the column of elements; or each field.
+
+// storedSize is at least what addColumn adds.
+func storedSize(col arrow.Array) int {
+	n := col.Len()
+	size := 2 + n/8
+	switch column.LayoutOf(col.DataType()) {
+	case column.LayoutFixed:
+		return size + len(column.Raw(col))
+	case column.LayoutBytes:
+		offsets := column.StringsOf(col).Offsets
+		return size + 4*n + int(offsets[n]-offsets[0])
+	case column.LayoutList:
+		_, elements := column.Elements(col)
+		return size + 4*n + storedSize(elements)
+	case column.LayoutStruct:
+		for _, field := range column.Fields(col) {
+			size += storedSize(field)
+		}
+		return size
+	}
+	return size + 5*n
+}
+
+func isNested(dt arrow.DataType) bool {
+	return column.LayoutOf(dt) == column.LayoutList || column.LayoutOf(dt) == column.LayoutStruct
+}
+
+func (s *spelling) addColumn(a *kernels.Arena, col arrow.Array) {
+	if !isNested(col.DataType()) {
+		col = column.Flatten(a, col)
+	}
+	n := col.Len()
+	if valid := column.Valid(col); valid != nil {
+		s.bytes = append(append(s.bytes, 1), valid[:(n+7)/8]...)
+	} else {
+		s.bytes = append(s.bytes, 0)
+	}
+	switch column.LayoutOf(col.DataType()) {
+	case column.LayoutBytes:
+		values := column.StringsOf(col)
+		s.addLengths(a, values.Offsets[:n+1])
+		s.bytes = append(s.bytes, values.Data[values.Offsets[0]:values.Offsets[n]]...)
+	case column.LayoutList:
+		offsets, elements := column.Elements(col)
+		s.addLengths(a, offsets[:n+1])
+		s.addColumn(a, column.Slice(a, elements, int(offsets[0]), int(offsets[n])))
+	case column.LayoutStruct:
+		for _, field := range column.Fields(col) {
+			s.addColumn(a, field)
+		}
+	default:
+		s.addPlanes(column.Raw(col), n)
+	}
+}
+
+func (s *spelling) addLengths(a *kernels.Arena, offsets []int32) {
+	lengths := column.Scratch[int32](a, len(offsets)-1)
+	for row := range lengths {
+		lengths[row] = offsets[row+1] - offsets[row]
+	}
+	s.addPlanes(column.Cast[byte](lengths), len(lengths))
+}
+
+func (s *spelling) addPlanes(values []byte, n int) {
+	at := len(s.bytes)
+	s.bytes = s.bytes[:at+len(values)]
+	byteplane.Split(s.bytes[at:], values, n)
+	for ; n >= framedPlane && at < len(s.bytes); at += n {
+		s.planes = append(s.planes, extent{at, at + n})
+	}
+}
+
+// A columnReader is the inverse of addColumn. Once it is short of bytes, it returns nil.
+type columnReader struct {
+	arena *kernels.Arena
+	rest  []byte
+	short bool
+}
+
+func (r *columnReader) take(size int) []byte {
+	if r.short = r.short || size < 0 || size > len(r.rest); r.short {
+		return nil
+	}
+	taken := r.rest[:size]
+	r.rest = r.rest[size:]
+	return taken
+}
+
+func (r *columnReader) column(dt arrow.DataType, n int) arrow.Array {
+	var valid column.Validity
+	if flag := r.take(1); !r.short && flag[0] != 0 {
+		valid = r.take((n + 7) / 8)
+	}
+	switch column.LayoutOf(dt) {
+	case column.LayoutList:
+		offsets := r.offsets(n)
+		if r.short {
+			return nil
+		}
+		if elements := r.column(dt.(arrow.ListLikeType).Elem(), int(offsets[n])); !r.short {
+			return column.NewList(r.arena, dt, offsets, elements, valid)
+		}
+	case column.LayoutStruct:
+		var fields []arrow.Array
+		for _, field := range dt.(*arrow.StructType).Fields() {
+			fields = append(fields, r.column(field.Type, n))
+		}
+		if !r.short {
+			return column.NewStruct(r.arena, dt, n, fields, valid)
+		}
+	default:
+		if flat := r.flat(column.FlatType(dt), n, valid); !r.short {
+			return column.Unflatten(r.arena, flat, dt)
+		}
+	}
+	return nil
+}
+
+func (r *columnReader) flat(dt arrow.DataType, n int, valid column.Validity) arrow.Array {
+	if column.LayoutOf(dt) == column.LayoutBytes {
+		return r.strings(dt, n, valid)
+	}
+	planes := r.take(n * column.Width(dt))
+	if r.short {
+		return nil
+	}
+	values, col := column.NewFixed[byte](r.arena, dt, n, valid)
+	byteplane.Join(values, planes, n)
+	return col
+}
+
+// offsets reads n lengths and adds them up.
+func (r *columnReader) offsets(n int) []int32 {
+	planes := r.take(4 * n)
+	if r.short {
+		return nil
+	}
+	offsets := column.Scratch[int32](r.arena, n+1)
+	byteplane.Join(column.Cast[byte](offsets[1:]), planes, n)
+	offsets[0] = 0
+	for row := range n {
+		offsets[row+1] += offsets[row]
+		r.short = r.short || offsets[row+1] < offsets[row]
+	}
+	return offsets
+}
+
+func (r *columnReader) strings(dt arrow.DataType, n int, valid column.Validity) arrow.Array {
+	read := r.offsets(n)
+	if r.short {
+		return nil
+	}
+	bytes := r.take(int(read[n]))
+	if r.short {
+		return nil
+	}
+	offsets, data, col := column.NewBytes(r.arena, dt, n, len(bytes), valid)
+	copy(offsets, read)
+	copy(data, bytes)
+	return col
+}

@@ -1,0 +1,75 @@
+package keyed
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/kernels"
+)
+
+// A Layout gives the columns of a table's blocks: the keys, the expiry if there is one, and the values.
+type Layout struct {
+	Keys    []arrow.DataType
+	Expires bool
+	Values  []arrow.DataType
+}
+
+func (l Layout) types() []arrow.DataType {
+	if l.Expires {
+		return slices.Concat(l.Keys, []arrow.DataType{arrow.PrimitiveTypes.Int64}, l.Values)
+	}
+	return slices.Concat(l.Keys, l.Values)
+}
+
+// Layout returns that of the blocks which the table saves.
+func (t *Table) Layout() Layout {
+	l := Layout{Keys: t.spec.Keys, Expires: t.spec.Grain != 0, Values: t.types[len(t.spec.Keys):]}
+	if l.Expires {
+		l.Values = l.Values[1:]
+	}
+	return l
+}
+
+// An Edit lets a table restore blocks of another layout. Workers share it.
+type Edit struct {
+	Former Layout
+	// Convert makes so many leading columns of the table's own layout: all, or only
+	// the keys, for which it is given only keys. Different keys must stay different.
+	Convert func(a *kernels.Arena, stored column.Batch, columns int) (column.Batch, error)
+}
+
+// RestoreEdited is like Restore. Keys may hash otherwise once they are converted,
+// so every share looks at every block, and the next Save must be a snapshot.
+func (t *Table) RestoreEdited(share Share, block []byte, edit *Edit) error {
+	header, body, err := readHeader(block)
+	if err != nil {
+		return err
+	}
+	codec, err := t.store.codec()
+	if err != nil {
+		return err
+	}
+	a, stored, columns := t.arena, edit.Former.types(), len(t.types)
+	defer a.Rewind(a.Mark())
+	if header.tombstones {
+		stored, columns = edit.Former.Keys, len(t.spec.Keys)
+	}
+	entries, err := codec.decode(a, body, stored)
+	if err != nil {
+		return err
+	}
+	if entries, err = edit.Convert(a, entries, columns); err != nil {
+		return err
+	}
+	return t.apply(a, header, t.own(a, share, entries))
+}
+
+// NewReader returns a merger that lends each key's live entry to visit, in place of writing a snapshot.
+func (s *Store) NewReader(layout Layout, mem memory.Allocator, visit func(a *kernels.Arena, entries column.Batch) error) *Merger {
+	m := s.newMerger(layout, mem, nil)
+	m.visit = visit
+	return m
+}

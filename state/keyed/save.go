@@ -1,0 +1,127 @@
+package keyed
+
+import (
+	"slices"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/gather"
+)
+
+// blockRows makes each byte plane of a block long enough to compress well; see BenchmarkSave.
+const blockRows = 1 << 15
+
+// Save lends write the entries that changed since the last Save, or all of
+// them for a snapshot, as compressed blocks. Share is the table's own.
+//
+// Removals are seldom written. A block says through what time the table has
+// expired, and an entry that was due by then is gone unless it is written again.
+func (t *Table) Save(share Share, snapshot bool, write func(block []byte) error) error {
+	codec, err := t.store.codec()
+	if err != nil {
+		return err
+	}
+	defer t.arena.Rewind(t.arena.Mark())
+	header, blocks := blockHeader{expired: t.expired}, 0
+	header.firstGroup, header.endGroup = share.groups()
+	saveBody := func(a *kernels.Arena, body []byte) error {
+		blocks++
+		return write(append(header.append(column.Scratch[byte](a, headerSize+len(body))[:0]), body...))
+	}
+	save := func(a *kernels.Arena, ids []int32) error { return saveBody(a, codec.encode(a, t.entries(a, ids))) }
+	if snapshot {
+		if err := t.all(blockRows, save); err != nil {
+			return err
+		}
+		return t.Settle()
+	}
+	if header.tombstones = t.tombstones.Len() > 0; header.tombstones {
+		if err := saveBody(t.arena, codec.encode(t.arena, t.tombstones.Finish())); err != nil {
+			return err
+		}
+		header.tombstones = false
+	}
+	if err := t.copyJournal(saveBody); err != nil {
+		return err
+	}
+	if err := t.visit(t.changes.list(), blockRows, save); err != nil {
+		return err
+	}
+	if blocks == 0 && t.stats.Removed > 0 {
+		if err := save(t.arena, nil); err != nil {
+			return err
+		}
+	}
+	return t.Settle()
+}
+
+// Settle does for a table that need not survive a crash what Save does for others: it forgets what changed.
+func (t *Table) Settle() error {
+	t.changes.reset()
+	t.tombstones, t.stats = column.Buffer{}, Stats{}
+	if t.spilled != nil {
+		if err := t.spilled.journal.reset(); err != nil {
+			return err
+		}
+	}
+	return t.relieve()
+}
+
+// Restore applies the entries of a block that fall in share, whichever share
+// wrote it. Blocks must come in the order in which they were saved.
+func (t *Table) Restore(share Share, block []byte) error {
+	header, body, err := readHeader(block)
+	first, end := share.groups()
+	if err != nil || header.endGroup <= first || end <= header.firstGroup {
+		return err
+	}
+	codec, err := t.store.codec()
+	if err != nil {
+		return err
+	}
+	a, columns := t.arena, t.types
+	defer a.Rewind(a.Mark())
+	if header.tombstones {
+		columns = t.spec.Keys
+	}
+	entries, err := codec.decode(a, body, columns)
+	if err != nil {
+		return err
+	}
+	if header.firstGroup < first || end < header.endGroup {
+		entries = t.own(a, share, entries)
+	}
+	return t.apply(a, header, entries)
+}
+
+// own returns those of entries that fall in share.
+func (t *Table) own(a *kernels.Arena, share Share, entries column.Batch) column.Batch {
+	return gather.Rows(a, entries, new(Router).Route(a, entries.Columns[:t.spec.Placing], entries.Rows, share.Parts)[share.Part])
+}
+
+func (t *Table) apply(a *kernels.Arena, header blockHeader, entries column.Batch) error {
+	if err := t.overwrite(a, entries, header.tombstones); err != nil {
+		return err
+	}
+	err := t.Expire(header.expired, nil)
+	t.stats = Stats{}
+	return err
+}
+
+func (t *Table) overwrite(a *kernels.Arena, entries column.Batch, remove bool) error {
+	if err := t.relieve(); err != nil {
+		return err
+	}
+	ids, added, err := t.insert(a, entries.Columns[:len(t.spec.Keys)], entries.Rows)
+	switch {
+	case err != nil:
+		return err
+	case remove:
+		slices.Sort(ids)
+		t.remove(slices.Compact(ids))
+		return nil
+	case len(added) < len(ids):
+		t.values.Reset(ids)
+	}
+	return t.fill(a, ids, entries)
+}

@@ -1,0 +1,197 @@
+package keyed
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+)
+
+// A timeIndex files entries in buckets by when they expire. Moving or removing
+// an entry leaves its old listing behind, to be dropped when the bucket is next read.
+type timeIndex struct {
+	grain int64
+	due   []int64 // by id
+	// buckets are in order of time. New ones mostly go at the end, and old ones leave from the front.
+	buckets  []*bucket
+	listings int
+	// recent finds the buckets in use without a search.
+	recent [64]*bucket
+	// read marks the ids seen while a bucket is tidied.
+	read []bool
+}
+
+type bucket struct {
+	number int64
+	// least is at or before the expiry of every entry here.
+	least int64
+	ids   []int32
+}
+
+func (x *timeIndex) grow(n int) {
+	if x.grain == 0 {
+		return
+	}
+	old := len(x.due)
+	x.due, x.read = column.Grow(x.due, n), column.Grow(x.read, n)
+	for id := old; id < n; id++ {
+		x.due[id] = Never
+	}
+}
+
+func (x *timeIndex) bytes() int64 {
+	const bucketBytes = 56
+	return column.SizeOf(x.due) + column.SizeOf(x.read) + 4*int64(x.listings) + bucketBytes*int64(len(x.buckets))
+}
+
+// numberOf rounds toward zero, which makes bucket 0 wider but keeps the order.
+func (x *timeIndex) numberOf(at int64) int64 { return at / x.grain }
+
+func (x *timeIndex) search(number int64) (int, bool) {
+	return slices.BinarySearchFunc(x.buckets, number, func(b *bucket, n int64) int { return cmp.Compare(b.number, n) })
+}
+
+func (x *timeIndex) schedule(id int32, at int64) {
+	before := x.due[id]
+	if x.due[id] = at; at == Never || at == before {
+		return
+	}
+	number := x.numberOf(at)
+	b := x.bucketFor(number)
+	b.least = min(b.least, at)
+	if before == Never || x.numberOf(before) != number {
+		b.ids = append(b.ids, id)
+		x.listings++
+	}
+}
+
+func (x *timeIndex) bucketFor(number int64) *bucket {
+	if b := x.recent[uint64(number)%uint64(len(x.recent))]; b != nil && b.number == number {
+		return b
+	}
+	return x.open(number)
+}
+
+func (x *timeIndex) open(number int64) *bucket {
+	at, found := x.search(number)
+	if !found {
+		x.buckets = slices.Insert(x.buckets, at, &bucket{number: number, least: Never})
+	}
+	x.recent[uint64(number)%uint64(len(x.recent))] = x.buckets[at]
+	return x.buckets[at]
+}
+
+func (x *timeIndex) forget(ids []int32) {
+	if x.grain == 0 {
+		return
+	}
+	for _, id := range ids {
+		x.due[id] = Never
+	}
+}
+
+// unlist takes back the listings of the entries that were scheduled last.
+func (x *timeIndex) unlist(ids []int32) {
+	if x.grain == 0 {
+		return
+	}
+	for _, id := range slices.Backward(ids) {
+		if x.due[id] == Never {
+			continue
+		}
+		if b := x.bucketFor(x.numberOf(x.due[id])); len(b.ids) > 0 && b.ids[len(b.ids)-1] == id {
+			b.ids = b.ids[:len(b.ids)-1]
+			x.listings--
+		}
+	}
+}
+
+// tidy drops a bucket's listings that are stale or repeated.
+func (x *timeIndex) tidy(b *bucket) {
+	kept := b.ids[:0]
+	b.least = Never
+	for _, id := range b.ids {
+		if at := x.due[id]; at != Never && !x.read[id] && x.numberOf(at) == b.number {
+			kept, x.read[id], b.least = append(kept, id), true, min(b.least, at)
+		}
+	}
+	for _, id := range kept {
+		x.read[id] = false
+	}
+	x.listings -= len(b.ids) - len(kept)
+	b.ids = kept
+}
+
+// between returns the entries due from one time to another, both included.
+func (x *timeIndex) between(from, to int64) (ids []int32) {
+	first, _ := x.search(x.numberOf(from))
+	for _, b := range x.buckets[first:] {
+		if b.number > x.numberOf(to) {
+			break
+		}
+		if b.least > to {
+			continue
+		}
+		x.tidy(b)
+		ids = slices.Grow(ids, len(b.ids))
+		for _, id := range b.ids {
+			if at := x.due[id]; from <= at && at <= to {
+				ids = append(ids, id)
+			}
+		}
+	}
+	return ids
+}
+
+func (x *timeIndex) earliest(from int64) int64 {
+	first, _ := x.search(x.numberOf(from))
+	for _, b := range x.buckets[first:] {
+		least := int64(Never)
+		for _, id := range b.ids {
+			if at := x.due[id]; at >= from && x.numberOf(at) == b.number {
+				if least = min(least, at); least == max(from, b.least) {
+					break
+				}
+			}
+		}
+		if least != Never {
+			return least
+		}
+	}
+	return Never
+}
+
+// discard drops the buckets before the one that holds through. No entry in them may still be due.
+func (x *timeIndex) discard(through int64) {
+	if x.grain == 0 {
+		return
+	}
+	end, _ := x.search(x.numberOf(through))
+	for _, b := range x.buckets[:end] {
+		x.listings -= len(b.ids)
+	}
+	clear(x.buckets[:end])
+	x.buckets, x.recent = x.buckets[end:], [64]*bucket{}
+}
+
+// ExpiryGrain is the grain of a time index over arbitrary times. At about a
+// second, few entries share the bucket that a watermark cuts through.
+const ExpiryGrain = 1 << 20
+
+// endOfInput is a time that only the watermark of a drain reaches, and does even if joins hold it back.
+const endOfInput = 1<<62 - 1<<58
+
+// ScheduleRows makes the entry ids[row] of each of rows expire a lifetime after
+// the row's time or, if that is NULL, when the query is drained.
+func (t *Table) ScheduleRows(ids, rows []int32, times arrow.Array, lifetime int64) {
+	values, valid := column.Values[int64](times), column.Valid(times)
+	for _, row := range rows {
+		if valid.Null(int(row)) {
+			t.Schedule(ids[row], endOfInput)
+		} else {
+			t.Schedule(ids[row], min(values[row], Never-lifetime)+lifetime)
+		}
+	}
+}

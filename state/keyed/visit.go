@@ -1,0 +1,178 @@
+package keyed
+
+import (
+	"math"
+	"slices"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/kernels"
+)
+
+// All visits every entry, to read it.
+func (t *Table) All(visit Visit) error {
+	if err := t.relieve(); err != nil {
+		return err
+	}
+	return t.all(t.spec.VisitRows, visit)
+}
+
+func (t *Table) all(most int, visit Visit) error {
+	defer t.arena.Rewind(t.arena.Mark())
+	if err := t.visit(t.keys.IDs(t.arena), most, visit); err != nil {
+		return err
+	}
+	return t.scan(math.MinInt64, Never, most, func(a *kernels.Arena, found []record) error {
+		return t.borrow(a, t.decode(a, found), visit)
+	})
+}
+
+// Changed visits the entries that changed since the last Save, to read them.
+func (t *Table) Changed(visit Visit) error {
+	if err := t.relieve(); err != nil {
+		return err
+	}
+	if err := t.visit(t.changes.list(), t.spec.VisitRows, visit); err != nil {
+		return err
+	}
+	return t.readJournal(func(a *kernels.Arena, entries column.Batch) error {
+		return t.borrow(a, entries, func(_ *kernels.Arena, ids []int32) error { return t.visit(ids, t.spec.VisitRows, visit) })
+	})
+}
+
+// Between visits the entries that expire from one time to another, both included, to read them.
+func (t *Table) Between(from, to int64, visit Visit) error {
+	if err := t.relieve(); err != nil {
+		return err
+	}
+	if err := t.visit(t.times.between(from, to), t.spec.VisitRows, visit); err != nil {
+		return err
+	}
+	return t.scan(from, min(to, Never-1), t.spec.VisitRows, func(a *kernels.Arena, found []record) error {
+		return t.borrow(a, t.decode(a, found), visit)
+	})
+}
+
+// Earliest returns the first expiry at or after from, or Never.
+func (t *Table) Earliest(from int64) (int64, error) {
+	earliest := t.times.earliest(from)
+	if t.spilled == nil || t.spilled.entries == 0 {
+		return earliest, nil
+	}
+	found, err := t.spilled.read(t.spilled.entryKey(from, nil), earliest, 1)
+	if len(found) > 0 {
+		earliest = found[0].expiry
+	}
+	return earliest, err
+}
+
+// Expire visits the entries that are due at or before a time, and then removes
+// them, but for those that visit touches and schedules for later. Visit may be nil.
+func (t *Table) Expire(through int64, visit Visit) error {
+	if t.spec.Grain == 0 || through == math.MinInt64 {
+		return nil
+	}
+	if err := t.relieve(); err != nil {
+		return err
+	}
+	through = min(through, Never-1)
+	t.expired = max(t.expired, through)
+	expire := func(a *kernels.Arena, ids []int32) error {
+		if visit != nil {
+			if err := visit(a, ids); err != nil {
+				return err
+			}
+		}
+		t.removeDue(a, ids, through)
+		return nil
+	}
+	if err := t.visit(t.times.between(math.MinInt64, through), t.spec.VisitRows, expire); err != nil {
+		return err
+	}
+	err := t.scan(math.MinInt64, through, t.spec.VisitRows, func(a *kernels.Arena, found []record) error {
+		entries := t.decode(a, found)
+		ids, _ := t.insertResident(a, entries.Columns[:len(t.spec.Keys)], entries.Rows)
+		if err := t.reclaim(a, ids, entries, found); err != nil {
+			return err
+		}
+		if err := expire(a, ids); err != nil {
+			return err
+		}
+		return t.relieve()
+	})
+	t.times.discard(through)
+	return err
+}
+
+func (t *Table) removeDue(a *kernels.Arena, ids []int32, through int64) {
+	due, early := column.Scratch[int32](a, len(ids))[:0], column.Scratch[int32](a, len(ids))[:0]
+	for _, id := range ids {
+		if t.times.due[id] > through {
+			continue
+		}
+		if due = append(due, id); t.changes.flags[id]&hastened != 0 {
+			early = append(early, id)
+		}
+	}
+	if len(early) > 0 {
+		t.tombstones.Append(column.Batch{Columns: t.keys.Keys(a, early), Rows: len(early)})
+	}
+	t.remove(due)
+	t.stats.Removed += int64(len(due))
+}
+
+// Delete removes entries, each named once.
+func (t *Table) Delete(a *kernels.Arena, ids []int32) {
+	saved := slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return t.spec.Scratch || t.changes.flags[id]&unsaved != 0 })
+	if len(saved) > 0 {
+		t.tombstones.Append(column.Batch{Columns: t.keys.Keys(a, saved), Rows: len(saved)})
+	}
+	t.remove(ids)
+	t.stats.Removed += int64(len(ids))
+}
+
+// Clear removes every entry of a Scratch table.
+func (t *Table) Clear() error {
+	defer t.arena.Rewind(t.arena.Mark())
+	t.remove(t.keys.IDs(t.arena))
+	t.changes.reset()
+	t.times.discard(Never)
+	if t.spilled == nil {
+		return nil
+	}
+	return t.spilled.clear()
+}
+
+// borrow visits entries from the disk, and leaves them there.
+func (t *Table) borrow(a *kernels.Arena, entries column.Batch, visit Visit) error {
+	ids, err := t.place(a, entries)
+	if err == nil {
+		err = visit(a, ids)
+	}
+	t.times.unlist(ids)
+	t.remove(ids)
+	return err
+}
+
+// visitBytes bounds the entries in one call of a Visit by their size too, as some hold long lists.
+const visitBytes = 4 << 20
+
+// residentVisitBytes is less, so that what is gathered from memory stays in the cache.
+const residentVisitBytes = 1 << 20
+
+// chunk returns how many resident entries to take at a time.
+func (t *Table) chunk(most int) int {
+	return int(max(1, min(int64(most), residentVisitBytes*int64(t.keys.Span())/max(t.values.Bytes()+t.keys.KeyBytes(), 1))))
+}
+
+func (t *Table) visit(ids []int32, most int, visit Visit) error {
+	size := t.chunk(most)
+	for from := 0; from < len(ids); from += size {
+		mark := t.arena.Mark()
+		err := visit(t.arena, ids[from:min(from+size, len(ids))])
+		t.arena.Rewind(mark)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
