@@ -103,7 +103,7 @@ func TestNamesAreInTheCode(t *testing.T) {
 // foreign are names of other software's that only the manual speaks of.
 var foreign = strings.Fields(`
 	DescribeConfigs Dockerfile StreamingQueryListener StreamingQueryProgress StreamingQueryStatus appMasterEnv driverEnv
-	applyInPandasWithState groupIdPrefix maxFileAge rowTracking
+	applyInPandasWithState groupIdPrefix maxFileAge rowTracking Shift_JIS
 	dropDuplicatesWithinWatermark kafkaConsumer maxReplicas pollTimeoutMs ssSSS storeName transformWithState`)
 
 // Each of these tables must list just what a pattern finds in a package.
