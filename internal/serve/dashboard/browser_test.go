@@ -128,7 +128,7 @@ func TestThePageInChromium(t *testing.T) {
 	}
 
 	dark := browse(t, s.URL()+"#"+failed.RunID(), "--blink-settings=preferredColorScheme=0")
-	dark.shows(">Failed<", text+"</span>", "No batch has run yet.")
+	dark.shows(">Failed<", text+"\n\trow: rate-micro-batch</span>", "No batch has run yet.")
 	dark.paints("the dark page", 0x0e1117)
 	dark.isQuiet()
 }

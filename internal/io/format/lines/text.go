@@ -112,7 +112,7 @@ func (t *Text) Each(pass *Pass, syntax Syntax, visit func(*Scanner) bool) error 
 	return t.With(pass.Context, func(content io.ReaderAt) error {
 		var s Scanner
 		s.open(t, content, syntax.Start, t.size, syntax.cutter(pass), syntax.CutsAll)
-		for s.Scan() && visit(&s) && pass.failed() == nil { // visit does the work
+		for s.Scan() && visit(&s) && pass.failed() == nil { //nolint:revive // visit does the work
 		}
 		return cmp.Or(s.err, pass.failed())
 	})
