@@ -80,9 +80,29 @@ func (r *runner) askSources(ctx context.Context, next *commitlog.Offsets) (moved
 		if next.Sources[s.name], err = r.ask(ctx, s); err != nil {
 			return false, err
 		}
-		moved = moved || !samePlace(next.Sources[s.name], r.last.Sources[s.name])
+		moved = moved || r.hasMoved(s, next)
 	}
-	return moved, nil
+	return moved, r.askAgain(ctx, next)
+}
+
+func (r *runner) hasMoved(s *scan, next *commitlog.Offsets) bool {
+	return !samePlace(next.Sources[s.name], r.last.Sources[s.name])
+}
+
+// askAgain is for a source that is read twice. If rows came between the two questions, both readings get them in this batch.
+func (r *runner) askAgain(ctx context.Context, next *commitlog.Offsets) (err error) {
+	for i, s := range r.scans {
+		isAhead := func(later *scan) bool {
+			return later.node.Description.Name == s.node.Description.Name && r.hasMoved(later, next)
+		}
+		if s.held || r.hasMoved(s, next) || !slices.ContainsFunc(r.scans[i+1:], isAhead) {
+			continue
+		}
+		if next.Sources[s.name], err = r.ask(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // slowAnswer is how long a source may take to say what it has, before that is taken for a sign of an outage.
