@@ -15,7 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources/kafka"
 )
 
-// An operation is five seconds of a query on the default trigger whose source is empty. The time of Kafka's fake brokers counts too.
+// An operation is five seconds of a query on the default trigger whose source is empty. With kfake, the brokers' time counts too.
 func BenchmarkIdle(b *testing.B) {
 	b.Run("folder", func(b *testing.B) { measureIdle(b, files.Source{Format: files.Text, Path: b.TempDir()}) })
 	b.Run("kafka", func(b *testing.B) {

@@ -43,7 +43,7 @@ func BenchmarkKafkaJSON(b *testing.B) {
 	check(b, generate(b.Context(), data, []table{
 		{"ad_events_json", "json", kafkaRows, streamFiles, d.adEvents()}, {"campaigns", "json", adCount, 1, campaigns()},
 	}))
-	broker := kafkatest.StartApache(b, kafkatest.ApacheOptions{Brokers: 1, Java: "-XX:+UseParallelGC -Xms1g -Xmx1g"})
+	broker := startBroker(b)
 	spark := startSparkWithKafka(b)
 	for _, compression := range []struct {
 		name  string
@@ -56,6 +56,23 @@ func BenchmarkKafkaJSON(b *testing.B) {
 			compareWithKafka(b, data, cluster, topic, spark)
 		})
 	}
+}
+
+// This runs the other benchmarks that use Kafka against Apache Kafka. By themselves they use kfake.
+func BenchmarkApacheKafka(b *testing.B) {
+	b.Setenv("KAFKA_BROKERS", strings.Join(startBroker(b).Brokers, ","))
+	b.Run("Latency", BenchmarkLatency) // first, since the others leave the disk busy
+	b.Run("GroupCost", BenchmarkGroupCost)
+	b.Run("HandOver", BenchmarkHandOver)
+	b.Run("Idle", BenchmarkIdle)
+}
+
+func startBroker(b *testing.B) *kafkatest.Apache {
+	// By default, transactions and groups need three brokers.
+	alone := map[string]string{
+		"offsets.topic.replication.factor": "1", "transaction.state.log.replication.factor": "1", "transaction.state.log.min.isr": "1",
+	}
+	return kafkatest.StartApache(b, kafkatest.ApacheOptions{Brokers: 1, Settings: alone, Java: "-XX:+UseParallelGC -Xms1g -Xmx1g"})
 }
 
 func startSparkWithKafka(b *testing.B) *driver {
