@@ -166,7 +166,8 @@ func (df DataFrame) JoinUsing(other DataFrame, kind JoinType, column string, mor
 func (df DataFrame) CrossJoin(other DataFrame) DataFrame { return df.join(other, Inner) }
 
 func (df DataFrame) join(other DataFrame, kind JoinType, on ...fn.Column) DataFrame {
-	if df.err = cmp.Or(df.err, other.check()); df.err == nil && kind > LeftAnti {
+	df.err = cmp.Or(df.err, other.check())
+	if df.err == nil && kind > LeftAnti {
 		df.err = fault.Invalid(dsl.Caller().Pos(), "UNSUPPORTED_JOIN_TYPE", "there is no type of join %d", kind)
 	}
 	return df.then(on, func(at sql.At, exprs []sql.Expr) sql.Query {

@@ -36,7 +36,8 @@ func (df DataFrame) forColumns(names []string, step func(in DataFrame, c types.F
 		// Columns that share a name, as after a join, go by others meanwhile.
 		var own, unique []string
 		for i, c := range columns {
-			if own = append(own, c.Name); containsFold(unique, c.Name) {
+			own = append(own, c.Name)
+			if containsFold(unique, c.Name) {
 				c.Name += fmt.Sprint("#", i)
 			}
 			unique = append(unique, c.Name)

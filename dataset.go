@@ -213,7 +213,8 @@ func (ds *definitions) readProperties(d *dataset) error {
 			continue
 		}
 		allowed, err := options.ParseBool(property.Value)
-		if d.precious = !allowed; err != nil {
+		d.precious = !allowed
+		if err != nil {
 			return fault.At(property.Pos(), err)
 		}
 	}

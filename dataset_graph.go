@@ -228,7 +228,8 @@ func (n *node) byName(query sql.Query, given []types.Field) (sql.Query, error) {
 			items = append(items, &sql.Name{At: n.At, Parts: []string{column.Name}})
 		}
 	}
-	if query = (&sql.Project{At: n.At, Input: query, Items: items}); n.Columns != nil {
+	query = (&sql.Project{At: n.At, Input: query, Items: items})
+	if n.Columns != nil {
 		query = &sql.Stored{At: n.At, Input: query, Columns: n.Columns}
 	}
 	return query, nil

@@ -85,7 +85,8 @@ func checkCall(name string, mode TimeMode, isNil bool) error {
 
 func (g Grouped) process(initial *DataFrame, err error, processor userstate.Processor) DataFrame {
 	df, node := g.input, &sql.Process{Input: g.input.query, Processor: processor}
-	if df.err = cmp.Or(df.err, err); initial != nil {
+	df.err = cmp.Or(df.err, err)
+	if initial != nil {
 		df.err, node.Initial = cmp.Or(df.err, initial.check()), initial.query
 	}
 	return df.then(g.keys, func(at sql.At, keys []sql.Expr) sql.Query {

@@ -28,7 +28,8 @@ func NewTestGroupState[S any](setup GroupStateSetup[S]) TestGroupState[S] {
 		moment.Watermark = setup.Watermark.UnixMicro()
 	}
 	g := &GroupState[S]{timedOut: setup.TimedOut}
-	if g.value.cell.Moment = moment; setup.State != nil {
+	g.value.cell.Moment = moment
+	if setup.State != nil {
 		g.value.stored, g.value.cell.Exists = *setup.State, true
 	}
 	return TestGroupState[S]{g}

@@ -75,7 +75,8 @@ func (s *Subscription) post(most int, event func()) {
 		s.lagged.Do(func() { go s.log.Warn("a listener is too slow, and misses events; its subscription counts them") })
 		return
 	}
-	if s.waiting = append(s.waiting, event); s.emptied == nil {
+	s.waiting = append(s.waiting, event)
+	if s.emptied == nil {
 		s.emptied = make(chan struct{})
 		go s.deliver()
 	}

@@ -23,7 +23,8 @@ func (s *Session) maintain(name *sql.Table, results sinks.Sink, work func(sinks.
 	var t *table
 	if len(name.Name) == 2 {
 		direct, err := s.catalog.directTable(name.Name[0], name.Name[1])
-		if t = direct; err != nil {
+		t = direct
+		if err != nil {
 			return Writer{}, fault.At(name.Pos(), err)
 		}
 	} else {
@@ -31,7 +32,8 @@ func (s *Session) maintain(name *sql.Table, results sinks.Sink, work func(sinks.
 		if err != nil {
 			return Writer{}, err
 		}
-		if t = r.table; r.dataset != nil {
+		t = r.table
+		if r.dataset != nil {
 			t = r.dataset.table
 		}
 	}

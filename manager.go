@@ -200,7 +200,8 @@ func (r *run) Ended(err error) {
 	if m.terminated == nil {
 		close(m.anyEnded)
 	}
-	if r.err = err; m.terminated == nil || err != nil {
+	r.err = err
+	if m.terminated == nil || err != nil {
 		m.terminated = r
 	}
 	for _, s := range m.subscriptions {

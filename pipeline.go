@@ -55,7 +55,8 @@ func (s *Session) Pipeline(name, text string, results sinks.Sink) (p Pipeline, e
 	}
 	for i := 0; i < len(statements) && err == nil; i++ {
 		var isDefinition bool
-		if isDefinition, err = defined.define(statements[i]); isDefinition {
+		isDefinition, err = defined.define(statements[i])
+		if isDefinition {
 			p.before, p.after = append(p.before, p.after...), nil
 			continue
 		}
@@ -170,7 +171,8 @@ func (p Pipeline) CheckCheckpoint(ctx context.Context) (notes []string, err erro
 	}
 	for _, w := range byCheckpoint(p.after[first:]) {
 		more, err := w.CheckCheckpoint(ctx)
-		if notes = append(notes, more...); err != nil {
+		notes = append(notes, more...)
+		if err != nil {
 			return nil, err
 		}
 	}

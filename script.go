@@ -211,7 +211,8 @@ func (s *Session) writerInto(t *table, frame DataFrame, at Position) (Writer, er
 		return w, err
 	}
 	mode, refusal := parseMode(cmp.Or(t.query.Mode, sinks.Append))
-	if w.mode, w.checkpoint = mode, t.query.Checkpoint; refusal != nil {
+	w.mode, w.checkpoint = mode, t.query.Checkpoint
+	if refusal != nil {
 		return w, t.locate(options.Blame(outputModeOption, refusal))
 	}
 	if millis := t.query.AsyncMillis; t.query.Async && millis != nil {

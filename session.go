@@ -231,7 +231,8 @@ func (s *Session) define(name string, r *relation) {
 	if relations == nil {
 		relations = map[string]*relation{}
 	}
-	if relations[catalogKey(name)] = r; r == nil {
+	relations[catalogKey(name)] = r
+	if r == nil {
 		delete(relations, catalogKey(name))
 	}
 	s.catalog.relations = relations

@@ -49,7 +49,8 @@ func (c connectors) table(declared *sql.CreateTable) (*table, error) {
 	}
 	var formats []string
 	for _, connector := range c.sources {
-		if formats = append(formats, connector.Name); strings.EqualFold(connector.Name, t.Format.Name) {
+		formats = append(formats, connector.Name)
+		if strings.EqualFold(connector.Name, t.Format.Name) {
 			schema := ""
 			if t.Columns != nil {
 				schema = types.Struct(t.Columns...).DDL()
@@ -58,7 +59,8 @@ func (c connectors) table(declared *sql.CreateTable) (*table, error) {
 		}
 	}
 	for _, connector := range c.sinks {
-		if formats = append(formats, connector.Name); strings.EqualFold(connector.Name, t.Format.Name) {
+		formats = append(formats, connector.Name)
+		if strings.EqualFold(connector.Name, t.Format.Name) {
 			t.sink = connector.New()
 		}
 	}
@@ -91,7 +93,8 @@ func (t *table) partition() error {
 			return fault.Invalid(column.Pos(), "COLUMN_NOT_DEFINED_IN_TABLE", "the table has no column %q to partition by", column.Name).
 				WithHint("%s", fault.Suggest(column.Name, declared.Names()))
 		}
-		if names = append(names, column.Name); strings.Contains(column.Name, ",") {
+		names = append(names, column.Name)
+		if strings.Contains(column.Name, ",") {
 			return sql.Unsupported(column.Pos(), "a comma in the name of a partition column", "rename the column")
 		}
 	}

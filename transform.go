@@ -59,7 +59,8 @@ func TransformWithState[K, R, S, O any](g Grouped, p Processor[K, R, S, O]) Data
 					continue
 				}
 				results, err := p.OnTimer(key, at, &s.state, &s.timers)
-				if out = append(out, results...); err != nil {
+				out = append(out, results...)
+				if err != nil {
 					return out, err
 				}
 			}
@@ -133,7 +134,8 @@ func (t *Timers) remove(at time.Time) bool {
 }
 
 func (t *Timers) set(times []time.Time) {
-	if t.stored, t.cell.Exists, t.cell.Changed = times, len(times) > 0, true; t.cell.Exists {
+	t.stored, t.cell.Exists, t.cell.Changed = times, len(times) > 0, true
+	if t.cell.Exists {
 		t.cell.Expiry = times[0].UnixMicro()
 	}
 }

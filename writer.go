@@ -164,7 +164,8 @@ func (w Writer) Explain(ctx context.Context) (text string, err error) {
 		return "", err
 	}
 	for _, o := range job.Outputs {
-		if text += "Write to " + o.Description.Name; job.IsStreaming() {
+		text += "Write to " + o.Description.Name
+		if job.IsStreaming() {
 			text += fmt.Sprintf(" in %s mode", o.Mode)
 		}
 		if o.Late != nil {
@@ -206,7 +207,8 @@ func (w Writer) CheckCheckpoint(ctx context.Context) (notes []string, err error)
 
 // prepare lets the sources reach the session's stores, and what they have kept in the checkpoint.
 func (w Writer) prepare(ctx context.Context) context.Context {
-	if ctx = w.frame.withSession(ctx); w.checkpoint == "" {
+	ctx = w.frame.withSession(ctx)
+	if w.checkpoint == "" {
 		return ctx
 	}
 	store, err := objstore.At(ctx, w.checkpoint)
@@ -252,7 +254,8 @@ func (w Writer) output(ctx context.Context) (*stream.Output, error) {
 		o.Failed = &w.failed
 	}
 	mode, refusal := parseMode(w.outputMode())
-	if o.Mode = mode; refusal != nil {
+	o.Mode = mode
+	if refusal != nil {
 		return nil, fault.At(w.at, refusal)
 	}
 	return o, nil

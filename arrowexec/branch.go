@@ -95,7 +95,8 @@ func (c *caseExpr) Eval(a *kernels.Arena, in Batch) (arrow.Array, error) {
 	result, open := newPatchwork(a, in.Rows), vector.Sequence(a, 0, in.Rows)
 	for i := 0; len(open) > 0; i++ {
 		rows := open
-		if open = nil; i < len(c.when) {
+		open = nil
+		if i < len(c.when) {
 			condition, err := evalRows(a, c.when[i], in, rows)
 			if err != nil {
 				return nil, err

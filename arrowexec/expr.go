@@ -177,7 +177,8 @@ func (c *call) throughDictionary(a *kernels.Arena, arg arrow.Array) arrow.Array 
 func (c *call) ofValues(a *kernels.Arena, values arrow.Array) arrow.Array {
 	args := make([]arrow.Array, len(c.args))
 	for i, arg := range c.args {
-		if args[i] = values; i != c.only {
+		args[i] = values
+		if i != c.only {
 			args[i] = kernels.Repeat(a, arg.(*constant).value, values.Len())
 		}
 	}

@@ -54,7 +54,8 @@ func (p *preAggregate) Push(in Batch, emit Emit) error {
 	}
 	// The bound on bytes is for states that grow with their rows, as a set of distinct values does.
 	const mostBytes = 8 << 20
-	if p.folded += in.Rows; p.groups.Len() < preGroups && p.measures.Bytes() < mostBytes {
+	p.folded += in.Rows
+	if p.groups.Len() < preGroups && p.measures.Bytes() < mostBytes {
 		return nil
 	}
 	if 2*p.folded < 3*p.groups.Len() {

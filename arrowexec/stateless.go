@@ -116,7 +116,8 @@ func (g *generate) Push(in Batch, emit Emit) error {
 	for row := range int32(in.Rows) {
 		first, end := offsets[row], offsets[row+1]
 		if first == end || valid.Null(int(row)) {
-			if first, end = 0, 0; g.Outer {
+			first, end = 0, 0
+			if g.Outer {
 				first = -1
 			}
 		}
@@ -137,7 +138,8 @@ func indexes(a *kernels.Arena, offsets, rows, picks []int32) arrow.Array {
 	values, out := column.NewFixed[int32](a, arrow.PrimitiveTypes.Int32, len(rows), nil)
 	valid := column.AllValid(a, len(rows))
 	for i, pick := range picks {
-		if values[i] = pick - offsets[rows[i]]; pick < 0 {
+		values[i] = pick - offsets[rows[i]]
+		if pick < 0 {
 			valid.SetNull(i)
 		}
 	}

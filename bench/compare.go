@@ -49,7 +49,8 @@ func compare(ctx context.Context, config config, scratch string, out, log io.Wri
 	answers := make([]ourAnswers, len(c.workloads))
 	printHeading(out)
 	for i, w := range c.workloads {
-		if all.Workloads[i], answers[i], err = c.timeOurs(ctx, w); ctx.Err() != nil {
+		all.Workloads[i], answers[i], err = c.timeOurs(ctx, w)
+		if ctx.Err() != nil {
 			return all, ctx.Err()
 		}
 		if err != nil {

@@ -24,7 +24,8 @@ func BenchmarkDeltaTinyBatches(b *testing.B) {
 		query, err := arrowstream.NewSession(arrowstream.Options{}).ReadStream(rate.MicroBatch{RowsPerBatch: 100}).SelectExpr("*", "value % 10 AS p").
 			WriteStream(delta.Sink{Path: table, PartitionBy: []string{"p"}}).Checkpoint(b.TempDir()).
 			OnProgress(func(progress.Report) {
-				if gaps, last = append(gaps, time.Since(last)), time.Now(); len(gaps) == batches {
+				gaps, last = append(gaps, time.Since(last)), time.Now()
+				if len(gaps) == batches {
 					close(done)
 				}
 			}).Start(b.Context())

@@ -126,7 +126,8 @@ func timeYahoo(b *testing.B, data, folder string, messages []*flight.FlightData)
 	produce(b, reserved.Addr().String(), messages)
 	check(b, query.ProcessAllAvailable(b.Context()))
 	took := time.Since(began)
-	if check(b, query.Stop(b.Context())); read != flightBatches*flightBatchRows || written == 0 {
+	check(b, query.Stop(b.Context()))
+	if read != flightBatches*flightBatchRows || written == 0 {
 		b.Fatalf("the query read %d rows and wrote %d", read, written)
 	}
 	return took

@@ -71,7 +71,8 @@ func (l *latencies) due(tick int) time.Time {
 
 func (l *latencies) see(event int, now time.Time) {
 	l.each[event] = now.Sub(l.due(event / tickRows))
-	if l.seen++; l.seen == len(l.each) {
+	l.seen++
+	if l.seen == len(l.each) {
 		close(l.all)
 	}
 }
@@ -103,7 +104,8 @@ func measureLatency(b *testing.B, connect route) {
 		case <-time.After(time.Minute):
 			b.Fatal("some events never came out; the query's error is", query.Err())
 		}
-		if check(b, query.Stop(b.Context())); slices.Contains(l.each, 0) {
+		check(b, query.Stop(b.Context()))
+		if slices.Contains(l.each, 0) {
 			b.Fatal("an event came out twice, and another never")
 		}
 		counted = append(counted, l.each[warmTicks*tickRows:]...)

@@ -110,7 +110,8 @@ func viewsInClosedWindows(events table) (views int64) {
 	}
 	var buf []byte
 	for row := range int64(memoryRows) {
-		if buf = eventType(buf[:0], row); string(buf) == "view" && eventTime(row) < (latest-delay)/window*window {
+		buf = eventType(buf[:0], row)
+		if string(buf) == "view" && eventTime(row) < (latest-delay)/window*window {
 			views++
 		}
 	}
@@ -137,7 +138,8 @@ func timeYahooInMemory(b *testing.B, batches []arrow.RecordBatch, want int64) ti
 		check(b, query.ProcessAllAvailable(b.Context()))
 	}
 	took := time.Since(began)
-	if check(b, query.Stop(b.Context())); views != want {
+	check(b, query.Stop(b.Context()))
+	if views != want {
 		b.Fatalf("the query counted %d views, want %d", views, want)
 	}
 	return took

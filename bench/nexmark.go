@@ -172,7 +172,8 @@ func (n nexmark) bid() []field {
 			for _, folder := range folders {
 				buf = append(folder(buf, c), '/')
 			}
-			if buf = append(buf, "item.htm?query=1"...); c < channelCount && n.pick(c, 13, 10) > 0 {
+			buf = append(buf, "item.htm?query=1"...)
+			if c < channelCount && n.pick(c, 13, 10) > 0 {
 				buf = strconv.AppendInt(append(buf, "&channel_id="...), n.pick(c, 9, 1<<31), 10)
 			}
 			return buf

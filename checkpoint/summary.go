@@ -89,7 +89,8 @@ func (s summary) String() string {
 		line("begun", "batch %d", *s.PendingBatch)
 	}
 	for _, output := range s.Outputs {
-		if line("sink", "%s", output.Sink); output.LateRows != "" {
+		line("sink", "%s", output.Sink)
+		if output.LateRows != "" {
 			line("late rows", "%s", output.LateRows)
 		}
 		if output.FailedRows != "" {

@@ -101,7 +101,8 @@ func (g *accumulator[In, State, Out]) Update(a *kernels.Arena, ids []int32, args
 // weigh encodes a sample of the states whenever the rows have grown by a quarter,
 // so that they count towards the memory limit even if nothing stores them.
 func (g *accumulator[In, State, Out]) weigh(a *kernels.Arena, rows int) {
-	if g.rows += rows; g.rows <= g.weighed+g.weighed/4 {
+	g.rows += rows
+	if g.rows <= g.weighed+g.weighed/4 {
 		return
 	}
 	const sampleSize = 32

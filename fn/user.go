@@ -93,7 +93,8 @@ func ColumnFunc(name string, params []string, result string, f func(args []arrow
 	for i, param := range params {
 		user.Params[i] = parse(param)
 	}
-	if user.Result = parse(result); len(params) == 0 {
+	user.Result = parse(result)
+	if len(params) == 0 {
 		errs = errors.New("a function of columns needs at least one")
 	}
 	user.Kernel = func([]*types.Type) (expr.Kernel, error) {

@@ -149,7 +149,8 @@ func (p *probe) flush(from shelf) error {
 		if err != nil {
 			return err
 		}
-		if passed = p.mark(from, passed, start); len(passed) == 0 {
+		passed = p.mark(from, passed, start)
+		if len(passed) == 0 {
 			return nil
 		}
 		rows, slots = vector.Pick(a, rows, passed), vector.Pick(a, slots, passed)

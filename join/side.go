@@ -89,7 +89,8 @@ func (s *side) store(a *kernels.Arena, keys, rows arrowexec.Batch, matched colum
 		due = s.dueTimes(a, column.Values[int64](rows.Columns[s.Time]))
 	}
 	fitting, extra := s.divide(a, ids)
-	if s.heads.put(a, fitting, ids, rows, matched, due); len(extra) == 0 {
+	s.heads.put(a, fitting, ids, rows, matched, due)
+	if len(extra) == 0 {
 		return nil
 	}
 	if err := s.turnToPages(a, keys, extra, ids, due); err != nil {
@@ -146,7 +147,8 @@ func (s *side) divide(a *kernels.Arena, ids []int32) (fitting, extra []int32) {
 // put adds some rows, each to the entry ids[row]. Due is nil if rows never expire.
 func (s shelf) put(a *kernels.Arena, chosen, ids []int32, rows arrowexec.Batch, matched column.Bitmap, due []int64) {
 	s.table.Touch(vector.Pick(a, ids, chosen))
-	if s.add(a, chosen, ids, rows.Columns, matched); due == nil {
+	s.add(a, chosen, ids, rows.Columns, matched)
+	if due == nil {
 		return
 	}
 	for _, row := range chosen {

@@ -75,7 +75,8 @@ func (s *static) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	for row, id := range ids {
 		var first, end int32
 		if id != dense.NoID {
-			if first, end = s.table.starts[id], s.table.starts[id+1]; firstSuffices {
+			first, end = s.table.starts[id], s.table.starts[id+1]
+			if firstSuffices {
 				end = first + 1
 			}
 		}
@@ -90,7 +91,8 @@ func (s *static) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 		}
 		if alone {
 			left[found], right[found] = int32(row), noPartner
-			if found++; found >= limit {
+			found++
+			if found >= limit {
 				if err := flush(); err != nil {
 					return err
 				}
@@ -110,7 +112,8 @@ func (s *static) lookUp(in arrowexec.Batch, ids []int32, emit arrowexec.Emit) er
 	if found == 0 {
 		return nil
 	}
-	if left = left[:found]; found == in.Rows {
+	left = left[:found]
+	if found == in.Rows {
 		left = nil
 	}
 	return emit(s.gather(in, left, vector.Pick(s.arena, s.table.rows, ids[:found]), s.Keep).Pick(s.Keep))

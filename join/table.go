@@ -68,7 +68,8 @@ func (t *Table) take(a *kernels.Arena, c int, rows []int32) arrow.Array {
 	}
 	valid := column.AllValid(a, len(rows))
 	for i, row := range rows {
-		if codes[i] = max(row, 0); row < 0 {
+		codes[i] = max(row, 0)
+		if row < 0 {
 			valid.SetNull(i)
 		}
 	}

@@ -96,7 +96,8 @@ func floatLoop[T vector.Float](op Operation, out, left, right []T) (suspect bool
 	default:
 		for i, l := range left {
 			r := right[i*step]
-			if out[i] = T(math.Mod(float64(l), float64(r))); op == Modulo && out[i] < 0 {
+			out[i] = T(math.Mod(float64(l), float64(r)))
+			if op == Modulo && out[i] < 0 {
 				out[i] = T(math.Mod(float64(out[i]+r), float64(r)))
 			}
 		}

@@ -84,7 +84,8 @@ func divideIntegers[T vector.Integer](op Operation, out, left, right []T) (suspe
 		case op == Quotient:
 			out[i], suspect = l/r, suspect || r == -1
 		default:
-			if out[i] = l % r; op == Modulo && out[i] < 0 && r > 0 {
+			out[i] = l % r
+			if op == Modulo && out[i] < 0 && r > 0 {
 				out[i] += r
 			}
 		}

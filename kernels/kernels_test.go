@@ -79,7 +79,8 @@ func TestVectorLoopsEqualTheirTwins(t *testing.T) {
 
 		fast, slow := slices.Clone(column.Cast[uint64](left)), slices.Clone(column.Cast[uint64](left))
 		mixDigests(fast, column.Cast[uint64](right))
-		if mixScalar(slow, column.Cast[uint64](right)); !slices.Equal(fast, slow) {
+		mixScalar(slow, column.Cast[uint64](right))
+		if !slices.Equal(fast, slow) {
 			t.Fatalf("the hashes of %d rows differ", n)
 		}
 
@@ -88,7 +89,8 @@ func TestVectorLoopsEqualTheirTwins(t *testing.T) {
 		}
 		bitmap := column.Cast[byte](fast)
 		want := make([]int32, column.Bitmap(bitmap).Count(64*n))
-		if selectSparse(want, bitmap); !slices.Equal(SelectBits(a, bitmap, 64*n), want) {
+		selectSparse(want, bitmap)
+		if !slices.Equal(SelectBits(a, bitmap, 64*n), want) {
 			t.Fatalf("the selections of %d words differ", n)
 		}
 		a.Reset()
@@ -99,7 +101,8 @@ func checkTwin[T int32 | int64](t *testing.T, op Comparison, left, right []T, co
 	for _, right := range [][]T{right, right[:min(1, len(right))]} {
 		fast, slow := make([]uint64, (len(left)+63)/64), make([]uint64, (len(left)+63)/64)
 		compare(fast, op, left, right)
-		if compareNumbers(slow, op, left, right); !slices.Equal(fast, slow) {
+		compareNumbers(slow, op, left, right)
+		if !slices.Equal(fast, slow) {
 			t.Fatalf("comparison %d of %d rows with %d differs", op, len(left), len(right))
 		}
 	}

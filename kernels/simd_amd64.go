@@ -73,7 +73,8 @@ func selectWords(rows []int32, bitmap []byte, count int) {
 
 func mixDigests(hashes, digests []uint64) {
 	done := 0
-	if digests = digests[:len(hashes)]; cpu.X86.HasAVX2 {
+	digests = digests[:len(hashes)]
+	if cpu.X86.HasAVX2 {
 		done = len(hashes) &^ 3
 		mixAVX2(unsafe.SliceData(hashes), unsafe.SliceData(digests), done/4, firstMultiplier, secondMultiplier)
 	}

@@ -132,7 +132,8 @@ func takeBytes(a *Arena, arr arrow.Array, rows []int32, valid column.Validity) a
 	from := column.StringsOf(arr)
 	starts, lengths, size := vector.Pick(a, from.Offsets, rows), vector.Pick(a, from.Offsets[1:], rows), 0
 	for i, start := range starts {
-		if lengths[i] -= start; valid.Null(i) {
+		lengths[i] -= start
+		if valid.Null(i) {
 			lengths[i] = 0
 		}
 		size += int(lengths[i])

@@ -24,7 +24,8 @@ func CheckSink(t testing.TB, sink sinks.Sink, visible func() []int64) {
 	c := sinkCheck{TB: t, sink: sink, visible: visible, checkpoint: t.TempDir(), schema: types.Struct(types.Field{Name: "id", Type: types.Long}).Schema()}
 	var err error
 	c.description, err = sink.Describe(t.Context(), c.schema)
-	if must(t, "Describe", err); c.description.Name == "" {
+	must(t, "Describe", err)
+	if c.description.Name == "" {
 		t.Error("the sink has no name")
 	}
 	w := c.open(0)
@@ -116,7 +117,8 @@ func (scribbler) Free(b []byte) { clear(b) }
 
 func (c *sinkCheck) stage(batch sinks.Batch) json.RawMessage {
 	receipt, err := batch.Stage(c.Context())
-	if must(c, "Stage", err); receipt != nil && !json.Valid(receipt) {
+	must(c, "Stage", err)
+	if receipt != nil && !json.Valid(receipt) {
 		c.Errorf("the receipt %q is not JSON", receipt)
 	}
 	return receipt

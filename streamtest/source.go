@@ -28,7 +28,8 @@ func CheckSource(t testing.TB, source sources.Source) {
 	c.description, err = source.Describe(t.Context())
 	must(t, "Describe", err)
 	c.row, err = types.FromSchema(c.description.Schema)
-	if must(t, "the schema", err); c.description.Name == "" {
+	must(t, "the schema", err)
+	if c.description.Name == "" {
 		t.Error("the source has no name")
 	}
 	c.log, err = commitlog.Open(t.Context(), &objstore.Memory{}, commitlog.Options{QueryID: "query"})
@@ -44,7 +45,8 @@ func CheckSource(t testing.TB, source sources.Source) {
 	for i := range offsets[1:] {
 		batches = append(batches, c.read(first, all, offsets[i], offsets[i+1]))
 	}
-	if must(t, "Close", first.Close()); len(slices.Concat(batches...)) == 0 {
+	must(t, "Close", first.Close())
+	if len(slices.Concat(batches...)) == 0 {
 		t.Fatal("the source gave no rows, so nothing could be checked")
 	}
 	for i, rows := range batches {
@@ -86,12 +88,14 @@ func (c *sourceCheck) cut(reader sources.Reader) []sources.Offset {
 	for range 5 {
 		from := offsets[len(offsets)-1]
 		to, err := reader.Next(c.Context(), from)
-		if must(c, "Next", err); bytes.Equal(to.Position, from.Position) {
+		must(c, "Next", err)
+		if bytes.Equal(to.Position, from.Position) {
 			break
 		}
 		var stored sources.Offset
 		data, err := json.Marshal(to)
-		if must(c, "an offset as JSON", errors.Join(err, json.Unmarshal(data, &stored))); !bytes.Equal(stored.Position, to.Position) {
+		must(c, "an offset as JSON", errors.Join(err, json.Unmarshal(data, &stored)))
+		if !bytes.Equal(stored.Position, to.Position) {
 			c.Errorf("the position %s comes back from a checkpoint as %s: write it as json.Marshal would", to.Position, stored.Position)
 		}
 		offsets = append(offsets, stored)

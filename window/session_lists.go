@@ -83,8 +83,10 @@ func (l *sessionLists) place(key int32, start, end int64) (int32, outcome) {
 	if id == 0 || s.end < start {
 		return l.insert(list, newer, start, end), opened
 	}
-	if s.end = max(s.end, end); start < s.start {
-		if s.start = start; s.older != 0 && l.all[s.older].end >= start {
+	s.end = max(s.end, end)
+	if start < s.start {
+		s.start = start
+		if s.older != 0 && l.all[s.older].end >= start {
 			return id, strayed
 		}
 	}
@@ -182,7 +184,8 @@ func (l *sessionLists) oldestFirst(a *kernels.Arena, keys []int32) (offsets, ids
 	offsets[0] = 0
 	for i, key := range keys {
 		list := l.byKey[key]
-		if offsets[i+1] = offsets[i] + list.length; list.length > 0 {
+		offsets[i+1] = offsets[i] + list.length
+		if list.length > 0 {
 			walkers = append(walkers, walker{list.newest, offsets[i+1] - 1})
 		}
 	}

@@ -43,7 +43,8 @@ func NewAggregate(env arrowexec.Env, w Fixed, panes arrowexec.AggregateOptions) 
 		return arrowexec.NewAggregate(env, panes)
 	}
 	keys, measures, marks := panes.Keys[:len(panes.Keys)-1], panes.Measures, panes
-	if marks.Measures, marks.Scratch = nil, true; w.head() > 0 {
+	marks.Measures, marks.Scratch = nil, true
+	if w.head() > 0 {
 		measures, marks.Measures = measures[:len(measures)/2], measures[len(measures)-1:]
 	}
 	s := &sliding{

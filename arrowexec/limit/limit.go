@@ -29,7 +29,8 @@ func New(env arrowexec.Env, first, end int64) *Limit {
 func (l *Limit) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	defer l.arena.Reset()
 	from, to := max(l.first-l.seen, 0), min(l.end-l.seen, int64(in.Rows))
-	if l.seen += int64(in.Rows); from >= to {
+	l.seen += int64(in.Rows)
+	if from >= to {
 		return nil
 	}
 	return emit(in.Slice(l.arena, int(from), int(to)))

@@ -34,7 +34,8 @@ var (
 func DenseRank(a *kernels.Arena, rows Rows, _ []arrow.Array) (arrow.Array, error) {
 	ranks, out := column.NewFixed[int32](a, arrow.PrimitiveTypes.Int32, len(rows.Peers), nil)
 	for row, peers := range rows.Peers {
-		if ranks[row] = 1; peers.Start > rows.Partitions[row].Start {
+		ranks[row] = 1
+		if peers.Start > rows.Partitions[row].Start {
 			ranks[row] += ranks[peers.Start-1]
 		}
 	}
@@ -75,7 +76,8 @@ func Shift(offset int64, ignoreNulls bool) Function {
 			if offset > 0 {
 				at = before[row+1] + offset - 1
 			}
-			if picks[row] = int32(len(picks) + row); before[p.Start] <= at && at < before[p.End] {
+			picks[row] = int32(len(picks) + row)
+			if before[p.Start] <= at && at < before[p.End] {
 				picks[row] = candidates[at]
 			}
 		}

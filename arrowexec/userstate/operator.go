@@ -110,7 +110,8 @@ func (o *operator[K, R, S, O]) EndBatch(watermark arrowexec.Watermark, emit arro
 	if err := o.waiting.Clear(); err != nil || o.Time == NoTime || o.scratch {
 		return err
 	}
-	if o.fired = o.moment.Clock; o.Time == EventTime {
+	o.fired = o.moment.Clock
+	if o.Time == EventTime {
 		o.fired = o.moment.Watermark
 	}
 	timers := o.shelves[last].table

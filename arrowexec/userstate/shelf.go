@@ -32,7 +32,8 @@ func (uncounted) Rows() int64 { return 0 }
 func newShelf(env arrowexec.Env, v variable, keys []arrow.DataType, scratch, isTimers bool) *shelf {
 	s := &shelf{variable: v, isTimers: isTimers}
 	s.table = opstate.NewTable(env, keyed.Spec{Keys: keys, Placing: len(keys), Grain: keyed.ExpiryGrain, Scratch: scratch, NewValues: func() dense.Store {
-		if s.values = dense.NewValues(v.shape.SQL.Arrow()); isTimers {
+		s.values = dense.NewValues(v.shape.SQL.Arrow())
+		if isTimers {
 			return uncounted{s.values}
 		}
 		return s.values

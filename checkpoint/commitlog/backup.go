@@ -104,7 +104,8 @@ func (t *transfer) surveyTarget(ctx context.Context) (incarnation int64, err err
 	if err != nil {
 		return 0, err
 	}
-	if t.overOwn = s.QueryID == t.from.QueryID; !t.overOwn && s.QueryID != "" && len(s.batches)+len(s.journals) > 0 {
+	t.overOwn = s.QueryID == t.from.QueryID
+	if !t.overOwn && s.QueryID != "" && len(s.batches)+len(s.journals) > 0 {
 		return 0, fault.Invalid(fault.Position{File: store.Locate("")}, "", "this is the checkpoint of query %s, and the backup is of query %s", s.QueryID, t.from.QueryID).
 			WithHint("restore to a new folder, or stop that query and remove this one")
 	}

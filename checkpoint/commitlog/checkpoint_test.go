@@ -57,7 +57,8 @@ func TestABatchThatBeganStaysPendingUntilItCommits(t *testing.T) {
 	check.OK(t, commit(t, open(t, store), 1, 0, "b"))
 	check.OK(t, commit(t, open(t, store), 2, 0, "c"))
 	l := open(t, store)
-	if wantState(t, l, "a", "b", "c"); l.Pending != nil {
+	wantState(t, l, "a", "b", "c")
+	if l.Pending != nil {
 		t.Errorf("%+v is still pending", l.Pending)
 	}
 }
@@ -92,7 +93,8 @@ func TestTrimKeepsTheRetainedBatchesRestorable(t *testing.T) {
 	l = open(t, store)
 	wantState(t, l, "195", "196", "197", "198")
 	files, err := store.List(t.Context(), logFolder)
-	if check.OK(t, err); len(files) > 3*(trimEvery+5+3) || len(l.lineage) > 6 {
+	check.OK(t, err)
+	if len(files) > 3*(trimEvery+5+3) || len(l.lineage) > 6 {
 		t.Errorf("%d files and %d runs are kept", len(files), len(l.lineage))
 	}
 }
@@ -115,7 +117,8 @@ func TestDamageIsNamedAndNeverTakenForAnEmptyState(t *testing.T) {
 			check.OK(t, l.Begin(t.Context(), Offsets{Batch: 4}))
 			data, err := objstore.Get(t.Context(), store, name)
 			check.OK(t, err)
-			if check.OK(t, store.Delete(t.Context(), name)); change(slices.Clone(data)) != nil {
+			check.OK(t, store.Delete(t.Context(), name))
+			if change(slices.Clone(data)) != nil {
 				check.OK(t, objstore.Put(t.Context(), store, name, change(data)))
 			}
 			if l, err = Open(t.Context(), store, Options{}); err == nil {

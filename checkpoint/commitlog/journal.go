@@ -35,7 +35,8 @@ func (j journal) Recover(ctx context.Context) (entries []sources.Entry, next int
 		return nil, 0, unreadable(err)
 	}
 	next = j.planned()
-	if _, entries = cutEntries(entries, l.Last.entriesRead()[j.folder]-1); len(entries) > 0 {
+	_, entries = cutEntries(entries, l.Last.entriesRead()[j.folder]-1)
+	if len(entries) > 0 {
 		latest := entries[len(entries)-1].Number
 		next, err = max(next, latest+1), l.secure(ctx, entryName(j.folder, latest))
 	}
@@ -176,7 +177,8 @@ func (all journals) neededAfter(last *Commit) (names []string) {
 	for folder, entries := range all {
 		_, entries = cutEntries(entries, read[folder]-1)
 		for i, e := range entries {
-			if names = append(names, entryName(folder, e.Number)); i+1 < len(entries) && entries[i+1].Number > e.Number+1 {
+			names = append(names, entryName(folder, e.Number))
+			if i+1 < len(entries) && entries[i+1].Number > e.Number+1 {
 				names = append(names, entryName(folder, e.Number+1))
 			}
 		}

@@ -26,7 +26,8 @@ func journaled(t *testing.T) objstore.Store {
 	store := &objstore.Memory{}
 	l := open(t, store)
 	for n := range int64(19) {
-		if check.OK(t, appendEntry(t, l, n)); n > 16 {
+		check.OK(t, appendEntry(t, l, n))
+		if n > 16 {
 			continue
 		}
 		offsets := Offsets{Batch: n, Sources: map[string]sources.Offset{"pushed": {Entries: n + 1}, "pushed#2": {Entries: n}}}
@@ -56,7 +57,8 @@ func wantRecovered(t *testing.T, store objstore.Store, want ...int64) {
 func TestAJournalIsTrimmedBehindTheRetainedBatches(t *testing.T) {
 	store := journaled(t)
 	report, err := Verify(t.Context(), store)
-	if check.OK(t, err); len(report.Damage) > 0 || !slices.Equal(report.Restorable, []Span{{13, 16}}) {
+	check.OK(t, err)
+	if len(report.Damage) > 0 || !slices.Equal(report.Restorable, []Span{{13, 16}}) {
 		t.Errorf("the batches %v are whole, with the damage %v", report.Restorable, report.Damage)
 	}
 	wantRecovered(t, store, 15, 16, 17, 18)
@@ -76,12 +78,14 @@ func TestVerifyFindsADamagedOrLostEntry(t *testing.T) {
 	for _, number := range []int64{14, 15, 17} {
 		for _, lost := range []bool{false, true} {
 			store, name := journaled(t), entryName(pushedFolder, number)
-			if check.OK(t, objstore.Put(t.Context(), store, name, []byte("other"))); lost {
+			check.OK(t, objstore.Put(t.Context(), store, name, []byte("other")))
+			if lost {
 				check.OK(t, store.Delete(t.Context(), name))
 			}
 			report, err := Verify(t.Context(), store)
 			check.OK(t, err)
-			if check.Error(t, errors.Join(report.Damage...), name); number >= 15 {
+			check.Error(t, errors.Join(report.Damage...), name)
+			if number >= 15 {
 				check.Error(t, second(Backup(t.Context(), store, &objstore.Memory{})), name)
 			}
 		}

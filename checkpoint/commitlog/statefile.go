@@ -54,7 +54,8 @@ func (w *StateWriter) Write(table string, block []byte) error {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.held = append(w.held, head...); w.upload == nil && len(w.held)+len(block) < heldBytes || len(w.held)+len(block) < inlineBytes {
+	w.held = append(w.held, head...)
+	if w.upload == nil && len(w.held)+len(block) < heldBytes || len(w.held)+len(block) < inlineBytes {
 		w.held = append(w.held, block...)
 		return nil
 	}
@@ -132,7 +133,8 @@ func (l *Log) readFrames(name string, r io.Reader, left int64, apply Apply) erro
 			return orMissing(l.store, name, err)
 		}
 		length := int64(binary.LittleEndian.Uint32(header[:]))
-		if left -= frameHeader + length; left < 0 {
+		left -= frameHeader + length
+		if left < 0 {
 			return damaged(l.store, name, "a block runs past its end")
 		}
 		frame := make([]byte, length)

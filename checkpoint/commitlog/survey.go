@@ -40,7 +40,8 @@ func takeSurvey(ctx context.Context, store objstore.Store, deep bool) (s *survey
 	var failure error
 	_ = reread(func() error { // damage is a finding here
 		s = &survey{Log: &Log{store: store}, deep: deep, commits: map[int64]*commitRecord{}, faults: map[string]error{}, needed: map[string]bool{}}
-		if failure = s.take(ctx); failure != nil {
+		failure = s.take(ctx)
+		if failure != nil {
 			return failure
 		}
 		for _, err := range s.damage() {
@@ -218,7 +219,8 @@ func (s *survey) followChains() {
 		}
 		lacks := []string{cause}
 		if c := s.commits[batch]; c != nil {
-			if lacks = s.lacks(c); broken >= c.firstDelta() {
+			lacks = s.lacks(c)
+			if broken >= c.firstDelta() {
 				lacks = append(lacks, cause)
 			}
 		}
@@ -228,7 +230,8 @@ func (s *survey) followChains() {
 		if len(lacks) == 0 && !inSpan {
 			s.whole = append(s.whole, Span{First: batch})
 		}
-		if previous, inSpan = batch, len(lacks) == 0; inSpan {
+		previous, inSpan = batch, len(lacks) == 0
+		if inSpan {
 			s.whole[len(s.whole)-1].Last = batch
 		}
 	}

@@ -100,11 +100,13 @@ func TestDamageOffersARollbackThatWorks(t *testing.T) {
 			check.OK(t, l.Begin(t.Context(), Offsets{Batch: 9}))
 			data, err := objstore.Get(t.Context(), store, name)
 			check.OK(t, errors.Join(err, store.Delete(t.Context(), name)))
-			if data[len(data)-2] ^= 4; !removed {
+			data[len(data)-2] ^= 4
+			if !removed {
 				check.OK(t, objstore.Put(t.Context(), store, name, data))
 			}
 			report, err := Verify(t.Context(), store)
-			if check.OK(t, err); len(report.Damage) != 1 {
+			check.OK(t, err)
+			if len(report.Damage) != 1 {
 				t.Fatalf("%s: the damage is %v", name, report.Damage)
 			}
 			check.Error(t, report.Damage[0], name+": ")
@@ -147,7 +149,8 @@ func TestVerifyTellsALostFileFromATrimmedOne(t *testing.T) {
 	} {
 		check.OK(t, store.Delete(t.Context(), c.gone))
 		report, err := Verify(t.Context(), store)
-		if check.OK(t, err); !strings.HasPrefix(fmt.Sprint(report.Damage), c.damage) || fmt.Sprint(report.Restorable) != c.whole {
+		check.OK(t, err)
+		if !strings.HasPrefix(fmt.Sprint(report.Damage), c.damage) || fmt.Sprint(report.Restorable) != c.whole {
 			t.Errorf("without %s, %v are whole and the damage is %v", c.gone, report.Restorable, report.Damage)
 		}
 	}
@@ -218,7 +221,8 @@ func TestEachRestoreFencesAndBeginsAnIncarnation(t *testing.T) {
 		}
 		wantResumed(t, store, "678")
 		before := running.Incarnation
-		if running = open(t, store); running.Incarnation <= before {
+		running = open(t, store)
+		if running.Incarnation <= before {
 			t.Errorf("incarnation %d follows %d", running.Incarnation, before)
 		}
 	}
@@ -286,7 +290,8 @@ func TestACrashLeavesTheOldCheckpointOrTheNew(t *testing.T) {
 				check.OK(t, err)
 				seen = append(seen, state)
 			}
-			if seen = slices.Compact(seen); !slices.Equal(seen, c.outcomes) {
+			seen = slices.Compact(seen)
+			if !slices.Equal(seen, c.outcomes) {
 				t.Errorf("%s, keeping %d%% of what is not synced: crashes leave %q, want %q", name, unsynced, seen, c.outcomes)
 			}
 		}

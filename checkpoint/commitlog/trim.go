@@ -17,7 +17,8 @@ const (
 
 // Trim follows a Commit. It removes some of what is not needed to restore the retained batches.
 func (l *Log) Trim(ctx context.Context) error {
-	if l.untilTrim--; l.untilTrim <= 0 {
+	l.untilTrim--
+	if l.untilTrim <= 0 {
 		l.untilTrim = trimEvery
 		if err := l.findNeedless(ctx); err != nil {
 			return l.failed(err)
@@ -67,7 +68,8 @@ func (l *Log) oldestRetained() (batch int64, ok bool) {
 		if e.kind != commitKind {
 			continue
 		}
-		if left--; left < 0 {
+		left--
+		if left < 0 {
 			return batch, true
 		}
 		batch = e.batch

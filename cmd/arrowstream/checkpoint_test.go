@@ -30,7 +30,8 @@ func (p *project) expect(pattern string, args ...string) []string {
 
 func (p *project) glob(pattern string) []string {
 	paths, err := filepath.Glob(p.path(pattern))
-	if check(p.t, err); len(paths) == 0 {
+	check(p.t, err)
+	if len(paths) == 0 {
 		p.t.Fatalf("there is no %s", pattern)
 	}
 	return paths

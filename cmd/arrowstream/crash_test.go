@@ -199,10 +199,12 @@ func (k *killer) kill() {
 // verify expects that a kill is never taken for damage, and learns how far the runs have come.
 func (k *killer) verify() {
 	report, err := commitlog.Verify(k.t.Context(), k.checkpoint)
-	if check(k.t, err); report.Damage != nil {
+	check(k.t, err)
+	if report.Damage != nil {
 		k.t.Fatalf("kill %d left damage: %v", k.kills, report.Damage)
 	}
-	if k.sawStateFiles = k.sawStateFiles || report.Bytes["state"] > 0; report.Last == nil {
+	k.sawStateFiles = k.sawStateFiles || report.Bytes["state"] > 0
+	if report.Last == nil {
 		return
 	}
 	for _, offset := range report.Last.Sources {

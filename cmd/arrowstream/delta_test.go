@@ -42,7 +42,8 @@ func shareTable(t *testing.T, home string) {
 			*patience = *patience * 4 / 5
 			return output, true
 		}
-		if *patience = *patience * 5 / 4; bytes.Contains(output, []byte("error")) || ctx.Err() == nil {
+		*patience = *patience * 5 / 4
+		if bytes.Contains(output, []byte("error")) || ctx.Err() == nil {
 			t.Errorf("%v: %s", err, output)
 		}
 		kills.Add(1)

@@ -60,7 +60,8 @@ func demoCommand(term terminal) *cobra.Command {
 		if d.ui == "" {
 			script, d.mode, d.duration = demoScript, "update", cmp.Or(d.duration, 6*time.Second)
 		}
-		if script = strings.Replace(script, "${rate}", fmt.Sprint(d.rows), 1); d.printOnly {
+		script = strings.Replace(script, "${rate}", fmt.Sprint(d.rows), 1)
+		if d.printOnly {
 			fmt.Fprint(term.out, script)
 			return nil
 		}

@@ -109,7 +109,8 @@ func (f *flags) addUI(command *cobra.Command) {
 // path refuses an empty value, which is more likely an unset shell variable than a wish for the default.
 func path(target *string) func(string) error {
 	return func(text string) error {
-		if *target = text; text == "" {
+		*target = text
+		if text == "" {
 			return errors.New("give a path, or leave the flag out")
 		}
 		return nil
@@ -118,7 +119,8 @@ func path(target *string) func(string) error {
 
 func oneOf(target *string, choices ...string) func(string) error {
 	return func(text string) error {
-		if *target = strings.ToLower(text); !slices.Contains(choices, *target) {
+		*target = strings.ToLower(text)
+		if !slices.Contains(choices, *target) {
 			return errors.New(fault.Suggest(text, choices))
 		}
 		return nil
@@ -168,7 +170,8 @@ func (f *flags) results(term terminal) sinks.Sink {
 
 func (f *flags) declare(name, script string, term terminal) (arrowstream.Pipeline, error) {
 	pipeline, err := f.session.Pipeline(name, script, f.results(term))
-	if pipeline = pipeline.OutputMode(sinks.Mode(f.mode)).Trigger(f.trigger); f.checkpoint != "" {
+	pipeline = pipeline.OutputMode(sinks.Mode(f.mode)).Trigger(f.trigger)
+	if f.checkpoint != "" {
 		pipeline = pipeline.Checkpoint(f.checkpoint)
 	}
 	if f.drain {

@@ -24,14 +24,16 @@ import (
 func (f *flags) addGroup(command *cobra.Command) {
 	set := command.Flags()
 	set.Func("group", "share the work with the other processes in the Kafka consumer group `name`", func(text string) error {
-		if f.group.Name = text; text == "" {
+		f.group.Name = text
+		if text == "" {
 			return errors.New("give a name, or leave the flag out")
 		}
 		return nil
 	})
 	set.Func("tasks", "`number` of parts into which a new group cuts the work (default: the partitions)", func(text string) error {
 		n, err := strconv.ParseInt(text, 10, 32)
-		if f.group.Tasks = int32(n); err != nil || n < 1 {
+		f.group.Tasks = int32(n)
+		if err != nil || n < 1 {
 			return errors.New("give a number from 1 to that of the partitions")
 		}
 		return nil

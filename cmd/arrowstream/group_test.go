@@ -105,7 +105,8 @@ func (f *fleet) start() *worker {
 	check(f.t, w.Start())
 	f.t.Cleanup(func() {
 		_ = w.Wait() // the end of the test kills it
-		if check(f.t, log.Close()); f.t.Failed() || testing.Verbose() {
+		check(f.t, log.Close())
+		if f.t.Failed() || testing.Verbose() {
 			f.t.Logf("%s:\n%s", filepath.Base(w.log), w.said())
 		}
 	})
@@ -246,7 +247,8 @@ func startPostgres(t *testing.T) string {
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
 	command := func(name string, args ...string) *exec.Cmd {
 		command := exec.Command(name, args...)
-		if command.Dir = dir; os.Geteuid() == 0 { // which the server refuses
+		command.Dir = dir
+		if os.Geteuid() == 0 { // which the server refuses
 			const nobody = 65534
 			check(t, os.Chown(dir, nobody, nobody))
 			command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}

@@ -57,7 +57,8 @@ func execute(ctx context.Context, args []string, term terminal) (status int) {
 	root.SetOut(term.out)
 	root.SetErr(term.err)
 	command, err := root.ExecuteContextC(ctx)
-	if term.view.close(); err == nil {
+	term.view.close()
+	if err == nil {
 		return 0
 	}
 	if command == root && len(args) > 0 && isScriptFile(args[0]) {

@@ -134,7 +134,8 @@ func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 		}
 		_, listed, _ := strings.Cut(help, "Flags:")
 		for _, flag := range flagsIn(listed) {
-			if all = append(all, flag); flag != "--help" && !slices.Contains(flagsIn(text), flag) {
+			all = append(all, flag)
+			if flag != "--help" && !slices.Contains(flagsIn(text), flag) {
 				t.Errorf("the manual lacks %s of %s", flag, command)
 			}
 		}
@@ -178,7 +179,8 @@ func TestTheManualHasEveryConnectorAndOption(t *testing.T) {
 	var names []string
 	add := func(role, name string, connector any) {
 		place, ok := places[role+" "+name]
-		if names = append(names, name); !ok {
+		names = append(names, name)
+		if !ok {
 			t.Fatalf("say which page has the %s %s", role, name)
 		}
 		actual[place] = append(actual[place], options.Names(connector)...)
@@ -189,7 +191,8 @@ func TestTheManualHasEveryConnectorAndOption(t *testing.T) {
 	for _, c := range allSinks(io.Discard) {
 		add("sink", c.Name, c.New())
 	}
-	if slices.Sort(index); !slices.Equal(index, slices.Sorted(slices.Values(names))) {
+	slices.Sort(index)
+	if !slices.Equal(index, slices.Sorted(slices.Values(names))) {
 		t.Errorf("docs/connectors.md lists %s, and the command has %s", index, names)
 	}
 	for place, taken := range actual {

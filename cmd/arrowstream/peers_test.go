@@ -40,7 +40,8 @@ func same(ts *testscript.TestScript, _ bool, args []string) {
 	columns := query("csv", "SELECT * FROM "+args[0]+" LIMIT 0")[0]
 	first, second := query("jsonl", "SELECT * FROM "+args[0]), query("jsonl", "SELECT "+columns+" FROM "+args[1])
 	slices.Sort(first)
-	if slices.Sort(second); !slices.Equal(first, second) || fmt.Sprint(len(first)) != args[2] {
+	slices.Sort(second)
+	if !slices.Equal(first, second) || fmt.Sprint(len(first)) != args[2] {
 		ts.Fatalf("got %d rows\n%s\nand\n%s", len(first), strings.Join(first, "\n"), strings.Join(second, "\n"))
 	}
 }

@@ -111,7 +111,8 @@ func (e *editor) read() (string, error) {
 		case script == "" && (word == "exit" || word == "quit"):
 			return "", io.EOF
 		}
-		if script += line + "\n"; lex.EndsStatement(script) {
+		script += line + "\n"
+		if lex.EndsStatement(script) {
 			e.remember(script)
 			return script, nil
 		}
@@ -130,7 +131,8 @@ func (e *editor) ask(prompt string) (string, error) {
 
 // remember keeps a statement as one line, unless a comment would then swallow the rest of it.
 func (e *editor) remember(script string) {
-	if script = strings.TrimSpace(script); !strings.Contains(script, "--") {
+	script = strings.TrimSpace(script)
+	if !strings.Contains(script, "--") {
 		script = strings.ReplaceAll(script, "\n", " ")
 	}
 	for line := range strings.Lines(script) {

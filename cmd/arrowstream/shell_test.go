@@ -84,7 +84,8 @@ func TestTheShellCanWriteToAFile(t *testing.T) {
 	u.press("SELECT 6 *\r", "  -> ")
 	u.press("7 AS n;\r", "sql> ")
 	u.press("exit\r")
-	if check(t, u.shell.Wait()); rows.String() != "{\"n\":42}\n" {
+	check(t, u.shell.Wait())
+	if rows.String() != "{\"n\":42}\n" {
 		t.Errorf("the output is %q", rows.String())
 	}
 }

@@ -93,7 +93,8 @@ func TestASparkClusterWritesTheSameRows(t *testing.T) {
 	}
 	for _, table := range []string{"window", "session", "join", "words"} {
 		got, want := rows("spark-out/"+table), rows("out/"+table)
-		if t.Logf("%s: %d rows", table, len(want)); !slices.Equal(got, want) || len(want) == 0 {
+		t.Logf("%s: %d rows", table, len(want))
+		if !slices.Equal(got, want) || len(want) == 0 {
 			t.Errorf("%s: Spark wrote %d rows, %.500s\nand arrowstream %d, %.500s", table, len(got), strings.Join(got, ""), len(want), strings.Join(want, ""))
 		}
 	}

@@ -35,7 +35,8 @@ func rendered(output string) []string {
 		case "\x1b[A":
 			row--
 		case "\n", "\r\n":
-			if row++; row == len(lines) {
+			row++
+			if row == len(lines) {
 				lines = append(lines, "")
 			}
 		default:
@@ -115,7 +116,8 @@ func TestTheLogTellsOfQueriesThatAreNotIdle(t *testing.T) {
 		var log strings.Builder
 		v := viewed(terminal{err: &log}).view
 		v.format = format
-		if v.logStatus(tracker); !regexp.MustCompile(want).MatchString(log.String()) {
+		v.logStatus(tracker)
+		if !regexp.MustCompile(want).MatchString(log.String()) {
 			t.Errorf("the %s log has %q", format, &log)
 		}
 	}

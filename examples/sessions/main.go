@@ -43,7 +43,8 @@ func track(user string, clicks []Click, state *arrowstream.GroupState[Visit]) (e
 			visit, open = Visit{User: user, Start: click.At, End: click.At}, true
 		}
 		visit.Start, visit.End = earlier(visit.Start, click.At), later(visit.End, click.At)
-		if visit.Clicks++; click.Page == "/logout" {
+		visit.Clicks++
+		if click.Page == "/logout" {
 			ended, open = append(ended, visit), false
 		}
 	}

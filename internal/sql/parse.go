@@ -74,7 +74,8 @@ func ParseName(text string) (Expr, error) {
 			return &Star{Target: parts}, nil
 		}
 		part, after, ok := cutNamePart(rest)
-		if rest, more = strings.CutPrefix(after, "."); !ok || !more && rest != "" {
+		rest, more = strings.CutPrefix(after, ".")
+		if !ok || !more && rest != "" {
 			return nil, fault.Invalid(fault.Position{}, "INVALID_ATTRIBUTE_NAME_SYNTAX", "%q is not the name of a column", text).
 				WithHint("put `backquotes` around each part that holds a dot, and double a backquote inside them")
 		}

@@ -115,7 +115,8 @@ func (p parser) dateUnitArguments(c *Call, name string) {
 	c.Args = []Expr{&Name{At(first.Position), []string{first.Text}}, p.expr()}
 	if p.Sees(",") {
 		c.Args[0] = &Literal{At(first.Position), expr.String(strings.ToUpper(first.Text))}
-		if c.Name, c.BuiltIn = "timestampdiff", true; strings.HasSuffix(name, "add") {
+		c.Name, c.BuiltIn = "timestampdiff", true
+		if strings.HasSuffix(name, "add") {
 			c.Name = "timestampadd"
 		}
 	}

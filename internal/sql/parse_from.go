@@ -62,7 +62,8 @@ func (p parser) joins(q Query) Query {
 		q = p.pivots(q)
 		join := &Join{At: p.at(), Left: q, Natural: p.Accept("NATURAL")}
 		var named bool
-		if join.Kind, named = p.joinKind(); !named && !join.Natural && !p.Sees("JOIN") {
+		join.Kind, named = p.joinKind()
+		if !named && !join.Natural && !p.Sees("JOIN") {
 			return q
 		}
 		p.Link()
@@ -87,7 +88,8 @@ func (p parser) joinKind() (kind JoinKind, named bool) {
 	if word == "LEFT" && (p.Sees("SEMI") || p.Sees("ANTI")) {
 		word = p.AcceptOne("SEMI", "ANTI")
 	}
-	if kind = joinKinds[word]; kind == LeftOuter || kind == RightOuter || kind == FullOuter {
+	kind = joinKinds[word]
+	if kind == LeftOuter || kind == RightOuter || kind == FullOuter {
 		p.Accept("OUTER")
 	}
 	return kind, word != ""
@@ -173,7 +175,8 @@ func (p parser) asOf() *Option {
 	p.Accept("FOR")
 	switch p.AcceptOne("VERSION", "SYSTEM_VERSION", "TIMESTAMP", "SYSTEM_TIME") {
 	case "VERSION", "SYSTEM_VERSION":
-		if p.Expect("AS", "OF"); p.Peek().Kind == lex.Number {
+		p.Expect("AS", "OF")
+		if p.Peek().Kind == lex.Number {
 			return &Option{at, "versionAsOf", p.Next().Text}
 		}
 		return &Option{at, "versionAsOf", p.Text("a version number")}

@@ -2,7 +2,8 @@ package sql
 
 func (p parser) groupBy(a *Aggregate) Query {
 	p.Expect("BY")
-	if a.All = p.Accept("ALL"); a.All {
+	a.All = p.Accept("ALL")
+	if a.All {
 		return a
 	}
 	a.Keys = list(p, func() Expr { return p.groupingOr(p.exprOrOrdinal) })

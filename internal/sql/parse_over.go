@@ -27,7 +27,8 @@ func (p parser) window() *Window {
 	if unit := p.AcceptOne("ROWS", "RANGE"); unit != "" {
 		w.Frame = &Frame{Range: unit == "RANGE"}
 		between := p.Accept("BETWEEN")
-		if w.Frame.Start = p.frameBound("PRECEDING"); between {
+		w.Frame.Start = p.frameBound("PRECEDING")
+		if between {
 			p.Expect("AND")
 			w.Frame.End = p.frameBound("FOLLOWING")
 		}
@@ -46,7 +47,8 @@ func (p parser) frameBound(outward string) FrameBound {
 		return FrameBound{Unbounded: true}
 	}
 	bound := FrameBound{Offset: p.value()}
-	if bound.Preceding = p.Accept("PRECEDING"); !bound.Preceding && !p.Accept("FOLLOWING") {
+	bound.Preceding = p.Accept("PRECEDING")
+	if !bound.Preceding && !p.Accept("FOLLOWING") {
 		p.Unexpected("PRECEDING or FOLLOWING")
 	}
 	return bound

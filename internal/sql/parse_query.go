@@ -115,7 +115,8 @@ func (p parser) sortKey() SortKey {
 	key := SortKey{Expr: p.exprOrOrdinal(), Descending: p.AcceptOne("ASC", "DESC") == "DESC"}
 	key.NullsFirst = !key.Descending
 	if p.Accept("NULLS") {
-		if key.NullsFirst = p.Accept("FIRST"); !key.NullsFirst && !p.Accept("LAST") {
+		key.NullsFirst = p.Accept("FIRST")
+		if !key.NullsFirst && !p.Accept("LAST") {
 			p.Unexpected("FIRST or LAST")
 		}
 	}

@@ -112,7 +112,8 @@ func (p parser) create(at At) Statement {
 		p.Expect("VIEW")
 		return p.createDataset(at, false)
 	case p.Accept("STREAMING"):
-		if p.Expect("TABLE"); replace {
+		p.Expect("TABLE")
+		if replace {
 			p.unsupported(at, "CREATE OR REPLACE STREAMING TABLE", "leave OR REPLACE out, and ask for a full refresh when you run the pipeline")
 		}
 		return p.createDataset(at, true)

@@ -92,7 +92,8 @@ func (a *assembly) assemble(ctx context.Context, job Job) error {
 		if err != nil {
 			return err
 		}
-		if rows = p.arrange(rows, o.Plan.Output()); o.Description.Parallel {
+		rows = p.arrange(rows, o.Plan.Output())
+		if o.Description.Parallel {
 			p.flow = rows.flow
 		} else {
 			p.flow = rows.single()

@@ -18,7 +18,8 @@ func (p *program) deduplicate(in stream, n *plan.Deduplicate, d demand) (stream,
 	op := &operator{watermark: unmarked}
 	if plan.IsStreaming(n) {
 		op = p.stateful(n, n.Position, commitlog.KindDeduplicate, "dedupe", in)
-		if op.idles = true; n.WithinWatermark {
+		op.idles = true
+		if n.WithinWatermark {
 			op.Variant, op.sparkName = "within watermark", "dedupeWithinWatermark"
 		}
 		if eventTime := eventTimeOf(slices.Concat(n.Keys, in.columns)); eventTime != nil {

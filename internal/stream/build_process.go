@@ -15,7 +15,8 @@ func (p *program) process(ctx context.Context, in stream, n *plan.Process, d dem
 	op, streaming := &operator{watermark: unmarked}, plan.IsStreaming(n)
 	if streaming {
 		op = p.stateful(n, n.Position, commitlog.KindProcess, n.Step.SparkName, in)
-		if op.watches, op.idles = true, n.EventTime != nil; op.idles {
+		op.watches, op.idles = true, n.EventTime != nil
+		if op.idles {
 			in = p.withoutLate(in, op, timeOf(n.EventTime))
 		}
 	}
@@ -27,7 +28,8 @@ func (p *program) process(ctx context.Context, in stream, n *plan.Process, d dem
 	var initials []arrowexec.Operator
 	op.parts = times(parts, func() arrowexec.Stateful {
 		part := n.Step.New(p.env, &p.run.Clock, !streaming)
-		if initials = append(initials, part.Initial()); n.Step.Time == userstate.ProcessingTime {
+		initials = append(initials, part.Initial())
+		if n.Step.Time == userstate.ProcessingTime {
 			op.timed = append(op.timed, part)
 		}
 		return part

@@ -185,7 +185,8 @@ func (p *program) prepareJoinInput(side *joinInput, op *operator, needed []*expr
 		side.options.Columns = append(side.options.Columns, arrow.Field{Name: name, Type: item.Column.T.Arrow(), Nullable: true})
 		items, side.stored = append(items, item), append(side.stored, item)
 	}
-	if side.options.Filtered = len(side.filters) > 0; side.options.Filtered {
+	side.options.Filtered = len(side.filters) > 0
+	if side.options.Filtered {
 		items = append(items, computed(expr.Conjoin(side.filters)))
 	}
 	side.flow, _ = p.exchange(p.project(side.stream, items).flow, len(side.keys))

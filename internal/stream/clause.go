@@ -91,7 +91,8 @@ func (p *program) observe(in stream, n *plan.Watermark) (stream, error) {
 	c.observers = append(c.observers, observers...)
 	for _, s := range p.scansBelow(n) {
 		s.watermarked = true
-		if c.scans = append(c.scans, s); c.options().PerPartition {
+		c.scans = append(c.scans, s)
+		if c.options().PerPartition {
 			s.afterSplit = append(s.afterSplit, func(worker, split int) { c.hear(c.partName(s, s.partitionOf(split)), observers[worker]) })
 		}
 	}
@@ -179,7 +180,8 @@ func (c *clause) hear(part string, observer *eventtime.Observer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	times := c.heard[part]
-	if times.Add(observer.Take()); times.Count > 0 {
+	times.Add(observer.Take())
+	if times.Count > 0 {
 		c.heard[part] = times
 	}
 	c.beyond.Add(observer.TakeBeyond())

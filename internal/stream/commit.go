@@ -90,7 +90,8 @@ func (r *runner) stage(ctx context.Context, b *batch) error {
 			inOrder = append(inOrder, d)
 		}
 	}
-	if b.drafts = nil; inOrder != nil {
+	b.drafts = nil
+	if inOrder != nil {
 		tasks = append(tasks, func(ctx context.Context) error { return inOrder.stage(ctx, b.commit) })
 	}
 	if b.state != nil {
@@ -169,7 +170,8 @@ func (r *runner) deliver(ctx context.Context, b *batch) error {
 		return err
 	}
 	c := &r.commits
-	if b.watch.lap("commitOffsets"); r.job.Trigger.Continuous > 0 {
+	b.watch.lap("commitOffsets")
+	if r.job.Trigger.Continuous > 0 {
 		c.tab.add(b)
 	} else {
 		r.announce(b)

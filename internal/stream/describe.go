@@ -41,7 +41,8 @@ func (op *operator) addTable(name string, keys, values []commitlog.Column) {
 		}
 		columns = slices.Clone(columns)
 		for i, c := range columns {
-			if columns[i].Type = sqlType(dts[i]).DDL(); c.Name != "" {
+			columns[i].Type = sqlType(dts[i]).DDL()
+			if c.Name != "" {
 				columns[i].Name = freeName(c.Name, func(name string) bool {
 					return slices.ContainsFunc(columns[:i], func(c commitlog.Column) bool { return strings.EqualFold(c.Name, name) })
 				})

@@ -160,7 +160,8 @@ func (f *fit) expiry(now, then commitlog.Table, keys []recipe) recipe {
 		due, expiries := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, key.Len(), nil)
 		valid := column.Valid(key)
 		for row, t := range column.Values[int64](key) {
-			if due[row] = t; valid.Null(row) {
+			due[row] = t
+			if valid.Null(row) {
 				due[row] = keyed.Never
 			}
 		}

@@ -49,7 +49,8 @@ func (r *runner) plan(ctx context.Context, now time.Time) (*commitlog.Offsets, e
 // skipIdle has a batch without rows run under the watermark that it would give, as that now depends only on the clock.
 func (r *runner) skipIdle(p *program, next *commitlog.Offsets) (watermark int64) {
 	var after commitlog.Output
-	if r.reckon(p, next, &after); after.NextWatermark != 0 {
+	r.reckon(p, next, &after)
+	if after.NextWatermark != 0 {
 		next.Watermarks[p.key] = after.NextWatermark
 	}
 	return after.NextWatermark

@@ -80,7 +80,8 @@ func (r *runner) describe(commit *commitlog.Commit, written drafts, began time.T
 	for _, d := range written {
 		report.Sinks = append(report.Sinks, progress.Sink{Description: d.description.Name, NumOutputRows: d.rows.Load()})
 	}
-	if report.Sink = report.Sinks[0]; len(written) == 1 {
+	report.Sink = report.Sinks[0]
+	if len(written) == 1 {
 		report.Sinks = nil
 	}
 	for _, s := range r.scans {

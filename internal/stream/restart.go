@@ -59,7 +59,8 @@ func (s *supervisor) run(ctx context.Context, r *runner, err error) error {
 			return fmt.Errorf("after %d restarts in a row: %w", restarts, err)
 		}
 		s.query.restarting(err)
-		if restarts++; newColumns {
+		restarts++
+		if newColumns {
 			s.job.Logger.Warn("the query restarts from its checkpoint, to take in new columns", "cause", err)
 			if err := s.replan(ctx); err != nil {
 				return err
@@ -78,7 +79,8 @@ func (s *supervisor) run(ctx context.Context, r *runner, err error) error {
 			return r.close(nil)
 		}
 		began := time.Now()
-		if err = r.close(r.runStream(ctx)); r.commits.any || time.Since(began) > steadyRun {
+		err = r.close(r.runStream(ctx))
+		if r.commits.any || time.Since(began) > steadyRun {
 			restarts = 0
 		}
 	}

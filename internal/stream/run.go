@@ -152,7 +152,8 @@ func (r *runner) step(ctx context.Context, next *commitlog.Offsets, watch *stopw
 	} else if next, err = r.plan(ctx, r.job.Clock()); err != nil {
 		return false, err
 	}
-	if watch.lap("latestOffset"); next == nil {
+	watch.lap("latestOffset")
+	if next == nil {
 		return false, r.rest(ctx)
 	}
 	b, err := r.compute(ctx, *next, watch)
@@ -235,7 +236,8 @@ func (r *runner) saveState(ctx context.Context, b *batch) (err error) {
 	if b.report.StateOperators, err = r.stateReports(); err != nil {
 		return err
 	}
-	if r.chooseBase(b.commit); r.job.Checkpoint != nil {
+	r.chooseBase(b.commit)
+	if r.job.Checkpoint != nil {
 		b.state = r.log.NewState(ctx, b.commit.Batch)
 	}
 	return r.save(ctx, b.state, b.commit.Base.Batch == b.commit.Batch, b.report.StateOperators)

@@ -160,7 +160,8 @@ func dealSplits(ctx context.Context, lanes []lane, n int, read func(ctx context.
 	take := func(l lane) (split int, done func()) {
 		mu.Lock()
 		defer mu.Unlock()
-		if taken++; taken > n {
+		taken++
+		if taken > n {
 			return 0, nil
 		}
 		return taken - 1, l.begin()

@@ -69,7 +69,8 @@ func (s *Settings) setters() map[string]func(value string) error {
 		"spark.sql.execution.arrow.maxRecordsPerBatch": count(&s.BatchRows, 1, MaxBatchRows),
 		"spark.sql.streaming.minBatchesToRetain":       count(&s.Retain, 1, 1<<30),
 		"spark.sql.streaming.multipleWatermarkPolicy": func(value string) error {
-			if s.FastestWatermark = strings.EqualFold(value, "max"); !s.FastestWatermark && !strings.EqualFold(value, "min") {
+			s.FastestWatermark = strings.EqualFold(value, "max")
+			if !s.FastestWatermark && !strings.EqualFold(value, "min") {
 				return errors.New("give min or max")
 			}
 			return nil

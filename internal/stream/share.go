@@ -117,7 +117,8 @@ func (m *meeting) arrive(lanes []lane, expected int) (p *party, isLast bool) {
 		m.waiting = &party{over: make(chan struct{})}
 	}
 	p = m.waiting
-	if p.guests = append(p.guests, lanes); len(p.guests) == expected {
+	p.guests = append(p.guests, lanes)
+	if len(p.guests) == expected {
 		m.waiting = nil
 	}
 	return p, m.waiting == nil

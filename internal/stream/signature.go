@@ -142,7 +142,8 @@ func call(name string, args ...string) string {
 
 // identifier quotes a name that could be taken for something else.
 func identifier(name string) string {
-	if name = strings.ToLower(name); plainName(name) != name || name == "" || name[0] <= '9' {
+	name = strings.ToLower(name)
+	if plainName(name) != name || name == "" || name[0] <= '9' {
 		return "`" + strings.ReplaceAll(name, "`", "``") + "`"
 	}
 	return name
@@ -360,7 +361,8 @@ func (s signer) united(n *plan.Union, c *expr.Column) string {
 	for _, part := range parts {
 		signatures = append(signatures, s.expr(part, part.Output()[slices.Index(n.Columns, c)]))
 	}
-	if signatures = sortedSet(signatures); len(signatures) > 1 {
+	signatures = sortedSet(signatures)
+	if len(signatures) > 1 {
 		return call("union", signatures...)
 	}
 	return signatures[0]

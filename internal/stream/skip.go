@@ -93,7 +93,8 @@ func compare(x, y arrow.Array) int { return vector.Comparator(x, y)(0, 0) }
 // firstOf returns the first argument of some type.
 func firstOf[T expr.Expr](args []expr.Expr) (found T, ok bool) {
 	for _, arg := range args {
-		if found, ok = arg.(T); ok {
+		found, ok = arg.(T)
+		if ok {
 			break
 		}
 	}

@@ -47,7 +47,8 @@ func (r *runner) chooseBase(commit *commitlog.Commit) {
 	}
 	commit.Base, commit.Weight = r.last.Base, r.last.Weight+changed+batchWeight
 	if m := s.running; m != nil && m.ended() {
-		if s.running = nil; m.err == nil {
+		s.running = nil
+		if m.err == nil {
 			commit.Base, commit.Weight = m.result, commit.Weight-m.saved
 		} else {
 			r.job.Logger.Warn("a snapshot could not be merged in the background, so this batch saves all its state", "cause", m.err)

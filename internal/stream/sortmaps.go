@@ -23,7 +23,8 @@ func sortMaps(a *kernels.Arena, arr arrow.Array) arrow.Array {
 		return column.NewStruct(a, dt, arr.Len(), fields, column.Valid(arr))
 	case column.LayoutList:
 		offsets, elements := column.Elements(arr)
-		if elements = sortMaps(a, elements); dt.ID() == arrow.MAP {
+		elements = sortMaps(a, elements)
+		if dt.ID() == arrow.MAP {
 			elements = kernels.Take(a, elements, orderOfEntries(a, offsets, column.Fields(elements)[0]))
 		}
 		return column.NewList(a, dt, offsets, elements, column.Valid(arr))

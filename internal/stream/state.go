@@ -155,7 +155,8 @@ func (a *assembly) restore(ctx context.Context, log *commitlog.Log) error {
 		}
 		return log.ReadState(ctx, log.Last, func(name string, data []byte) error {
 			b, wanted := owners[name]
-			if b.data = data; !wanted {
+			b.data = data
+			if !wanted {
 				return nil
 			}
 			for _, queue := range queues[:len(b.op.parts)] {

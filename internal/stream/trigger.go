@@ -37,7 +37,8 @@ func ParseTrigger(text string) (Trigger, error) {
 		return trigger, nil
 	}
 	name, value, _ := strings.Cut(text, "=")
-	if name = strings.TrimSpace(name); strings.EqualFold(name, "continuous") {
+	name = strings.TrimSpace(name)
+	if strings.EqualFold(name, "continuous") {
 		interval, err := options.ParseDuration(strings.TrimSpace(value))
 		if err != nil || interval == 0 {
 			return Trigger{}, errors.New("give the time between checkpoints, as in continuous=1s")

@@ -94,7 +94,8 @@ func compareVoices(a, b voice) int { return cmp.Compare(a.time, b.time) }
 // reckon works out p's watermark for after a batch, from the last commit, what was logged
 // of this one and the event times that it has given so far. It changes nothing but after.
 func (r *runner) reckon(p *program, batch *commitlog.Offsets, after *commitlog.Output) {
-	if after.NextWatermark = batch.Watermarks[p.key]; len(p.clauses) == 0 {
+	after.NextWatermark = batch.Watermarks[p.key]
+	if len(p.clauses) == 0 {
 		return
 	}
 	options, before := p.settings.Watermark, r.last.Output(p.key)
@@ -111,7 +112,8 @@ func (r *runner) reckon(p *program, batch *commitlog.Offsets, after *commitlog.O
 		}
 		v := slowest(voices)
 		v.time = max(v.time, before.Clauses[name])
-		if after.Clauses[name], clauses = v.time, append(clauses, v); options.hasParts() {
+		after.Clauses[name], clauses = v.time, append(clauses, v)
+		if options.hasParts() {
 			after.Parts[name] = parts
 		}
 	}

@@ -87,7 +87,8 @@ func widenStruct(from, to *types.Type, room latitude) (conversion, bool) {
 		} else if room < anyFields {
 			picks[i] = -1
 		}
-		if converts[i] = nulls(field.Type); picks[i] >= 0 {
+		converts[i] = nulls(field.Type)
+		if picks[i] >= 0 {
 			converts[i], ok = widening(from.Fields[picks[i]].Type, field.Type, room)
 		}
 		if !ok {

@@ -53,7 +53,8 @@ func accumulate(t *testing.T, a *kernels.Arena, r *rand.Rand, create func() Accu
 func groupRows(r *rand.Rand, arr arrow.Array) (ids []int32, rows [testGroups][]int32) {
 	for row := range arr.Len() {
 		id := r.Int32N(testGroups)
-		if ids = append(ids, id); !column.Valid(arr).Null(row) {
+		ids = append(ids, id)
+		if !column.Valid(arr).Null(row) {
 			rows[id] = append(rows[id], int32(row))
 		}
 	}
@@ -104,7 +105,8 @@ func TestCollectingAccumulatorsMatchARowLoop(t *testing.T) {
 		for id, rows := range rows {
 			seen := map[string]bool{}
 			for i, row := range rows {
-				if seen[columntest.Key(arr, int(row))] = true; columntest.RowText(elements, int(offsets[id])+i) != columntest.RowText(arr, int(row)) {
+				seen[columntest.Key(arr, int(row))] = true
+				if columntest.RowText(elements, int(offsets[id])+i) != columntest.RowText(arr, int(row)) {
 					t.Fatalf("element %d of group %d is not row %d of %v", i, id, row, arr)
 				}
 			}

@@ -78,7 +78,8 @@ type fixedCells[T comparable] struct {
 }
 
 func (c *fixedCells[T]) grow(n int) {
-	if c.values = column.Grow(c.values, n); !c.unflagged {
+	c.values = column.Grow(c.values, n)
+	if !c.unflagged {
 		c.present = column.Grow(c.present, n)
 	}
 }

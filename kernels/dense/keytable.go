@@ -120,7 +120,8 @@ func (t *KeyTable) search(a *kernels.Arena, flat []arrow.Array, n int, insert bo
 			rows = key.mismatches(rows, flat[i], p.matched, p.ids)
 		}
 		mergeTail(a, p.added, stored)
-		if stored = len(p.added); len(rows) == 0 {
+		stored = len(p.added)
+		if len(rows) == 0 {
 			return p.ids, p.added
 		}
 		slices.Sort(rows)

@@ -87,7 +87,8 @@ func (v *variance) Result(a *kernels.Arena, ids []int32) (arrow.Array, error) {
 		if divisor <= 0 {
 			valid.SetNull(i)
 		}
-		if results[i] = v.groups[id].squares / divisor; v.options.Root {
+		results[i] = v.groups[id].squares / divisor
+		if v.options.Root {
 			results[i] = math.Sqrt(results[i])
 		}
 	}

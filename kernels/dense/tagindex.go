@@ -60,7 +60,8 @@ func (x *tagIndex) probe(a *kernels.Arena, p *probe, insert bool) {
 	for from := 0; from < len(p.hashes); from += warmedAtOnce {
 		to, before := min(from+warmedAtOnce, len(p.hashes)), len(p.matched)
 		found := x.locate(p, from, to, p.matched[before:before+to-from], missed)
-		if p.matched = p.matched[:before+found]; insert {
+		p.matched = p.matched[:before+found]
+		if insert {
 			x.advance(p, missed[:to-from-found], true)
 		}
 	}

@@ -39,7 +39,8 @@ func (c *textCells) set(flat arrow.Array, rows, ids []int32) {
 	c.heap = column.Grow(c.heap, size)
 	for _, row := range rows {
 		id, start := ids[row], at
-		if c.present[id] = !valid.Null(int(row)); c.present[id] {
+		c.present[id] = !valid.Null(int(row))
+		if c.present[id] {
 			at += copy(c.heap[at:], from.At(row))
 		}
 		c.garbage += c.spans[id].end - c.spans[id].start

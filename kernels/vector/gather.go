@@ -27,7 +27,8 @@ func Use[T any](T) {}
 
 // Gather copies from[rows[i]] to to[i]. The values must hold no pointers.
 func Gather[T any](to, from []T, rows []int32) {
-	if to = to[:len(rows)]; column.SizeOf(from) > CachedBytes {
+	to = to[:len(rows)]
+	if column.SizeOf(from) > CachedBytes {
 		done := gatherFar(to, from, rows)
 		to, rows = to[done:], rows[done:]
 	}
@@ -61,7 +62,8 @@ func CopyValues[S int32 | int](to []byte, offsets []int32, from []byte, starts [
 		// Wide moves beat a call of memmove; the next value overwrites the excess.
 		if start := int(starts[i]); length <= 48 && start+48 <= len(from) && at+48 <= len(to) {
 			place, value := (*[3][16]byte)(unsafe.Pointer(&to[at])), (*[3][16]byte)(unsafe.Pointer(&from[start]))
-			if place[0] = value[0]; length > 16 {
+			place[0] = value[0]
+			if length > 16 {
 				place[1] = value[1]
 				place[2] = value[2]
 			}

@@ -26,7 +26,8 @@ func checkGather[T Integer](t *testing.T) {
 				rows[i] = r.Int32N(int32(size))
 				want[i] = from[rows[i]]
 			}
-			if Gather(got, from, rows); !slices.Equal(got, want) {
+			Gather(got, from, rows)
+			if !slices.Equal(got, want) {
 				t.Fatalf("%d rows of %d values are %v, want %v", n, size, got, want)
 			}
 		}
@@ -61,7 +62,8 @@ func TestAllBelowSeesEveryValue(t *testing.T) {
 		for at := range n {
 			for value, want := range map[int32]bool{4: true, 5: false, -1: false, math.MinInt32: false} {
 				values := make([]int32, n)
-				if values[at] = value; AllBelow(values, 5) != want {
+				values[at] = value
+				if AllBelow(values, 5) != want {
 					t.Errorf("got %t for %v", !want, values)
 				}
 			}

@@ -64,7 +64,8 @@ func (p *csvPrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) err
 	values, valid := make([]render.Appender, rows.NumCols()), make([]column.Validity, rows.NumCols())
 	for i, col := range rows.Columns() {
 		t := p.row.Fields[i].Type
-		if values[i], valid[i] = render.Text(col, t, p.request.TimeZone), column.Valid(col); t.IsNested() {
+		values[i], valid[i] = render.Text(col, t, p.request.TimeZone), column.Valid(col)
+		if t.IsNested() {
 			values[i] = render.JSON(col, t, render.JSONOptions{TimeZone: p.request.TimeZone, KeepNulls: true, Exact: true})
 		} else if t.Kind == types.KindBinary {
 			values[i] = render.Display(col, t, p.request.TimeZone)
@@ -76,7 +77,8 @@ func (p *csvPrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) err
 	var text []byte
 	return p.printLines(int(rows.NumRows()), func(line []byte, row int) []byte {
 		for i, value := range values {
-			if line = separate(line, i); !valid[i].Null(row) {
+			line = separate(line, i)
+			if !valid[i].Null(row) {
 				text = value(text[:0], row)
 				line = appendField(line, text)
 			}
@@ -113,7 +115,8 @@ func appendField(line, text []byte) []byte {
 	}
 	line = append(line, '"')
 	for _, c := range text {
-		if line = append(line, c); c == '"' {
+		line = append(line, c)
+		if c == '"' {
 			line = append(line, c)
 		}
 	}

@@ -105,7 +105,8 @@ func (p *tablePrinter) Stage(ctx context.Context) (json.RawMessage, error) {
 				fmt.Fprint(p.out, "|", cell, padding)
 			}
 		}
-		if fmt.Fprintln(p.out, "|"); r == 0 {
+		fmt.Fprintln(p.out, "|")
+		if r == 0 {
 			fmt.Fprintln(p.out, rule)
 		}
 	}

@@ -18,7 +18,8 @@ func TestAStreamIsToldOfCommitsAndCutsThemToItsRation(t *testing.T) {
 	check.OK(t, err)
 	defer func() { check.OK(t, reader.Close()) }()
 	arrivals := reader.(sources.Notifier).Arrivals()
-	if l.want("", "INSERT INTO t SELECT 2 AS id", ""); arrivals != nil {
+	l.want("", "INSERT INTO t SELECT 2 AS id", "")
+	if arrivals != nil {
 		<-arrivals
 	}
 	reader.(sources.Rationer).Ration(1)

@@ -78,7 +78,8 @@ func packed(files []*deltalog.Add) (groups [][]*deltalog.Add) {
 		if f.Size > targetBytes/2 {
 			continue
 		}
-		if size += f.Size; groups == nil || size > targetBytes {
+		size += f.Size
+		if groups == nil || size > targetBytes {
 			groups, size = append(groups, nil), f.Size
 		}
 		groups[len(groups)-1] = append(groups[len(groups)-1], f)
@@ -122,7 +123,8 @@ type compacted struct {
 // compact commits one round of merges. One whose input has been removed meanwhile is given up.
 func (t *table) compact(ctx context.Context, p policy) (done compacted, err error) {
 	merges, table, err := t.planMerges(p)
-	if done.groups = len(merges); err != nil || merges == nil {
+	done.groups = len(merges)
+	if err != nil || merges == nil {
 		return done, err
 	}
 	m, err := t.newMerger(ctx, table)
@@ -132,7 +134,8 @@ func (t *table) compact(ctx context.Context, p policy) (done compacted, err erro
 	givenUp := merges
 	if err == nil {
 		err = t.commit(ctx, newID(), deltalog.Optimization(p.automatic), func(s *deltalog.Snapshot) (actions []deltalog.Action, err error) {
-			if givenUp, done.Optimized = nil, (sinks.Optimized{}); s.CheckRewritable() != nil {
+			givenUp, done.Optimized = nil, (sinks.Optimized{})
+			if s.CheckRewritable() != nil {
 				givenUp = merges
 				return nil, t.unsupported(s.CheckRewritable())
 			}
@@ -222,7 +225,8 @@ func (m *merger) merge(ctx context.Context, inputs []*deltalog.Add) (outputs []f
 	}
 	merged := m.begin(ctx, folder)
 	defer func() {
-		if merged.Abort(); err != nil {
+		merged.Abort()
+		if err != nil {
 			m.table.discard(merged.Written())
 		}
 	}()

@@ -33,7 +33,8 @@ func (t *table) fit(s *deltalog.Snapshot, given *types.Type, partitionBy []strin
 	if t.OverwriteSchema {
 		return recreate(s, given, partitionBy)
 	}
-	if f.partitionBy = s.Metadata.PartitionColumns; partitionBy != nil && !slices.EqualFunc(partitionBy, f.partitionBy, strings.EqualFold) {
+	f.partitionBy = s.Metadata.PartitionColumns
+	if partitionBy != nil && !slices.EqualFunc(partitionBy, f.partitionBy, strings.EqualFold) {
 		return f, options.Blame("partitionBy", invalid("DELTA_METADATA_MISMATCH", "the Delta table %s is partitioned by (%s), and not by (%s)",
 			t.Path, strings.Join(f.partitionBy, ", "), strings.Join(partitionBy, ", ")).WithHint("leave the partitioning out to use the table's, or write to a new table"))
 	}
@@ -57,7 +58,8 @@ func (f fitting) alter(s *deltalog.Snapshot) (changes []deltalog.Action) {
 // recreate is create for a table that exists, which keeps its id and properties.
 func recreate(s *deltalog.Snapshot, given *types.Type, partitionBy []string) (fitting, error) {
 	f, err := create(given, partitionBy)
-	if f.changes = nil; err == nil && (f.schema.String() != s.Schema.String() || !slices.Equal(f.partitionBy, s.Metadata.PartitionColumns)) {
+	f.changes = nil
+	if err == nil && (f.schema.String() != s.Schema.String() || !slices.Equal(f.partitionBy, s.Metadata.PartitionColumns)) {
 		f.changes = f.alter(s)
 	}
 	return f, err

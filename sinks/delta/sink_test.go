@@ -111,7 +111,8 @@ func TestEveryFaultLeavesEachRowOnce(t *testing.T) {
 		reached = calls.Load() >= failing
 		l.setHook(nil)
 		l.want("PARTITIONED BY (p)", script, "")
-		if l.want("", "SELECT id FROM t ORDER BY id", "[1][2][3]"); l.snapshot().Version != 2 {
+		l.want("", "SELECT id FROM t ORDER BY id", "[1][2][3]")
+		if l.snapshot().Version != 2 {
 			t.Fatalf("after fault %d the table is at version %d", failing, l.snapshot().Version)
 		}
 	}

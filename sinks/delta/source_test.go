@@ -155,7 +155,8 @@ func TestAJoinSeesTheTableChangeAndAReplaySeesItAsItWas(t *testing.T) {
 		check.OK(t, session.ReadStream(events).CreateTempView("events"))
 		query, err := session.SQL("SELECT value + total FROM events CROSS JOIN (SELECT sum(id) * 100 AS total FROM delta.`lake://here/t`)").
 			WriteStream(foreach.Row[int64](func(_ context.Context, n int64) error {
-				if joined = append(joined, n); failing {
+				joined = append(joined, n)
+				if failing {
 					return errors.New("not now")
 				}
 				return nil

@@ -105,7 +105,8 @@ func (t *table) commit(ctx context.Context, name string, info deltalog.Info, pre
 			delete(t.doubtful, id)
 			return t.log.Apply(t.snapshot, commit)
 		}
-		if t.doubtful[id] = t.snapshot.Version + 1; !errors.Is(err, fs.ErrExist) {
+		t.doubtful[id] = t.snapshot.Version + 1
+		if !errors.Is(err, fs.ErrExist) {
 			return fanout.Failed(t.log.Store, err)
 		}
 		// Each conflict is another writer's success, so there is no need to give up; a random pause lets each have a turn.

@@ -96,7 +96,8 @@ func (u *upkeep) checkpoint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if u.checkpointed, u.checkpointRows = s.Checkpointed, int64(len(s.Files)+len(s.Tombstones)); s.Checkpointed > 0 && version-s.Checkpointed < interval {
+	u.checkpointed, u.checkpointRows = s.Checkpointed, int64(len(s.Files)+len(s.Tombstones))
+	if s.Checkpointed > 0 && version-s.Checkpointed < interval {
 		return nil // another writer has seen to it
 	}
 	if err := u.log.WriteCheckpoint(ctx, s); err != nil {

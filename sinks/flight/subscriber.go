@@ -76,7 +76,8 @@ func (s *subscriber) take() (*flight.FlightData, error) {
 func (s *subscriber) serve(stream grpc.ServerStream) (err error) {
 	for err == nil {
 		var message *flight.FlightData
-		if message, err = s.take(); message != nil {
+		message, err = s.take()
+		if message != nil {
 			err = stream.SendMsg(message)
 		} else if err == nil {
 			select {

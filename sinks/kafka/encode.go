@@ -93,7 +93,8 @@ func (e *encoder) Encode(chunk []byte, _ int, rows arrow.RecordBatch) (_ []byte,
 		}
 		partition := int32(absent)
 		if p.partitions != nil && !p.partitionValid.Null(row) {
-			if partition = p.partitions[row]; partition < 0 || partition >= to.partitions {
+			partition = p.partitions[row]
+			if partition < 0 || partition >= to.partitions {
 				if to, err = e.recheck(to.name, partition); err != nil {
 					return nil, err
 				}

@@ -91,7 +91,8 @@ func TestFormat(t *testing.T) {
 			got = append(got, fmt.Sprintf("%s %.5s %d %s", r.Key, r.Value, len(r.Value), r.Headers))
 		}
 		want := []string{"0 new 3 [{from in}]", "0 spool 7 [{from in}]", "1 large 18205 [{from in}]", "1 newer 5 [{from in}]"}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("got %q\nwant %q", got, want)
 		}
 	})

@@ -154,7 +154,8 @@ func TestRowsThatABrokerWouldRefuse(t *testing.T) {
 	}
 	largest := newSession(nil).SQL("SELECT repeat('v', 868) AS value FROM range(5)")
 	check.Error(t, largest.Write(t.Context(), kafka.Sink{Brokers: c.Brokers, Topic: "small", MarkTopic: "small"}), "would forget")
-	if check.OK(t, largest.Write(t.Context(), kafka.Sink{Brokers: c.Brokers, Topic: "small"})); len(c.Consume("small")) != 5 {
+	check.OK(t, largest.Write(t.Context(), kafka.Sink{Brokers: c.Brokers, Topic: "small"}))
+	if len(c.Consume("small")) != 5 {
 		t.Error("the topic does not hold just the five largest records that it can")
 	}
 }

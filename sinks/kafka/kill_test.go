@@ -78,11 +78,13 @@ type moment struct {
 func (r *relay) at(m moment, do func()) {
 	fake := r.Fake
 	fake.ControlKey(m.request.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-		if m.nth--; m.nth > 0 {
+		m.nth--
+		if m.nth > 0 {
 			return nil, nil, false
 		}
 		fake.DropControl()
-		if do(); m.lost {
+		do()
+		if m.lost {
 			return nil, errors.New("lost"), true
 		}
 		return nil, nil, false
@@ -103,7 +105,8 @@ func (r *relay) kill(m moment, sinkOptions string) {
 	check.OK(r.t, child.Start())
 	close(started)
 	err := child.Wait()
-	if close(ended); err == nil || child.ProcessState.ExitCode() == 1 {
+	close(ended)
+	if err == nil || child.ProcessState.ExitCode() == 1 {
 		r.t.Fatalf("the run ended before %+v, with %v", m, err)
 	}
 }
@@ -114,7 +117,8 @@ func (r *relay) visible() (all []int64) {
 	var counts [relayPartitions]int32
 	for _, record := range r.Consume("out") {
 		want := counts[record.Partition]*relayPartitions + record.Partition
-		if counts[record.Partition]++; string(record.Value) != fmt.Sprint(want) {
+		counts[record.Partition]++
+		if string(record.Value) != fmt.Sprint(want) {
 			r.t.Fatalf("partition %d has %s in place of %d", record.Partition, record.Value, want)
 		}
 		all = append(all, int64(want))

@@ -48,7 +48,8 @@ func findColumns(schema *arrow.Schema, hasTopic bool) (l layout, err error) {
 	}
 	l.key, l.value = find("key", "STRING or BINARY", isBytes), find("value", "STRING or BINARY", isBytes)
 	l.headers, l.partition = find("headers", "ARRAY<STRUCT<key: STRING, value: BINARY>>", isHeaders), find("partition", "INT", isInt)
-	if l.topic = -1; !hasTopic {
+	l.topic = -1
+	if !hasTopic {
 		l.topic = find("topic", "STRING", isString)
 	}
 	for i, f := range row.Fields {

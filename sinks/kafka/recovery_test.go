@@ -78,7 +78,8 @@ func TestAStaleRunIsFenced(t *testing.T) {
 	check.OK(t, r.publish(stale, 0))
 	current := r.open(1)
 	err := r.publish(stale, 1)
-	if check.Error(t, err, "another run of this query has taken over"); objstore.IsTemporary(err) {
+	check.Error(t, err, "another run of this query has taken over")
+	if objstore.IsTemporary(err) {
 		t.Error("the stale run would try again")
 	}
 	r.want(0)
@@ -104,7 +105,8 @@ func TestFaultsInATransaction(t *testing.T) {
 		{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.UnknownServerError},
 	} {
 		met := c.Fake.Fault(fault)
-		if check.OK(t, r.publish(w, int64(id))); met.Hits() != 1 {
+		check.OK(t, r.publish(w, int64(id)))
+		if met.Hits() != 1 {
 			t.Errorf("%v was met %d times", fault.Err, met.Hits())
 		}
 	}

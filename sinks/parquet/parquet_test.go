@@ -98,7 +98,8 @@ func TestNoRowsNoFiles(t *testing.T) {
 	dir := t.TempDir()
 	w := open(t, dir, "q", 1, 0)
 	receipt, err := stage(t, w, 0)
-	if check.OK(t, errors.Join(err, w.Close())); receipt != nil {
+	check.OK(t, errors.Join(err, w.Close()))
+	if receipt != nil {
 		t.Errorf("got the receipt %s", receipt)
 	}
 	wantRows(t, dir)

@@ -115,7 +115,8 @@ func checkJSON(document []byte, to pg.OID) error {
 			depth--
 		case c == '"':
 			size, fits := scanString(document[i+1:])
-			if i += size; !fits && to == pg.JSONB {
+			i += size
+			if !fits && to == pg.JSONB {
 				return errText
 			}
 		default:
@@ -134,7 +135,8 @@ func scanString(s []byte) (size int, fits bool) {
 	for fits = true; s[size] != '"'; size++ {
 		code := rune(-1)
 		if s[size] == '\\' {
-			if size++; s[size] == 'u' {
+			size++
+			if s[size] == 'u' {
 				n, _ := strconv.ParseUint(column.AsString(s[size+1:size+5]), 16, 16)
 				code, size = rune(n), size+4
 			}

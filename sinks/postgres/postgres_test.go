@@ -65,7 +65,8 @@ func TestBadOptionsAreRefusedWithoutThePassword(t *testing.T) {
 		{url + ", dbtable 't', pasword 'hunter2'", `"password"`},
 	} {
 		_, err := run(t.Context(), "CREATE TABLE t USING jdbc OPTIONS ("+c[0]+"); INSERT INTO t SELECT 1 AS id")
-		if check.Error(t, err, c[1]); !fault.IsInvalid(err) || strings.Contains(fmt.Sprint(err), "hunter2") || !strings.HasPrefix(fmt.Sprint(err), "test.sql:1:") {
+		check.Error(t, err, c[1])
+		if !fault.IsInvalid(err) || strings.Contains(fmt.Sprint(err), "hunter2") || !strings.HasPrefix(fmt.Sprint(err), "test.sql:1:") {
 			t.Errorf("with %s: %v", c[0], err)
 		}
 	}

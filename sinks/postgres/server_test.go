@@ -52,7 +52,8 @@ const nobody = 65534
 
 func (c *cluster) command(name string, args ...string) *exec.Cmd {
 	command := exec.Command(name, args...)
-	if command.Dir = c.dir; os.Geteuid() == 0 {
+	command.Dir = c.dir
+	if os.Geteuid() == 0 {
 		command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	}
 	return command
@@ -90,7 +91,8 @@ func (c *cluster) start() error {
 	}
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		conn, err := c.connect()
-		if conn.Close(); err == nil || time.Now().After(deadline) {
+		conn.Close()
+		if err == nil || time.Now().After(deadline) {
 			return err
 		}
 	}

@@ -214,7 +214,8 @@ func TestCommitsThatAreCutOff(t *testing.T) {
 	p.script = strings.Replace(p.script, server.host, cutAtCommits(t, &cuts), 1)
 	p.addMany(6, 10)
 	check.OK(t, p.finish())
-	if expect(t, "SELECT count(*), count(DISTINCT amount) FROM cut", "60|60"); cuts.Load() < 4 {
+	expect(t, "SELECT count(*), count(DISTINCT amount) FROM cut", "60|60")
+	if cuts.Load() < 4 {
 		t.Errorf("only %d commits were cut off", cuts.Load())
 	}
 }

@@ -186,14 +186,16 @@ func TestAnUnfitTableIsRefusedAtTheStart(t *testing.T) {
 		{"dbtable 'seen'", "1 AS id", "is not a table"},
 	} {
 		_, err := run(t.Context(), declare(t, "t", c[0])+"INSERT INTO t SELECT "+c[1])
-		if check.Error(t, err, c[2]); !fault.IsInvalid(err) {
+		check.Error(t, err, c[2])
+		if !fault.IsInvalid(err) {
 			t.Errorf("%v does not blame the query", err)
 		}
 	}
 	_, err := run(t.Context(), declare(t, "t", "dbtable 'plain'")+"SELECT * FROM STREAM(t)")
 	check.Error(t, err, "cannot be read as a stream")
 	_, err = run(t.Context(), strings.Replace(declare(t, "t", "dbtable 'plain'"), password, "hunter2", 1)+"SELECT * FROM t")
-	if check.Error(t, err, "check the options user and password"); strings.Contains(err.Error(), "hunter2") {
+	check.Error(t, err, "check the options user and password")
+	if strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("%v has the password", err)
 	}
 }

@@ -50,7 +50,8 @@ func (e *encoder) Begin(file io.Writer) error {
 func (e *encoder) Write(rows arrow.RecordBatch) error {
 	appendRow := e.rows(column.BatchOf(rows))
 	for row := range int(rows.NumRows()) {
-		if e.lines = append(appendRow(e.lines, row), e.lineEnd...); len(e.lines) >= writeBytes {
+		e.lines = append(appendRow(e.lines, row), e.lineEnd...)
+		if len(e.lines) >= writeBytes {
 			if err := e.flush(); err != nil {
 				return err
 			}

@@ -74,7 +74,8 @@ func TestTouchingOrCopyingFilesChangesNothing(t *testing.T) {
 	put(t, moved, "new", "new", 0)
 	s.expect("new", "")
 	s.restart()
-	if s.expect(""); len(s.reader.(*stream).touched) > 0 || s.warnings != nil {
+	s.expect("")
+	if len(s.reader.(*stream).touched) > 0 || s.warnings != nil {
 		t.Errorf("the copies were checked again after a restart, or there are warnings: %v", s.warnings)
 	}
 	put(t, moved, "1", "ROW", 2000)
@@ -138,7 +139,8 @@ func TestAFileIsTakenOnceItIsClosed(t *testing.T) {
 		put(t, dir, "whole", "whole", 1e9)
 		s := start(t, Source{Format: Text, Path: dir, MaxFilesPerTrigger: 1}, request)
 		s.reader.(*stream).patience = 0
-		if s.expect("whole", "", ""); len(s.warnings) != 1 {
+		s.expect("whole", "", "")
+		if len(s.warnings) != 1 {
 			t.Fatalf("got the warnings %v, want one", s.warnings)
 		}
 		check.Error(t, s.warnings[0], "open for writing")

@@ -203,7 +203,8 @@ func (r *stream) evolve(ctx context.Context, batch []entry) error {
 	}
 	grown, culprit := r.schema, ""
 	for i, own := range found {
-		if grown = r.withPartitions(merge(grown, own), batch[i:i+1]); culprit == "" && !grown.Equal(r.schema) {
+		grown = r.withPartitions(merge(grown, own), batch[i:i+1])
+		if culprit == "" && !grown.Equal(r.schema) {
 			culprit = r.folder.file(batch[i]).Path
 		}
 	}

@@ -246,7 +246,8 @@ func TestValuesThatFitNoColumnAreRescued(t *testing.T) {
 		CSV: {"a INT, b INT", "a,b,c\n1,2,\nno,2,3\n1,2,,4", `[1,2,null] [null,2,"{\"a\":\"no\",\"c\":\"3\",F [1,2,"{\"_c3\":\"4\",F`},
 	} {
 		rows, _, _ := readFile(t, format, c[0], c[1], "rescuedDataColumn", "rest")
-		if rows = regexp.MustCompile(`\\"_file_path\\":\\"[^"]*f\\"}`).ReplaceAllString(rows, "F"); rows != c[2] {
+		rows = regexp.MustCompile(`\\"_file_path\\":\\"[^"]*f\\"}`).ReplaceAllString(rows, "F")
+		if rows != c[2] {
 			t.Errorf("got %s\nwant %s", rows, c[2])
 		}
 	}

@@ -201,7 +201,8 @@ func TestEachFileOnceWhateverTheCrashes(t *testing.T) {
 		for to := s.plan(); string(to.Position) != string(s.at.Position); to = s.plan() {
 			run(to)
 		}
-		if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		slices.Sort(got)
+		if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			r.Fatalf("read %v of %d files", got, len(want))
 		}
 	})
@@ -218,7 +219,8 @@ func TestHistoryStaysSmallAndRecentOffsetsStayReadable(t *testing.T) {
 		check.OK(t, h.deleteRetired(t.Context(), notes))
 		offset, err := h.offset()
 		check.OK(t, err)
-		if offsets = append(offsets, offset); len(offset.Memo) > 6000 || len(notes) > 12 {
+		offsets = append(offsets, offset)
+		if len(offset.Memo) > 6000 || len(notes) > 12 {
 			t.Fatalf("batch %d has a memo of %d bytes and %d notes", i, len(offset.Memo), len(notes))
 		}
 	}
@@ -373,7 +375,8 @@ func TestMistakesArePlaced(t *testing.T) {
 		if err == nil {
 			_, err = source.Describe(t.Context())
 		}
-		if check.Error(t, options.Locate(err, given, fault.Position{}), want); !fault.IsInvalid(err) {
+		check.Error(t, options.Locate(err, given, fault.Position{}), want)
+		if !fault.IsInvalid(err) {
 			t.Errorf("%v does not blame the query", err)
 		}
 	}

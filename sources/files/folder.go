@@ -85,7 +85,8 @@ func (s Source) folder(ctx context.Context) (_ *folder, err error) {
 		return f, nil
 	}
 	var inside bool
-	if f.above, inside = below(s.BasePath, f.store.Locate("")); !inside {
+	f.above, inside = below(s.BasePath, f.store.Locate(""))
+	if !inside {
 		return nil, options.Blame("basePath", invalid("%s is not inside %s", s.Path, s.BasePath).WithHint("give the folder in which the table's partitions start"))
 	}
 	return f, nil

@@ -55,14 +55,16 @@ func TestCleanSource(t *testing.T) {
 	put(t, dir, "a", "a", 1)
 	put(t, dir, "b", "b", 2)
 	s := start(t, Source{Format: Text, Path: dir, MaxFilesPerTrigger: 1, CleanSource: "archive", SourceArchiveDir: archive}, streaming)
-	if s.expect("a"); exists(dir, "a") || !exists(filepath.Join(archive, dir), "a") || !exists(dir, "b") {
+	s.expect("a")
+	if exists(dir, "a") || !exists(filepath.Join(archive, dir), "a") || !exists(dir, "b") {
 		t.Error("a is not archived, or b is gone")
 	}
 	// A restart commits the last batch again, when another file has its name.
 	put(t, dir, "a", "a", 3)
 	s.restart()
 	check.OK(t, s.reader.Commit(t.Context(), s.at))
-	if s.expect("b", ""); !exists(dir, "a") || exists(dir, "b") {
+	s.expect("b", "")
+	if !exists(dir, "a") || exists(dir, "b") {
 		t.Error("a file that was not read is gone, or b is not")
 	}
 	check.Error(t, errors.Join(s.warnings...), "a file of this name and content has been read")

@@ -87,7 +87,8 @@ func (t *table) checkOptions() (err error) {
 	if t.MaxFilesPerTrigger < 0 {
 		return options.Blame("maxFilesPerTrigger", invalid("maxFilesPerTrigger must be positive").WithHint("leave it out for no limit"))
 	}
-	if t.maxBytes = t.MaxBytesPerTrigger; t.maxBytes < 0 {
+	t.maxBytes = t.MaxBytesPerTrigger
+	if t.maxBytes < 0 {
 		return options.Blame("maxBytesPerTrigger", invalid("maxBytesPerTrigger must be positive").WithHint("leave it out for no limit"))
 	}
 	if t.evolution, err = choice("schemaEvolutionMode", t.SchemaEvolutionMode, addNewColumns, rescue, failOnNewColumns, noEvolution); err != nil {

@@ -35,7 +35,8 @@ func (l *sparkLog) update(ctx context.Context, store objstore.Store) error {
 	for _, e := range entries {
 		number, compact := strings.CutSuffix(e.Name, ".compact")
 		if batch, err := strconv.ParseInt(number, 10, 64); err == nil {
-			if names[batch], last = e.Name, max(last, batch); compact { // it has all the batches before it too
+			names[batch], last = e.Name, max(last, batch)
+			if compact { // it has all the batches before it too
 				l.next = max(l.next, batch)
 			}
 		}
@@ -71,7 +72,8 @@ func (l *sparkLog) add(data []byte) error {
 		if err != nil {
 			return err
 		}
-		if l.sizes[name] = file.Size; file.Action == "delete" {
+		l.sizes[name] = file.Size
+		if file.Action == "delete" {
 			delete(l.sizes, name)
 		}
 	}

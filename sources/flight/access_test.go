@@ -154,7 +154,8 @@ func TestAnAddressOutlastsOneOfItsQueries(t *testing.T) {
 	check.OK(t, first.Stop(t.Context()))
 	wantStatus(t, p.producer().put("", 1), codes.Unavailable, "is not running")
 	check.OK(t, newProducer(t.Context(), p.dial(), "more").put("", 1))
-	if check.OK(t, second.Stop(t.Context())); !strings.Contains(p.log.String(), "only in memory") {
+	check.OK(t, second.Stop(t.Context()))
+	if !strings.Contains(p.log.String(), "only in memory") {
 		t.Errorf("without a checkpoint, the log is %q", p.log.String())
 	}
 }

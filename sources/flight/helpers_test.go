@@ -40,7 +40,8 @@ import (
 
 func wantStatus(t *testing.T, err error, code codes.Code, part string) {
 	t.Helper()
-	if check.Error(t, err, part); status.Code(err) != code {
+	check.Error(t, err, part)
+	if status.Code(err) != code {
 		t.Errorf("got %v, want the code %v", err, code)
 	}
 }
@@ -257,7 +258,8 @@ func (p *project) produce(more func(acknowledged int64) bool) int64 {
 			for ; sent < acknowledged+8 && (sent < made || more(acknowledged)); sent++ {
 				call.send(numbered("steady", sent), span(10*sent, 10*sent+10)...)
 			}
-			if made = max(made, sent); acknowledged == made {
+			made = max(made, sent)
+			if acknowledged == made {
 				return 10 * made
 			}
 			var sequence int64

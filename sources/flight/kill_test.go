@@ -123,7 +123,8 @@ func TestABatchThatAKillCutsShortIsServedAgain(t *testing.T) {
 	check.OK(t, child.Process.Kill())
 	_ = child.Wait() // it was killed
 	rest, err := readAll(subscriber)
-	if wantStatus(t, err, codes.Unavailable, ""); rest != "" {
+	wantStatus(t, err, codes.Unavailable, "")
+	if rest != "" {
 		t.Errorf("after the first row came %s", rest)
 	}
 

@@ -77,7 +77,8 @@ func (p *put) serve(first *flight.FlightData, stopped <-chan struct{}) error {
 func (p *put) take() (owed []run, outcome error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if owed, p.owed = p.owed, nil; p.unstored > 0 {
+	owed, p.owed = p.owed, nil
+	if p.unstored > 0 {
 		return owed, nil
 	}
 	return owed, p.outcome

@@ -66,7 +66,8 @@ func TestABatchThatFailsIsNotMarkedWholeAndComesAgain(t *testing.T) {
 	check.OK(t, p.producer().put("", 0))
 	check.Error(t, query.Await(t.Context()), "DIVIDE_BY_ZERO")
 	got, err := readAll(subscriber)
-	if wantStatus(t, err, codes.Unavailable, "before the micro-batch was whole"); got != "" {
+	wantStatus(t, err, codes.Unavailable, "before the micro-batch was whole")
+	if got != "" {
 		t.Errorf("the subscriber had %s", got)
 	}
 	query = p.start(relay("", ""))
@@ -90,7 +91,8 @@ func TestASlowSubscriberIsDroppedAndStallsNobody(t *testing.T) {
 	}
 	_, err := readAll(slow)
 	wantStatus(t, err, codes.ResourceExhausted, "has missed rows")
-	if p.finish(query); strings.Count(p.log.String(), "fell behind") != 1 {
+	p.finish(query)
+	if strings.Count(p.log.String(), "fell behind") != 1 {
 		t.Errorf("the log is %q", p.log.String())
 	}
 }

@@ -127,14 +127,16 @@ func TestAGapIsRefusedAfterEarlierBatchesAreAcknowledged(t *testing.T) {
 		call.send(numbered("a", sequence), sequence)
 	}
 	acks, err := call.rest()
-	if wantStatus(t, err, codes.FailedPrecondition, "sent sequence number 3, but the next is 2"); !slices.Equal(acks, []int64{0, 1}) {
+	wantStatus(t, err, codes.FailedPrecondition, "sent sequence number 3, but the next is 2")
+	if !slices.Equal(acks, []int64{0, 1}) {
 		t.Errorf("the acknowledgements are %v", acks)
 	}
 	call = p.producer()
 	check.OK(t, errors.Join(call.put(numbered("b", 0), 2), call.put(numbered("a", 2), 3), call.put(numbered("c", 0), 4)))
 	wantStatus(t, call.put(numbered("b", 1), -1), codes.FailedPrecondition, "the next is 0")
 	p.finish(query)
-	if p.wantIDs(5); !strings.Contains(p.log.String(), "has forgotten producer") {
+	p.wantIDs(5)
+	if !strings.Contains(p.log.String(), "has forgotten producer") {
 		t.Errorf("the log is %q", p.log.String())
 	}
 }
@@ -198,7 +200,8 @@ func TestAProducerNeedNotReadItsAcknowledgementsUntilItsEnd(t *testing.T) {
 		t.Errorf("there are %d acknowledgements, and %v", len(acks), err)
 	}
 	p.finish(query)
-	if p.wantIDs(batches); len(p.entries()) > batches/2 {
+	p.wantIDs(batches)
+	if len(p.entries()) > batches/2 {
 		t.Errorf("the batches took %d entries, so few can have shared one", len(p.entries()))
 	}
 }
@@ -228,12 +231,14 @@ func TestASlowQuerySlowsItsProducers(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	// However long this pause is, a sound source takes no more.
-	if time.Sleep(100 * time.Millisecond); acknowledged.Load() != fit {
+	time.Sleep(100 * time.Millisecond)
+	if acknowledged.Load() != fit {
 		t.Errorf("%d batches of 64 KiB were taken while the query stood still", acknowledged.Load())
 	}
 	close(gate)
 	work.Wait()
-	if p.finish(query); rows.Load() != batches*each {
+	p.finish(query)
+	if rows.Load() != batches*each {
 		t.Errorf("the query had %d rows", rows.Load())
 	}
 	for _, report := range query.RecentProgress() {

@@ -47,7 +47,8 @@ func TestAnArrivalIsToldWithoutPolling(t *testing.T) {
 	}
 	for partition := range int32(3) {
 		c.Produce(records(topic, partition, "a"))
-		if <-arrivals; !poll() || poll() {
+		<-arrivals
+		if !poll() || poll() {
 			t.Errorf("partition %d did not give one batch", partition)
 		}
 	}

@@ -162,7 +162,8 @@ func TestFaultsOfLeadersAreRiddenOut(t *testing.T) {
 		c.Fake.SleepControl(c.Fake.ShufflePartitionLeaders)
 		return nil, nil, false
 	})
-	if wantValues(t, source, "a b c d e f x y z"); faults.Hits() != 4 {
+	wantValues(t, source, "a b c d e f x y z")
+	if faults.Hits() != 4 {
 		t.Errorf("%d faults were met", faults.Hits())
 	}
 }

@@ -55,7 +55,8 @@ func TestColumns(t *testing.T) {
 	want := `{"key":"aw==","value":"dg==","topic":"T","partition":1,"offset":0,"timestamp":"1970-01-01T00:00:01.500Z","timestampType":0,` +
 		`"headers":[{"key":"h","value":"MQ=="},{"key":"h"}]} ` +
 		`{"key":"","topic":"T","partition":1,"offset":1,"timestamp":"1970-01-01T00:00:01.000Z","timestampType":0}`
-	if got = strings.ReplaceAll(got, topic, "T"); err != nil || got != want {
+	got = strings.ReplaceAll(got, topic, "T")
+	if err != nil || got != want {
 		t.Errorf("got %s (%v)\nwant %s", got, err, want)
 	}
 }
@@ -138,7 +139,8 @@ func TestLimitsLagAndGroupOffsets(t *testing.T) {
 		t.Errorf("the backlog went from %+v to %+v", first, last)
 	}
 	lag, err := c.Admin.FetchOffsets(t.Context(), source.GroupID)
-	if must(t, err); lag[topic][0].At != 6 || lag[topic][1].At != 3 {
+	must(t, err)
+	if lag[topic][0].At != 6 || lag[topic][1].At != 3 {
 		t.Errorf("the group is at %v", lag)
 	}
 	once := newStream(t, source)

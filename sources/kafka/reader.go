@@ -109,7 +109,8 @@ func (r *reader) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 
 	backlog, total := offsets{}, int64(0)
 	for p := range r.latest.offsets {
-		if backlog[p] = 0; len(r.held) == 0 || !r.held[nameOf(p)] {
+		backlog[p] = 0
+		if len(r.held) == 0 || !r.held[nameOf(p)] {
 			backlog[p] = max(r.reach(p)-end.offsets[p], 0)
 		}
 		total += backlog[p]
@@ -204,7 +205,8 @@ func (r *reader) Close() error {
 	}
 	r.stop()
 	r.client.Close()
-	if r.ahead.running.Wait(); r.committer != nil {
+	r.ahead.running.Wait()
+	if r.committer != nil {
 		<-r.committer.done
 	}
 	return nil

@@ -173,7 +173,8 @@ func TestTokens(t *testing.T) {
 			"sasl.login.callback.handler.class": "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
 		}}, want)
 	}
-	if try("", provider.URL, ` clientId="app" clientSecret="`+secret+`" scope="read";`); issued.Load() != 1 {
+	try("", provider.URL, ` clientId="app" clientSecret="`+secret+`" scope="read";`)
+	if issued.Load() != 1 {
 		t.Errorf("%d tokens were issued", issued.Load())
 	}
 	try("", "file://"+filepath.ToSlash(save(t, secret+"\n")), ";")

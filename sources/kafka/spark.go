@@ -114,7 +114,8 @@ func (s subscription) findAmong(lines []string) (found offsets, err error) {
 		if json.Unmarshal([]byte(line), &candidate) != nil {
 			continue // the settings, or another kind of source
 		}
-		if maps.DeleteFunc(candidate, func(p partition, _ int64) bool { return !s.covers(p) }); len(candidate) == 0 {
+		maps.DeleteFunc(candidate, func(p partition, _ int64) bool { return !s.covers(p) })
+		if len(candidate) == 0 {
 			continue
 		}
 		if found != nil && !maps.Equal(found, candidate) {

@@ -129,7 +129,8 @@ func (r *reader) read(ctx context.Context, s span, emit func(arrow.RecordBatch) 
 				return err
 			}
 		}
-		if at.offset = end; end < s.to {
+		at.offset = end
+		if end < s.to {
 			r.ahead.start(at)
 		}
 		for page.Next(&record, s.to) {

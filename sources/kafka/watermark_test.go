@@ -75,7 +75,8 @@ func (h *hourly) run(trigger arrowstream.Trigger) {
 			}
 			h.counts[row.Hour] = row.Count
 		}
-		if batches++; batches == h.killEvery {
+		batches++
+		if batches == h.killEvery {
 			return errKilled
 		}
 		return nil
@@ -121,14 +122,16 @@ func TestCatchingUpOnADayDropsNothing(t *testing.T) {
 	}
 
 	spark := newHourly(t, c, topic, nil)
-	if spark.run(arrowstream.Drain()); spark.late < 1000 {
+	spark.run(arrowstream.Drain())
+	if spark.late < 1000 {
 		t.Errorf("by Spark's rule only %d rows were late", spark.late)
 	}
 	for _, killEvery := range []int{0, 5} {
 		h := newHourly(t, c, topic, map[string]string{"perPartition": "true"})
 		h.killEvery = killEvery
 		// Read in equal shares, the partitions would have over 1,500 rows in open windows.
-		if h.run(arrowstream.Drain()); !maps.Equal(h.counts, want) || h.late > 0 || h.mostOpen > 900 {
+		h.run(arrowstream.Drain())
+		if !maps.Equal(h.counts, want) || h.late > 0 || h.mostOpen > 900 {
 			t.Errorf("killed every %d batches: %d rows were late, %d were open at once, and the counts are %v", killEvery, h.late, h.mostOpen, h.counts)
 		}
 	}
@@ -141,7 +144,8 @@ func TestAPartitionIsIdleOnlyWithoutABacklog(t *testing.T) {
 	c.Produce(spread(topic, 0, 240, 0, 240))
 	h := newHourly(t, c, topic, map[string]string{"perPartition": "true"})
 	h.run(arrowstream.AvailableNow())
-	if h.wantHours(0); !strings.Contains(h.log.String(), topic+"-1") {
+	h.wantHours(0)
+	if !strings.Contains(h.log.String(), topic+"-1") {
 		t.Errorf("the empty partition is not named in: %s", h.log.String())
 	}
 

@@ -119,7 +119,8 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var request fakeRequest
 	_ = json.NewDecoder(r.Body).Decode(&request)
 	w.Header().Set("Date", f.now().UTC().Format(http.TimeFormat))
-	if f.calls++; f.down && f.calls%2 == 0 {
+	f.calls++
+	if f.down && f.calls%2 == 0 {
 		panic(http.ErrAbortHandler)
 	}
 	answer := f.answer(strings.TrimPrefix(r.Header.Get("X-Amz-Target"), "Kinesis_20131202."), request)
@@ -160,7 +161,8 @@ func (f *fake) listShards(r fakeRequest) object {
 		}
 		s, numbers := f.shards[i], object{"StartingSequenceNumber": "1"}
 		if !s.closed.IsZero() {
-			if numbers["EndingSequenceNumber"] = "999999999"; f.now().Sub(s.closed) > retention {
+			numbers["EndingSequenceNumber"] = "999999999"
+			if f.now().Sub(s.closed) > retention {
 				continue
 			}
 		}

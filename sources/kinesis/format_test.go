@@ -33,7 +33,8 @@ func TestFormat(t *testing.T) {
 		f.put(2, "d")
 		f.pass(time.Hour)
 		f.put(1, "e")
-		if c.expect("", "d e"); len(c.batches[0]) != 1 {
+		c.expect("", "d e")
+		if len(c.batches[0]) != 1 {
 			t.Errorf("the logged batch has changed: %v", c.batches)
 		}
 	})

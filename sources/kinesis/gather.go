@@ -36,10 +36,12 @@ type haul struct {
 func (h *haul) add(shard string, records []types.Record, unlimited bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.polled[shard] = true; len(records) == 0 {
+	h.polled[shard] = true
+	if len(records) == 0 {
 		return
 	}
-	if h.counts[shard] += len(records); unlimited && h.bytes >= heldBytes {
+	h.counts[shard] += len(records)
+	if unlimited && h.bytes >= heldBytes {
 		return
 	}
 	h.records[shard] = append(h.records[shard], records...)

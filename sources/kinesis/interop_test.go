@@ -35,7 +35,8 @@ func startMoto(t *testing.T) (string, *kinesis.Client) {
 	check.OK(t, err)
 	t.Cleanup(func() {
 		_ = server.Process.Kill()
-		if _ = server.Wait(); t.Failed() {
+		_ = server.Wait()
+		if t.Failed() {
 			t.Log(output.String())
 		}
 	})
@@ -76,7 +77,8 @@ func TestMoto(t *testing.T) {
 	refused := c.batches[0]
 	c.refusal = nil
 	check.OK(t, c.run(options))
-	if got = append(got, slices.Concat(c.batches...)...); !slices.Equal(slices.Sorted(slices.Values(got)), sent) || !slices.Equal(c.batches[0], refused) {
+	got = append(got, slices.Concat(c.batches...)...)
+	if !slices.Equal(slices.Sorted(slices.Values(got)), sent) || !slices.Equal(c.batches[0], refused) {
 		t.Errorf("got %v, and the batch %v was replayed as %v", got, refused, c.batches[0])
 	}
 }

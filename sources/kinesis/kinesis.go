@@ -87,7 +87,8 @@ func (s Source) check(streaming bool) (settings, error) {
 	case "trim_horizon", "earliest":
 	default:
 		start, err := time.Parse(time.RFC3339, s.InitialPosition)
-		if checked.start = max(start.UnixMilli(), 0); err != nil {
+		checked.start = max(start.UnixMilli(), 0)
+		if err != nil {
 			return refuse("initialPosition", "is not a position", "give latest, trim_horizon, or a time such as 2025-01-31T12:00:00Z")
 		}
 	}
@@ -131,7 +132,8 @@ func (r *reader) origin(ctx context.Context) (position, error) {
 	if !r.latest {
 		return p, nil
 	}
-	if p.Start = r.stream.seen; r.request.Notes == nil {
+	p.Start = r.stream.seen
+	if r.request.Notes == nil {
 		return p, nil
 	}
 	// "Latest" must mean the same after a crash in the first batch.

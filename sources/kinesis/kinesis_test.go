@@ -91,7 +91,8 @@ func (c *consumer) run(options string) error {
 
 func (c *consumer) expect(options, want string) {
 	c.t.Helper()
-	if check.OK(c.t, c.run(options)); strings.Join(slices.Concat(c.batches...), " ") != want {
+	check.OK(c.t, c.run(options))
+	if strings.Join(slices.Concat(c.batches...), " ") != want {
 		c.t.Errorf("got %v, want %s", c.batches, want)
 	}
 }
@@ -141,7 +142,8 @@ func TestOnceAndBatchQueriesReadEveryGeneration(t *testing.T) {
 	c.expect(oldest+", maxRecordsPerShard 1", lineage)
 	rows, err := arrowstream.Collect[text](t.Context(), newSession(io.Discard).SQL(declare(c.endpoint, "")+
 		"SELECT concat_ws(' ', collect_list(string(data)), max(stream), max(shardId), min(int(sequenceNumber)), max(partitionKey)) AS text FROM events"))
-	if check.OK(t, err); rows[0].Text != lineage+" events shardId-000000000003 93 key" {
+	check.OK(t, err)
+	if rows[0].Text != lineage+" events shardId-000000000003 93 key" {
 		t.Errorf("a batch query gives %v", rows)
 	}
 }
@@ -187,7 +189,8 @@ func TestAReplayHasTheSameRowsOrReportsALoss(t *testing.T) {
 		c.refusal = nil
 	}
 	f.put(0, "d")
-	if kept.expect(oldest, "a b c d"); len(kept.batches) != 2 {
+	kept.expect(oldest, "a b c d")
+	if len(kept.batches) != 2 {
 		t.Errorf("the batches are %v", kept.batches)
 	}
 	f.pass(retention - time.Hour)
@@ -208,7 +211,8 @@ func TestExpiredRecordsAreReported(t *testing.T) {
 		lose(f)
 		f.put(len(f.shards)-1, "kept")
 		check.Error(t, c.run(oldest), reason)
-		if c.expect(oldest+", failOnDataLoss false", "kept"); !strings.Contains(c.log.String(), reason) {
+		c.expect(oldest+", failOnDataLoss false", "kept")
+		if !strings.Contains(c.log.String(), reason) {
 			t.Errorf("the log is %s", c.log.String())
 		}
 		c.expect(oldest, "")
@@ -234,7 +238,8 @@ func TestAQuietShardAndExpiredAncestorsAreNoLoss(t *testing.T) {
 func TestALackOfCredentialsMayPass(t *testing.T) {
 	issuer := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return aws.Credentials{}, io.ErrUnexpectedEOF })
 	_, err := kinesis.Source{Stream: "events", Endpoint: "http://127.0.0.1:1", Credentials: issuer}.Open(t.Context(), sources.Request{})
-	if check.Error(t, err, "no credentials"); !objstore.IsTemporary(err) {
+	check.Error(t, err, "no credentials")
+	if !objstore.IsTemporary(err) {
 		t.Errorf("%v would end a query that is restarting", err)
 	}
 }
@@ -253,7 +258,8 @@ func TestLag(t *testing.T) {
 			}
 		}).Start(t.Context())
 	check.OK(t, err)
-	if check.OK(t, query.Await(t.Context())); strings.Join(lags, " ") != "0 20 40 0 0 0" {
+	check.OK(t, query.Await(t.Context()))
+	if strings.Join(lags, " ") != "0 20 40 0 0 0" {
 		t.Errorf("the lags are %v minutes", lags)
 	}
 }
@@ -271,7 +277,8 @@ func TestAggregatedRecords(t *testing.T) {
 	rows, err := arrowstream.Collect[text](t.Context(), newSession(log).SQL(declare(f.URL, "")+
 		"SELECT concat_ws(':', partitionKey, length(data), sequenceNumber, subSequenceNumber) AS text FROM events"))
 	const want = "[{y:1:93:0} {x:2:93:1} {key:5:96:0} {key:52:99:0} {key:24:102:0} {key:22:105:0} {key:4:108:0}]"
-	if check.OK(t, err); fmt.Sprint(rows) != want || !strings.Contains(log.String(), "record 99 of shardId-000000000000") {
+	check.OK(t, err)
+	if fmt.Sprint(rows) != want || !strings.Contains(log.String(), "record 99 of shardId-000000000000") {
 		t.Errorf("got %v, and the log is %s", rows, log)
 	}
 }
@@ -306,7 +313,8 @@ func TestAnOutageAndReshardingInMidRun(t *testing.T) {
 		step()
 		check.OK(t, query.ProcessAllAvailable(t.Context()))
 	}
-	if check.OK(t, query.Stop(t.Context())); fmt.Sprint(slices.Concat(c.batches...)) != "[a b c d]" {
+	check.OK(t, query.Stop(t.Context()))
+	if fmt.Sprint(slices.Concat(c.batches...)) != "[a b c d]" {
 		t.Errorf("got %v", c.batches)
 	}
 	fmt.Fprint(&log.Buffer, query.RecentProgress())
@@ -369,14 +377,16 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 		}
 		_, err = bufio.NewReader(out).ReadString('\n')
 		time.Sleep(rand.N(60 * time.Millisecond))
-		if _ = child.Process.Kill(); child.Wait() != nil {
+		_ = child.Process.Kill()
+		if child.Wait() != nil {
 			killed++
 		}
 		check.OK(t, err)
 	}
 	rows, err := arrowstream.Collect[text](t.Context(), newSession(io.Discard).SQL(
 		"SELECT concat_ws(' ', count(*), count(DISTINCT n), max(n) + 1) AS text FROM parquet.`"+dir+"/out`"))
-	if check.OK(t, err); rows[0].Text != fmt.Sprint(sent, sent, sent) || killed == 0 {
+	check.OK(t, err)
+	if rows[0].Text != fmt.Sprint(sent, sent, sent) || killed == 0 {
 		t.Errorf("of %d records, the rows, the distinct ones and their bound are %v, after %d kills", sent, rows, killed)
 	}
 }

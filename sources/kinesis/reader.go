@@ -69,7 +69,8 @@ func (r *reader) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 
 // resume puts the cursors at a position, or at the origin.
 func (r *reader) resume(ctx context.Context, p position, isOrigin bool) (err error) {
-	if r.head, r.cursors = p, map[string]*cursor{}; isOrigin {
+	r.head, r.cursors = p, map[string]*cursor{}
+	if isOrigin {
 		r.head, err = r.origin(ctx)
 	}
 	for id, at := range p.Shards {
@@ -101,7 +102,8 @@ func (r *reader) Splits(_ context.Context, from, to sources.Offset) ([]sources.S
 		before = position{}
 	}
 	held := r.held
-	if r.held = nil; held == nil || !bytes.Equal(from.Position, r.heldFrom.Position) || !bytes.Equal(to.Position, r.last.Position) {
+	r.held = nil
+	if held == nil || !bytes.Equal(from.Position, r.heldFrom.Position) || !bytes.Equal(to.Position, r.last.Position) {
 		held = &haul{}
 	}
 	var splits []sources.Split

@@ -49,7 +49,8 @@ func connect(ctx context.Context, s settings) (*service, error) {
 			WithHint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the machine a role")
 	}
 	v.client = kinesis.NewFromConfig(found, func(o *kinesis.Options) {
-		if o.Retryer = (aws.NopRetryer{}); s.Endpoint != "" {
+		o.Retryer = (aws.NopRetryer{})
+		if s.Endpoint != "" {
 			o.BaseEndpoint = &s.Endpoint
 		}
 	})

@@ -116,7 +116,8 @@ func (r *reader) Arrivals() <-chan struct{} { return r.arrivals }
 func (r *reader) held(offset sources.Offset) (before, all []arrow.RecordBatch, err error) {
 	r.source.mu.Lock()
 	defer r.source.mu.Unlock()
-	if all = r.source.batches; offset.Position == nil {
+	all = r.source.batches
+	if offset.Position == nil {
 		return nil, all, nil
 	}
 	count, err := strconv.Atoi(string(offset.Position))

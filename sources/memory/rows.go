@@ -20,7 +20,8 @@ type Rows[T any] struct {
 // Of returns a source that holds the given rows, if any. If T has no SQL type, a query of it says so.
 func Of[T any](rows ...T) *Rows[T] {
 	r := &Rows[T]{}
-	if r.shape, r.err = typed.For[T](); r.err == nil {
+	r.shape, r.err = typed.For[T]()
+	if r.err == nil {
 		r.source = New(r.shape.Row().SQL.Schema())
 	}
 	if len(rows) > 0 {

@@ -46,7 +46,8 @@ func decoderOf(t *types.Type, stored pg.OID, zone *time.Location) (cast string, 
 	case types.KindDecimal:
 		decode = func(b *column.Builder, value []byte) error {
 			n, ok := pg.ReadNumeric(value, t.Scale)
-			if column.Append(b, n); !ok {
+			column.Append(b, n)
+			if !ok {
 				return errNaN
 			}
 			return nil
@@ -119,7 +120,8 @@ func decodeArray(b *column.Builder, value []byte, element decoder) error {
 	}
 	for value = value[min(20, len(value)):]; len(value) >= 4; {
 		size := int(int32(binary.BigEndian.Uint32(value)))
-		if value = value[4:]; size < 0 {
+		value = value[4:]
+		if size < 0 {
 			b.Child(0).AppendNull()
 			continue
 		}

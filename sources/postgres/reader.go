@@ -73,7 +73,8 @@ func (r *reader) decode(a *column.Arena, result *pgconn.ResultReader, decoders [
 			return batch, r.failed(errMalformed)
 		}
 		for i, value := range values {
-			if size += len(value); value == nil {
+			size += len(value)
+			if value == nil {
 				builders[i].AppendNull()
 			} else if err := decoders[i](builders[i], value); err != nil {
 				return batch, fault.Failed("", "cannot read the column %q of %s: %w", r.row.Fields[i].Name, r.name, err).

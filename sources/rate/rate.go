@@ -173,7 +173,8 @@ func (s *stepped) next(from place, started bool) place {
 	if s.spent {
 		return from
 	}
-	if s.spent = s.bounded; !started {
+	s.spent = s.bounded
+	if !started {
 		return place{Value: s.RowsPerBatch, Millis: s.start()}
 	}
 	return place{Value: from.Value + s.RowsPerBatch, Millis: from.Millis + s.advance()}

@@ -43,7 +43,8 @@ func TestContinuousRowsComeAsTheyFallDue(t *testing.T) {
 		}
 		// Another trigger goes on from the middle of a second.
 		at = c.reach(at, 2400)
-		if c.continuous = false; c.reach(at, 4999) != (place{Value: 4 * rate, Millis: 4000, Second: 4}) {
+		c.continuous = false
+		if c.reach(at, 4999) != (place{Value: 4 * rate, Millis: 4000, Second: 4}) {
 			t.Errorf("at %d a second, %+v is followed by %+v", rate, at, c.reach(at, 4999))
 		}
 	}

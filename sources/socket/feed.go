@@ -70,7 +70,8 @@ func receive(ctx context.Context, conn net.Conn, in *inbox.Inbox, request source
 	for cause == nil {
 		var n int
 		n, cause = conn.Read(buffer)
-		if text.write(buffer[:n]); cause != nil && ctx.Err() == nil {
+		text.write(buffer[:n])
+		if cause != nil && ctx.Err() == nil {
 			text.end(errors.Is(cause, io.EOF))
 		}
 		if batch, ok := text.take(time.Now()); ctx.Err() != nil || ok && in.Add(ctx, batch) != nil {

@@ -42,7 +42,8 @@ func TestFormat(t *testing.T) {
 				return nil
 			})).Checkpoint("checkpoint").Trigger(arrowstream.AvailableNow()).Start(t.Context())
 		check.OK(t, err)
-		if check.OK(t, query.Await(t.Context())); len(got) != 1 || got[0].Value != "stored" || got[0].Timestamp.Year() < 2020 {
+		check.OK(t, query.Await(t.Context()))
+		if len(got) != 1 || got[0].Value != "stored" || got[0].Timestamp.Year() < 2020 {
 			t.Errorf("got %v", got)
 		}
 	})

@@ -39,7 +39,8 @@ func (l *lines) write(text []byte) {
 			text = text[1:]
 		}
 		end := bytes.IndexAny(text, "\r\n")
-		if l.afterCR = end >= 0 && text[end] == '\r'; end < 0 {
+		l.afterCR = end >= 0 && text[end] == '\r'
+		if end < 0 {
 			l.extend(text)
 			return
 		}
@@ -50,7 +51,8 @@ func (l *lines) write(text []byte) {
 }
 
 func (l *lines) extend(text []byte) {
-	if l.tooLong = l.tooLong || len(l.begun)+len(text) > mostLineBytes; !l.tooLong {
+	l.tooLong = l.tooLong || len(l.begun)+len(text) > mostLineBytes
+	if !l.tooLong {
 		l.begun = append(l.begun, text...)
 	}
 }

@@ -88,7 +88,8 @@ func TestLinesOutlastAFailedQueryAndAnOutageOfTheServer(t *testing.T) {
 	failing := foreach.Rows[line](func(context.Context, int64, []line) error { return io.ErrShortWrite })
 	query, err := start(t, server.Addr(), checkpoint, failing)
 	check.OK(t, err)
-	if sayAndGo("one\n"); query.Await(t.Context()) == nil {
+	sayAndGo("one\n")
+	if query.Await(t.Context()) == nil {
 		t.Fatal("the query did not fail")
 	}
 	if _, err := start(t, server.Addr(), checkpoint, failing); err == nil || !strings.Contains(err.Error(), "start the server first") {
@@ -111,7 +112,8 @@ func TestLinesOutlastAFailedQueryAndAnOutageOfTheServer(t *testing.T) {
 			t.Errorf("got %v, want %s", got, want)
 		}
 	}
-	if check.OK(t, query.Stop(t.Context())); len(lines) > 0 {
+	check.OK(t, query.Stop(t.Context()))
+	if len(lines) > 0 {
 		t.Errorf("%v came too", <-lines)
 	}
 }

@@ -79,7 +79,8 @@ func (s Source) locate(ctx context.Context) (*reader, error) {
 	if r.log, err = commitlog.Look(ctx, store); err != nil {
 		return nil, err
 	}
-	if r.commit = r.log.Last; r.commit == nil {
+	r.commit = r.log.Last
+	if r.commit == nil {
 		return nil, invalid("the checkpoint %s has no committed batch", r.address).WithHint("let its query run first")
 	}
 	if s.BatchID != nil {

@@ -79,7 +79,8 @@ func (c *changeLog) list() []int32 {
 		}
 	}
 	// If they are many, their values are read far faster in the order in which they lie.
-	if c.ids = kept; len(kept) > max(column.DefaultBatchRows, len(c.flags)/8) && !slices.IsSorted(kept) {
+	c.ids = kept
+	if len(kept) > max(column.DefaultBatchRows, len(c.flags)/8) && !slices.IsSorted(kept) {
 		for id, n := 0, 0; n < len(kept); id++ {
 			kept[n] = int32(id)
 			n += int(c.flags[id] & changed)

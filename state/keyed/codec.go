@@ -100,7 +100,8 @@ func (c *codec) decode(a *kernels.Arena, frames []byte, types []arrow.DataType) 
 	}
 	entries := column.Batch{Rows: int(binary.LittleEndian.Uint32(count))}
 	for _, dt := range types {
-		if entries.Columns = append(entries.Columns, r.column(dt, entries.Rows)); r.short {
+		entries.Columns = append(entries.Columns, r.column(dt, entries.Rows))
+		if r.short {
 			return column.Batch{}, errShortBlock
 		}
 	}

@@ -91,7 +91,8 @@ type columnReader struct {
 }
 
 func (r *columnReader) take(size int) []byte {
-	if r.short = r.short || size < 0 || size > len(r.rest); r.short {
+	r.short = r.short || size < 0 || size > len(r.rest)
+	if r.short {
 		return nil
 	}
 	taken := r.rest[:size]

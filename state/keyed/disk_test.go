@@ -64,7 +64,8 @@ func TestAFailingDiskIsAnError(t *testing.T) {
 		})
 		store := NewStore(Options{MemoryLimit: 1, FS: errorfs.Wrap(vfs.NewMem(), full)})
 		total, err := exercise(t, store)
-		if fired = operations.Load() > first; err != nil {
+		fired = operations.Load() > first
+		if err != nil {
 			failures++
 			if !strings.Contains(err.Error(), "cannot keep state on disk") {
 				t.Errorf("from operation %d on: %v", first, err)
@@ -112,7 +113,8 @@ func TestAStoreSpillsWhenOthersComeToShareItsLimit(t *testing.T) {
 	store := newStore(t, Options{MemoryLimit: 1 << 30, Sharers: func() int { return sharers }, FS: vfs.NewMem()})
 	for _, sharers = range []int{1, 1 << 29} {
 		_, err := exercise(t, store)
-		if check.OK(t, err); (store.disk != nil) != (sharers > 1) {
+		check.OK(t, err)
+		if (store.disk != nil) != (sharers > 1) {
 			t.Errorf("among %d stores, spilling is %t", sharers, store.disk != nil)
 		}
 	}

@@ -60,7 +60,8 @@ func TestPlanesThatBarelyShrinkComeBack(t *testing.T) {
 			}
 		}
 		got, err := c.decoder.DecodeAll(c.compress(nil, &spelling{plane, []extent{{0, len(plane)}}}), nil)
-		if check.OK(t, err); !bytes.Equal(got, plane) {
+		check.OK(t, err)
+		if !bytes.Equal(got, plane) {
 			t.Fatal("a plane came back changed")
 		}
 	}

@@ -75,7 +75,8 @@ func (j *journal) each(a *kernels.Arena, visit func(body []byte, rows int, live 
 		if err = j.disk.failure(err); err == nil && len(live) > 0 {
 			err = visit(body, block.rows, live)
 		}
-		if a.Rewind(mark); err != nil {
+		a.Rewind(mark)
+		if err != nil {
 			return err
 		}
 		offset, first = offset+int64(block.size), first+block.rows

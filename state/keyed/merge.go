@@ -65,7 +65,8 @@ func (m *Merger) Add(block []byte) error {
 	}
 	a, columns := m.arena, m.types
 	defer a.Reset()
-	if m.expired = max(m.expired, header.expired); header.tombstones {
+	m.expired = max(m.expired, header.expired)
+	if header.tombstones {
 		columns = columns[:m.keys]
 	}
 	entries, err := codec.decode(a, body, columns)
@@ -87,7 +88,8 @@ func (m *Merger) Add(block []byte) error {
 	if m.visit != nil {
 		return m.visit(a, gather.Rows(a, entries, live))
 	}
-	if header.expired = math.MinInt64; len(live) == entries.Rows && entries.Rows >= blockRows/2 {
+	header.expired = math.MinInt64
+	if len(live) == entries.Rows && entries.Rows >= blockRows/2 {
 		return m.emit(header, body)
 	}
 	return m.gather(header, gather.Rows(a, entries, live))

@@ -35,7 +35,8 @@ func (t *Table) Save(share Share, snapshot bool, write func(block []byte) error)
 		}
 		return t.Settle()
 	}
-	if header.tombstones = t.tombstones.Len() > 0; header.tombstones {
+	header.tombstones = t.tombstones.Len() > 0
+	if header.tombstones {
 		if err := saveBody(t.arena, codec.encode(t.arena, t.tombstones.Finish())); err != nil {
 			return err
 		}

@@ -72,7 +72,8 @@ func (t *Table) victims(a *kernels.Arena) (cold, kept []int32) {
 	isHot := func(id int32) bool { return t.changes.flags[id]&hot != 0 }
 	for _, id := range all {
 		if isHot(id) {
-			if kept = append(kept, id); len(kept) > len(all)/4 {
+			kept = append(kept, id)
+			if len(kept) > len(all)/4 {
 				return all, nil
 			}
 		}
@@ -260,7 +261,8 @@ func (t *Table) scan(from, to int64, most int, visit func(a *kernels.Arena, foun
 		next = append(t.spilled.entryKey(last.expiry, last.key), 0)
 		mark := t.arena.Mark()
 		err = visit(t.arena, found)
-		if t.arena.Rewind(mark); err != nil {
+		t.arena.Rewind(mark)
+		if err != nil {
 			return err
 		}
 	}

@@ -119,10 +119,12 @@ func (s *spilled) get(wanted []record) ([]record, error) {
 	err := s.disk.iterate(s.appendPrefix(nil, 0), s.appendPrefix(nil, math.MaxUint8), func(it *pebble.Iterator) error {
 		var target, kept []byte
 		seek := func() bool { return it.SeekGE(target) && bytes.Equal(it.Key(), target) }
-		if slices.SortFunc(wanted, byEntryKey); s.expires {
+		slices.SortFunc(wanted, byEntryKey)
+		if s.expires {
 			pointed := wanted[:0]
 			for _, r := range wanted {
-				if target = append(s.appendPrefix(target[:0], pointerRange), r.key...); seek() {
+				target = append(s.appendPrefix(target[:0], pointerRange), r.key...)
+				if seek() {
 					r.expiry = readExpiry(it.Value())
 					pointed = append(pointed, r)
 				} else if it.Error() != nil {
@@ -133,7 +135,8 @@ func (s *spilled) get(wanted []record) ([]record, error) {
 			slices.SortFunc(wanted, byEntryKey)
 		}
 		for _, r := range wanted {
-			if target = s.appendEntryKey(target[:0], r.expiry, r.key); seek() {
+			target = s.appendEntryKey(target[:0], r.expiry, r.key)
+			if seek() {
 				kept = r.setValue(kept, it.Value())
 				found = append(found, r)
 			} else if it.Error() != nil {
@@ -185,7 +188,8 @@ func (s *spilled) delete(records []record) error {
 		var key []byte
 		for _, r := range records {
 			key = s.appendEntryKey(key[:0], r.expiry, r.key)
-			if err = cmp.Or(err, batch.Delete(key, nil)); s.expires {
+			err = cmp.Or(err, batch.Delete(key, nil))
+			if s.expires {
 				key = append(s.appendPrefix(key[:0], pointerRange), r.key...)
 				err = cmp.Or(err, batch.Delete(key, nil))
 			}

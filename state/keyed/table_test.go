@@ -140,7 +140,8 @@ func TestATableBehavesAsAMapAndSurvivesARestart(t *testing.T) {
 				}
 				var blocks [][]byte
 				check.OK(t, table.Save(Share{0, 1}, snapshot, keepIn(&blocks)))
-				if saves = append(saves, blocks); r.IntN(5) == 0 {
+				saves = append(saves, blocks)
+				if r.IntN(5) == 0 {
 					saves = [][][]byte{merged(t, later, table.Table, saves)}
 				}
 				restored, parts, total := map[string]modelEntry{}, 1+r.IntN(3), 0
@@ -157,7 +158,8 @@ func TestATableBehavesAsAMapAndSurvivesARestart(t *testing.T) {
 					maps.Copy(restored, again.read(t, again.All))
 					total += again.Len()
 				}
-				if compare("a restart", restored, model); total != len(model) {
+				compare("a restart", restored, model)
+				if total != len(model) {
 					t.Fatalf("%d workers restore %d entries of %d", parts, total, len(model))
 				}
 				a.Reset()

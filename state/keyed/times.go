@@ -55,7 +55,8 @@ func (x *timeIndex) search(number int64) (int, bool) {
 
 func (x *timeIndex) schedule(id int32, at int64) {
 	before := x.due[id]
-	if x.due[id] = at; at == Never || at == before {
+	x.due[id] = at
+	if at == Never || at == before {
 		return
 	}
 	number := x.numberOf(at)
@@ -151,7 +152,8 @@ func (x *timeIndex) earliest(from int64) int64 {
 		least := int64(Never)
 		for _, id := range b.ids {
 			if at := x.due[id]; at >= from && x.numberOf(at) == b.number {
-				if least = min(least, at); least == max(from, b.least) {
+				least = min(least, at)
+				if least == max(from, b.least) {
 					break
 				}
 			}

@@ -109,7 +109,8 @@ func (t *Table) removeDue(a *kernels.Arena, ids []int32, through int64) {
 		if t.times.due[id] > through {
 			continue
 		}
-		if due = append(due, id); t.changes.flags[id]&hastened != 0 {
+		due = append(due, id)
+		if t.changes.flags[id]&hastened != 0 {
 			early = append(early, id)
 		}
 	}

@@ -18,7 +18,8 @@ type Env = struct {
 
 // NewTable returns a table in an operator's store, whose visits make batches of the operator's size.
 func NewTable(env Env, spec keyed.Spec) *keyed.Table {
-	if spec.Allocator, spec.VisitRows = env.Allocator, env.BatchRows; env.State == nil {
+	spec.Allocator, spec.VisitRows = env.Allocator, env.BatchRows
+	if env.State == nil {
 		return keyed.NewStore(keyed.Options{}).NewTable(spec)
 	}
 	return (*keyed.Store)(env.State).NewTable(spec)

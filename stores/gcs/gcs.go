@@ -44,7 +44,8 @@ func (o Options) connect(ctx context.Context, _, name string) (objstore.Folders,
 	address := "gs://" + name
 	var err error
 	if emulator := os.Getenv("STORAGE_EMULATOR_HOST"); emulator != "" && o.Endpoint == "" {
-		if o.Endpoint = emulator; !strings.Contains(emulator, "://") {
+		o.Endpoint = emulator
+		if !strings.Contains(emulator, "://") {
 			o.Endpoint = "http://" + emulator
 		}
 	} else if o.Credentials == nil {

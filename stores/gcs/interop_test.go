@@ -29,7 +29,8 @@ func asDocumented(t *testing.T, server servertest.Server) servertest.Server {
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, to, ok := strings.Cut(r.URL.EscapedPath(), "/rewriteTo"); ok && r.URL.Query().Get("ifGenerationMatch") == "0" {
 			taken := httptest.NewRecorder()
-			if proxy.ServeHTTP(taken, httptest.NewRequest(http.MethodGet, "/storage/v1"+to, nil)); taken.Code == http.StatusOK {
+			proxy.ServeHTTP(taken, httptest.NewRequest(http.MethodGet, "/storage/v1"+to, nil))
+			if taken.Code == http.StatusOK {
 				w.WriteHeader(http.StatusPreconditionFailed)
 				return
 			}

@@ -51,7 +51,8 @@ func TestBucketInAnotherRegionIsFound(t *testing.T) {
 func TestCopyThatFailsAfterItsStatusKeepsItsSource(t *testing.T) {
 	requests := make(chan string, 10)
 	store := mock(t, func(w http.ResponseWriter, r *http.Request) {
-		if requests <- r.Method; len(requests) == 1 {
+		requests <- r.Method
+		if len(requests) == 1 {
 			fmt.Fprint(w, "<Error><Code>InternalError</Code></Error>")
 		} else {
 			fmt.Fprint(w, "<CopyObjectResult></CopyObjectResult>")

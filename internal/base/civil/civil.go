@@ -34,7 +34,8 @@ func FloorMod(n, by int64) int64 { return n - FloorDiv(n, by)*by }
 
 // Date returns the date of a year, month and day, which must be Valid.
 func Date(year, month, day int) int64 {
-	if month -= 3; month < 0 {
+	month -= 3
+	if month < 0 {
 		year, month = year-1, month+12
 	}
 	era := FloorDiv(int64(year), 400)

@@ -18,7 +18,8 @@ func (c *DictCache[T]) Get(d Dict, compute func() T) (value T, ok bool) {
 	if c.id != d.ID {
 		*c = DictCache[T]{id: d.ID}
 	}
-	if c.rows += len(d.Codes); !c.ready && c.rows >= d.Values.Len() {
+	c.rows += len(d.Codes)
+	if !c.ready && c.rows >= d.Values.Len() {
 		c.value, c.ready = compute(), true
 	}
 	return c.value, c.ready

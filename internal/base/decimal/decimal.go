@@ -141,7 +141,8 @@ func (x Exact) Rem(y Exact) Exact {
 
 // Mod is Spark's pmod: Rem, made positive if y is.
 func (x Exact) Mod(y Exact) Exact {
-	if x = x.Rem(y); x.negative && !y.negative && x.magnitude != (wide{}) {
+	x = x.Rem(y)
+	if x.negative && !y.negative && x.magnitude != (wide{}) {
 		return x.Add(y)
 	}
 	return x

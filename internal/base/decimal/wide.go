@@ -99,7 +99,8 @@ func (x wide) bitLen() int {
 func (x wide) grow(digits int32) (grown wide, ok bool) {
 	for ; digits > 0 && x != (wide{}); digits -= wordDigits {
 		var overflow uint64
-		if x, overflow = x.mulWord(powers[min(digits, wordDigits)][0]); overflow != 0 {
+		x, overflow = x.mulWord(powers[min(digits, wordDigits)][0])
+		if overflow != 0 {
 			return x, false
 		}
 	}

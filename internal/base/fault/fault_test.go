@@ -16,7 +16,8 @@ func TestAPlaceDropsNothingOfAnError(t *testing.T) {
 		"EOF, and in use":               Failed("LOST", "%w, and %w", io.EOF, verdict{ErrHeld, true}).WithHint("try again"),
 	} {
 		placed := At(Position{"p.sql", 2, 9}, err)
-		if want = "p.sql:2:9: [LOST] " + want + "\n\thint: try again"; placed.Error() != want {
+		want = "p.sql:2:9: [LOST] " + want + "\n\thint: try again"
+		if placed.Error() != want {
 			t.Errorf("got %q, want %q", placed, want)
 		}
 		if judged, _ := errors.AsType[verdict](placed); !judged.passing || !errors.Is(placed, io.EOF) {

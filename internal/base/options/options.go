@@ -184,7 +184,8 @@ func store(field reflect.Value, text string) error {
 	case field.Type() == reflect.TypeFor[[]string]():
 		var items []string
 		for item := range strings.SplitSeq(text, ",") {
-			if item = strings.TrimSpace(item); item != "" {
+			item = strings.TrimSpace(item)
+			if item != "" {
 				items = append(items, item)
 			}
 		}

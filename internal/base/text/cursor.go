@@ -23,7 +23,8 @@ func (c *cursor) skip(char byte) bool {
 // sign passes over an optional sign and returns 1 or -1.
 func (c *cursor) sign() int {
 	var negative bool
-	if c.rest, negative = cutSign(c.rest); negative {
+	c.rest, negative = cutSign(c.rest)
+	if negative {
 		return -1
 	}
 	return 1
@@ -47,7 +48,8 @@ func (c *cursor) fraction(fewest, most int) int64 {
 	c.require(len(digits) >= fewest)
 	var micros int64
 	for i := range 6 {
-		if micros *= 10; i < len(digits) {
+		micros *= 10
+		if i < len(digits) {
 			micros += int64(digits[i] - '0')
 		}
 	}

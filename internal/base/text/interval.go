@@ -59,7 +59,8 @@ func ParseAmounts(s string) (Interval, error) {
 	from, to := types.Second, types.Year
 	for len(words) > 0 {
 		number := words[0]
-		if words = words[1:]; (number == "-" || number == "+") && len(words) > 0 {
+		words = words[1:]
+		if (number == "-" || number == "+") && len(words) > 0 {
 			number, words = number+words[0], words[1:]
 		}
 		amount, ok := ParseDecimal(number, 28, 9)
@@ -148,7 +149,8 @@ func AppendRange(buf []byte, value int64, from, to types.Unit) []byte {
 		buf = appendFraction(buf, int64(rest))
 	}
 	names := [...]string{"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"}
-	if buf = append(append(buf, "' "...), names[from]...); to != from {
+	buf = append(append(buf, "' "...), names[from]...)
+	if to != from {
 		buf = append(append(buf, " TO "...), names[to]...)
 	}
 	return buf
@@ -164,7 +166,8 @@ func AppendAmounts(buf []byte, months, days int32, micros int64) []byte {
 			buf = append(append(buf, types.Unit(unit).String()...), "s "...)
 		}
 	}
-	if micros %= civil.Minute; micros == 0 && len(buf) > start {
+	micros %= civil.Minute
+	if micros == 0 && len(buf) > start {
 		return buf[:len(buf)-1]
 	}
 	if micros < 0 {

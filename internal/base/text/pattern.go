@@ -81,7 +81,8 @@ func cutQuoted(s string) (literal, rest string, closed bool) {
 	for {
 		var piece string
 		piece, s, closed = strings.Cut(s, "'")
-		if literal += piece; !closed || !strings.HasPrefix(s, "'") {
+		literal += piece
+		if !closed || !strings.HasPrefix(s, "'") {
 			break
 		}
 		literal, s = literal+"'", s[1:]

@@ -99,7 +99,8 @@ func (r *reading) readPart(p *part) {
 	case 'y':
 		r.set('y', &r.year, r.readYear(p))
 	case 'M', 'L':
-		if r.hasDate = true; p.count > 2 {
+		r.hasDate = true
+		if p.count > 2 {
 			r.set('l', &r.month, r.name(p, len(monthNames))+1)
 		} else {
 			r.set('l', &r.month, r.field(p, 2, 1, 12))
@@ -197,11 +198,13 @@ func (r *reading) readOffset(p *part) {
 	pair := func(required bool) {
 		next := r.cursor
 		next.require(count != 3 && count != 5 || next.skip(':'))
-		if next.number(2, 2); required || !next.failed {
+		next.number(2, 2)
+		if required || !next.failed {
 			r.cursor = next
 		}
 	}
-	if pair(count > 1); count > 3 {
+	pair(count > 1)
+	if count > 3 {
 		pair(false)
 	}
 	r.zone = start[:len(start)-len(r.rest)]

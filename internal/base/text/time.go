@@ -24,7 +24,8 @@ func (c *cursor) date(yearDigits int) (date int64, full bool) {
 	year, month, day := c.sign()*c.number(4, yearDigits), 1, 1
 	if c.skip('-') {
 		month = c.number(1, 2)
-		if full = c.skip('-'); full {
+		full = c.skip('-')
+		if full {
 			day = c.number(1, 2)
 		}
 	}
@@ -85,7 +86,8 @@ func (c *cursor) dateAndClock() (date, micros int64, seconds bool) {
 	hour, minute, second := c.number(1, 2), 0, 0
 	if c.skip(':') {
 		minute = c.number(1, 2)
-		if seconds = c.skip(':'); seconds {
+		seconds = c.skip(':')
+		if seconds {
 			second = c.number(1, 2)
 		}
 	}
@@ -138,7 +140,8 @@ func appendYear(buf []byte, year, width int) []byte {
 	if year < 0 {
 		return appendPadded(append(buf, '-'), int64(-year), width)
 	}
-	if buf = appendPadded(buf, int64(year), width); width >= 4 && len(buf)-start > width {
+	buf = appendPadded(buf, int64(year), width)
+	if width >= 4 && len(buf)-start > width {
 		return appendPadded(append(buf[:start], '+'), int64(year), width)
 	}
 	return buf
@@ -179,7 +182,8 @@ func AppendISOLocal(buf []byte, local int64, exact bool) []byte {
 // AppendISO prints an instant as AppendISOLocal does, and then Z or the zone's offset.
 func AppendISO(buf []byte, instant int64, zone *time.Location, exact bool) []byte {
 	offset := civil.Offset(instant, zone)
-	if buf = AppendISOLocal(buf, instant+offset, exact); offset == 0 {
+	buf = AppendISOLocal(buf, instant+offset, exact)
+	if offset == 0 {
 		return append(buf, 'Z')
 	}
 	return appendOffset(buf, offset, 3)

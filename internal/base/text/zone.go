@@ -68,7 +68,8 @@ func loadRegion(name string) (*time.Location, bool) {
 func parseOffset(s string) (micros int64, ok bool) {
 	for _, prefix := range [...]string{"UTC", "GMT", "UT"} {
 		if rest, found := strings.CutPrefix(s, prefix); found {
-			if s = rest; s == "" {
+			s = rest
+			if s == "" {
 				return 0, true
 			}
 			break

@@ -106,7 +106,8 @@ func (b binding) decoder(s *Shape, from *types.Type) (Decoder, error) {
 				if p == nil || !valid.Null(row) {
 					continue
 				}
-				if to[row] = nil; !s.TakesNull() && !b.lenient {
+				to[row] = nil
+				if !s.TakesNull() && !b.lenient {
 					return fault.Failed("NOT_NULL_ASSERT_VIOLATION", "%s is NULL in a row, which Go's %s cannot hold", b.name, s.goType).
 						WithHint("use a pointer, or filter out or coalesce the NULLs")
 				}

@@ -114,7 +114,8 @@ func validity(a *column.Arena, at Addresses) (valid column.Validity) {
 func encodeAs[From, To number](a *column.Arena, dt arrow.DataType, at Addresses, valid column.Validity) arrow.Array {
 	values, out := column.NewFixed[To](a, dt, len(at), valid)
 	for row, p := range at {
-		if values[row] = 0; p != nil {
+		values[row] = 0
+		if p != nil {
 			values[row] = To(*(*From)(p))
 		}
 	}
@@ -124,7 +125,8 @@ func encodeAs[From, To number](a *column.Arena, dt arrow.DataType, at Addresses,
 func encodeFixed[From any](a *column.Arena, dt arrow.DataType, at Addresses, valid column.Validity, convert func(*From) int64) arrow.Array {
 	values, out := column.NewFixed[int64](a, dt, len(at), valid)
 	for row, p := range at {
-		if values[row] = 0; p != nil {
+		values[row] = 0
+		if p != nil {
 			values[row] = convert((*From)(p))
 		}
 	}
@@ -141,7 +143,8 @@ func encodeBytes(a *column.Arena, dt arrow.DataType, at Addresses, valid column.
 	}
 	offsets, data, out := column.NewBytes(a, dt, len(at), size, valid)
 	for row, p := range at {
-		if offsets[row+1] = offsets[row]; p != nil {
+		offsets[row+1] = offsets[row]
+		if p != nil {
 			offsets[row+1] += int32(copy(data[offsets[row]:], *(*string)(p)))
 		}
 	}

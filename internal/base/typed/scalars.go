@@ -100,7 +100,8 @@ func narrow[To integer](values []int64, to Addresses) int {
 		if to[row] == nil {
 			continue
 		}
-		if *(*To)(to[row]) = To(value); int64(To(value)) != value {
+		*(*To)(to[row]) = To(value)
+		if int64(To(value)) != value {
 			return row
 		}
 	}
@@ -113,7 +114,8 @@ func (b binding) durations(s *Shape) Decoder {
 			if to[row] == nil {
 				continue
 			}
-			if *(*time.Duration)(to[row]) = time.Duration(micros) * time.Microsecond; micros > math.MaxInt64/1000 || micros < math.MinInt64/1000 {
+			*(*time.Duration)(to[row]) = time.Duration(micros) * time.Microsecond
+			if micros > math.MaxInt64/1000 || micros < math.MinInt64/1000 {
 				return b.overflow(s, micros)
 			}
 		}

@@ -104,7 +104,8 @@ func shapeOf(t reflect.Type, within []reflect.Type) (s *Shape, err error) {
 		if s.elem, err = shapeOf(t.Elem(), within); err != nil {
 			return nil, err
 		}
-		if s.SQL = s.elem.SQL; kind == reflect.Slice {
+		s.SQL = s.elem.SQL
+		if kind == reflect.Slice {
 			s.SQL = types.Array(s.elem.SQL)
 		}
 	case kind == reflect.Map && basic[t.Key().Kind()] != nil:

@@ -164,10 +164,12 @@ func readSize(c *lex.Cursor) int32 {
 // ReadUnits takes the units of an interval, such as DAY or DAY TO SECOND, if they are next.
 func ReadUnits(c *lex.Cursor) (from, to Unit, ok bool) {
 	at := c.Peek().Position
-	if from, ok = readUnit(c); !ok || !c.Accept("TO") {
+	from, ok = readUnit(c)
+	if !ok || !c.Accept("TO") {
 		return from, from, ok
 	}
-	if to, ok = readUnit(c); !ok {
+	to, ok = readUnit(c)
+	if !ok {
 		c.Unexpected("a unit such as SECOND")
 	} else if to <= from || from <= Month && to > Month {
 		c.Fail(fault.Invalid(at, "INVALID_INTERVAL_FORMAT.UNSUPPORTED_FROM_TO_EXPRESSION", "there is no interval from %s to %s", from, to).

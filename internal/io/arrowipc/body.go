@@ -42,7 +42,8 @@ func newBody(batch table, data Body, limit int64) *body {
 
 // spend accounts for the memory of a column, before that is allocated.
 func (b *body) spend(rows, width int) error {
-	if b.spendable -= int64(rows) * int64(width); b.spendable < 0 {
+	b.spendable -= int64(rows) * int64(width)
+	if b.spendable < 0 {
 		return ErrTooLarge
 	}
 	return nil
@@ -90,7 +91,8 @@ func (b *body) loadOne(f *field, skipped bool) (n *node, err error) {
 		if skipped {
 			continue
 		}
-		if b.readable -= size; b.readable < 0 {
+		b.readable -= size
+		if b.readable < 0 {
 			return nil, ErrTooLarge
 		}
 		switch buffer, err := b.data.Read(at, size); {

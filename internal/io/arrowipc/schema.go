@@ -45,7 +45,8 @@ func readSchema(schema table) (*field, error) {
 
 func (r *schemaReader) children(parent table, slot int64, depth int) (children []*field, err error) {
 	offsets, at := parent.vector(slot, 4)
-	if r.fields += len(offsets) / 4; r.fields > mostFields || depth > mostDepth && len(offsets) > 0 {
+	r.fields += len(offsets) / 4
+	if r.fields > mostFields || depth > mostDepth && len(offsets) > 0 {
 		return nil, fmt.Errorf("the schema has more than %d fields, or nests more than %d deep", mostFields, mostDepth)
 	}
 	for i := range int64(len(offsets) / 4) {
@@ -68,11 +69,13 @@ func (r *schemaReader) field(t table, depth int) (f *field, err error) {
 		return nil, err
 	}
 	kind, detail := t.scalar(2, 1, 0), t.child(3)
-	if f.dt = nestedType(kind, detail, f.children); f.dt == nil && len(f.children) == 0 {
+	f.dt = nestedType(kind, detail, f.children)
+	if f.dt == nil && len(f.children) == 0 {
 		f.dt = flatType(kind, detail)
 	}
 	if encoding := t.child(4); encoding.exists() {
-		if f.dictionary, f.index = encoding.scalar(0, 8, 0), arrow.PrimitiveTypes.Int32; encoding.child(1).exists() {
+		f.dictionary, f.index = encoding.scalar(0, 8, 0), arrow.PrimitiveTypes.Int32
+		if encoding.child(1).exists() {
 			f.index = integerType(encoding.child(1))
 		}
 		if _, nested := f.dt.(arrow.NestedType); nested || f.index == nil {

@@ -66,7 +66,8 @@ func ReadStream(data []byte, options Options) (batches []arrow.RecordBatch, err 
 		}
 		at += 8 + int64(len(metadata))
 		body := stream.bytes(at, min(bodySize(metadata), int64(len(data))))
-		if at += int64(len(body)); stream.broken {
+		at += int64(len(body))
+		if stream.broken {
 			return nil, errCutShort
 		}
 		batch, err := d.Decode(metadata, body)

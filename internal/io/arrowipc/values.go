@@ -105,7 +105,8 @@ func mapped[From, To any](dt arrow.DataType, convert func(From) (To, bool)) conv
 		out, arr := column.NewFixed[To](b.arena, dt, n.rows, valid)
 		for row, value := range values {
 			var fits bool
-			if out[row], fits = convert(value); !fits && !valid.Null(row) {
+			out[row], fits = convert(value)
+			if !fits && !valid.Null(row) {
 				return nil, fmt.Errorf("the value in row %d does not fit the column's type", row)
 			}
 		}

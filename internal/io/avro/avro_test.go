@@ -111,7 +111,8 @@ func TestTypesAgreeWithThePeer(t *testing.T) {
 		data, err := theirs.Encode(c.value)
 		check.OK(t, err)
 		values, typ, err := decode(columntest.Arena(t), text, text, data)
-		if check.OK(t, err); typ.String()+" "+show(values, typ, 0) != c.want {
+		check.OK(t, err)
+		if typ.String()+" "+show(values, typ, 0) != c.want {
 			t.Errorf("%s gives %s %s, want %s", text, typ, show(values, typ, 0), c.want)
 		}
 		again, err := encode(values, typ, text, 0)
@@ -300,7 +301,8 @@ func TestALongArrayOfALargeEnumIsRead(t *testing.T) {
 	data, err := peer.MustParse(text).Encode(symbols)
 	check.OK(t, err)
 	values, _, err := decode(columntest.Arena(t), text, text, data)
-	if check.OK(t, err); values.(*array.List).ListValues().Len() != len(symbols) {
+	check.OK(t, err)
+	if values.(*array.List).ListValues().Len() != len(symbols) {
 		t.Errorf("got %.100v", values)
 	}
 }
@@ -338,7 +340,8 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		// ValidateFull would also want strings to be UTF-8, which Spark does not.
-		if check.OK(t, array.Validate(values)); (err == nil) != (values.Len() == 2) || values.Len() == 1 {
+		check.OK(t, array.Validate(values))
+		if (err == nil) != (values.Len() == 2) || values.Len() == 1 {
 			t.Fatalf("there are %d rows after the error %v", values.Len(), err)
 		}
 		if err != nil {
@@ -349,7 +352,8 @@ func FuzzDecode(f *testing.F) {
 			return // some unions are read as a type that no one branch holds
 		}
 		back, _, err := decode(a, reader, reader, again)
-		if check.OK(t, err); show(back, typ, 0) != show(values, typ, 0) {
+		check.OK(t, err)
+		if show(back, typ, 0) != show(values, typ, 0) {
 			t.Errorf("%s came back as %s", show(values, typ, 0), show(back, typ, 0))
 		}
 	})

@@ -14,7 +14,8 @@ import (
 // is malformed, it adds nothing. Like Spark, it ignores any bytes after the value.
 func (p *Program) Decode(record []byte, b *column.Builder) error {
 	in, rows := input{data: record, budget: min(valuesPerByte*int64(len(record)+64), mostValues)}, b.Len()
-	if in.run(&p.root, b); in.err != nil {
+	in.run(&p.root, b)
+	if in.err != nil {
 		b.Truncate(rows)
 		return fmt.Errorf("at byte %d, %w", in.failedAt, in.err)
 	}
@@ -34,14 +35,16 @@ func (in *input) run(s *step, b *column.Builder) {
 		b.AppendBool(value[0] == 1)
 	case opInt:
 		n := in.long()
-		if column.Append(b, int32(n)); n != int64(int32(n)) {
+		column.Append(b, int32(n))
+		if n != int64(int32(n)) {
 			in.fail(errRange)
 		}
 	case opLong:
 		column.Append(b, in.long())
 	case opScaledTime:
 		n := in.long()
-		if column.Append(b, n*s.number); n*s.number/s.number != n {
+		column.Append(b, n*s.number)
+		if n*s.number/s.number != n {
 			in.fail(errRange)
 		}
 	case opIntegerToFloat:
@@ -122,7 +125,8 @@ func (in *input) fallback(s *step, b *column.Builder) {
 	data, at := in.data, in.at
 	in.data, in.at = s.data, 0
 	in.run(&s.steps[0], b)
-	if in.data, in.at = data, at; in.err != nil {
+	in.data, in.at = data, at
+	if in.err != nil {
 		in.at, in.failedAt = len(data), at
 	}
 }

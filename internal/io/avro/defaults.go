@@ -27,13 +27,15 @@ func encodeDefault(f field, cost *int) ([]byte, error) {
 
 // add reports whether the value suits the schema.
 func (e *defaultEncoder) add(s *Schema, value any) bool {
-	if *e.cost++; *e.cost > largestProgram {
+	*e.cost++
+	if *e.cost > largestProgram {
 		return false
 	}
 	if s.kind == kindUnion {
 		start := len(e.buf)
 		for i, branch := range s.branches {
-			if e.buf = binary.AppendVarint(e.buf[:start], int64(i)); e.add(branch, value) {
+			e.buf = binary.AppendVarint(e.buf[:start], int64(i))
+			if e.add(branch, value) {
 				return true
 			}
 		}
@@ -90,7 +92,8 @@ func (e *defaultEncoder) addText(s *Schema, text string) bool {
 	}
 	var data []byte
 	for _, c := range text {
-		if data = append(data, byte(c)); c > 0xFF {
+		data = append(data, byte(c))
+		if c > 0xFF {
 			return false
 		}
 	}
@@ -119,7 +122,8 @@ func (e *defaultEncoder) addMap(s *Schema, values map[string]any) bool {
 	e.buf = appendCount(e.buf, len(values))
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		*e.cost += len(key)
-		if e.buf = appendBytes(e.buf, []byte(key)); !e.add(s.item, values[key]) {
+		e.buf = appendBytes(e.buf, []byte(key))
+		if !e.add(s.item, values[key]) {
 			return false
 		}
 	}

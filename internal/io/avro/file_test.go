@@ -175,7 +175,8 @@ func TestSplitsHoldEachRowOnce(t *testing.T) {
 		check.OK(t, err)
 		for _, split := range splits {
 			check.OK(t, split(t.Context(), func(batch arrow.RecordBatch) error {
-				if got = append(got, column.Values[int64](batch.Column(0))...); batch.NumRows() > int64(scan.BatchRows) {
+				got = append(got, column.Values[int64](batch.Column(0))...)
+				if batch.NumRows() > int64(scan.BatchRows) {
 					t.Errorf("a batch of %d rows", batch.NumRows())
 				}
 				return nil

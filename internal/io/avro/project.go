@@ -32,7 +32,8 @@ func Project(writer *Schema, row *types.Type) (*Projection, error) {
 }
 
 func (r *resolver) project(writer *Schema, want *types.Type, path string) (step, error) {
-	if r.cost++; r.tooLarge() {
+	r.cost++
+	if r.tooLarge() {
 		return step{}, errTooLarge
 	}
 	switch {
@@ -150,7 +151,8 @@ func (p *Projection) Decode(block *Block, b *column.Builder, rows int, room int6
 	for ; block.records > 0 && b.Len() < rows && room > 0; block.records-- {
 		start, budget := in.at, min(block.values, mostValues)
 		in.budget = budget
-		if in.record(&p.root, b); in.err != nil {
+		in.record(&p.root, b)
+		if in.err != nil {
 			return 0, fmt.Errorf("at byte %d of its records, %w", in.failedAt, in.err)
 		}
 		block.values -= budget - in.budget

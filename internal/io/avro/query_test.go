@@ -108,7 +108,8 @@ func (r *registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 func (r *registry) answer(request *http.Request) (int, map[string]any) {
 	if r.down {
-		if r.failures++; r.failures%2 == 0 {
+		r.failures++
+		if r.failures%2 == 0 {
 			panic(http.ErrAbortHandler)
 		}
 		return 503, nil

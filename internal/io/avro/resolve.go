@@ -78,7 +78,8 @@ type resolver struct {
 func (r *resolver) tooLarge() bool { return r.cost+r.work > largestProgram }
 
 func (r *resolver) resolve(writer, reader *Schema) (step, error) {
-	if r.cost++; r.tooLarge() {
+	r.cost++
+	if r.tooLarge() {
 		return step{}, errTooLarge
 	}
 	switch {
@@ -125,7 +126,8 @@ func scalar(writer, reader *Schema) (step, error) {
 	s, integer := step{op: plainOps[reader.kind], number: int64(writer.width)}, writer.kind == kindInt || writer.kind == kindLong
 	switch unit := cmp.Or(timeUnits[writer.logical], timeUnits[reader.logical]); {
 	case reader.logical == "decimal":
-		if s.op, s.writer, s.reader = opDecimal, writer, reader; writer.logical == "" {
+		s.op, s.writer, s.reader = opDecimal, writer, reader
+		if writer.logical == "" {
 			s.writer = reader
 		} else if writer.scale > reader.scale {
 			return s, mismatch(writer, reader)

@@ -33,7 +33,8 @@ func (l Log) readCheckpoint(ctx context.Context, c checkpoint, detail Detail, ap
 	var sidecars []string
 	hasMetadata := false
 	take := func(a Action) {
-		if apply(a); a.Sidecar != nil && detail >= WithFiles {
+		apply(a)
+		if a.Sidecar != nil && detail >= WithFiles {
 			sidecars = append(sidecars, folder+"/_sidecars/"+path.Base(Unescape(a.Sidecar.Path)))
 		}
 		hasMetadata = hasMetadata || a.Metadata != nil

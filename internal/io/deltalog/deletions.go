@@ -58,7 +58,8 @@ func fromZ85(text string) (data []byte, ok bool) {
 		if digit < 0 {
 			return nil, false
 		}
-		if word = word*85 + uint32(digit); i%5 == 4 {
+		word = word*85 + uint32(digit)
+		if i%5 == 4 {
 			data, word = binary.BigEndian.AppendUint32(data, word), 0
 		}
 	}

@@ -100,7 +100,8 @@ func (l Log) listingOf(entries []objstore.Entry) *Listing {
 			files := []objstore.Entry{e}
 			if count, err := strconv.ParseInt(match[1], 10, 64); err == nil {
 				key := [2]int64{version, count}
-				if parts[key] = append(parts[key], e); int64(len(parts[key])) != count {
+				parts[key] = append(parts[key], e)
+				if int64(len(parts[key])) != count {
 					continue
 				}
 				files = parts[key]
@@ -143,7 +144,8 @@ func (l *Listing) FirstFrom(ctx context.Context, from time.Time, table *Metadata
 	first := stating + sort.Search(len(l.commits)-stating, func(i int) bool {
 		c := l.commits[stating+i]
 		commit, readErr := l.Read(ctx, c.version)
-		if err = errors.Join(err, readErr); commit != nil && len(commit.Actions) > 0 && commit.Actions[0].Info != nil {
+		err = errors.Join(err, readErr)
+		if commit != nil && len(commit.Actions) > 0 && commit.Actions[0].Info != nil {
 			if millis, ok := commit.Actions[0].Info.InCommitTimestamp.(float64); ok {
 				c.written = time.UnixMilli(int64(millis))
 			}

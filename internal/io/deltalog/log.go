@@ -77,7 +77,8 @@ func (l Log) parse(name string, data []byte) (actions []Action, err error) {
 	}
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		var a Action

@@ -42,11 +42,13 @@ func (l Log) NewScanner(table *Snapshot, scan format.Scan) *Scanner {
 	stored.Columns = nil
 	for _, c := range scan.Columns {
 		key := table.PartitionKey(scan.Table.Fields[c].Name)
-		if s.keys = append(s.keys, key); key == nil {
+		s.keys = append(s.keys, key)
+		if key == nil {
 			stored.Columns = append(stored.Columns, c)
 		}
 	}
-	if s.stored, s.inFile = parquet.NewReader(stored), stored.Output().Schema(); table.Metadata.MapsColumns() {
+	s.stored, s.inFile = parquet.NewReader(stored), stored.Output().Schema()
+	if table.Metadata.MapsColumns() {
 		s.stored.Mapping = table.Schema.mapping(table.Metadata.Is(mappingMode, "id"))
 	}
 	return s
@@ -132,7 +134,8 @@ func (s *Scanner) without(deleted *roaring.Bitmap, group parquet.RowGroup) forma
 	gone.AdvanceIfNeeded(uint32(first))
 	return format.Map(group.Read, s.scan.Allocator, s.inFile, func(a *column.Arena, rows column.Batch) column.Batch {
 		start := first
-		if first += int64(rows.Rows); !gone.HasNext() || int64(gone.PeekNext()) >= first {
+		first += int64(rows.Rows)
+		if !gone.HasNext() || int64(gone.PeekNext()) >= first {
 			return rows
 		}
 		live := column.AllValid(a, rows.Rows)

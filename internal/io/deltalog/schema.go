@@ -64,7 +64,8 @@ func parseType(name string, tree, nullable any, depth int) (*Field, error) {
 	f, nested := &Field{Name: name, Nullable: nullable != false}, object{}
 	switch tree := tree.(type) {
 	case string:
-		if f.Type = primitives[tree]; strings.HasPrefix(tree, "decimal") {
+		f.Type = primitives[tree]
+		if strings.HasPrefix(tree, "decimal") {
 			f.Type, _ = types.Parse(tree) // nil, if it is no type, is reported below
 		}
 		if f.Type == nil {

@@ -63,7 +63,8 @@ func (l *Listing) Load(ctx context.Context, version int64, detail Detail) (*Snap
 			s.Version, s.Checkpointed = c.version, c.version
 			return s, l.replay(ctx, s, version)
 		}
-		if damage = cmp.Or(damage, err); objstore.IsTemporary(err) || ctx.Err() != nil {
+		damage = cmp.Or(damage, err)
+		if objstore.IsTemporary(err) || ctx.Err() != nil {
 			return nil, err
 		}
 	}
@@ -168,7 +169,8 @@ func (s *Snapshot) apply(a Action) {
 		delete(s.Tombstones, key)
 	case a.Remove != nil && s.Files != nil:
 		key := fileKey(a.Remove.Path, a.Remove.Deletions)
-		if delete(s.Files, key); s.Tombstones != nil {
+		delete(s.Files, key)
+		if s.Tombstones != nil {
 			s.Tombstones[key] = a.Remove
 		}
 	case a.Metadata != nil:

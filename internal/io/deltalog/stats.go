@@ -95,7 +95,8 @@ func (a *Add) Statistics() (stats Stats) {
 		return stats
 	}
 	decoder := json.NewDecoder(strings.NewReader(*a.Stats))
-	if decoder.UseNumber(); decoder.Decode(&stats) != nil {
+	decoder.UseNumber()
+	if decoder.Decode(&stats) != nil {
 		return Stats{}
 	}
 	return stats

@@ -33,7 +33,8 @@ func (c Config) check() (address string, err error) {
 	host, port, err := net.SplitHostPort(c.Listen)
 	number, portErr := strconv.ParseUint(port, 10, 16)
 	// No resolver has a say in whether this is loopback.
-	if host = strings.ToLower(host); host == "localhost" {
+	host = strings.ToLower(host)
+	if host == "localhost" {
 		host = "127.0.0.1"
 	}
 	ip, _ := netip.ParseAddr(host) // a name is no loopback address

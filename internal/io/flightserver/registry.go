@@ -96,7 +96,8 @@ func (s *server) set(c Config, direction Direction, handler Handler) (key tableK
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ok = s.tables[key].handler == nil; ok {
+	ok = s.tables[key].handler == nil
+	if ok {
 		s.tables[key] = t
 	}
 	return key, ok
@@ -175,7 +176,8 @@ func (s *server) stop(key tableKey) {
 	s.switching.Lock()
 	defer s.switching.Unlock()
 	s.pause(key)
-	if s.running--; s.running == 0 {
+	s.running--
+	if s.running == 0 {
 		defer time.AfterFunc(farewell, s.listener.Stop).Stop()
 		s.listener.GracefulStop()
 		s.serving.Wait() // or the port might not be free yet

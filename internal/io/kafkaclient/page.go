@@ -109,14 +109,17 @@ func (p *Page) Next(r *Record, to int64) bool {
 		if size == 0 || r.Offset < 0 || r.Offset > int64(p.batch.LastOffsetDelta) || p.left == 1 && size < len(p.records) {
 			return p.fail(p.batch.FirstOffset, errMalformed)
 		}
-		if r.Offset += p.batch.FirstOffset; r.Offset >= to {
+		r.Offset += p.batch.FirstOffset
+		if r.Offset >= to {
 			return false
 		}
-		if p.records, p.left = p.records[size:], p.left-1; r.Offset < p.from {
+		p.records, p.left = p.records[size:], p.left-1
+		if r.Offset < p.from {
 			continue
 		}
 		r.Millis += p.batch.FirstTimestamp
-		if r.AppendTime = p.batch.Attributes&appendTimeBit != 0; r.AppendTime {
+		r.AppendTime = p.batch.Attributes&appendTimeBit != 0
+		if r.AppendTime {
 			r.Millis = p.batch.MaxTimestamp
 		}
 		return true

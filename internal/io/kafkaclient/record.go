@@ -28,7 +28,8 @@ func (r *Record) decode(records []byte) (size int) {
 	r.Key, at = bytesAt(body, at)
 	r.Value, at = bytesAt(body, at)
 	headers, at := numberAt(body, at)
-	if r.Headers = int(headers); headers > 0 && at != malformed {
+	r.Headers = int(headers)
+	if headers > 0 && at != malformed {
 		r.headers = Fields{Rest: body[at:]}
 	}
 	for ; headers > 0 && at != malformed; headers-- {
@@ -81,7 +82,8 @@ func numberAt(data []byte, at int) (n int64, end int) {
 	for shift := 0; uint(at) < uint(len(data)) && shift < 64; shift += 7 {
 		b := data[at]
 		at++
-		if bits |= uint64(b&0x7F) << (shift & 63); b < 0x80 {
+		bits |= uint64(b&0x7F) << (shift & 63)
+		if b < 0x80 {
 			return int64(bits>>1) ^ -int64(bits&1), at
 		}
 	}

@@ -16,7 +16,8 @@ func (p *properties) tls(base *tls.Config) *tls.Config {
 		config = base.Clone()
 	}
 	if name, trusted := p.store("truststore", "ssl.truststore.certificates"); trusted != nil {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(trusted) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(trusted) {
 			p.refuse(name, "holds no certificate in PEM", "convert a Java store with: keytool -list -rfc -keystore truststore.jks > ca.pem")
 		}
 	}

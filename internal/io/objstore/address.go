@@ -46,7 +46,8 @@ func At(ctx context.Context, address string) (Store, error) {
 	if !remote {
 		return Local(address), nil
 	}
-	if scheme = strings.ToLower(scheme); scheme == "file" {
+	scheme = strings.ToLower(scheme)
+	if scheme == "file" {
 		return Local(rest), nil
 	}
 	if secret.MatchString(rest) {

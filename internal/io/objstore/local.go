@@ -109,7 +109,8 @@ func (u *localUpload) commit(name func(from, to string) error) error {
 	if err == nil {
 		err = name(u.hidden, u.path)
 	}
-	if u.Abort(); err != nil {
+	u.Abort()
+	if err != nil {
 		return err
 	}
 	return u.store.sync(filepath.Dir(u.path))

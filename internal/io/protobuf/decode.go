@@ -75,7 +75,8 @@ func (p *Program) scan(m *message, data []byte, slots []value, b *column.Builder
 		}
 		data = data[size:]
 		var v value
-		if size = v.consume(number, wire, data); size < 0 {
+		size = v.consume(number, wire, data)
+		if size < 0 {
 			return errBroken
 		}
 		data = data[size:]

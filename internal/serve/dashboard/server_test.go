@@ -157,7 +157,8 @@ func TestTheAPIKeepsTheLastQueriesThatHaveEnded(t *testing.T) {
 	}
 	s.want("api/queries/"+failed.RunID(), 200, `"state":"failed"`, `"bottleneck":"[^"]*DIVIDE_BY_ZERO`, `"history":\[\{"time"`)
 	var reports []progress.Report
-	if check.OK(t, json.Unmarshal([]byte(s.want("api/queries/"+failed.RunID()+"/progress", 200)), &reports)); len(reports) != 1 || reports[0].NumInputRows != 10 {
+	check.OK(t, json.Unmarshal([]byte(s.want("api/queries/"+failed.RunID()+"/progress", 200)), &reports))
+	if len(reports) != 1 || reports[0].NumInputRows != 10 {
 		t.Errorf("the reports are %+v", reports)
 	}
 }

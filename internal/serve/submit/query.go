@@ -129,7 +129,8 @@ func (t *translator) distinctOn(distinct *sql.DistinctOn, words wording, into *q
 	}
 	from := words.at(distinct.Pos())
 	to := words.next(from, ")") + 1
-	if into.WithinWatermark = distinct.WithinWatermark; into.WithinWatermark {
+	into.WithinWatermark = distinct.WithinWatermark
+	if into.WithinWatermark {
 		to += 2
 	}
 	words.replace(from, to, "")

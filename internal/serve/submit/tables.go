@@ -58,7 +58,8 @@ func (t *translator) sink(declared *sql.CreateTable, streaming bool) *table {
 	writer := t.table(declared, c, asSource.same+" "+asSource.tuning, streaming)
 	writer.Name = declared.Table.Name
 	mode, partitionBy := take(writer, "outputMode"), take(writer, "partitionBy")
-	if writer.PartitionBy = partitionBy; declared.PartitionedBy != nil {
+	writer.PartitionBy = partitionBy
+	if declared.PartitionedBy != nil {
 		var names []string
 		for _, column := range declared.PartitionedBy {
 			names = append(names, column.Name)
@@ -68,7 +69,8 @@ func (t *translator) sink(declared *sql.CreateTable, streaming bool) *table {
 	if !streaming {
 		return writer
 	}
-	if writer.Mode = mode; mode == nil {
+	writer.Mode = mode
+	if mode == nil {
 		writer.Mode = "append"
 	}
 	if path, given := optionOf(declared, "path"); given && c.files {

@@ -172,7 +172,8 @@ func (t *translator) write(q sql.Query, words wording, into *sql.CreateTable) {
 	case streaming && t.streams[name]:
 		t.refuse(at, "two streams into one table", "join them with UNION ALL")
 	case streaming:
-		if t.streams[name] = true; len(t.streams) == 2 {
+		t.streams[name] = true
+		if len(t.streams) == 2 {
 			t.warn(at, "on Spark each stream is a query of its own: it reads its sources anew, has its own watermark, and commits apart from the others")
 		}
 	}

@@ -81,7 +81,8 @@ func (h *history) assess(now sample) Reading {
 		r.RowsPerSecond = perSecond(now.InputRows-h.ends[0].InputRows, h.readingTime(now))
 	}
 	seconds, isEstimate := h.backlogSeconds(r, now)
-	if r.BacklogSeconds = seconds; now.Bounded && now.state == Running {
+	r.BacklogSeconds = seconds
+	if now.Bounded && now.state == Running {
 		r.Completion = h.completion(r, isEstimate, now)
 	}
 	r.Diagnosis = h.diagnose(r, now)
@@ -116,7 +117,8 @@ func workBetween(from, to sample) (work []time.Duration, all time.Duration) {
 	work = make([]time.Duration, len(to.Operators))
 	for i, op := range to.Operators {
 		// A restart makes the operators anew, and they count from zero.
-		if work[i] = op.Time; i < len(from.Operators) && from.Operators[i].Time <= op.Time {
+		work[i] = op.Time
+		if i < len(from.Operators) && from.Operators[i].Time <= op.Time {
 			work[i] -= from.Operators[i].Time
 		}
 		all += work[i]

@@ -76,7 +76,8 @@ func (t *Tracker) follow(queries ...*arrowstream.Query) {
 		if known.query.IsActive() {
 			continue
 		}
-		if ended++; ended > mostEnded {
+		ended++
+		if ended > mostEnded {
 			t.queries = slices.Delete(t.queries, i, i+1)
 		}
 	}
@@ -111,7 +112,8 @@ func take(q *arrowstream.Query) sample {
 func (known *tracked) read() Reading {
 	now := known.latest()
 	if now.state.IsActive() {
-		if now = take(known.query); !now.state.IsActive() {
+		now = take(known.query)
+		if !now.state.IsActive() {
 			known.add(now) // its last, so that its time stops here
 		}
 	}

@@ -135,7 +135,8 @@ func (m *Malformed) Error() string { return m.First.Error() }
 
 // Add counts a value. Why is called only for the first.
 func (m *Malformed) Add(why func() error) {
-	if m.Count++; m.First == nil {
+	m.Count++
+	if m.First == nil {
 		m.First = why()
 	}
 }

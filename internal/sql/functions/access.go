@@ -30,7 +30,8 @@ func (b Binder) Field(e expr.Expr, name string) (expr.Expr, error) {
 	var names []string
 	index := -1
 	for i, field := range record.Fields {
-		if names = append(names, field.Name); strings.EqualFold(field.Name, name) {
+		names = append(names, field.Name)
+		if strings.EqualFold(field.Name, name) {
 			if index >= 0 {
 				return nil, fault.Invalid(b.Position, "AMBIGUOUS_REFERENCE_TO_FIELDS", "%s has more than one field %q", record, name).
 					WithHint("rename the fields by casting the struct")
@@ -105,7 +106,8 @@ func picking(open func(r *run, elements arrow.Array, args []arrow.Array) func(ro
 		offsets, elements := column.Elements(args[0])
 		pick, chosen := open(r, elements, args), column.Scratch[int32](r.arena, r.rows)
 		for row := range chosen {
-			if chosen[row] = -1; !r.valid.Null(row) {
+			chosen[row] = -1
+			if !r.valid.Null(row) {
 				chosen[row] = int32(pick(row, int(offsets[row]), int(offsets[row+1])))
 			}
 		}

@@ -181,7 +181,8 @@ func (c *call) inMonths(result *types.Type, bind binding) expr.Expr {
 // bindTrySum adds integers and intervals as decimals, so that only the total need fit.
 func bindTrySum(c *call) expr.Expr {
 	result := c.typeOf(0)
-	if c.ANSI = false; !result.IsIntegral() && !isRange(result) {
+	c.ANSI = false
+	if !result.IsIntegral() && !isRange(result) {
 		return bindSum(c)
 	}
 	if result.IsIntegral() {
@@ -278,7 +279,8 @@ func byPosition(create func(value, marker arrow.DataType) dense.Accumulator) bin
 			return c.mismatch(1, "TRUE or FALSE")
 		}
 		// The second argument becomes the marker, which is NULL in the rows to skip.
-		if c.args[1] = expr.Bool(true); ignoreNulls.IsTrue() {
+		c.args[1] = expr.Bool(true)
+		if ignoreNulls.IsTrue() {
 			c.args[1] = c.args[0]
 		}
 		value, marker := c.typeOf(0).Arrow(), c.typeOf(1).Arrow()

@@ -91,7 +91,8 @@ func figuring[S comparable, R any](c *call, t *types.Type, f figures[S], read fu
 		r := &run{cell: cell{raises: raises}, arena: a, dt: dt, rows: len(ids)}
 		out := liftRows(func(*run, []arrow.Array) func(int) R {
 			return func(row int) (result R) {
-				if r.null = groups[ids[row]] == empty; !r.null {
+				r.null = groups[ids[row]] == empty
+				if !r.null {
 					result = read(&r.cell, groups[ids[row]])
 				}
 				return result

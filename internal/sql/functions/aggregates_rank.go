@@ -60,7 +60,8 @@ func (t tallies) total(group int) int64 {
 
 // find returns the entry for a group's row of a rank, counted from 0.
 func (t tallies) find(group int, rank int64, descending bool) int32 {
-	if rank = min(max(rank, 0), t.total(group)-1); descending {
+	rank = min(max(rank, 0), t.total(group)-1)
+	if descending {
 		rank = t.total(group) - 1 - rank
 	}
 	i, _ := slices.BinarySearch(t.upTo[t.offsets[group]:t.offsets[group+1]], rank+1)
@@ -77,7 +78,8 @@ type quantiles struct {
 
 // fractions reads an argument that must be a constant from 0 to 1, or an array of them.
 func (c *call) fractions(i int) (q quantiles) {
-	if q.listed = c.kindOf(i) == types.KindArray; q.listed {
+	q.listed = c.kindOf(i) == types.KindArray
+	if q.listed {
 		c.coerce(i, types.Array(types.Double))
 	} else {
 		c.coerce(i, types.Double)
@@ -124,7 +126,8 @@ func (q quantiles) compute(r *run, args []arrow.Array) arrow.Array {
 			if q.discrete {
 				position = math.Ceil(total*fraction) - 1
 			}
-			if lower[i], upper[i] = -1, -1; total > 0 {
+			lower[i], upper[i] = -1, -1
+			if total > 0 {
 				lower[i], upper[i] = t.find(group, int64(position), q.descending), t.find(group, int64(math.Ceil(position)), q.descending)
 				weights[i] = position - math.Floor(position)
 			}

@@ -92,7 +92,8 @@ func (h *hyperLogLog) Result(a *column.Arena, ids []int32) (arrow.Array, error) 
 func estimate(registers []uint8) float64 {
 	var inverses, empty float64
 	for _, register := range registers {
-		if inverses += 1 / float64(uint64(1)<<register); register == 0 {
+		inverses += 1 / float64(uint64(1)<<register)
+		if register == 0 {
 			empty++
 		}
 	}

@@ -198,7 +198,8 @@ func choosing(open func(r *run, elements arrow.Array, args []arrow.Array) choose
 		offsets, chosen := column.Scratch[int32](r.arena, r.rows+1), vector.Sequence(r.arena, int(old[0]), int(old[r.rows]-old[0]))
 		offsets[0] = 0
 		for row := range r.rows {
-			if offsets[row+1] = offsets[row]; !r.valid.Null(row) {
+			offsets[row+1] = offsets[row]
+			if !r.valid.Null(row) {
 				kept := choose(row, chosen[old[row]-old[0]:old[row+1]-old[0]])
 				offsets[row+1] += int32(copy(chosen[offsets[row]:], kept))
 			}

@@ -37,7 +37,8 @@ func zip(a *column.Arena, rows int, arrays []arrow.Array) (unnested, []arrow.Arr
 	for side, lists := range arrays {
 		offsets, elements := column.Elements(lists)
 		for i, row := range owners {
-			if picks[i] = offsets[row] + int32(i) - shape.offsets[row]; picks[i] >= offsets[row+1] {
+			picks[i] = offsets[row] + int32(i) - shape.offsets[row]
+			if picks[i] >= offsets[row+1] {
 				picks[i] = -1
 			}
 		}

@@ -203,7 +203,8 @@ func (k caster) fields(from, to *types.Type, dt arrow.DataType) conversion {
 	}
 	converts, fails := make([]conversion, len(to.Fields)), false
 	for i, field := range to.Fields {
-		if converts[i] = k.conversion(from.Fields[i].Type, field.Type); converts[i].kernel == nil {
+		converts[i] = k.conversion(from.Fields[i].Type, field.Type)
+		if converts[i].kernel == nil {
 			return conversion{}
 		}
 		fails = fails || converts[i].fails

@@ -148,7 +148,8 @@ func (k caster) inUnits(from, to *types.Type, count func(int64) int64) conversio
 	high := largest(to)
 	k.raises = k.raises && to.Kind != types.KindLong
 	return asLong(from).then(k.checked(types.Long, lift1(func(c *cell, n int64) int64 {
-		if n = count(n); n > high || n < ^high {
+		n = count(n)
+		if n > high || n < ^high {
 			k.overflowed(c, n, from, to)
 		}
 		return n

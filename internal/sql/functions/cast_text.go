@@ -74,7 +74,8 @@ func (k caster) fromString(to *types.Type) conversion {
 const quotedLength = 200
 
 func (c *cell) malformed(s string, to *types.Type) {
-	if c.null = true; c.raises {
+	c.null = true
+	if c.raises {
 		c.fail("CAST_INVALID_INPUT", "%.*q cannot be cast to %s", quotedLength, s, to)
 	}
 }

@@ -39,7 +39,8 @@ const byteOrderMark = 0xFEFF
 func findCharset(name string) (charset, error) {
 	var names []string
 	for _, set := range charsets {
-		if names = append(names, set.name); strings.EqualFold(set.name, name) {
+		names = append(names, set.name)
+		if strings.EqualFold(set.name, name) {
 			return set, nil
 		}
 	}
@@ -120,9 +121,11 @@ func (set charset) decode(buf []byte, s string) ([]byte, bool) {
 	}
 	for s != "" {
 		var r, low rune
-		if r, s = set.cutUnit(s); set.width == 2 && utf16.IsSurrogate(r) {
+		r, s = set.cutUnit(s)
+		if set.width == 2 && utf16.IsSurrogate(r) {
 			low, s = set.cutUnit(s)
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r == utf8.RuneError {
 				return buf, false
 			}
 		}

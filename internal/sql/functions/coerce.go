@@ -75,7 +75,8 @@ func (b Binder) CommonType(ts ...*types.Type) (*types.Type, bool) {
 	}
 	common := types.Null
 	for _, t := range ts {
-		if common = b.wider(common, t); common == nil {
+		common = b.wider(common, t)
+		if common == nil {
 			return nil, false
 		}
 	}

@@ -74,7 +74,8 @@ func TestCallsKeepTheirPromises(t *testing.T) {
 	try := func(name string, chosen []sample, bind func(b Binder, args []expr.Expr) (expr.Expr, error)) {
 		args, values := make([]expr.Expr, len(chosen)), map[expr.Expr]arrow.Array{}
 		for i, s := range chosen {
-			if args[i] = (&expr.Column{T: s.typ}); random.IntN(4) == 0 {
+			args[i] = (&expr.Column{T: s.typ})
+			if random.IntN(4) == 0 {
 				args[i] = &expr.Literal{T: s.typ, Value: column.Slice(column.Heap(), s.values, i, i+1)}
 			}
 			values[args[i]] = s.values

@@ -52,7 +52,8 @@ func (s *csvSettings) set(name, value string, writing bool) (err error) {
 		}
 		return s.Times.Set(name, value)
 	case "sep", "delimiter":
-		if s.Separator = strings.ReplaceAll(value, `\t`, "\t"); value == "" {
+		s.Separator = strings.ReplaceAll(value, `\t`, "\t")
+		if value == "" {
 			return fault.Failed("INVALID_DELIMITER_VALUE.EMPTY_STRING", "the separator cannot be empty")
 		}
 	case "quote", "escape":

@@ -77,7 +77,8 @@ func (n *numeral) round(places int, toEven bool) {
 // appendFixed writes at least so many whole digits, in groups unless that is zero, and exactly so many places.
 func (n *numeral) appendFixed(buf []byte, whole, group, places int) []byte {
 	for left := max(n.point, whole); left > 0; left-- {
-		if buf = append(buf, n.at(n.point-left)); group > 0 && left > 1 && (left-1)%group == 0 {
+		buf = append(buf, n.at(n.point-left))
+		if group > 0 && left > 1 && (left-1)%group == 0 {
 			buf = append(buf, ',')
 		}
 	}

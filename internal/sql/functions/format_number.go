@@ -84,7 +84,8 @@ func formattingNumbers[F any](t *types.Type, formatOf func(*cell, F) decimalForm
 			if doubles != nil {
 				return r.keep(f.appendDouble(r.buffer(), doubles[row], &n))
 			}
-			if n.read(show(r.buffer(), row)); f.percent && len(n.digits) > 0 {
+			n.read(show(r.buffer(), row))
+			if f.percent && len(n.digits) > 0 {
 				n.point += 2
 			}
 			n.round(f.mostPlaces, true)

@@ -84,7 +84,8 @@ func (p *picture) append(buf []byte, n *numeral) []byte {
 	if bracketed {
 		buf = append(buf, '<')
 	}
-	if buf = appendSign(buf, p.before, n.negative); p.dollar {
+	buf = appendSign(buf, p.before, n.negative)
+	if p.dollar {
 		buf = append(buf, '$')
 	}
 	// A sign moves up to the digits, and there takes the place of a lone zero.
@@ -103,7 +104,8 @@ func (p *picture) append(buf []byte, n *numeral) []byte {
 		case shown:
 			char = n.at(n.point - left)
 		}
-		if buf = append(buf, char); mark != ',' {
+		buf = append(buf, char)
+		if mark != ',' {
 			left--
 		}
 	}
@@ -117,7 +119,8 @@ func (p *picture) append(buf []byte, n *numeral) []byte {
 		buf = append(buf, ' ')
 	}
 	for i := range p.places {
-		if buf = append(buf, n.at(n.point+i)); !fits {
+		buf = append(buf, n.at(n.point+i))
+		if !fits {
 			buf[len(buf)-1] = '#'
 		}
 	}
@@ -154,7 +157,8 @@ func bindToNumber(c *call) expr.Expr {
 		if ok {
 			n, ok = text.ParseDecimal(c.keep(plain)[len(packed):], t.Precision, t.Scale)
 		}
-		if c.nullIf(!ok); !ok && c.raises {
+		c.nullIf(!ok)
+		if !ok && c.raises {
 			c.raise(fault.Failed("INVALID_FORMAT.MISMATCH_INPUT", "%.*q does not fit the format %q", quotedLength, s, source).
 				WithHint("use try_to_number to get NULL"))
 		}
@@ -177,7 +181,8 @@ func (p *picture) parse(buf []byte, s string) (_ []byte, ok bool) {
 	}
 	cutSign(p.before, strings.CutPrefix)
 	cutSign(p.after, strings.CutSuffix)
-	if s, ok = strings.CutPrefix(s, "$"); ok != p.dollar {
+	s, ok = strings.CutPrefix(s, "$")
+	if ok != p.dollar {
 		return buf, false
 	}
 	if negative {

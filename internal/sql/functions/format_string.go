@@ -54,7 +54,8 @@ func compileFormat(format string, values []*types.Type) (directives []directive,
 			} else if !d.has('<') {
 				previous, next = next, next+1
 			}
-			if d.argument = previous; previous < 0 || previous >= len(values) {
+			d.argument = previous
+			if previous < 0 || previous >= len(values) {
 				return nil, fault.Failed("", "there is no argument for %s in the format", m[0]).WithHint("pass one for each specifier")
 			}
 			if !d.takes(values[previous]) {
@@ -120,7 +121,8 @@ type operand struct {
 
 func operandOf(a *column.Arena, arr arrow.Array, t *types.Type, zone *time.Location) operand {
 	o := operand{t: t, valid: column.Valid(arr), show: render.Text(arr, t, zone)}
-	if o.exact = o.show; t.Kind == types.KindFloat {
+	o.exact = o.show
+	if t.Kind == types.KindFloat {
 		doubles, _ := asDouble(t).apply(a, arr) // widening never fails
 		o.exact = render.Text(doubles, types.Double, nil)
 	}
@@ -252,7 +254,8 @@ func (d *directive) appendMagnitude(buf []byte, n *numeral) []byte {
 	if d.verb == 'g' {
 		significant := max(places, 1)
 		n.round(significant-n.point, false)
-		if scientific = n.point < -3 || n.point > significant; scientific || len(n.digits) == 0 {
+		scientific = n.point < -3 || n.point > significant
+		if scientific || len(n.digits) == 0 {
 			places = significant - 1
 		} else {
 			places = significant - n.point
@@ -263,14 +266,16 @@ func (d *directive) appendMagnitude(buf []byte, n *numeral) []byte {
 		return n.appendFixed(buf, 1, group, places)
 	}
 	exponent := 0
-	if n.round(places+1-n.point, false); len(n.digits) > 0 {
+	n.round(places+1-n.point, false)
+	if len(n.digits) > 0 {
 		exponent, n.point = n.point-1, 1
 	}
 	sign := byte('+')
 	if exponent < 0 {
 		sign, exponent = '-', -exponent
 	}
-	if buf = append(n.appendFixed(buf, 1, 0, places), 'e', sign); exponent < 10 {
+	buf = append(n.appendFixed(buf, 1, 0, places), 'e', sign)
+	if exponent < 10 {
 		buf = append(buf, '0')
 	}
 	return strconv.AppendInt(buf, int64(exponent), 10)

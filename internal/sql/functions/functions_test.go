@@ -316,7 +316,8 @@ func TestLiterals(t *testing.T) {
 	check := func(want string) func(*expr.Literal, error) {
 		return func(l *expr.Literal, err error) {
 			t.Helper()
-			if l = cmp.Or(l, &expr.Literal{}); outcomeOf(l.T, l.Value, err) != want {
+			l = cmp.Or(l, &expr.Literal{})
+			if outcomeOf(l.T, l.Value, err) != want {
 				t.Errorf("got %s, want %s", outcomeOf(l.T, l.Value, err), want)
 			}
 		}

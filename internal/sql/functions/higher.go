@@ -195,7 +195,8 @@ func reduce(lists unnested, start arrow.Array, merge expr.Closure) (folded arrow
 		for i, row := range open[n:] {
 			places[row] = int32(ended.Len() + i)
 		}
-		if ended.AppendRows(states, n, len(open)); n == 0 {
+		ended.AppendRows(states, n, len(open))
+		if n == 0 {
 			return ended.Finish(), places, nil
 		}
 		open = open[:n]

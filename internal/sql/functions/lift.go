@@ -39,13 +39,15 @@ func (c *cell) nullIf(condition bool) { c.null = c.null || condition }
 
 // fail stops the query or makes the row's result NULL, as the call's policy has it.
 func (c *cell) fail(condition, format string, args ...any) {
-	if c.null = true; c.raises {
+	c.null = true
+	if c.raises {
 		c.raise(fault.Failed(condition, format, args...))
 	}
 }
 
 func (c *cell) raise(err error) {
-	if c.null = true; c.raises && c.err == nil {
+	c.null = true
+	if c.raises && c.err == nil {
 		c.err = advise(err)
 	}
 }

@@ -31,7 +31,8 @@ func (b Binder) Number(source string) (*expr.Literal, error) {
 	case suffix == "BD":
 		return b.decimalLiteral(digits)
 	case suffix == "":
-		if literal = cmp.Or(integerLiteral[int32](types.Int, digits), integerLiteral[int64](types.Long, digits)); literal == nil {
+		literal = cmp.Or(integerLiteral[int32](types.Int, digits), integerLiteral[int64](types.Long, digits))
+		if literal == nil {
 			return b.decimalLiteral(digits)
 		}
 	}

@@ -128,7 +128,8 @@ func bindStringToMap(c *call) expr.Expr {
 					return nil, nil, nil
 				}
 				key, value, found := r.cut(re, pairs.String(i))
-				if before.AppendString(key); found {
+				before.AppendString(key)
+				if found {
 					after.AppendString(value)
 				} else {
 					after.AppendNull()

@@ -61,7 +61,8 @@ func convertBase(c *cell, s string, from, to int32) string {
 			break
 		}
 		if n > (math.MaxUint64-digit)/uint64(from) {
-			if n = math.MaxUint64; c.raises {
+			n = math.MaxUint64
+			if c.raises {
 				c.raise(fault.Failed("ARITHMETIC_OVERFLOW", "%.*q does not fit in 64 bits", quotedLength, s).WithHint("convert it in parts"))
 			}
 			break

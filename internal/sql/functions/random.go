@@ -84,7 +84,8 @@ func (g *generator) double() float64 { return float64(g.next(26)<<27+g.next(27))
 
 // gaussian is the polar method.
 func (g *generator) gaussian() float64 {
-	if g.hasSpare = !g.hasSpare; !g.hasSpare {
+	g.hasSpare = !g.hasSpare
+	if !g.hasSpare {
 		return g.spare
 	}
 	for {

@@ -163,7 +163,8 @@ func (c *cell) expand(buf []byte, replacement string, re *regex, s string, match
 			continue
 		}
 		var group int
-		if group, rest = re.cutGroup(rest); group < 0 {
+		group, rest = re.cutGroup(rest)
+		if group < 0 {
 			c.fail("INVALID_REGEXP_REPLACE", `in the replacement %q, %c must be followed by a group or be escaped with \`, replacement, mark)
 			return buf
 		}

@@ -33,7 +33,8 @@ func (c *cell) matches(re *regex, s string, inner bool) iter.Seq[[]int] {
 				return
 			}
 			// As in Java, an empty match may directly follow any other.
-			if at = match[1]; at == match[0] {
+			at = match[1]
+			if at == match[0] {
 				at += max(skipRunes(s[at:], 1), 1)
 			}
 		}
@@ -58,7 +59,8 @@ func (c *cell) match(re *regex, s string, at int, inner bool) (match []int) {
 	default:
 		_, size := utf8.DecodeLastRuneInString(s[:at])
 		at -= size
-		if match = re.resumed.FindStringSubmatchIndex(s[at:]); match != nil {
+		match = re.resumed.FindStringSubmatchIndex(s[at:])
+		if match != nil {
 			match = match[2:]
 		}
 	}

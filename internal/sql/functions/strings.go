@@ -103,7 +103,8 @@ func replace(c *cell, s, search, replacement string) string {
 	buf := c.buffer()
 	for {
 		before, after, found := strings.Cut(s, search)
-		if buf = append(buf, before...); !found {
+		buf = append(buf, before...)
+		if !found {
 			return c.keep(buf)
 		}
 		buf, s = append(buf, replacement...), after

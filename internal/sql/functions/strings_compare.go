@@ -43,7 +43,8 @@ func editDistance(from, to string, costs []int32) int32 {
 		diagonal, j := costs[0], 0
 		costs[0]++
 		for _, y := range to {
-			if j++; x != y {
+			j++
+			if x != y {
 				diagonal++
 			}
 			diagonal, costs[j] = costs[j], min(diagonal, costs[j]+1, costs[j-1]+1)
@@ -78,7 +79,8 @@ func soundex(c *cell, s string) string {
 
 func findInSet(s, set string) (position int32) {
 	for item := range strings.SplitSeq(set, ",") {
-		if position++; item == s {
+		position++
+		if item == s {
 			return position
 		}
 	}

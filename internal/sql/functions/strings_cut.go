@@ -19,7 +19,8 @@ func skipRunes(s string, n int) int {
 		return len(s)
 	}
 	for offset := range s {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return offset
 		}
 	}

@@ -24,7 +24,8 @@ func bindParseURL(c *call) expr.Expr {
 	c.want(types.String)
 	parse := func(c *cell, s string) uri {
 		u, ok := parseURI(s)
-		if c.nullIf(!ok); !ok && c.raises {
+		c.nullIf(!ok)
+		if !ok && c.raises {
 			c.raise(fault.Failed("INVALID_URL", "%.*q is not a URL", quotedLength, s).WithHint("use try_parse_url to get NULL"))
 		}
 		return u
@@ -77,7 +78,8 @@ func parseURI(s string) (u uri, ok bool) {
 		return u, false
 	}
 	if end := strings.IndexAny(s, ":/?"); end >= 0 && s[end] == ':' {
-		if u.protocol, s = (urlPart{s[:end], true}), s[end+1:]; !isWord(u.protocol.text, "+-.") || u.protocol.text[0] <= '9' {
+		u.protocol, s = (urlPart{s[:end], true}), s[end+1:]
+		if !isWord(u.protocol.text, "+-.") || u.protocol.text[0] <= '9' {
 			return u, false
 		}
 		if !strings.HasPrefix(s, "/") { // as in mailto:
@@ -89,7 +91,8 @@ func parseURI(s string) (u uri, ok bool) {
 		if end < 0 {
 			end = len(rest)
 		}
-		if s = rest[end:]; rest == "" || !u.setAuthority(rest[:end]) {
+		s = rest[end:]
+		if rest == "" || !u.setAuthority(rest[:end]) {
 			return u, false
 		}
 	}
@@ -122,7 +125,8 @@ func isHost(host string) bool {
 	}
 	labels, last := 0, ""
 	for label := range strings.SplitSeq(strings.TrimSuffix(host, "."), ".") {
-		if labels, last = labels+1, label; !isWord(label, "-") || label[len(label)-1] == '-' {
+		labels, last = labels+1, label
+		if !isWord(label, "-") || label[len(label)-1] == '-' {
 			return false
 		}
 	}

@@ -220,7 +220,8 @@ func (c *Cursor) Nest() (leave func()) {
 // Link notes that all of the current part so far has become the operand of a
 // new node. A loop builds such a chain, but later passes recurse down it.
 func (c *Cursor) Link() {
-	if c.peak++; c.peak > MaxDepth {
+	c.peak++
+	if c.peak > MaxDepth {
 		c.fail(TooDeep(c.Peek().Position))
 	}
 }

@@ -205,7 +205,8 @@ func (s *scanner) verbatim() string {
 			text.WriteString(s.quoted(c != '`'))
 		case c == ' ' || c == '\t' || c == '\r' || c == '\n':
 			// A comment counts only after a space, which keeps a path such as in/*.json whole.
-			if s.skipBlanks(); s.rest() != "" && s.rest()[0] != ';' {
+			s.skipBlanks()
+			if s.rest() != "" && s.rest()[0] != ';' {
 				text.WriteByte(' ')
 			}
 		default:

@@ -54,7 +54,8 @@ func (s *scanner) variable() string {
 	if remedy != "" {
 		s.fail(fault.Invalid(s.at, "UNRESOLVED_VARIABLE", "${%s} has no value", name).WithHint("%s; %s", remedy, literally))
 	}
-	if s.filled += len(value); s.filled > mostFilled {
+	s.filled += len(value)
+	if s.filled > mostFilled {
 		s.fail(fault.Invalid(s.at, "", "the script's variables stand for more than %d MiB of text", mostFilled>>20).
 			WithHint("keep data in files of its own, and declare them with CREATE TABLE"))
 	}

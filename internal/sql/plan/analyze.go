@@ -81,7 +81,8 @@ func (a *analyzer) functions(at fault.Position) functions.Binder {
 
 // descend counts a level of recursion, which the caller ends with ascend.
 func (a *analyzer) descend(at fault.Position) error {
-	if a.depth++; a.depth > maxDepth {
+	a.depth++
+	if a.depth > maxDepth {
 		return lex.TooDeep(at)
 	}
 	return a.spend(1, at)
@@ -91,7 +92,8 @@ func (a *analyzer) ascend() { a.depth-- }
 
 // spend counts terms toward the query's limit.
 func (a *analyzer) spend(terms int, at fault.Position) error {
-	if a.terms += terms; a.terms > maxTerms {
+	a.terms += terms
+	if a.terms > maxTerms {
 		return tooLarge(at, maxTerms, "columns and terms")
 	}
 	return nil
@@ -99,7 +101,8 @@ func (a *analyzer) spend(terms int, at fault.Position) error {
 
 // addStep counts a node that an expression calls for, which deepens a plan as a nested query does.
 func (a *analyzer) addStep(at fault.Position) error {
-	if a.added++; a.added > lex.MaxDepth {
+	a.added++
+	if a.added > lex.MaxDepth {
 		return tooLarge(at, lex.MaxDepth, "subqueries and window functions")
 	}
 	return nil
@@ -114,7 +117,8 @@ func (a *analyzer) query(q sql.Query, env tables) (*relation, error) {
 	if q == nil {
 		return nil, fault.Invalid(fault.Position{}, "", "a query lacks its input").WithHint("start each DataFrame from a session")
 	}
-	if a.relations++; a.relations > maxRelations {
+	a.relations++
+	if a.relations > maxRelations {
 		return nil, tooLarge(q.Pos(), maxRelations, "steps")
 	}
 	defer a.ascend()

@@ -40,7 +40,8 @@ func (a *analyzer) clone(n Node, at fault.Position) (Node, substitution, error) 
 		nodes++
 		return false
 	})
-	if a.relations += nodes; a.relations > maxRelations {
+	a.relations += nodes
+	if a.relations > maxRelations {
 		return n, nil, tooLarge(at, maxRelations, "steps")
 	}
 	n = rewriteAll(n, renamed.apply)

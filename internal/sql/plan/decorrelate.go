@@ -135,7 +135,8 @@ func (d *decorrelator) joinGroup(left Node, a *Aggregate, local substitution) (N
 		empty := m.Aggregate.New()
 		empty.Grow(1)
 		result, err := empty.Result(column.Heap(), []int32{0})
-		if d.err = cmp.Or(d.err, err); err == nil && !column.Valid(result).Null(0) {
+		d.err = cmp.Or(d.err, err)
+		if err == nil && !column.Valid(result).Null(0) {
 			value = when(operator("isnull", rows.Column), &expr.Literal{T: found.T, Value: result}, found)
 		}
 		measures = append(measures, Named{m.Column, value})
@@ -156,7 +157,8 @@ func (d *decorrelator) pullJoin(n *Join) (Node, []expr.Expr) {
 	j.Left, fromLeft = d.pull(j.Left)
 	j.Right, fromRight = d.pull(j.Right)
 	correlated, own := d.split(j.Condition)
-	if correlated = append(fromRight, correlated...); j.Kind == Inner || len(correlated) == 0 {
+	correlated = append(fromRight, correlated...)
+	if j.Kind == Inner || len(correlated) == 0 {
 		j.Condition = expr.Conjoin(own)
 		return &j, append(fromLeft, correlated...)
 	}

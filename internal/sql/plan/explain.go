@@ -70,7 +70,8 @@ func (p printer) nameColumns(n Node) {
 			p.names[c] = p.names[original]
 		default:
 			p.uses[c.Name]++
-			if p.names[c] = c.Name; p.uses[c.Name] > 1 {
+			p.names[c] = c.Name
+			if p.uses[c.Name] > 1 {
 				p.names[c] += fmt.Sprint("#", p.uses[c.Name])
 			}
 		}
@@ -175,7 +176,8 @@ func (p printer) aggregate(a *Aggregate) string {
 		keys = append(keys, p.as("session from "+p.top(s.Time)+" to "+p.top(s.End), s.Column))
 	}
 	text := "Aggregate"
-	if keys = append(keys, collect(a.Keys, p.named)...); len(keys) > 0 {
+	keys = append(keys, collect(a.Keys, p.named)...)
+	if len(keys) > 0 {
 		text += " by " + columnList(keys)
 	}
 	if len(a.Measures) > 0 {

@@ -14,7 +14,8 @@ func KeepLateRows(n Node) Node {
 	output := n.Output()
 	n = rewrite(n, func(e expr.Expr) expr.Expr { return e })
 	replaceInputs(n, func(input Node) Node {
-		if input = KeepLateRows(input); !judgesTime(n) || !mayBeLate(input) || len(eventTimes(input.Output())) == 0 {
+		input = KeepLateRows(input)
+		if !judgesTime(n) || !mayBeLate(input) || len(eventTimes(input.Output())) == 0 {
 			return input
 		}
 		return extend(input, collect(withoutHidden(input), func(c *expr.Column) Named {

@@ -181,7 +181,8 @@ func (in interpreter) join(j *Join) (rows []substitution) {
 		matched := false
 		for i, right := range rights {
 			if row := pair(left, right); in.eval(condition, row).IsTrue() {
-				if matched, rightMatched[i] = true, true; !j.onlyFilters() {
+				matched, rightMatched[i] = true, true
+				if !j.onlyFilters() {
 					rows = append(rows, row)
 				}
 			}

@@ -169,7 +169,8 @@ func TestGolden(t *testing.T) {
 				if refused := strings.Contains(path, "errors"); refused != (err != nil) || refused && !fault.IsInvalid(err) {
 					t.Errorf("unexpected outcome: %s", got)
 				}
-				if archive.Files[i].Data = []byte(script + divider + got + "\n"); !*update && got+"\n" != want {
+				archive.Files[i].Data = []byte(script + divider + got + "\n")
+				if !*update && got+"\n" != want {
 					t.Errorf("%s\ngot:\n%swant:\n%s", script, got, want)
 				}
 			})

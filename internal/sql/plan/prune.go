@@ -45,7 +45,8 @@ func pruneWithin(n Node, needed columnSet) Node {
 		n.Input = prune(n.Input, setOf(slices.Concat(reads(n), LateColumns(n))))
 		return n
 	case *Over:
-		if n.Calls = keep(n.Calls, func(call OverCall) bool { return needed[call.Column] }); len(n.Calls) == 0 {
+		n.Calls = keep(n.Calls, func(call OverCall) bool { return needed[call.Column] })
+		if len(n.Calls) == 0 {
 			return pruneWithin(n.Input, needed)
 		}
 	case *Process:
@@ -58,7 +59,8 @@ func pruneWithin(n Node, needed columnSet) Node {
 	case *Watermark:
 		wanted.add(n.Column)
 	case *Deduplicate:
-		if wanted.add(n.Keys...); n.WithinWatermark {
+		wanted.add(n.Keys...)
+		if n.WithinWatermark {
 			wanted.add(eventTimes(n.Output())...)
 		}
 	}

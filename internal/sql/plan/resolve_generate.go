@@ -83,7 +83,8 @@ func (a *analyzer) lateralView(q *sql.LateralView, in *relation) (*relation, err
 	}
 	generate.Input, generate.Outer = in.node, generate.Outer || q.Outer
 	for i, out := range outputs {
-		if out.table = q.Name; q.Columns != nil {
+		out.table = q.Name
+		if q.Columns != nil {
 			out.name = q.Columns[i]
 		}
 		s.output = append(s.output, s.define(out, call.Pos()))

@@ -55,7 +55,8 @@ func (s *selection) aggregate(groupBy *sql.Aggregate, places []fault.Position) (
 	g.node.Input = s.windows.over(g.node.Input)
 	g.computed, g.ungrouped = columnSet{}, "MISSING_AGGREGATION"
 	if len(g.node.Keys) == 0 {
-		if g.ungrouped = "MISSING_GROUP_BY"; groupBy != nil && groupBy.All {
+		g.ungrouped = "MISSING_GROUP_BY"
+		if groupBy != nil && groupBy.All {
 			g.ungrouped = "UNRESOLVED_ALL_IN_GROUP_BY"
 		}
 	}
@@ -91,7 +92,8 @@ func (s *selection) groupKeys(q *sql.Aggregate, places []fault.Position) error {
 	available := setOf(slices.Concat(g.input, g.windows.scope(), slices.Concat(g.outer...)).columns())
 	add := func(name string, e expr.Expr, at fault.Position) (int, error) {
 		column := s.newColumn(name, e)
-		if e = items.apply(e); measures.touches(e) {
+		e = items.apply(e)
+		if measures.touches(e) {
 			return 0, fault.Invalid(at, "GROUP_BY_POS_AGGREGATE", "a key of GROUP BY cannot hold an aggregate").WithHint("group by the other items, or aggregate in a subquery first")
 		}
 		if !available.covers(e) {

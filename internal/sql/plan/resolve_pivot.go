@@ -58,7 +58,8 @@ func (a *analyzer) pivot(q *sql.Pivot, in *relation) (*relation, error) {
 			if len(results) > 1 {
 				c.Name += "_" + s.defaultName(q.Aggregates[i])
 			}
-			if result = filtered.apply(result); plain {
+			result = filtered.apply(result)
+			if plain {
 				result = when(exceeds(rows.Column, 0), result, expr.Null(c.T))
 			}
 			items, out = append(items, Named{c, result}), append(out, binding{name: c.Name, column: c})

@@ -14,7 +14,8 @@ import (
 func (a *analyzer) above(r *relation, clause string) *binder {
 	b := a.binder(clause, r.scope)
 	b.scopes = append(b.scopes, r.dropped...)
-	if b.grouping = r.grouping; r.grouping != nil {
+	b.grouping = r.grouping
+	if r.grouping != nil {
 		b.scopes = append(b.scopes, r.grouping.scopes()...)
 		b.input, b.windows = r.grouping.input, r.grouping.windows
 	}

@@ -93,7 +93,8 @@ func (s *selection) item(item sql.Expr) error {
 	}
 	e, names := item, []string(nil)
 	for as, ok := e.(*sql.As); ok; as, ok = e.(*sql.As) {
-		if e = as.Expr; names == nil {
+		e = as.Expr
+		if names == nil {
 			names = as.Names
 		}
 	}

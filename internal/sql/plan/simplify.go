@@ -102,7 +102,8 @@ func factor(or *expr.Or) expr.Expr {
 		return or
 	}
 	own := func(e expr.Expr) bool { return !among(common, e) }
-	if left, right = keep(left, own), keep(right, own); len(left) > 0 && len(right) > 0 {
+	left, right = keep(left, own), keep(right, own)
+	if len(left) > 0 && len(right) > 0 {
 		common = append(common, &expr.Or{Left: expr.Conjoin(left), Right: expr.Conjoin(right)})
 	}
 	return expr.Conjoin(common)

@@ -167,7 +167,8 @@ func (c streamCase) run(t *testing.T, s setup) (batches []batch, err error) {
 		}
 		for again := step == last || step > 0 && c.steps[step] != nil && c.has("restart"); again; runs++ {
 			ran, err := c.runOnce(t, dir, checkpoints, s, s.workers[runs%len(s.workers)])
-			if batches = append(batches, ran...); err != nil {
+			batches = append(batches, ran...)
+			if err != nil {
 				return nil, err
 			}
 			again = s.interrupted && len(ran) > 0

@@ -62,7 +62,8 @@ func (d *faultyDisk) strikes(writes bool) bool {
 	if !writes && (d.mishap == misreported || d.mishap == diskFull) {
 		return false
 	}
-	if d.count++; d.count-1 == d.at && d.mishap == powerCut {
+	d.count++
+	if d.count-1 == d.at && d.mishap == powerCut {
 		d.after = d.after.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50 * d.random.IntN(2), RNG: d.random})
 	}
 	return d.count-1 == d.at || d.count > d.at && d.mishap != refused && d.mishap != misreported

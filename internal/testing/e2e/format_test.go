@@ -160,7 +160,8 @@ func TestFormatOfGoState(t *testing.T) {
 			return []string{fmt.Sprint(user, " saw ", kept.Pages, " from ", kept.First.Unix())}, nil
 		}
 		for _, visit := range visits {
-			if kept.Pages = append(kept.Pages, visit.Page); kept.First == nil {
+			kept.Pages = append(kept.Pages, visit.Page)
+			if kept.First == nil {
 				kept.First = &visit.TS
 			}
 			state.SetTimeoutTimestamp(visit.TS.Add(time.Minute))

@@ -47,7 +47,8 @@ func follow(key string, rows []order, state *arrowstream.GroupState[following]) 
 	for _, row := range rows {
 		var after int64
 		_, _ = fmt.Sscanf(row.Order, "set %d", &after)
-		if f.Count++; row.Order == "remove" {
+		f.Count++
+		if row.Order == "remove" {
 			state.Remove()
 		} else if row.Order != "keep" {
 			state.Update(following{f.Count, row.Order == "again"})
@@ -107,7 +108,8 @@ func TestProcessingTimeTimeouts(t *testing.T) {
 	h.Advance(5 * time.Second)
 	in.Add("b")
 	h.Expect("a", "b", "b")
-	if h.Advance(5 * time.Second); len(h.Batches()) > 0 {
+	h.Advance(5 * time.Second)
+	if len(h.Batches()) > 0 {
 		t.Error("a batch ran though the clock was not past any timeout")
 	}
 	h.Restart()
@@ -130,11 +132,13 @@ func TestGroupStateMatchesAModel(t *testing.T) {
 	gather := func(_ *int, rows []row, state *arrowstream.GroupState[[]int]) (out []string, _ error) {
 		values, _ := state.Get()
 		for _, r := range rows {
-			if values = append(values, r.V); r.V%5 == 0 {
+			values = append(values, r.V)
+			if r.V%5 == 0 {
 				out, values = append(out, fmt.Sprint(values)), nil
 			}
 		}
-		if state.Update(values); state.TimedOut() {
+		state.Update(values)
+		if state.TimedOut() {
 			out = append(out, fmt.Sprint(values))
 		}
 		if state.TimedOut() || values == nil {
@@ -150,13 +154,15 @@ func TestGroupStateMatchesAModel(t *testing.T) {
 		for _, events := range flushed(randomBatches(r, 6)) {
 			var rows []row
 			for _, e := range events {
-				if rows = append(rows, row{&e.k, time.Unix(int64(e.ts), 0), e.v}); e.k == null {
+				rows = append(rows, row{&e.k, time.Unix(int64(e.ts), 0), e.v})
+				if e.k == null {
 					rows[len(rows)-1].K = nil
 				}
 				if e.ts == null {
 					continue // long before the watermark
 				}
-				if open[e.k] = append(open[e.k], e.v); e.v%5 == 0 {
+				open[e.k] = append(open[e.k], e.v)
+				if e.v%5 == 0 {
 					want = append(want, fmt.Sprint(open[e.k]))
 					delete(open, e.k)
 				}
@@ -280,7 +286,8 @@ func TestTimersFireInOrderAndFeedAWindow(t *testing.T) {
 			return nil, nil
 		},
 		OnTimer: func(key string, due time.Time, s *rung, timers *arrowstream.Timers) ([]alarm, error) {
-			if s.Times.Append(due.Unix()); s.Times.Len() == 1 {
+			s.Times.Append(due.Unix())
+			if s.Times.Len() == 1 {
 				timers.Delete(due.Add(time.Second))
 				timers.Register(due.Add(20 * time.Second))
 			}
@@ -385,7 +392,8 @@ func TestMistakesWithState(t *testing.T) {
 		if err == nil {
 			err = query.Await(t.Context())
 		}
-		if wantMatch(t, fmt.Sprint(err), want); strings.Contains(want, "does not exist") && !errors.Is(err, os.ErrNotExist) {
+		wantMatch(t, fmt.Sprint(err), want)
+		if strings.Contains(want, "does not exist") && !errors.Is(err, os.ErrNotExist) {
 			t.Errorf("%v has lost its cause", err)
 		}
 	}

@@ -63,7 +63,8 @@ func joined(kind string, on condition, left, right []event) (lines []string) {
 		partners := 0
 		for _, r := range right {
 			if on.holds(l, r) {
-				if partnered[r], partners = true, partners+1; kind != "LEFT SEMI" {
+				partnered[r], partners = true, partners+1
+				if kind != "LEFT SEMI" {
 					lines = append(lines, spell(l.v, r.v))
 				}
 			}

@@ -38,7 +38,8 @@ func TestOneQueryFailsAndTheOtherRunsOn(t *testing.T) {
 	}
 	wantMatch(t, fragile.Status().Message, "^Terminated with exception: .*DIVIDE_BY_ZERO")
 	numbers.add(t, `{"n": 1}`)
-	if must(t, sturdy.ProcessAllAvailable(t.Context())); sturdy.Totals().InputRows != 2 || len(streams.Active()) != 1 {
+	must(t, sturdy.ProcessAllAvailable(t.Context()))
+	if sturdy.Totals().InputRows != 2 || len(streams.Active()) != 1 {
 		t.Errorf("the other has read %d rows, and %d are active", sturdy.Totals().InputRows, len(streams.Active()))
 	}
 
@@ -85,10 +86,12 @@ func TestStatusAndPhases(t *testing.T) {
 		t.Errorf("in a batch the status is %+v", got)
 	}
 	close(release)
-	if must(t, query.ProcessAllAvailable(t.Context())); query.Status().IsDataAvailable {
+	must(t, query.ProcessAllAvailable(t.Context()))
+	if query.Status().IsDataAvailable {
 		t.Errorf("when idle the status is %+v", query.Status())
 	}
-	if must(t, query.Stop(t.Context())); query.Status() != (progress.Status{Message: "Stopped"}) {
+	must(t, query.Stop(t.Context()))
+	if query.Status() != (progress.Status{Message: "Stopped"}) {
 		t.Errorf("at the end the status is %+v", query.Status())
 	}
 	report, _ := query.LastProgress()
@@ -109,7 +112,8 @@ func TestTotalsHaveTheGraphOfAllOutputs(t *testing.T) {
 	totals := query.Totals()
 	var steps []string
 	for _, op := range totals.Operators {
-		if steps = append(steps, fmt.Sprint(op.Name, op.Inputs, op.OutputRows)); op.Time <= 0 && op.Name != "Range" {
+		steps = append(steps, fmt.Sprint(op.Name, op.Inputs, op.OutputRows))
+		if op.Time <= 0 && op.Name != "Range" {
 			t.Errorf("%s took %s", op.Name, op.Time)
 		}
 	}

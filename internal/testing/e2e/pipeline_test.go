@@ -79,7 +79,8 @@ func (l lake) crashEverywhere(t *testing.T, disk *vfs.MemFS, check func(t *testi
 				if err := l.run(t.Context(), faulty.wrap()); err != nil && !errors.Is(err, errorfs.ErrInjected) {
 					t.Fatalf("%s at sync %d is reported as: %v", m, at, err)
 				}
-				if check(t, faulty.after); t.Failed() {
+				check(t, faulty.after)
+				if t.Failed() {
 					t.Fatalf("that was after %s at sync %d", m, at)
 				}
 				struck = faulty.struck()

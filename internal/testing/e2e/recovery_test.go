@@ -124,7 +124,8 @@ func TestAnOutageIsRiddenOutIfItEnds(t *testing.T) {
 					}
 					return nil
 				})), durableQueries["session"])
-				if wantMatch(t, logged.String(), wantLog); outage == time.Hour {
+				wantMatch(t, logged.String(), wantLog)
+				if outage == time.Hour {
 					wantMatch(t, fmt.Sprint(err), "after 8 restarts in a row: .*the store is down")
 					return
 				}
@@ -207,7 +208,8 @@ func TestAsyncProgressTrackingCommitsAtAnInterval(t *testing.T) {
 			delivered = nil
 			query = start(t, w)
 			time.Sleep(1500 * time.Millisecond)
-			if must(t, query.Stop(t.Context())); delivered[0] > reached+1 || delivered[0] < reached+1-lost {
+			must(t, query.Stop(t.Context()))
+			if delivered[0] > reached+1 || delivered[0] < reached+1-lost {
 				t.Errorf("batch %d was followed by batch %d", reached, delivered[0])
 			}
 		}
@@ -234,7 +236,8 @@ func runUntil(t *testing.T, options arrowstream.Options, batch int64, w arrowstr
 		started := make(chan *arrowstream.Query, 1)
 		query := start(t, w.OnProgress(func(report progress.Report) {
 			time.Sleep(time.Microsecond)
-			if last = report; report.BatchID == batch {
+			last = report
+			if report.BatchID == batch {
 				_ = (<-started).Stop(ended())
 			}
 		}))
@@ -279,7 +282,8 @@ func TestSnapshotsAreMergedInTheBackground(t *testing.T) {
 	}
 	wantLines(t, totals("out"), totals("wanted")...)
 	kept, err := disk.List("/parts/log")
-	if must(t, err); resumed.StateOperators[0].NumRowsTotal != whole.StateOperators[0].NumRowsTotal || snapshots.Load() < 4 || len(kept) > 200 {
+	must(t, err)
+	if resumed.StateOperators[0].NumRowsTotal != whole.StateOperators[0].NumRowsTotal || snapshots.Load() < 4 || len(kept) > 200 {
 		t.Errorf("%d sessions are open, not %d, after %d snapshots; %d files are kept",
 			resumed.StateOperators[0].NumRowsTotal, whole.StateOperators[0].NumRowsTotal, snapshots.Load(), len(kept))
 	}

@@ -83,7 +83,8 @@ func TestColumnsAreConvertedOnlyWithoutLoss(t *testing.T) {
 func TestRowsFollowsAStreamUntilTheLoopBreaks(t *testing.T) {
 	ticks, sum := newSession(t).ReadStream(rate.MicroBatch{RowsPerBatch: 7}).Select(fn.Col("value")), 0
 	for n, err := range arrowstream.Rows[int](t.Context(), ticks) {
-		if must(t, err); n > 20 {
+		must(t, err)
+		if n > 20 {
 			break
 		}
 		sum += n

@@ -50,7 +50,8 @@ func TestStateIsReadAsATable(t *testing.T) {
 			must(t, err)
 			rows := func(query string) []string { return slices.Sorted(slices.Values(csvOf(t, session.SQL(query))[1:])) }
 			want := rows(c.answer)
-			if wantLines(t, rows("SELECT "+c.state+" FROM state"), want...); len(want) == 0 {
+			wantLines(t, rows("SELECT "+c.state+" FROM state"), want...)
+			if len(want) == 0 {
 				t.Error("the answer has no rows")
 			}
 			if !maps.Equal(p.files(), before) {

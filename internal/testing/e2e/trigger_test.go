@@ -36,7 +36,8 @@ func TestTheContinuousTriggerWaitsForNoDiskAndLosesNoRow(t *testing.T) {
 		var dead atomic.Bool
 		session := sessionOn(arrowstream.Options{}, hooked(vfs.NewMem(), func(call, path string) error {
 			if call == "commit" && strings.Contains(path, "/log/0") {
-				if time.Sleep(300 * time.Millisecond); dead.Load() {
+				time.Sleep(300 * time.Millisecond)
+				if dead.Load() {
 					return context.Canceled
 				}
 			}
@@ -74,7 +75,8 @@ func TestTheContinuousTriggerWaitsForNoDiskAndLosesNoRow(t *testing.T) {
 		}
 		var total int64
 		for i, r := range reports {
-			if total += r.NumInputRows; r.Sinks[1].NumOutputRows != r.NumInputRows || r.ObservedMetrics["seen"]["n"] != r.NumInputRows ||
+			total += r.NumInputRows
+			if r.Sinks[1].NumOutputRows != r.NumInputRows || r.ObservedMetrics["seen"]["n"] != r.NumInputRows ||
 				i > 0 && string(r.Sources[0].StartOffset) != string(reports[i-1].Sources[0].EndOffset) {
 				t.Errorf("report %d is %+v", i, r)
 			}
@@ -124,7 +126,8 @@ func TestAnIdleQueryWakesOnArrivalAndWritesNothing(t *testing.T) {
 				time.Sleep(time.Minute + 7*time.Millisecond)
 				idle := writes.Load() - before
 				numbers.add(t, `{"n": 1}`)
-				if synctest.Wait(); delivered.Load() != n+1 || idle > 0 {
+				synctest.Wait()
+				if delivered.Load() != n+1 || idle > 0 {
 					t.Errorf("%d of %d rows came at once, after %d writes while idle", delivered.Load(), n+1, idle)
 				}
 			}
@@ -153,7 +156,8 @@ func TestARowWaitsForTwoCommitsAtMost(t *testing.T) {
 			numbers.add(t, `{"n": 1}`)
 			time.Sleep(pause)
 		}
-		if must(t, query.Stop(t.Context())); len(query.RecentProgress()) < 7 {
+		must(t, query.Stop(t.Context()))
+		if len(query.RecentProgress()) < 7 {
 			t.Errorf("only %d batches ran", len(query.RecentProgress()))
 		}
 	})

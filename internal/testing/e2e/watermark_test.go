@@ -294,7 +294,8 @@ func TestTimeAdvancesWhileAllIsQuietAndAReplayRepeatsIt(t *testing.T) {
 		r.after(21*time.Second, "20:1")
 
 		batches := len(r.query.RecentProgress())
-		if r.after(time.Hour); len(r.query.RecentProgress()) != batches {
+		r.after(time.Hour)
+		if len(r.query.RecentProgress()) != batches {
 			t.Errorf("%d batches ran with no state to close", len(r.query.RecentProgress())-batches)
 		}
 	})

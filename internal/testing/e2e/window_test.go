@@ -41,7 +41,8 @@ func TestWindowsMatchAModel(t *testing.T) {
 				if mode == sinks.Complete || mode == sinks.Update && touched[g] || mode == sinks.Append && closes {
 					evens, kinds := null, map[int]bool{}
 					for _, v := range values {
-						if kinds[v%3] = true; v%2 == 0 {
+						kinds[v%3] = true
+						if v%2 == 0 {
 							evens = max(evens, 0) + v
 						}
 					}

@@ -31,7 +31,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				continue
 			}
 			file, anchor, _ := strings.Cut(target, "#")
-			if file = path.Join(path.Dir(page.Name), file); target[0] == '#' {
+			file = path.Join(path.Dir(page.Name), file)
+			if target[0] == '#' {
 				file = page.Name
 			}
 			if _, err := fs.Stat(root, file); err != nil {

@@ -75,7 +75,8 @@ func sizeOf(data arrow.ArrayData) (size int) {
 }
 
 func (l *lane) part(id int32) (p *part, err error) {
-	if l.parts = column.Grow(l.parts, int(id)+1); l.parts[id] != nil {
+	l.parts = column.Grow(l.parts, int(id)+1)
+	if l.parts[id] != nil {
 		return l.parts[id], nil
 	}
 	p = &part{}
@@ -101,7 +102,8 @@ func (l *lane) write(a *column.Arena, p *part, rows column.Batch) error {
 		if err := p.open.encoder.Write(column.Record(a, l.schema, rows.Slice(a, from, to))); err != nil {
 			return err
 		}
-		if p.open.Rows, from = p.open.Rows+int64(to-from), to; p.open.Rows == l.MaxRecords {
+		p.open.Rows, from = p.open.Rows+int64(to-from), to
+		if p.open.Rows == l.MaxRecords {
 			if err := l.end(p); err != nil {
 				return err
 			}

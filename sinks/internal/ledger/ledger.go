@@ -76,7 +76,8 @@ func (l *Ledger) Stamp() Stamp {
 // resumes from that batch needs it, to notice that the destination has lost earlier ones.
 func (l *Ledger) EmptyReceipt() (json.RawMessage, error) {
 	stamp := l.Stamp()
-	if stamp.Empty = true; stamp.After == 0 {
+	stamp.Empty = true
+	if stamp.After == 0 {
 		return nil, nil
 	}
 	return json.Marshal(stamp)

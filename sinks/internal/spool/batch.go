@@ -55,7 +55,8 @@ func (b *batch) flush(i int) (err error) {
 	if l.Frames, err = appendFrame(l.Frames, l.chunk); err != nil {
 		return b.failed(err)
 	}
-	if l.chunk = l.chunk[:0]; l.upload == nil && len(l.Frames) <= inlineBytes {
+	l.chunk = l.chunk[:0]
+	if l.upload == nil && len(l.Frames) <= inlineBytes {
 		return nil
 	}
 	if l.upload == nil {

@@ -72,7 +72,8 @@ func readFrames(from io.Reader, left int64, take func(chunk []byte) bool) (more 
 			return false, err
 		}
 		size := int64(binary.LittleEndian.Uint32(header[1:]))
-		if left -= headerSize + size; header[0] > version {
+		left -= headerSize + size
+		if header[0] > version {
 			return false, fault.CheckFormat("the spool", int(header[0]), version)
 		} else if left < 0 || header[0] != version {
 			return false, errDamaged

@@ -122,7 +122,8 @@ func (w *writer) send(ctx context.Context, mark ledger.Mark, parts []part) error
 	err := w.target.Send(ctx, mark, func(yield func([]byte, error) bool) {
 		for _, p := range parts {
 			more, err := p.read(ctx, w.store, func(chunk []byte) bool { return yield(chunk, nil) })
-			if unread = err; err != nil {
+			unread = err
+			if err != nil {
 				yield(nil, err)
 			}
 			if err != nil || !more {

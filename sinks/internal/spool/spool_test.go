@@ -114,11 +114,13 @@ func TestALargeBatchOutlivesItsRunAndLeavesNothing(t *testing.T) {
 	w := r.open(0)
 	ids, receipt := r.stage(w, 0, 100)
 	r.stage(w, 1, 100)
-	if w = r.open(1); len(r.files()) != 2 || len(receipt) > 100 {
+	w = r.open(1)
+	if len(r.files()) != 2 || len(receipt) > 100 {
 		t.Fatalf("the spool has %v, and the receipt %d bytes", r.files(), len(receipt))
 	}
 	check.OK(t, w.Publish(t.Context(), 0, receipt))
-	if r.stage(w, 1, 1); !slices.Equal(r.ids, ids) || r.files() != nil {
+	r.stage(w, 1, 1)
+	if !slices.Equal(r.ids, ids) || r.files() != nil {
 		t.Errorf("%d of %d rows arrived, and the spool has %v", len(r.ids), len(ids), r.files())
 	}
 }
@@ -140,7 +142,8 @@ func TestADamagedSpoolSendsNothing(t *testing.T) {
 		if name == "format 2" { // a rollback would lose what a later release can send
 			remedy = "use the newer arrowstream"
 		}
-		if check.Error(t, err, remedy); r.ids != nil {
+		check.Error(t, err, remedy)
+		if r.ids != nil {
 			t.Errorf("%d rows were sent", len(r.ids))
 		}
 	}
@@ -160,7 +163,8 @@ func TestARollbackWritesAgainAndAServerThatForgotIsRefused(t *testing.T) {
 	check.Error(t, r.open(3).Publish(t.Context(), 2, receipts[2]), "no record of the batches from 1 on")
 
 	r.mark = ledger.Mark{}
-	if check.OK(t, r.open(3).Publish(t.Context(), 2, receipts[2])); r.mark != latest || !strings.Contains(r.log.String(), "its last batch may be written again") {
+	check.OK(t, r.open(3).Publish(t.Context(), 2, receipts[2]))
+	if r.mark != latest || !strings.Contains(r.log.String(), "its last batch may be written again") {
 		t.Errorf("the mark is %v, and the log is %s", r.mark, r.log.String())
 	}
 

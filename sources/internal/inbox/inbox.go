@@ -228,7 +228,8 @@ func (in *Inbox) take() (g *group, head header, failure error) {
 func (in *Inbox) finish(g *group, failure error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.failure = failure; failure == nil && g.changes {
+	in.failure = failure
+	if failure == nil && g.changes {
 		in.entries, in.next = append(in.entries, g.entry), in.next+1
 	} else {
 		in.backlog -= g.size

@@ -116,7 +116,8 @@ func (r *reader) splitsOf(batches []arrow.RecordBatch) (splits []sources.Split) 
 	for i, rows := range batches {
 		for from, n := 0, int(rows.NumRows()); from < n; from += most {
 			p := piece{rows, from, min(from+most, n)}
-			if pieces, held = append(pieces, p), held+p.to-p.from; held >= most || p.to == n && i == len(batches)-1 {
+			pieces, held = append(pieces, p), held+p.to-p.from
+			if held >= most || p.to == n && i == len(batches)-1 {
 				splits, pieces, held = append(splits, r.heldSplit(pieces)), nil, 0
 			}
 		}

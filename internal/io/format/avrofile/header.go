@@ -74,10 +74,12 @@ func parseHeader(c *cursor) (h header, err error) {
 	}
 	schema, codec := c.metadata()
 	h.firstMarker = c.at
-	if h.marker = c.take(nil, markerBytes); c.err != nil {
+	h.marker = c.take(nil, markerBytes)
+	if c.err != nil {
 		return h, c.err
 	}
-	if h.codec = codecs[codec]; h.codec == nil {
+	h.codec = codecs[codec]
+	if h.codec == nil {
 		return h, fault.Failed("", "the codec %.40q is not supported", codec).WithHint("write the file with deflate, snappy, zstandard or bzip2")
 	}
 	if h.schema, err = avro.Parse(schema); err != nil {
@@ -117,7 +119,8 @@ func (c *cursor) ReadByte() (byte, error) {
 
 func (c *cursor) long() int64 {
 	n, err := binary.ReadVarint(c)
-	if c.fail(err); c.err != nil {
+	c.fail(err)
+	if c.err != nil {
 		return 0
 	}
 	return n

@@ -170,7 +170,8 @@ func FuzzAgainstStandardLibrary(f *testing.F) {
 			return // not text, not RFC 4180, or with what the standard library treats otherwise
 		}
 		empty := func(fields []string) bool { return len(fields) == 1 && fields[0] == "" }
-		if got, want = slices.DeleteFunc(got, empty), slices.DeleteFunc(want, empty); !slices.EqualFunc(got, want, slices.Equal) {
+		got, want = slices.DeleteFunc(got, empty), slices.DeleteFunc(want, empty)
+		if !slices.EqualFunc(got, want, slices.Equal) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})

@@ -140,7 +140,8 @@ func Fuzzed(t *testing.T, data []byte, infer func(context.Context, format.File) 
 				t.Fatalf("a column of %d rows, in a batch of %d: %v", col.Len(), batch.NumRows(), err)
 			}
 		}
-		if batches++; batches > 100 {
+		batches++
+		if batches > 100 {
 			return enough
 		}
 		return nil

@@ -84,14 +84,16 @@ func (x *Extractor) Members(document []byte, visit func(key []byte, value func()
 	at, end := x.start(document), 0
 	value := func() []byte {
 		x.out = slices.Grow(x.out[:0], 1) // so that an empty string is not nil
-		if end, _ = x.follow(at, 1, nil, bare); x.peek(at) == 'n' {
+		end, _ = x.follow(at, 1, nil, bare)
+		if x.peek(at) == 'n' {
 			return nil
 		}
 		return x.out
 	}
 	return x.peek(at) == '{' && x.children(at, 0, func(key []byte, valueAt int) int {
 		at, end = valueAt, 0
-		if visit(key, value); end == 0 {
+		visit(key, value)
+		if end == 0 {
 			return x.skip(at, 1)
 		}
 		return end
@@ -110,7 +112,8 @@ func (x *Extractor) follow(at, depth int, path Path, how manner) (end int, found
 	c := x.peek(at)
 	switch {
 	case len(path) == 0 && how == bare && (c == '"' || c == '\''):
-		if end = x.string(at); end != broken {
+		end = x.string(at)
+		if end != broken {
 			x.out = append(x.out, x.content(at, end)...)
 		}
 		return end, true

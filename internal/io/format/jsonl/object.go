@@ -57,7 +57,8 @@ func plainString(data []byte, at int) int {
 	}
 	for at++; at+8 <= cap(data) && at < len(data); at += 8 {
 		if special := specials(load(data, at), ones*'"'); special != 0 {
-			if at += bits.TrailingZeros64(special) >> 3; at < len(data) && data[at] == '"' {
+			at += bits.TrailingZeros64(special) >> 3
+			if at < len(data) && data[at] == '"' {
 				return at
 			}
 			break
@@ -207,7 +208,8 @@ func (d *Decoder) nextMember(t *target, previous *member, from int) (*member, in
 	m := t.members[string(lead)]
 	if m == nil {
 		m = &t.stranger
-		if *m = (member{}); len(t.members) < maxMembers && len(lead) <= maxLeadBytes {
+		*m = (member{})
+		if len(t.members) < maxMembers && len(lead) <= maxLeadBytes {
 			m = &member{}
 			m.remember(lead)
 			t.members[m.lead] = m

@@ -143,7 +143,8 @@ func (s *scanner) string(at int) int {
 		case quote:
 			return at + 1
 		case '\\':
-			if at = s.escape(at + 1); at == broken {
+			at = s.escape(at + 1)
+			if at == broken {
 				return broken
 			}
 		default:
@@ -230,7 +231,8 @@ func leadingDigits(word uint64) int {
 func (s *scanner) digits(at int) int {
 	for from := at; ; {
 		n := leadingDigits(wordAt(s.data, at))
-		if at += n; at == from {
+		at += n
+		if at == from {
 			return s.expected("a digit", at)
 		}
 		if n < 8 {
@@ -257,7 +259,8 @@ func (s *scanner) number(at int) int {
 		at = s.digits(at + 1)
 	}
 	if s.peek(at)|0x20 == 'e' {
-		if at++; s.peek(at) == '+' || s.peek(at) == '-' {
+		at++
+		if s.peek(at) == '+' || s.peek(at) == '-' {
 			at++
 		}
 		at = s.digits(at)
@@ -311,7 +314,8 @@ func (s *scanner) children(at, depth int, visit func(key []byte, at int) int) in
 		return broken
 	}
 	closer := closerOf(s.data[at])
-	if at = s.space(at + 1); s.peek(at) == closer {
+	at = s.space(at + 1)
+	if s.peek(at) == closer {
 		return at + 1
 	}
 	for {
@@ -357,7 +361,8 @@ func (s *scanner) rows(at int, row func(at int) int) int {
 func (s *scanner) key(at int) (name []byte, value int) {
 	end := at
 	if c := s.peek(at); c == '"' || c == '\'' {
-		if end = s.string(at); end == broken {
+		end = s.string(at)
+		if end == broken {
 			return nil, broken
 		}
 		name = s.content(at, end)
@@ -365,7 +370,8 @@ func (s *scanner) key(at int) (name []byte, value int) {
 		for s.UnquotedKeys && isNameByte(s.peek(end)) {
 			end++
 		}
-		if name = s.data[at:end]; end == at {
+		name = s.data[at:end]
+		if end == at {
 			return nil, s.expected("a key in quotes", at)
 		}
 	}

@@ -196,7 +196,8 @@ func (l *leaf) unscaled(out []decimal128.Num, src *values) error {
 	default:
 		for i := range out {
 			var ok bool
-			if out[i], ok = fromBigEndian(src.at(i, l.width)); !ok {
+			out[i], ok = fromBigEndian(src.at(i, l.width))
+			if !ok {
 				return errOverflow
 			}
 		}

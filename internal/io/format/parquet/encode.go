@@ -131,7 +131,8 @@ func (e *encoder) addStrings(a *column.Arena, values arrow.Array) {
 		if encoded {
 			row = int(source.Codes[row])
 		}
-		if e.plain = appendPrefixed(e.plain, strings.Bytes(row)); e.coding && len(e.plain) >= pageBytes {
+		e.plain = appendPrefixed(e.plain, strings.Bytes(row))
+		if e.coding && len(e.plain) >= pageBytes {
 			e.codePlain()
 		}
 	}
@@ -150,7 +151,8 @@ func (e *encoder) endPage() error {
 		for _, code := range e.codes {
 			e.plain = e.dict.appendPlain(e.plain, code, e.width)
 		}
-		if e.coding = false; len(e.codes) >= pageEntries {
+		e.coding = false
+		if len(e.codes) >= pageEntries {
 			e.resting = dictionaryRest
 		}
 	}
@@ -204,7 +206,8 @@ func (e *encoder) appendPlain(body []byte) []byte {
 }
 
 func (e *encoder) appendPage(buf []byte, header meta.PageHeader, body []byte) ([]byte, error) {
-	if e.out.body = body; len(body) > maxPageBytes {
+	e.out.body = body
+	if len(body) > maxPageBytes {
 		return nil, fmt.Errorf("a page of the column %q would hold more than 1 GiB", e.leaf.path)
 	}
 	compressed, err := e.out.compress(body)

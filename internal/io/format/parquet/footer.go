@@ -139,7 +139,8 @@ func parseFooter(content io.ReaderAt, size int64) (footer, error) {
 // list claims to hold and recurses without limit.
 func unmarshal(data []byte, into any) (int, error) {
 	walk := cursor{data: data}
-	if walk.skipThrift(thrift.STRUCT, 0); walk.err != nil {
+	walk.skipThrift(thrift.STRUCT, 0)
+	if walk.err != nil {
 		return 0, walk.err
 	}
 	length := len(data) - len(walk.data)
@@ -155,7 +156,8 @@ type cursor struct {
 }
 
 func (c *cursor) fail(err error) {
-	if c.data = nil; c.err == nil {
+	c.data = nil
+	if c.err == nil {
 		c.err = err
 	}
 }

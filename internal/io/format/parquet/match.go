@@ -137,7 +137,8 @@ func (f *field) rename(m *Mapping) {
 			i = slices.IndexFunc(m.Parts, func(p *Mapping) bool {
 				return p.ID != 0 && p.ID == child.id || (p.ID == 0 || child.id == 0) && strings.EqualFold(p.Stored, child.name)
 			})
-			if child.name = ""; i >= 0 {
+			child.name = ""
+			if i >= 0 {
 				child.name = m.Parts[i].Name
 			}
 		}

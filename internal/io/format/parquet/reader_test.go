@@ -124,7 +124,8 @@ func readAnything(t *testing.T, data []byte) error {
 		scan.BatchRows = 16
 		batches := 0
 		err = formattest.Run(NewReader(scan), formattest.File(data), func(arrow.RecordBatch) error {
-			if batches++; batches > 100 {
+			batches++
+			if batches > 100 {
 				return formattest.File(data).Unreadable("enough")
 			}
 			return nil

@@ -131,7 +131,8 @@ func (at place) enter(g group) place {
 // field reads a child of parent. A repeated one outside a LIST or MAP is a list that is never NULL.
 func (p *schemaParser) field(g group, parent place) *field {
 	f := p.value(g, parent.enter(g))
-	if f.id = g.FieldID; g.repeated() {
+	f.id = g.FieldID
+	if g.repeated() {
 		return &field{name: g.Name, id: g.FieldID, kind: types.KindArray, present: parent.def, children: []*field{f}}
 	}
 	return f

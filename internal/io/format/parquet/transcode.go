@@ -150,7 +150,8 @@ func appendDeltas(out []int64, page []byte, limit int) ([]int64, []byte, error) 
 				return nil, nil, errBadDelta
 			}
 			deltas := extend(&out, int(n))
-			if clear(deltas); width > 0 {
+			clear(deltas)
+			if width > 0 {
 				bitpack.Unpack(deltas, packed[:len(packed)+padding], uint(width))
 			}
 			for i, delta := range deltas {

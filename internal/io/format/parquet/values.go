@@ -52,7 +52,8 @@ func (v *values) appendPlain(page []byte, n, width int) ([]byte, error) {
 		data, page = append(data, value...), rest
 		ends[i] = int32(len(data))
 	}
-	if v.data = data; len(data) > math.MaxInt32 {
+	v.data = data
+	if len(data) > math.MaxInt32 {
 		return nil, errTooLarge
 	}
 	return page, nil
@@ -64,7 +65,8 @@ func cutPrefixed(data []byte) (value, rest []byte, ok bool) {
 		return nil, nil, false
 	}
 	size := uint64(binary.LittleEndian.Uint32(data))
-	if data = data[4:]; size > uint64(len(data)) {
+	data = data[4:]
+	if size > uint64(len(data)) {
 		return nil, nil, false
 	}
 	return data[:size], data[size:], true
@@ -90,7 +92,8 @@ func (v *values) appendCoded(dict *values, codes []int32, width int) error {
 		return errBadCode
 	}
 	for _, code := range codes {
-		if v.data = append(v.data, dict.at(int(code), width)...); len(v.data) > math.MaxInt32 {
+		v.data = append(v.data, dict.at(int(code), width)...)
+		if len(v.data) > math.MaxInt32 {
 			return errTooLarge
 		}
 		if width == 0 {

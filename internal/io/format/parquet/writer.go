@@ -95,7 +95,8 @@ func (w *Writer) step(columns []arrow.Array, from, to int) error {
 	for _, e := range w.encoders {
 		buffered += e.buffered()
 	}
-	if w.rows += int64(to - from); w.rows >= rowGroupRows || buffered >= rowGroupBytes {
+	w.rows += int64(to - from)
+	if w.rows >= rowGroupRows || buffered >= rowGroupBytes {
 		return w.endRowGroup()
 	}
 	return nil

@@ -41,7 +41,8 @@ func unescape(s string) string {
 func Folder(columns []string, values []*string) (string, error) {
 	parts := make([]string, len(columns))
 	for i, column := range columns {
-		if parts[i] = escape(column) + "=" + Null; values[i] != nil {
+		parts[i] = escape(column) + "=" + Null
+		if values[i] != nil {
 			parts[i] = escape(column) + "=" + escape(*values[i])
 		}
 		if len(parts[i]) > longestName {

@@ -119,7 +119,8 @@ func (o *object) fetch(offset int64, wanted, ahead int) (window, error) {
 	o.windows = append(o.windows, w)
 	held := 0
 	for i, w := range slices.Backward(o.windows) {
-		if held += len(w.data); held > windowBudget {
+		held += len(w.data)
+		if held > windowBudget {
 			o.windows = slices.Delete(o.windows, 0, i+1)
 			break
 		}

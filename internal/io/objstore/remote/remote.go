@@ -145,7 +145,8 @@ func (s *store) list(ctx context.Context, folder, after string) (entries []objst
 		}
 		for _, entry := range page {
 			marked = marked || entry.Name == prefix
-			if entry.Name = strings.TrimSuffix(strings.TrimPrefix(entry.Name, prefix), "/"); entry.Name != "" {
+			entry.Name = strings.TrimSuffix(strings.TrimPrefix(entry.Name, prefix), "/")
+			if entry.Name != "" {
 				entries = append(entries, entry)
 			}
 		}
