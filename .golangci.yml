@@ -5,11 +5,13 @@ run:
 
 linters:
   default: standard
-  enable: [errorlint, misspell, nolintlint, revive, unconvert, wastedassign]
+  enable: [errorlint, lll, misspell, nolintlint, revive, unconvert, wastedassign]
   settings:
     errcheck:
       # Writing to the terminal has no better place to report its failure.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    lll:
+      line-length: 140
 
 formatters:
   enable: [gofmt]

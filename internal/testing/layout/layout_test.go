@@ -22,7 +22,10 @@ const (
 // that its own entry covers: "x/..." is x and all under it. Tests may import anything.
 var layers = [][]string{
 	{"cmd/...", "bench", "examples/...", "internal/testing/e2e", "internal/testing/layout"},
-	{"streamtest", "internal/testing/fixture", "internal/testing/manual", "internal/serve/dashboard", "internal/serve/kafkagroup", "internal/serve/submit"},
+	{
+		"streamtest", "internal/testing/fixture", "internal/testing/manual",
+		"internal/serve/dashboard", "internal/serve/kafkagroup", "internal/serve/submit",
+	},
 	{"internal/serve/vitals"},
 	{"."},
 	{"fn"},
