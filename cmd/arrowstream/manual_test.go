@@ -200,7 +200,7 @@ func TestTheManualHasEveryConnectorAndOption(t *testing.T) {
 		page := manual.Read(t, "docs/"+name+".md")
 		mentioned := strings.Fields(strings.Join(manual.Code(page.Section(heading)), " "))
 		for _, option := range taken {
-			// A page introduces a path before its sections, and Kafka's properties have a test in internal/testing/manual.
+			// A page introduces a path before its sections, and lists Kafka's properties without their prefix.
 			if !slices.Contains(mentioned, option) && option != "path" && !strings.HasPrefix(option, "kafka.") {
 				t.Errorf("%s lacks the option %s", place, option)
 			}

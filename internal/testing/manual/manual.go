@@ -8,7 +8,6 @@
 //	```sh run           is run, and must print the text block that follows, if one does
 //	```sh               has the flags of its arrowstream commands checked
 //	```go               must stand, line for line, in some Go file
-//	8 MiB<!-- pkg.c --> must be the value of that constant, in the package whose path ends so; the root is "module"
 package manual
 
 import (
