@@ -43,7 +43,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sources"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 	"github.com/arrowstream/arrowstream/stores"
 )
 
@@ -119,7 +119,7 @@ func NewSession(options Options) *Session {
 	options.Env, options.Logger = secrets.Watch(options.Env), secrets.Logger(cmp.Or(options.Logger, slog.Default()))
 	s := &Session{options: options, variables: map[string]string{}, warehouse: "spark-warehouse", settings: stream.Settings{
 		Settings: functions.Settings{ANSI: true, TimeZone: time.UTC, HTTPClient: options.HTTPClient},
-		Workers:  cmp.Or(options.Workers, min(runtime.GOMAXPROCS(0), keyed.KeyGroups)),
+		Workers:  cmp.Or(options.Workers, min(runtime.GOMAXPROCS(0), state.KeyGroups)),
 		Memory:   options.MemoryLimit, SpillDir: options.SpillDir, BatchRows: options.BatchRows, MostRestarts: stream.DefaultRestarts, Retain: 100,
 	}}
 	s.secrets, s.settings.Secrets = secrets, secrets
@@ -132,7 +132,7 @@ func NewSession(options Options) *Session {
 		return nil
 	}
 	s.err = errors.Join(
-		inRange("the number of workers", int64(options.Workers), keyed.KeyGroups),
+		inRange("the number of workers", int64(options.Workers), state.KeyGroups),
 		inRange("the memory limit", options.MemoryLimit, 1<<62),
 		inRange("the rows in a batch", int64(options.BatchRows), stream.MaxBatchRows),
 	)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/arrowexec/userstate"
 	"github.com/arrowstream/arrowstream/internal/base/typed"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // A ValueState is one value of a key's state in TransformWithState.
@@ -33,7 +33,7 @@ func (v *ValueState[T]) Clear() { v.cell.Exists, v.cell.Changed = false, true }
 func hasExpired(c userstate.Cell, expires int64) bool { return expires != 0 && expires <= c.Clock }
 
 func expiryOf(c userstate.Cell) int64 {
-	if c.Moment == nil || c.Expiry == keyed.Never {
+	if c.Moment == nil || c.Expiry == state.Never {
 		return 0
 	}
 	return c.Expiry

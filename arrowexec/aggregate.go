@@ -8,8 +8,6 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/state"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // An Output says which groups an aggregation emits when a micro-batch ends.
@@ -47,26 +45,26 @@ type aggregate struct {
 	options  AggregateOptions
 	arena    *kernels.Arena
 	measures *dense.Measures
-	table    *keyed.Table
+	table    *state.Table
 }
 
 // NewAggregate returns a hash aggregation over the keys that one worker owns.
 func NewAggregate(env Env, options AggregateOptions) Stateful {
 	g := &aggregate{options: options, arena: env.NewArena()}
-	spec := keyed.Spec{Keys: options.Keys, Placing: options.Placing, Scratch: options.Scratch, NewValues: func() dense.Store {
+	spec := state.Spec{Keys: options.Keys, Placing: options.Placing, Scratch: options.Scratch, NewValues: func() dense.Store {
 		g.measures = dense.NewMeasures(options.Measures)
 		return g.measures
 	}}
 	if options.Expires {
-		spec.Grain = cmp.Or(options.Grain, keyed.ExpiryGrain)
+		spec.Grain = cmp.Or(options.Grain, state.ExpiryGrain)
 	}
-	g.table = opstate.NewTable(env, spec)
+	g.table = env.NewTable(spec)
 	return g
 }
 
 // Push folds a batch into its groups.
 func (g *aggregate) Push(in Batch, _ Emit) error {
-	return keyed.InStrides(g.arena, in, g.fold, g.table)
+	return state.InStrides(g.arena, in, g.fold, g.table)
 }
 
 func (g *aggregate) fold(in Batch) error {
@@ -114,4 +112,4 @@ func (g *aggregate) EndBatch(watermark Watermark, emit Emit) error {
 	return g.table.All(results)
 }
 
-func (g *aggregate) Tables() []*state.Table { return opstate.Public(g.table) }
+func (g *aggregate) Tables() []*state.Table { return []*state.Table{g.table} }

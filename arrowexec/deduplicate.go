@@ -6,8 +6,6 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/kernels/gather"
 	"github.com/arrowstream/arrowstream/state"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // DeduplicateOptions describe dropDuplicates. Its input starts with the key's columns.
@@ -24,17 +22,17 @@ type DeduplicateOptions struct {
 
 // NewDeduplicate returns an operator that passes on the first row of each key.
 func NewDeduplicate(env Env, options DeduplicateOptions) Stateful {
-	spec := keyed.Spec{Keys: options.Keys, Placing: len(options.Keys)}
+	spec := state.Spec{Keys: options.Keys, Placing: len(options.Keys)}
 	if options.Expires {
-		spec.Grain = keyed.ExpiryGrain
+		spec.Grain = state.ExpiryGrain
 	}
-	return &deduplicate{options, env.NewArena(), opstate.NewTable(env, spec)}
+	return &deduplicate{options, env.NewArena(), env.NewTable(spec)}
 }
 
 type deduplicate struct {
 	DeduplicateOptions
 	arena *kernels.Arena
-	seen  *keyed.Table
+	seen  *state.Table
 }
 
 func (d *deduplicate) Push(in Batch, emit Emit) error {
@@ -53,4 +51,4 @@ func (d *deduplicate) EndBatch(watermark Watermark, _ Emit) error {
 	return d.seen.Expire(watermark.Current, nil)
 }
 
-func (d *deduplicate) Tables() []*state.Table { return opstate.Public(d.seen) }
+func (d *deduplicate) Tables() []*state.Table { return []*state.Table{d.seen} }

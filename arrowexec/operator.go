@@ -78,6 +78,15 @@ func (e Env) NewArena() *kernels.Arena {
 	return kernels.NewArena(e.Allocator)
 }
 
+// NewTable returns an empty table in State. Its visits use Allocator and have at most BatchRows entries.
+func (e Env) NewTable(spec state.Spec) *state.Table {
+	spec.Allocator, spec.VisitRows = e.Allocator, e.BatchRows
+	if e.State == nil {
+		return state.NewStore(state.Options{MemoryLimit: math.MaxInt64}).NewTable(spec)
+	}
+	return e.State.NewTable(spec)
+}
+
 // Rows returns BatchRows or its default.
 func (e Env) Rows() int {
 	if e.BatchRows <= 0 {

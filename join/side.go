@@ -12,8 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/kernels/gather"
 	"github.com/arrowstream/arrowstream/kernels/vector"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // pageRows is the most rows in one entry of state. An entry is saved and spilled
@@ -37,13 +36,13 @@ type side struct {
 
 // A shelf is a table whose values are lists of rows. It expires an entry when its earliest row is due.
 type shelf struct {
-	table *keyed.Table
+	table *state.Table
 	*rowLists
 }
 
 func newSide(env arrowexec.Env, keys []arrow.DataType, options Side, first int) *side {
 	s := &side{Side: options, arena: env.NewArena(), first: first}
-	spec := keyed.Spec{Keys: keys, Placing: len(keys), NewValues: func() dense.Store {
+	spec := state.Spec{Keys: keys, Placing: len(keys), NewValues: func() dense.Store {
 		s.heads.rowLists, s.overflows = newRowLists(s.Columns), &overflows{}
 		both := headValues{Counted: s.heads.rowLists, Stores: &dense.Stores{}}
 		both.Add(s.heads.rowLists)
@@ -51,26 +50,26 @@ func newSide(env arrowexec.Env, keys []arrow.DataType, options Side, first int) 
 		return both
 	}}
 	if s.Expires {
-		spec.Grain = keyed.ExpiryGrain
+		spec.Grain = state.ExpiryGrain
 	}
-	s.heads.table = opstate.NewTable(env, spec)
+	s.heads.table = env.NewTable(spec)
 	spec.Keys, spec.NewValues = append(slices.Clip(keys), arrow.PrimitiveTypes.Int64), func() dense.Store {
 		s.pages.rowLists = newRowLists(s.Columns)
 		return s.pages.rowLists
 	}
-	s.pages.table = opstate.NewTable(env, spec)
+	s.pages.table = env.NewTable(spec)
 	return s
 }
 
 type headValues struct {
 	*dense.Stores
-	keyed.Counted
+	state.Counted
 }
 
 // dueTimes returns when the watermark will have passed rows with the given times.
 func (s *side) dueTimes(a *kernels.Arena, times []int64) []int64 {
 	due := column.Scratch[int64](a, len(times))
-	earliest, latest := math.MinInt64+1-min(s.Lifetime, 0), keyed.Never-max(s.Lifetime, 0)
+	earliest, latest := math.MinInt64+1-min(s.Lifetime, 0), state.Never-max(s.Lifetime, 0)
 	for row, time := range times {
 		due[row] = min(max(time, earliest), latest) + s.Lifetime
 	}
@@ -206,7 +205,7 @@ func (s *side) unlinkDue(a *kernels.Arena, from *shelf, ids []int32, through int
 		gone, due = slots[:0], s.dueTimes(a, times)
 	}
 	for i, id := range ids {
-		list, next := rowList{}, int64(keyed.Never)
+		list, next := rowList{}, int64(state.Never)
 		for at := offsets[i]; due != nil && at < offsets[i+1]; at++ {
 			if due[at] <= through {
 				gone = append(gone, slots[at])

@@ -8,8 +8,6 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/kernels/gather"
 	"github.com/arrowstream/arrowstream/state"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // StreamOptions describe a join of two streams. Conditions and Keep number the
@@ -77,7 +75,7 @@ type input struct {
 }
 
 func (j input) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
-	return keyed.InStrides(j.own.arena, in, func(in arrowexec.Batch) error { return j.join(in, emit) },
+	return state.InStrides(j.own.arena, in, func(in arrowexec.Batch) error { return j.join(in, emit) },
 		j.own.heads.table, j.own.pages.table, j.other.heads.table, j.other.pages.table)
 }
 
@@ -183,7 +181,7 @@ func (j *Streams) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) e
 
 // Tables returns the left side's two tables, and then the right's.
 func (j *Streams) Tables() []*state.Table {
-	return opstate.Public(j.left.heads.table, j.left.pages.table, j.right.heads.table, j.right.pages.table)
+	return []*state.Table{j.left.heads.table, j.left.pages.table, j.right.heads.table, j.right.pages.table}
 }
 
 // TakeCounts returns the rows that were stored and evicted since the last call.

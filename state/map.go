@@ -11,7 +11,6 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/kernels/vector"
-	"github.com/arrowstream/arrowstream/state/keyed"
 )
 
 // MapOptions describe a Map. Types are those that package kernels takes.
@@ -29,7 +28,7 @@ type MapOptions struct {
 // columns that it is given, and what it returns belongs to the arena.
 type Map struct {
 	options MapOptions
-	table   *keyed.Table
+	table   *Table
 	// values are replaced whenever the table spills.
 	values []*dense.Values
 }
@@ -37,11 +36,11 @@ type Map struct {
 // NewMap returns an empty map.
 func (s *Store) NewMap(options MapOptions) *Map {
 	m := &Map{options: options}
-	spec := keyed.Spec{Keys: options.Keys, Placing: len(options.Keys), NewValues: m.newValues}
+	spec := Spec{Keys: options.Keys, Placing: len(options.Keys), NewValues: m.newValues}
 	if options.Expires {
-		spec.Grain = keyed.ExpiryGrain
+		spec.Grain = ExpiryGrain
 	}
-	m.table = (*keyed.Store)(s).NewTable(spec)
+	m.table = s.NewTable(spec)
 	return m
 }
 
@@ -57,7 +56,7 @@ func (m *Map) newValues() dense.Store {
 }
 
 // Table returns the table that holds the entries, to save or restore them.
-func (m *Map) Table() *Table { return (*Table)(m.table) }
+func (m *Map) Table() *Table { return m.table }
 
 // Set gives each row of keys that row of values. Of equal keys, the last wins.
 func (m *Map) Set(a *kernels.Arena, keys, values []arrow.Array) error {

@@ -1,36 +1,45 @@
-// Package state bounds, saves and restores what operators remember between micro-batches.
+// Package state holds what stateful operators remember between micro-batches.
 //
-// A stateful operator keeps all that in Tables, and a Map is such a table for an operator of
-// one's own. Tables share a Store and its one memory limit. Past it, cold entries move to
-// disk, and come back when their keys are asked for. That disk is scratch space: what must
-// outlive the process is what a Table saves.
+// An operator keeps its state in Tables. A table has a value and an expiry time for each key. It tracks which entries
+// changed and indexes them by expiry, so the cost of a micro-batch follows what it touches and not what is stored.
+// A Map is a simpler interface to a table, for an operator of one's own.
 //
-// A query of package arrowstream does all this by itself, in its checkpoint.
+// The tables of a query share a Store and its memory limit. Past the limit, cold entries spill to Pebble, and they are
+// loaded again when their keys are looked up. An entry is either in memory or on disk, never in both places.
+//
+// The Pebble database is scratch space that is deleted when the store closes. What must outlive the process is the blocks
+// that a table saves, which can be restored with any number of workers. A query of package arrowstream writes them
+// to its checkpoint by itself.
 package state
 
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
-
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // Options configure a Store. The zero value works.
 type Options struct {
-	// MemoryLimit is the bytes that all tables may take in memory together. Zero means DefaultMemoryLimit.
+	// MemoryLimit is the bytes that all tables and Pebble's buffers may take in memory together. Zero means DefaultMemoryLimit.
 	MemoryLimit int64
+	// Sharers, if set, returns how many stores currently divide MemoryLimit equally among them. Any goroutine may call it.
+	Sharers func() int
 	// SpillDir is where a folder for spilled state is made, if it is ever needed. Empty means the system's temporary folder.
 	SpillDir string
 	// Workers is how many goroutines may save or restore tables at once. Zero means one.
 	Workers int
+
+	// fs replaces the machine's file system in tests.
+	fs vfs.FS
 }
 
 // DefaultMemoryLimit returns half the memory that the machine, or this process's container, allows.
 func DefaultMemoryLimit() int64 { return halfOfMemory() }
 
-// Asking takes longer than a small query.
+// halfOfMemory is cached, because asking the system takes longer than running a small query.
 var halfOfMemory = sync.OnceValue(func() int64 {
 	const guess = 4 << 30
 	total, _ := memlimit.FromSystem()
@@ -41,18 +50,63 @@ var halfOfMemory = sync.OnceValue(func() int64 {
 })
 
 // A Store is what the tables of one query share. It is safe for concurrent use.
-type Store keyed.Store
+type Store struct {
+	options Options
+	codec   func() (*codec, error)
+	// resident is the bytes that the tables hold, as each last reported.
+	resident atomic.Int64
+	tables   atomic.Int64
+
+	mu   sync.Mutex
+	disk *disk // nil until something spills
+}
 
 // NewStore returns a store, which touches no disk until it must.
 func NewStore(options Options) *Store {
 	if options.MemoryLimit <= 0 {
 		options.MemoryLimit = DefaultMemoryLimit()
 	}
-	return (*Store)(keyed.NewStore(keyed.Options{MemoryLimit: options.MemoryLimit, Dir: options.SpillDir, Workers: options.Workers}))
+	return &Store{options: options, codec: sync.OnceValues(func() (*codec, error) { return newCodec(max(options.Workers, 1)) })}
 }
 
 // MemoryLimit returns the limit that is in force.
-func (s *Store) MemoryLimit() int64 { return (*keyed.Store)(s).MemoryLimit() }
+func (s *Store) MemoryLimit() int64 { return s.options.share() }
+
+func (o Options) share() int64 {
+	if o.Sharers == nil {
+		return o.MemoryLimit
+	}
+	return o.MemoryLimit / int64(max(o.Sharers(), 1))
+}
+
+// tableBudget is what the tables may hold together. The rest of the limit is for
+// Pebble, and for the moment in which a table that grows holds two copies of a slice.
+func (s *Store) tableBudget() int64 { return s.MemoryLimit() / 2 }
+
+// crowded reports whether a table that holds so many bytes should spill. Only
+// its own goroutine can make it, so an idle table keeps what it has, and a busy
+// one is always allowed half of an equal share.
+func (s *Store) crowded(bytes int64) bool {
+	return s.resident.Load() > s.tableBudget() && bytes >= s.tableBudget()/(2*s.tables.Load())
+}
+
+func (s *Store) openDisk() (*disk, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.disk != nil {
+		return s.disk, nil
+	}
+	var err error
+	s.disk, err = openDisk(s.options)
+	return s.disk, err
+}
 
 // Close removes the spilled state. No table may be in use.
-func (s *Store) Close() error { return (*keyed.Store)(s).Close() }
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.disk == nil {
+		return nil
+	}
+	return s.disk.close()
+}

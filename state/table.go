@@ -1,36 +1,260 @@
 package state
 
-import "github.com/arrowstream/arrowstream/state/keyed"
+import (
+	"math"
 
-// A Table is part of an operator's state. It is used between micro-batches, by the goroutine
-// that drives the operator, which must follow each micro-batch with Save, Snapshot or Settle.
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/kernels"
+	"github.com/arrowstream/arrowstream/kernels/dense"
+	"github.com/arrowstream/arrowstream/kernels/vector"
+)
+
+// Never is the expiry of an entry that is kept for good.
+const Never = math.MaxInt64
+
+// A Spec describes a table.
+type Spec struct {
+	// Keys are the types of a key's parts.
+	Keys []arrow.DataType
+	// Placing is how many leading parts of a key decide its key group.
+	Placing int
+	// NewValues returns an empty store for the entries' values. It is called at
+	// once, and again after each spill, when the last store is dropped to free its
+	// memory. Nil means that there are only keys.
+	NewValues func() dense.Store
+	// Grain is the width, in microseconds, of the spans by which entries are
+	// indexed for expiry. Zero means that entries never expire.
+	Grain int64
+	// Scratch means that the table is never saved, nor asked what changed.
+	Scratch bool
+	// Allocator backs the arrays that a Visit makes. Nil means the Go heap.
+	Allocator memory.Allocator
+	// VisitRows is the most entries in one call of a Visit. Zero means column.DefaultBatchRows.
+	VisitRows int
+}
+
+// Counted is a store of values that each hold several of what users think of as
+// rows of state, such as a key's sessions.
+type Counted interface {
+	// Rows returns the number of rows in all values.
+	Rows() int64
+}
+
+// A Table is one worker's share of an operator's state. One goroutine uses it,
+// and must end each micro-batch with Save, Snapshot or Settle.
 //
-// It is saved as compressed blocks, which every later release can restore. They
-// have no checksum, and do not say whose they are: whoever stores them adds both.
-type Table keyed.Table
+// Entries are named by ids, which index the values. Any method that returns an
+// error may spill, and so ends the life of all ids and of the store of values.
+type Table struct {
+	store *Store
+	spec  Spec
+	arena *kernels.Arena
+	types []arrow.DataType // of the columns that entries returns
+	resident
+	// reported is this table's part of the store's count of resident bytes.
+	reported int64
+	spilled  *spilled // nil until something spills
 
-// whole is all the key groups, since one operator is given all the keys.
-var whole = keyed.Share{Parts: 1}
+	// expired is the greatest time given to Expire.
+	expired int64
+	// tombstones are the keys of removed entries that a restore would not expire.
+	tombstones column.Buffer
+	stats      Stats
+}
 
-// Len returns the number of entries, those on disk included.
-func (t *Table) Len() int { return (*keyed.Table)(t).Len() }
+// resident is the part of a table that is in memory.
+type resident struct {
+	keys    *dense.KeyTable
+	values  dense.Store
+	changes changeLog
+	times   timeIndex
+}
+
+// A Visit is called with some entries at a time. What it makes in the arena is
+// freed when it returns. Of its own table, it may call only methods that return no error.
+type Visit func(a *kernels.Arena, ids []int32) error
+
+// Stats are a table's figures since its last Save.
+type Stats struct {
+	// Updated and Removed count entries.
+	Updated, Removed int64
+	// Gets counts the keys looked for on disk, and Puts the entries written there.
+	Gets, Puts         int64
+	GetNanos, PutNanos int64
+}
+
+// NewTable returns an empty table.
+func (s *Store) NewTable(spec Spec) *Table {
+	if spec.NewValues == nil {
+		spec.NewValues = func() dense.Store { return &dense.Stores{} }
+	}
+	if spec.Allocator == nil {
+		spec.Allocator = memory.DefaultAllocator
+	}
+	if spec.VisitRows <= 0 {
+		spec.VisitRows = column.DefaultBatchRows
+	}
+	s.tables.Add(1)
+	t := &Table{store: s, spec: spec, arena: kernels.NewArena(spec.Allocator), expired: math.MinInt64}
+	t.renew()
+	for _, col := range t.entries(column.Heap(), nil).Columns {
+		t.types = append(t.types, col.DataType())
+	}
+	return t
+}
+
+func (t *Table) renew() {
+	t.resident = resident{keys: dense.NewKeyTable(t.spec.Keys), values: t.spec.NewValues(), times: timeIndex{grain: t.spec.Grain}}
+}
+
+// Len returns the number of entries.
+func (t *Table) Len() int {
+	if t.spilled == nil {
+		return t.keys.Len()
+	}
+	return t.keys.Len() + t.spilled.entries
+}
+
+// Rows is like Len, but counts as the values do if they are Counted.
+func (t *Table) Rows() int64 {
+	if t.spilled == nil {
+		return t.residentRows()
+	}
+	return t.residentRows() + t.spilled.rows
+}
+
+func (t *Table) residentRows() int64 {
+	if counted, ok := t.values.(Counted); ok {
+		return counted.Rows()
+	}
+	return int64(t.keys.Len())
+}
 
 // Bytes estimates the memory held.
-func (t *Table) Bytes() int64 { return (*keyed.Table)(t).Bytes() }
-
-// Save lends write the blocks that hold what this micro-batch has changed. Its cost does not grow with the rest.
-func (t *Table) Save(write func(block []byte) error) error {
-	return (*keyed.Table)(t).Save(whole, false, write)
+func (t *Table) Bytes() int64 {
+	if t.spilled == nil {
+		return t.residentBytes()
+	}
+	return t.residentBytes() + t.spilled.bytes()
 }
 
-// Snapshot lends write the blocks that hold everything, after which no earlier block is needed.
-func (t *Table) Snapshot(write func(block []byte) error) error {
-	return (*keyed.Table)(t).Save(whole, true, write)
+func (t *Table) residentBytes() int64 {
+	return t.keys.Bytes() + t.values.Bytes() + t.changes.bytes() + t.times.bytes()
 }
 
-// Settle ends a micro-batch without saving it. Only a Snapshot can be restored after that.
-func (t *Table) Settle() error { return (*keyed.Table)(t).Settle() }
+// Stats returns the figures since the last Save.
+func (t *Table) Stats() Stats { return t.stats }
 
-// Restore applies a block to the same table of a new operator, made with the same options.
-// Blocks must come in the order in which they were saved, from the first or from a Snapshot.
-func (t *Table) Restore(block []byte) error { return (*keyed.Table)(t).Restore(whole, block) }
+// Insert returns the id of each of the n rows of keys, and the rows that were
+// the first of a new key. A new entry is empty, counts as changed and never expires.
+func (t *Table) Insert(a *kernels.Arena, keys []arrow.Array, n int) (ids, added []int32, err error) {
+	if err := t.relieve(); err != nil {
+		return nil, nil, err
+	}
+	if ids, added, err = t.insert(a, keys, n); err != nil {
+		return nil, nil, err
+	}
+	fresh := vector.Pick(a, ids, added)
+	t.Touch(fresh)
+	t.changes.flag(fresh, unsaved)
+	return ids, added, nil
+}
+
+// insert gives keys ids, and brings in those that are on disk.
+func (t *Table) insert(a *kernels.Arena, keys []arrow.Array, n int) (ids, added []int32, err error) {
+	ids, added = t.insertResident(a, keys, n)
+	if t.spilled != nil {
+		added, err = t.fetch(a, keys, ids, added)
+	}
+	return ids, added, err
+}
+
+func (t *Table) insertResident(a *kernels.Arena, keys []arrow.Array, n int) (ids, added []int32) {
+	ids, added = t.keys.Insert(a, keys, n)
+	t.values.Grow(t.keys.Span())
+	t.changes.grow(t.keys.Span())
+	t.times.grow(t.keys.Span())
+	return ids, added
+}
+
+// Find returns the id of each of the n rows of keys, or dense.NoID.
+func (t *Table) Find(a *kernels.Arena, keys []arrow.Array, n int) ([]int32, error) {
+	if err := t.relieve(); err != nil {
+		return nil, err
+	}
+	if t.spilled != nil && t.spilled.entries > 0 {
+		ids, absent, err := t.insert(a, keys, n)
+		if err != nil {
+			return nil, err
+		}
+		t.remove(vector.Pick(a, ids, absent))
+	}
+	return t.keys.Find(a, keys, n), nil
+}
+
+// Keys returns the keys of ids.
+func (t *Table) Keys(a *kernels.Arena, ids []int32) []arrow.Array { return t.keys.Keys(a, ids) }
+
+// Values returns the state of ids.
+func (t *Table) Values(a *kernels.Arena, ids []int32) []arrow.Array { return t.values.State(a, ids) }
+
+// Touch records that the values of ids have changed.
+func (t *Table) Touch(ids []int32) { t.stats.Updated += int64(t.changes.mark(ids)) }
+
+// Expiry returns when an entry expires.
+func (t *Table) Expiry(id int32) int64 { return t.times.due[id] }
+
+// PrefetchExpiries speeds up the calls of Expiry and Schedule that soon follow.
+func (t *Table) PrefetchExpiries(ids []int32) { vector.Prefetch(t.times.due, ids) }
+
+// Schedule sets when an entry expires. The entry must also be touched. Each move
+// to another grain of time leaves four bytes behind until that time has passed,
+// so an entry that is often extended does better to be rescheduled when it falls due.
+func (t *Table) Schedule(id int32, at int64) {
+	if flags := &t.changes.flags[id]; at < t.times.due[id] && *flags&unsaved == 0 {
+		*flags |= hastened
+	}
+	t.times.schedule(id, at)
+}
+
+// remove takes entries out of memory.
+func (t *Table) remove(ids []int32) {
+	t.keys.Remove(ids)
+	t.values.Reset(ids)
+	t.changes.forget(ids)
+	t.times.forget(ids)
+}
+
+// entries returns whole entries: the key, the expiry if the table has them, and the value.
+func (t *Table) entries(a *kernels.Arena, ids []int32) column.Batch {
+	columns := t.keys.Keys(a, ids)
+	if t.spec.Grain != 0 {
+		due, expiries := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, len(ids), nil)
+		for i, id := range ids {
+			due[i] = t.times.due[id]
+		}
+		columns = append(columns, expiries)
+	}
+	return column.Batch{Columns: append(columns, t.values.State(a, ids)...), Rows: len(ids)}
+}
+
+// fill is the inverse of entries, for ids that are empty and already have the keys.
+func (t *Table) fill(a *kernels.Arena, ids []int32, entries column.Batch) error {
+	values := entries.Columns[len(t.spec.Keys):]
+	if t.spec.Grain != 0 {
+		for i, at := range column.Values[int64](values[0]) {
+			t.times.schedule(ids[i], at)
+		}
+		values = values[1:]
+	}
+	return t.values.Merge(a, ids, values)
+}
+
+// place puts entries in memory whose keys are not there.
+func (t *Table) place(a *kernels.Arena, entries column.Batch) ([]int32, error) {
+	ids, _ := t.insertResident(a, entries.Columns[:len(t.spec.Keys)], entries.Rows)
+	return ids, t.fill(a, ids, entries)
+}

@@ -9,8 +9,6 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/kernels/vector"
 	"github.com/arrowstream/arrowstream/state"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // SessionOptions describe an aggregation by session. Each row brings an interval, and
@@ -38,8 +36,8 @@ type SessionOptions struct {
 // NewSessions returns an aggregation by session over the keys that one worker owns.
 func NewSessions(env arrowexec.Env, options SessionOptions) arrowexec.Stateful {
 	s := &sessions{SessionOptions: options, env: env, arena: env.NewArena()}
-	s.table = opstate.NewTable(env, keyed.Spec{
-		Keys: options.Keys, Placing: len(options.Keys), Grain: keyed.ExpiryGrain, Scratch: options.Scratch,
+	s.table = env.NewTable(state.Spec{
+		Keys: options.Keys, Placing: len(options.Keys), Grain: state.ExpiryGrain, Scratch: options.Scratch,
 		NewValues: func() dense.Store {
 			s.lists = newSessionLists(options.Measures, options.Ordered)
 			return s.lists
@@ -58,14 +56,14 @@ type sessions struct {
 	SessionOptions
 	env   arrowexec.Env
 	arena *kernels.Arena
-	table *keyed.Table
+	table *state.Table
 	lists *sessionLists // the table's values
 
 	updated, removed int64
 }
 
 func (s *sessions) Push(in arrowexec.Batch, _ arrowexec.Emit) error {
-	return keyed.InStrides(s.arena, in, s.fold, s.table)
+	return state.InStrides(s.arena, in, s.fold, s.table)
 }
 
 func (s *sessions) fold(in arrowexec.Batch) error {
@@ -149,7 +147,7 @@ func (s *sessions) reschedule(keys []int32) {
 		if s.lists.byKey[key].length == 0 {
 			continue
 		}
-		due := int64(keyed.Never)
+		due := int64(state.Never)
 		if !s.Complete {
 			due = s.lists.all[s.lists.byKey[key].oldest].end
 		}
@@ -176,7 +174,7 @@ func (s *sessions) emit(a *kernels.Arena, ids, owners []int32, emit arrowexec.Em
 	})
 }
 
-func (s *sessions) Tables() []*state.Table { return opstate.Public(s.table) }
+func (s *sessions) Tables() []*state.Table { return []*state.Table{s.table} }
 
 // TakeCounts returns the sessions written and those evicted since the last call.
 func (s *sessions) TakeCounts() (updated, removed int64) {

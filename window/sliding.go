@@ -11,8 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/kernels/gather"
 	"github.com/arrowstream/arrowstream/kernels/vector"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // ByPane returns the aggregation by pane that serves one by window,
@@ -52,7 +51,7 @@ func NewAggregate(env arrowexec.Env, w Fixed, panes arrowexec.AggregateOptions) 
 		merged: newGroups(env, arrowexec.AggregateOptions{Keys: keys, Measures: measures, Partial: true, Scratch: true}),
 	}
 	if panes.Output == arrowexec.ChangedGroups {
-		s.touched, s.wanted = newGroups(env, marks), opstate.NewTable(env, keyed.Spec{Keys: keys, Scratch: true})
+		s.touched, s.wanted = newGroups(env, marks), env.NewTable(state.Spec{Keys: keys, Scratch: true})
 	}
 	return s
 }
@@ -60,12 +59,12 @@ func NewAggregate(env arrowexec.Env, w Fixed, panes arrowexec.AggregateOptions) 
 // groups are an aggregation, with its one table.
 type groups struct {
 	arrowexec.Stateful
-	table *keyed.Table
+	table *state.Table
 }
 
 func newGroups(env arrowexec.Env, options arrowexec.AggregateOptions) *groups {
 	aggregate := arrowexec.NewAggregate(env, options)
-	return &groups{aggregate, opstate.Tables(aggregate)[0]}
+	return &groups{aggregate, aggregate.Tables()[0]}
 }
 
 // A sliding aggregation names windows by their ends, and panes by their expiry:
@@ -80,7 +79,7 @@ type sliding struct {
 	// In update mode, touched holds the panes that had rows in this micro-batch,
 	// and wanted the keys that had rows in one window.
 	touched *groups
-	wanted  *keyed.Table
+	wanted  *state.Table
 }
 
 func (s *sliding) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
@@ -96,13 +95,13 @@ func (s *sliding) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 func (s *sliding) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) error {
 	switch s.grouping.Output {
 	case arrowexec.AllGroups:
-		return s.emitWindows(s.table, arrowexec.NoTime, keyed.Never, emit)
+		return s.emitWindows(s.table, arrowexec.NoTime, state.Never, emit)
 	case arrowexec.ExpiredGroups:
 		if err := s.emitWindows(s.table, watermark.Late, watermark.Current, emit); err != nil {
 			return err
 		}
 	case arrowexec.ChangedGroups:
-		if err := s.emitWindows(s.touched.table, watermark.Late, keyed.Never, emit); err != nil {
+		if err := s.emitWindows(s.touched.table, watermark.Late, state.Never, emit); err != nil {
 			return err
 		}
 		if err := s.touched.table.Clear(); err != nil {
@@ -113,11 +112,11 @@ func (s *sliding) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) e
 }
 
 // emitWindows emits the windows that end after one time and by another, and hold a pane of the table.
-func (s *sliding) emitWindows(panes *keyed.Table, after, through int64, emit arrowexec.Emit) error {
+func (s *sliding) emitWindows(panes *state.Table, after, through int64, emit arrowexec.Emit) error {
 	w := s.window
 	for after < through {
 		pane, err := panes.Earliest(after + 1)
-		if err != nil || pane == keyed.Never {
+		if err != nil || pane == state.Never {
 			return err
 		}
 		end := pane - (w.Size-1)/w.Slide*w.Slide // of the pane's first window
@@ -165,8 +164,8 @@ func (s *sliding) merge(end int64) error {
 }
 
 // scan visits all that a table of panes holds of one window.
-func (s *sliding) scan(panes *keyed.Table, end int64, visit part) error {
-	read := func(head bool) keyed.Visit {
+func (s *sliding) scan(panes *state.Table, end int64, visit part) error {
+	read := func(head bool) state.Visit {
 		return func(a *kernels.Arena, ids []int32) error { return s.read(a, panes, ids, head, visit) }
 	}
 	cut := end + s.window.Size - s.window.head()
@@ -194,7 +193,7 @@ func (s *sliding) lookUp(a *kernels.Arena, keys []arrow.Array, rows int, end int
 }
 
 // read visits whole panes, or those of their heads that have rows.
-func (s *sliding) read(a *kernels.Arena, panes *keyed.Table, ids []int32, head bool, visit part) error {
+func (s *sliding) read(a *kernels.Arena, panes *state.Table, ids []int32, head bool, visit part) error {
 	states := panes.Values(a, ids)
 	if head {
 		ids = vector.Pick(a, ids, kernels.Select(a, states[len(states)-1]))

@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/kernels/gather"
 	"github.com/arrowstream/arrowstream/kernels/vector"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // queueLength bounds the batches that wait for one receiver.
@@ -30,7 +30,7 @@ func New(receivers int) *Exchange {
 // Sender returns the function by which one goroutine sends rows, placed by the
 // key columns. It waits while a queue is full, or until ctx ends.
 func (x *Exchange) Sender(ctx context.Context, env arrowexec.Env, keys []int) arrowexec.Emit {
-	var router keyed.Router
+	var router state.Router
 	a := env.NewArena()
 	return func(in arrowexec.Batch) error {
 		defer a.Reset()
@@ -46,7 +46,7 @@ func (x *Exchange) Sender(ctx context.Context, env arrowexec.Env, keys []int) ar
 	}
 }
 
-func (x *Exchange) route(a *kernels.Arena, router *keyed.Router, in arrowexec.Batch, keys []int) [][]int32 {
+func (x *Exchange) route(a *kernels.Arena, router *state.Router, in arrowexec.Batch, keys []int) [][]int32 {
 	if len(x.queues) == 1 {
 		return [][]int32{vector.Sequence(a, 0, in.Rows)}
 	}

@@ -9,8 +9,6 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/state"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // A Limit passes on a range of the rows of each micro-batch. It must be the only worker's.
@@ -48,7 +46,7 @@ func (l *Limit) EndBatch(arrowexec.Watermark, arrowexec.Emit) error {
 // NewStream returns an operator that passes on the first count rows of all micro-batches together.
 func NewStream(env arrowexec.Env, count int64) arrowexec.Stateful {
 	l := &streamLimit{arena: env.NewArena(), count: count}
-	l.table = opstate.NewTable(env, keyed.Spec{NewValues: func() dense.Store {
+	l.table = env.NewTable(state.Spec{NewValues: func() dense.Store {
 		l.passed = dense.NewCount()
 		return l.passed
 	}})
@@ -60,7 +58,7 @@ type streamLimit struct {
 	arena  *kernels.Arena
 	count  int64
 	passed dense.Accumulator
-	table  *keyed.Table
+	table  *state.Table
 }
 
 func (l *streamLimit) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
@@ -88,4 +86,4 @@ func (l *streamLimit) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 
 func (*streamLimit) EndBatch(arrowexec.Watermark, arrowexec.Emit) error { return nil }
 
-func (l *streamLimit) Tables() []*state.Table { return opstate.Public(l.table) }
+func (l *streamLimit) Tables() []*state.Table { return []*state.Table{l.table} }

@@ -15,8 +15,6 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/state"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 type operator[K, R, S, O any] struct {
@@ -30,7 +28,7 @@ type operator[K, R, S, O any] struct {
 	moment Moment
 
 	// waiting holds two lists for each key of the micro-batch: its rows, and its initial state.
-	waiting *keyed.Table
+	waiting *state.Table
 	lists   [2]dense.Accumulator
 	shelves []*shelf // by variable
 	// fired is the time through which timers fire in this micro-batch.
@@ -43,7 +41,7 @@ func newOperator[K, R, S, O any](b *bound[K, R, S, O], keys []types.Field, env a
 	for _, key := range keys {
 		keyTypes = append(keyTypes, key.Type.Arrow())
 	}
-	o.waiting = opstate.NewTable(env, keyed.Spec{Keys: keyTypes, Scratch: true, NewValues: func() dense.Store {
+	o.waiting = env.NewTable(state.Spec{Keys: keyTypes, Scratch: true, NewValues: func() dense.Store {
 		both := &dense.Stores{}
 		for i, c := range []columns{b.row, b.initial} {
 			o.lists[i] = dense.NewCollect(arrow.ListOf(c.structType()))
@@ -78,7 +76,7 @@ func (o *operator[K, R, S, O]) Initial() arrowexec.Operator {
 
 func (o *operator[K, R, S, O]) hold(in arrowexec.Batch, list int, of columns) error {
 	a := o.arena
-	return keyed.InStrides(a, in, func(in arrowexec.Batch) error {
+	return state.InStrides(a, in, func(in arrowexec.Batch) error {
 		ids, _, err := o.waiting.Insert(a, in.Columns[:o.width], in.Rows)
 		if err != nil {
 			return err
@@ -102,7 +100,7 @@ func (o *operator[K, R, S, O]) EndBatch(watermark arrowexec.Watermark, emit arro
 	}
 	err := o.waiting.All(func(a *kernels.Arena, ids []int32) error {
 		waiting := arrowexec.Batch{Columns: append(o.waiting.Keys(a, ids), o.waiting.Values(a, ids)...), Rows: len(ids)}
-		return keyed.InStrides(o.arena, waiting, func(part arrowexec.Batch) error { return o.callWithRows(part, emit) }, o.tables()...)
+		return state.InStrides(o.arena, waiting, func(part arrowexec.Batch) error { return o.callWithRows(part, emit) }, o.tables()...)
 	})
 	if err != nil {
 		return err
@@ -117,7 +115,7 @@ func (o *operator[K, R, S, O]) EndBatch(watermark arrowexec.Watermark, emit arro
 	timers := o.shelves[last].table
 	return timers.Expire(o.fired, func(a *kernels.Arena, ids []int32) error {
 		due := arrowexec.Batch{Columns: timers.Keys(a, ids), Rows: len(ids)}
-		return keyed.InStrides(o.arena, due, func(part arrowexec.Batch) error {
+		return state.InStrides(o.arena, due, func(part arrowexec.Batch) error {
 			these := ids[:part.Rows]
 			ids = ids[part.Rows:]
 			return o.callWithTimers(part, these, emit)
@@ -234,9 +232,9 @@ func (o *operator[K, R, S, O]) call(r round[K, S], timers []int32, emit arrowexe
 	return nil
 }
 
-func (o *operator[K, R, S, O]) Tables() []*state.Table { return opstate.Public(o.tables()...) }
+func (o *operator[K, R, S, O]) Tables() []*state.Table { return o.tables() }
 
-func (o *operator[K, R, S, O]) tables() (tables []*keyed.Table) {
+func (o *operator[K, R, S, O]) tables() (tables []*state.Table) {
 	for _, s := range o.shelves {
 		tables = append(tables, s.table)
 	}

@@ -12,15 +12,14 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/kernels/gather"
 	"github.com/arrowstream/arrowstream/kernels/vector"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // A shelf is the table of one variable.
 type shelf struct {
 	variable
 	isTimers bool
-	table    *keyed.Table
+	table    *state.Table
 	values   *dense.Values
 }
 
@@ -31,7 +30,7 @@ func (uncounted) Rows() int64 { return 0 }
 
 func newShelf(env arrowexec.Env, v variable, keys []arrow.DataType, scratch, isTimers bool) *shelf {
 	s := &shelf{variable: v, isTimers: isTimers}
-	s.table = opstate.NewTable(env, keyed.Spec{Keys: keys, Placing: len(keys), Grain: keyed.ExpiryGrain, Scratch: scratch, NewValues: func() dense.Store {
+	s.table = env.NewTable(state.Spec{Keys: keys, Placing: len(keys), Grain: state.ExpiryGrain, Scratch: scratch, NewValues: func() dense.Store {
 		s.values = dense.NewValues(v.shape.SQL.Arrow())
 		if isTimers {
 			return uncounted{s.values}
@@ -45,7 +44,7 @@ func (v variable) cellOf(state unsafe.Pointer) *Cell { return (*Cell)(unsafe.Add
 
 // load fills the variable in each of states from the entry beside it in ids.
 func (s *shelf) load(a *kernels.Arena, ids []int32, states typed.Addresses, moment *Moment) error {
-	expiry := int64(keyed.Never)
+	expiry := int64(state.Never)
 	if s.ttl > 0 {
 		expiry = moment.Clock + s.ttl
 	}

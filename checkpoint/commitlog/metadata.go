@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/kernels"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 const (
@@ -30,7 +30,7 @@ type metadata struct {
 }
 
 func newMetadata(queryID string) metadata {
-	return metadata{QueryID: queryID, KeyGroups: keyed.KeyGroups, Hash: kernels.HashName}
+	return metadata{QueryID: queryID, KeyGroups: state.KeyGroups, Hash: kernels.HashName}
 }
 
 var errCutShort = errors.New("a backup or a restore to this folder was cut short, or is still going on")

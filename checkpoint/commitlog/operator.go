@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/arrowstream/arrowstream/internal/base/types"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // The kinds of Operator.
@@ -160,7 +160,7 @@ func (w *Window) String() string {
 }
 
 // Layout returns the types with which the table's blocks are read.
-func (t Table) Layout() (layout keyed.Layout, err error) {
+func (t Table) Layout() (layout state.Layout, err error) {
 	layout.Expires = t.Expires
 	for i, c := range slices.Concat(t.Keys, t.Values) {
 		parsed, err := types.Parse(c.Type)

@@ -18,7 +18,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/serve/kafkagroup"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/console"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // flags are what run, sql and explain are told.
@@ -85,8 +85,8 @@ func (f *flags) addRunning(command *cobra.Command) {
 	set.Func("progress", "append a line of progress JSON to `file` for each batch", path(&f.progress))
 	f.addUI(command)
 	set.Func("workers", "`number` of workers (default: the cores)", func(text string) (err error) {
-		if f.workers, err = strconv.Atoi(text); err != nil || f.workers < 1 || f.workers > keyed.KeyGroups {
-			return fmt.Errorf("give a number from 1 to %d", keyed.KeyGroups)
+		if f.workers, err = strconv.Atoi(text); err != nil || f.workers < 1 || f.workers > state.KeyGroups {
+			return fmt.Errorf("give a number from 1 to %d", state.KeyGroups)
 		}
 		return nil
 	})

@@ -16,7 +16,6 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/state"
-	"github.com/arrowstream/arrowstream/state/keyed"
 )
 
 // An assembly is the programs of a query's outputs, and all that they share.
@@ -66,8 +65,7 @@ func newAssembly(job Job) *assembly {
 }
 
 func newStore(s Settings) *state.Store {
-	memory := cmp.Or(s.Memory, state.DefaultMemoryLimit())
-	return (*state.Store)(keyed.NewStore(keyed.Options{MemoryLimit: memory, Sharers: s.MemorySharers, Dir: s.SpillDir, Workers: s.Workers}))
+	return state.NewStore(state.Options{MemoryLimit: s.Memory, Sharers: s.MemorySharers, SpillDir: s.SpillDir, Workers: s.Workers})
 }
 
 // assemble builds the programs of a prepared job.

@@ -15,7 +15,6 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/join"
-	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // A joinInput is one side of a join of two streams.
@@ -116,7 +115,7 @@ func (e joinEnd) EndBatch(watermark arrowexec.Watermark, _ arrowexec.Emit) error
 func leftIsHeavy(joins []*join.Streams) bool {
 	var rows [2]int64
 	for _, j := range joins {
-		for i, table := range opstate.Tables(joinStep{Streams: j}) {
+		for i, table := range j.Tables() {
 			rows[sideOf(i)] += table.Rows()
 		}
 	}

@@ -17,7 +17,6 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/kernels/dense"
 	"github.com/arrowstream/arrowstream/sinks"
-	"github.com/arrowstream/arrowstream/state/opstate"
 )
 
 // This file describes each kind of stateful step for the checkpoint. The
@@ -34,7 +33,7 @@ var accumulatorParts = map[string][]string{
 
 // addTable describes the next of op's tables, whose columns get their types from it.
 func (op *operator) addTable(name string, keys, values []commitlog.Column) {
-	layout := opstate.Tables(op.parts[0])[len(op.Tables)].Layout()
+	layout := op.parts[0].Tables()[len(op.Tables)].Layout()
 	typed := func(columns []commitlog.Column, dts []arrow.DataType) []commitlog.Column {
 		if len(columns) != len(dts) {
 			panic("stream: the description of " + op.Name + " does not match its table")

@@ -9,7 +9,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 	"github.com/arrowstream/arrowstream/sinks"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // A fit says whether a step can take over a stored one's state, and how.
@@ -25,7 +25,7 @@ type fit struct {
 	// difference is the first reason why it cannot, with Spark's condition and the way out.
 	difference, condition, hint string
 	// edits has, for each table, how to convert its blocks, or nil if they are as they should be.
-	edits []*keyed.Edit
+	edits []*state.Edit
 	// drops means that a stored table has no heir.
 	drops bool
 	notes []note

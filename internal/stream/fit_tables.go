@@ -10,8 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/kernels"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // A recipe makes a column out of one that is stored, or for a negative index out of any column as long.
@@ -30,7 +29,7 @@ func (f *fit) storedTable(t int) (commitlog.Table, bool) {
 }
 
 // table returns the edit of a table, or nil if it needs none.
-func (f *fit) table(t int) *keyed.Edit {
+func (f *fit) table(t int) *state.Edit {
 	now := f.op.Tables[t]
 	then, found := f.storedTable(t)
 	if !found {
@@ -45,7 +44,7 @@ func (f *fit) table(t int) *keyed.Edit {
 		f.refuse(valuesDiffer, "%v", err)
 		return nil
 	}
-	layout := opstate.Tables(f.op.parts[0])[t].Layout()
+	layout := f.op.parts[0].Tables()[t].Layout()
 	recipes, firstValue := f.keys(now.Keys, then.Keys, layout.Keys, former.Keys), len(then.Keys)
 	if then.Expires {
 		firstValue++
@@ -72,7 +71,7 @@ func (f *fit) table(t int) *keyed.Edit {
 	if f.difference != "" {
 		return nil
 	}
-	return &keyed.Edit{Former: former, Convert: func(a *kernels.Arena, stored column.Batch, columns int) (out column.Batch, err error) {
+	return &state.Edit{Former: former, Convert: func(a *kernels.Arena, stored column.Batch, columns int) (out column.Batch, err error) {
 		out = column.Batch{Columns: make([]arrow.Array, columns), Rows: stored.Rows}
 		for i, r := range recipes[:columns] {
 			var from arrow.Array
@@ -162,7 +161,7 @@ func (f *fit) expiry(now, then commitlog.Table, keys []recipe) recipe {
 		for row, t := range column.Values[int64](key) {
 			due[row] = t
 			if valid.Null(row) {
-				due[row] = keyed.Never
+				due[row] = state.Never
 			}
 		}
 		return expiries, nil
@@ -170,7 +169,7 @@ func (f *fit) expiry(now, then commitlog.Table, keys []recipe) recipe {
 }
 
 // value returns the recipe of value i in table t, whose index counts from the first stored value.
-func (f *fit) value(t, i int, then commitlog.Table, dt arrow.DataType, former keyed.Layout) recipe {
+func (f *fit) value(t, i int, then commitlog.Table, dt arrow.DataType, former state.Layout) recipe {
 	c, to, stored := f.op.Tables[t].Values[i], sqlType(dt), then.Values
 	found := f.find(c, stored)
 	switch {

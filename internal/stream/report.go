@@ -8,14 +8,13 @@ import (
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sources"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
+	"github.com/arrowstream/arrowstream/state"
 	"github.com/arrowstream/arrowstream/window/eventtime"
 )
 
 // stateReports returns each operator's figures for the batch that has just run.
 func (r *runner) stateReports() ([]progress.StateOperator, error) {
-	disk, err := (*keyed.Store)(r.env.State).DiskMetrics()
+	disk, err := r.env.State.DiskMetrics()
 	before := r.disk
 	r.disk = disk
 	reports := make([]progress.StateOperator, len(r.operators))
@@ -35,12 +34,12 @@ type rowCounter interface {
 }
 
 // report takes Pebble's figures before and after the batch, which all operators share.
-func (op *operator) report(before, after keyed.DiskMetrics) progress.StateOperator {
+func (op *operator) report(before, after state.DiskMetrics) progress.StateOperator {
 	r := progress.StateOperator{OperatorName: op.sparkName, NumShufflePartitions: len(op.parts)}
 	var gets, puts, getNanos, putNanos int64
 	for _, part := range op.parts {
 		var updated, removed int64
-		for _, table := range opstate.Tables(part) {
+		for _, table := range part.Tables() {
 			stats := table.Stats()
 			r.NumRowsTotal += table.Rows()
 			updated, removed = updated+stats.Updated, removed+stats.Removed
@@ -114,7 +113,7 @@ func (r *runner) restoredReport() progress.Report {
 		watermarks[p.key] = r.last.Output(p.key).NextWatermark
 	}
 	report := progress.Report{BatchID: r.last.Batch, Timestamp: timeAt(r.last.Clock), EventTime: r.eventTime(watermarks, eventtime.Times{})}
-	disk, _ := (*keyed.Store)(r.env.State).DiskMetrics() // the first batch reports a failure
+	disk, _ := r.env.State.DiskMetrics() // the first batch reports a failure
 	for _, op := range r.operators {
 		state := progress.StateOperator{OperatorName: op.sparkName, NumShufflePartitions: len(op.parts)}
 		state.CustomMetrics = map[string]int64{"pebbleBytesOnDisk": disk.Bytes}

@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/origin"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 	"github.com/arrowstream/arrowstream/progress"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 	"github.com/arrowstream/arrowstream/window/eventtime"
 )
 
@@ -24,7 +24,7 @@ type runner struct {
 
 	log *commitlog.Log
 	// disk is Pebble's figures after the last batch.
-	disk keyed.DiskMetrics
+	disk state.DiskMetrics
 	// last is the latest batch that was computed, or stands for batch -1.
 	last      *commitlog.Commit
 	commits   commits

@@ -5,8 +5,7 @@ import (
 	"errors"
 
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // A checkpoint's weight is what restoring it costs, counted in entries. See BenchmarkManyBatches.
@@ -73,10 +72,10 @@ func (r *runner) mergeIfDue(ctx context.Context, commit *commitlog.Commit) {
 	s.running = m
 	m.task = launch(ctx, func(ctx context.Context) (err error) {
 		// A store of its own keeps the merge from pushing the query's state out of memory.
-		store := keyed.NewStore(keyed.Options{MemoryLimit: max(r.env.State.MemoryLimit()/4, 1), Dir: r.job.settings().SpillDir})
+		store := state.NewStore(state.Options{MemoryLimit: max(r.env.State.MemoryLimit()/4, 1), SpillDir: r.job.settings().SpillDir})
 		defer func() { err = errors.Join(err, store.Close()) }()
 		m.result, err = r.log.Merge(ctx, commit, func(write commitlog.Apply) commitlog.Merger {
-			all := keyed.Mergers{Context: ctx, ByTable: map[string]*keyed.Merger{}}
+			all := state.Mergers{Context: ctx, ByTable: map[string]*state.Merger{}}
 			for name, table := range tables {
 				all.ByTable[name] = store.NewMerger(table, func(block []byte) error { return write(name, block) })
 			}
@@ -86,10 +85,10 @@ func (r *runner) mergeIfDue(ctx context.Context, commit *commitlog.Commit) {
 	})
 }
 
-func (a *assembly) tablesByName() map[string]*keyed.Table {
-	tables := map[string]*keyed.Table{}
+func (a *assembly) tablesByName() map[string]*state.Table {
+	tables := map[string]*state.Table{}
 	for _, op := range a.operators {
-		for i, table := range opstate.Tables(op.parts[0]) {
+		for i, table := range op.parts[0].Tables() {
 			tables[op.BlockName(i)] = table
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // Start recovers what the checkpoint holds, and runs the job in the background until it or ctx ends.
@@ -25,7 +25,7 @@ func Start(ctx context.Context, job Job) (q *Query, err error) {
 			return nil, err
 		}
 	}
-	keyed.SweepSpills(keyed.Options{Dir: job.settings().SpillDir})
+	state.SweepSpills(state.Options{SpillDir: job.settings().SpillDir})
 	s := &supervisor{job: job, query: newQuery(newID(), newID())}
 	s.query.secrets = job.settings().Secrets
 	r, err := s.open(ctx, false)

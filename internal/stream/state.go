@@ -15,8 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/progress"
-	"github.com/arrowstream/arrowstream/state/keyed"
-	"github.com/arrowstream/arrowstream/state/opstate"
+	"github.com/arrowstream/arrowstream/state"
 	"github.com/arrowstream/arrowstream/window"
 )
 
@@ -31,7 +30,7 @@ type operator struct {
 	sparkName string
 	// empty holds a new aggregate's state for each value of its table, and edits how to restore each table after an edit.
 	empty []arrow.Array
-	edits []*keyed.Edit
+	edits []*state.Edit
 	// sideKeys are the meanings of a join's keys on each side.
 	sideKeys [2][]commitlog.Meaning
 	// drops means that the checkpoint has a table of its that is no longer wanted.
@@ -81,14 +80,14 @@ func (p *program) lastSteps(n plan.Node) (steps []*operator) {
 }
 
 // tables returns the tables of all parts.
-func (op *operator) tables() (all []*keyed.Table) {
+func (op *operator) tables() (all []*state.Table) {
 	for _, part := range op.parts {
-		all = append(all, opstate.Tables(part)...)
+		all = append(all, part.Tables()...)
 	}
 	return all
 }
 
-func (op *operator) share(part int) keyed.Share { return keyed.Share{Part: part, Parts: len(op.parts)} }
+func (op *operator) share(part int) state.Share { return state.Share{Part: part, Parts: len(op.parts)} }
 
 // description names the steps upstream only now, as a checkpoint may have renamed them.
 func (op *operator) description() commitlog.Operator {
@@ -113,15 +112,15 @@ func (a *assembly) descriptions() (descriptions []commitlog.Operator) {
 // isEdited reports whether any table's blocks are now laid out otherwise than in the checkpoint.
 func (a *assembly) isEdited() bool {
 	return a.drops || slices.ContainsFunc(a.operators, func(op *operator) bool {
-		return op.drops || slices.ContainsFunc(op.edits, func(edit *keyed.Edit) bool { return edit != nil })
+		return op.drops || slices.ContainsFunc(op.edits, func(edit *state.Edit) bool { return edit != nil })
 	})
 }
 
 func (op *operator) restore(part, table int, block []byte) error {
 	if edit := op.edits[table]; edit != nil {
-		return opstate.Tables(op.parts[part])[table].RestoreEdited(op.share(part), block, edit)
+		return op.parts[part].Tables()[table].RestoreEdited(op.share(part), block, edit)
 	}
-	return opstate.Tables(op.parts[part])[table].Restore(op.share(part), block)
+	return op.parts[part].Tables()[table].RestoreShare(op.share(part), block)
 }
 
 // restore loads the last commit's state, each worker taking its own keys from every block.
@@ -136,7 +135,7 @@ func (a *assembly) restore(ctx context.Context, log *commitlog.Log) error {
 	}
 	owners := map[string]block{}
 	for _, op := range a.operators {
-		for table := range opstate.Tables(op.parts[0]) {
+		for table := range op.parts[0].Tables() {
 			owners[op.BlockName(table)] = block{op: op, table: table}
 		}
 	}
@@ -177,12 +176,12 @@ func (a *assembly) save(ctx context.Context, to *commitlog.StateWriter, snapshot
 		var spent atomic.Int64
 		err := each(ctx, len(op.parts), func(_ context.Context, part int) error {
 			defer func(began time.Time) { spent.Add(int64(time.Since(began))) }(time.Now())
-			for t, table := range opstate.Tables(op.parts[part]) {
+			for t, table := range op.parts[part].Tables() {
 				var err error
 				if to == nil {
 					err = table.Settle()
 				} else {
-					err = table.Save(op.share(part), snapshot, func(block []byte) error { return to.Write(op.BlockName(t), block) })
+					err = table.SaveShare(op.share(part), snapshot, func(block []byte) error { return to.Write(op.BlockName(t), block) })
 				}
 				if err != nil {
 					return err

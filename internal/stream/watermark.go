@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/options"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 	"github.com/arrowstream/arrowstream/progress"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 	"github.com/arrowstream/arrowstream/window"
 	"github.com/arrowstream/arrowstream/window/eventtime"
 )
@@ -131,7 +131,7 @@ func (r *runner) reckon(p *program, batch *commitlog.Offsets, after *commitlog.O
 
 func (p *program) holdsState() bool {
 	return slices.ContainsFunc(p.steps, func(op *operator) bool {
-		return op.watches && slices.ContainsFunc(op.tables(), func(t *keyed.Table) bool { return t.Len() > 0 })
+		return op.watches && slices.ContainsFunc(op.tables(), func(t *state.Table) bool { return t.Len() > 0 })
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/sources"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // keyMemory bounds the keys that are remembered so as to skip their older entries. More go to a temporary folder.
@@ -36,9 +36,9 @@ func (r *reader) Splits(context.Context, sources.Offset, sources.Offset) ([]sour
 }
 
 func (r *reader) read(ctx context.Context, emit func(arrow.RecordBatch) error) (err error) {
-	store := keyed.NewStore(keyed.Options{MemoryLimit: keyMemory})
+	store := state.NewStore(state.Options{MemoryLimit: keyMemory})
 	defer func() { err = cmp.Or(err, store.Close()) }()
-	mergers := map[string]*keyed.Merger{}
+	mergers := map[string]*state.Merger{}
 	for _, t := range r.tables {
 		table := r.operator.Tables[t]
 		layout, err := table.Layout()
@@ -53,7 +53,7 @@ func (r *reader) read(ctx context.Context, emit func(arrow.RecordBatch) error) (
 			return r.emit(a, r.view.rows(a, entries, len(table.Keys)), emit)
 		})
 	}
-	if err = r.log.ReadBackwards(ctx, r.commit, keyed.Mergers{Context: ctx, ByTable: mergers}); err != nil && ctx.Err() == nil {
+	if err = r.log.ReadBackwards(ctx, r.commit, state.Mergers{Context: ctx, ByTable: mergers}); err != nil && ctx.Err() == nil {
 		// A running query may have cleared the batch away since, which is no damage.
 		_, gone := r.log.CommitAt(ctx, r.commit.Batch)
 		return cmp.Or(gone, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/kernels"
-	"github.com/arrowstream/arrowstream/state/keyed"
+	"github.com/arrowstream/arrowstream/state"
 )
 
 // A view turns the entries of an operator's table into the rows that users see.
@@ -79,7 +79,7 @@ func typeOf(dt arrow.DataType) *types.Type {
 	return t
 }
 
-func keyFields(op commitlog.Operator, table commitlog.Table, layout keyed.Layout) (fields []field) {
+func keyFields(op commitlog.Operator, table commitlog.Table, layout state.Layout) (fields []field) {
 	for i, c := range table.Keys {
 		switch t := typeOf(layout.Keys[i]); {
 		case c.Part == commitlog.PartPane:
@@ -92,7 +92,7 @@ func keyFields(op commitlog.Operator, table commitlog.Table, layout keyed.Layout
 }
 
 // valueFields are the accumulators. Listed means that they are stored as arrays.
-func valueFields(table commitlog.Table, layout keyed.Layout, listed bool) (fields []field) {
+func valueFields(table commitlog.Table, layout state.Layout, listed bool) (fields []field) {
 	for i, c := range table.Values {
 		if c.Name == "" {
 			continue

@@ -1,4 +1,4 @@
-package keyed
+package state
 
 import (
 	"errors"
@@ -41,7 +41,7 @@ func exercise(t *testing.T, store *Store) (total int64, err error) {
 		}
 		err = errors.Join(table.counts.Update(a, ids, nil), table.Expire(now, add))
 		if err == nil {
-			err = table.Save(Share{0, 1}, false, func([]byte) error { return nil })
+			err = table.SaveShare(Share{0, 1}, false, func([]byte) error { return nil })
 		}
 		if err != nil {
 			return 0, err
@@ -62,7 +62,7 @@ func TestAFailingDiskIsAnError(t *testing.T) {
 			}
 			return nil
 		})
-		store := NewStore(Options{MemoryLimit: 1, FS: errorfs.Wrap(vfs.NewMem(), full)})
+		store := NewStore(Options{MemoryLimit: 1, fs: errorfs.Wrap(vfs.NewMem(), full)})
 		total, err := exercise(t, store)
 		fired = operations.Load() > first
 		if err != nil {
@@ -92,11 +92,11 @@ func TestSpilledStateIsRemoved(t *testing.T) {
 			t.Fatalf("found %v, %v; want %d folders", found, err, want)
 		}
 	}
-	first, second := NewStore(Options{MemoryLimit: 1, Dir: dir}), NewStore(Options{MemoryLimit: 1, Dir: dir})
+	first, second := NewStore(Options{MemoryLimit: 1, SpillDir: dir}), NewStore(Options{MemoryLimit: 1, SpillDir: dir})
 	_, err := exercise(t, first)
 	check.OK(t, err)
 	t.Chdir(dir)
-	SweepSpills(Options{Dir: "."})
+	SweepSpills(Options{SpillDir: "."})
 	wantFolders(1)
 	_, err = exercise(t, second)
 	check.OK(t, err)
@@ -110,7 +110,7 @@ func TestSpilledStateIsRemoved(t *testing.T) {
 
 func TestAStoreSpillsWhenOthersComeToShareItsLimit(t *testing.T) {
 	sharers := 1
-	store := newStore(t, Options{MemoryLimit: 1 << 30, Sharers: func() int { return sharers }, FS: vfs.NewMem()})
+	store := newStore(t, Options{MemoryLimit: 1 << 30, Sharers: func() int { return sharers }, fs: vfs.NewMem()})
 	for _, sharers = range []int{1, 1 << 29} {
 		_, err := exercise(t, store)
 		check.OK(t, err)

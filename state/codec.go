@@ -1,4 +1,4 @@
-package keyed
+package state
 
 import (
 	"encoding/binary"

@@ -1,4 +1,4 @@
-package keyed
+package state
 
 import (
 	"slices"
@@ -11,12 +11,28 @@ import (
 // blockRows makes each byte plane of a block long enough to compress well; see BenchmarkSave.
 const blockRows = 1 << 15
 
-// Save lends write the entries that changed since the last Save, or all of
-// them for a snapshot, as compressed blocks. Share is the table's own.
+// allGroups is the share of an operator that is given every key.
+var allGroups = Share{Parts: 1}
+
+// Save passes write the blocks that hold what changed in this micro-batch. Its cost does not grow with the rest of the table.
+// A block is valid only until write returns.
 //
-// Removals are seldom written. A block says through what time the table has
-// expired, and an entry that was due by then is gone unless it is written again.
-func (t *Table) Save(share Share, snapshot bool, write func(block []byte) error) error {
+// Blocks are compressed, and every later release can restore them. They have no checksum and
+// do not say which table they belong to, so whoever stores them must add both.
+func (t *Table) Save(write func(block []byte) error) error {
+	return t.SaveShare(allGroups, false, write)
+}
+
+// Snapshot is like Save, but its blocks hold every entry, so that no earlier block is needed afterwards.
+func (t *Table) Snapshot(write func(block []byte) error) error {
+	return t.SaveShare(allGroups, true, write)
+}
+
+// SaveShare is Save, or Snapshot if snapshot is set, for a table that holds one worker's share of the keys.
+//
+// Most removals need no tombstone. Each block records the time through which the table has
+// expired, and a restore drops every entry that was due by then unless it is written again.
+func (t *Table) SaveShare(share Share, snapshot bool, write func(block []byte) error) error {
 	codec, err := t.store.codec()
 	if err != nil {
 		return err
@@ -56,7 +72,7 @@ func (t *Table) Save(share Share, snapshot bool, write func(block []byte) error)
 	return t.Settle()
 }
 
-// Settle does for a table that need not survive a crash what Save does for others: it forgets what changed.
+// Settle ends a micro-batch without saving it, and forgets what changed. Only a Snapshot can be restored after that.
 func (t *Table) Settle() error {
 	t.changes.reset()
 	t.tombstones, t.stats = column.Buffer{}, Stats{}
@@ -68,9 +84,12 @@ func (t *Table) Settle() error {
 	return t.relieve()
 }
 
-// Restore applies the entries of a block that fall in share, whichever share
-// wrote it. Blocks must come in the order in which they were saved.
-func (t *Table) Restore(share Share, block []byte) error {
+// Restore applies a saved block to a table that was made with the same Spec.
+// Blocks must come in the order in which they were saved, starting from the first or from a Snapshot.
+func (t *Table) Restore(block []byte) error { return t.RestoreShare(allGroups, block) }
+
+// RestoreShare is like Restore, but applies only the entries that belong to share, whichever share saved the block.
+func (t *Table) RestoreShare(share Share, block []byte) error {
 	header, body, err := readHeader(block)
 	first, end := share.groups()
 	if err != nil || header.endGroup <= first || end <= header.firstGroup {

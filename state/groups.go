@@ -1,4 +1,4 @@
-package keyed
+package state
 
 import (
 	"github.com/apache/arrow-go/v18/arrow"

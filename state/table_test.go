@@ -1,4 +1,4 @@
-package keyed
+package state
 
 import (
 	"bytes"
@@ -95,7 +95,7 @@ func TestATableBehavesAsAMapAndSurvivesARestart(t *testing.T) {
 		t.Run(fmt.Sprint(typ, " in ", limit, " bytes"), func(t *testing.T) {
 			t.Parallel()
 			a, r := columntest.Arena(t), rand.New(rand.NewPCG(1, uint64(i)))
-			store, later := newStore(t, Options{MemoryLimit: limit, FS: vfs.NewMem()}), newStore(t, Options{MemoryLimit: limit, FS: vfs.NewMem()})
+			store, later := newStore(t, Options{MemoryLimit: limit, fs: vfs.NewMem()}), newStore(t, Options{MemoryLimit: limit, fs: vfs.NewMem()})
 			table, model := newCounter(t, store, typ.Arrow()), map[string]modelEntry{}
 			var saves [][][]byte
 			compare := func(what string, got, want map[string]modelEntry) {
@@ -139,7 +139,7 @@ func TestATableBehavesAsAMapAndSurvivesARestart(t *testing.T) {
 					saves = nil
 				}
 				var blocks [][]byte
-				check.OK(t, table.Save(Share{0, 1}, snapshot, keepIn(&blocks)))
+				check.OK(t, table.SaveShare(Share{0, 1}, snapshot, keepIn(&blocks)))
 				saves = append(saves, blocks)
 				if r.IntN(5) == 0 {
 					saves = [][][]byte{merged(t, later, table.Table, saves)}
@@ -152,7 +152,7 @@ func TestATableBehavesAsAMapAndSurvivesARestart(t *testing.T) {
 						if edited {
 							check.OK(t, again.RestoreEdited(Share{part, parts}, block, edit))
 						} else {
-							check.OK(t, again.Restore(Share{part, parts}, block))
+							check.OK(t, again.RestoreShare(Share{part, parts}, block))
 						}
 					}
 					maps.Copy(restored, again.read(t, again.All))
@@ -187,9 +187,9 @@ func TestABlockOfOtherColumnsIsRefused(t *testing.T) {
 	a, table := columntest.Arena(t), newCounter(t, store, arrow.PrimitiveTypes.Int32)
 	_, _, err := table.Insert(a, []arrow.Array{columntest.Parse(t, arrow.PrimitiveTypes.Int32, "[1, 2000000000]")}, 2)
 	check.OK(t, err)
-	check.OK(t, table.Save(Share{0, 1}, true, func(block []byte) error {
+	check.OK(t, table.SaveShare(Share{0, 1}, true, func(block []byte) error {
 		for _, key := range []arrow.DataType{arrow.PrimitiveTypes.Int8, arrow.PrimitiveTypes.Int64, arrow.BinaryTypes.String} {
-			if newCounter(t, store, key).Restore(Share{0, 1}, block) == nil {
+			if newCounter(t, store, key).RestoreShare(Share{0, 1}, block) == nil {
 				t.Errorf("a table of %s keys restored it", key)
 			}
 		}
@@ -213,7 +213,7 @@ func BenchmarkSave(b *testing.B) {
 	size := 0
 	for b.Loop() {
 		size = 0
-		check.OK(b, table.Save(Share{0, 1}, true, func(block []byte) error { size += len(block); return nil }))
+		check.OK(b, table.SaveShare(Share{0, 1}, true, func(block []byte) error { size += len(block); return nil }))
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/n, "ns/entry")
 	b.ReportMetric(float64(size)/n, "bytes/entry")

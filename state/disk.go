@@ -1,4 +1,4 @@
-package keyed
+package state
 
 import (
 	"cmp"
@@ -40,7 +40,7 @@ type disk struct {
 }
 
 func openDisk(options Options) (*disk, error) {
-	d := &disk{fs: unsynced{cmp.Or(options.FS, vfs.Default)}}
+	d := &disk{fs: unsynced{cmp.Or(options.fs, vfs.Default)}}
 	d.broken, d.breakDown = context.WithCancelCause(context.Background())
 	SweepSpills(options)
 	if err := d.do(func() error { return d.claimFolder(spillParent(options)) }); err != nil {

@@ -1,4 +1,4 @@
-package keyed
+package state
 
 import (
 	"cmp"
@@ -21,8 +21,8 @@ const (
 
 // spillParent spells the folder in one way, since the locks of one process are told apart by their paths.
 func spillParent(options Options) string {
-	parent := cmp.Or(options.Dir, os.TempDir())
-	if options.FS != nil {
+	parent := cmp.Or(options.SpillDir, os.TempDir())
+	if options.fs != nil {
 		return parent
 	}
 	if absolute, err := filepath.Abs(parent); err == nil {
@@ -36,7 +36,7 @@ func spillParent(options Options) string {
 
 // SweepSpills removes the spill folders that killed processes have left. What it cannot remove, it leaves.
 func SweepSpills(options Options) {
-	fs, parent := cmp.Or(options.FS, vfs.Default), spillParent(options)
+	fs, parent := cmp.Or(options.fs, vfs.Default), spillParent(options)
 	names, _ := fs.List(parent) // at worst, nothing is swept
 	for _, name := range names {
 		if strings.HasPrefix(name, folderPrefix) {
