@@ -2,14 +2,13 @@ package plan
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
-	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/sinks"
 )
 
 // A decorrelator turns a subquery that reads outer columns into a plan that does not, and conditions
@@ -38,31 +37,24 @@ func (d *decorrelator) refuse(feature, remedy string) {
 
 func (d *decorrelator) readsOuter(n Node) bool { return slices.ContainsFunc(reads(n), d.outer.has) }
 
+// A correlatable node can stand in a subquery at or above a reference to an outer column. Any other node is refused there,
+// because a node that combines rows would mix those that belong to different outer rows.
+type correlatable interface {
+	// decorrelate implements [decorrelator.pull] for the node. It must leave the node itself unchanged.
+	decorrelate(d *decorrelator) (Node, []expr.Expr)
+}
+
+// pull returns a version of n that reads no outer column, and the conditions that select its rows for an outer row.
 func (d *decorrelator) pull(n Node) (Node, []expr.Expr) {
 	if d.err != nil || find(n, d.readsOuter) == nil {
 		return n, nil
 	}
-	switch n := n.(type) {
-	case *Filter:
-		input, conditions := d.pull(n.Input)
-		correlated, own := d.split(n.Condition)
-		return filter(input, predicates(written, own...)), append(conditions, correlated...)
-	case *Join:
-		return d.pullJoin(n)
-	case *Union:
-		return d.pullUnion(n)
-	case *Limit:
-		return d.pullLimit(n)
-	case *Values:
-		d.refuse("an outer column in VALUES", "write SELECT in its place")
-		return n, nil
+	if node, ok := n.(correlatable); ok {
+		return node.decorrelate(d)
 	}
-	if isOneGroup(n) {
-		domain, local := d.domain()
-		join, measures := d.joinGroup(domain, n.(*Aggregate), local)
-		return &Project{Unary{join}, append(passing(domain.Output()), measures...)}, d.ties(local)
-	}
-	return d.pullThrough(n)
+	name, _ := newPrinter(n, sinks.Append).summary(n)
+	d.refuse("an outer column under "+name, "compare with it in WHERE, at the top of the subquery")
+	return n, nil
 }
 
 func (d *decorrelator) split(condition expr.Expr) (correlated, own []expr.Expr) {
@@ -70,32 +62,28 @@ func (d *decorrelator) split(condition expr.Expr) (correlated, own []expr.Expr) 
 	return keep(conjuncts, d.outer.touches), slices.DeleteFunc(conjuncts, d.outer.touches)
 }
 
-// pullThrough handles a node with one input. One that looks at many rows keeps those of different outer rows apart.
-func (d *decorrelator) pullThrough(n Node) (Node, []expr.Expr) {
+// pullThrough decorrelates a node that has one input and treats each row separately. It returns a copy of the node.
+func pullThrough[N Node](d *decorrelator, n N) (N, []expr.Expr) {
 	input, conditions := d.pull(n.Inputs()[0])
 	var local substitution
 	if d.readsOuter(n) {
 		input, local = d.localize(input, conditions)
 		conditions = d.ties(local)
 	}
-	var keys []*expr.Column
-	if is[*Aggregate](n) || is[*Over](n) || is[*Deduplicate](n) {
-		input, keys, conditions = d.keyed(input, conditions)
-	}
 	n = rewrite(n, local.apply)
-	replaceInputs(n, func(Node) Node { return input })
-	switch n := n.(type) {
-	case *Project:
-		given, available := setOf(n.Output()), setOf(input.Output())
-		n.Items = append(n.Items, passing(keep(expr.Columns(conditions...), func(c *expr.Column) bool { return available[c] && !given[c] }))...)
-	case *Aggregate:
-		n.Keys = append(n.Keys, passing(keys)...)
-	case *Over:
-		n.Partition = append(n.Partition, asExprs(keys)...)
-	case *Deduplicate:
-		n.Keys = slices.Concat(n.Keys, keys)
-	}
+	n.replaceInputs(func(Node) Node { return input })
 	return n, conditions
+}
+
+// pullThroughKeyed is pullThrough for a node that combines rows. The caller must make the copy
+// group by the returned keys as well, so that rows for different outer rows stay apart.
+func pullThroughKeyed[N Node](d *decorrelator, n N) (pulled N, keys []*expr.Column, conditions []expr.Expr) {
+	pulled, conditions = pullThrough(d, n)
+	pulled.replaceInputs(func(input Node) Node {
+		input, keys, conditions = d.keyed(input, conditions)
+		return input
+	})
+	return pulled, keys, conditions
 }
 
 // keyed restates conditions as equalities with new columns, so that an outer row matches one value of those.
@@ -141,55 +129,8 @@ func (d *decorrelator) joinGroup(left Node, a *Aggregate, local substitution) (N
 		}
 		measures = append(measures, Named{m.Column, value})
 	}
-	right, conditions := d.pullThrough(&grouped)
+	right, conditions := grouped.groupByOuterRow(d)
 	return &Join{Left: left, Right: right, Kind: LeftOuter, Condition: expr.Conjoin(collect(conditions, local.apply)), Position: d.at}, measures
-}
-
-func (d *decorrelator) pullJoin(n *Join) (Node, []expr.Expr) {
-	j := *n
-	switch j.Kind {
-	case FullOuter:
-		d.refuse("an outer column under a FULL JOIN", "compare with it in WHERE, after the join")
-	case RightOuter:
-		j.Left, j.Right, j.Kind = j.Right, j.Left, LeftOuter
-	}
-	var fromLeft, fromRight []expr.Expr
-	j.Left, fromLeft = d.pull(j.Left)
-	j.Right, fromRight = d.pull(j.Right)
-	correlated, own := d.split(j.Condition)
-	correlated = append(fromRight, correlated...)
-	if j.Kind == Inner || len(correlated) == 0 {
-		j.Condition = expr.Conjoin(own)
-		return &j, append(fromLeft, correlated...)
-	}
-	var local substitution
-	j.Left, local = d.localize(j.Left, fromLeft)
-	j.Condition = expr.Conjoin(append(collect(correlated, local.apply), own...))
-	return &j, d.ties(local)
-}
-
-func (d *decorrelator) pullUnion(n *Union) (Node, []expr.Expr) {
-	keys := d.standIns()
-	parts := collect(n.Parts, func(part Node) Node {
-		localized, local := d.localize(d.pull(part))
-		return only(localized, slices.Concat(part.Output(), collect(d.columns, func(c *expr.Column) *expr.Column { return local[c].(*expr.Column) })))
-	})
-	return &Union{parts, slices.Concat(n.Columns, columnsOf(keys)), n.Position}, d.ties(inverse(keys))
-}
-
-// pullLimit numbers the rows of each outer row, and keeps those that the limit would.
-func (d *decorrelator) pullLimit(n *Limit) (Node, []expr.Expr) {
-	input, order := n.Input, []SortKey(nil)
-	if sort, ok := input.(*Sort); ok {
-		input, order = sort.Input, sort.Keys
-	}
-	over, number := numbered(input, nil, order, n.Position)
-	whole := func(n int64) expr.Expr { return expr.Fixed(types.Int, int32(min(n, math.MaxInt32))) }
-	kept := operator(">", number, whole(n.Offset))
-	if n.Count >= 0 {
-		kept = &expr.And{Left: kept, Right: operator("<=", number, whole(min(n.Offset, math.MaxInt32)+min(n.Count, math.MaxInt32)))}
-	}
-	return d.pull(&Filter{Unary{over}, kept})
 }
 
 // localize joins n with the domain under the conditions. It returns the columns that then stand for the outer ones.

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,7 +19,7 @@ func Explain(n Node, mode sinks.Mode) string {
 	var text strings.Builder
 	var write func(n Node, indent string)
 	write = func(n Node, indent string) {
-		text.WriteString(indent + p.node(n) + "\n")
+		text.WriteString(indent + n.explain(p) + "\n")
 		if state := p.state(n).text; state != "" {
 			text.WriteString(indent + "| state: " + state + "\n")
 		}
@@ -32,39 +31,50 @@ func Explain(n Node, mode sinks.Mode) string {
 	return text.String()
 }
 
+// ExplainSteps visits each node of a plan after its inputs. It passes the node's line of Explain, split into the first word and the rest.
+func ExplainSteps(root Node, mode sinks.Mode, visit func(n Node, name, detail string)) {
+	p := newPrinter(root, mode)
+	walk(root, func(n Node) {
+		name, detail := p.summary(n)
+		visit(n, name, detail)
+	})
+}
+
+// A printer formats the nodes and expressions of one plan.
 type printer struct {
-	mode  sinks.Mode
+	mode sinks.Mode
+	// names holds the label of each column, and uses counts the labels that have been made from each name.
 	names map[*expr.Column]string
 	uses  map[string]int
 }
 
 func newPrinter(n Node, mode sinks.Mode) printer {
 	p := printer{mode: mode, names: map[*expr.Column]string{}, uses: map[string]int{}}
-	p.nameColumns(n)
+	walk(n, p.nameColumns)
 	return p
 }
 
-// nameColumns numbers the columns in the order in which rows meet them.
+// summary splits a node's line into the name of its kind and the details.
+func (p printer) summary(n Node) (name, detail string) {
+	name, detail, _ = strings.Cut(n.explain(p), " ")
+	return strings.TrimRight(name, ":,"), detail
+}
+
+// A columnCopier is a node that outputs new columns in place of input columns with the same values.
+// Explain prints such a copy under the label of its original, unless it has been renamed.
+type columnCopier interface {
+	// originals maps each copy to the input column that it replaces.
+	originals() map[*expr.Column]*expr.Column
+}
+
+// nameColumns labels the columns that n produces. The inputs of n have been labelled already.
 func (p printer) nameColumns(n Node) {
-	for _, input := range n.Inputs() {
-		p.nameColumns(input)
+	var originals map[*expr.Column]*expr.Column
+	if copier, ok := n.(columnCopier); ok {
+		originals = copier.originals()
 	}
-	// A copy that takes its original's place, as a watermark's or a union's column does, keeps the label.
-	output, heirs := n.Output(), map[*expr.Column]*expr.Column{}
-	switch n := n.(type) {
-	case *Project:
-		for _, item := range n.Items {
-			if c, ok := item.Expr.(*expr.Column); ok && !slices.Contains(output, c) {
-				heirs[item.Column] = c
-			}
-		}
-	case *Union:
-		for i, c := range n.Parts[0].Output() {
-			heirs[output[i]] = c
-		}
-	}
-	for _, c := range output {
-		switch original := heirs[c]; {
+	for _, c := range n.Output() {
+		switch original := originals[c]; {
 		case p.names[c] != "":
 		case original != nil && original.Name == c.Name:
 			p.names[c] = p.names[original]
@@ -76,63 +86,6 @@ func (p printer) nameColumns(n Node) {
 			}
 		}
 	}
-}
-
-func (p printer) node(n Node) string {
-	switch n := n.(type) {
-	case *Scan:
-		if n.Streaming {
-			return "Stream " + n.Description.Name + ": " + p.columns(n.Columns)
-		}
-		return "Scan " + n.Description.Name + ": " + p.columns(n.Columns)
-	case *Values:
-		return "Values, " + count(len(n.Rows), "row") + ": " + p.columns(n.Columns)
-	case *Range:
-		return fmt.Sprintf("Range from %d to %d by %d: %s", n.Start, n.End, n.Step, p.columns(n.Columns))
-	case *Project:
-		return "Project " + columnList(collect(n.Items, p.named))
-	case *Filter:
-		return "Filter " + p.top(n.Condition)
-	case *Watermark:
-		return fmt.Sprintf("Watermark %d on %s, delay %s", n.Clause, p.names[n.Column], durationText(n.Column.EventTime.Delay))
-	case *Window:
-		return "Window " + p.window(&n.TimeWindow)
-	case *Aggregate:
-		return p.aggregate(n)
-	case *Deduplicate:
-		if n.WithinWatermark {
-			return "Deduplicate within the watermark on " + p.columns(n.Keys)
-		}
-		return "Deduplicate on " + p.columns(n.Keys)
-	case *Generate:
-		text := "Generate " + p.columns(n.Output()[len(n.Input.Output()):]) + " from " + p.top(n.Collection)
-		if n.Outer {
-			return text + ", outer"
-		}
-		return text
-	case *Join:
-		return p.join(n)
-	case *Process:
-		return n.Step.Name + " by " + columnList(collect(n.Keys, p.named)) + ": " + p.columns(n.Columns)
-	case *Union:
-		return "Union " + p.columns(n.Columns)
-	case *Over:
-		return p.over(n)
-	case *Observe:
-		return p.observe(n)
-	case *Sort:
-		return "Sort by " + columnList(collect(n.Keys, p.sortKey))
-	case *Limit:
-		text := "Limit all"
-		if n.Count >= 0 {
-			text = fmt.Sprint("Limit ", n.Count)
-		}
-		if n.Offset > 0 {
-			text += fmt.Sprint(" after ", n.Offset)
-		}
-		return text
-	}
-	return fmt.Sprintf("%T", n)
 }
 
 func columnList(items []string) string {
@@ -154,81 +107,6 @@ func (p printer) as(definition string, c *expr.Column) string {
 		return definition
 	}
 	return definition + " AS " + p.names[c]
-}
-
-func (p printer) window(w *TimeWindow) string {
-	args := []string{p.top(w.Time), durationText(w.Size)}
-	if w.Slide != w.Size {
-		args = append(args, "every "+durationText(w.Slide))
-	}
-	if w.Offset != 0 {
-		args = append(args, "offset "+durationText(w.Offset))
-	}
-	return p.as(callText("window", args), w.Column)
-}
-
-func (p printer) aggregate(a *Aggregate) string {
-	var keys []string
-	if a.Window != nil {
-		keys = append(keys, p.window(a.Window))
-	}
-	if s := a.Session; s != nil {
-		keys = append(keys, p.as("session from "+p.top(s.Time)+" to "+p.top(s.End), s.Column))
-	}
-	text := "Aggregate"
-	keys = append(keys, collect(a.Keys, p.named)...)
-	if len(keys) > 0 {
-		text += " by " + columnList(keys)
-	}
-	if len(a.Measures) > 0 {
-		text += ": " + columnList(collect(a.Measures, p.measure))
-	}
-	return text
-}
-
-func (p printer) measure(m Measure) string {
-	args := strings.Join(collect(m.Aggregate.Args, p.top), ", ")
-	switch {
-	case m.Aggregate.Distinct:
-		args = "DISTINCT " + args
-	case args == "":
-		args = "1"
-	}
-	text := m.Aggregate.Name + "(" + args + ")"
-	if m.Aggregate.Filter != nil {
-		text += " FILTER (WHERE " + p.expr(m.Aggregate.Filter) + ")"
-	}
-	return p.as(text, m.Column)
-}
-
-func (p printer) join(j *Join) string {
-	text := "Join " + j.Kind.String()
-	if len(j.Keys) > 0 {
-		text += " on " + columnList(collect(j.Keys, func(key JoinKey) string {
-			if key.NullSafe {
-				return p.expr(key.Left) + " <=> " + p.expr(key.Right)
-			}
-			return p.expr(key.Left) + " = " + p.expr(key.Right)
-		}))
-	}
-	if j.Condition != nil {
-		text += " where " + p.top(j.Condition)
-	}
-	return text
-}
-
-func (p printer) sortKey(key SortKey) string {
-	text := p.top(key.Expr)
-	if key.Descending {
-		text += " DESC"
-	}
-	switch {
-	case key.NullsFirst && key.Descending:
-		text += " NULLS FIRST"
-	case !key.NullsFirst && !key.Descending:
-		text += " NULLS LAST"
-	}
-	return text
 }
 
 // top writes an expression that stands alone, and so needs no brackets around it or its conjuncts.

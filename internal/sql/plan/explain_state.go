@@ -6,110 +6,48 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// A keeping is what a node keeps between micro-batches, and for how long.
-type keeping struct {
-	text string
-	// remedy is set if the state can grow without end.
-	remedy string
-	at     fault.Position
+// A stateful node may keep state between micro-batches.
+type stateful interface {
+	// describeState is called only if the node reads a stream. It returns the zero value if this node keeps nothing.
+	describeState(p printer) stateDescription
 }
 
-// EndlessState returns a warning for each step of an optimized plan whose state can grow and never expires.
+// A stateDescription says what a node keeps between micro-batches, and for how long.
+type stateDescription struct {
+	text string
+	// remedy is set if the state can grow without bound. It becomes the hint of a warning at position.
+	remedy   string
+	position fault.Position
+}
+
+// EndlessState returns a warning for each node of an optimized plan whose state can grow and never expires.
 func EndlessState(n Node, mode sinks.Mode) (warnings []error) {
 	p := newPrinter(n, mode)
-	var visit func(n Node)
-	visit = func(n Node) {
-		for _, input := range n.Inputs() {
-			visit(input)
+	walk(n, func(n Node) {
+		if state := p.state(n); state.remedy != "" {
+			warnings = append(warnings, fault.Invalid(state.position, "", "this step keeps %s", state.text).WithHint("%s", state.remedy))
 		}
-		if k := p.state(n); k.remedy != "" {
-			warnings = append(warnings, fault.Invalid(k.at, "", "this step keeps %s", k.text).WithHint("%s", k.remedy))
-		}
-	}
-	visit(n)
+	})
 	return warnings
 }
 
-// KeepsState reports whether any step of a plan remembers something between micro-batches.
+// KeepsState reports whether any node of a plan keeps state between micro-batches.
 func KeepsState(n Node, mode sinks.Mode) bool {
 	p := newPrinter(n, mode)
 	return find(n, func(n Node) bool { return p.state(n).text != "" }) != nil
 }
 
-func (p printer) state(n Node) keeping {
-	if !IsStreaming(n) {
-		return keeping{}
+func (p printer) state(n Node) stateDescription {
+	if node, ok := n.(stateful); ok && IsStreaming(n) {
+		return node.describeState(p)
 	}
-	switch n := n.(type) {
-	case *Aggregate:
-		return p.aggregateState(n)
-	case *Deduplicate:
-		return p.deduplicateState(n)
-	case *Process:
-		return keeping{text: "each key, until its function removes it"}
-	case *Join:
-		if joinsStreams(n) {
-			return p.joinState(n)
-		}
-	case *Limit:
-		if n.CountsAcrossBatches(p.mode) {
-			return keeping{text: "one count of rows, for ever"}
-		}
-	}
-	return keeping{}
+	return stateDescription{}
 }
 
-func (p printer) aggregateState(a *Aggregate) keeping {
-	const ifMany = "unless the groups are few, "
-	switch time := eventTimes(a.Output()); {
-	case len(a.Output()) == len(a.Measures):
-		return keeping{text: "one group, for ever"}
-	case p.mode == sinks.Complete:
-		return keeping{"each group, for ever: complete mode gives them all in every micro-batch",
-			ifMany + "use append or update mode, and group by a window on a time with a watermark", a.Position}
-	case len(time) == 0:
-		return keeping{"each group, for ever: no key is an event time with a watermark",
-			ifMany + "declare a watermark and also group by a window on its column", a.Position}
-	default:
-		return keeping{text: "each group, until " + p.passes(time[0])}
+// watermarkReaches describes the moment at which state for an event time or a window expires.
+func (p printer) watermarkReaches(eventTime expr.Expr) string {
+	if isWindow(eventTime.Type()) {
+		return "the watermark reaches " + p.top(eventTime) + ".end"
 	}
-}
-
-func (p printer) deduplicateState(d *Deduplicate) keeping {
-	if time := eventTimes(d.Output()); d.WithinWatermark && len(time) > 0 {
-		return keeping{text: "each key, until the watermark is " + durationText(time[0].EventTime.Delay) + " past its first row's " + p.names[time[0]]}
-	}
-	if time := eventTimes(d.Keys); len(time) > 0 {
-		return keeping{text: "each key, until " + p.passes(time[0])}
-	}
-	return keeping{"each key, for ever: no key is an event time with a watermark",
-		"declare a watermark, and add its column to the keys or use DISTINCT ON (keys) WITHIN WATERMARK", d.Position}
-}
-
-func (p printer) joinState(j *Join) keeping {
-	left, right := j.Bounds()
-	k := keeping{text: "left rows " + p.joinExpiry(left) + "; right rows " + p.joinExpiry(right), at: j.Position}
-	if left.Time == nil || right.Time == nil {
-		k.remedy = "declare a watermark on both sides, and bound each time by the other in ON, as in r.ts BETWEEN l.ts AND l.ts + INTERVAL 1 HOUR"
-	}
-	return k
-}
-
-func (p printer) joinExpiry(b Bound) string {
-	switch {
-	case b.Time == nil:
-		return "for ever: nothing bounds their event time"
-	case b.Lifetime > 0:
-		return "until " + p.passes(b.Time) + " + " + durationText(b.Lifetime)
-	case b.Lifetime < 0:
-		return "until " + p.passes(b.Time) + " - " + durationText(-b.Lifetime)
-	}
-	return "until " + p.passes(b.Time)
-}
-
-func (p printer) passes(time expr.Expr) string {
-	if isWindow(time.Type()) {
-		return "the watermark reaches " + p.top(time) + ".end"
-	}
-	return "the watermark reaches " + p.top(time)
+	return "the watermark reaches " + p.top(eventTime)
 }

@@ -12,10 +12,10 @@ import (
 // They are copies because a step acts on an event time that it would otherwise not be given.
 func KeepLateRows(n Node) Node {
 	output := n.Output()
-	n = rewrite(n, func(e expr.Expr) expr.Expr { return e })
-	replaceInputs(n, func(input Node) Node {
+	n = rewrite(n, unchanged[expr.Expr])
+	n.replaceInputs(func(input Node) Node {
 		input = KeepLateRows(input)
-		if !judgesTime(n) || !mayBeLate(input) || len(eventTimes(input.Output())) == 0 {
+		if !dropsLateRows(n) || !mayBeLate(input) || len(eventTimes(input.Output())) == 0 {
 			return input
 		}
 		return extend(input, collect(withoutHidden(input), func(c *expr.Column) Named {
@@ -39,7 +39,7 @@ func withoutHidden(n Node) []*expr.Column {
 
 // LateColumns returns the columns that a step is given only for its late rows.
 func LateColumns(n Node) (columns []*expr.Column) {
-	if !judgesTime(n) {
+	if !dropsLateRows(n) {
 		return nil
 	}
 	for _, input := range n.Inputs() {
@@ -48,18 +48,17 @@ func LateColumns(n Node) (columns []*expr.Column) {
 	return columns
 }
 
-// judgesTime reports whether n is of a kind that drops late rows.
-func judgesTime(n Node) bool {
-	switch n := n.(type) {
-	case *Aggregate, *Deduplicate, *Process:
-		return true
-	case *Join:
-		return joinsStreams(n)
-	}
-	return false
+// A lateRowDropper is a node that may drop rows whose event time is behind the watermark.
+type lateRowDropper interface {
+	dropsLateRows() bool
+}
+
+func dropsLateRows(n Node) bool {
+	dropper, ok := n.(lateRowDropper)
+	return ok && dropper.dropsLateRows()
 }
 
 // mayBeLate reports whether n gives event times that no step has judged. What a step gives is in time for the next.
 func mayBeLate(n Node) bool {
-	return isWatermark(n) || is[*Process](n) || !judgesTime(n) && slices.ContainsFunc(n.Inputs(), mayBeLate)
+	return isWatermark(n) || is[*Process](n) || !dropsLateRows(n) && slices.ContainsFunc(n.Inputs(), mayBeLate)
 }

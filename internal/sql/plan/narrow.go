@@ -1,47 +1,26 @@
 package plan
 
 import (
-	"maps"
-	"slices"
 	"strconv"
 
-	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
 // fieldsRead holds, for struct columns that are only ever taken apart, which of their fields are read.
 type fieldsRead map[*expr.Column][]bool
 
-// narrowCalls spares a call such as from_json the fields of its result that nothing above it
-// reads. It looks only through steps that store no rows, so state always has whole structs.
+// A fieldTracker is a node that can tell which struct fields of its input are read. Any other node is assumed to read them all.
+// A node that stores rows must not implement it, so that state always holds whole structs.
+type fieldTracker interface {
+	// trackFields returns what is read of the node's input, given what is read of its output.
+	trackFields(above fieldsRead) (below fieldsRead)
+}
+
+// narrowCalls lets a call such as from_json skip the fields of its result that no node above it reads.
 func narrowCalls(n Node, above fieldsRead) {
 	var below fieldsRead
-	switch n := n.(type) {
-	case *Project:
-		below = fieldsRead{}
-		for _, c := range n.Input.Output() {
-			if c.T.Kind == types.KindStruct {
-				below[c] = make([]bool, len(c.T.Fields))
-			}
-		}
-		for i, item := range n.Items {
-			wanted := above[item.Column]
-			if call, ok := item.Expr.(*expr.Call); ok && call.Narrow != nil && slices.Contains(wanted, false) {
-				narrowed := *call
-				narrowed.Kernel = call.Narrow(wanted)
-				n.Items[i].Expr = &narrowed
-			}
-			if c, ok := item.Expr.(*expr.Column); ok && wanted != nil {
-				below.add(c, func(field int) bool { return wanted[field] })
-			} else {
-				below.note(item.Expr)
-			}
-		}
-	case *Filter:
-		below = maps.Clone(above)
-		below.note(n.Condition)
-	case *Watermark:
-		below = above
+	if tracker, ok := n.(fieldTracker); ok {
+		below = tracker.trackFields(above)
 	}
 	for _, input := range n.Inputs() {
 		narrowCalls(input, below)

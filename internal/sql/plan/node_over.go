@@ -10,6 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
+	"github.com/arrowstream/arrowstream/sinks"
 )
 
 // An Over adds to each row the results of window functions that share a partition and an order.
@@ -58,22 +59,22 @@ func (o *Over) absorbs(next *Over) bool {
 		!slices.ContainsFunc(reads(next), setOf(o.results()).has)
 }
 
-func (o Over) rewritten(f func(expr.Expr) expr.Expr) *Over {
-	o.Partition = collect(o.Partition, f)
-	o.Order = collect(o.Order, func(key SortKey) SortKey { key.Expr = f(key.Expr); return key })
+func (o *Over) rewrite(r rewriter) {
+	o.Partition = r.exprs(o.Partition)
+	o.Order = collect(o.Order, r.sortKey)
 	o.Calls = collect(o.Calls, func(call OverCall) OverCall {
-		call.Args = collect(call.Args, f)
+		call.Column = r.column(call.Column)
+		call.Args = r.exprs(call.Args)
 		for _, bound := range []*FrameBound{&call.Start, &call.End} {
 			if bound.Kind == over.ByValue {
-				bound.Key, bound.Limit = f(bound.Key), f(bound.Limit)
+				bound.Key, bound.Limit = r.expr(bound.Key), r.expr(bound.Limit)
 			}
 		}
 		return call
 	})
-	return &o
 }
 
-func (p printer) over(o *Over) string {
+func (o *Over) explain(p printer) string {
 	text := "Over"
 	if len(o.Partition) > 0 {
 		text += " each " + columnList(collect(o.Partition, p.top))
@@ -97,4 +98,25 @@ func (p printer) bound(word string, b FrameBound) string {
 		return word + p.expr(b.Limit)
 	}
 	return ""
+}
+
+func (o *Over) checkStream(sinks.Mode) error {
+	return fault.Invalid(o.Position, "NON_TIME_WINDOW_NOT_SUPPORTED_IN_STREAMING",
+		"a stream never ends, so %s cannot see all the rows of its window", o.Calls[0].Name).
+		WithHint("aggregate with GROUP BY window(time, length) instead of OVER")
+}
+
+// pruneColumns drops the unused calls, and the whole node if none remains.
+func (o *Over) pruneColumns(needed columnSet) Node {
+	o.Calls = keep(o.Calls, func(call OverCall) bool { return needed[call.Column] })
+	if len(o.Calls) == 0 {
+		return pruneWithin(o.Input, needed)
+	}
+	return pruneInputs(o, needed)
+}
+
+func (o *Over) decorrelate(d *decorrelator) (Node, []expr.Expr) {
+	pulled, keys, conditions := pullThroughKeyed(d, o)
+	pulled.Partition = append(pulled.Partition, asExprs(keys)...)
+	return pulled, conditions
 }

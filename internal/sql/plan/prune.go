@@ -6,7 +6,21 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// pruneExactly returns a plan that gives these of n's columns, in this order, and computes no others.
+// A columnPruner is a node that knows which columns of its inputs it can do without.
+// Any other node is given all the columns of its inputs, in their original order.
+type columnPruner interface {
+	// pruneColumns returns a plan whose output includes the needed columns of the node, and may include others.
+	// It prunes the inputs too, and may change the node in place.
+	pruneColumns(needed columnSet) Node
+}
+
+// A rowGatherer is a node whose operator copies the selected rows of every column that it outputs.
+// A projection of plain columns directly above it tells the operator which columns to skip.
+type rowGatherer interface {
+	gathersRows()
+}
+
+// pruneExactly returns a plan that outputs these columns of n, in this order, and computes no others.
 func pruneExactly(n Node, columns []*expr.Column) Node {
 	n = prune(n, setOf(columns))
 	if p, ok := n.(*Project); ok {
@@ -17,76 +31,31 @@ func pruneExactly(n Node, columns []*expr.Column) Node {
 	return only(n, columns)
 }
 
-// prune returns a plan that gives the needed columns of n, in any order, and no others.
-// Where a node has to give more, a projection of plain columns right above it drops them.
+// prune returns a plan that outputs the needed columns of n, in any order, and no others.
+// If a node has to output more, a projection of plain columns directly above it drops them.
 func prune(n Node, needed columnSet) Node {
 	n = pruneWithin(n, needed)
 	return only(n, keep(n.Output(), needed.has))
 }
 
+// pruneWithin is like prune, but adds no projection on top, so the result may output extra columns.
 func pruneWithin(n Node, needed columnSet) Node {
-	wanted := columnSet{} // of the inputs
-	switch n := n.(type) {
-	case *Scan:
-		n.Columns, n.Fields = neededOf(n.Columns, n.Columns, needed), neededOf(n.Fields, n.Columns, needed)
-	case *Values:
-		n.Rows = collect(n.Rows, func(row []expr.Expr) []expr.Expr { return neededOf(row, n.Columns, needed) })
-		n.Columns = keep(n.Columns, needed.has)
-	case *Range:
-		n.Columns = keep(n.Columns, needed.has)
-	case *Union:
-		replaceInputs(n, func(part Node) Node { return pruneExactly(part, neededOf(part.Output(), n.Columns, needed)) })
-		n.Columns = keep(n.Columns, needed.has)
-		return n
-	case *Project:
-		return pruneProject(n, needed)
-	case *Aggregate:
-		n.Measures = keep(n.Measures, func(m Measure) bool { return needed[m.Column] })
-		n.Input = prune(n.Input, setOf(slices.Concat(reads(n), LateColumns(n))))
-		return n
-	case *Over:
-		n.Calls = keep(n.Calls, func(call OverCall) bool { return needed[call.Column] })
-		if len(n.Calls) == 0 {
-			return pruneWithin(n.Input, needed)
-		}
-	case *Process:
-		n.Input = prune(n.Input, setOf(slices.Concat(reads(n), LateColumns(n))))
-		return n
-	case *Generate:
-		if !needed[n.Index] {
-			n.Index = nil
-		}
-	case *Watermark:
-		wanted.add(n.Column)
-	case *Deduplicate:
-		wanted.add(n.Keys...)
-		if n.WithinWatermark {
-			wanted.add(eventTimes(n.Output())...)
-		}
+	if pruner, ok := n.(columnPruner); ok {
+		return pruner.pruneColumns(needed)
 	}
-	if len(n.Inputs()) > 0 {
-		wanted.add(slices.Concat(reads(n), LateColumns(n))...)
-		wanted.add(keep(n.Output(), needed.has)...)
-		replaceInputs(n, func(input Node) Node { return prune(input, wanted) })
-	}
+	n.replaceInputs(func(input Node) Node { return pruneExactly(input, input.Output()) })
 	return n
 }
 
-func pruneProject(p *Project, needed columnSet) Node {
-	p.Items = keep(p.Items, func(item Named) bool { return needed[item.Column] })
-	if !slices.ContainsFunc(p.Items, func(item Named) bool { return !item.passesThrough() }) {
-		return pruneWithin(p.Input, setOf(p.Output()))
-	}
-	read := setOf(reads(p))
-	switch p.Input = pruneWithin(p.Input, read); p.Input.(type) {
-	case *Filter, *Join, *Watermark, *Window, *Generate:
-		// These gather each column that they give, unless a projection of plain columns tells them otherwise.
-		p.Input = only(p.Input, keep(p.Input.Output(), read.has))
-	}
-	return p
+// pruneInputs prunes the inputs of n to the columns that its expressions read, those that it keeps for late rows,
+// the needed ones that it passes through, and any extra ones. It returns n.
+func pruneInputs(n Node, needed columnSet, extra ...*expr.Column) Node {
+	wanted := setOf(slices.Concat(reads(n), LateColumns(n), keep(n.Output(), needed.has), extra))
+	n.replaceInputs(func(input Node) Node { return prune(input, wanted) })
+	return n
 }
 
-// neededOf returns the items that stand where columns has a needed one.
+// neededOf returns items[i] for each i at which columns[i] is needed.
 func neededOf[T any](items []T, columns []*expr.Column, needed columnSet) []T {
 	var kept []T
 	for i, c := range columns {

@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
@@ -35,47 +34,20 @@ func exprsOf(preds []predicate) []expr.Expr {
 
 func isWritten(p predicate) bool { return p.need == written }
 
+// A filterPusher is a node that lets some filters move below it. Any other node is a barrier, which is
+// right for nodes such as Limit, Deduplicate, Over and Observe, whose results depend on all the rows that they see.
+type filterPusher interface {
+	// pushFilters returns a plan for the node's rows filtered by preds. It pushes filters down
+	// within the inputs too, and may change the node in place.
+	pushFilters(preds []predicate) Node
+}
+
 // pushFilters returns n filtered by preds, with every filter as low as it can go.
 func pushFilters(n Node, preds []predicate) Node {
-	switch n := n.(type) {
-	case *Filter:
-		own := expr.Conjuncts(n.Condition)
-		if expr.IsVolatile(n.Condition) { // it must see the same rows, so nothing may overtake it
-			down, stay := divide(n, predicates(written, own...), func(expr.Expr) bool { return true })
-			return filter(filter(pushFilters(n.Input, down), stay), preds)
-		}
-		return pushFilters(n.Input, slices.Concat(predicates(written, own...), predicates(implied, notNulls(n, own...)...), preds))
-	case *Project:
-		return pushThroughProject(n, preds)
-	case *Watermark:
-		down, stay := divide(n, preds, func(e expr.Expr) bool { return !columnSet{n.Column: true}.touches(e) })
-		n.Input = pushFilters(n.Input, observed(down))
-		return filter(n, stay)
-	case *Window:
-		// What a join implies of a window is that it is not NULL, which it never is.
-		preds = keep(preds, func(p predicate) bool { return isWritten(p) || !columnSet{n.Column: true}.touches(p.Expr) })
-		return pushThrough(n, &n.Unary, preds, notNulls(n, n.Time))
-	case *Generate:
-		return pushThrough(n, &n.Unary, preds, notEmpty(n))
-	case *Sort:
-		return pushThrough(n, &n.Unary, preds, nil)
-	case *Aggregate:
-		return pushThroughAggregate(n, preds)
-	case *Join:
-		return pushThroughJoin(n, preds)
-	case *Union:
-		down, stay := divide(n, preds, func(expr.Expr) bool { return true })
-		replaceInputs(n, func(part Node) Node {
-			renamed := substitution{}
-			for i, c := range part.Output() {
-				renamed[n.Columns[i]] = c
-			}
-			return pushFilters(part, substitute(down, renamed))
-		})
-		return filter(n, stay)
+	if pusher, ok := n.(filterPusher); ok {
+		return pusher.pushFilters(preds)
 	}
-	// What a Limit, Deduplicate, Over or Observe gives depends on all the rows that it sees.
-	replaceInputs(n, func(input Node) Node { return pushFilters(input, nil) })
+	n.replaceInputs(func(input Node) Node { return pushFilters(input, nil) })
 	return filter(n, preds)
 }
 
@@ -112,6 +84,9 @@ func divide(n Node, preds []predicate, canMove func(expr.Expr) bool) (down, stay
 	return down, stay
 }
 
+// anyPredicate is the argument of divide for a node that holds no predicate back itself.
+func anyPredicate(expr.Expr) bool { return true }
+
 // guarded reports whether p could fail if it overtook the earlier predicates, as
 // a / b > 1 could if it overtook b <> 0. In a stream, where its place affects the
 // watermark, it is held back only by a predicate with which it shares a column.
@@ -141,35 +116,13 @@ func substitute(preds []predicate, s substitution) []predicate {
 	return result
 }
 
-// pushThrough handles a node that passes on its input's columns, and drops the rows that fail its own implications.
-func pushThrough(n Node, u *Unary, preds []predicate, implications []expr.Expr) Node {
-	down, stay := divide(n, preds, setOf(u.Input.Output()).covers)
-	u.Input = pushFilters(u.Input, append(down, predicates(implied, implications...)...))
+// pushThrough pushes filters through a node that has one input and passes on that input's columns.
+// The implications are predicates over the input that hold for every row which the node does not drop.
+func pushThrough(n Node, preds []predicate, implications []expr.Expr) Node {
+	down, stay := divide(n, preds, setOf(n.Inputs()[0].Output()).covers)
+	down = append(down, predicates(implied, implications...)...)
+	n.replaceInputs(func(input Node) Node { return pushFilters(input, down) })
 	return filter(n, stay)
-}
-
-func pushThroughProject(p *Project, preds []predicate) Node {
-	down, stay := divideByDefinitions(p, p.Input, p.Items, preds)
-	p.Input = pushFilters(p.Input, down)
-	return filter(p, stay)
-}
-
-func pushThroughAggregate(a *Aggregate, preds []predicate) Node {
-	var down []predicate
-	if len(a.Keys) > 0 { // without keys there is a row even when there is no input
-		down, preds = divideByDefinitions(a, a, a.Keys, preds)
-	}
-	if IsStreaming(a) {
-		down = observed(down)
-	}
-	if a.Window != nil {
-		down = append(down, predicates(implied, notNulls(a, a.Window.Time)...)...)
-	}
-	if a.Session != nil {
-		down = append(down, predicates(implied, notNulls(a, a.Session.Time)...)...)
-	}
-	a.Input = pushFilters(a.Input, down)
-	return filter(a, preds)
 }
 
 // divideByDefinitions is divide for a node that computes items. A predicate that moves below it has to
@@ -234,14 +187,19 @@ func notNulls(n Node, exprs ...expr.Expr) []expr.Expr {
 	return collect(strictColumns(exprs...), func(c *expr.Column) expr.Expr { return operator("isnotnull", c) })
 }
 
-// notEmpty returns what Spark infers from a generator over a column: that the column has elements.
-func notEmpty(g *Generate) []expr.Expr {
-	if g.Outer || !is[*expr.Column](g.Collection) {
-		return nil
+// A constrainer is a node that adds to, or takes from, what is known about the rows of its inputs.
+// Of the other nodes, one with a single input preserves that knowledge, and one with several inputs discards it.
+type constrainer interface {
+	constraints() []expr.Expr
+}
+
+// constraints returns conjuncts that hold for every row of n. They may refer to columns that n no longer outputs.
+func constraints(n Node) []expr.Expr {
+	if node, ok := n.(constrainer); ok {
+		return node.constraints()
 	}
-	length := operator("size", g.Collection)
-	if length == nil {
-		return nil
+	if inputs := n.Inputs(); len(inputs) == 1 {
+		return constraints(inputs[0])
 	}
-	return []expr.Expr{operator(">", length, expr.Fixed(types.Int, int32(0)))}
+	return nil
 }

@@ -75,9 +75,6 @@ func (a *analyzer) joinAfter(steps []step, j *Join) (_ Node, err error) {
 	return j, nil
 }
 
-// onlyFilters reports whether the join gives left rows alone.
-func (j *Join) onlyFilters() bool { return j.Kind == LeftSemi || j.Kind == LeftAnti }
-
 // joinUsing equates the columns of the given names, and lists each pair once, before all other columns.
 func (a *analyzer) joinUsing(join *Join, using []string, left, right scope) (*relation, error) {
 	var (
@@ -173,7 +170,7 @@ func (a *analyzer) setOperation(q *sql.SetOperation, env tables) (*relation, err
 		result[i].name = c.Name
 	}
 	if q.All {
-		replaceInputs(join, func(side Node) Node {
+		join.replaceInputs(func(side Node) Node {
 			over, _ := numbered(side, asExprs(side.Output()), nil, q.Pos())
 			return over
 		})

@@ -10,23 +10,6 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A Process runs the user's code over the groups of its input, with state for each.
-type Process struct {
-	Unary
-	Keys []Named
-	// Row is what the code reads of a row, and EventTime, if set, the time by which a row is late.
-	Row       []expr.Expr
-	EventTime expr.Expr
-	// Initial is nil, or an optimized batch query of the keys and what the code reads of their first state.
-	Initial  Node
-	Step     *userstate.Step
-	Columns  []*expr.Column
-	Position fault.Position
-}
-
-// Output returns the columns that the code emits.
-func (p *Process) Output() []*expr.Column { return p.Columns }
-
 func (s scope) fields() []types.Field {
 	return collect(s, func(b binding) types.Field { return types.Field{Name: b.name, Type: b.column.T} })
 }

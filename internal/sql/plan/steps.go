@@ -64,7 +64,7 @@ func (g *grouping) liftSteps(steps []step) (err error) {
 		}
 		switch {
 		case s.over != nil:
-			steps[i].over = s.over.rewritten(lift)
+			steps[i].over = rewrite(s.over, lift)
 		case s.subquery != nil:
 			lifted := substitution{}
 			for _, c := range s.reads() {

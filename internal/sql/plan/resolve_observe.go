@@ -8,17 +8,6 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// An Observe passes its input on, and aggregates each micro-batch of it. As in Spark, no filter moves past it.
-type Observe struct {
-	Unary
-	Name     string
-	Measures []Measure
-	// Metrics read only the columns of Measures.
-	Metrics []Named
-	// Origin is the same in all uses of one observation.
-	Origin *sql.Observe
-}
-
 func (a *analyzer) observe(q *sql.Observe, in *relation) (*relation, error) {
 	refuse := func(condition, message, remedy string) (*relation, error) {
 		return nil, fault.Invalid(q.Pos(), "INVALID_OBSERVED_METRICS."+condition, "%s", message).WithHint("%s", remedy)
@@ -51,14 +40,4 @@ func (a *analyzer) observe(q *sql.Observe, in *relation) (*relation, error) {
 	}
 	n.Measures = aggregate.Measures
 	return &relation{node: n, scope: in.scope}, nil
-}
-
-// rewritten leaves the metrics alone, since they read nothing of the input.
-func (o Observe) rewritten(f func(expr.Expr) expr.Expr) *Observe {
-	o.Measures = rewrite(&Aggregate{Measures: o.Measures}, f).(*Aggregate).Measures
-	return &o
-}
-
-func (p printer) observe(o *Observe) string {
-	return "Observe " + o.Name + ": " + columnList(collect(o.Metrics, func(m Named) string { return m.Column.Name }))
 }

@@ -6,9 +6,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// pushThroughJoin sends each conjunct of ON, and each predicate from above, to
+// pushFilters sends each conjunct of ON, and each predicate from above, to
 // the side that it alone concerns, and takes the keys out of what remains.
-func pushThroughJoin(j *Join, where []predicate) Node {
+func (j *Join) pushFilters(where []predicate) Node {
 	left, right := setOf(j.Left.Output()), setOf(j.Right.Output())
 	j.Kind = narrowKind(j.Kind, rejectsNulls(where, left), rejectsNulls(where, right))
 
@@ -143,28 +143,4 @@ func mirror(facts []expr.Expr, equal [][2]*expr.Column, side columnSet) []expr.E
 		}
 	}
 	return mirrored
-}
-
-// constraints returns conjuncts that hold for every row of n. They may speak of columns that n no longer gives.
-func constraints(n Node) []expr.Expr {
-	switch n := n.(type) {
-	case *Filter:
-		return append(constraints(n.Input), expr.Conjuncts(n.Condition)...)
-	case *Join:
-		switch n.Kind {
-		case Inner:
-			return slices.Concat(constraints(n.Left), constraints(n.Right), expr.Conjuncts(n.Condition))
-		case RightOuter:
-			return constraints(n.Right)
-		case FullOuter:
-			return nil
-		}
-		return constraints(n.Left)
-	case *Union:
-		return nil
-	}
-	if inputs := n.Inputs(); len(inputs) == 1 {
-		return constraints(inputs[0])
-	}
-	return nil
 }
