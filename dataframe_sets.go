@@ -1,7 +1,6 @@
 package arrowstream
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/arrowstream/arrowstream/fn"
@@ -27,9 +26,9 @@ func (df DataFrame) ExceptAll(other DataFrame) DataFrame {
 }
 
 func (df DataFrame) setOperation(operator string, all bool, other DataFrame) DataFrame {
-	df.err = cmp.Or(df.err, other.check())
+	df = df.withError(other.check())
 	return df.then(nil, func(at sql.At, _ []sql.Expr) sql.Query {
-		return &sql.SetOperation{At: at, Left: df.query, Right: other.query, Operator: operator, All: all}
+		return &sql.SetOperation{At: at, Left: df.frame.Query, Right: other.frame.Query, Operator: operator, All: all}
 	})
 }
 

@@ -83,14 +83,18 @@ func ExampleRows() {
 func ExampleSession_Register() {
 	session := arrowstream.NewSession(arrowstream.Options{})
 	longest := fn.Aggregator[string, int, int]{
-		Add:    func(most *int, word string) error { *most = max(*most, len(word)); return nil },
-		Merge:  func(most *int, other int) { *most = max(*most, other) },
-		Result: func(most int) int { return most },
+		Add: func(length *int, word string) error {
+			*length = max(*length, len(word))
+			return nil
+		},
+		Merge:  func(length *int, other int) { *length = max(*length, other) },
+		Result: func(length int) int { return length },
 	}
 	if err := session.Register(fn.Func1("unquote", strconv.Unquote), longest.Named("longest")); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(arrowstream.Collect[int](context.Background(), session.SQL(`SELECT longest(unquote(word)) FROM VALUES ('"tea"'), ('"coffee"') AS t(word)`)))
+	lengths := session.SQL(`SELECT longest(unquote(word)) FROM VALUES ('"tea"'), ('"coffee"') AS t(word)`)
+	fmt.Println(arrowstream.Collect[int](context.Background(), lengths))
 	// Output: [6] <nil>
 }
 
@@ -114,7 +118,8 @@ func ExampleTransformWithState() {
 	type Habits struct {
 		Countries arrowstream.MapState[string, bool]
 	}
-	logins := arrowstream.NewSession(arrowstream.Options{}).ReadStream(memory.Of(Login{"ann", "FR"}, Login{"ann", "FR"}, Login{"ann", "NZ"}))
+	session := arrowstream.NewSession(arrowstream.Options{})
+	logins := session.ReadStream(memory.Of(Login{"ann", "FR"}, Login{"ann", "FR"}, Login{"ann", "NZ"}))
 	surprises := arrowstream.TransformWithState(logins.GroupBy(fn.Col("User")), arrowstream.Processor[string, Login, Habits, Login]{
 		TTL: map[string]time.Duration{"Countries": 90 * 24 * time.Hour},
 		OnRows: func(_ string, logins []Login, habits *Habits, _ *arrowstream.Timers) (surprising []Login, _ error) {

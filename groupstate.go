@@ -14,7 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/dsl"
 )
 
-// A TimeMode says which clock timeouts and timers go by. The zero value is neither.
+// A TimeMode says which clock drives timeouts and timers. The zero value means that there are none.
 type TimeMode uint8
 
 const (
@@ -27,9 +27,9 @@ const (
 // GroupStateOptions configure MapGroupsWithState and FlatMapGroupsWithState. The zero value works.
 type GroupStateOptions struct {
 	Timeout TimeMode
-	// Initial, if set, is a batch query with a column for each key, by name, and one
-	// row for each of its values. Its other columns are the key's state as the
-	// query first starts. The first micro-batch calls each such key, rows or none.
+	// Initial, if set, is a batch query that gives the state with which the query first starts, in one row for each key.
+	// It has the grouping columns, matched by name, and its other columns are that key's state.
+	// The first micro-batch calls the function for each of these keys, even if it has no rows.
 	Initial *DataFrame
 }
 
@@ -37,9 +37,11 @@ type GroupStateOptions struct {
 // all of them in source order, and gives the rows that f returns. It then calls f without
 // rows for each key whose timeout has passed. Calls for different keys may run at the same time.
 //
-// K takes the columns of the key and R those of a row, as for Rows. S is stored, and
+// K is filled from the key's columns and R from a row's, as in Rows. S is the state, which is checkpointed and
 // may gain or lose fields between runs. An error or a panic in f fails the query.
-func FlatMapGroupsWithState[K, R, S, O any](g Grouped, options GroupStateOptions, f func(key K, rows []R, state *GroupState[S]) ([]O, error)) DataFrame {
+func FlatMapGroupsWithState[K, R, S, O any](
+	g Grouped, options GroupStateOptions, f func(key K, rows []R, state *GroupState[S]) ([]O, error),
+) DataFrame {
 	return withGroupState(g, "FlatMapGroupsWithState", options, f == nil, func(out []O, key K, rows []R, state *GroupState[S]) ([]O, error) {
 		results, err := f(key, rows, state)
 		return append(out, results...), err
@@ -47,14 +49,19 @@ func FlatMapGroupsWithState[K, R, S, O any](g Grouped, options GroupStateOptions
 }
 
 // MapGroupsWithState is FlatMapGroupsWithState for a function that gives one row from each call.
-func MapGroupsWithState[K, R, S, O any](g Grouped, options GroupStateOptions, f func(key K, rows []R, state *GroupState[S]) (O, error)) DataFrame {
+func MapGroupsWithState[K, R, S, O any](
+	g Grouped, options GroupStateOptions, f func(key K, rows []R, state *GroupState[S]) (O, error),
+) DataFrame {
 	return withGroupState(g, "MapGroupsWithState", options, f == nil, func(out []O, key K, rows []R, state *GroupState[S]) ([]O, error) {
 		result, err := f(key, rows, state)
 		return append(out, result), err
 	})
 }
 
-func withGroupState[K, R, S, O any](g Grouped, name string, options GroupStateOptions, isNil bool, f func([]O, K, []R, *GroupState[S]) ([]O, error)) DataFrame {
+// withGroupState runs f, which appends its results to its first argument. IsNil says whether the user's function is nil.
+func withGroupState[K, R, S, O any](
+	g Grouped, name string, options GroupStateOptions, isNil bool, f func([]O, K, []R, *GroupState[S]) ([]O, error),
+) DataFrame {
 	call := func(out []O, key K, rows []R, state *GroupState[S]) (_ []O, err error) {
 		before := state.begin()
 		out, err = f(out, key, rows, state)
@@ -83,11 +90,13 @@ func checkCall(name string, mode TimeMode, isNil bool) error {
 	return nil
 }
 
+// process returns the DataFrame that runs a stateful function over the groups. Err is any mistake in its arguments.
 func (g Grouped) process(initial *DataFrame, err error, processor userstate.Processor) DataFrame {
-	df, node := g.input, &sql.Process{Input: g.input.query, Processor: processor}
-	df.err = cmp.Or(df.err, err)
+	df := g.input.withError(err)
+	node := &sql.Process{Input: df.frame.Query, Processor: processor}
 	if initial != nil {
-		df.err, node.Initial = cmp.Or(df.err, initial.check()), initial.query
+		df = df.withError(initial.check())
+		node.Initial = initial.frame.Query
 	}
 	return df.then(g.keys, func(at sql.At, keys []sql.Expr) sql.Query {
 		node.At, node.Keys = at, keys
@@ -95,7 +104,7 @@ func (g Grouped) process(initial *DataFrame, err error, processor userstate.Proc
 	})
 }
 
-// A GroupState is one key's state and timeout, for the length of one call.
+// A GroupState is one key's state and timeout, and is valid only during one call.
 // Each call starts with no timeout, so it must set one again to keep one.
 type GroupState[S any] struct {
 	value    ValueState[S]
@@ -105,16 +114,18 @@ type GroupState[S any] struct {
 	err error
 }
 
-// begin clears the timeout, and returns it.
+// begin clears the timeout before a call, and returns the old one.
 func (g *GroupState[S]) begin() (before ValueState[time.Time]) {
-	before, g.timeout.cell.Exists = g.timeout, false
+	before = g.timeout
+	g.timeout.cell.Exists = false
 	return before
 }
 
+// end marks the timeout to be stored only if the call has left it different from before.
 func (g *GroupState[S]) end(before ValueState[time.Time]) {
 	now := &g.timeout
 	now.cell.Changed = now.cell.Exists != before.cell.Exists || now.cell.Exists && !now.stored.Equal(before.stored)
-	// It fires once the clock is past it, by the millisecond in which clocks count.
+	// A timeout fires only when the clock is strictly past it, and the clocks count in milliseconds.
 	now.cell.Expiry = now.stored.UnixMicro() + 1000
 }
 
@@ -157,7 +168,7 @@ func (g *GroupState[S]) SetTimeoutDuration(d time.Duration) {
 	}
 }
 
-// SetTimeoutTimestamp has the key time out once the watermark is past a time, which it must not be yet.
+// SetTimeoutTimestamp has the key time out once the watermark passes a time. The time must not be before the watermark.
 func (g *GroupState[S]) SetTimeoutTimestamp(at time.Time) {
 	switch {
 	case g.value.cell.Time != userstate.EventTime:

@@ -10,24 +10,24 @@ import (
 	"github.com/arrowstream/arrowstream/progress"
 )
 
-// A Listener is told of the lives of a session's streaming queries, as Spark's StreamingQueryListener is.
+// A Listener receives the events of a session's streaming queries, like Spark's StreamingQueryListener.
 // Its functions are called one at a time, in the order of the events, on a goroutine that no query
 // and no other listener waits for. Any may be nil.
 type Listener struct {
 	OnStarted func(*Query)
-	// OnProgress follows each micro-batch. The report's maps and slices are shared, and must not be changed.
+	// OnProgress is called after each micro-batch. The report's maps and slices are shared, and must not be changed.
 	OnProgress func(*Query, progress.Report)
-	// OnIdle follows each ten seconds without data.
+	// OnIdle is called after each ten seconds without data.
 	OnIdle func(*Query)
 	// OnTerminated is given what made the query fail, or nil.
 	OnTerminated func(*Query, error)
 }
 
-// A listener that is this many events behind misses progress and idle events. The rest
-// of its queue is kept for starts and terminations, which matter more and come seldom.
+// A listener that is maxQueuedProgress events behind misses progress and idle events. The rest of its
+// queue, up to maxQueuedEvents, is kept for starts and terminations, which matter more and are rare.
 const (
-	mostWaitingProgress = 1000
-	mostWaitingEvents   = 10_000
+	maxQueuedProgress = 1000
+	maxQueuedEvents   = 10_000
 )
 
 // A Subscription is a listener that has been added to a session. It is safe for concurrent use.
@@ -37,56 +37,58 @@ type Subscription struct {
 	log      *slog.Logger
 	missed   atomic.Int64
 
-	mu      sync.Mutex
-	waiting []func()
-	// emptied is set while a goroutine delivers the events, and is closed when it has no more.
-	emptied chan struct{}
-	// Each kind of trouble is logged once.
+	mu    sync.Mutex
+	queue []func()
+	// drained is set while a goroutine delivers the events, and is closed when it has no more.
+	drained chan struct{}
+	// A slow listener and a panicking one are each logged only once.
 	lagged, failed sync.Once
 }
 
 // Missed counts the events that the listener was too far behind to be given, or panicked on.
 func (s *Subscription) Missed() int64 { return s.missed.Load() }
 
-// Remove ends the subscription, and waits until the listener has had the events from before, or ctx ends.
+// Remove ends the subscription, and waits until the listener has received all earlier events, or ctx ends.
 // A listener that removes itself must give a ctx that has ended.
 func (s *Subscription) Remove(ctx context.Context) error {
 	s.manager.remove(s)
 	s.mu.Lock()
-	emptied := s.emptied
+	drained := s.drained
 	s.mu.Unlock()
-	if emptied == nil {
+	if drained == nil {
 		return nil
 	}
 	select {
-	case <-emptied:
+	case <-drained:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-// post queues an event, unless so many wait already.
-func (s *Subscription) post(most int, event func()) {
+// post queues an event, unless limit events are queued already.
+func (s *Subscription) post(limit int, event func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.waiting) >= most {
+	if len(s.queue) >= limit {
 		s.missed.Add(1)
 		s.lagged.Do(func() { go s.log.Warn("a listener is too slow, and misses events; its subscription counts them") })
 		return
 	}
-	s.waiting = append(s.waiting, event)
-	if s.emptied == nil {
-		s.emptied = make(chan struct{})
+	s.queue = append(s.queue, event)
+	if s.drained == nil {
+		s.drained = make(chan struct{})
 		go s.deliver()
 	}
 }
 
-// deliver calls the listener until no event waits. If that ends the goroutine, by a panic or Goexit, another goes on.
+// deliver calls the listener until the queue is empty.
+// If the listener ends the goroutine, by a panic or Goexit, a new goroutine takes over.
 func (s *Subscription) deliver() {
 	finished := false
 	defer func() {
-		if cause := recover(); !finished {
+		cause := recover()
+		if !finished {
 			s.missed.Add(1)
 			s.failed.Do(func() {
 				s.log.Warn("a listener has panicked; its subscription counts any further times", "cause", cause, "stack", string(debug.Stack()))
@@ -100,15 +102,16 @@ func (s *Subscription) deliver() {
 	finished = true
 }
 
+// next takes the oldest event from the queue. If there is none, it ends the delivery and returns nil.
 func (s *Subscription) next() (event func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.waiting) == 0 {
-		close(s.emptied)
-		s.waiting, s.emptied = nil, nil
+	if len(s.queue) == 0 {
+		close(s.drained)
+		s.queue, s.drained = nil, nil
 		return nil
 	}
-	event, s.waiting[0] = s.waiting[0], nil
-	s.waiting = s.waiting[1:]
+	event, s.queue[0] = s.queue[0], nil
+	s.queue = s.queue[1:]
 	return event
 }

@@ -9,12 +9,13 @@ import (
 	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/session"
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/progress"
 )
 
-// A QueryManager knows a session's streaming queries, as Spark's StreamingQueryManager does.
-// No two that are active have one name or one checkpoint. It is safe for concurrent use.
+// A QueryManager tracks a session's streaming queries, like Spark's StreamingQueryManager.
+// No two active queries can share a name or a checkpoint. It is safe for concurrent use.
 type QueryManager struct {
 	log *slog.Logger
 
@@ -92,7 +93,7 @@ func (m *QueryManager) ResetTerminated() {
 	}
 }
 
-// AddListener has a listener told of all events from now on.
+// AddListener subscribes a listener to all events from now on.
 func (m *QueryManager) AddListener(listener Listener) *Subscription {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -107,30 +108,22 @@ func (m *QueryManager) remove(s *Subscription) {
 	m.subscriptions = slices.DeleteFunc(m.subscriptions, func(other *Subscription) bool { return other == s })
 }
 
-// start runs a job, and keeps track of it if it is a stream.
-func (m *QueryManager) start(ctx context.Context, job stream.Job) (*Query, error) {
-	r := &run{manager: m, name: job.Name, at: job.Outputs[0].Position}
-	if job.Checkpoint != nil {
-		r.checkpoint = job.Checkpoint.Locate("")
-		if absolute, err := filepath.Abs(r.checkpoint); err == nil && !strings.Contains(r.checkpoint, "://") {
-			r.checkpoint = absolute
-		}
-	}
-	job.Watcher = r
-	query, err := stream.Start(ctx, job)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch {
-	case err != nil:
-		r.leave()
+// start starts a query, and keeps track of it if it reads a stream.
+func (m *QueryManager) start(ctx context.Context, spec session.QuerySpec) (*Query, error) {
+	r := &run{manager: m}
+	if _, err := spec.Start(ctx, r.launch); err != nil {
 		return nil, err
-	case r.query == nil:
-		return &Query{query}, nil
 	}
 	return r.query, nil
 }
 
-// A run is a streaming query as its manager sees it, and is that query's stream.Watcher.
+// launch is the session.Launcher for the queries of a pipeline.
+func (m *QueryManager) launch(ctx context.Context, job stream.Job) (*stream.Query, error) {
+	r := &run{manager: m}
+	return r.launch(ctx, job)
+}
+
+// A run is the manager's record of one query. It implements stream.Watcher, and the manager's lock guards it.
 type run struct {
 	manager          *QueryManager
 	name, checkpoint string
@@ -140,6 +133,31 @@ type run struct {
 	err   error
 }
 
+// launch starts a job with r as its watcher.
+func (r *run) launch(ctx context.Context, job stream.Job) (*stream.Query, error) {
+	r.name = job.Name
+	r.at = job.Outputs[0].Position
+	if job.Checkpoint != nil {
+		r.checkpoint = job.Checkpoint.Locate("")
+		if absolute, err := filepath.Abs(r.checkpoint); err == nil && !strings.Contains(r.checkpoint, "://") {
+			r.checkpoint = absolute
+		}
+	}
+	job.Watcher = r
+	query, err := stream.Start(ctx, job)
+	r.manager.mu.Lock()
+	defer r.manager.mu.Unlock()
+	if err != nil {
+		r.unregister()
+		return nil, err
+	}
+	if r.query == nil { // Started is not called for a query that reads no stream.
+		r.query = &Query{query}
+	}
+	return query, nil
+}
+
+// Admit registers the run, unless an active query has its name or its checkpoint.
 func (r *run) Admit() error {
 	m := r.manager
 	m.mu.Lock()
@@ -147,7 +165,8 @@ func (r *run) Admit() error {
 	for _, other := range m.runs {
 		switch {
 		case r.name != "" && r.name == other.name:
-			return fault.Invalid(r.at, "", "a query named %q is already active in this session", r.name).WithHint("stop it first, or give this one another name")
+			return fault.Invalid(r.at, "", "a query named %q is already active in this session", r.name).
+				WithHint("stop it first, or give this one another name")
 		case r.checkpoint != "" && r.checkpoint == other.checkpoint:
 			return fault.Invalid(r.at, "", "a query on the checkpoint %s is already active in this session", r.checkpoint).
 				WithHint("stop it first, or give this one a checkpoint of its own")
@@ -157,7 +176,7 @@ func (r *run) Admit() error {
 	return nil
 }
 
-func (r *run) leave() {
+func (r *run) unregister() {
 	r.manager.runs = slices.DeleteFunc(r.manager.runs, func(other *run) bool { return other == r })
 }
 
@@ -166,8 +185,8 @@ func (r *run) Started(query *stream.Query) {
 	defer r.manager.mu.Unlock()
 	r.query = &Query{query}
 	for _, s := range r.manager.subscriptions {
-		if tell := s.listener.OnStarted; tell != nil {
-			s.post(mostWaitingEvents, func() { tell(r.query) })
+		if notify := s.listener.OnStarted; notify != nil {
+			s.post(maxQueuedEvents, func() { notify(r.query) })
 		}
 	}
 }
@@ -176,8 +195,8 @@ func (r *run) Progressed(report progress.Report) {
 	r.manager.mu.Lock()
 	defer r.manager.mu.Unlock()
 	for _, s := range r.manager.subscriptions {
-		if tell := s.listener.OnProgress; tell != nil {
-			s.post(mostWaitingProgress, func() { tell(r.query, report) })
+		if notify := s.listener.OnProgress; notify != nil {
+			s.post(maxQueuedProgress, func() { notify(r.query, report) })
 		}
 	}
 }
@@ -186,8 +205,8 @@ func (r *run) Idled() {
 	r.manager.mu.Lock()
 	defer r.manager.mu.Unlock()
 	for _, s := range r.manager.subscriptions {
-		if tell := s.listener.OnIdle; tell != nil {
-			s.post(mostWaitingProgress, func() { tell(r.query) })
+		if notify := s.listener.OnIdle; notify != nil {
+			s.post(maxQueuedProgress, func() { notify(r.query) })
 		}
 	}
 }
@@ -196,7 +215,7 @@ func (r *run) Ended(err error) {
 	m := r.manager
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r.leave()
+	r.unregister()
 	if m.terminated == nil {
 		close(m.anyEnded)
 	}
@@ -205,8 +224,8 @@ func (r *run) Ended(err error) {
 		m.terminated = r
 	}
 	for _, s := range m.subscriptions {
-		if tell := s.listener.OnTerminated; tell != nil {
-			s.post(mostWaitingEvents, func() { tell(r.query, err) })
+		if notify := s.listener.OnTerminated; notify != nil {
+			s.post(maxQueuedEvents, func() { notify(r.query, err) })
 		}
 	}
 }

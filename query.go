@@ -13,7 +13,7 @@ type Query struct{ query *stream.Query }
 // ID is the same for all runs on one checkpoint.
 func (q *Query) ID() string { return q.query.ID }
 
-// RunID is this run's alone.
+// RunID is different for each run.
 func (q *Query) RunID() string { return q.query.RunID }
 
 // Name is what QueryName gave it, or empty.
@@ -25,17 +25,17 @@ func (q *Query) IsActive() bool { return q.query.IsActive() }
 // Err returns what made the query fail. It is nil while the query is active.
 func (q *Query) Err() error { return q.query.Err() }
 
-// Status says what the query is doing just now.
+// Status says what the query is doing now.
 func (q *Query) Status() progress.Status { return q.query.Status() }
 
-// Totals add up this run so far, with the rows and time of each step of its plan.
+// Totals returns the sums for this run so far, with the rows and time of each operator of its plan.
 func (q *Query) Totals() progress.Totals { return q.query.Totals() }
 
 // Await waits for the query to end, and returns what made it fail, if anything.
 // If ctx ends first, it returns that error and the query runs on.
 func (q *Query) Await(ctx context.Context) error { return q.query.Await(ctx) }
 
-// Stop lets the micro-batch in hand finish, starts no other, and then does as Await.
+// Stop lets the current micro-batch finish, starts no other, and then waits as Await does.
 func (q *Query) Stop(ctx context.Context) error {
 	q.query.RequestStop()
 	return q.query.Await(ctx)

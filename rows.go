@@ -1,7 +1,6 @@
 package arrowstream
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -11,23 +10,23 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/typed"
 	"github.com/arrowstream/arrowstream/internal/sql/dsl"
-	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// Batches runs df and yields its rows as they are computed. Each batch is lent
-// until the next: call Retain to keep it. A stream runs in append mode, without
+// Batches runs df and yields its rows as they are computed. Each batch is valid
+// only until the next: call Retain to keep it. A stream runs in append mode, without
 // a checkpoint, until the loop breaks or ctx ends. An error is the last thing yielded.
 func (df DataFrame) Batches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error] {
 	return df.batches(ctx, dsl.Caller().Pos(), func(*arrow.Schema) error { return nil })
 }
 
-func (df DataFrame) batches(ctx context.Context, at fault.Position, accept func(*arrow.Schema) error) iter.Seq2[arrow.RecordBatch, error] {
+// batches is Batches, with a function that may refuse the schema before the query starts.
+func (df DataFrame) batches(ctx context.Context, at Position, accept func(*arrow.Schema) error) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		sink := lender{accept: accept, lent: make(chan arrow.RecordBatch), returned: make(chan struct{}, 1)}
-		query, err := Writer{frame: df, target: stream.Target{Sink: sink}, at: at}.Start(ctx)
+		sink := iteratorSink{accept: accept, lent: make(chan arrow.RecordBatch), returned: make(chan struct{}, 1)}
+		query, err := df.writer(sink, at).Start(ctx)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -38,7 +37,7 @@ func (df DataFrame) batches(ctx context.Context, at fault.Position, accept func(
 			defer close(sink.lent)
 			ended <- query.Await(context.WithoutCancel(ctx))
 		}()
-		defer func() { // the loop's body may have broken off, or panicked
+		defer func() { // The caller's loop may have ended early, or panicked.
 			cancel()
 			close(sink.returned)
 			<-ended
@@ -55,26 +54,26 @@ func (df DataFrame) batches(ctx context.Context, at fault.Position, accept func(
 	}
 }
 
-// A lender is a sink that hands each batch to another goroutine, and waits to have it back.
-type lender struct {
+// An iteratorSink lends each batch to the goroutine of the caller's loop, and waits until that has finished with it.
+type iteratorSink struct {
 	sinks.Direct
 	accept   func(*arrow.Schema) error
 	lent     chan arrow.RecordBatch
 	returned chan struct{}
 }
 
-func (l lender) Describe(_ context.Context, schema *arrow.Schema) (sinks.Description, error) {
-	return sinks.Description{Name: "iterator"}, l.accept(schema)
+func (s iteratorSink) Describe(_ context.Context, schema *arrow.Schema) (sinks.Description, error) {
+	return sinks.Description{Name: "iterator"}, s.accept(schema)
 }
 
-func (l lender) Open(context.Context, sinks.Request) (sinks.Writer, error) { return l, nil }
-func (l lender) Begin(context.Context, int64) (sinks.Batch, error)         { return l, nil }
-func (lender) Stage(context.Context) (json.RawMessage, error)              { return nil, nil }
+func (s iteratorSink) Open(context.Context, sinks.Request) (sinks.Writer, error) { return s, nil }
+func (s iteratorSink) Begin(context.Context, int64) (sinks.Batch, error)         { return s, nil }
+func (iteratorSink) Stage(context.Context) (json.RawMessage, error)              { return nil, nil }
 
-func (l lender) Write(ctx context.Context, _ int, rows arrow.RecordBatch) error {
+func (s iteratorSink) Write(ctx context.Context, _ int, rows arrow.RecordBatch) error {
 	select {
-	case l.lent <- rows:
-		<-l.returned
+	case s.lent <- rows:
+		<-s.returned
 	case <-ctx.Done():
 	}
 	return context.Cause(ctx)
@@ -114,8 +113,12 @@ func Rows[T any](ctx context.Context, df DataFrame) iter.Seq2[T, error] {
 
 // Collect returns all the Rows of a DataFrame that reads no stream.
 func Collect[T any](ctx context.Context, df DataFrame) (all []T, err error) {
-	if streaming, err := (Writer{frame: df}).IsStreaming(ctx); err != nil || streaming {
-		return nil, cmp.Or(err, error(fault.Invalid(dsl.Caller().Pos(), "", "a stream has no end to collect up to").WithHint("use Rows, or WriteStream")))
+	streaming, err := df.WriteStream(nil).IsStreaming(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if streaming {
+		return nil, fault.Invalid(dsl.Caller().Pos(), "", "a stream has no end to collect up to").WithHint("use Rows, or WriteStream")
 	}
 	for row, err := range Rows[T](ctx, df) {
 		if err != nil {

@@ -1,45 +1,19 @@
-// Package arrowstream is Apache Spark Structured Streaming for one machine, on Apache Arrow.
-//
-// A Session makes DataFrames, from a source or from SQL. A DataFrame describes a
-// query, and a Writer starts it:
-//
-//	session := arrowstream.NewSession(arrowstream.Options{})
-//	query, err := session.ReadStream(files.Source{Format: files.JSON, Path: "clicks", Schema: "user STRING, ts TIMESTAMP"}).
-//		WithWatermark("ts", 10*time.Minute).
-//		GroupBy(fn.Window(fn.Col("ts"), 5*time.Minute), fn.Col("user")).
-//		Count().
-//		WriteStream(parquet.Sink{Path: "out"}).
-//		Checkpoint("checkpoint").
-//		Start(ctx)
-//
-// A query gives the rows that Spark 4.1 would, in the same micro-batches,
-// whatever the number of workers and across restarts. The package never exits
-// or keeps global state, and its warnings go to log/slog.
 package arrowstream
 
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
-	"runtime"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/arrowstream/arrowstream/fn"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
-	"github.com/arrowstream/arrowstream/internal/base/options"
-	"github.com/arrowstream/arrowstream/internal/base/secret"
-	"github.com/arrowstream/arrowstream/internal/base/shared"
+	"github.com/arrowstream/arrowstream/internal/session"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/dsl"
-	"github.com/arrowstream/arrowstream/internal/sql/functions"
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sources"
@@ -47,11 +21,11 @@ import (
 	"github.com/arrowstream/arrowstream/stores"
 )
 
-// An Error is a fault in a query, its data or its surroundings, reached with
-// errors.As. Its fields are Position (File, Line and Column), Condition (Spark's
-// name for it), Message, Hint (the remedy) and Invalid (the query itself is wrong).
-// A connector may return one too: its methods WithHint and Passing give a copy with
-// a remedy, or one that is or is not a passing fault.
+// An Error is a problem with a query, its data or its environment. Use errors.As to get one.
+// Its fields are Position (File, Line and Column), Condition (Spark's name for the error),
+// Message, Hint (the remedy) and Invalid (true if the query itself is wrong).
+// A connector may return one too. Its method WithHint returns a copy with a remedy,
+// and Passing a copy that is or is not marked as transient, which makes the query retry.
 type Error = fault.Error
 
 // A Position is a File, Line and Column. Any part that is not known is zero.
@@ -73,17 +47,18 @@ type Options struct {
 	// a program links only those it lists. DataFrames can use any connector.
 	Sources []sources.Connector
 	Sinks   []sinks.Connector
-	// Stores serve remote addresses, such as s3://. Without any, every path is of this machine.
+	// Stores serve remote addresses, such as s3://. Without any, all paths are local.
 	Stores []stores.Driver
 	// HTTPClient, such as http.DefaultClient, reaches the schema registries that functions such as from_avro name.
-	// Nil means that none can be used, and then the program need link neither HTTP nor TLS.
+	// Nil means that none can be used, so that the program does not have to link HTTP or TLS.
 	HTTPClient interface {
 		Do(*http.Request) (*http.Response, error)
 	}
 	// Env looks up ${env:NAME} in SQL, as os.LookupEnv does. Nil means that no name is set.
-	// Plans, errors, logs, progress reports and checkpoints have ${env:NAME} in the place of each value that it gives.
+	// Plans, errors, logs, progress reports and checkpoints show ${env:NAME} instead of the value.
 	Env func(name string) (string, bool)
-	// Logger is warned of malformed and late rows, which progress reports also count. Nil means slog.Default().
+	// Logger takes warnings, such as of malformed and late rows, which progress reports also count.
+	// Nil means slog.Default().
 	Logger *slog.Logger
 	// Clock gives the time of each micro-batch, for current_timestamp, timeouts, timers and TTLs. Nil means time.Now.
 	Clock func() time.Time
@@ -91,94 +66,61 @@ type Options struct {
 	Allocator memory.Allocator
 }
 
-// A Session holds settings, tables and views. It is safe for concurrent use. A
-// DataFrame keeps what they were when it was made.
+// A Session holds settings, tables and views. It is safe for concurrent use.
+// A DataFrame keeps those that its session had when it was made, and sees no later change.
 type Session struct {
-	options Options
-	err     error
-	shared  shared.Values
+	inner   *session.Session
 	streams *QueryManager
-	secrets *secret.Set
-
-	mu        sync.Mutex
-	settings  stream.Settings
-	variables map[string]string
-	catalog   catalog
-	// forceVacuum is the opposite of the setting retentionCheck.
-	forceVacuum bool
-	// warehouse is the folder of the datasets that name no location.
-	warehouse string
 }
 
-// NewSession returns a session. A fault in the options is reported by whatever it is first asked to run.
+// NewSession returns a session. A mistake in the options is reported by the first query that it is asked to run.
 func NewSession(options Options) *Session {
-	if options.Clock == nil {
-		options.Clock = time.Now
-	}
-	secrets := new(secret.Set)
-	options.Env, options.Logger = secrets.Watch(options.Env), secrets.Logger(cmp.Or(options.Logger, slog.Default()))
-	s := &Session{options: options, variables: map[string]string{}, warehouse: "spark-warehouse", settings: stream.Settings{
-		Settings: functions.Settings{ANSI: true, TimeZone: time.UTC, HTTPClient: options.HTTPClient},
-		Workers:  cmp.Or(options.Workers, min(runtime.GOMAXPROCS(0), state.KeyGroups)),
-		Memory:   options.MemoryLimit, SpillDir: options.SpillDir, BatchRows: options.BatchRows, MostRestarts: stream.DefaultRestarts, Retain: 100,
-	}}
-	s.secrets, s.settings.Secrets = secrets, secrets
-	s.streams = newQueryManager(options.Logger)
-	s.catalog.connectors = connectors{options.Sources, options.Sinks}
-	inRange := func(name string, value, most int64) error {
-		if value < 0 || value > most {
-			return fault.Invalid(fault.Position{}, "", "%s cannot be %d", name, value).WithHint("give a number from 1 to %d", most)
+	settings := session.DefaultSettings()
+	settings.Workers = cmp.Or(options.Workers, settings.Workers)
+	settings.Memory = options.MemoryLimit
+	settings.SpillDir = options.SpillDir
+	settings.BatchRows = options.BatchRows
+	settings.HTTPClient = options.HTTPClient
+	inner := session.New(session.Config{
+		Connectors: session.Connectors{Sources: options.Sources, Sinks: options.Sinks},
+		Stores:     options.Stores,
+		Env:        options.Env,
+		Logger:     options.Logger,
+		Clock:      options.Clock,
+		Allocator:  options.Allocator,
+		Err:        options.check(),
+	}, settings)
+	return &Session{inner: inner, streams: newQueryManager(inner.Logger())}
+}
+
+func (o Options) check() error {
+	inRange := func(name string, value, limit int64) error {
+		if value < 0 || value > limit {
+			return fault.Invalid(fault.Position{}, "", "%s cannot be %d", name, value).WithHint("give a number from 1 to %d", limit)
 		}
 		return nil
 	}
-	s.err = errors.Join(
-		inRange("the number of workers", int64(options.Workers), state.KeyGroups),
-		inRange("the memory limit", options.MemoryLimit, 1<<62),
-		inRange("the rows in a batch", int64(options.BatchRows), stream.MaxBatchRows),
+	return errors.Join(
+		inRange("the number of workers", int64(o.Workers), state.KeyGroups),
+		inRange("the memory limit", o.MemoryLimit, 1<<62),
+		inRange("the rows in a batch", int64(o.BatchRows), stream.MaxBatchRows),
 	)
-	return s
 }
 
 // Set gives a setting a value, as SET does. It refuses an unknown key that starts with "arrowstream.", and a setting
 // of Spark's that would change answers and is not implemented. One that only tunes Spark is ignored, with a warning.
 // Any other key becomes a variable, which SQL reads as ${key}.
-func (s *Session) Set(key, value string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.set(key, value, fault.Position{})
-}
-
-func (s *Session) set(key, value string, at fault.Position) error {
-	remark, err := s.settings.Set(key, value)
-	if strings.EqualFold(key, retentionCheck) {
-		var checked bool
-		checked, err = options.ParseBool(value)
-		s.forceVacuum, remark = err == nil && !checked, ""
-	}
-	if strings.EqualFold(key, warehouseSetting) {
-		s.warehouse, remark = cmp.Or(value, "."), ""
-	}
-	if err != nil {
-		return fault.At(at, err)
-	}
-	if remark != "" {
-		s.options.Logger.Warn(fault.At(at, fmt.Errorf("the setting %s is ignored: %s", key, remark)).Error())
-	}
-	s.variables[key] = value
-	return nil
-}
+func (s *Session) Set(key, value string) error { return s.inner.Set(key, value) }
 
 // Register lets the session's later queries call Go functions, in SQL or through fn.Call.
 // Each hides any earlier or built-in function of its name.
 func (s *Session) Register(functions ...fn.Function) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	for _, f := range functions {
 		user, err := dsl.User(dsl.Function(f))
 		if err != nil {
 			return err
 		}
-		s.settings.User = append(slices.Clip(s.settings.User), user)
+		s.inner.Register(user)
 	}
 	return nil
 }
@@ -193,16 +135,14 @@ func (s *Session) StreamTable(name string) DataFrame {
 	return s.from(&sql.Table{At: dsl.Caller(), Name: []string{name}, Streaming: true})
 }
 
-// Range returns the numbers from start up to end, which it leaves out, in a column named id.
+// Range returns the numbers from start up to but not including end, in a column named id.
 func (s *Session) Range(start, end int64) DataFrame {
-	bounds, _ := dsl.Exprs(fn.Lit(start), fn.Lit(end)) // a number is always a constant
+	bounds, _ := dsl.Exprs(fn.Lit(start), fn.Lit(end)) // A number is always a valid literal.
 	return s.from(&sql.TableFunction{At: dsl.Caller(), Call: &sql.Call{At: dsl.Caller(), Name: "range", Args: bounds}})
 }
 
 func (s *Session) from(query sql.Query) DataFrame {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.frame(query)
+	return DataFrame{session: s, frame: s.inner.Frame(query)}
 }
 
 // Read returns a source's rows as they are when a query starts.
@@ -215,41 +155,34 @@ func (s *Session) read(source sources.Source, streaming bool) DataFrame {
 	at := dsl.Caller()
 	df := s.from(&sql.Source{At: at, Source: source, Streaming: streaming})
 	if source == nil {
-		df.err = fault.Invalid(at.Pos(), "", "the source is nil")
+		df.frame.Err = fault.Invalid(at.Pos(), "", "the source is nil")
 	}
 	return df
 }
 
-// frame closes a query over the session as it is now.
-func (s *Session) frame(query sql.Query) DataFrame {
-	return DataFrame{session: s, settings: s.settings, catalog: s.catalog, query: s.catalog.close(query), err: s.err}
+// SQL returns the result of a query, such as "SELECT * FROM STREAM(clicks)".
+// Statements before it, separated by semicolons, may declare tables and views
+// and change settings. For INSERT, use Script.
+func (s *Session) SQL(text string) DataFrame {
+	queries, err := s.inner.Script("", text, nil)
+	if err == nil && (len(queries) != 1 || queries[0].Target.Sink != nil) {
+		err = fault.Invalid(dsl.Caller().Pos(), "", "SQL takes exactly one query, and no INSERT").WithHint("use Script for anything else")
+	}
+	if err != nil {
+		return DataFrame{frame: session.Frame{Err: err}}
+	}
+	return DataFrame{session: s, frame: queries[0].Frame}
 }
 
-// define adds a table or view, or with nil removes one. DataFrames keep the catalog that they had.
-func (s *Session) define(name string, r *relation) {
-	relations := maps.Clone(s.catalog.relations)
-	if relations == nil {
-		relations = map[string]*relation{}
+// Script executes a script's declarations and settings, and returns a writer
+// for each of its other statements, in order and not yet started. An INSERT
+// writes to its table, and a query to results. Errors refer to the script by name.
+// For streaming tables and materialized views, or to run a whole script, use Pipeline.
+func (s *Session) Script(name, text string, results sinks.Sink) (_ []Writer, err error) {
+	queries, err := s.inner.Script(name, text, results)
+	var writers []Writer
+	for _, query := range queries {
+		writers = append(writers, Writer{session: s, spec: query})
 	}
-	relations[catalogKey(name)] = r
-	if r == nil {
-		delete(relations, catalogKey(name))
-	}
-	s.catalog.relations = relations
-}
-
-// hide takes the session's secrets out of the results of a call, when it is deferred. All but err may be nil, and so may s.
-func (s *Session) hide(err *error, text *string, lines *[]string) {
-	if s == nil {
-		return
-	}
-	*err = s.secrets.HideError(*err)
-	if text != nil {
-		*text = s.secrets.Hide(*text)
-	}
-	if lines != nil {
-		for i, line := range *lines {
-			(*lines)[i] = s.secrets.Hide(line)
-		}
-	}
+	return writers, err
 }

@@ -15,22 +15,23 @@ import (
 )
 
 // A Processor is the code of TransformWithState. S is a struct whose fields are
-// each a ValueState, ListState or MapState. They are stored by their names, and
-// may come and go between runs. K, R and O are as for FlatMapGroupsWithState.
+// each a ValueState, ListState or MapState. They are stored by name, so fields
+// may be added and removed between runs. K, R and O are as for FlatMapGroupsWithState.
 type Processor[K, R, S, O any] struct {
 	// OnRows is called once in each micro-batch for each key that has rows, with all of them in source order.
 	OnRows func(key K, rows []R, state *S, timers *Timers) ([]O, error)
-	// OnTimer is called after those, for each timer that Time has reached. A key's come in order.
+	// OnTimer is called after OnRows, for each timer that is due. One key's timers fire in order.
 	OnTimer func(key K, at time.Time, state *S, timers *Timers) ([]O, error)
-	Time    TimeMode
+	// Time is the clock that timers follow.
+	Time TimeMode
 	// TTL gives, by the name of a field of S, the processing time for which a value,
-	// an element or an entry lasts after it was written. Others last for good.
+	// an element or an entry lasts after it was written. Fields without a TTL never expire.
 	TTL map[string]time.Duration
-	// EventTimeColumn names a field of O as the output's event time, for stateful steps that follow.
+	// EventTimeColumn names a field of O as the output's event time, for stateful operators that follow.
 	EventTimeColumn string
 }
 
-// withTimers is all that is kept for a key.
+// withTimers is everything that is stored for a key: the user's state and the timers.
 type withTimers[S any] struct {
 	state  S
 	timers Timers
@@ -69,8 +70,10 @@ func TransformWithState[K, R, S, O any](g Grouped, p Processor[K, R, S, O]) Data
 	})
 }
 
+// variablesOf returns a state variable for each field of the user's state struct, and checks the TTLs against them.
 func variablesOf(state reflect.Type, ttls map[string]time.Duration) (variables []userstate.Variable, err error) {
-	at, hint := dsl.Caller().Pos(), "make it a struct whose fields are each a ValueState, ListState or MapState"
+	at := dsl.Caller().Pos()
+	const hint = "make it a struct whose fields are each a ValueState, ListState or MapState"
 	if state.Kind() != reflect.Struct || userstate.IsVariable(state) {
 		return nil, fault.Invalid(at, "", "the state's type is %s", state).WithHint("%s", hint)
 	}
@@ -83,11 +86,13 @@ func variablesOf(state reflect.Type, ttls map[string]time.Duration) (variables [
 			return nil, fault.Invalid(at, "", "a key of %s would not be found again once it is stored", field.Name).
 				WithHint("use a key type without pointers or skipped fields, in place of %s", index.Type.Key())
 		}
-		variables, names = append(variables, userstate.Variable{Name: field.Name, Field: field, TTL: ttls[field.Name]}), append(names, field.Name)
+		variables = append(variables, userstate.Variable{Name: field.Name, Field: field, TTL: ttls[field.Name]})
+		names = append(names, field.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(ttls)) {
 		if !slices.Contains(names, name) {
-			return nil, fault.Invalid(at, "", "there is a TTL for %q, which is no field of %s", name, state).WithHint("%s", fault.Suggest(name, names))
+			return nil, fault.Invalid(at, "", "there is a TTL for %q, which is no field of %s", name, state).
+				WithHint("%s", fault.Suggest(name, names))
 		}
 		if ttls[name] < time.Millisecond {
 			return nil, fault.Invalid(at, "", "the TTL of %s is %s", name, ttls[name]).WithHint("give a millisecond or more, or leave it out")
@@ -96,7 +101,7 @@ func variablesOf(state reflect.Type, ttls map[string]time.Duration) (variables [
 	return variables, nil
 }
 
-// Timers are one key's, for the length of one call. They count in milliseconds, and are stored with its state.
+// Timers holds one key's timers, and is valid only during one call. Timers have millisecond precision, and are stored with the state.
 type Timers struct {
 	cell   userstate.Cell
 	stored []time.Time // in order
@@ -111,8 +116,8 @@ func (t *Timers) Watermark() time.Time { return watermarkOf(t.cell) }
 // List returns the timers, in order.
 func (t *Timers) List() []time.Time { return slices.Clone(t.stored) }
 
-// Register sets a timer, unless there is one for that time. If the time has
-// come, it fires in this micro-batch, or when set by OnTimer in a later one.
+// Register sets a timer, unless there is one for that time. A timer that is already due
+// fires in this micro-batch, unless OnTimer has set it, in which case it fires in a later one.
 func (t *Timers) Register(at time.Time) {
 	at = at.UTC().Truncate(time.Millisecond)
 	if i, found := slices.BinarySearchFunc(t.stored, at, time.Time.Compare); !found {
@@ -134,12 +139,15 @@ func (t *Timers) remove(at time.Time) bool {
 }
 
 func (t *Timers) set(times []time.Time) {
-	t.stored, t.cell.Exists, t.cell.Changed = times, len(times) > 0, true
+	t.stored = times
+	t.cell.Exists = len(times) > 0
+	t.cell.Changed = true
 	if t.cell.Exists {
 		t.cell.Expiry = times[0].UnixMicro()
 	}
 }
 
+// due returns a copy of the timers that the clock has reached.
 func (t *Timers) due() []time.Time {
 	now := t.ProcessingTime()
 	if t.cell.Time == userstate.EventTime {

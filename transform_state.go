@@ -23,15 +23,19 @@ func (v *ValueState[T]) Get() (value T, ok bool) {
 	return v.stored, true
 }
 
-// Set replaces the value, and starts its TTL anew.
-func (v *ValueState[T]) Set(value T) { v.stored, v.cell.Exists, v.cell.Changed = value, true, true }
+// Set replaces the value, and restarts its TTL.
+func (v *ValueState[T]) Set(value T) {
+	v.stored = value
+	v.cell.Exists, v.cell.Changed = true, true
+}
 
 // Clear removes the value.
 func (v *ValueState[T]) Clear() { v.cell.Exists, v.cell.Changed = false, true }
 
-// hasExpired reports whether an element's TTL is over. One that has none is stored with zero, which compresses best.
+// hasExpired reports whether an element's TTL is over. An element without a TTL is stored with zero, which compresses best.
 func hasExpired(c userstate.Cell, expires int64) bool { return expires != 0 && expires <= c.Clock }
 
+// expiryOf returns the expiry to store with an element that is written now.
 func expiryOf(c userstate.Cell) int64 {
 	if c.Moment == nil || c.Expiry == state.Never {
 		return 0
@@ -51,9 +55,11 @@ type listElement[T any] struct {
 	Expires int64
 }
 
+// elements returns the live elements. The first call removes those that have expired.
 func (l *ListState[T]) elements() []listElement[T] {
 	if !l.pruned {
-		l.stored, l.pruned = slices.DeleteFunc(l.stored, func(e listElement[T]) bool { return hasExpired(l.cell, e.Expires) }), true
+		l.stored = slices.DeleteFunc(l.stored, func(e listElement[T]) bool { return hasExpired(l.cell, e.Expires) })
+		l.pruned = true
 	}
 	return l.stored
 }
@@ -85,7 +91,10 @@ func (l *ListState[T]) Set(values []T) {
 }
 
 // Clear removes all elements.
-func (l *ListState[T]) Clear() { l.stored, l.cell.Exists, l.cell.Changed = nil, false, true }
+func (l *ListState[T]) Clear() {
+	l.stored = nil
+	l.cell.Exists, l.cell.Changed = false, true
+}
 
 // A MapState is a map in a key's state in TransformWithState. It is read whole, and written whole if it changes.
 // Times in keys are compared as instants, to the microsecond. A key cannot have a pointer.
@@ -101,7 +110,8 @@ type mapEntry[K comparable, V any] struct {
 	Expires int64
 }
 
-func (m *MapState[K, V]) places() map[K]int {
+// positions returns each key's index in stored. The first call removes the entries that have expired.
+func (m *MapState[K, V]) positions() map[K]int {
 	if m.index == nil {
 		m.stored = slices.DeleteFunc(m.stored, func(e mapEntry[K, V]) bool { return hasExpired(m.cell, e.Expires) })
 		m.index = make(map[K]int, len(m.stored))
@@ -113,43 +123,48 @@ func (m *MapState[K, V]) places() map[K]int {
 }
 
 // Len returns the number of entries.
-func (m *MapState[K, V]) Len() int { return len(m.places()) }
+func (m *MapState[K, V]) Len() int { return len(m.positions()) }
 
 // Get returns a key's value, or the zero value and false if it has none.
 func (m *MapState[K, V]) Get(key K) (value V, ok bool) {
-	if i, ok := m.places()[typed.AsStored(key)]; ok {
+	if i, ok := m.positions()[typed.AsStored(key)]; ok {
 		return m.stored[i].Value, true
 	}
 	return value, false
 }
 
-// Set gives a key a value, and starts that entry's TTL anew.
+// Set gives a key a value, and restarts that entry's TTL.
 func (m *MapState[K, V]) Set(key K, value V) {
 	key = typed.AsStored(key)
-	i, found := m.places()[key]
+	i, found := m.positions()[key]
 	if !found {
-		i, m.index[key], m.stored = len(m.stored), len(m.stored), append(m.stored, mapEntry[K, V]{})
+		i = len(m.stored)
+		m.index[key] = i
+		m.stored = append(m.stored, mapEntry[K, V]{})
 	}
-	m.stored[i], m.cell.Exists, m.cell.Changed = mapEntry[K, V]{key, value, expiryOf(m.cell)}, true, true
+	m.stored[i] = mapEntry[K, V]{key, value, expiryOf(m.cell)}
+	m.cell.Exists, m.cell.Changed = true, true
 }
 
 // Delete removes a key, if it is there.
 func (m *MapState[K, V]) Delete(key K) {
 	key = typed.AsStored(key)
-	i, found := m.places()[key]
+	i, found := m.positions()[key]
 	if !found {
 		return
 	}
 	last := len(m.stored) - 1
-	m.stored[i], m.index[m.stored[last].Key] = m.stored[last], i
+	m.stored[i] = m.stored[last] // The last entry fills the gap.
+	m.index[m.stored[i].Key] = i
 	delete(m.index, key)
-	m.stored, m.cell.Exists, m.cell.Changed = m.stored[:last], last > 0, true
+	m.stored = m.stored[:last]
+	m.cell.Exists, m.cell.Changed = last > 0, true
 }
 
 // All yields the entries as they are now, in an order that is the same in every run. The loop may change the map.
 func (m *MapState[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		m.places()
+		m.positions()
 		for _, e := range slices.Clone(m.stored) {
 			if !yield(e.Key, e.Value) {
 				return
@@ -160,5 +175,6 @@ func (m *MapState[K, V]) All() iter.Seq2[K, V] {
 
 // Clear removes all entries.
 func (m *MapState[K, V]) Clear() {
-	m.stored, m.index, m.cell.Exists, m.cell.Changed = nil, nil, false, true
+	m.stored, m.index = nil, nil
+	m.cell.Exists, m.cell.Changed = false, true
 }

@@ -18,11 +18,11 @@ func Every(interval time.Duration) Trigger { return Trigger{stream.Trigger{Inter
 func Continuous(interval time.Duration) Trigger { return Trigger{stream.Continuous(interval)} }
 
 // AvailableNow takes the data that exists when the query starts, in as many
-// micro-batches as the sources' limits ask for, and then ends the query.
+// micro-batches as the sources' limits require, and then ends the query.
 func AvailableNow() Trigger { return Trigger{stream.Trigger{Bounded: true}} }
 
 // Drain is AvailableNow for input that has ended. A last micro-batch then closes every window,
-// session and join, so that the whole output is that of the batch query, but for late rows.
+// session and join, so that the whole output equals that of the batch query, except for late rows.
 // A later run on the checkpoint fails if the input has grown.
 func Drain() Trigger { return Trigger{stream.Trigger{Bounded: true, Drain: true}} }
 

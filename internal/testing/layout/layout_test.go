@@ -28,7 +28,7 @@ var layers = [][]string{
 	},
 	{"internal/serve/vitals"},
 	{"."},
-	{"fn"},
+	{"fn", "internal/session"},
 	{"internal/sql/dsl", "internal/stream"},
 	{"internal/sql/plan"},
 	{"internal/sql"},

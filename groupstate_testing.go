@@ -7,7 +7,7 @@ import (
 	"github.com/arrowstream/arrowstream/arrowexec/userstate"
 )
 
-// A GroupStateSetup is how a call finds its key. The zero value is a new key in a query without timeouts.
+// A GroupStateSetup describes the key that a test passes to its function. The zero value is a new key in a query without timeouts.
 type GroupStateSetup[S any] struct {
 	// State is nil if the key has none.
 	State    *S
@@ -17,13 +17,17 @@ type GroupStateSetup[S any] struct {
 	ProcessingTime, Watermark time.Time
 }
 
-// A TestGroupState lets a test call a function of group state without a query,
-// by passing its GroupState, and then see what the function did.
+// A TestGroupState lets a test call a function for MapGroupsWithState without running a query.
+// Pass its GroupState to the function, and then check what the function did.
 type TestGroupState[S any] struct{ *GroupState[S] }
 
 // NewTestGroupState returns the state for one call.
 func NewTestGroupState[S any](setup GroupStateSetup[S]) TestGroupState[S] {
-	moment := &userstate.Moment{Time: userstate.TimeMode(setup.Timeout), Clock: setup.ProcessingTime.UnixMicro(), Watermark: arrowexec.NoTime}
+	moment := &userstate.Moment{
+		Time:      userstate.TimeMode(setup.Timeout),
+		Clock:     setup.ProcessingTime.UnixMicro(),
+		Watermark: arrowexec.NoTime,
+	}
 	if !setup.Watermark.IsZero() {
 		moment.Watermark = setup.Watermark.UnixMicro()
 	}

@@ -1,4 +1,4 @@
-package arrowstream
+package session
 
 import (
 	"cmp"
@@ -18,37 +18,37 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A table is what CREATE TABLE declared: a source, a sink or both.
+// Connectors are the sources and sinks that a table can name after USING.
+type Connectors struct {
+	Sources []sources.Connector
+	Sinks   []sinks.Connector
+}
+
+// A table is a CREATE TABLE statement and the connectors that it has configured: a source, a sink or both.
+// It is itself a sources.Source, whose errors point at the declaration.
 type table struct {
 	*sql.CreateTable
-	connectors connectors
+	connectors Connectors
 	options    []options.Option
-	source     sources.Source
-	sink       sinks.Sink
-	query      queryOptions
+	// source is nil if the table cannot be read, and sink is nil if it cannot be written.
+	source sources.Source
+	sink   sinks.Sink
+	query  queryOptions
 }
 
-// queryOptions are the options of a sink table that are the query's, and not the connector's.
-type queryOptions struct {
-	Mode       sinks.Mode `option:"outputMode"`
-	Checkpoint string     `option:"checkpointLocation"`
-	LateRows   string     `option:"lateRowsTable"`
-	FailedRows string     `option:"failedRowsTable"`
-	Name       string     `option:"queryName"`
-	Async      bool       `option:"asyncProgressTrackingEnabled"`
-	// AsyncMillis may be zero, for a commit whenever the last one has ended.
-	AsyncMillis *int64 `option:"asyncProgressTrackingCheckpointIntervalMs"`
+// tableAt returns the table that format.`path` stands for.
+func (c Connectors) tableAt(format, path string) (*table, error) {
+	return c.newTable(sql.DirectTable(sql.At{}, format, path))
 }
 
-const outputModeOption = "outputMode"
-
-func (c connectors) table(declared *sql.CreateTable) (*table, error) {
+// newTable finds the connectors of a declaration's format, and configures them from its options.
+func (c Connectors) newTable(declared *sql.CreateTable) (*table, error) {
 	t := &table{CreateTable: declared, connectors: c}
 	for _, option := range declared.Options {
 		t.options = append(t.options, options.Option{Name: option.Name, Value: option.Value, Position: option.Pos()})
 	}
 	var formats []string
-	for _, connector := range c.sources {
+	for _, connector := range c.Sources {
 		formats = append(formats, connector.Name)
 		if strings.EqualFold(connector.Name, t.Format.Name) {
 			schema := ""
@@ -58,7 +58,7 @@ func (c connectors) table(declared *sql.CreateTable) (*table, error) {
 			t.source = connector.New(schema)
 		}
 	}
-	for _, connector := range c.sinks {
+	for _, connector := range c.Sinks {
 		formats = append(formats, connector.Name)
 		if strings.EqualFold(connector.Name, t.Format.Name) {
 			t.sink = connector.New()
@@ -68,22 +68,23 @@ func (c connectors) table(declared *sql.CreateTable) (*table, error) {
 		hint := fault.Suggest(t.Format.Name, slices.Compact(slices.Sorted(slices.Values(formats))))
 		if formats == nil {
 			hint = "list the connector in the session's Options, as in Sources: files.Connectors()"
-		} else if t.Direct && containsFold(formats, t.Options[0].Value) { // a file's name, such as users.csv
+		} else if t.Direct && containsFold(formats, t.Options[0].Value) { // The user wrote a file's name, such as users.csv.
 			hint = fmt.Sprintf("did you mean %[2]s.`%[1]s.%[2]s`?", t.Format.Name, t.Options[0].Value)
 		}
 		return nil, fault.Invalid(t.Format.Pos(), "DATA_SOURCE_NOT_FOUND", "there is no connector %q", t.Format.Name).WithHint("%s", hint)
 	}
 	if t.Direct && !containsFold(slices.Concat(options.Names(t.source), options.Names(t.sink)), "path") {
-		return nil, fault.Invalid(t.Pos(), "", "a %s table has no path to be named by", t.Format.Name).WithHint("declare it with CREATE TABLE")
+		return nil, fault.Invalid(t.Pos(), "", "a %s table has no path to be named by", t.Format.Name).
+			WithHint("declare it with CREATE TABLE")
 	}
-	if err := t.partition(); err != nil {
+	if err := t.addPartitionOption(); err != nil {
 		return nil, err
 	}
-	return t, t.decode()
+	return t, t.decodeOptions()
 }
 
-// partition spells PARTITIONED BY as the sink's option. A source finds its partitions by itself.
-func (t *table) partition() error {
+// addPartitionOption turns PARTITIONED BY into the sink's option. A source finds its partitions by itself.
+func (t *table) addPartitionOption() error {
 	if t.PartitionedBy == nil {
 		return nil
 	}
@@ -106,8 +107,8 @@ func (t *table) partition() error {
 	return nil
 }
 
-// decode fills the source and the sink, each skipping the options that only the other knows.
-func (t *table) decode() error {
+// decodeOptions configures the source, the sink and the query. Each skips the options that only the others know.
+func (t *table) decodeOptions() error {
 	options.NameTable(t.source, t.Table.Name)
 	options.NameTable(t.sink, t.Table.Name)
 	sinkOptions := options.Names(t.sink)
@@ -127,16 +128,18 @@ func (t *table) decode() error {
 	}
 	for _, option := range t.options {
 		if t.sink == nil && containsFold(options.Names(&t.query), option.Name) {
-			return fault.Invalid(option.Position, "", "option %s is for a table that is written, and a %s table can only be read", option.Name, t.Format.Name).
+			return fault.Invalid(option.Position, "",
+				"option %s is for a table that is written, and a %s table can only be read", option.Name, t.Format.Name).
 				WithHint("remove it, or declare the table USING a format that is a sink")
 		}
 	}
 	return options.Decode(t.source, t.options, sinkOptions...)
 }
 
+// locate gives an error the position of the option that caused it, or else that of the declaration.
 func (t *table) locate(err error) error { return options.Locate(err, t.options, t.Pos()) }
 
-// Describe and Open make a table a source whose errors point at its declaration.
+// Describe implements sources.Source.
 func (t *table) Describe(ctx context.Context) (sources.Description, error) {
 	if t.source == nil {
 		return sources.Description{}, fault.Invalid(fault.Position{}, "", "the %s table %q can only be written", t.Format.Name, t.Table.Name).
@@ -152,40 +155,44 @@ func (t *table) Describe(ctx context.Context) (sources.Description, error) {
 // checkColumns refuses declared columns that the connector has ignored.
 func (t *table) checkColumns(description sources.Description) error {
 	actual, err := types.FromSchema(description.Schema)
+	// A connector may add columns of its own after the declared ones.
 	if err == nil && len(actual.Fields)-description.Added == len(t.Columns) && description.Added > 0 {
 		actual = types.Struct(actual.Fields[:len(t.Columns)]...)
 	}
 	if err != nil || strings.EqualFold(actual.String(), types.Struct(t.Columns...).String()) {
 		return err
 	}
-	return fault.Invalid(t.Table.Pos(), "", "a %s table has its own columns: %s", t.Format.Name, actual).WithHint("declare none, and derive others in a view, as with from_json")
+	return fault.Invalid(t.Table.Pos(), "", "a %s table has its own columns: %s", t.Format.Name, actual).
+		WithHint("declare none, and derive others in a view, as with from_json")
 }
 
+// Open implements sources.Source.
 func (t *table) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
 	reader, err := t.source.Open(ctx, request)
 	return reader, t.locate(err)
 }
 
-// AsOf makes a table a plan.Versioned.
+// AsOf implements plan.Versioned.
 func (t *table) AsOf(option sql.Option) (sources.Source, error) {
 	if !containsFold(options.Names(t.source), option.Name) {
-		return nil, fault.Invalid(option.Pos(), "UNSUPPORTED_FEATURE.TIME_TRAVEL", "a %s table has no versions", t.Format.Name).WithHint("leave AS OF out, or use a Delta table")
+		return nil, fault.Invalid(option.Pos(), "UNSUPPORTED_FEATURE.TIME_TRAVEL", "a %s table has no versions", t.Format.Name).
+			WithHint("leave AS OF out, or use a Delta table")
 	}
-	return t.with(option)
+	return t.withOption(option)
 }
 
-// with returns the table with a further option.
-func (t *table) with(option sql.Option) (*table, error) {
+// withOption returns a copy of the table that has one more option.
+func (t *table) withOption(option sql.Option) (*table, error) {
 	declared := *t.CreateTable
 	declared.Options = append(slices.Clip(declared.Options), option)
-	return t.connectors.table(&declared)
+	return t.connectors.newTable(&declared)
 }
 
 func (t *table) target() stream.Target {
 	return stream.Target{Sink: tableSink{t.sink, t}, Columns: t.Columns}
 }
 
-// tableSink is a sink whose errors point at its table's declaration.
+// A tableSink is a sink whose errors point at its table's declaration. It passes on the sink's optional interfaces.
 type tableSink struct {
 	sinks.Sink
 	table *table
@@ -208,4 +215,8 @@ func (s tableSink) ForView(name string, takeOver bool) sinks.Sink {
 func (s tableSink) Describe(ctx context.Context, schema *arrow.Schema) (sinks.Description, error) {
 	description, err := s.Sink.Describe(ctx, schema)
 	return description, s.table.locate(err)
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 }

@@ -1,9 +1,8 @@
-package arrowstream
+package session
 
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/sql"
@@ -11,10 +10,10 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 )
 
-// showFunctions lists the names that fit a pattern, in which * is any text and | parts alternatives.
+// showFunctions lists the names that match a pattern, in which * is any text and | separates alternatives.
 func showFunctions(statement *sql.ShowFunctions, settings functions.Settings) sql.Query {
-	pattern := strings.NewReplacer(`\*`, ".*", `\|`, "|").Replace(regexp.QuoteMeta(strings.ToValidUTF8(strings.ToLower(statement.Like), "?")))
-	fits, err := regexp.Compile("^(?:" + pattern + ")$")
+	quoted := regexp.QuoteMeta(strings.ToValidUTF8(strings.ToLower(statement.Like), "?"))
+	pattern, err := regexp.Compile("^(?:" + strings.NewReplacer(`\*`, ".*", `\|`, "|").Replace(quoted) + ")$")
 	var names []string
 	for _, d := range functions.Descriptions() {
 		if !statement.User {
@@ -24,8 +23,8 @@ func showFunctions(statement *sql.ShowFunctions, settings functions.Settings) sq
 	for _, user := range settings.User {
 		names = append(names, strings.ToLower(user.Name))
 	}
-	// Only a pattern too vast to compile is in error, and that fits nothing.
-	names = slices.DeleteFunc(names, func(name string) bool { return err != nil || !fits.MatchString(name) })
+	// Compiling fails only for a pattern that is too large, which then matches nothing.
+	names = slices.DeleteFunc(names, func(name string) bool { return err != nil || !pattern.MatchString(name) })
 	slices.Sort(names)
 	return linesOf(statement.At, "function", slices.Compact(names))
 }
@@ -52,5 +51,5 @@ func linesOf(at sql.At, column string, lines []string) sql.Query {
 		values.Rows = append(values.Rows, []sql.Expr{&sql.Literal{At: at, Value: expr.String(line)}})
 	}
 	named := &sql.Alias{At: at, Input: values, Name: "functions", Columns: []string{column}}
-	return &sql.Limit{At: at, Input: named, Count: &sql.Number{At: at, Text: strconv.Itoa(len(lines))}}
+	return limit(at, named, len(lines))
 }

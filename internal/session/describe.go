@@ -1,4 +1,4 @@
-package arrowstream
+package session
 
 import (
 	"github.com/arrowstream/arrowstream/internal/base/secret"
@@ -9,10 +9,11 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// An about turns a plan into a table that tells of it, as DESCRIBE and EXPLAIN do.
-type about func(plan.Node) (plan.Node, error)
+// An inspector replaces an analyzed plan with a table that describes it, as DESCRIBE and EXPLAIN do.
+type inspector func(plan.Node) (plan.Node, error)
 
-func describe(n plan.Node) (plan.Node, error) {
+// describeColumns is the inspector of DESCRIBE.
+func describeColumns(n plan.Node) (plan.Node, error) {
 	table := textTable("col_name", "data_type", "comment")
 	for _, field := range stream.SchemaOf(n).Fields {
 		table.Rows = append(table.Rows, []expr.Expr{expr.String(field.Name), expr.String(field.Type.String()), expr.Null(types.String)})
@@ -20,7 +21,8 @@ func describe(n plan.Node) (plan.Node, error) {
 	return table, nil
 }
 
-func explain(mode sinks.Mode, secrets *secret.Set) about {
+// explainPlan returns the inspector of EXPLAIN, which refuses a query that could not run in the output mode.
+func explainPlan(mode sinks.Mode, secrets *secret.Set) inspector {
 	return func(n plan.Node) (plan.Node, error) {
 		if err := plan.Check(n, mode); err != nil {
 			return nil, err
@@ -35,6 +37,7 @@ func explain(mode sinks.Mode, secrets *secret.Set) about {
 	}
 }
 
+// textTable returns an empty table with string columns of these names.
 func textTable(names ...string) *plan.Values {
 	table := &plan.Values{}
 	for _, name := range names {

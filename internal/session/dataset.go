@@ -1,0 +1,78 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/sources"
+)
+
+// A dataset is a streaming table or a materialized view: a Delta table, and the flows that fill it.
+// A flow is a named query that writes to a dataset. A materialized view has exactly one.
+type dataset struct {
+	*sql.CreateDataset
+	location string
+	// table and replacement are the same Delta table. A write to table adds any new columns to the schema,
+	// and a write to replacement overwrites the schema.
+	table, replacement *table
+	flows              []QuerySpec
+	// resetForbidden is set by the property pipelines.reset.allowed = false, and forbids a full refresh.
+	resetForbidden bool
+}
+
+func (d *dataset) kind() string {
+	if d.Streaming {
+		return "streaming table"
+	}
+	return "materialized view"
+}
+
+func (d *dataset) name() string { return d.Table.Name }
+
+// findDataset returns the dataset of that name, or nil.
+func findDataset(datasets []*dataset, name string) *dataset {
+	for _, d := range datasets {
+		if catalogKey(d.name()) == catalogKey(name) {
+			return d
+		}
+	}
+	return nil
+}
+
+// withRefreshHint rewrites a flow's error that advises a new checkpoint, so that it advises a full refresh of the dataset.
+// If d is nil, it returns err unchanged.
+func (d *dataset) withRefreshHint(err error) error {
+	if e, ok := errors.AsType[*fault.Error](err); ok && d != nil && strings.Contains(e.Hint, fault.FreshStart) {
+		return e.WithHint("%s", strings.ReplaceAll(e.Hint, fault.FreshStart, "--full-refresh "+d.name()))
+	}
+	return err
+}
+
+// A describer gives the columns of a dataset in place of its table, which may not exist while a pipeline is planned.
+// It travels in the context because the analyzer reaches datasets through views, which are bound before any run exists.
+type describer func(context.Context, *dataset) (sources.Description, error)
+
+type describerKey struct{}
+
+func withDescriber(ctx context.Context, describe describer) context.Context {
+	return context.WithValue(ctx, describerKey{}, describe)
+}
+
+// Describe implements sources.Source. It asks the context's describer, if there is one, and otherwise the table.
+func (d *dataset) Describe(ctx context.Context) (sources.Description, error) {
+	if describe, ok := ctx.Value(describerKey{}).(describer); ok {
+		return describe(ctx, d)
+	}
+	return d.table.Describe(ctx)
+}
+
+// Open implements sources.Source.
+func (d *dataset) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
+	return d.table.Open(ctx, request)
+}
+
+// AsOf implements plan.Versioned.
+func (d *dataset) AsOf(option sql.Option) (sources.Source, error) { return d.table.AsOf(option) }

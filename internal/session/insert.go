@@ -1,0 +1,131 @@
+package session
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/stream"
+	"github.com/arrowstream/arrowstream/sinks"
+)
+
+func (s *Session) insert(statement *sql.Insert) (QuerySpec, error) {
+	t, err := s.catalog.insertTarget(statement)
+	if err != nil {
+		return QuerySpec{}, err
+	}
+	if statement.Columns != nil {
+		return QuerySpec{}, sql.Unsupported(statement.Columns[0].Pos(), "a column list in INSERT", "select the columns in the table's order")
+	}
+	return s.catalog.queryInto(t, s.frame(statement.Query), statement.Pos())
+}
+
+// insertTarget returns the table that an INSERT names, by name or by path.
+func (c Catalog) insertTarget(statement *sql.Insert) (*table, error) {
+	if statement.Direct == nil {
+		return c.writableTable(statement.Table)
+	}
+	t, err := c.connectors.newTable(statement.Direct)
+	if err == nil && t.sink == nil {
+		err = c.readOnlyError(t.Pos(), t.Format.Name+" files")
+	}
+	return t, err
+}
+
+// writableTable returns the table of that name, or an error if it cannot be written.
+func (c Catalog) writableTable(name sql.Ident) (*table, error) {
+	r, err := c.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	if r.dataset != nil {
+		return nil, fault.Invalid(name.Pos(), "", "%q is a %s, which only its own queries write", name.Name, r.dataset.kind()).
+			WithHint("add a query to a streaming table with CREATE FLOW name AS INSERT INTO table BY NAME query")
+	}
+	if r.table == nil || r.table.sink == nil {
+		return nil, c.readOnlyError(name.Pos(), strconv.Quote(name.Name))
+	}
+	return r.table, nil
+}
+
+func (c Catalog) readOnlyError(at fault.Position, what string) error {
+	var formats []string
+	for _, connector := range c.connectors.Sinks {
+		formats = append(formats, connector.Name)
+	}
+	return fault.Invalid(at, "", "%s can only be read", what).
+		WithHint("insert into a table declared USING one of %s", strings.Join(formats, ", "))
+}
+
+// queryInto returns the query that writes a frame to a table, configured by the table's options.
+func (c Catalog) queryInto(t *table, frame Frame, at fault.Position) (QuerySpec, error) {
+	late, err := c.sideOutput(t, "lateRowsTable", t.query.LateRows)
+	if err != nil {
+		return QuerySpec{}, err
+	}
+	failed, err := c.sideOutput(t, "failedRowsTable", t.query.FailedRows)
+	if err != nil {
+		return QuerySpec{}, err
+	}
+	mode, invalid := parseMode(cmp.Or(t.query.Mode, sinks.Append))
+	if invalid != nil {
+		return QuerySpec{}, t.locate(options.Blame(outputModeOption, invalid))
+	}
+	return QuerySpec{
+		Frame:            frame,
+		Target:           t.target(),
+		Late:             late,
+		Failed:           failed,
+		Name:             t.query.Name,
+		ProgressInterval: t.query.progressInterval(),
+		Position:         at,
+		mode:             mode,
+		checkpoint:       t.query.Checkpoint,
+		isInsert:         true,
+	}, nil
+}
+
+// sideOutput returns the table that an option of t names for late or failed rows. Without a name, the target has no sink.
+func (c Catalog) sideOutput(t *table, option, name string) (stream.Target, error) {
+	if name == "" {
+		return stream.Target{}, nil
+	}
+	side, err := c.writableTable(sql.Ident{Name: name})
+	if err != nil {
+		return stream.Target{}, t.locate(options.Fault(option, err))
+	}
+	return side.target(), nil
+}
+
+// queryOptions are the options of a table that configure the query which writes it, and not its connector.
+type queryOptions struct {
+	Mode       sinks.Mode `option:"outputMode"`
+	Checkpoint string     `option:"checkpointLocation"`
+	LateRows   string     `option:"lateRowsTable"`
+	FailedRows string     `option:"failedRowsTable"`
+	Name       string     `option:"queryName"`
+	Async      bool       `option:"asyncProgressTrackingEnabled"`
+	// AsyncMillis may be zero, which starts a commit as soon as the previous one has ended.
+	AsyncMillis *int64 `option:"asyncProgressTrackingCheckpointIntervalMs"`
+}
+
+const outputModeOption = "outputMode"
+
+// DefaultProgressInterval is the time between commits under asynchronous progress tracking, unless another is given.
+const DefaultProgressInterval = time.Second
+
+// progressInterval returns the time between commits, or zero if progress is tracked synchronously.
+func (o queryOptions) progressInterval() time.Duration {
+	const maxMillis = 1 << 40 // More would overflow a Duration.
+	switch {
+	case !o.Async:
+		return 0
+	case o.AsyncMillis == nil:
+		return DefaultProgressInterval
+	}
+	return max(time.Duration(min(*o.AsyncMillis, maxMillis))*time.Millisecond, time.Nanosecond)
+}

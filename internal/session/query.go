@@ -1,0 +1,254 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/internal/stream"
+	"github.com/arrowstream/arrowstream/progress"
+	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sources"
+)
+
+// A QuerySpec describes a query that is ready to start: a frame, its sinks and how to run it.
+// It is a value, and may be copied, changed and started any number of times.
+type QuerySpec struct {
+	Frame  Frame
+	Target stream.Target
+	// Late takes the late rows, and Failed the rows that fail an expression. Each is used only if it has a sink.
+	Late, Failed stream.Target
+	Name         string
+	// Trigger, if zero, is taken from the frame's settings.
+	Trigger stream.Trigger
+	// ProgressInterval, if set, turns on asynchronous progress tracking, and is the time between commits.
+	ProgressInterval time.Duration
+	OnProgress       func(progress.Report)
+	// Position is the place of the statement, or of the Go call, that made the query.
+	Position fault.Position
+
+	mode       sinks.Mode
+	checkpoint string
+	// isInsert means that the target is a table, whose options decide the output mode.
+	isInsert bool
+	// explainsQuery is set for EXPLAIN of a query that is no INSERT. Its text depends on the output mode.
+	explainsQuery bool
+	// others are further outputs that run as part of this query.
+	others []QuerySpec
+	// peers are the checkpoints of the queries that a pipeline runs beside this one.
+	peers []string
+}
+
+// A Launcher starts a job. It is stream.Start, or a function that calls it and keeps track of the active queries.
+type Launcher func(context.Context, stream.Job) (*stream.Query, error)
+
+// WithOutputMode sets the output mode. An INSERT keeps its table's mode, and warns if the given one differs.
+func (q QuerySpec) WithOutputMode(mode sinks.Mode) QuerySpec {
+	if !q.isInsert {
+		q.mode = mode
+	} else if mode != "" && mode != q.outputMode() {
+		q.Frame.session.warn(fault.Invalid(q.Position, "", "%s mode is ignored: an INSERT takes its table's %s option", mode, outputModeOption))
+	}
+	if q.explainsQuery {
+		q.Frame.inspect = explainPlan(q.outputMode(), q.Frame.settings.Secrets)
+	}
+	return q
+}
+
+// WithCheckpoint sets the checkpoint of all the query's outputs.
+func (q QuerySpec) WithCheckpoint(address string) QuerySpec {
+	q.checkpoint = address
+	q.others = slices.Clone(q.others)
+	for i := range q.others {
+		q.others[i].checkpoint = address
+	}
+	return q
+}
+
+// And adds the outputs of another query, which then run with q's checkpoint, trigger and name.
+func (q QuerySpec) And(other QuerySpec) QuerySpec {
+	q.others = slices.Concat(q.others, other.outputs())
+	return q
+}
+
+func (q QuerySpec) outputs() []QuerySpec { return append([]QuerySpec{q}, q.others...) }
+
+func (q QuerySpec) outputMode() sinks.Mode { return cmp.Or(q.mode, sinks.Append) }
+
+// IsStreaming reports whether the query reads a stream.
+func (q QuerySpec) IsStreaming(ctx context.Context) (bool, error) {
+	analyzed, err := q.analyze(ctx)
+	return err == nil && plan.IsStreaming(analyzed), err
+}
+
+// Explain returns the plan of each output, or the error with which Start would refuse the query.
+func (q QuerySpec) Explain(ctx context.Context) (text string, err error) {
+	defer q.Frame.session.redact(&err, &text, nil)
+	defer fault.Recover(&err)
+	ctx = q.connectorContext(ctx)
+	job, err := q.job(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := job.Prepare(ctx); err != nil {
+		return "", err
+	}
+	for _, output := range job.Outputs {
+		text += "Write to " + output.Description.Name
+		if job.IsStreaming() {
+			text += fmt.Sprintf(" in %s mode", output.Mode)
+		}
+		if output.Late != nil {
+			text += ", and late rows to " + output.Late.Description.Name
+		}
+		if output.Failed != nil {
+			text += ", and failed rows to " + output.Failed.Description.Name
+		}
+		text += "\n" + plan.Explain(output.Plan, output.Mode)
+	}
+	return text, nil
+}
+
+// Start analyzes the query, and has launch run it in the background.
+func (q QuerySpec) Start(ctx context.Context, launch Launcher) (_ *stream.Query, err error) {
+	defer q.Frame.session.redact(&err, nil, nil)
+	ctx = q.connectorContext(ctx)
+	job, err := q.job(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return launch(ctx, job)
+}
+
+// RunBatch runs a query that reads no stream to its end, and returns its only progress report.
+// If ctx ends first, RunBatch still waits until the query has cleaned up.
+func (q QuerySpec) RunBatch(ctx context.Context) (report progress.Report, err error) {
+	query, err := q.Start(ctx, stream.Start)
+	if err != nil {
+		return report, err
+	}
+	err = query.Await(context.WithoutCancel(ctx))
+	if recent := query.Recent(); len(recent) > 0 {
+		report = recent[len(recent)-1]
+	}
+	return report, err
+}
+
+// CheckCheckpoint is a dry run of Start. It returns notes on the state that would be kept, start empty or be dropped.
+func (q QuerySpec) CheckCheckpoint(ctx context.Context) (notes []string, err error) {
+	defer q.Frame.session.redact(&err, nil, &notes)
+	ctx = q.connectorContext(ctx)
+	job, err := q.job(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return stream.Check(ctx, job)
+}
+
+func (q QuerySpec) analyze(ctx context.Context) (plan.Node, error) {
+	return q.Frame.Analyze(q.connectorContext(ctx))
+}
+
+// connectorContext adds to the frame's context the notes that sources have kept in the checkpoint, such as inferred columns.
+func (q QuerySpec) connectorContext(ctx context.Context) context.Context {
+	ctx = q.Frame.connectorContext(ctx)
+	if q.checkpoint == "" {
+		return ctx
+	}
+	store, err := objstore.At(ctx, q.checkpoint)
+	if err != nil {
+		return ctx // The method job meets the same error, and reports it.
+	}
+	notesOf := func(source string) sources.Notes { return commitlog.ReadNotes(store, source) }
+	return context.WithValue(ctx, shared.NotesKey{}, notesOf)
+}
+
+// job analyzes all the query's outputs, and returns what package stream needs to run them.
+func (q QuerySpec) job(ctx context.Context) (stream.Job, error) {
+	var outputs []*stream.Output
+	for _, each := range q.outputs() {
+		output, err := each.output(ctx)
+		if err != nil {
+			return stream.Job{}, err
+		}
+		if err := q.checkCompatible(each); err != nil {
+			return stream.Job{}, err
+		}
+		outputs = append(outputs, output)
+	}
+	config := q.Frame.session.config
+	job := stream.Job{
+		Outputs:          outputs,
+		Name:             q.Name,
+		Trigger:          cmp.Or(q.Trigger, q.Frame.settings.Trigger),
+		ProgressInterval: q.ProgressInterval,
+		Allocator:        config.Allocator,
+		Clock:            config.Clock,
+		Logger:           config.Logger,
+		OnProgress:       q.OnProgress,
+		Peers:            q.peers,
+		Replan:           q.job,
+	}
+	var err error
+	if q.checkpoint != "" {
+		job.Checkpoint, err = objstore.At(ctx, q.checkpoint)
+	}
+	return job, fault.At(q.Position, err)
+}
+
+func (q QuerySpec) output(ctx context.Context) (*stream.Output, error) {
+	analyzed, err := q.Frame.Analyze(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if q.Target.Sink == nil {
+		return nil, fault.Invalid(q.Position, "", "the query has no sink for its rows")
+	}
+	mode, invalid := parseMode(q.outputMode())
+	if invalid != nil {
+		return nil, fault.At(q.Position, invalid)
+	}
+	output := &stream.Output{Target: q.Target, Mode: mode, Settings: q.Frame.settings, Position: q.Position}
+	output.Plan = analyzed
+	if q.Late.Sink != nil {
+		output.Late = &q.Late
+	}
+	if q.Failed.Sink != nil {
+		output.Failed = &q.Failed
+	}
+	return output, nil
+}
+
+// checkCompatible refuses a further output that was set up to run differently from q.
+func (q QuerySpec) checkCompatible(other QuerySpec) error {
+	switch {
+	case other.Frame.session != q.Frame.session:
+		return fault.Invalid(other.Position, "", "the outputs of a query must be of one session").
+			WithHint("make their DataFrames from the same Session")
+	case other.checkpoint != "" && other.checkpoint != q.checkpoint:
+		return fault.Invalid(other.Position, "", "this output has another checkpoint than the query that it is part of").
+			WithHint("name the checkpoint once, for them all")
+	case other.Trigger != stream.Trigger{} && other.Trigger != q.Trigger:
+		return fault.Invalid(other.Position, "", "this output has another trigger than the query that it is part of").
+			WithHint("give the trigger once, for them all")
+	}
+	return nil
+}
+
+func parseMode(given sinks.Mode) (sinks.Mode, *fault.Error) {
+	text := string(given)
+	modes := []string{string(sinks.Append), string(sinks.Update), string(sinks.Complete)}
+	if mode := strings.ToLower(text); slices.Contains(modes, mode) {
+		return sinks.Mode(mode), nil
+	}
+	return "", fault.Invalid(fault.Position{}, "STREAMING_OUTPUT_MODE.INVALID", "there is no output mode %q", text).
+		WithHint("%s", fault.Suggest(text, modes))
+}

@@ -1,0 +1,98 @@
+package session
+
+import (
+	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
+	"github.com/arrowstream/arrowstream/internal/stream"
+	"github.com/arrowstream/arrowstream/sinks"
+)
+
+// Script executes a script's declarations and settings, and returns its other statements in order, not yet started.
+// An INSERT writes to its table, and any other statement to results. Errors refer to the script by name.
+// It refuses streaming tables, materialized views and flows, which need Pipeline.
+func (s *Session) Script(name, text string, results sinks.Sink) (queries []QuerySpec, err error) {
+	defer s.redact(&err, nil, nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	statements, err := s.parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	for _, statement := range statements {
+		more, err := s.execute(statement, results)
+		if err != nil {
+			return nil, err
+		}
+		queries = append(queries, more...)
+	}
+	return queries, nil
+}
+
+func (s *Session) parse(name, text string) ([]sql.Statement, error) {
+	return sql.Parse(name, text, &lex.Variables{Values: s.variables, Env: s.config.Env})
+}
+
+// execute applies a statement that changes the session, and returns nothing. For any other, it returns the query to run.
+// The caller holds s.mu.
+func (s *Session) execute(statement sql.Statement, results sinks.Sink) (_ []QuerySpec, err error) {
+	switch statement := statement.(type) {
+	case *sql.Set:
+		err = s.set(statement.Key, statement.Value, statement.Pos())
+	case *sql.CreateTable:
+		s.catalog, err = s.catalog.CreateTable(statement)
+	case *sql.CreateView:
+		s.catalog, err = s.catalog.CreateView(statement.View, s.catalog.Bind(statement.Query), statement.Replace)
+	case *sql.DropTable:
+		s.catalog, err = s.catalog.Drop(statement)
+	case *sql.CreateDataset, *sql.CreateFlow:
+		err = fault.Invalid(statement.Pos(), "", "streaming tables, materialized views and flows run only as a whole pipeline, in one process").
+			WithHint("use arrowstream run, or Session.Pipeline in Go; or write the step as CREATE TABLE and INSERT INTO")
+	default:
+		query, err := s.queryFor(statement, results)
+		if err != nil {
+			return nil, err
+		}
+		return []QuerySpec{query}, nil
+	}
+	return nil, err
+}
+
+// queryFor returns the query that carries out a statement which reads or writes rows.
+func (s *Session) queryFor(statement sql.Statement, results sinks.Sink) (QuerySpec, error) {
+	var frame Frame
+	var explainsQuery bool
+	position := statement.Pos()
+	switch statement := statement.(type) {
+	case *sql.Insert:
+		return s.insert(statement)
+	case *sql.Optimize:
+		return s.maintain(statement.Table, results, optimize)
+	case *sql.Vacuum:
+		return s.maintain(statement.Table, results, s.vacuum(statement))
+	case *sql.Select:
+		frame = s.frame(statement.Query)
+	case *sql.Describe:
+		frame = s.frame(statement.Query)
+		frame.inspect = describeColumns
+	case *sql.ShowFunctions:
+		frame = s.frame(showFunctions(statement, s.settings.Settings))
+	case *sql.DescribeFunction:
+		query, err := describeFunction(statement, s.settings.Settings)
+		if err != nil {
+			return QuerySpec{}, err
+		}
+		frame = s.frame(query)
+	case *sql.Explain:
+		explained, err := s.queryFor(statement.Statement, results)
+		if err != nil {
+			return QuerySpec{}, err
+		}
+		frame = explained.Frame
+		frame.inspect = explainPlan(explained.outputMode(), s.secrets)
+		explainsQuery = !explained.isInsert
+	default:
+		return QuerySpec{}, sql.Unsupported(position, "this statement", "see docs/sql.md for those that are")
+	}
+	return QuerySpec{Frame: frame, Target: stream.Target{Sink: results}, Position: position, explainsQuery: explainsQuery}, nil
+}
