@@ -41,7 +41,7 @@ type Options struct {
 	// SpillDir is where state past that limit goes, in a folder that is removed
 	// when the query ends. Empty means the system's temporary folder.
 	SpillDir string
-	// BatchRows is the most rows in an Arrow batch. Zero means 8192. It never changes a result.
+	// BatchRows is the maximum number of rows in an Arrow batch. Zero means 8192. It never changes a result.
 	BatchRows int
 	// Sources and Sinks are the connectors that SQL can name after USING, so that
 	// a program links only those it lists. DataFrames can use any connector.

@@ -14,16 +14,16 @@ func CountDistinct(c Column) Column {
 	})
 }
 
-// Sum is the total.
+// Sum is the sum of the values.
 func Sum(c Column) Column { return builtIn("sum", c) }
 
 // Avg is the mean.
 func Avg(c Column) Column { return builtIn("avg", c) }
 
-// Min is the least value.
+// Min is the smallest value.
 func Min(c Column) Column { return builtIn("min", c) }
 
-// Max is the greatest value.
+// Max is the largest value.
 func Max(c Column) Column { return builtIn("max", c) }
 
 // First is the first value, in source order.
@@ -35,22 +35,22 @@ func Last(c Column) Column { return builtIn("last", c) }
 // Stddev is the standard deviation of a sample.
 func Stddev(c Column) Column { return builtIn("stddev", c) }
 
-// CollectList gathers the values that are not NULL, in source order.
+// CollectList collects the values that are not NULL, in source order.
 func CollectList(c Column) Column { return builtIn("collect_list", c) }
 
-// CollectSet gathers the distinct values that are not NULL.
+// CollectSet collects the distinct values that are not NULL.
 func CollectSet(c Column) Column { return builtIn("collect_set", c) }
 
 // CountIf counts the rows in which the condition is true.
 func CountIf(condition Column) Column { return builtIn("count_if", condition) }
 
-// ApproxCountDistinct estimates the distinct values to about 5%, in 512 bytes for each group.
+// ApproxCountDistinct estimates the number of distinct values, with an error of about 5%. It keeps 512 bytes for each group.
 func ApproxCountDistinct(c Column) Column { return builtIn("approx_count_distinct", c) }
 
-// MinBy is the value in the row with the least order.
+// MinBy is the value in the row in which order is smallest.
 func MinBy(value, order Column) Column { return builtIn("min_by", value, order) }
 
-// MaxBy is the value in the row with the greatest order.
+// MaxBy is the value in the row in which order is largest.
 func MaxBy(value, order Column) Column { return builtIn("max_by", value, order) }
 
 // Variance is the variance of a sample.
@@ -59,11 +59,11 @@ func Variance(c Column) Column { return builtIn("variance", c) }
 // Corr is Pearson's correlation.
 func Corr(y, x Column) Column { return builtIn("corr", y, x) }
 
-// Median is the middle value. It keeps each distinct value of a group.
+// Median is the middle value. Its state holds each distinct value of a group.
 func Median(c Column) Column { return builtIn("median", c) }
 
-// Percentile interpolates the value at a fraction from 0 to 1. It keeps each distinct value of a group.
+// Percentile interpolates the value at a fraction from 0 to 1. Its state holds each distinct value of a group.
 func Percentile(c Column, fraction float64) Column { return builtIn("percentile", c, fraction) }
 
-// Mode is the most frequent value, and of several the least.
+// Mode is the most frequent value. A tie goes to the smallest.
 func Mode(c Column) Column { return builtIn("mode", c) }

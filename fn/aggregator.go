@@ -17,18 +17,19 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/dense"
 )
 
-// An Aggregator folds a group's rows into a State, which starts as the zero
-// value and is checkpointed and spilled like any other. If In is a struct, its
-// fields are the arguments in order. Rows with a NULL that In cannot hold are skipped.
+// An Aggregator is a user-defined aggregate function. It folds a group's rows into a State, which starts as
+// the zero value, and is checkpointed and spilled like the state of a built-in aggregate.
+// If In is a struct, its fields are the arguments in order. Rows with a NULL that In cannot hold are skipped.
 type Aggregator[In, State, Out any] struct {
+	// Add folds one row into the state.
 	Add func(state *State, row In) error
-	// Merge adds to state the rows of other, which it may keep. Rows and states come in no fixed order.
+	// Merge adds the rows of other to state, and may keep references into other. Rows and states come in no fixed order.
 	Merge func(state *State, other State)
-	// Result must not change the state.
+	// Result returns the aggregate's value. It must not change the state.
 	Result func(state State) Out
 }
 
-// Named returns the aggregator as a function.
+// Named returns the aggregator as a function that a session can register.
 func (g Aggregator[In, State, Out]) Named(name string) Function {
 	in, inErr := typed.For[In]()
 	state, stateErr := typed.For[State]()
@@ -48,6 +49,7 @@ func (g Aggregator[In, State, Out]) Named(name string) Function {
 	return Function(dsl.NewFunction(user, nil))
 }
 
+// An accumulator runs an Aggregator as a dense.Accumulator. It holds one Go value of type State for each group.
 type accumulator[In, State, Out any] struct {
 	user       Aggregator[In, State, Out]
 	name       string
@@ -56,11 +58,13 @@ type accumulator[In, State, Out any] struct {
 	state, out *typed.Shape
 
 	states []State
-	used   []bool
-	// stateBytes is the mean size of the states that were last encoded, the only look at what they point to.
+	// used marks the groups that have had a row. The others are stored as NULL.
+	used []bool
+	// stateBytes is the mean size of the states that were last encoded.
+	// Encoding is the only way to learn how much memory a state points to.
 	stateBytes int64
-	// rows have been folded in all, and weighed of them when that was last done.
-	rows, weighed int
+	// rows counts the rows folded so far, and rowsAtEstimate is its value when stateBytes was last estimated.
+	rows, rowsAtEstimate int
 }
 
 func (g *accumulator[In, State, Out]) Grow(n int) {
@@ -94,15 +98,15 @@ func (g *accumulator[In, State, Out]) Update(a *kernels.Arena, ids []int32, args
 		}
 		g.used[id] = true
 	}
-	g.weigh(a, len(ids))
+	g.estimateSize(a, len(ids))
 	return nil
 }
 
-// weigh encodes a sample of the states whenever the rows have grown by a quarter,
-// so that they count towards the memory limit even if nothing stores them.
-func (g *accumulator[In, State, Out]) weigh(a *kernels.Arena, rows int) {
+// estimateSize encodes a sample of the states each time the number of rows has grown by a quarter,
+// so that states count towards the memory limit even if they are never checkpointed.
+func (g *accumulator[In, State, Out]) estimateSize(a *kernels.Arena, rows int) {
 	g.rows += rows
-	if g.rows <= g.weighed+g.weighed/4 {
+	if g.rows <= g.rowsAtEstimate+g.rowsAtEstimate/4 {
 		return
 	}
 	const sampleSize = 32
@@ -112,7 +116,7 @@ func (g *accumulator[In, State, Out]) weigh(a *kernels.Arena, rows int) {
 	}
 	defer a.Rewind(a.Mark())
 	g.State(a, sample)
-	g.weighed = g.rows
+	g.rowsAtEstimate = g.rows
 }
 
 func (g *accumulator[In, State, Out]) State(a *kernels.Arena, ids []int32) []arrow.Array {
@@ -144,7 +148,7 @@ func (g *accumulator[In, State, Out]) Merge(a *kernels.Arena, ids []int32, store
 			g.states[id], g.used[id] = others[row], true
 		}
 	}
-	g.weigh(a, len(ids))
+	g.estimateSize(a, len(ids))
 	return nil
 }
 

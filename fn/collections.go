@@ -1,7 +1,7 @@
 package fn
 
 // Struct makes a struct whose fields have the columns' names.
-func Struct(fields ...Column) Column { return builtIn("struct", anys(fields)...) }
+func Struct(fields ...Column) Column { return builtIn("struct", asArguments(fields)...) }
 
 // Array makes an array.
 func Array(elements ...any) Column { return builtIn("array", elements...) }
@@ -27,10 +27,10 @@ func ArraySort(array Column) Column { return builtIn("array_sort", array) }
 // ArrayJoin joins the elements that are not NULL into a string.
 func ArrayJoin(array Column, separator string) Column { return builtIn("array_join", array, separator) }
 
-// Slice is so many elements from start, counted from 1 or from the end if negative.
+// Slice takes length elements from start, which is counted from 1, or from the end if negative.
 func Slice(array Column, start, length any) Column { return builtIn("slice", array, start, length) }
 
-// Flatten joins the arrays in an array.
+// Flatten concatenates the arrays in an array.
 func Flatten(arrays Column) Column { return builtIn("flatten", arrays) }
 
 // Sequence is the array of the integers or days from start to stop.
@@ -42,14 +42,14 @@ func MapKeys(m Column) Column { return builtIn("map_keys", m) }
 // MapValues is a map's values, as an array.
 func MapValues(m Column) Column { return builtIn("map_values", m) }
 
-// Explode makes a row of each element of an array, or each entry of a map.
+// Explode gives a row for each element of an array, or each entry of a map.
 func Explode(collection Column) Column { return builtIn("explode", collection) }
 
-// ExplodeOuter is like Explode, with a row of NULLs for a collection that is empty or NULL.
+// ExplodeOuter is like Explode, but gives a row of NULLs for a collection that is empty or NULL.
 func ExplodeOuter(collection Column) Column { return builtIn("explode_outer", collection) }
 
-// PosExplode is like Explode, with the position from 0 in front.
+// PosExplode is like Explode, but its first column is the position, counted from 0.
 func PosExplode(collection Column) Column { return builtIn("posexplode", collection) }
 
-// Inline makes a row of each struct of an array, and a column of each field.
+// Inline gives a row for each struct in an array, with a column for each field.
 func Inline(structs Column) Column { return builtIn("inline", structs) }

@@ -1,8 +1,8 @@
 // Package fn builds the column expressions of DataFrames, under Spark's names.
 //
-// Where an argument is of type any, it is a Column or a Go value that Lit takes.
-// A mistake is kept inside the Column, and reported when its query starts. Every
-// SQL function can be reached through Call or Expr.
+// Where an argument is of type any, it may be a Column or any Go value that Lit accepts.
+// No function here returns an error: a mistake is kept inside the Column, and reported when
+// its query starts. A SQL function that has no Go counterpart can be used through Call or Expr.
 package fn
 
 import (
@@ -26,6 +26,7 @@ func Col(name string) Column { return parsed(sql.ParseName(name)) }
 // Expr parses a SQL expression, which may end in an alias.
 func Expr(text string) Column { return parsed(sql.ParseExpr(text)) }
 
+// parsed wraps the result of parsing, and gives a name or an error the position of the Go call.
 func parsed(e sql.Expr, err error) Column {
 	at := dsl.Caller()
 	switch e := e.(type) {
@@ -78,8 +79,9 @@ func Lit(value any) Column {
 	case time.Duration:
 		literal = expr.Fixed(types.Interval(types.Day, types.Second), v.Microseconds())
 	default:
-		return Column(dsl.Wrap(nil, fault.Invalid(dsl.Caller().Pos(), "UNSUPPORTED_FEATURE.LITERAL_TYPE", "a Go %T cannot be a SQL constant", value).
-			WithHint("convert it to a bool, int64, float64, string, []byte, time.Time or time.Duration")))
+		err := fault.Invalid(dsl.Caller().Pos(), "UNSUPPORTED_FEATURE.LITERAL_TYPE", "a Go %T cannot be a SQL constant", value).
+			WithHint("convert it to a bool, int64, float64, string, []byte, time.Time or time.Duration")
+		return Column(dsl.Wrap(nil, err))
 	}
 	return Column(dsl.Wrap(&sql.Literal{At: dsl.Caller(), Value: literal}, nil))
 }
@@ -89,14 +91,14 @@ func Call(name string, args ...any) Column {
 	return build(args, func(at sql.At, args []sql.Expr) sql.Expr { return &sql.Call{At: at, Name: name, Args: args} })
 }
 
-// builtIn is Call for a function that no registered one may stand in for.
+// builtIn is like Call, but always means the built-in function, even if a user has registered one of that name.
 func builtIn(name string, args ...any) Column {
 	return build(args, func(at sql.At, args []sql.Expr) sql.Expr {
 		return &sql.Call{At: at, Name: name, BuiltIn: true, Args: args}
 	})
 }
 
-// build makes a column of others, unless one of them holds an error.
+// build makes a column from its arguments. The first error in any of them becomes the error of the result.
 func build(args []any, node func(at sql.At, args []sql.Expr) sql.Expr) Column {
 	columns := make([]Column, len(args))
 	for i, arg := range args {
@@ -138,7 +140,7 @@ func (c Column) Asc() Column { return Column(dsl.Sorted(dsl.Column(c), false)) }
 // Desc sorts by the column in descending order, NULLs last.
 func (c Column) Desc() Column { return Column(dsl.Sorted(dsl.Column(c), true)) }
 
-func anys(columns []Column) []any {
+func asArguments(columns []Column) []any {
 	args := make([]any, len(columns))
 	for i, c := range columns {
 		args[i] = c

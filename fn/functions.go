@@ -7,18 +7,18 @@ import (
 
 // Window puts a timestamp in a tumbling window: a struct of start and end, named window.
 func Window(eventTime Column, size time.Duration) Column {
-	return builtIn("window", eventTime, spelled(size))
+	return builtIn("window", eventTime, intervalText(size))
 }
 
-// SlidingWindow puts a timestamp in each window of that size that holds it. One starts every slide.
+// SlidingWindow puts a timestamp in every window that contains it. Windows have the given size, and one starts every slide.
 func SlidingWindow(eventTime Column, size, slide time.Duration) Column {
-	return builtIn("window", eventTime, spelled(size), spelled(slide))
+	return builtIn("window", eventTime, intervalText(size), intervalText(slide))
 }
 
-// SessionWindow is a key of GroupBy that gathers the rows which follow one another within
-// the gap. A session is a struct of start and end, named session_window.
+// SessionWindow is a key for GroupBy that groups rows which are no further apart than the gap.
+// A session is a struct of start and end, named session_window.
 func SessionWindow(eventTime Column, gap time.Duration) Column {
-	return builtIn("session_window", eventTime, spelled(gap))
+	return builtIn("session_window", eventTime, intervalText(gap))
 }
 
 // DynamicSessionWindow is SessionWindow with a gap for each row: an interval, or a string
@@ -27,12 +27,12 @@ func DynamicSessionWindow(eventTime, gap Column) Column {
 	return builtIn("session_window", eventTime, gap)
 }
 
-// WindowTime is the last instant of a window or session, which can serve as the event time of a later step.
+// WindowTime is the last instant of a window or session, which can serve as the event time of a later operator.
 func WindowTime(window Column) Column { return builtIn("window_time", window) }
 
-func spelled(d time.Duration) string { return fmt.Sprint(d.Microseconds(), " microseconds") }
+func intervalText(d time.Duration) string { return fmt.Sprint(d.Microseconds(), " microseconds") }
 
-// If is then where the condition is true, and otherwise elsewhere.
+// If is then where the condition is true, and otherwise where it is false or NULL.
 func If(condition Column, then, otherwise any) Column {
 	return builtIn("if", condition, then, otherwise)
 }
@@ -49,17 +49,17 @@ func Greatest(values ...any) Column { return builtIn("greatest", values...) }
 // Least is the smallest of its arguments that is not NULL.
 func Least(values ...any) Column { return builtIn("least", values...) }
 
-// Rand draws a double from 0 up to 1. A replayed micro-batch draws the same.
+// Rand is a random double from 0 up to 1. A replayed micro-batch gets the same values.
 func Rand() Column { return builtIn("rand") }
 
-// Randn draws from the standard normal distribution. A replayed micro-batch draws the same.
+// Randn is a random double from the standard normal distribution. A replayed micro-batch gets the same values.
 func Randn() Column { return builtIn("randn") }
 
-// UUID draws a UUID. A replayed micro-batch draws the same.
+// UUID is a random UUID. A replayed micro-batch gets the same values.
 func UUID() Column { return builtIn("uuid") }
 
 // Hash is Spark's 32-bit hash of the values.
-func Hash(columns ...Column) Column { return builtIn("hash", anys(columns)...) }
+func Hash(columns ...Column) Column { return builtIn("hash", asArguments(columns)...) }
 
 // XXHash64 is Spark's 64-bit hash of the values.
-func XXHash64(columns ...Column) Column { return builtIn("xxhash64", anys(columns)...) }
+func XXHash64(columns ...Column) Column { return builtIn("xxhash64", asArguments(columns)...) }

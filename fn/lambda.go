@@ -27,7 +27,7 @@ func ForAll(array Column, f func(element Column) Column) Column {
 	return builtIn("forall", array, unary(f))
 }
 
-// Aggregate folds the elements of an array into start, whose type merge must keep.
+// Aggregate folds the elements of an array into a state that begins as start. The result of merge must have the type of start.
 func Aggregate(array Column, start any, merge func(state, element Column) Column) Column {
 	return builtIn("aggregate", array, start, lambda(2, func(params []Column) Column { return merge(params[0], params[1]) }))
 }
@@ -36,7 +36,7 @@ func unary(f func(Column) Column) Column {
 	return lambda(1, func(params []Column) Column { return f(params[0]) })
 }
 
-// lambda gives its parameters names that no column or enclosing lambda has.
+// lambda builds a SQL lambda. Its parameters get random names, so that they hide no column or parameter of an enclosing lambda.
 func lambda(arity int, body func(params []Column) Column) Column {
 	names, params := make([]string, arity), make([]Column, arity)
 	for i := range names {

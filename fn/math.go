@@ -27,10 +27,10 @@ func Log(c Column) Column { return builtIn("ln", c) }
 // Log10 is the logarithm to base 10.
 func Log10(c Column) Column { return builtIn("log10", c) }
 
-// Pmod is the remainder that a positive divisor never makes negative.
+// Pmod is the remainder of a division. With a positive divisor, it is never negative.
 func Pmod(c Column, divisor any) Column { return builtIn("pmod", c, divisor) }
 
-// TryDivide is c / divisor, or NULL where that is zero.
+// TryDivide is c / divisor, or NULL where the divisor is zero.
 func TryDivide(c Column, divisor any) Column { return builtIn("try_divide", c, divisor) }
 
 // IsNaN tests for NaN.

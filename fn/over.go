@@ -17,10 +17,10 @@ type WindowSpec struct {
 	byRange          bool
 }
 
-// PartitionBy returns a window of the rows whose keys equal the row's. Without keys it has all rows.
+// PartitionBy returns a window of the rows whose keys equal the current row's. Without keys it has all rows.
 func PartitionBy(keys ...Column) WindowSpec { return WindowSpec{partition: slices.Clone(keys)} }
 
-// OrderBy sorts each partition. Unless a frame is given, it then ends with the last row that ties with the row.
+// OrderBy sorts each partition. Unless a frame is given, the frame then ends at the last row that ties with the current row.
 func (w WindowSpec) OrderBy(keys ...Column) WindowSpec {
 	w.order = slices.Clone(keys)
 	return w
@@ -32,13 +32,13 @@ func (w WindowSpec) RowsBetween(start, end Bound) WindowSpec {
 	return w
 }
 
-// RangeBetween sets a frame whose bounds are distances along the order's key: numbers, or durations for a time.
+// RangeBetween sets a frame whose bounds are distances along the sort key: numbers, or durations for a time.
 func (w WindowSpec) RangeBetween(start, end Bound) WindowSpec {
 	w.frame, w.byRange = []Bound{start, end}, true
 	return w
 }
 
-// A Bound is one end of a frame, which includes it. The zero value is CurrentRow.
+// A Bound is one inclusive end of a frame. The zero value is CurrentRow.
 type Bound struct {
 	bound sql.FrameBound
 	err   error
@@ -50,30 +50,31 @@ func CurrentRow() Bound { return Bound{} }
 // Unbounded is the partition's first row as a start, and its last as an end.
 func Unbounded() Bound { return Bound{bound: sql.FrameBound{Unbounded: true}} }
 
-// Preceding lies a constant distance before the row.
+// Preceding is a constant distance before the current row.
 func Preceding(distance any) Bound {
 	b := Following(distance)
 	b.bound.Preceding = true
 	return b
 }
 
-// Following lies a constant distance after the row.
+// Following is a constant distance after the current row.
 func Following(distance any) Bound {
 	exprs, err := dsl.Exprs(Lit(distance))
 	return Bound{sql.FrameBound{Offset: exprs[0]}, err}
 }
 
-// Over computes an aggregate or a window function for each row, over its window. A stream refuses it.
+// Over computes an aggregate or a window function for each row, over its window. It cannot be used on a stream.
 func (c Column) Over(w WindowSpec) Column {
 	at := dsl.Caller()
 	exprs, err := dsl.Exprs(slices.Concat([]Column{c}, w.partition, w.order)...)
 	call, ok := exprs[0].(*sql.Call)
 	if err == nil && !ok {
-		err = fault.Invalid(at.Pos(), "UNSUPPORTED_EXPR_FOR_WINDOW", "Over needs an aggregate or a window function").WithHint("call As or Cast after Over")
+		err = fault.Invalid(at.Pos(), "UNSUPPORTED_EXPR_FOR_WINDOW", "Over needs an aggregate or a window function").
+			WithHint("call As or Cast after Over")
 	}
 	window := &sql.Window{At: at, Partition: exprs[1 : 1+len(w.partition)]}
 	for _, column := range w.order {
-		key, _ := dsl.SortKey(dsl.Column(column)) // Exprs has reported the error
+		key, _ := dsl.SortKey(dsl.Column(column)) // Exprs has reported any error.
 		window.Order = append(window.Order, key)
 	}
 	if w.frame != nil {
@@ -83,17 +84,17 @@ func (c Column) Over(w WindowSpec) Column {
 	return Column(dsl.Wrap(&sql.Over{At: at, Call: call, Window: window}, err))
 }
 
-// RowNumber is the row's place in its partition, from 1.
+// RowNumber is the row's position in its partition, from 1.
 func RowNumber() Column { return builtIn("row_number") }
 
-// Rank is one more than the rows that sort before the row.
+// Rank is one more than the number of rows that sort before the current row.
 func Rank() Column { return builtIn("rank") }
 
 // DenseRank is like Rank, but leaves no gaps after ties.
 func DenseRank() Column { return builtIn("dense_rank") }
 
-// Lag is the value so many rows earlier in the partition, or NULL.
+// Lag is the value the given number of rows earlier in the partition, or NULL.
 func Lag(value Column, rows int) Column { return builtIn("lag", value, rows) }
 
-// Lead is the value so many rows later in the partition, or NULL.
+// Lead is the value the given number of rows later in the partition, or NULL.
 func Lead(value Column, rows int) Column { return builtIn("lead", value, rows) }

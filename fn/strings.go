@@ -1,12 +1,12 @@
 package fn
 
-// Upper puts a string in capitals.
+// Upper converts a string to upper case.
 func Upper(text Column) Column { return builtIn("upper", text) }
 
-// Lower puts a string in small letters.
+// Lower converts a string to lower case.
 func Lower(text Column) Column { return builtIn("lower", text) }
 
-// InitCap gives each word a capital.
+// InitCap capitalizes the first letter of each word.
 func InitCap(text Column) Column { return builtIn("initcap", text) }
 
 // Length counts a string's characters or a binary's bytes.
@@ -25,7 +25,7 @@ func Substring(text Column, position, length any) Column {
 	return builtIn("substring", text, position, length)
 }
 
-// Split cuts a string at each match of a regular expression.
+// Split splits a string at each match of a regular expression.
 func Split(text Column, pattern string) Column { return builtIn("split", text, pattern) }
 
 // SplitPart is one piece between delimiters, counted from 1, or from the end if negative.
@@ -42,10 +42,10 @@ func LTrim(text Column) Column { return builtIn("ltrim", text) }
 // RTrim removes spaces from the end.
 func RTrim(text Column) Column { return builtIn("rtrim", text) }
 
-// LPad pads a string on the left to a length, or cuts it to that.
+// LPad pads a string on the left to a length, or truncates it to that length.
 func LPad(text Column, length int, pad string) Column { return builtIn("lpad", text, length, pad) }
 
-// RPad pads a string on the right to a length, or cuts it to that.
+// RPad pads a string on the right to a length, or truncates it to that length.
 func RPad(text Column, length int, pad string) Column { return builtIn("rpad", text, length, pad) }
 
 // Replace replaces each occurrence of search.
@@ -53,7 +53,7 @@ func Replace(text Column, search, replacement any) Column {
 	return builtIn("replace", text, search, replacement)
 }
 
-// Instr is where part first occurs, counted from 1, or else 0.
+// Instr is the position at which part first occurs, counted from 1, or else 0.
 func Instr(text Column, part any) Column { return builtIn("instr", text, part) }
 
 // Contains tests whether part occurs in a string.
@@ -75,15 +75,15 @@ func RegexpReplace(text Column, pattern, replacement string) Column {
 	return builtIn("regexp_replace", text, pattern, replacement)
 }
 
-// FormatString prints values by a format of Java's, such as "%s: %,.2f".
+// FormatString formats values with a Java format string, such as "%s: %,.2f".
 func FormatString(format string, values ...any) Column {
 	return builtIn("format_string", append([]any{format}, values...)...)
 }
 
-// FormatNumber prints a number with commas and so many places.
+// FormatNumber formats a number with thousands separators and the given number of decimal places.
 func FormatNumber(c Column, places int) Column { return builtIn("format_number", c, places) }
 
-// Base64 prints bytes in base 64.
+// Base64 encodes bytes in base 64.
 func Base64(bytes Column) Column { return builtIn("base64", bytes) }
 
 // Unbase64 is the inverse of Base64.
@@ -101,7 +101,7 @@ func ParseURL(url Column, part string) Column { return builtIn("parse_url", url,
 // FromJSON parses JSON text into a struct with the given columns, such as "id INT, ts TIMESTAMP".
 func FromJSON(text Column, schema string) Column { return builtIn("from_json", text, schema) }
 
-// ToJSON prints a struct, array or map as JSON.
+// ToJSON formats a struct, array or map as JSON.
 func ToJSON(value Column) Column { return builtIn("to_json", value) }
 
 // FromAvro decodes Avro data that was written with a schema, given as JSON. For options, use Call.
@@ -127,5 +127,5 @@ func GetJSONObject(text Column, path string) Column { return builtIn("get_json_o
 // FromCSV parses a CSV record into a struct with the given columns.
 func FromCSV(text Column, schema string) Column { return builtIn("from_csv", text, schema) }
 
-// ToCSV prints a struct as a CSV record.
+// ToCSV formats a struct as a CSV record.
 func ToCSV(value Column) Column { return builtIn("to_csv", value) }

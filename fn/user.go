@@ -16,9 +16,9 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// A Function is Go code that SQL and Call can name, once a session has registered it.
+// A Function is a user-defined function, which SQL and Call can name once a session has registered it.
 //
-// Workers call it at the same time, and may call it for a row more than once or
+// Several workers may call it at the same time, and may call it for a row more than once or
 // not at all, so equal arguments must give equal results. An error or a panic fails the query.
 type Function dsl.Function
 
@@ -49,6 +49,7 @@ func Func3[A, B, C, R any](name string, f func(A, B, C) (R, error)) Function {
 	})
 }
 
+// rowFunction makes a kernel that decodes each row's arguments into the fields of Args, calls f and encodes the results.
 func rowFunction[Args, R any](name string, f func(*Args) (R, error)) Function {
 	params, err := typed.For[Args]()
 	result, resultErr := typed.For[R]()
@@ -67,7 +68,7 @@ func rowFunction[Args, R any](name string, f func(*Args) (R, error)) Function {
 			}
 			out := typed.Each(results)
 			for row := range args {
-				if at[row] == nil {
+				if at[row] == nil { // An argument is NULL, and its parameter cannot be nil.
 					out[row] = nil
 				} else if results[row], err = f(&args[row]); err != nil {
 					return nil, fault.OfUser(name, err)
@@ -79,9 +80,9 @@ func rowFunction[Args, R any](name string, f func(*Args) (R, error)) Function {
 	return Function(dsl.NewFunction(user, nil))
 }
 
-// ColumnFunc returns a function that is called with whole columns, of the SQL types
-// in params, and never dictionaries. It borrows them, and hands over an array of as many rows, of
-// the type result: to return an argument, it must Retain that.
+// ColumnFunc returns a function that is called with whole columns. They have the SQL types in params, and are
+// never dictionary-encoded. The function borrows them, and returns an array of the type result with as many rows.
+// The engine releases that array, so a function that returns one of its arguments must Retain it.
 func ColumnFunc(name string, params []string, result string, f func(args []arrow.Array) (arrow.Array, error)) Function {
 	user := &functions.User{Name: name, Params: make([]*types.Type, len(params))}
 	var errs error
@@ -114,7 +115,7 @@ func ColumnFunc(name string, params []string, result string, f func(args []arrow
 	return Function(dsl.NewFunction(user, errs))
 }
 
-// adopt checks what a function of columns has returned, and gives it the form that kernels expect.
+// adopt takes ownership of the array that a ColumnFunc has returned, checks it, and gives it the form that kernels expect.
 func adopt(a *column.Arena, user *functions.User, rows int, out arrow.Array) (arrow.Array, error) {
 	if out == nil {
 		return nil, fault.OfUser(user.Name, errors.New("it returned no array"))
@@ -125,7 +126,7 @@ func adopt(a *column.Arena, user *functions.User, rows int, out arrow.Array) (ar
 			WithHint("return %d rows of %s", rows, user.Result.Arrow())
 	}
 	if user.Result.IsNested() {
-		return kernels.Concat(a, user.Result.Arrow(), out), nil // its fields may have other names
+		return kernels.Concat(a, user.Result.Arrow(), out), nil // Copying gives its fields the declared names.
 	}
 	return kernels.Decode(a, out), nil
 }

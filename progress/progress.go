@@ -1,5 +1,5 @@
-// Package progress is what a streaming query reports after each micro-batch.
-// A Report marshals to the JSON of Spark's StreamingQueryProgress.
+// Package progress defines what a streaming query reports: a Report after each micro-batch, and its Status and Totals at any time.
+// A Report marshals to the JSON of Spark's StreamingQueryProgress, so tools that read Spark's can read it.
 package progress
 
 import (
@@ -9,7 +9,7 @@ import (
 
 // A Report describes one micro-batch.
 type Report struct {
-	// ID is the same for all runs on one checkpoint, and RunID is one run's.
+	// ID is the same for all runs on one checkpoint, and RunID is different for each run.
 	ID    string `json:"id"`
 	RunID string `json:"runId"`
 	Name  string `json:"name"`
@@ -19,15 +19,15 @@ type Report struct {
 	// BatchDuration is in milliseconds.
 	BatchDuration int64 `json:"batchDuration"`
 	Input
-	// NumMalformedValues counts the times that from_json, from_csv or from_avro gave NULLs for what it could not read.
+	// NumMalformedValues counts the times that from_json, from_csv or from_avro gave NULLs for input that it could not parse.
 	NumMalformedValues int64 `json:"numMalformedValues,omitempty"`
 	// DurationMs holds the milliseconds of each phase: latestOffset, walCommit, getBatch,
-	// queryPlanning, addBatch and commitOffsets, and of them all as triggerExecution.
+	// queryPlanning, addBatch and commitOffsets, and their total as triggerExecution.
 	DurationMs     map[string]int64 `json:"durationMs"`
 	EventTime      EventTime        `json:"eventTime"`
 	StateOperators []StateOperator  `json:"stateOperators"`
 	Sources        []Source         `json:"sources"`
-	// Sink is the first output. Sinks has them all, with the tables of late rows, if there are several.
+	// Sink is the first output. If there are several, Sinks lists them all, including the tables of late rows.
 	Sink  Sink   `json:"sink"`
 	Sinks []Sink `json:"sinks,omitempty"`
 	// ObservedMetrics holds what each Observe of the query has measured, by its name.
@@ -41,13 +41,13 @@ type Metrics map[string]any
 // Input counts the rows read.
 type Input struct {
 	NumInputRows int64 `json:"numInputRows"`
-	// InputRowsPerSecond is over the time since the previous trigger, and
+	// InputRowsPerSecond is measured over the time since the previous trigger, and
 	// ProcessedRowsPerSecond over the time that the batch took.
 	InputRowsPerSecond     float64 `json:"inputRowsPerSecond"`
 	ProcessedRowsPerSecond float64 `json:"processedRowsPerSecond"`
 }
 
-// EventTime holds the batch's event times, and the watermark that it ran under. What is unknown is zero.
+// EventTime holds the batch's event times, and the watermark that it ran under. A time that is not known is zero.
 type EventTime struct {
 	Avg       Time `json:"avg,omitzero"`
 	Max       Time `json:"max,omitzero"`
@@ -55,7 +55,7 @@ type EventTime struct {
 	Watermark Time `json:"watermark,omitzero"`
 }
 
-// A StateOperator describes one stateful step.
+// A StateOperator describes one stateful operator.
 type StateOperator struct {
 	OperatorName string `json:"operatorName"`
 	// NumRowsTotal is counted after eviction.
@@ -71,23 +71,23 @@ type StateOperator struct {
 	CustomMetrics        map[string]int64 `json:"customMetrics"`
 }
 
-// A Source describes what one stream gave.
+// A Source describes what one stream contributed to a micro-batch.
 type Source struct {
 	Description string          `json:"description"`
 	StartOffset json.RawMessage `json:"startOffset"`
 	EndOffset   json.RawMessage `json:"endOffset"`
-	// LatestOffset is the furthest that is known to exist, if the source tells.
+	// LatestOffset is the newest offset that is known to exist, if the source reports it.
 	LatestOffset json.RawMessage `json:"latestOffset,omitempty"`
 	// Backlog is nil if the source cannot tell. Spark has no such field.
 	Backlog *Backlog `json:"backlog,omitempty"`
 	Input
-	// Metrics holds the source's own figures, and numMalformedRecords if there were any.
+	// Metrics holds the source's own metrics, and numMalformedRecords if there were any.
 	Metrics map[string]string `json:"metrics,omitempty"`
 }
 
-// A Backlog is what a source knows to wait behind the end of a micro-batch.
+// A Backlog is the data that a source knows is still unread after a micro-batch.
 type Backlog struct {
-	// Waiting says that there is something.
+	// Waiting is true if there is any.
 	Waiting bool `json:"waiting"`
 	// Rows and Bytes say how much. Each may be an estimate, and is zero if it is not known.
 	Rows  int64 `json:"rows,omitempty"`
@@ -100,7 +100,7 @@ type Sink struct {
 	NumOutputRows int64  `json:"numOutputRows"`
 }
 
-// A Time marshals as Spark's do: in UTC, to the millisecond.
+// A Time marshals as in Spark's reports: in UTC, to the millisecond.
 type Time struct{ time.Time }
 
 // MarshalJSON implements json.Marshaler.

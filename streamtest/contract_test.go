@@ -41,18 +41,18 @@ func folderOf(t *testing.T, contents ...string) string {
 	return dir
 }
 
-// waiting is a source before each of whose batches a second passes.
-type waiting struct {
+// slowSource lets a second pass before each micro-batch.
+type slowSource struct {
 	sources.Source
 	sources.Reader
 }
 
-func (w waiting) Open(ctx context.Context, request sources.Request) (_ sources.Reader, err error) {
+func (w slowSource) Open(ctx context.Context, request sources.Request) (_ sources.Reader, err error) {
 	w.Reader, err = w.Source.Open(ctx, request)
 	return w, err
 }
 
-func (w waiting) Next(ctx context.Context, from sources.Offset) (sources.Offset, error) {
+func (w slowSource) Next(ctx context.Context, from sources.Offset) (sources.Offset, error) {
 	time.Sleep(time.Second)
 	return w.Reader.Next(ctx, from)
 }
@@ -60,12 +60,16 @@ func (w waiting) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 func TestOurSources(t *testing.T) {
 	session, written, table := arrowstream.NewSession(arrowstream.Options{}), t.TempDir(), t.TempDir()
 	for i := range int64(3) {
-		check.OK(t, session.Range(10*i, 10*i+8).SelectExpr("id", "string(id % 2) AS parity").Write(t.Context(), parquet.Sink{Path: written}))
-		check.OK(t, session.Range(10*i, 10*i+8).SelectExpr("string(id % 2) AS parity", "id").Write(t.Context(), delta.Sink{Path: table, PartitionBy: []string{"parity"}}))
+		ids := session.Range(10*i, 10*i+8)
+		check.OK(t, ids.SelectExpr("id", "string(id % 2) AS parity").Write(t.Context(), parquet.Sink{Path: written}))
+		partitioned := delta.Sink{Path: table, PartitionBy: []string{"parity"}}
+		check.OK(t, ids.SelectExpr("string(id % 2) AS parity", "id").Write(t.Context(), partitioned))
 	}
+	csv := folderOf(t, "1,a\n2,b\n3,c\n4,d\n", "", "5,e\n")
+	objects := folderOf(t, `{"n": 1, "s": ["a"]}`, `{"n": 2}`)
 	for name, source := range map[string]sources.Source{
-		"csv":              files.Source{Format: files.CSV, Path: folderOf(t, "1,a\n2,b\n3,c\n4,d\n", "", "5,e\n"), Schema: "n INT, s STRING", MaxFilesPerTrigger: 1},
-		"json":             files.Source{Format: files.JSON, Path: folderOf(t, `{"n": 1, "s": ["a"]}`, `{"n": 2}`), MaxFilesPerTrigger: 1},
+		"csv":              files.Source{Format: files.CSV, Path: csv, Schema: "n INT, s STRING", MaxFilesPerTrigger: 1},
+		"json":             files.Source{Format: files.JSON, Path: objects, MaxFilesPerTrigger: 1},
 		"text":             files.Source{Format: files.Text, Path: folderOf(t, "a\nb", "c"), MaxFilesPerTrigger: 1},
 		"parquet":          files.Source{Format: files.Parquet, Path: written, MaxFilesPerTrigger: 2},
 		"delta":            deltasource.Source{Path: table, MaxFilesPerTrigger: 2},
@@ -75,7 +79,7 @@ func TestOurSources(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { streamtest.CheckSource(t, source) })
 	}
-	synctest.Test(t, func(t *testing.T) { streamtest.CheckSource(t, waiting{Source: rate.Source{RowsPerSecond: 5}}) })
+	synctest.Test(t, func(t *testing.T) { streamtest.CheckSource(t, slowSource{Source: rate.Source{RowsPerSecond: 5}}) })
 }
 
 func TestOurSinks(t *testing.T) {
@@ -95,8 +99,11 @@ func TestOurSinks(t *testing.T) {
 	}{
 		"noop":    {noop.Sink{}, nil},
 		"parquet": {parquet.Sink{Path: dir}, idsOf(files.Source{Format: files.Parquet, Path: dir})},
-		"json":    {textfile.Sink{Format: textfile.JSON, Path: zipped, Compression: "zstd", MaxRecordsPerFile: 1}, idsOf(files.Source{Format: files.JSON, Path: zipped})},
-		"delta":   {delta.Sink{Path: lake}, idsOf(deltasource.Source{Path: lake})},
+		"json": {
+			textfile.Sink{Format: textfile.JSON, Path: zipped, Compression: "zstd", MaxRecordsPerFile: 1},
+			idsOf(files.Source{Format: files.JSON, Path: zipped}),
+		},
+		"delta": {delta.Sink{Path: lake}, idsOf(deltasource.Source{Path: lake})},
 		"console": {console.Sink{Output: printed, Format: console.CSV}, func() (ids []int64) {
 			for _, line := range strings.Fields(printed.String())[1:] {
 				id, _ := strconv.ParseInt(line, 10, 64)
@@ -104,10 +111,19 @@ func TestOurSinks(t *testing.T) {
 			}
 			return ids
 		}},
-		"memory":  {table, func() []int64 { return table.Rows().Column(0).(*array.Int64).Int64Values() }},
-		"foreach": {foreach.Row[int64](func(_ context.Context, id int64) error { each = append(each, id); return nil }), func() []int64 { return each }},
+		"memory": {table, func() []int64 { return table.Rows().Column(0).(*array.Int64).Int64Values() }},
+		"foreach": {
+			foreach.Row[int64](func(_ context.Context, id int64) error {
+				each = append(each, id)
+				return nil
+			}),
+			func() []int64 { return each },
+		},
 		"foreachBatch": {
-			foreach.Rows[int64](func(_ context.Context, _ int64, ids []int64) error { batches = append(batches, ids...); return nil }),
+			foreach.Rows[int64](func(_ context.Context, _ int64, ids []int64) error {
+				batches = append(batches, ids...)
+				return nil
+			}),
 			func() []int64 { return batches },
 		},
 	} {
@@ -115,53 +131,60 @@ func TestOurSinks(t *testing.T) {
 	}
 }
 
-// A critic notes what a check finds wrong.
-type critic struct {
+// An errorRecorder records the errors that a check reports, instead of failing the test.
+type errorRecorder struct {
 	testing.TB
 	found strings.Builder
 }
 
-func (c *critic) Errorf(format string, args ...any) { fmt.Fprintf(&c.found, format+"\n", args...) }
+func (c *errorRecorder) Errorf(format string, args ...any) {
+	fmt.Fprintf(&c.found, format+"\n", args...)
+}
 
-// forgetful gives other rows each time that it is opened.
-type forgetful struct {
+// unrepeatableSource gives different rows each time that it is opened.
+type unrepeatableSource struct {
 	sources.Source
 	opened *int
 }
 
-func (f forgetful) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
+func (f unrepeatableSource) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
 	*f.opened++
 	return memory.Of(*f.opened).Open(ctx, request)
 }
 
-// hasty claims to stage its rows, and shows them at once.
-type hasty struct {
+// eagerSink claims to stage its rows, but makes them visible at once.
+type eagerSink struct {
 	sinks.Direct
 	shown *[]int64
 }
 
-func (hasty) Describe(context.Context, *arrow.Schema) (sinks.Description, error) {
+func (eagerSink) Describe(context.Context, *arrow.Schema) (sinks.Description, error) {
 	return sinks.Description{Name: "hasty", Staged: true, Durable: true}, nil
 }
-func (h hasty) Open(context.Context, sinks.Request) (sinks.Writer, error) { return h, nil }
-func (h hasty) Begin(context.Context, int64) (sinks.Batch, error)         { return h, nil }
-func (hasty) Stage(context.Context) (json.RawMessage, error)              { return nil, nil }
+func (h eagerSink) Open(context.Context, sinks.Request) (sinks.Writer, error) { return h, nil }
+func (h eagerSink) Begin(context.Context, int64) (sinks.Batch, error)         { return h, nil }
+func (eagerSink) Stage(context.Context) (json.RawMessage, error)              { return nil, nil }
 
-func (h hasty) Write(_ context.Context, _ int, rows arrow.RecordBatch) error {
+func (h eagerSink) Write(_ context.Context, _ int, rows arrow.RecordBatch) error {
 	*h.shown = append(*h.shown, rows.Column(0).(*array.Int64).Int64Values()...)
 	return nil
 }
 
-func TestTheChecksFindFaults(t *testing.T) {
-	c, shown := &critic{TB: t}, new([]int64)
-	streamtest.CheckSource(c, forgetful{memory.Of(0), new(int)})
-	streamtest.CheckSink(c, hasty{shown: shown}, func() []int64 { return *shown })
+func TestTheChecksFindBrokenConnectors(t *testing.T) {
+	c, shown := &errorRecorder{TB: t}, new([]int64)
+	streamtest.CheckSource(c, unrepeatableSource{memory.Of(0), new(int)})
+	streamtest.CheckSink(c, eagerSink{shown: shown}, func() []int64 { return *shown })
 	h := streamtest.New[int](c)
 	in := streamtest.NewInput[int](h)
 	h.Start(in.DataFrame, sinks.Append)
 	in.Add(1, 1)
 	h.Expect(1)
-	for _, want := range []string{"and after a restart", "after staging, a reader sees", "a checkpoint that is behind it", "the query gave\n\t1\n\t1\n"} {
+	for _, want := range []string{
+		"and after a restart",
+		"after staging, a reader sees",
+		"a checkpoint that is behind it",
+		"the query gave\n\t1\n\t1\n",
+	} {
 		if !strings.Contains(c.found.String(), want) {
 			t.Errorf("nothing says %q in:\n%s", want, &c.found)
 		}

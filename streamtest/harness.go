@@ -1,4 +1,4 @@
-// Package streamtest helps to test streaming queries, and connectors of one's own.
+// Package streamtest helps to test streaming queries and custom connectors.
 //
 // A Harness runs a query over rows that the test adds, on a clock that the test moves:
 //
@@ -35,7 +35,7 @@ import (
 // A Harness runs one query whose rows are of type Out. Each of its actions
 // returns once the query has nothing more to do, and a failure of the query fails the test.
 type Harness[Out any] struct {
-	// Session is the query's, for registering functions and making static tables.
+	// Session runs the query. Use it to register functions and to make static tables.
 	Session *arrowstream.Session
 
 	t          testing.TB
@@ -55,11 +55,11 @@ type Batch[Out any] struct {
 	Progress progress.Report
 }
 
-// New returns a harness whose clock stands at the start of the year 2000, in UTC.
+// New returns a harness whose clock starts at the start of the year 2000, in UTC.
 func New[Out any](t testing.TB) *Harness[Out] {
 	h := &Harness[Out]{t: t, checkpoint: t.TempDir(), now: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)}
 	h.Session = arrowstream.NewSession(arrowstream.Options{Clock: h.Now})
-	// The clock is made up, so a test's event times may lie any way ahead of it.
+	// The clock is simulated, so a test's event times may be any distance ahead of it.
 	h.check(h.Session.Set("arrowstream.watermark.maxAhead", "none"))
 	t.Cleanup(h.stop)
 	return h
@@ -93,7 +93,7 @@ func (h *Harness[Out]) Restart() {
 	query, err := h.writer.Start(context.Background())
 	h.check(err)
 	h.query = query
-	h.settle()
+	h.awaitIdle()
 }
 
 func (h *Harness[Out]) stop() {
@@ -104,7 +104,8 @@ func (h *Harness[Out]) stop() {
 	}
 }
 
-func (h *Harness[Out]) settle() {
+// awaitIdle waits until the query has nothing more to do. If the query has failed, stop reports its error.
+func (h *Harness[Out]) awaitIdle() {
 	h.t.Helper()
 	if h.query != nil && h.query.ProcessAllAvailable(context.Background()) != nil {
 		h.stop()
@@ -118,16 +119,16 @@ func (h *Harness[Out]) Now() time.Time {
 	return h.now
 }
 
-// Advance moves the clock on, which runs a micro-batch if a timeout or timer falls due.
+// Advance moves the clock forward, and runs a micro-batch if a timeout or timer becomes due.
 func (h *Harness[Out]) Advance(by time.Duration) {
 	h.t.Helper()
 	h.mu.Lock()
 	h.now = h.now.Add(by)
 	h.mu.Unlock()
-	h.settle()
+	h.awaitIdle()
 }
 
-// Batches returns the micro-batches since the last call of it or of Expect, also those without rows.
+// Batches returns the micro-batches since the last call of Batches or Expect, including those without rows.
 func (h *Harness[Out]) Batches() []Batch[Out] {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -136,7 +137,7 @@ func (h *Harness[Out]) Batches() []Batch[Out] {
 	return batches
 }
 
-// Expect checks that those micro-batches together gave exactly these rows, in any order.
+// Expect checks that the micro-batches which Batches would return gave exactly these rows, in any order.
 func (h *Harness[Out]) Expect(want ...Out) {
 	h.t.Helper()
 	var got []Out
@@ -149,7 +150,7 @@ func (h *Harness[Out]) Expect(want ...Out) {
 		return slices.Sorted(slices.Values(asJSON(shape.Encode(column.Heap(), typed.Each(rows)), shape.SQL)))
 	}
 	if got, want := sorted(got), sorted(want); !slices.Equal(got, want) {
-		h.t.Errorf("the query gave\n\t%s\nin place of\n\t%s", strings.Join(got, "\n\t"), strings.Join(want, "\n\t"))
+		h.t.Errorf("the query gave\n\t%s\ninstead of\n\t%s", strings.Join(got, "\n\t"), strings.Join(want, "\n\t"))
 	}
 }
 
@@ -161,26 +162,27 @@ func asJSON(values arrow.Array, t *types.Type) (lines []string) {
 	return lines
 }
 
-// An Input is a stream of a harness's query.
+// An Input is an input stream of a harness's query.
 type Input[T any] struct {
 	DataFrame arrowstream.DataFrame
 
-	t      testing.TB
-	source *memory.Rows[T]
-	settle func()
+	t         testing.TB
+	source    *memory.Rows[T]
+	awaitIdle func()
 }
 
 // NewInput returns an empty stream, with columns as memory.Of gives them.
 func NewInput[T, Out any](h *Harness[Out]) Input[T] {
 	source := memory.Of[T]()
-	return Input[T]{h.Session.ReadStream(source), h.t, source, h.settle}
+	return Input[T]{h.Session.ReadStream(source), h.t, source, h.awaitIdle}
 }
 
-// Add runs a micro-batch of the rows, and any that the watermark then calls for. Before Start, the rows wait for the first.
+// Add runs a micro-batch of the rows, and any further one that the new watermark causes.
+// Rows that are added before Start go into the first micro-batch.
 func (in Input[T]) Add(rows ...T) {
 	in.t.Helper()
 	if err := in.source.Add(rows...); err != nil {
 		in.t.Fatal(err)
 	}
-	in.settle()
+	in.awaitIdle()
 }

@@ -18,10 +18,11 @@ import (
 
 // CheckSink tests that an empty sink keeps the promises of package sinks. It writes
 // rows of one BIGINT column, id, in append mode. Visible returns the ids that a
-// reader of the sink sees just then; it is nil for a sink that cannot be read.
+// reader of the sink sees at that moment; it is nil for a sink that cannot be read.
 func CheckSink(t testing.TB, sink sinks.Sink, visible func() []int64) {
 	t.Helper()
-	c := sinkCheck{TB: t, sink: sink, visible: visible, checkpoint: t.TempDir(), schema: types.Struct(types.Field{Name: "id", Type: types.Long}).Schema()}
+	schema := types.Struct(types.Field{Name: "id", Type: types.Long}).Schema()
+	c := sinkCheck{TB: t, sink: sink, visible: visible, checkpoint: t.TempDir(), schema: schema}
 	var err error
 	c.description, err = sink.Describe(t.Context(), c.schema)
 	must(t, "Describe", err)
@@ -54,7 +55,8 @@ type sinkCheck struct {
 	epoch       int64
 }
 
-// checkCrashes ends runs at each point of a batch, and returns the last run.
+// checkCrashes simulates a crash at each stage of a micro-batch, and returns the writer of the last run.
+// Negative ids belong to batches that are never committed, and must never become visible.
 func (c *sinkCheck) checkCrashes(w sinks.Writer) sinks.Writer {
 	c.write(w, 2, -1).Abort()
 	must(c, "Close", w.Close())
@@ -96,12 +98,12 @@ func (c *sinkCheck) open(next int64) sinks.Writer {
 	return w
 }
 
-// write lends each id in a batch of its own, which it then overwrites.
+// write begins a batch and writes each id as a record batch of its own, whose memory it clears once Write has returned.
 func (c *sinkCheck) write(w sinks.Writer, batchID int64, ids ...int64) sinks.Batch {
 	batch, err := w.Begin(c.Context(), batchID)
 	must(c, "Begin", err)
 	for i, id := range ids {
-		a := column.NewArena(scribbler{memory.DefaultAllocator})
+		a := column.NewArena(zeroingAllocator{memory.DefaultAllocator})
 		values, col := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, 1, nil)
 		values[0] = id
 		must(c, "Write", batch.Write(c.Context(), i%c.request(0).Lanes, column.Record(a, c.schema, column.Batch{Rows: 1}.With(col))))
@@ -110,10 +112,10 @@ func (c *sinkCheck) write(w sinks.Writer, batchID int64, ids ...int64) sinks.Bat
 	return batch
 }
 
-// A scribbler spoils what is freed, so that a sink which keeps rows without Retain shows it.
-type scribbler struct{ memory.Allocator }
+// A zeroingAllocator clears memory when it is freed, which exposes a sink that keeps rows without Retain.
+type zeroingAllocator struct{ memory.Allocator }
 
-func (scribbler) Free(b []byte) { clear(b) }
+func (zeroingAllocator) Free(b []byte) { clear(b) }
 
 func (c *sinkCheck) stage(batch sinks.Batch) json.RawMessage {
 	receipt, err := batch.Stage(c.Context())
@@ -124,6 +126,7 @@ func (c *sinkCheck) stage(batch sinks.Batch) json.RawMessage {
 	return receipt
 }
 
+// publish calls Publish twice, since it must be idempotent.
 func (c *sinkCheck) publish(w sinks.Writer, batchID int64, receipt json.RawMessage) {
 	for i := 0; i < 2 && receipt != nil; i++ {
 		must(c, "Publish", w.Publish(c.Context(), batchID, receipt))
@@ -135,6 +138,6 @@ func (c *sinkCheck) expect(after string, want ...int64) {
 		return
 	}
 	if got := slices.Sorted(slices.Values(c.visible())); !slices.Equal(got, want) {
-		c.Errorf("after %s, a reader sees %v in place of %v", after, got, want)
+		c.Errorf("after %s, a reader sees %v instead of %v", after, got, want)
 	}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 // CheckSource tests that a source keeps the promises of package sources, on which exactly-once
-// output rests. It must have rows ready, best for several micro-batches, and must not change meanwhile.
+// output depends. The source must have rows ready, ideally for several micro-batches, and must not change during the test.
 func CheckSource(t testing.TB, source sources.Source) {
 	t.Helper()
 	c := sourceCheck{TB: t, source: source, mem: memory.NewCheckedAllocator(memory.DefaultAllocator)}
@@ -40,7 +40,7 @@ func CheckSource(t testing.TB, source sources.Source) {
 	}
 
 	first := c.open(all)
-	offsets := c.cut(first)
+	offsets := c.planBatches(first)
 	var batches [][]string
 	for i := range offsets[1:] {
 		batches = append(batches, c.read(first, all, offsets[i], offsets[i+1]))
@@ -82,8 +82,8 @@ func (c *sourceCheck) open(columns []int) sources.Reader {
 	return reader
 }
 
-// cut returns the offsets around the first few micro-batches, as they come back from a checkpoint.
-func (c *sourceCheck) cut(reader sources.Reader) []sources.Offset {
+// planBatches returns the boundaries of the first few micro-batches, after a round trip through JSON as in a checkpoint.
+func (c *sourceCheck) planBatches(reader sources.Reader) []sources.Offset {
 	offsets := []sources.Offset{{}}
 	for range 5 {
 		from := offsets[len(offsets)-1]
@@ -109,7 +109,7 @@ func (c *sourceCheck) splits(reader sources.Reader, from, to sources.Offset) []s
 	return splits
 }
 
-// read takes the splits last to first, as workers might, and returns their rows in order.
+// read runs the splits in reverse order, since workers may run them in any order, and returns their rows in order.
 func (c *sourceCheck) read(reader sources.Reader, columns []int, from, to sources.Offset) (lines []string) {
 	var fields []types.Field
 	for _, i := range columns {
@@ -146,7 +146,11 @@ func (c *sourceCheck) checkReplay(all []int, from, to sources.Offset, rows []str
 		refusal := errors.New("refused")
 		for _, split := range c.splits(reader, from, to) {
 			calls := 0
-			if err := split(c.Context(), func(arrow.RecordBatch) error { calls++; return refusal }); calls > 1 || calls == 1 && !errors.Is(err, refusal) {
+			err := split(c.Context(), func(arrow.RecordBatch) error {
+				calls++
+				return refusal
+			})
+			if calls > 1 || calls == 1 && !errors.Is(err, refusal) {
 				c.Errorf("a split must stop at emit's first error and return it; it emitted %d times and returned %v", calls, err)
 			}
 		}
@@ -154,7 +158,7 @@ func (c *sourceCheck) checkReplay(all []int, from, to sources.Offset, rows []str
 	}
 }
 
-// checkCommit goes on from each committed offset with a new reader, which may cut the rows elsewhere.
+// checkCommit resumes from each committed offset with a new reader, which may choose other batch boundaries.
 func (c *sourceCheck) checkCommit(all []int, offsets []sources.Offset, batches [][]string) {
 	for i, from := range offsets[1:] {
 		reader := c.open(all)
@@ -162,11 +166,12 @@ func (c *sourceCheck) checkCommit(all []int, offsets []sources.Offset, batches [
 		to, err := reader.Next(c.Context(), from)
 		must(c, "Next after a restart", err)
 		var got []string
-		if !bytes.Equal(to.Position, from.Position) {
+		advanced := !bytes.Equal(to.Position, from.Position)
+		if advanced {
 			got = c.read(reader, all, from, to)
 		}
 		want := slices.Concat(batches[i+1:]...)
-		if n := min(len(got), len(want)); !slices.Equal(got[:n], want[:n]) || n == 0 && len(want) > 0 && bytes.Equal(to.Position, from.Position) {
+		if n := min(len(got), len(want)); !slices.Equal(got[:n], want[:n]) || len(want) > 0 && !advanced {
 			c.Errorf("after %s it gave %v, and after a restart %v", from.Position, want, got)
 		}
 		must(c, "Close", reader.Close())

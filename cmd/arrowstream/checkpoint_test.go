@@ -53,7 +53,8 @@ func TestBackupsAndRollbacksKeepTheFilesAlreadyRead(t *testing.T) {
 	for _, path := range p.glob("checkpoint/sources/*/files-*") {
 		check(t, os.Remove(path))
 	}
-	to := p.expect(`error.*files-\w+: .*missing\n.*rollback checkpoint --to (\d)\n`, "run", "pipeline.sql", "--checkpoint=checkpoint", "--trigger=once")[0]
+	to := p.expect(`error.*files-\w+: .*missing\n.*rollback checkpoint --to (\d)\n`,
+		"run", "pipeline.sql", "--checkpoint=checkpoint", "--trigger=once")[0]
 	p.expect("Rolled", "checkpoint", "rollback", "checkpoint", "--to", to)
 	for _, path := range p.glob("out/part-000000000[^0-" + to + "]-*") {
 		check(t, os.Remove(path))
@@ -78,7 +79,8 @@ func TestARollbackDoesNotHideABatchThatWasNeverPublished(t *testing.T) {
 	check(t, os.Remove(p.glob("out/part-0000000001-*")[0]))
 
 	p.expect("Rolled", "checkpoint", "rollback", "checkpoint", "--to", "1")
-	p.expect(`error.*rows of batch 1 are missing\n.*rollback checkpoint --to 0\n`, "run", "pipeline.sql", "--checkpoint=checkpoint", "--trigger=once")
+	p.expect(`error.*rows of batch 1 are missing\n.*rollback checkpoint --to 0\n`,
+		"run", "pipeline.sql", "--checkpoint=checkpoint", "--trigger=once")
 	p.expect("Rolled", "checkpoint", "rollback", "checkpoint", "--to", "0")
 	p.expectCopies()
 }

@@ -43,7 +43,7 @@ func (r outputRow) group() group {
 	return group{r.Start, strconv.Quote(*r.Key)}
 }
 
-// An answer is the whole of a pipeline's right output.
+// An answer is a pipeline's complete, correct output.
 type answer map[group]outputRow
 
 func (p *project) store(name string) objstore.Store {
@@ -52,7 +52,7 @@ func (p *project) store(name string) objstore.Store {
 	return store
 }
 
-// list takes a missing folder for an empty one.
+// list treats a missing folder as empty.
 func (p *project) list(store objstore.Store, folder string) []objstore.Entry {
 	entries, err := store.List(p.t.Context(), folder)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -61,12 +61,12 @@ func (p *project) list(store objstore.Store, folder string) []objstore.Entry {
 	return entries
 }
 
-// An audit reads the output as a stranger might: taking both what is not hidden and any *.parquet that is.
+// An audit reads the output as another tool might: every file that is not hidden, and also any hidden *.parquet.
 type audit struct {
 	*project
 	out  objstore.Store
 	want answer
-	// seen has the file of each row, and counts the rows of each file, that were read so far.
+	// For the files read so far, seen maps each row to its file, and counts has the number of rows in each file.
 	seen   map[group]string
 	counts map[string]int
 }
@@ -75,7 +75,7 @@ func (p *project) audit(want answer) *audit {
 	return &audit{p, p.store("out"), want, map[group]string{}, map[string]int{}}
 }
 
-// rowsIn returns how many rows a folder has, all of them right.
+// rowsIn checks each row in a folder against the answer, and returns their number.
 func (a *audit) rowsIn(folder string) (rows int) {
 	for _, entry := range a.list(a.out, folder) {
 		switch name := strings.TrimPrefix(folder+"/"+entry.Name, "/"); {
@@ -138,7 +138,12 @@ type killer struct {
 }
 
 func newKiller(p *project, want answer, seed uint64) *killer {
-	return &killer{audit: p.audit(want), checkpoint: p.store("checkpoint"), random: rand.New(rand.NewPCG(seed, 0)), batch: 2 * time.Millisecond}
+	return &killer{
+		audit:      p.audit(want),
+		checkpoint: p.store("checkpoint"),
+		random:     rand.New(rand.NewPCG(seed, 0)),
+		batch:      2 * time.Millisecond,
+	}
 }
 
 // kill starts a run, and kills it: one time in three as it starts and
@@ -174,7 +179,8 @@ func (k *killer) kill() {
 	}
 	_ = run.Process.Kill() // a run that had already ended is caught below
 	err := <-ended
-	if status := run.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGKILL || strings.Contains(stderr.String(), "DATA RACE") {
+	status := run.ProcessState.Sys().(syscall.WaitStatus)
+	if status.Signal() != syscall.SIGKILL || strings.Contains(stderr.String(), "DATA RACE") {
 		k.t.Fatalf("run %d failed by itself: %v\n%s", k.kills, err, &stderr)
 	}
 
@@ -196,7 +202,7 @@ func (k *killer) kill() {
 	}
 }
 
-// verify expects that a kill is never taken for damage, and learns how far the runs have come.
+// verify checks that the kill has left the checkpoint undamaged, and records how far the runs have come.
 func (k *killer) verify() {
 	report, err := commitlog.Verify(k.t.Context(), k.checkpoint)
 	check(k.t, err)

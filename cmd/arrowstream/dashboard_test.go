@@ -76,7 +76,7 @@ func TestThePageShowsWhatWasRestoredAndWhenItLastLooked(t *testing.T) {
 	}
 }
 
-func TestThePageTakesNoFirstBatchForAPace(t *testing.T) {
+func TestThePageDoesNotExtrapolateARateFromTheFirstBatch(t *testing.T) {
 	p := newProject(t, castScript)
 	p.deliver(strings.Repeat("1\n", 3000))
 	b := newBrowser(t)

@@ -33,16 +33,17 @@ func shareTable(t *testing.T, home string) {
 	check(t, err)
 	log := deltalog.Log{Store: store}
 	var kills atomic.Int64
-	// run returns the output of a command, and whether that ended by itself. It is killed within a time that adapts, so that about half are.
-	run := func(patience *time.Duration, random *rand.Rand, args ...string) ([]byte, bool) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.Int64N(int64(*patience))))
+	// run returns the output of a command, and whether it ended by itself.
+	// It kills the command at a random time up to killWithin, which adapts so that about half of the commands are killed.
+	run := func(killWithin *time.Duration, random *rand.Rand, args ...string) ([]byte, bool) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.Int64N(int64(*killWithin))))
 		defer cancel()
 		output, err := exec.CommandContext(ctx, "arrowstream", args...).CombinedOutput()
 		if err == nil {
-			*patience = *patience * 4 / 5
+			*killWithin = *killWithin * 4 / 5
 			return output, true
 		}
-		*patience = *patience * 5 / 4
+		*killWithin = *killWithin * 5 / 4
 		if bytes.Contains(output, []byte("error")) || ctx.Err() == nil {
 			t.Errorf("%v: %s", err, output)
 		}
@@ -54,30 +55,34 @@ func shareTable(t *testing.T, home string) {
 	batches := make([]int, writers)
 	for w := range writers {
 		group.Go(func() {
-			in, patience, random := filepath.Join(dir, fmt.Sprint(w)), 200*time.Millisecond, rand.New(rand.NewPCG(*killSeed, uint64(w)))
+			in := filepath.Join(dir, fmt.Sprint(w))
+			killWithin := 200 * time.Millisecond
+			random := rand.New(rand.NewPCG(*killSeed, uint64(w)))
 			script := fmt.Sprintf(`CREATE TABLE src (n INT) USING csv OPTIONS (path '%s', maxFilesPerTrigger 1);
 				CREATE TABLE t USING delta OPTIONS (path '%s', autoCompact %t) PARTITIONED BY (p);
 				INSERT INTO t SELECT %d AS writer, n, explode(array(0, 1)) AS p FROM STREAM(src)`, in, table, w == 0, w)
 			for (batches[w] < *deltaCommits || !compacted.Load()) && !t.Failed() {
 				for range backlog {
-					if err := errors.Join(os.MkdirAll(in, 0o777), os.WriteFile(filepath.Join(in, fmt.Sprint(batches[w])), fmt.Append(nil, batches[w]), 0o666)); err != nil {
+					file := filepath.Join(in, fmt.Sprint(batches[w]))
+					if err := errors.Join(os.MkdirAll(in, 0o777), os.WriteFile(file, fmt.Append(nil, batches[w]), 0o666)); err != nil {
 						t.Error(err)
 					}
 					batches[w]++
 				}
 				for ended := false; !ended; {
-					_, ended = run(&patience, random, "sql", "--trigger=available-now", fmt.Sprint("--checkpoint=", home, "/checkpoint", w), script)
+					_, ended = run(&killWithin, random, "sql", "--trigger=available-now", fmt.Sprint("--checkpoint=", home, "/checkpoint", w), script)
 				}
 			}
 		})
 	}
-	compactions, patience, random := 0, 200*time.Millisecond, rand.New(rand.NewPCG(*killSeed, writers))
+	compactions, killWithin, random := 0, 200*time.Millisecond, rand.New(rand.NewPCG(*killSeed, writers))
 	for compactions < *deltaCommits && !t.Failed() {
 		if listing, err := log.List(t.Context()); err != nil || listing.Latest() < 0 {
 			time.Sleep(10 * time.Millisecond)
 			continue
 		}
-		if counts, ended := run(&patience, random, "sql", "--format=csv", "OPTIMIZE '"+table+"'"); ended && !bytes.Contains(counts, []byte("\n0,0")) {
+		counts, ended := run(&killWithin, random, "sql", "--format=csv", "OPTIMIZE '"+table+"'")
+		if ended && !bytes.Contains(counts, []byte("\n0,0")) {
 			compactions++
 		}
 	}

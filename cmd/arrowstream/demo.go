@@ -23,7 +23,7 @@ import (
 var (
 	//go:embed demo.sql
 	demoScript string
-	// dashboardScript prints nothing, and has more to show: two outputs, sessions and late rows.
+	// dashboardScript prints no rows, but has more for the dashboard to show: two outputs, sessions and late rows.
 	//
 	//go:embed demo_dashboard.sql
 	dashboardScript string
@@ -37,7 +37,7 @@ const demoAdvice = `Try next:
   arrowstream run demo.sql --output-mode update --checkpoint checkpoint
 `
 
-// A demo is what that command is told.
+// A demo holds the flags of the demo command.
 type demo struct {
 	flags
 	// duration is zero for a demo that runs until it is interrupted.
@@ -58,7 +58,9 @@ func demoCommand(term terminal) *cobra.Command {
 		}
 		script := dashboardScript
 		if d.ui == "" {
-			script, d.mode, d.duration = demoScript, "update", cmp.Or(d.duration, 6*time.Second)
+			script = demoScript
+			d.mode = "update"
+			d.duration = cmp.Or(d.duration, 6*time.Second)
 		}
 		script = strings.Replace(script, "${rate}", fmt.Sprint(d.rows), 1)
 		if d.printOnly {
@@ -92,7 +94,8 @@ func (d *demo) show(ctx context.Context, script string, term terminal) error {
 	var rows int64
 	var busy time.Duration
 	run, err := pipeline.OnProgress(func(r progress.Report) {
-		rows, busy = rows+r.NumInputRows, busy+time.Duration(r.BatchDuration)*time.Millisecond
+		rows += r.NumInputRows
+		busy += time.Duration(r.BatchDuration) * time.Millisecond
 	}).Start(ctx)
 	if err != nil {
 		return err
@@ -105,7 +108,7 @@ func (d *demo) show(ctx context.Context, script string, term terminal) error {
 	if d.duration > 0 {
 		defer time.AfterFunc(d.duration, restore).Stop()
 	}
-	_ = run.Await(running) // Stop reports any failure
+	_ = run.Await(running) // Stop reports any failure.
 	restore()
 	if err := run.Stop(ctx); err != nil {
 		return err
@@ -115,7 +118,7 @@ func (d *demo) show(ctx context.Context, script string, term terminal) error {
 	return nil
 }
 
-// browse opens a page in the program that BROWSER names, or else in the system's choice.
+// browse opens a page in the program that BROWSER names, or else in the system's default browser.
 func browse(ctx context.Context, url string) error {
 	system := map[string]string{"darwin": "open", "windows": "explorer"}[runtime.GOOS]
 	browser := exec.CommandContext(context.WithoutCancel(ctx), cmp.Or(os.Getenv("BROWSER"), system, "xdg-open"), url)

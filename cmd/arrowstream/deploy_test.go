@@ -29,11 +29,12 @@ func startKubernetes(t *testing.T) func(args ...string) (string, error) {
 	dir, token := t.TempDir(), rand.Text()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	check(t, err)
-	check(t, os.WriteFile(filepath.Join(dir, "key"), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600))
+	encodedKey := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	check(t, os.WriteFile(filepath.Join(dir, "key"), encodedKey, 0o600))
 	check(t, os.WriteFile(filepath.Join(dir, "tokens"), []byte(token+",ann,1,system:masters\n"), 0o600))
 	command := func(name string, args ...string) *exec.Cmd {
 		command := exec.CommandContext(t.Context(), name, args...)
-		command.Env = []string{"HOME=" + dir} // and so no cluster of the user's
+		command.Env = []string{"HOME=" + dir} // This hides the user's own kubeconfig.
 		return command
 	}
 	daemon := func(name string, args ...string) {
@@ -46,15 +47,20 @@ func startKubernetes(t *testing.T) func(args ...string) (string, error) {
 	daemon("etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd, "--listen-peer-urls="+peers,
 		"--initial-advertise-peer-urls="+peers, "--initial-cluster=default="+peers)
 	daemon("kube-apiserver", "--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port,
-		"--endpoint-reconciler-type=none", "--cert-dir=.", "--token-auth-file=tokens", "--authorization-mode=RBAC", "--service-cluster-ip-range=10.0.0.0/24",
+		"--endpoint-reconciler-type=none", "--cert-dir=.", "--token-auth-file=tokens", "--authorization-mode=RBAC",
+		"--service-cluster-ip-range=10.0.0.0/24",
 		"--service-account-issuer=test", "--service-account-key-file=key", "--service-account-signing-key-file=key")
 	kubectl := func(args ...string) (string, error) {
 		out, err := command("kubectl", append([]string{
-			"--server=https://127.0.0.1:" + port, "--certificate-authority=" + filepath.Join(dir, "apiserver.crt"), "--token=" + token, "--warnings-as-errors",
+			"--server=https://127.0.0.1:" + port, "--certificate-authority=" + filepath.Join(dir, "apiserver.crt"),
+			"--token=" + token, "--warnings-as-errors",
 		}, args...)...).CombinedOutput()
 		return string(out), err
 	}
-	eventually(t, "the API server", func() bool { _, err := kubectl("get", "namespace", "default"); return err == nil })
+	eventually(t, "the API server", func() bool {
+		_, err := kubectl("get", "namespace", "default")
+		return err == nil
+	})
 	return kubectl
 }
 
@@ -62,7 +68,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
+			t.Fatalf("timed out waiting for %s", what)
 		}
 	}
 }
@@ -79,8 +85,9 @@ func TestKubernetesTakesTheManifests(t *testing.T) {
 	}
 	must("label", "namespace", "default", "pod-security.kubernetes.io/warn=restricted")
 	t.Log(must("version"), must("apply", "--validate=strict", "--kustomize=../../deploy/autoscaling"))
-	if out, err := kubectl("patch", "deployment", "arrowstream", "--dry-run=server", `--patch={"spec":{"template":{"spec":{"securityContext":null}}}}`); err == nil {
-		t.Errorf("the server has nothing against a pod that may run as root: %s", out)
+	const allowRoot = `--patch={"spec":{"template":{"spec":{"securityContext":null}}}}`
+	if out, err := kubectl("patch", "deployment", "arrowstream", "--dry-run=server", allowRoot); err == nil {
+		t.Errorf("the server accepts a pod that may run as root: %s", out)
 	}
 
 	// What the pod would run is run here, and must answer what the probes and the autoscaler ask.
@@ -89,7 +96,12 @@ func TestKubernetesTakesTheManifests(t *testing.T) {
 	}
 	kafka, dir, ui := kafkatest.StartFake(t), t.TempDir(), "127.0.0.1:"+freePort(t)
 	kafka.Create("orders-by-shop", 1)
-	here := strings.NewReplacer("/pipeline/", "../../deploy/base/", "$(GROUP)", "revenue", "$(CHECKPOINT)", dir+"/checkpoint", "0.0.0.0:"+container(".ports[0].containerPort")[0], ui)
+	here := strings.NewReplacer(
+		"/pipeline/", "../../deploy/base/",
+		"$(GROUP)", "revenue",
+		"$(CHECKPOINT)", dir+"/checkpoint",
+		"0.0.0.0:"+container(".ports[0].containerPort")[0], ui,
+	)
 	args := strings.Fields(here.Replace(strings.Join(container(".args[*]"), " ")))
 	if !strings.Contains(strings.Join(args, " "), "--ui="+ui) {
 		t.Fatalf("%s would not listen on the pod's port", args)

@@ -21,7 +21,7 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// flags are what run, sql and explain are told.
+// flags holds the command-line flags of the commands that load a script.
 type flags struct {
 	// session is the one that load or the shell has made.
 	session *arrowstream.Session
@@ -65,13 +65,14 @@ func (f *flags) addAccept(command *cobra.Command) {
 	})
 }
 
-// addRunning adds all flags.
+// addRunning adds the flags of a command that runs a script, which include those of addPlanning and addAccept.
 func (f *flags) addRunning(command *cobra.Command) {
 	f.addPlanning(command)
 	f.addAccept(command)
 	set := command.Flags()
-	set.Func("trigger", "`when` batches run: available-now, once, an interval such as 30s, or continuous=1s (default: as data arrives)", f.parseTrigger)
-	set.BoolVar(&f.drain, "drain", false, "take the input as ended: run as available-now, and then close every window and join")
+	set.Func("trigger",
+		"`when` batches run: available-now, once, an interval such as 30s, or continuous=1s (default: as data arrives)", f.parseTrigger)
+	set.BoolVar(&f.drain, "drain", false, "treat the input as complete: run as available-now, and then close every window and join")
 	set.Func("full-refresh", "first empty these streaming `tables`, separated by commas, and compute them again", func(text string) error {
 		for name := range strings.SplitSeq(text, ",") {
 			f.refresh = append(f.refresh, strings.TrimSpace(name))
@@ -85,14 +86,16 @@ func (f *flags) addRunning(command *cobra.Command) {
 	set.Func("progress", "append a line of progress JSON to `file` for each batch", path(&f.progress))
 	f.addUI(command)
 	set.Func("workers", "`number` of workers (default: the cores)", func(text string) (err error) {
-		if f.workers, err = strconv.Atoi(text); err != nil || f.workers < 1 || f.workers > state.KeyGroups {
+		f.workers, err = strconv.Atoi(text)
+		if err != nil || f.workers < 1 || f.workers > state.KeyGroups {
 			return fmt.Errorf("give a number from 1 to %d", state.KeyGroups)
 		}
 		return nil
 	})
 	set.Func("spill-dir", "`folder` for the state that does not fit in memory (default: the temporary folder)", path(&f.spillDir))
 	set.Func("memory", "`size` of the state to hold in memory, such as 512MiB (default: half the machine's)", func(text string) (err error) {
-		if f.memory, err = options.ParseSize(text); err == nil && f.memory == 0 {
+		f.memory, err = options.ParseSize(text)
+		if err == nil && f.memory == 0 {
 			return errors.New("give more than zero")
 		}
 		return err
@@ -100,13 +103,14 @@ func (f *flags) addRunning(command *cobra.Command) {
 }
 
 func (f *flags) addUI(command *cobra.Command) {
-	command.Flags().Func("ui", "serve the dashboard, metrics and probes at `address`, such as :4040 for this machine alone", func(text string) error {
+	const usage = "serve the dashboard, metrics and probes at `address`, such as :4040 for this machine alone"
+	command.Flags().Func("ui", usage, func(text string) error {
 		f.ui = text
 		return dashboard.CheckAddress(text)
 	})
 }
 
-// path refuses an empty value, which is more likely an unset shell variable than a wish for the default.
+// path returns the parser of a flag that takes a path. It refuses an empty value, which usually comes from an unset shell variable.
 func path(target *string) func(string) error {
 	return func(text string) error {
 		*target = text
@@ -117,6 +121,7 @@ func path(target *string) func(string) error {
 	}
 }
 
+// oneOf returns the parser of a flag that takes one of some words, in any letter case.
 func oneOf(target *string, choices ...string) func(string) error {
 	return func(text string) error {
 		*target = strings.ToLower(text)
@@ -132,10 +137,18 @@ func (f *flags) parseTrigger(text string) error { return f.trigger.UnmarshalText
 // tableRows is how many rows of a batch the table format shows.
 const tableRows = 100
 
+// newSession returns a session with every connector and the settings of --set, and has the view report on its queries.
 func (f *flags) newSession(term terminal) (*arrowstream.Session, error) {
 	session := arrowstream.NewSession(arrowstream.Options{
-		Workers: f.workers, MemoryLimit: f.memory, SpillDir: f.spillDir, Env: term.view.secrets.Watch(os.LookupEnv), Logger: term.view.log(),
-		Sources: allSources(), Sinks: allSinks(term.out), Stores: allStores(), HTTPClient: http.DefaultClient,
+		Workers:     f.workers,
+		MemoryLimit: f.memory,
+		SpillDir:    f.spillDir,
+		Env:         term.view.secrets.Watch(os.LookupEnv),
+		Logger:      term.view.log(),
+		Sources:     allSources(),
+		Sinks:       allSinks(term.out),
+		Stores:      allStores(),
+		HTTPClient:  http.DefaultClient,
 	})
 	for _, setting := range f.settings {
 		if err := session.Set(setting[0], setting[1]); err != nil {
@@ -149,7 +162,7 @@ func (f *flags) newSession(term terminal) (*arrowstream.Session, error) {
 	return session, term.view.serve(f.ui, session.Streams())
 }
 
-// load declares a script's tables in a new session, and returns the rest, of which it must have something.
+// load turns a script into a pipeline, in a new session. It refuses a script that has only declarations.
 func (f *flags) load(name, script string, term terminal) (pipeline arrowstream.Pipeline, err error) {
 	if f.session, err = f.newSession(term); err != nil {
 		return pipeline, err
@@ -164,10 +177,12 @@ func nothingToRun(script string) error {
 	return fault.Invalid(fault.Position{File: script}, "", "the script has nothing to run").WithHint("end it with a SELECT or an INSERT")
 }
 
+// results returns the sink that prints the rows of a bare SELECT.
 func (f *flags) results(term terminal) sinks.Sink {
 	return console.Sink{Output: term.out, Format: console.Format(f.format), NumRows: tableRows, Truncate: new(false)}
 }
 
+// declare turns a script into a pipeline in the current session, and applies the flags to it.
 func (f *flags) declare(name, script string, term terminal) (arrowstream.Pipeline, error) {
 	pipeline, err := f.session.Pipeline(name, script, f.results(term))
 	pipeline = pipeline.OutputMode(sinks.Mode(f.mode)).Trigger(f.trigger)
@@ -176,7 +191,8 @@ func (f *flags) declare(name, script string, term terminal) (arrowstream.Pipelin
 	}
 	if f.drain {
 		if f.trigger != (arrowstream.Trigger{}) && f.trigger != arrowstream.AvailableNow() {
-			return pipeline, fault.Invalid(fault.Position{}, "", "--drain runs as available-now does, and cannot have another trigger").WithHint("leave --trigger out")
+			return pipeline, fault.Invalid(fault.Position{}, "", "--drain runs as available-now does, and cannot have another trigger").
+				WithHint("leave --trigger out")
 		}
 		pipeline = pipeline.Trigger(arrowstream.Drain())
 	}

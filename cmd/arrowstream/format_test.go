@@ -8,12 +8,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/testing/fixture"
 )
 
-// projectHere returns the project in the current directory, which has had so many files.
+// projectHere returns the project in the current directory, to which the given number of files has been delivered.
 func projectHere(t *testing.T, files int) *project {
 	return &project{t: t, dir: ".", home: ".", files: files}
 }
 
-// The backup is of a checkpoint that was rolled back, and the output has files of both incarnations. The checkpoint itself is gone.
+// The backup is of a checkpoint that was rolled back, and the output has files of both incarnations.
+// The checkpoint itself is gone.
 func TestFormatOfABackup(t *testing.T) {
 	fixture.Check(t, "backup", func(t *testing.T) {
 		p := projectHere(t, 0)
@@ -38,6 +39,7 @@ func TestFormatOfABackup(t *testing.T) {
 		p.deliver("tea\njam\nbun\n")
 		p.finish()
 		// The rollback wrote jam again.
-		p.expect("^value,times\nbun,1\njam,2\ntea,1\n$", "sql", "--format=csv", "SELECT value, count(*) AS times FROM text.`out` GROUP BY 1 ORDER BY 1")
+		p.expect("^value,times\nbun,1\njam,2\ntea,1\n$",
+			"sql", "--format=csv", "SELECT value, count(*) AS times FROM text.`out` GROUP BY 1 ORDER BY 1")
 	})
 }

@@ -30,7 +30,7 @@ func (f *flags) addGroup(command *cobra.Command) {
 		}
 		return nil
 	})
-	set.Func("tasks", "`number` of parts into which a new group cuts the work (default: the partitions)", func(text string) error {
+	set.Func("tasks", "`number` of parts into which a new group splits the work (default: the partitions)", func(text string) error {
 		n, err := strconv.ParseInt(text, 10, 32)
 		f.group.Tasks = int32(n)
 		if err != nil || n < 1 {
@@ -39,8 +39,10 @@ func (f *flags) addGroup(command *cobra.Command) {
 		return nil
 	})
 	f.group.SessionTimeout = 15 * time.Second
-	set.Func("session-timeout", "`time` after which a group takes a silent process's tasks over (default: 15s)", func(text string) (err error) {
-		if f.group.SessionTimeout, err = options.ParseDuration(text); err == nil && (f.group.SessionTimeout < time.Second || f.group.SessionTimeout > math.MaxInt32*time.Millisecond) {
+	set.Func("session-timeout", "`time` after which a group takes a silent process's tasks over (default: 15s)", func(text string) error {
+		timeout, err := options.ParseDuration(text)
+		f.group.SessionTimeout = timeout
+		if err == nil && (timeout < time.Second || timeout > math.MaxInt32*time.Millisecond) {
 			return errors.New("give from 1s to 24 days")
 		}
 		return err
@@ -56,7 +58,7 @@ func (f *flags) addGroup(command *cobra.Command) {
 	}
 }
 
-// loadWriters is load for the commands that take a script's statements one by one, and so no declarative pipeline.
+// loadWriters is like load, but returns a writer for each statement. It refuses streaming tables and materialized views.
 func (f *flags) loadWriters(name, script string, term terminal) ([]arrowstream.Writer, error) {
 	session, err := f.newSession(term)
 	if err != nil {
@@ -72,7 +74,7 @@ func (f *flags) loadWriters(name, script string, term terminal) ([]arrowstream.W
 	return writers, err
 }
 
-// runInGroup does a share of a script's queries, which run as one.
+// runInGroup runs a script's statements as one query, on this process's share of the Kafka partitions.
 func (f *flags) runInGroup(ctx context.Context, name, script string, term terminal) error {
 	writers, err := f.loadWriters(name, script, term)
 	if err != nil {
@@ -84,21 +86,22 @@ func (f *flags) runInGroup(ctx context.Context, name, script string, term termin
 	}
 	f.group.Logger = term.view.log()
 	if dashboard := term.view.dashboard; dashboard != nil {
-		f.group.Joined = func() { dashboard.SetReady(true) } // a process to spare starts no query
+		f.group.Joined = func() { dashboard.SetReady(true) } // A standby process has no task, and so starts no query.
 	}
-	return f.reporting(ctx, func(ctx context.Context, report func(progress.Report)) error {
-		return f.stayInGroup(ctx, w.OnProgress(report), term)
+	return f.withProgress(ctx, func(ctx context.Context, report func(progress.Report)) error {
+		return f.runUntilSignalled(ctx, w.OnProgress(report), term)
 	})
 }
 
-// stayInGroup lets a first SIGINT or SIGTERM hand the tasks over. A second kills the process.
-func (f *flags) stayInGroup(ctx context.Context, w arrowstream.Writer, term terminal) error {
+// runUntilSignalled works in the group until the first SIGINT or SIGTERM, and then hands its tasks to the other processes.
+// A second signal kills the process.
+func (f *flags) runUntilSignalled(ctx context.Context, w arrowstream.Writer, term terminal) error {
 	signalled, restore := signal.NotifyContext(context.WithoutCancel(ctx), os.Interrupt, syscall.SIGTERM)
 	defer restore()
 	leave := make(chan struct{})
 	defer context.AfterFunc(signalled, func() {
-		restore() // before the notice, which promises that the next signal kills
-		fmt.Fprintln(term.err, "Leaving the group after the batches in hand; interrupt again to stop at once.")
+		restore() // This comes before the notice, which promises that the next signal kills.
+		fmt.Fprintln(term.err, "Leaving the group after the current micro-batches; interrupt again to stop at once.")
 		close(leave)
 	})()
 	return kafkagroup.Run(ctx, w, f.group, leave)

@@ -27,7 +27,8 @@ import (
 const threeQueries = `
 CREATE TEMPORARY VIEW windows AS SELECT 'window' AS query, user, CAST(window.start AS BIGINT) AS start, count(*) AS n, sum(id) AS total
 FROM views GROUP BY window(ts, '1 minute'), user;
-CREATE TEMPORARY VIEW sessions AS SELECT 'session' AS query, user, CAST(session_window.start AS BIGINT) AS start, count(*) AS n, sum(id) AS total
+CREATE TEMPORARY VIEW sessions AS
+SELECT 'session' AS query, user, CAST(session_window.start AS BIGINT) AS start, count(*) AS n, sum(id) AS total
 FROM views GROUP BY session_window(ts, '25 seconds'), user;
 CREATE TEMPORARY VIEW pairs AS SELECT 'join' AS query, v.user, CAST(v.ts AS BIGINT) AS start, v.id AS n, coalesce(c.id, -1) AS total
 FROM views v LEFT JOIN clicks c ON v.user = c.user AND c.ts BETWEEN v.ts AND v.ts + INTERVAL 20 SECONDS;
@@ -38,15 +39,18 @@ const (
 CREATE TABLE view_topic USING kafka OPTIONS (kafka.bootstrap.servers '${brokers}', subscribe 'views', startingOffsets 'earliest');
 CREATE TABLE click_topic USING kafka OPTIONS (kafka.bootstrap.servers '${brokers}', subscribe 'clicks', startingOffsets 'earliest');
 CREATE TEMPORARY VIEW views AS SELECT * FROM (
-  SELECT CAST(key AS STRING) AS user, CAST(CAST(value AS STRING) AS BIGINT) AS id, timestamp AS ts FROM STREAM(view_topic)) WATERMARK ts DELAY OF INTERVAL 1 MINUTE;
+  SELECT CAST(key AS STRING) AS user, CAST(CAST(value AS STRING) AS BIGINT) AS id, timestamp AS ts FROM STREAM(view_topic))
+WATERMARK ts DELAY OF INTERVAL 1 MINUTE;
 CREATE TEMPORARY VIEW clicks AS SELECT * FROM (
-  SELECT CAST(key AS STRING) AS user, CAST(CAST(value AS STRING) AS BIGINT) AS id, timestamp AS ts FROM STREAM(click_topic)) WATERMARK ts DELAY OF INTERVAL 1 MINUTE;
+  SELECT CAST(key AS STRING) AS user, CAST(CAST(value AS STRING) AS BIGINT) AS id, timestamp AS ts FROM STREAM(click_topic))
+WATERMARK ts DELAY OF INTERVAL 1 MINUTE;
 ` + threeQueries + `
 CREATE TEMPORARY VIEW results AS SELECT concat_ws(' ', query, user, start, n, total) AS value
 FROM (SELECT * FROM windows UNION ALL SELECT * FROM sessions UNION ALL SELECT * FROM pairs);
 CREATE TABLE files USING parquet OPTIONS (path '${home}/files');
 CREATE TABLE lake USING delta OPTIONS (path '${home}/lake');
-CREATE TABLE topic USING kafka OPTIONS (kafka.bootstrap.servers '${brokers}', topic 'results', subscribe 'results', kafka.isolation.level 'read_committed');
+CREATE TABLE topic USING kafka OPTIONS (kafka.bootstrap.servers '${brokers}', topic 'results',
+  subscribe 'results', kafka.isolation.level 'read_committed');
 CREATE TABLE db USING postgres OPTIONS (url '${postgres}', dbtable 'results');
 `
 	sharedPipeline = sharedResults + `
@@ -58,8 +62,8 @@ INSERT INTO db SELECT * FROM results;
 	sharedPartitions, sharedTasks = 8, 4
 )
 
-// A fleet is the processes of a group, and the events that they are fed while the test waits.
-type fleet struct {
+// A processGroup is the processes of a group, and the events that they are fed while the test waits.
+type processGroup struct {
 	*project
 	producer *kgo.Client
 	settings []string
@@ -91,30 +95,32 @@ func (w *worker) commits() (all []commit) {
 	return all
 }
 
-func (w *worker) said() string {
+func (w *worker) output() string {
 	text, _ := os.ReadFile(w.log) // the test made it
 	return string(text)
 }
 
-func (f *fleet) start() *worker {
+func (f *processGroup) start() *worker {
 	w := &worker{progress: f.path(fmt.Sprint("progress-", len(f.all))), log: f.path(fmt.Sprint("log-", len(f.all)))}
-	w.Cmd = f.command(append(f.settings, "--group=shop", fmt.Sprint("--tasks=", sharedTasks), "--session-timeout=6s", "--workers=1", "--progress="+w.progress)...)
+	flags := []string{"--group=shop", fmt.Sprint("--tasks=", sharedTasks), "--session-timeout=6s", "--workers=1", "--progress=" + w.progress}
+	w.Cmd = f.command(slices.Concat(f.settings, flags)...)
 	log, err := os.Create(w.log)
 	check(f.t, err)
-	w.Stderr, f.all = log, append(f.all, w)
+	w.Stderr = log
+	f.all = append(f.all, w)
 	check(f.t, w.Start())
 	f.t.Cleanup(func() {
 		_ = w.Wait() // the end of the test kills it
 		check(f.t, log.Close())
 		if f.t.Failed() || testing.Verbose() {
-			f.t.Logf("%s:\n%s", filepath.Base(w.log), w.said())
+			f.t.Logf("%s:\n%s", filepath.Base(w.log), w.output())
 		}
 	})
 	return w
 }
 
 // feed sends ten seconds of events, out of order, and never late.
-func (f *fleet) feed() {
+func (f *processGroup) feed() {
 	var records []*kgo.Record
 	for range 60 {
 		user := f.random.IntN(40)
@@ -129,7 +135,7 @@ func (f *fleet) feed() {
 }
 
 // await feeds events until each of some processes has published new batches, and together they have done so for every task.
-func (f *fleet) await(workers ...*worker) {
+func (f *processGroup) await(workers ...*worker) {
 	f.t.Helper()
 	before := map[*worker]int{}
 	for _, w := range workers {
@@ -152,8 +158,8 @@ func (f *fleet) await(workers ...*worker) {
 	f.t.Fatal("the processes did not share the tasks")
 }
 
-// closeWindows moves every partition's time on, by events that match nothing.
-func (f *fleet) closeWindows() {
+// closeWindows advances every partition's event time, with events that join with nothing.
+func (f *processGroup) closeWindows() {
 	for partition := range int32(sharedPartitions) {
 		for _, topic := range []string{"views", "clicks"} {
 			record := &kgo.Record{Topic: topic, Partition: partition, Key: fmt.Append(nil, topic, partition), Value: []byte("0"), Timestamp: f.now}
@@ -162,17 +168,18 @@ func (f *fleet) closeWindows() {
 	}
 }
 
-func (f *fleet) rows(query string) []string {
-	command := exec.CommandContext(f.t.Context(), "arrowstream", append([]string{"sql", "--format=csv", "--trigger=available-now", sharedResults + query}, f.settings...)...)
+func (f *processGroup) rows(query string) []string {
+	args := append([]string{"sql", "--format=csv", "--trigger=available-now", sharedResults + query}, f.settings...)
+	command := exec.CommandContext(f.t.Context(), "arrowstream", args...)
 	out, err := command.Output()
 	check(f.t, err)
 	return slices.Sorted(strings.Lines(string(out)))
 }
 
-func (f *fleet) terminate(w *worker) {
+func (f *processGroup) terminate(w *worker) {
 	f.t.Helper()
 	check(f.t, w.Process.Signal(syscall.SIGTERM))
-	if err := w.Wait(); err != nil || !strings.Contains(w.said(), "Leaving the group") {
+	if err := w.Wait(); err != nil || !strings.Contains(w.output(), "Leaving the group") {
 		f.t.Fatalf("a process left with %v", err)
 	}
 }
@@ -183,7 +190,12 @@ func TestAGroupWritesEachRowOnceThroughAPauseAndAKill(t *testing.T) {
 	for _, topic := range []string{"views", "clicks", "results"} {
 		kafka.Create(topic, sharedPartitions)
 	}
-	f := &fleet{project: newProject(t, sharedPipeline), producer: kafka.Client(), random: rand.New(rand.NewPCG(1, 2)), now: time.Unix(1_735_689_600, 0)}
+	f := &processGroup{
+		project:  newProject(t, sharedPipeline),
+		producer: kafka.Client(),
+		random:   rand.New(rand.NewPCG(1, 2)),
+		now:      time.Unix(1_735_689_600, 0),
+	}
 	f.home = store.Address
 	f.settings = slices.Clip([]string{"--set=brokers=" + kafka.Brokers[0], "--set=home=" + f.home, "--set=postgres=" + startPostgres(t)})
 
@@ -222,7 +234,8 @@ func TestAGroupWritesEachRowOnceThroughAPauseAndAKill(t *testing.T) {
 	f.terminate(b)
 	for _, sink := range []string{"files", "lake", "topic", "db"} {
 		if got := f.rows("SELECT CAST(value AS STRING) AS value FROM " + sink); !slices.Equal(got, want) {
-			t.Errorf("%s has %d rows, of which %d differ from each other, and one process gives %d", sink, len(got), len(slices.Compact(got)), len(want))
+			t.Errorf("%s has %d rows, of which %d differ from each other, and one process gives %d",
+				sink, len(got), len(slices.Compact(got)), len(want))
 		}
 	}
 	published := map[commit]bool{}
@@ -234,7 +247,7 @@ func TestAGroupWritesEachRowOnceThroughAPauseAndAKill(t *testing.T) {
 			published[c] = true
 		}
 	}
-	if !strings.Contains(b.said(), "out of its group") {
+	if !strings.Contains(b.output(), "out of its group") {
 		t.Error("the paused process was never put out of the group")
 	}
 	t.Logf("%d events gave %d rows in %d batches", f.events, len(want)-1, len(published))
@@ -248,7 +261,7 @@ func startPostgres(t *testing.T) string {
 	command := func(name string, args ...string) *exec.Cmd {
 		command := exec.Command(name, args...)
 		command.Dir = dir
-		if os.Geteuid() == 0 { // which the server refuses
+		if os.Geteuid() == 0 { // PostgreSQL refuses to run as root.
 			const nobody = 65534
 			check(t, os.Chown(dir, nobody, nobody))
 			command.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}

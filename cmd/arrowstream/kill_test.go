@@ -17,7 +17,7 @@ import (
 
 var (
 	killCount = flag.Int("kills", 15, "how often the kill tests kill each pipeline")
-	killSeed  = flag.Uint64("kill-seed", 1, "the seed of their input and their moments")
+	killSeed  = flag.Uint64("kill-seed", 1, "the seed of their input and of the times of the kills")
 )
 
 const salesTables = `
@@ -65,7 +65,12 @@ func (p pipeline) sales(seed uint64, minutes int) (files []string, want answer) 
 			fmt.Fprintf(&file, "%d,%s,%s,%v\n", s.id, time.Unix(s.ts, 0).UTC().Format(time.DateTime), s.shop, s.amount)
 		}
 		for range 300 {
-			all = append(all, sale{int64(len(all)), origin + minute*60 + random.Int64N(delay), shops[random.IntN(len(shops))], float64(random.IntN(1000))})
+			all = append(all, sale{
+				id:     int64(len(all)),
+				ts:     origin + minute*60 + random.Int64N(delay),
+				shop:   shops[random.IntN(len(shops))],
+				amount: float64(random.IntN(1000)),
+			})
 			write(all[len(all)-1])
 		}
 		if minute >= 10 {

@@ -15,10 +15,10 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format/render"
 )
 
-// newLogger returns a log for people, whose times are in UTC as the pipeline's are by default.
+// newLogger returns a logger for people to read. Its times are in UTC, which is also a pipeline's default time zone.
 func newLogger(to io.Writer) *slog.Logger { return slog.New(plainHandler{to: to, mu: &sync.Mutex{}}) }
 
-// newJSONLogger returns a log for programs, with a line for each record.
+// newJSONLogger returns a logger for programs to read, which writes one JSON object on each line.
 func newJSONLogger(to io.Writer) *slog.Logger {
 	return slog.New(slog.NewJSONHandler(to, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		if attr.Value.Kind() == slog.KindTime {
@@ -28,10 +28,10 @@ func newJSONLogger(to io.Writer) *slog.Logger {
 	}}))
 }
 
-// timeText also takes the years after 9999, which bad data gives and a Time's own JSON refuses.
+// timeText formats a time in UTC. Unlike Time.MarshalJSON, it accepts years after 9999, which bad data can have.
 func timeText(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
-// A plainHandler writes a record as errors are written: a line, and indented under it the details.
+// A plainHandler formats a record like an error: the message on one line, and each attribute indented below it.
 type plainHandler struct {
 	to    io.Writer
 	mu    *sync.Mutex
@@ -64,12 +64,13 @@ func (h plainHandler) Handle(_ context.Context, r slog.Record) error {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	_, err := fmt.Fprintln(h.to, harmless(text))
+	_, err := fmt.Fprintln(h.to, escapeForLog(text))
 	return err
 }
 
-// harmless keeps text that came from data from starting a line of its own, or steering the terminal.
-func harmless(text string) string {
+// escapeForLog escapes control characters, so that text from the data can neither forge a log line nor control the terminal.
+// It keeps tabs, and the newlines that start an indented line.
+func escapeForLog(text string) string {
 	var out strings.Builder
 	for i, r := range text {
 		if unicode.IsControl(r) && r != '\t' && !strings.HasPrefix(text[i:], "\n\t") {
@@ -81,10 +82,10 @@ func harmless(text string) string {
 	return out.String()
 }
 
-// escaping writes messages, which may quote data, with their control characters escaped.
-type escaping struct{ to io.Writer }
+// An escapingWriter escapes the control characters in messages, which may quote data.
+type escapingWriter struct{ to io.Writer }
 
-func (e escaping) Write(message []byte) (int, error) {
+func (e escapingWriter) Write(message []byte) (int, error) {
 	_, err := e.to.Write(render.AppendForTerminal(nil, message))
 	return len(message), err
 }

@@ -1,7 +1,7 @@
 // Arrowstream runs Spark SQL streaming pipelines on one machine.
 //
-// Rows go to standard output and all else to standard error. The exit status is
-// 0, 1 for a failed run, or 2 for wrong usage or an invalid pipeline.
+// Rows go to standard output and everything else to standard error. The exit status is
+// 0 for success, 1 for a failed run, or 2 for wrong usage or an invalid pipeline.
 package main
 
 import (
@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	_ "time/tzdata" // a static binary may run where there is no zone database
+	_ "time/tzdata" // A static binary may run where there is no time zone database.
 
 	"github.com/spf13/cobra"
 
@@ -26,29 +26,40 @@ func main() {
 	os.Exit(status)
 }
 
-// A terminal is the command's standard streams.
+// A terminal is the command's standard streams, and the view that reports on them.
 type terminal struct {
 	in       io.Reader
 	out, err io.Writer
 	view     *view
 }
 
-// A runError is any error after the arguments were understood.
+// A runError wraps an error that came after the command line was parsed, and so needs no advice to read the help.
 type runError struct{ error }
 
 func (e runError) Unwrap() error { return e.error }
 
+// execute runs a command line, and returns its exit status.
 func execute(ctx context.Context, args []string, term terminal) (status int) {
-	term = viewed(term)
+	term = withView(term)
 	root := &cobra.Command{
 		Use:           "arrowstream",
 		Short:         "Spark Structured Streaming on one machine",
 		Long:          "Arrowstream runs Spark SQL streaming pipelines on one machine. Start with: arrowstream demo",
 		Version:       version(),
-		SilenceErrors: true, SilenceUsage: true,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
-	root.AddCommand(demoCommand(term), runCommand(term), sqlCommand(term), explainCommand(term), submitCommand(term), checkpointCommand(term), versionCommand(term))
-	root.PersistentFlags().Func("log-format", "`format` of standard error: plain or json (default: a status line on a terminal, or else a quiet plain log)",
+	root.AddCommand(
+		demoCommand(term),
+		runCommand(term),
+		sqlCommand(term),
+		explainCommand(term),
+		submitCommand(term),
+		checkpointCommand(term),
+		versionCommand(term),
+	)
+	root.PersistentFlags().Func("log-format",
+		"`format` of standard error: plain or json (default: a status line on a terminal, or else a quiet plain log)",
 		oneOf(&term.view.format, "plain", "json"))
 	root.SetVersionTemplate("{{.Version}}\n")
 	checkHelpTopics(root)
@@ -75,7 +86,7 @@ func execute(ctx context.Context, args []string, term terminal) (status int) {
 	return 1
 }
 
-// action marks what a command returns as no fault of its usage.
+// action adapts a function to cobra, and wraps its error in a runError.
 func action(do func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		if err := do(command.Context(), args); err != nil {

@@ -70,7 +70,7 @@ func newProject(t *testing.T, script string) *project {
 
 func (p *project) path(name string) string { return filepath.Join(p.dir, name) }
 
-// deliver adds an input file, whole and newer than those before it.
+// deliver adds an input file atomically, with a later modification time than those before it.
 func (p *project) deliver(content string) {
 	p.files++
 	staged, modified := p.path("staged"), time.Unix(1_700_000_000+int64(p.files), 0)
@@ -81,7 +81,8 @@ func (p *project) deliver(content string) {
 
 // command returns a run of the pipeline on the project's checkpoint. It is killed when the test ends.
 func (p *project) command(flags ...string) *exec.Cmd {
-	command := exec.CommandContext(p.t.Context(), "arrowstream", append([]string{"run", "pipeline.sql", "--checkpoint=" + p.home + "/checkpoint", "--set=out=" + p.home + "/out"}, flags...)...)
+	args := []string{"run", "pipeline.sql", "--checkpoint=" + p.home + "/checkpoint", "--set=out=" + p.home + "/out"}
+	command := exec.CommandContext(p.t.Context(), "arrowstream", append(args, flags...)...)
 	command.Dir = p.dir
 	return command
 }

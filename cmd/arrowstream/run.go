@@ -24,7 +24,9 @@ import (
 func runCommand(term terminal) *cobra.Command {
 	var f flags
 	command := &cobra.Command{
-		Use: "run FILE", Short: "Run a pipeline", Args: oneFile,
+		Use:     "run FILE",
+		Short:   "Run a pipeline",
+		Args:    oneFile,
 		Example: "  arrowstream run pipeline.sql --checkpoint checkpoint --trigger available-now",
 		RunE: action(func(ctx context.Context, args []string) error {
 			script, err := readFile(args[0])
@@ -42,7 +44,9 @@ func runCommand(term terminal) *cobra.Command {
 func sqlCommand(term terminal) *cobra.Command {
 	var f flags
 	command := &cobra.Command{
-		Use: "sql [SCRIPT]", Short: "Run SQL given as an argument or on standard input, or start a shell", Args: oneScript,
+		Use:     "sql [SCRIPT]",
+		Short:   "Run SQL given as an argument or on standard input, or start a shell",
+		Args:    oneScript,
 		Example: "  arrowstream sql 'SELECT count(*) FROM parquet.`out`'",
 		RunE: action(func(ctx context.Context, args []string) error {
 			if len(args) == 1 {
@@ -65,7 +69,9 @@ func sqlCommand(term terminal) *cobra.Command {
 func explainCommand(term terminal) *cobra.Command {
 	var f flags
 	command := &cobra.Command{
-		Use: "explain FILE", Short: "Print a pipeline's plan, and when its state expires", Args: oneFile,
+		Use:   "explain FILE",
+		Short: "Print a pipeline's plan, and when its state expires",
+		Args:  oneFile,
 		RunE: action(func(ctx context.Context, args []string) error {
 			script, err := readFile(args[0])
 			if err != nil {
@@ -76,7 +82,7 @@ func explainCommand(term terminal) *cobra.Command {
 				return err
 			}
 			plans, err := pipeline.Explain(ctx)
-			fmt.Fprint(escaping{term.out}, plans)
+			fmt.Fprint(escapingWriter{term.out}, plans)
 			return err
 		}),
 	}
@@ -84,21 +90,22 @@ func explainCommand(term terminal) *cobra.Command {
 	return command
 }
 
-// mostScriptBytes stops a data file given by mistake from being read whole.
-const mostScriptBytes = 16 << 20
+// maxScriptBytes stops a data file given by mistake from being read whole.
+const maxScriptBytes = 16 << 20
 
 func readScript(name string, from io.Reader) (string, error) {
-	script, err := io.ReadAll(io.LimitReader(from, mostScriptBytes+1))
+	script, err := io.ReadAll(io.LimitReader(from, maxScriptBytes+1))
 	switch {
 	case err != nil:
 		return "", fault.Invalid(fault.Position{File: name}, "", "%w", err).WithHint("give a file of SQL")
-	case len(script) > mostScriptBytes:
-		return "", fault.Invalid(fault.Position{File: name}, "", "a script may have at most %d MiB", mostScriptBytes>>20).
+	case len(script) > maxScriptBytes:
+		return "", fault.Invalid(fault.Position{File: name}, "", "a script may have at most %d MiB", maxScriptBytes>>20).
 			WithHint("keep data in files of its own, and declare them with CREATE TABLE")
 	}
 	return string(script), nil
 }
 
+// readFile reads a script. If the file is missing, the error suggests a similar name.
 func readFile(path string) (string, error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -128,13 +135,14 @@ func (f *flags) run(ctx context.Context, name, script string, term terminal) err
 }
 
 func (f *flags) runAll(ctx context.Context, pipeline arrowstream.Pipeline, term terminal) error {
-	return f.reporting(ctx, func(ctx context.Context, report func(progress.Report)) error {
+	return f.withProgress(ctx, func(ctx context.Context, report func(progress.Report)) error {
 		return f.runToEnd(ctx, pipeline.OnProgress(report), term)
 	})
 }
 
-// reporting gives a run its heap limit and the function that writes --progress.
-func (f *flags) reporting(ctx context.Context, run func(context.Context, func(progress.Report)) error) (err error) {
+// withProgress limits the heap, and calls run with the function that appends a report to the file of --progress.
+// If that write fails, the context of run is cancelled.
+func (f *flags) withProgress(ctx context.Context, run func(context.Context, func(progress.Report)) error) (err error) {
 	limitHeap(f.memory)
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
@@ -146,7 +154,7 @@ func (f *flags) reporting(ctx context.Context, run func(context.Context, func(pr
 		}
 		defer func() { err = cmp.Or(err, file.Close()) }()
 		report = func(r progress.Report) {
-			if err := json.NewEncoder(file).Encode(r); err != nil { // a group's tasks report at the same time
+			if err := json.NewEncoder(file).Encode(r); err != nil { // Each call has its own encoder, as a group's tasks report concurrently.
 				abort(err)
 			}
 		}
@@ -154,8 +162,8 @@ func (f *flags) reporting(ctx context.Context, run func(context.Context, func(pr
 	return cmp.Or(run(ctx, report), context.Cause(ctx))
 }
 
-// runToEnd lets a first SIGINT or SIGTERM end the streams after the batch in hand.
-// A second kills the process, which the checkpoint survives too.
+// runToEnd runs a pipeline. The first SIGINT or SIGTERM stops the streams after their current micro-batch.
+// A second one kills the process, which is also safe for the checkpoint.
 func (f *flags) runToEnd(ctx context.Context, pipeline arrowstream.Pipeline, term terminal) error {
 	signalled, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restore()
@@ -163,12 +171,13 @@ func (f *flags) runToEnd(ctx context.Context, pipeline arrowstream.Pipeline, ter
 	if err != nil {
 		return err
 	}
-	if err := run.Await(signalled); signalled.Err() == nil {
+	err = run.Await(signalled)
+	if signalled.Err() == nil {
 		return err
 	}
-	restore() // before the notice, which promises that the next signal kills
+	restore() // This comes before the notice, which promises that the next signal kills.
 	if ctx.Err() == nil && len(f.session.Streams().Active()) > 0 {
-		fmt.Fprintln(term.err, "Stopping after the batch in hand; interrupt again to stop at once.")
+		fmt.Fprintln(term.err, "Stopping after the current micro-batch; interrupt again to stop at once.")
 	}
 	return run.Stop(context.WithoutCancel(ctx))
 }

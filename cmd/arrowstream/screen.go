@@ -11,12 +11,12 @@ import (
 	xterm "golang.org/x/term"
 )
 
-// A screen keeps some lines of status below all else that is written to a terminal.
+// A screen keeps status lines at the bottom of a terminal, below everything else that is written to it.
 type screen struct {
 	terminal *os.File
 
 	mu sync.Mutex
-	// shown counts the lines of status. The cursor is on the last.
+	// shown is the number of status lines on the terminal. The cursor is on the last of them.
 	shown int
 	// midLine means that the last write did not end its line, so the status must wait.
 	midLine bool
@@ -47,17 +47,18 @@ func (s *screen) show(lines []string) {
 		width, height = 80, 24
 	}
 	// A line that wrapped, or scrolled away, could not be erased.
-	if most := max(height/2, 1); len(lines) > most {
-		lines = append(lines[:most-1], fmt.Sprintf("and %d more queries", len(lines)-most+1))
+	if maxLines := max(height/2, 1); len(lines) > maxLines {
+		lines = append(lines[:maxLines-1], fmt.Sprintf("and %d more queries", len(lines)-maxLines+1))
 	}
 	for i, line := range lines {
 		lines[i] = runewidth.Truncate(line, width-1, "…")
 	}
-	fmt.Fprint(s.terminal, s.erasure()+strings.Join(lines, "\n"))
+	fmt.Fprint(s.terminal, s.eraseSequence()+strings.Join(lines, "\n"))
 	s.shown = len(lines)
 }
 
-func (s *screen) erasure() string {
+// eraseSequence returns the control codes that erase the status.
+func (s *screen) eraseSequence() string {
 	const eraseLine, up = "\r\x1b[K", "\x1b[A"
 	if s.shown == 0 {
 		return ""
@@ -65,27 +66,28 @@ func (s *screen) erasure() string {
 	return eraseLine + strings.Repeat(up+eraseLine, s.shown-1)
 }
 
-// above returns a stream whose writes go above the status, if it leads to a terminal.
+// above returns a writer whose output appears above the status. A stream that is no terminal is returned unchanged.
 func (s *screen) above(stream io.Writer) io.Writer {
 	if s == nil || !isTerminal(stream) {
 		return stream
 	}
-	return scroller{s, stream.(*os.File)}
+	return aboveWriter{s, stream.(*os.File)}
 }
 
-type scroller struct {
+// An aboveWriter erases the status before each write. The next call of show draws it again.
+type aboveWriter struct {
 	screen *screen
 	file   *os.File
 }
 
-func (w scroller) Fd() uintptr { return w.file.Fd() }
+func (w aboveWriter) Fd() uintptr { return w.file.Fd() }
 
-func (w scroller) Write(text []byte) (int, error) {
+func (w aboveWriter) Write(text []byte) (int, error) {
 	s := w.screen
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(text) > 0 {
-		fmt.Fprint(s.terminal, s.erasure())
+		fmt.Fprint(s.terminal, s.eraseSequence())
 		s.shown, s.midLine = 0, text[len(text)-1] != '\n'
 	}
 	return w.file.Write(text)

@@ -9,7 +9,8 @@ import (
 	"testing"
 )
 
-// saltedScript has values in a key, in an aggregate whose signature is cut short, and in the addresses of its source and its sink.
+// saltedScript uses values from the environment in a key, in an aggregate whose signature is truncated,
+// and in the addresses of its source and its sink.
 const saltedScript = `
 	CREATE TABLE s (a STRING) USING csv OPTIONS (path '${env:FOLDER}', header false);
 	CREATE TABLE o USING delta OPTIONS (path '${env:OUTPUT}', outputMode 'complete', queryName '${env:OUTPUT}');
@@ -22,7 +23,7 @@ var saltedValues = map[string]string{
 
 type saltedProject struct {
 	*project
-	said strings.Builder
+	output strings.Builder
 }
 
 func newSaltedProject(t *testing.T) *saltedProject {
@@ -40,15 +41,15 @@ func (p *saltedProject) run(status int, args ...string) string {
 	p.t.Helper()
 	command := exec.Command("arrowstream", args...)
 	command.Dir = p.dir
-	out, _ := command.CombinedOutput() // the status tells
+	out, _ := command.CombinedOutput() // The exit status is checked below.
 	if command.ProcessState.ExitCode() != status {
 		p.t.Fatalf("%s exits with %d, want %d:\n%s", args, command.ProcessState.ExitCode(), status, out)
 	}
-	p.said.Write(out)
+	p.output.Write(out)
 	return string(out)
 }
 
-// add runs a script over one more row, and wants the count of all.
+// add runs a script over one more row, and checks the total count.
 func (p *saltedProject) add(script, want string) {
 	p.t.Helper()
 	p.deliver("x\n")
@@ -78,7 +79,7 @@ func TestAValueFromTheEnvironmentIsNeitherShownNorStored(t *testing.T) {
 		t.Errorf("a changed key gives %s", refusal)
 	}
 
-	texts := map[string]string{"the output": p.said.String()}
+	texts := map[string]string{"the output": p.output.String()}
 	for _, root := range []string{"checkpoint", "progress"} {
 		check(t, filepath.WalkDir(p.path(root), func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {

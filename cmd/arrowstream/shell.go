@@ -13,9 +13,8 @@ import (
 	"github.com/peterh/liner"
 	xterm "golang.org/x/term"
 
-	"github.com/arrowstream/arrowstream/internal/sql/lex"
-
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
 func (t terminal) isInteractive() bool { return isTerminal(t.in) }
@@ -47,7 +46,7 @@ func (f *flags) shell(ctx context.Context, term terminal) (err error) {
 		if err == nil {
 			err = f.runAll(ctx, pipeline, term)
 		}
-		if errors.Is(err, fault.ErrNoStream) { // --checkpoint is for the shell's streams, and not for each statement
+		if errors.Is(err, fault.ErrNoStream) { // In the shell, --checkpoint applies only to statements that read a stream.
 			err = f.runAll(ctx, pipeline.Checkpoint(""), term)
 		}
 		if err != nil && !errors.Is(err, context.Canceled) {
@@ -56,11 +55,12 @@ func (f *flags) shell(ctx context.Context, term terminal) (err error) {
 	}
 }
 
-// An editor reads statements of several lines. Between them the terminal is as it was found, so Ctrl-C is a signal.
+// An editor reads statements, which may span lines. While a statement runs, the terminal is
+// back in its normal mode, so that Ctrl-C sends a signal.
 type editor struct {
 	*liner.State
 	normal, editing liner.ModeApplier
-	// history is the file in which statements outlast the shell, or "".
+	// history is the file that keeps past statements between sessions, or "".
 	history string
 	// If the output goes to a file, plain reads the lines and notices takes the prompts.
 	plain   *bufio.Reader
@@ -72,7 +72,7 @@ func newEditor(term terminal) *editor {
 	if !isTerminal(term.out) {
 		e.plain = bufio.NewReader(term.in)
 	}
-	e.normal, _ = liner.TerminalMode() // without a mode there is nothing to restore
+	e.normal, _ = liner.TerminalMode() // If this fails, there is no mode to restore.
 	e.State = liner.NewLiner()
 	e.editing, _ = liner.TerminalMode()
 	e.SetCtrlCAborts(true)
@@ -80,27 +80,28 @@ func newEditor(term terminal) *editor {
 		e.history = filepath.Join(home, ".arrowstream_history")
 	}
 	if past, err := os.ReadFile(e.history); err == nil {
-		_, _ = e.ReadHistory(strings.NewReader(string(past))) // a damaged history is only shorter
+		_, _ = e.ReadHistory(strings.NewReader(string(past))) // A damaged file only shortens the history.
 	}
 	return e
 }
 
-func apply(mode liner.ModeApplier) {
+func applyMode(mode liner.ModeApplier) {
 	if mode != nil {
-		_ = mode.ApplyMode() // the next read reports a terminal that has gone
+		_ = mode.ApplyMode() // If the terminal has gone, the next read reports it.
 	}
 }
 
 // read returns the lines up to one that ends a statement. Ctrl-C drops those typed so far.
 func (e *editor) read() (string, error) {
-	apply(e.editing)
-	defer apply(e.normal)
-	for script := ""; ; {
+	applyMode(e.editing)
+	defer applyMode(e.normal)
+	script := ""
+	for {
 		prompt := "sql> "
 		if script != "" {
 			prompt = "  -> "
 		}
-		line, err := e.ask(prompt)
+		line, err := e.readLine(prompt)
 		word := strings.ToLower(strings.TrimRight(strings.TrimSpace(line), ";"))
 		switch {
 		case errors.Is(err, liner.ErrPromptAborted), err == nil && script == "" && word == "":
@@ -119,8 +120,7 @@ func (e *editor) read() (string, error) {
 	}
 }
 
-// ask reads one line.
-func (e *editor) ask(prompt string) (string, error) {
+func (e *editor) readLine(prompt string) (string, error) {
 	if e.plain == nil {
 		return e.Prompt(prompt)
 	}
@@ -129,7 +129,7 @@ func (e *editor) ask(prompt string) (string, error) {
 	return strings.TrimRight(line, "\r\n"), err
 }
 
-// remember keeps a statement as one line, unless a comment would then swallow the rest of it.
+// remember adds a statement to the history. It joins the lines, unless a -- comment would then swallow the rest.
 func (e *editor) remember(script string) {
 	script = strings.TrimSpace(script)
 	if !strings.Contains(script, "--") {
@@ -140,7 +140,7 @@ func (e *editor) remember(script string) {
 	}
 	var all strings.Builder
 	if _, err := e.WriteHistory(&all); err == nil && e.history != "" {
-		_ = os.WriteFile(e.history, []byte(all.String()), 0o600) // a home that cannot be written is no reason to stop
+		_ = os.WriteFile(e.history, []byte(all.String()), 0o600) // The shell works without a history file.
 	}
 }
 

@@ -14,29 +14,29 @@ import (
 	"github.com/creack/pty"
 )
 
-// A typist sits at a real terminal on which the shell runs.
-type typist struct {
+// A terminalUser types at a pseudo-terminal on which the command runs.
+type terminalUser struct {
 	t        *testing.T
 	terminal *os.File
 	screen   *bufio.Reader
 	shell    *exec.Cmd
 }
 
-// sitDown starts a shell whose output goes to the terminal, or if one is given to another writer.
-func sitDown(t *testing.T, home string, output io.Writer) typist {
+// startShell starts a shell whose output goes to the terminal, or if one is given to another writer.
+func startShell(t *testing.T, home string, output io.Writer) terminalUser {
 	shell := exec.CommandContext(t.Context(), "arrowstream", "sql", "--format=jsonl")
 	shell.Env = append(os.Environ(), "HOME="+home, "TERM=xterm")
 	shell.Stdout = output
 	terminal, err := pty.StartWithSize(shell, &pty.Winsize{Rows: 24, Cols: 200})
 	check(t, err)
 	t.Cleanup(func() { _ = terminal.Close() })
-	u := typist{t, terminal, bufio.NewReader(terminal), shell}
+	u := terminalUser{t, terminal, bufio.NewReader(terminal), shell}
 	u.press("", "sql> ")
 	return u
 }
 
 // press types keys, and reads on until each of some texts has appeared.
-func (u typist) press(keys string, await ...string) {
+func (u terminalUser) press(keys string, await ...string) {
 	u.t.Helper()
 	_, err := u.terminal.WriteString(keys)
 	check(u.t, err)
@@ -54,7 +54,7 @@ func (u typist) press(keys string, await ...string) {
 func TestTheShell(t *testing.T) {
 	const interrupt, end, up = "\x03", "\x04", "\x1b[A"
 	home := t.TempDir()
-	u := sitDown(t, home, nil)
+	u := startShell(t, home, nil)
 	u.press("CREATE TABLE ticks USING `rate-micro-batch` OPTIONS (rowsPerBatch 1);\r", "\n", "sql> ")
 	u.press("SELECT valeu FROM ticks;\r", `did you mean "value"?`, "sql> ")
 	u.press("SELECT 'dropped\r", "  -> ")
@@ -69,7 +69,7 @@ func TestTheShell(t *testing.T) {
 	u.press(end)
 	check(t, u.shell.Wait())
 
-	u = sitDown(t, home, nil)
+	u = startShell(t, home, nil)
 	u.press(up+"\r", `{"n":42}`, "sql> ")
 	u.press("exit\r")
 	check(t, u.shell.Wait())
@@ -80,7 +80,7 @@ func TestTheShell(t *testing.T) {
 
 func TestTheShellCanWriteToAFile(t *testing.T) {
 	var rows strings.Builder
-	u := sitDown(t, t.TempDir(), &rows)
+	u := startShell(t, t.TempDir(), &rows)
 	u.press("SELECT 6 *\r", "  -> ")
 	u.press("7 AS n;\r", "sql> ")
 	u.press("exit\r")

@@ -31,13 +31,13 @@ func signalMidBatch(t *testing.T, signal syscall.Signal) (*project, *exec.Cmd, i
 	_, err = rows.Peek(1)
 	check(t, err)
 	check(t, run.Process.Signal(signal))
-	if notice, err := bufio.NewReader(stderr).ReadString('\n'); !strings.HasPrefix(notice, "Stopping after the batch in hand") {
+	if notice, err := bufio.NewReader(stderr).ReadString('\n'); !strings.HasPrefix(notice, "Stopping after the current micro-batch") {
 		t.Fatalf("the run said %q (%v)", notice, err)
 	}
 	return p, run, rows
 }
 
-func TestASignalFinishesTheBatchInHand(t *testing.T) {
+func TestASignalFinishesTheCurrentMicroBatch(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
 			p, run, rows := signalMidBatch(t, signal)
@@ -58,7 +58,8 @@ func TestASecondSignalStopsAtOnceAndLosesNothing(t *testing.T) {
 	// A background job inherits SIGINT as ignored, so only SIGTERM is sure to kill.
 	p, run, _ := signalMidBatch(t, syscall.SIGINT)
 	check(t, run.Process.Signal(syscall.SIGTERM))
-	if err := run.Wait(); run.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
+	err := run.Wait()
+	if run.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
 		t.Fatalf("the run ended with %v, want it killed with its batch unread", err)
 	}
 	if again := p.finish("--format=jsonl"); again != strings.Repeat(batchLine, batchRows)+"{\"n\":2}\n" {

@@ -10,7 +10,7 @@ import (
 
 const barWidth = 24
 
-// statusLine says how an active query is doing, the most important first, as a narrow terminal cuts off the rest.
+// statusLine summarizes an active query. The most important parts come first, since a narrow terminal cuts off the rest.
 func statusLine(r vitals.Reading, withBar bool) string {
 	parts := []string{r.Diagnosis.Verdict}
 	switch c := r.Completion; {
@@ -37,15 +37,16 @@ func statusLine(r vitals.Reading, withBar bool) string {
 	return oneLine(r.Name, append(parts, vitals.Percent(r.BusyRatio)+" busy")...)
 }
 
+// oneLine joins the parts after the query's name, with no line breaks or control characters.
 func oneLine(name string, parts ...string) string {
 	line := strings.Join(parts, " · ")
 	if name != "" {
 		line = name + ": " + line
 	}
-	return harmless(strings.Join(strings.Fields(line), " "))
+	return escapeForLog(strings.Join(strings.Fields(line), " "))
 }
 
-// statusFields are statusLine for programs.
+// statusFields returns the facts of statusLine as attributes for the JSON log.
 func statusFields(r vitals.Reading) []any {
 	fields := []any{
 		"id", r.ID, "runId", r.RunID, "name", r.Name, "state", r.State, "verdict", r.Diagnosis.Verdict,

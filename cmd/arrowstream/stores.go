@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/stores/s3"
 )
 
-// allStores returns every driver, set up by the environment alone. None reads that until an address needs it.
+// allStores returns every driver. Each is configured by the environment, which it reads only when an address first needs it.
 func allStores() []stores.Driver {
 	return []stores.Driver{s3.Driver(s3.Options{}), azure.Driver(azure.Options{}), gcs.Driver(gcs.Options{}), hdfs.Driver(hdfs.Options{})}
 }

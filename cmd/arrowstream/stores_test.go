@@ -28,7 +28,11 @@ func runOnNewMachine(t *testing.T, script string, flags ...string) (string, erro
 }
 
 func TestPipelineResumesFromAStoreAlone(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) servertest.Server{"minio": servertest.MinIO, "azurite": servertest.Azurite, "gcs": servertest.FakeGCS} {
+	for name, start := range map[string]func(testing.TB) servertest.Server{
+		"minio":   servertest.MinIO,
+		"azurite": servertest.Azurite,
+		"gcs":     servertest.FakeGCS,
+	} {
 		t.Run(name, func(t *testing.T) { resumeFrom(t, start(t)) })
 	}
 }
@@ -63,7 +67,8 @@ func resumeFrom(t *testing.T, server servertest.Server) {
 		run(`CREATE TABLE events (ts TIMESTAMP, key INT) USING csv OPTIONS (path 'BUCKET/in', maxFilesPerTrigger 1);
 			CREATE TABLE result USING parquet OPTIONS (path 'BUCKET/out');
 			INSERT INTO result SELECT key, count(*) AS n FROM STREAM(events) WATERMARK ts DELAY OF INTERVAL 1 SECOND
-			GROUP BY window(ts, '1 minute'), key`, "", "--checkpoint="+server.Address+"/checkpoint", "--trigger=available-now", "--workers="+workers)
+			GROUP BY window(ts, '1 minute'), key`,
+			"", "--checkpoint="+server.Address+"/checkpoint", "--trigger=available-now", "--workers="+workers)
 	}
 	deliver("1.csv", 1, keys)
 	deliver("2.csv", 2, keys)
@@ -76,7 +81,8 @@ func resumeFrom(t *testing.T, server servertest.Server) {
 	count := func(format, path string) string {
 		return fmt.Sprintf("SELECT concat('rows=', count(*), '.') AS seen FROM %s.`BUCKET/%s`", format, path)
 	}
-	run("SELECT concat_ws('/', count(*), count(DISTINCT key), sum(n)) AS seen FROM parquet.`BUCKET/out`", fmt.Sprintf("%d/%[1]d/%d", keys, 2*keys+7))
+	run("SELECT concat_ws('/', count(*), count(DISTINCT key), sum(n)) AS seen FROM parquet.`BUCKET/out`",
+		fmt.Sprintf("%d/%[1]d/%d", keys, 2*keys+7))
 	run(count("text", "in/3.csv"), "rows=7.")
 	run(count("text", "i?/[34].*"), "rows=8.")
 	run(count("text", "inn"), fmt.Sprintf("hint: did you mean %q?", server.Address+"/in"))
@@ -86,8 +92,15 @@ func resumeFrom(t *testing.T, server servertest.Server) {
 	}
 
 	machine := t.TempDir()
-	for _, args := range []string{"backup BUCKET/checkpoint here", "restore here BUCKET/checkpoint", "rollback BUCKET/checkpoint --to -1", "restore here BUCKET/checkpoint", "verify BUCKET/checkpoint"} {
-		command := exec.CommandContext(t.Context(), "arrowstream", strings.Fields("checkpoint "+strings.ReplaceAll(args, "BUCKET", server.Address))...)
+	for _, args := range []string{
+		"backup BUCKET/checkpoint here",
+		"restore here BUCKET/checkpoint",
+		"rollback BUCKET/checkpoint --to -1",
+		"restore here BUCKET/checkpoint",
+		"verify BUCKET/checkpoint",
+	} {
+		line := "checkpoint " + strings.ReplaceAll(args, "BUCKET", server.Address)
+		command := exec.CommandContext(t.Context(), "arrowstream", strings.Fields(line)...)
 		command.Dir = machine
 		if out, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", args, err, out)

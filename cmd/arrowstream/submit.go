@@ -21,17 +21,18 @@ import (
 	"github.com/arrowstream/arrowstream/internal/serve/submit"
 )
 
-// A submission is what submit is told.
+// A submission holds the flags of the submit command.
 type submission struct {
 	flags
-	master, when      string
-	print, noPackages bool
+	master, triggerText string
+	print, noPackages   bool
 }
 
 func submitCommand(term terminal) *cobra.Command {
 	var s submission
 	command := &cobra.Command{
-		Use: "submit FILE [-- SPARK-ARGUMENT...]", Short: "Run a pipeline on a Spark cluster",
+		Use:     "submit FILE [-- SPARK-ARGUMENT...]",
+		Short:   "Run a pipeline on a Spark cluster",
 		Example: "  arrowstream submit pipeline.sql --master spark://host:7077 --checkpoint hdfs://host/checkpoint -- --executor-memory 4g",
 		Args: func(command *cobra.Command, args []string) error {
 			if dash := command.ArgsLenAtDash(); dash >= 0 {
@@ -48,7 +49,7 @@ func submitCommand(term terminal) *cobra.Command {
 				return err
 			}
 			if s.print {
-				warnOfModules(translation.Modules, term)
+				warnOfMissingModules(translation.Modules, term)
 				fmt.Fprint(term.out, translation.Program)
 				return nil
 			}
@@ -62,13 +63,13 @@ func submitCommand(term terminal) *cobra.Command {
 	set.BoolVar(&s.noPackages, "no-packages", false, "do not ask Spark to fetch its connectors for Kafka and Avro")
 	set.Func("checkpoint", "`folder` for Spark's checkpoints, which all its machines must reach", path(&s.checkpoint))
 	set.Func("trigger", "`when` batches run, as for run", func(text string) error {
-		s.when = text
+		s.triggerText = text
 		return s.parseTrigger(text)
 	})
 	return command
 }
 
-// translate returns a script's program, once it has told all that is known against running it on Spark.
+// translate turns a script into a PySpark program. It refuses what cannot run on Spark, and logs warnings of what differs there.
 func (s *submission) translate(ctx context.Context, file string, term terminal) (*submit.Translation, error) {
 	script, err := readFile(file)
 	if err != nil {
@@ -79,14 +80,14 @@ func (s *submission) translate(ctx context.Context, file string, term terminal) 
 		return nil, err
 	}
 	translation, err := submit.Translate(file, script, submit.Options{
-		Folder: folder, Checkpoint: s.checkpoint, Trigger: s.when, Mode: s.mode, Settings: s.settings,
+		Folder: folder, Checkpoint: s.checkpoint, Trigger: s.triggerText, Mode: s.mode, Settings: s.settings,
 		Env: os.LookupEnv, OneMachine: strings.HasPrefix(s.master, "local"),
 	})
 	if err != nil {
 		return nil, err
 	}
-	// What a session here would say, such as that it ignores Spark's settings, is beside the point.
-	quiet := viewed(terminal{out: io.Discard, err: io.Discard})
+	// The script is loaded only to check it. The session's warnings, such as of ignored Spark settings, do not apply on Spark.
+	quiet := withView(terminal{out: io.Discard, err: io.Discard})
 	defer quiet.view.close()
 	writers, err := s.loadWriters(file, script, quiet)
 	translation.Unchecked(err)
@@ -100,15 +101,15 @@ func (s *submission) translate(ctx context.Context, file string, term terminal) 
 }
 
 // launch runs spark-submit to its end, and passes SIGINT or SIGTERM on to it.
-func (s *submission) launch(ctx context.Context, file string, job *submit.Translation, further []string, term terminal) (err error) {
+func (s *submission) launch(ctx context.Context, file string, job *submit.Translation, sparkArgs []string, term terminal) (err error) {
 	launcher, err := findSparkSubmit()
 	if err != nil {
 		return err
 	}
 	if len(job.Modules) > 0 && !s.noPackages {
 		var missing []string
-		further, missing = submit.WithModules(further, job.Modules, findSparkHome(ctx, launcher))
-		warnOfModules(missing, term)
+		sparkArgs, missing = submit.WithModules(sparkArgs, job.Modules, findSparkHome(ctx, launcher))
+		warnOfMissingModules(missing, term)
 	}
 	folder, err := os.MkdirTemp("", "arrowstream-submit-")
 	if err != nil {
@@ -121,23 +122,24 @@ func (s *submission) launch(ctx context.Context, file string, job *submit.Transl
 	}
 	signalled, restore := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer restore()
-	args := append([]string{"--master", s.master, "--name", "arrowstream " + filepath.Base(file)}, further...)
+	args := append([]string{"--master", s.master, "--name", "arrowstream " + filepath.Base(file)}, sparkArgs...)
 	spark := exec.CommandContext(signalled, launcher, append(args, path)...)
 	spark.Stdout, spark.Stderr = term.out, term.view.stderr
-	spark.Cancel, spark.WaitDelay = func() error { return spark.Process.Signal(syscall.SIGTERM) }, time.Minute
+	spark.Cancel = func() error { return spark.Process.Signal(syscall.SIGTERM) }
+	spark.WaitDelay = time.Minute
 	if err := spark.Run(); err != nil && signalled.Err() == nil {
 		return fault.Failed("", "spark-submit failed: %w", err).WithHint("Spark's own error is above; --print shows the program that it ran")
 	}
 	return nil
 }
 
-func warnOfModules(modules []string, term terminal) {
+func warnOfMissingModules(modules []string, term terminal) {
 	for _, module := range modules {
 		term.view.log().Warn("Spark needs the package org.apache.spark:" + module + "_2.13, in its own version")
 	}
 }
 
-// findSparkHome looks where spark-submit itself does. A Spark from pip has a script beside that to tell.
+// findSparkHome finds the Spark installation as spark-submit does. One from pip has the script find_spark_home.py for that.
 func findSparkHome(ctx context.Context, launcher string) string {
 	if home := os.Getenv("SPARK_HOME"); home != "" {
 		return home

@@ -39,9 +39,10 @@ INSERT INTO joined SELECT * FROM pairs;
 func startSpark(t *testing.T) (master string, workers []string) {
 	t.Setenv("SPARK_LOCAL_IP", "127.0.0.1") // which the web pages listen on too
 	t.Setenv("SPARK_LOCAL_DIRS", t.TempDir())
-	t.Setenv("SPARK_DAEMON_JAVA_OPTS", briefJava+" -Dspark.master.rest.enabled=false")
+	t.Setenv("SPARK_DAEMON_JAVA_OPTS", shortLivedJVM+" -Dspark.master.rest.enabled=false")
 	daemon := func(class string, args ...string) {
-		command := exec.CommandContext(t.Context(), "spark-class", append([]string{class, "--host", "127.0.0.1", "--webui-port", "0"}, args...)...)
+		args = append([]string{class, "--host", "127.0.0.1", "--webui-port", "0"}, args...)
+		command := exec.CommandContext(t.Context(), "spark-class", args...)
 		command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(syscall.SIGTERM) }, 20*time.Second
 		check(t, command.Start())
 		t.Cleanup(func() { _ = command.Wait() }) // the end of the test stops it
@@ -55,8 +56,8 @@ func startSpark(t *testing.T) (master string, workers []string) {
 	return master, workers
 }
 
-// briefJava suits a virtual machine that lives for under a minute.
-const briefJava = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+// shortLivedJVM has options for a JVM that runs for under a minute.
+const shortLivedJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 func TestASparkClusterWritesTheSameRows(t *testing.T) {
 	master, workers := startSpark(t)
@@ -76,8 +77,10 @@ func TestASparkClusterWritesTheSameRows(t *testing.T) {
 	p.finish(variables...)
 
 	submit := exec.CommandContext(t.Context(), "arrowstream", slices.Concat(
-		[]string{"submit", "pipeline.sql", "--master", master, "--checkpoint=spark-checkpoint", "--trigger=available-now", "--set=out=spark-out"}, variables,
-		[]string{"--", "--total-executor-cores", "2", "--driver-java-options", briefJava, "--conf", "spark.executor.extraJavaOptions=" + briefJava},
+		[]string{"submit", "pipeline.sql", "--master", master, "--checkpoint=spark-checkpoint", "--trigger=available-now", "--set=out=spark-out"},
+		variables,
+		[]string{"--", "--total-executor-cores", "2", "--driver-java-options", shortLivedJVM},
+		[]string{"--conf", "spark.executor.extraJavaOptions=" + shortLivedJVM},
 		strings.Fields(`--conf spark.ui.enabled=false --conf spark.driver.host=127.0.0.1 --conf spark.driver.bindAddress=127.0.0.1
 			--conf spark.scheduler.minRegisteredResourcesRatio=1 --conf spark.scheduler.maxRegisteredResourcesWaitingTime=3m`),
 	)...)
@@ -87,7 +90,8 @@ func TestASparkClusterWritesTheSameRows(t *testing.T) {
 	}
 
 	rows := func(folder string) []string {
-		out, err := exec.CommandContext(t.Context(), "arrowstream", "sql", "--format=jsonl", "SELECT query, user, start, n, total FROM parquet.`"+p.path(folder)+"`").Output()
+		query := "SELECT query, user, start, n, total FROM parquet.`" + p.path(folder) + "`"
+		out, err := exec.CommandContext(t.Context(), "arrowstream", "sql", "--format=jsonl", query).Output()
 		check(t, err)
 		return slices.Sorted(strings.Lines(string(out)))
 	}
@@ -95,7 +99,8 @@ func TestASparkClusterWritesTheSameRows(t *testing.T) {
 		got, want := rows("spark-out/"+table), rows("out/"+table)
 		t.Logf("%s: %d rows", table, len(want))
 		if !slices.Equal(got, want) || len(want) == 0 {
-			t.Errorf("%s: Spark wrote %d rows, %.500s\nand arrowstream %d, %.500s", table, len(got), strings.Join(got, ""), len(want), strings.Join(want, ""))
+			t.Errorf("%s: Spark wrote %d rows, %.500s\nand arrowstream %d, %.500s",
+				table, len(got), strings.Join(got, ""), len(want), strings.Join(want, ""))
 		}
 	}
 	logged, err := os.ReadFile(p.path("spark-checkpoint/by_window/offsets/0"))

@@ -21,7 +21,7 @@ func suggestFlag(command *cobra.Command, err error) error {
 	}
 	var names []string
 	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	// With one dash, a flag's name reads as a row of shorthands.
+	// With one dash, a flag's name is parsed as a series of shorthands.
 	if nearest, ok := fault.Nearest(cmp.Or(unknown.GetSpecifiedShortnames(), unknown.GetSpecifiedName()), names); ok {
 		return fmt.Errorf("%w\n\thint: did you mean --%s?", err, nearest)
 	}
@@ -41,6 +41,7 @@ func checkHelpTopics(root *cobra.Command) {
 	}
 }
 
+// oneFile checks the arguments of a command that takes a file of SQL.
 func oneFile(command *cobra.Command, args []string) error {
 	if len(args) == 1 {
 		return nil
@@ -52,7 +53,7 @@ func oneFile(command *cobra.Command, args []string) error {
 	return err
 }
 
-// oneScript is for sql, which takes a script itself or nothing.
+// oneScript checks the arguments of sql, which takes the text of a script, or nothing.
 func oneScript(_ *cobra.Command, args []string) error {
 	switch {
 	case len(args) > 1:
@@ -69,21 +70,21 @@ func isScriptFile(arg string) bool {
 
 func runItHint(file string) string { return "did you mean: arrowstream run " + fault.ShellWord(file) }
 
-// asInUsage wants an argument for each word that a command's usage has before its flags.
-func asInUsage(command *cobra.Command, args []string) error {
+// argsFromUsage requires one argument for each placeholder that the command's usage line has before its flags.
+func argsFromUsage(command *cobra.Command, args []string) error {
 	usage, _, _ := strings.Cut(command.Use, " --")
 	wanted := strings.Fields(usage)[1:]
 	if len(args) != len(wanted) {
 		return fmt.Errorf("%s takes %s, and was given %d", command.Name(), strings.Join(wanted, " and "), len(args))
 	}
-	// An empty one is more likely an unset shell variable than a wish for the working directory.
+	// An empty argument usually comes from an unset shell variable, so it is not taken for the working directory.
 	if empty := slices.Index(args, ""); empty >= 0 {
 		return fmt.Errorf("%s is empty", wanted[empty])
 	}
 	return nil
 }
 
-// knownCommand refuses what follows a group of commands and is none of them.
+// knownCommand checks the arguments of a command that only has subcommands. Any argument is then an unknown subcommand.
 func knownCommand(group *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil

@@ -11,8 +11,10 @@ import (
 
 func versionCommand(term terminal) *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) { fmt.Fprintln(term.out, version()) },
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run:   func(*cobra.Command, []string) { fmt.Fprintln(term.out, version()) },
 	}
 }
 
@@ -21,12 +23,12 @@ func version() string {
 	if !ok {
 		build = &debug.BuildInfo{}
 	}
-	return fmt.Sprintf("arrowstream %s %s %s/%s", nameOfBuild(build), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("arrowstream %s %s %s/%s", buildName(build), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
-// nameOfBuild is the module's version. In a checkout Go derives that from the
-// commit, and where it cannot, it may still have recorded the revision.
-func nameOfBuild(build *debug.BuildInfo) string {
+// buildName returns the module's version, which Go derives from the commit when it builds in a checkout.
+// If there is none, it returns the revision that Go has recorded, if any.
+func buildName(build *debug.BuildInfo) string {
 	const unknown = "(devel)"
 	if version := cmp.Or(build.Main.Version, unknown); version != unknown {
 		return version

@@ -13,7 +13,7 @@ func TestABuildIsNamedByItsVersionOrElseItsRevision(t *testing.T) {
 		"0123456789ab+dirty": {Settings: []debug.BuildSetting{revision, {Key: "vcs.modified", Value: "true"}}},
 		"(devel)":            {},
 	} {
-		if got := nameOfBuild(&build); got != want {
+		if got := buildName(&build); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -20,8 +20,8 @@ const (
 	logPeriod  = 30 * time.Second
 )
 
-// A view is all that the command tells of its work: its log, the status on a terminal, and the dashboard.
-// It follows a session's queries through their manager, so it does not matter who starts them.
+// A view is how the command reports on its work: the log, the status lines on a terminal, and the dashboard.
+// It follows a session's queries through their manager, so it does not matter what starts them.
 type view struct {
 	// format is that of --log-format, or empty.
 	format string
@@ -33,14 +33,16 @@ type view struct {
 	secrets secret.Set
 	// dashboard is nil unless one is being served.
 	dashboard *dashboard.Server
-	closers   []func()
+	// closers are called by close, in reverse order.
+	closers []func()
 }
 
-// viewed returns the streams that commands are to use, which go through a new view.
-func viewed(term terminal) terminal {
+// withView returns a terminal whose output goes through a new view.
+func withView(term terminal) terminal {
 	v := &view{screen: newScreen(term)}
 	v.stderr = v.screen.above(term.err)
-	v.plain, v.json = v.secrets.Logger(newLogger(v.stderr)), v.secrets.Logger(newJSONLogger(escaping{v.stderr}))
+	v.plain = v.secrets.Logger(newLogger(v.stderr))
+	v.json = v.secrets.Logger(newJSONLogger(escapingWriter{v.stderr}))
 	return terminal{in: term.in, out: v.screen.above(term.out), err: v, view: v}
 }
 
@@ -53,20 +55,20 @@ func (v *view) log() *slog.Logger {
 	return v.plain
 }
 
-// Write takes a notice for standard error, which in a JSON log is a record like any other.
+// Write sends a notice to standard error. With --log-format json, the notice becomes a log record.
 func (v *view) Write(notice []byte) (int, error) {
 	if !v.isJSON() {
-		return escaping{v.stderr}.Write(notice)
+		return escapingWriter{v.stderr}.Write(notice)
 	}
 	v.json.Info(strings.TrimSpace(string(notice)))
 	return len(notice), nil
 }
 
-// fail tells the error that ends the command.
+// fail reports the error that ends the command.
 func (v *view) fail(err error) {
 	err = v.secrets.HideError(err)
 	if !v.isJSON() {
-		fmt.Fprintln(escaping{v.stderr}, "error:", err)
+		fmt.Fprintln(escapingWriter{v.stderr}, "error:", err)
 	} else if fault, ok := errors.AsType[*arrowstream.Error](err); ok && fault.Condition != "" {
 		v.json.Error(err.Error(), "condition", fault.Condition)
 	} else {
@@ -80,7 +82,8 @@ func (v *view) serve(address string, streams *arrowstream.QueryManager) error {
 	if err != nil {
 		return err
 	}
-	v.dashboard, v.closers = server, append(v.closers, func() {
+	v.dashboard = server
+	v.closers = append(v.closers, func() {
 		if err := server.Close(); err != nil {
 			v.log().Warn(err.Error())
 		}
@@ -90,13 +93,17 @@ func (v *view) serve(address string, streams *arrowstream.QueryManager) error {
 	return nil
 }
 
-// follow tells how a session's queries are doing until the view closes: on the screen if that is allowed, and otherwise in the log.
+// follow reports on a session's queries until the view closes. With --log-format, it does so in the log.
+// Otherwise it reports only if mayDraw is set: in status lines if there is a terminal, and else in the log.
 func (v *view) follow(streams *arrowstream.QueryManager, mayDraw bool) {
 	tracker := vitals.Track(streams)
 	v.closers = append(v.closers, tracker.Close)
 	switch {
 	case v.format != "":
-		v.listen(streams, arrowstream.Listener{OnStarted: v.logStart, OnTerminated: func(q *arrowstream.Query, _ error) { v.logEnd(tracker, q) }})
+		v.listen(streams, arrowstream.Listener{
+			OnStarted:    v.logStart,
+			OnTerminated: func(q *arrowstream.Query, _ error) { v.logEnd(tracker, q) },
+		})
 		v.every(logPeriod, func() { v.logStatus(tracker) })
 	case !mayDraw:
 	case v.screen != nil:
@@ -114,9 +121,10 @@ func (v *view) follow(streams *arrowstream.QueryManager, mayDraw bool) {
 
 func (v *view) listen(streams *arrowstream.QueryManager, listener arrowstream.Listener) {
 	subscription := streams.AddListener(listener)
-	v.closers = append(v.closers, func() { _ = subscription.Remove(context.Background()) }) // fails only if its context ends
+	v.closers = append(v.closers, func() { _ = subscription.Remove(context.Background()) }) // It fails only if its context ends.
 }
 
+// every calls do periodically, until the view closes.
 func (v *view) every(period time.Duration, do func()) {
 	stop, ticks := make(chan struct{}), time.Tick(period)
 	go func() {

@@ -52,7 +52,10 @@ func TestTheStatusStaysBelowAllElse(t *testing.T) {
 	defer func() { _ = master.Close() }()
 	check(t, pty.Setsize(tty, &pty.Winsize{Rows: 6, Cols: 20}))
 	s := &screen{terminal: tty}
-	write := func(text string) { _, err := io.WriteString(s.above(tty), text); check(t, err) }
+	write := func(text string) {
+		_, err := io.WriteString(s.above(tty), text)
+		check(t, err)
+	}
 	s.show([]string{"a", "b"})
 	write("half a ")
 	s.show([]string{"too early"})
@@ -75,14 +78,14 @@ func TestARunOnATerminalLeavesOnlyItsRowsAndASummary(t *testing.T) {
 	check(t, err)
 	defer func() { _ = terminal.Close() }()
 	var output strings.Builder
-	u := typist{t, terminal, bufio.NewReader(io.TeeReader(terminal, &output)), run}
+	u := terminalUser{t, terminal, bufio.NewReader(io.TeeReader(terminal, &output)), run}
 	u.press("", "Idle")
 	p.deliver("7\n")
 	u.press("", `{"n":7}`, "rows/s", "batch 0")
 	check(t, run.Process.Signal(os.Interrupt))
 	_, _ = io.Copy(io.Discard, u.screen) // a terminal ends with an error
 	check(t, run.Wait())
-	want := `^\{"n":7\}\nStopping after the batch in hand[^\n]*\nRead 1 row and wrote 1, in 1 batch and \S+$`
+	want := `^\{"n":7\}\nStopping after the current micro-batch[^\n]*\nRead 1 row and wrote 1, in 1 batch and \S+$`
 	if got := strings.Join(rendered(output.String()), "\n"); !regexp.MustCompile(want).MatchString(got) {
 		t.Errorf("the terminal has:\n%s", got)
 	}
@@ -90,10 +93,12 @@ func TestARunOnATerminalLeavesOnlyItsRowsAndASummary(t *testing.T) {
 
 func TestStatusLines(t *testing.T) {
 	r := vitals.Reading{
-		Name: "a\n\x1b[2J", State: vitals.Running, RowsPerSecond: 1_250_000, BusyRatio: 0.9, Completion: &vitals.Completion{Share: 0.25, SecondsLeft: new(65.0)},
-		Totals: progress.Totals{LateRows: 3, Last: &progress.Report{BatchID: 7}},
+		Name: "a\n\x1b[2J", State: vitals.Running, RowsPerSecond: 1_250_000, BusyRatio: 0.9,
+		Completion: &vitals.Completion{Share: 0.25, SecondsLeft: new(65.0)},
+		Totals:     progress.Totals{LateRows: 3, Last: &progress.Report{BatchID: 7}},
 	}
-	if got, want := statusLine(r, true), `a \x1b[2J: ██████░░░░░░░░░░░░░░░░░░ 25%, 1m5s left · 1.25M rows/s · batch 7 · 3 late · 90% busy`; got != want {
+	want := `a \x1b[2J: ██████░░░░░░░░░░░░░░░░░░ 25%, 1m5s left · 1.25M rows/s · batch 7 · 3 late · 90% busy`
+	if got := statusLine(r, true); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	r.Name, r.State, r.Status.Message = "", vitals.Restarting, "Restarting after: a fault\n\thint: wait"
@@ -102,7 +107,7 @@ func TestStatusLines(t *testing.T) {
 	}
 }
 
-func TestTheLogTellsOfQueriesThatAreNotIdle(t *testing.T) {
+func TestTheLogReportsQueriesThatAreNotIdle(t *testing.T) {
 	session := arrowstream.NewSession(arrowstream.Options{})
 	tracker := vitals.Track(session.Streams())
 	defer tracker.Close()
@@ -112,9 +117,12 @@ func TestTheLogTellsOfQueriesThatAreNotIdle(t *testing.T) {
 	check(t, err)
 	defer func() { check(t, query.Stop(context.Background())) }()
 	<-ran
-	for format, want := range map[string]string{"plain": `info: ticks: \w.* rows/s · batch 0`, "json": `"name":"ticks","state":"running".*"inputRows":5,`} {
+	for format, want := range map[string]string{
+		"plain": `info: ticks: \w.* rows/s · batch 0`,
+		"json":  `"name":"ticks","state":"running".*"inputRows":5,`,
+	} {
 		var log strings.Builder
-		v := viewed(terminal{err: &log}).view
+		v := withView(terminal{err: &log}).view
 		v.format = format
 		v.logStatus(tracker)
 		if !regexp.MustCompile(want).MatchString(log.String()) {
@@ -153,7 +161,8 @@ func TestTheDemoOpensTheDashboard(t *testing.T) {
 	// A port that is taken stops a run before it has written anything.
 	p := newProject(t, "CREATE TABLE t (n INT) USING csv OPTIONS (path 'in'); SELECT n FROM STREAM(t)")
 	said, err := p.command("--ui=" + strings.Trim(strings.TrimPrefix(url, "http:"), "/")).CombinedOutput()
-	if _, missing := os.Stat(p.path("checkpoint")); err == nil || missing == nil || !strings.Contains(string(said), "give another port") {
+	_, missing := os.Stat(p.path("checkpoint"))
+	if err == nil || missing == nil || !strings.Contains(string(said), "give another port") {
 		t.Errorf("a second run said %q, and ended with %v", said, err)
 	}
 	check(t, demo.Process.Signal(os.Interrupt))

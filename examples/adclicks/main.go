@@ -21,13 +21,14 @@ type Event struct {
 func at(minute int) time.Time { return time.Date(2025, 1, 1, 9, minute, 0, 0, time.UTC) }
 
 func main() {
-	ctx, session := context.Background(), arrowstream.NewSession(arrowstream.Options{})
+	ctx := context.Background()
+	session := arrowstream.NewSession(arrowstream.Options{})
 	impressions := session.ReadStream(memory.Of(Event{"shoes", at(0)}, Event{"hats", at(1)}, Event{"socks", at(40)})).
 		WithWatermark("At", time.Minute).As("impression")
 	clicks := session.ReadStream(memory.Of(Event{"shoes", at(4)}, Event{"hats", at(30)})).
 		WithWatermark("At", 2*time.Minute).As("click")
 
-	// The bound on time lets the join forget rows, and so tell when an impression will get no click.
+	// The time bound lets the join evict old rows, and know when an impression can no longer get a click.
 	soonAfter := fn.Expr("click.Ad = impression.Ad AND click.At BETWEEN impression.At AND impression.At + INTERVAL 10 MINUTES")
 	query, err := impressions.Join(clicks, soonAfter, arrowstream.LeftOuter).
 		SelectExpr("impression.Ad", "date_format(impression.At, 'HH:mm') AS shown", "date_format(click.At, 'HH:mm') AS clicked").

@@ -1,4 +1,4 @@
-// Connectors runs a query from a source of its own into a sink of its own, exactly once.
+// Connectors runs a query from a custom source into a custom sink, exactly once.
 package main
 
 import (
@@ -12,8 +12,9 @@ import (
 )
 
 func run(ctx context.Context, checkpoint string) error {
-	session, totals := arrowstream.NewSession(arrowstream.Options{}), &Ledger{}
-	// The second run finds more numbers, and goes on where the first one ended.
+	session := arrowstream.NewSession(arrowstream.Options{})
+	totals := &Ledger{}
+	// The second run finds more numbers, and resumes where the first one ended.
 	for _, end := range []int64{6, 10} {
 		query, err := session.ReadStream(Counter{End: end, Step: 4}).Where("n % 2 = 1").SelectExpr("n * n AS id").
 			WriteStream(totals).Checkpoint(checkpoint).Trigger(arrowstream.AvailableNow()).Start(ctx)

@@ -13,7 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// A Ledger stands for a database that can add rows and note their batch in one
+// A Ledger stands for a database that can add rows and record their batch ID in one
 // transaction. Its batches are small, so each is staged in its receipt, which the checkpoint keeps.
 type Ledger struct {
 	mu  sync.Mutex
@@ -52,6 +52,7 @@ type ledgerWriter struct{ *Ledger }
 func (ledgerWriter) Begin(context.Context, int64) (sinks.Batch, error) { return &ledgerBatch{}, nil }
 func (ledgerWriter) Close() error                                      { return nil }
 
+// Publish adds the rows of a receipt. It may be called again after a crash, so it ignores a batch that it has added.
 func (w ledgerWriter) Publish(_ context.Context, batchID int64, receipt json.RawMessage) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -59,7 +60,8 @@ func (w ledgerWriter) Publish(_ context.Context, batchID int64, receipt json.Raw
 	if err := json.Unmarshal(receipt, &ids); err != nil || batchID < w.next {
 		return err
 	}
-	w.ids, w.next = append(w.ids, ids...), batchID+1
+	w.ids = append(w.ids, ids...)
+	w.next = batchID + 1
 	return nil
 }
 

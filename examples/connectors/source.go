@@ -16,12 +16,12 @@ type Counter struct{ End, Step int64 }
 
 var numbers = arrow.NewSchema([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int64}}, nil)
 
-// Describe names the source for the checkpoint, so the name leaves out what may change.
+// Describe gives the name by which the checkpoint knows the source, so the name must not include settings that may change.
 func (Counter) Describe(context.Context) (sources.Description, error) {
 	return sources.Description{Name: "counter", Schema: numbers}, nil
 }
 
-// Open starts one query's reading.
+// Open returns a reader for one query.
 func (c Counter) Open(_ context.Context, request sources.Request) (sources.Reader, error) {
 	if request.Unlimited || !request.Streaming {
 		c.Step = c.End
@@ -63,7 +63,7 @@ func (r counterReader) Splits(_ context.Context, from, to sources.Offset) ([]sou
 
 func (r counterReader) split(first, end int64) sources.Split {
 	return func(_ context.Context, emit func(arrow.RecordBatch) error) error {
-		if len(r.request.Columns) == 0 { // as for count(*)
+		if len(r.request.Columns) == 0 { // A query such as count(*) needs only the number of rows.
 			return emit(array.NewRecordBatch(arrow.NewSchema(nil, nil), nil, end-first))
 		}
 		builder := array.NewRecordBuilder(r.request.Allocator, numbers)

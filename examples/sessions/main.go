@@ -19,7 +19,7 @@ type Click struct {
 	At         time.Time
 }
 
-// A Visit is the state of a user, and once it has ended a row of the output.
+// A Visit is a user's state while the visit lasts, and a row of the output once it has ended.
 type Visit struct {
 	User       string
 	Start, End time.Time
@@ -28,6 +28,7 @@ type Visit struct {
 
 const gap = 30 * time.Minute
 
+// track adds clicks to a user's open visit, and returns the visits that have ended.
 func track(user string, clicks []Click, state *arrowstream.GroupState[Visit]) (ended []Visit, _ error) {
 	visit, open := state.Get()
 	if state.TimedOut() {
@@ -37,7 +38,8 @@ func track(user string, clicks []Click, state *arrowstream.GroupState[Visit]) (e
 	slices.SortStableFunc(clicks, func(x, y Click) int { return x.At.Compare(y.At) })
 	for _, click := range clicks {
 		if open && click.At.Sub(visit.End) > gap {
-			ended, open = append(ended, visit), false
+			ended = append(ended, visit)
+			open = false
 		}
 		if !open {
 			visit, open = Visit{User: user, Start: click.At, End: click.At}, true
@@ -45,7 +47,8 @@ func track(user string, clicks []Click, state *arrowstream.GroupState[Visit]) (e
 		visit.Start, visit.End = earlier(visit.Start, click.At), later(visit.End, click.At)
 		visit.Clicks++
 		if click.Page == "/logout" {
-			ended, open = append(ended, visit), false
+			ended = append(ended, visit)
+			open = false
 		}
 	}
 	if !open {

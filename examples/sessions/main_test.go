@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/streamtest"
 )
 
-// The function alone needs no query.
+// The function can be tested by itself, without a query.
 func TestAClickExtendsTheVisitAndItsTimeout(t *testing.T) {
 	state := arrowstream.NewTestGroupState(arrowstream.GroupStateSetup[Visit]{
 		State: &Visit{"ann", at(0), at(5), 2}, Timeout: arrowstream.EventTime, Watermark: at(4),

@@ -3,7 +3,7 @@ package check
 
 import "strings"
 
-// T is the part of testing.TB that a property test's T has too.
+// T is the part of testing.TB that is also implemented by a property test's T.
 type T interface {
 	Helper()
 	Fatalf(format string, args ...any)

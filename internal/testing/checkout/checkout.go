@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 )
 
-// Root is found before any test changes the working directory.
+// Root is the module's folder. It is found before any test changes the working directory.
 var Root = findRoot()
 
 func findRoot() string {
-	folder, _ := os.Getwd() // without it no file is found, which fails the test
+	folder, _ := os.Getwd() // If this fails, no file is found, which fails the test.
 	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
 		if _, err := os.Stat(filepath.Join(folder, "go.mod")); err == nil {
 			break
