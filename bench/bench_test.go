@@ -30,34 +30,41 @@ func TestBench(t *testing.T) {
 	}
 	var out, log strings.Builder
 	err = bench(t.Context(), []string{
-		"-binary", binary, "-peers=none", "-rows=4000", "-runs=2", "-restart", "-workers=3", "-memory=64MiB", "-batch-rows=100", "-data", folder,
+		"-binary", binary, "-peers=none", "-rows=4000", "-runs=2", "-restart", "-workers=3", "-memory=64MiB", "-batch-rows=100",
+		"-data", folder,
 		"yahoo", typo, "yahoo-json", "filter", "aggregate", "big-join", "big-session",
 	}, &out, &log)
 	if err == nil || !regexp.MustCompile(`^typo: refused: .*prise.*\n.*price.*$`).MatchString(err.Error()) {
 		t.Errorf("got the error %v, want only the typo's", err)
 	}
-	for _, want := range []string{`yahoo +4000 `, `typo +refused`, `yahoo-json +1000 `, `filter +4000 `, `aggregate +4000 .*\n  restart +0 `, `big-join +8000 `, `big-session +4000 `} {
+	for _, want := range []string{
+		`yahoo +4000 `, `typo +refused`, `yahoo-json +1000 `, `filter +4000 `, `aggregate +4000 .*\n  restart +0 `,
+		`big-join +8000 `, `big-session +4000 `,
+	} {
 		if !regexp.MustCompile("(?m)^" + want).MatchString(out.String()) {
 			t.Errorf("no line matches %q in:\n%s", want, &out)
 		}
 	}
 	log.Reset()
-	if _, err := (dataset{rows: 4000, seed: 1}).ensure(t.Context(), folder, []workload{{script: "'bids'"}}, &log); err != nil || log.Len() > 0 {
+	_, err = dataset{rows: 4000, seed: 1}.ensure(t.Context(), folder, []workload{{script: "'bids'"}}, &log)
+	if err != nil || log.Len() > 0 {
 		t.Errorf("the data was not reused: %v %s", err, &log)
 	}
 
-	_, unpinned := pinToOneCore()
+	_, pinErr := pinToOneCore()
 	file := filepath.Join(folder, "results.json")
-	if err := bench(t.Context(), []string{
-		"-binary", binary, "-python=absent", "-rows=4000", "-runs=1", "-more-files=3", fmt.Sprint("-one-core=", unpinned == nil), "-data", folder, "-results", file, "q12",
-	}, &out, &log); err != nil || !strings.Contains(log.String(), "no answer is checked") {
+	err = bench(t.Context(), []string{
+		"-binary", binary, "-python=absent", "-rows=4000", "-runs=1", "-more-files=3", fmt.Sprint("-one-core=", pinErr == nil),
+		"-data", folder, "-results", file, "q12",
+	}, &out, &log)
+	if err != nil || !strings.Contains(log.String(), "no answer is checked") {
 		t.Fatalf("without peers, got the error %v and the log %s", err, &log)
 	}
 	all, err := readResults(file)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r := all.Workloads[0]; r.InputRows != 3680 || r.MoreFiles.InputRows != 3*3680 || unpinned == nil && r.OneCore.InputRows != 3680 {
+	if r := all.Workloads[0]; r.InputRows != 3680 || r.MoreFiles.InputRows != 3*3680 || pinErr == nil && r.OneCore.InputRows != 3680 {
 		t.Errorf("got %+v, with more files %+v, and on one core %+v", r.figures, r.MoreFiles, r.OneCore)
 	}
 }
@@ -96,7 +103,8 @@ func TestPeakIsNotInherited(t *testing.T) {
 	}
 	launched, err := measure(t.Context(), t.TempDir(), "", []string{"true"})
 	runtime.KeepAlive(ballast)
-	t.Logf("the peak of true is %d MiB as a child, and %d MiB through the launcher", peakBytes(direct.ProcessState)>>20, launched.PeakBytes>>20)
+	t.Logf("the peak of true is %d MiB as a child, and %d MiB through the launcher",
+		peakBytes(direct.ProcessState)>>20, launched.PeakBytes>>20)
 	if err != nil || launched.PeakBytes <= 0 || launched.PeakBytes > size/2 {
 		t.Errorf("got a peak of %d bytes (%v) under a parent that holds %d", launched.PeakBytes, err, size)
 	}

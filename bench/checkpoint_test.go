@@ -26,7 +26,7 @@ import (
 	"github.com/arrowstream/arrowstream/stores"
 )
 
-// sessionOver returns a session in which test://store/ addresses lead to the given stores.
+// sessionOver returns a session in which test://store/ addresses resolve to the given stores.
 func sessionOver(folders objstore.Folders) *arrowstream.Session {
 	driver := objstore.NewDriver(func(context.Context, string, string) (objstore.Folders, error) { return folders, nil }, "test")
 	return arrowstream.NewSession(arrowstream.Options{
@@ -34,7 +34,8 @@ func sessionOver(folders objstore.Folders) *arrowstream.Session {
 	})
 }
 
-// runUntil runs a query up to a batch, or one further if that had begun, and returns the last one's report.
+// runUntil runs a query through the given micro-batch, or one further if that had already begun, and returns the last
+// report.
 func runUntil(b *testing.B, w arrowstream.Writer, batch int64) progress.Report {
 	reached := make(chan struct{})
 	query, err := w.OnProgress(func(report progress.Report) {
@@ -55,13 +56,15 @@ func runUntil(b *testing.B, w arrowstream.Writer, batch int64) progress.Report {
 	return last
 }
 
-// An operation runs the tiny-batches workload, and then a bare loop that makes as many syncs, of new files and their folder.
+// Each iteration runs the tiny-batches workload, and then a plain loop that makes the same number of syncs, on new files and
+// their folder.
 func BenchmarkTinyBatches(b *testing.B) {
 	data := b.TempDir()
 	check(b, generate(b.Context(), data, []table{{"ticks", "parquet", 20_000, 200, dataset{seed: 1}.bids()}}))
 	workloads, err := findWorkloads([]string{"tiny-batches"})
 	check(b, err)
-	script := strings.NewReplacer("'ticks'", "'"+filepath.Join(data, "ticks")+"'", "'result'", "'test://store/result'").Replace(workloads[0].script)
+	paths := strings.NewReplacer("'ticks'", "'"+filepath.Join(data, "ticks")+"'", "'result'", "'test://store/result'")
+	script := paths.Replace(workloads[0].script)
 	var whole, bare, waiting time.Duration
 	var batches, syncs atomic.Int64
 	for b.Loop() {
@@ -73,7 +76,8 @@ func BenchmarkTinyBatches(b *testing.B) {
 			return nil
 		}))
 		began := time.Now()
-		writers, err := sessionOver(func(path string) objstore.Store { return objstore.OnDisk(disk, filepath.Join(folder, path)) }).Script("", script, nil)
+		session := sessionOver(func(path string) objstore.Store { return objstore.OnDisk(disk, filepath.Join(folder, path)) })
+		writers, err := session.Script("", script, nil)
 		check(b, err)
 		query, err := writers[0].Checkpoint("test://store/checkpoint").Trigger(arrowstream.AvailableNow()).
 			OnProgress(func(progress.Report) { batches.Add(1) }).Start(b.Context())
@@ -91,7 +95,8 @@ func BenchmarkTinyBatches(b *testing.B) {
 	b.ReportMetric(waiting.Seconds()*1000/n, "fsync-ms/batch")
 }
 
-// timeSyncs makes so many syncs, by turns of a new small file and of its folder, and returns the time spent in those calls alone.
+// timeSyncs makes the given number of syncs, alternating between a new small file and its folder. It returns the time spent
+// in the sync calls alone.
 func timeSyncs(b *testing.B, syncs int64) (took time.Duration) {
 	path := b.TempDir()
 	folder, err := os.Open(path)
@@ -111,7 +116,8 @@ func timeSyncs(b *testing.B, syncs int64) (took time.Duration) {
 	return took
 }
 
-// An operation is twenty batches of an aggregation into Parquet, with 50 ms added to each call of the checkpoint's and the sink's store.
+// Each iteration runs twenty micro-batches of an aggregation into Parquet, with 50 ms added to each request to the
+// checkpoint's and the sink's store.
 func BenchmarkSlowStore(b *testing.B) {
 	const batches, rows = 20, 8_000_000
 	for _, async := range []string{"false", "true"} {
@@ -142,16 +148,17 @@ func BenchmarkSlowStore(b *testing.B) {
 	}
 }
 
-// BenchmarkManyBatches runs one query on, and at each stage reports its checkpoint's
-// size and how long it takes to restart. Its 200,000 keys are too many to save in one batch.
+// BenchmarkManyBatches keeps running one query, and at each stage reports its checkpoint's size and its restart time. The
+// query has 200,000 keys, too many to save in full with each micro-batch.
 func BenchmarkManyBatches(b *testing.B) {
 	folder, session := b.TempDir(), arrowstream.NewSession(arrowstream.Options{})
 	check(b, session.ReadStream(rate.MicroBatch{RowsPerBatch: 500}).CreateTempView("ticks"))
-	w := session.SQL("SELECT value * 7919 % 200000 AS k, sum(value) FROM ticks GROUP BY k").WriteStream(noop.Sink{}).OutputMode(sinks.Update).Checkpoint(folder)
+	w := session.SQL("SELECT value * 7919 % 200000 AS k, sum(value) FROM ticks GROUP BY k").
+		WriteStream(noop.Sink{}).OutputMode(sinks.Update).Checkpoint(folder)
 	next := int64(0)
 	for _, batches := range []int64{1000, 10_000, 50_000, 100_000} {
 		b.Run(fmt.Sprint("batches=", batches), func(b *testing.B) {
-			// Both figures rise and fall between snapshots, so this takes the worst of some stops.
+			// Both figures rise and fall between snapshots, so this takes the worst of ten stops.
 			var size int64
 			var restart time.Duration
 			for stop := range int64(10) {

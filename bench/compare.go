@@ -11,25 +11,26 @@ import (
 	"time"
 )
 
-// A comparison takes the workloads through arrowstream, and then through each peer in turn, so that no two share the cores.
+// A comparison runs the workloads on arrowstream and then on each peer in turn, so that no two engines compete for the
+// cores.
 type comparison struct {
 	config
 	runner   runner
-	pinned   []string // runs a command on one core
+	pinned   []string // a command prefix that pins a process to one core
 	moreData string
 	peers    []peer
-	digester *driver // nil without peers
+	digester *driver // computes digests of results; nil if there are no peers
 	out      io.Writer
 }
 
-// ourAnswers are what arrowstream gave for a workload.
+// ourAnswers describe arrowstream's results for a workload, in the form in which they are compared with a peer's.
 type ourAnswers struct {
 	timed   string // in a timed run, which leaves its last windows open, as Spark does
 	drained string // once every window has closed, as in a batch query
 }
 
-// compare prints each figure as it is measured. A workload that fails, or whose answer
-// differs, does not stop the others: the results say so.
+// compare measures all the workloads, and prints each figure as it is measured. A workload that fails, or whose answer
+// differs, is recorded in the results and does not stop the others.
 func compare(ctx context.Context, config config, scratch string, out, log io.Writer) (all results, err error) {
 	c := comparison{config: config, runner: runner{scratch: scratch, flags: config.passed}, out: out}
 	if err := c.prepare(ctx, log); err != nil {
@@ -130,7 +131,7 @@ func (c *comparison) timeOurs(ctx context.Context, w workload) (r result, answer
 	return r, answers, err
 }
 
-// answersOf finds, in the folder of a finished run, the answers that the peers will be held against.
+// answersOf computes the answers that the peers must match, from the folder of a finished run.
 func (c *comparison) answersOf(ctx context.Context, w workload, folder string, m measurement) (a ourAnswers, err error) {
 	if slices.ContainsFunc(c.peers, func(p peer) bool { return p.inMicroBatches }) {
 		if a.timed, err = c.timedAnswer(w, folder, m.outputRows()); err != nil {
@@ -150,7 +151,7 @@ func (c *comparison) answersOf(ctx context.Context, w workload, folder string, m
 		}
 		return err
 	}
-	if w.discards() { // the timed run kept nothing
+	if w.discards() { // the timed run wrote no rows, so run it again with a real sink
 		err = c.runner.inFolder(w.keepingRows(), drain)
 	} else {
 		err = drain(folder)
@@ -174,7 +175,7 @@ func describeBatches(batches []int64) string {
 }
 
 func (c *comparison) digest(w workload, folder string) (string, error) {
-	reply, err := c.digester.ask(job{Folder: folder, Script: w.forms["duckdb"]})
+	reply, err := c.digester.ask(job{Folder: folder, Script: w.peerScripts["duckdb"]})
 	return reply.Answer, err
 }
 
@@ -193,7 +194,7 @@ func (c *comparison) timePeer(ctx context.Context, p peer, all results, ours []o
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		r := judge(p, reply, err, ours[i])
+		r := compareAnswer(p, reply, err, ours[i])
 		all.Workloads[i].Peers[p.name], all.Versions[p.name] = r, cmp.Or(reply.Version, all.Versions[p.name])
 		fmt.Fprintf(c.out, "%-14s %-7s %8.2f s  %s: %.100s\n", w.name, p.name, r.Seconds, r.Outcome, r.Detail)
 	}
@@ -219,8 +220,8 @@ func (c *comparison) ask(process *driver, p peer, w workload) (r reply, err erro
 	return r, err
 }
 
-// judge holds a peer's answer against the one of ours that it should equal.
-func judge(p peer, theirs reply, err error, ours ourAnswers) peerResult {
+// compareAnswer compares a peer's answer with the corresponding one of arrowstream's.
+func compareAnswer(p peer, theirs reply, err error, ours ourAnswers) peerResult {
 	want := ours.drained
 	if p.inMicroBatches {
 		want = ours.timed
@@ -243,8 +244,8 @@ func printHeading(out io.Writer) {
 }
 
 func printFigures(out io.Writer, name string, f figures) {
-	fmt.Fprintf(out, tableLine, name, fmt.Sprint(f.InputRows), twoPlaces(f.Seconds), fmt.Sprintf("%.0f", f.rate()), twoPlaces(f.CPUSeconds), f.peak(),
-		fmt.Sprint(f.StateMiB), fmt.Sprint(f.CheckpointMiB))
+	fmt.Fprintf(out, tableLine, name, fmt.Sprint(f.InputRows), twoPlaces(f.Seconds), fmt.Sprintf("%.0f", f.rate()),
+		twoPlaces(f.CPUSeconds), f.peak(), fmt.Sprint(f.StateMiB), fmt.Sprint(f.CheckpointMiB))
 }
 
 func printFailure(out io.Writer, name string, err error) {

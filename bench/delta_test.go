@@ -13,15 +13,16 @@ import (
 	"github.com/arrowstream/arrowstream/sources/rate"
 )
 
-// An operation is 3,600 batches of 100 rows into 10 partitions of a Delta table. It reports
-// the median time from one commit to the next for the fifty around the hundredth, and for the last fifty.
+// Each iteration writes 3,600 micro-batches of 100 rows into 10 partitions of a Delta table. It reports the median time
+// between commits for the fifty micro-batches around the hundredth, and for the last fifty.
 func BenchmarkDeltaTinyBatches(b *testing.B) {
 	const batches, around = 3600, 50
 	for b.Loop() {
 		table, done := b.TempDir(), make(chan struct{})
 		var gaps []time.Duration
 		last := time.Now()
-		query, err := arrowstream.NewSession(arrowstream.Options{}).ReadStream(rate.MicroBatch{RowsPerBatch: 100}).SelectExpr("*", "value % 10 AS p").
+		query, err := arrowstream.NewSession(arrowstream.Options{}).
+			ReadStream(rate.MicroBatch{RowsPerBatch: 100}).SelectExpr("*", "value % 10 AS p").
 			WriteStream(delta.Sink{Path: table, PartitionBy: []string{"p"}}).Checkpoint(b.TempDir()).
 			OnProgress(func(progress.Report) {
 				gaps, last = append(gaps, time.Since(last)), time.Now()
@@ -30,7 +31,10 @@ func BenchmarkDeltaTinyBatches(b *testing.B) {
 				}
 			}).Start(b.Context())
 		check(b, err)
-		go func() { <-done; _ = query.Stop(b.Context()) }() // Await has its error
+		go func() {
+			<-done
+			_ = query.Stop(b.Context()) // Await returns the same error
+		}()
 		check(b, query.Await(b.Context()))
 		s, err := deltalog.Log{Store: objstore.Local(table)}.Latest(b.Context(), deltalog.WithFiles)
 		check(b, err)

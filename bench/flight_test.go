@@ -31,8 +31,8 @@ const (
 	flightWindow = 32
 )
 
-// An operation sends the same ad events twice: to a bare server that only appends and syncs them, and to the
-// yahoo workload, which is timed until it has published its last batch. The producer shares their process.
+// Each iteration sends the same ad events twice: to a minimal server that only appends and syncs them, and to the yahoo
+// workload, which is timed until it has published its last micro-batch. The producer runs in the same process.
 func BenchmarkFlight(b *testing.B) {
 	data := b.TempDir()
 	check(b, generate(b.Context(), data, []table{{"campaigns", "json", adCount, 1, campaigns()}}))
@@ -110,8 +110,12 @@ func timeYahoo(b *testing.B, data, folder string, messages []*flight.FlightData)
 	check(b, reserved.Close())
 	workloads, err := findWorkloads([]string{"yahoo"})
 	check(b, err)
-	script := regexp.MustCompile(`parquet OPTIONS \(path 'ad_events'.*\)`).ReplaceAllString(workloads[0].script, fmt.Sprintf("flight OPTIONS (listen '%s')", reserved.Addr()))
-	script = strings.NewReplacer("'campaigns'", "'"+filepath.Join(data, "campaigns")+"'", "'result'", "'"+filepath.Join(folder, "result")+"'").Replace(script)
+	fileSource := regexp.MustCompile(`parquet OPTIONS \(path 'ad_events'.*\)`)
+	script := fileSource.ReplaceAllString(workloads[0].script, fmt.Sprintf("flight OPTIONS (listen '%s')", reserved.Addr()))
+	script = strings.NewReplacer(
+		"'campaigns'", "'"+filepath.Join(data, "campaigns")+"'",
+		"'result'", "'"+filepath.Join(folder, "result")+"'",
+	).Replace(script)
 	session := arrowstream.NewSession(arrowstream.Options{
 		Sources: append(files.Connectors(), flightsource.Connector()), Sinks: []sinks.Connector{parquet.Connector()},
 	})
@@ -147,7 +151,7 @@ func timeBareServer(b *testing.B, folder string, messages []*flight.FlightData) 
 	return took
 }
 
-// A bareServer receives while it writes, and shares a sync among all the batches that have come meanwhile.
+// A bareServer receives while it writes, and shares a sync among all the batches that arrived in the meantime.
 type bareServer struct {
 	flight.UnimplementedFlightServiceServer
 	file *os.File

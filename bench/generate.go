@@ -25,7 +25,8 @@ import (
 // dataVersion is part of a cached dataset's name. Raise it when the tables or their encoding change.
 const dataVersion = 1
 
-// ensure returns the dataset's folder in a cache, after generating the tables that the workloads name. Each appears whole.
+// ensure returns the dataset's folder in the cache, after generating any missing tables that the workloads read. Each table
+// is renamed into place once it is complete.
 func (d dataset) ensure(ctx context.Context, cache string, workloads []workload, log io.Writer) (folder string, err error) {
 	name := fmt.Sprintf("v%d-rows%d-seed%d", dataVersion, d.rows, d.seed)
 	if d.times > 0 {
@@ -86,7 +87,7 @@ func (t table) writeFile(ctx context.Context, path string, part int64) (err erro
 	if err != nil {
 		return err
 	}
-	// A stream takes files oldest first, and these are finished in no fixed order.
+	// A stream reads files oldest first, but these are written concurrently, so their modification times are set explicitly.
 	modified := time.UnixMicro(afterStart(part * 1000))
 	defer func() { err = cmp.Or(err, file.Close(), os.Chtimes(path, modified, modified)) }()
 	rowType, err := t.rowType()

@@ -50,12 +50,13 @@ func newTestGroup(b *testing.B, binary string) testGroup {
 	return g
 }
 
-// order returns a user's, of about 100 bytes, at a time after the start of 2025.
+// order returns a user's order, of about 100 bytes. Its event time is the start of 2025 plus at.
 func (g testGroup) order(user int, at time.Duration) *kgo.Record {
 	ts := time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC).Add(at).Format("2006-01-02T15:04:05.000Z")
+	const format = `{"order":%d,"item":"item-%d","channel":"web","amount":%d.5,"ts":"%s"}`
 	return &kgo.Record{
 		Topic: g.topic, Partition: int32(user % groupPartitions), Key: fmt.Append(nil, "user-", user),
-		Value: fmt.Appendf(nil, `{"order":%d,"item":"item-%d","channel":"web","amount":%d.5,"ts":"%s"}`, at.Microseconds(), user%997, user%100, ts),
+		Value: fmt.Appendf(nil, format, at.Microseconds(), user%997, user%100, ts),
 	}
 }
 
@@ -66,14 +67,17 @@ type groupProcess struct {
 
 	mu   sync.Mutex
 	rows int64
-	// published has when each task's latest batch was.
+	// published holds the time of each task's latest micro-batch.
 	published map[string]time.Time
 }
 
 func (g testGroup) start(batchRows int, flags ...string) *groupProcess {
 	p := &groupProcess{published: map[string]time.Time{}}
-	p.Cmd = exec.CommandContext(g.b.Context(), g.binary, append([]string{"run", "pipeline.sql", "--workers=1", "--checkpoint=checkpoint", "--progress=/dev/stdout",
-		"--set=brokers=" + strings.Join(g.cluster.Brokers, ","), "--set=topic=" + g.topic, fmt.Sprint("--set=batch=", batchRows)}, flags...)...)
+	args := []string{
+		"run", "pipeline.sql", "--workers=1", "--checkpoint=checkpoint", "--progress=/dev/stdout",
+		"--set=brokers=" + strings.Join(g.cluster.Brokers, ","), "--set=topic=" + g.topic, fmt.Sprint("--set=batch=", batchRows),
+	}
+	p.Cmd = exec.CommandContext(g.b.Context(), g.binary, append(args, flags...)...)
 	p.Dir, p.Env = g.dir, append(os.Environ(), "GOMAXPROCS=1")
 	out, err := p.StdoutPipe()
 	check(g.b, err)
@@ -89,7 +93,8 @@ func (g testGroup) start(batchRows int, flags ...string) *groupProcess {
 	return p
 }
 
-// since returns the rows that the process has read, and the tasks of which it has published a batch after a time.
+// since returns the total rows that the process has read, and the number of tasks that have published a micro-batch after
+// then.
 func (p *groupProcess) since(then time.Time) (rows int64, tasks int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -113,7 +118,8 @@ func (g testGroup) await(done func() bool) {
 	}
 }
 
-// awaitTasks gives every task a few rows until a process has published batches of so many, after a time.
+// awaitTasks keeps sending a few rows to every task, until want tasks of the process have published a micro-batch after
+// since.
 func (g testGroup) awaitTasks(p *groupProcess, since time.Time, want int) {
 	g.await(func() bool {
 		var records []*kgo.Record
@@ -127,7 +133,8 @@ func (g testGroup) awaitTasks(p *groupProcess, since time.Time, want int) {
 	})
 }
 
-// An operation is a backlog of orders by 100,000 users, at 20,000 a second, which appears once the tasks are shared out.
+// Each iteration reads a backlog of orders from 100,000 users, at 20,000 per second of event time. The backlog is committed
+// to the topic once the tasks have been assigned.
 func BenchmarkGroupCost(b *testing.B) {
 	const rows, users, batchRows = 6_000_000, 100_000, 1_000_000
 	binary, err := command(b.Context(), "", b.TempDir())
@@ -148,7 +155,10 @@ func BenchmarkGroupCost(b *testing.B) {
 					processes = append(processes, g.start(batchRows/c.tasks, flags...))
 					g.awaitTasks(processes[len(processes)-1], time.Time{}, c.tasks/len(processes))
 				}
-				producer := g.cluster.Client(kgo.TransactionalID(g.topic), kgo.TransactionTimeout(5*time.Minute), kgo.ProducerLinger(time.Second), kgo.MaxBufferedRecords(1<<20))
+				producer := g.cluster.Client(
+					kgo.TransactionalID(g.topic), kgo.TransactionTimeout(5*time.Minute),
+					kgo.ProducerLinger(time.Second), kgo.MaxBufferedRecords(1<<20),
+				)
 				check(b, producer.BeginTransaction())
 				var produced kgo.FirstErrPromise
 				for i := range rows {
@@ -180,7 +190,7 @@ func BenchmarkGroupCost(b *testing.B) {
 	}
 }
 
-// An operation ends one of two processes, and lasts until the other has published a batch of each of its tasks.
+// Each iteration stops one of two processes, and is timed until the other has published a micro-batch for every task.
 func BenchmarkHandOver(b *testing.B) {
 	binary, err := command(b.Context(), "", b.TempDir())
 	check(b, err)
@@ -198,13 +208,17 @@ func BenchmarkHandOver(b *testing.B) {
 			}
 			g.cluster.Produce(records, kgo.MaxBufferedRecords(c.keys))
 			stayer := start()
-			g.await(func() bool { rows, _ := stayer.since(time.Time{}); return rows >= int64(c.keys) })
+			g.await(func() bool {
+				rows, _ := stayer.since(time.Time{})
+				return rows >= int64(c.keys)
+			})
 			var took time.Duration
 			for b.Loop() {
 				leaver := start()
 				g.awaitTasks(leaver, time.Time{}, groupPartitions/2)
 				began := time.Now()
-				if _, err := leaver.end(c.signal); c.signal == syscall.SIGTERM {
+				_, err := leaver.end(c.signal)
+				if c.signal == syscall.SIGTERM {
 					check(b, err)
 				}
 				g.awaitTasks(stayer, began, groupPartitions)

@@ -15,7 +15,8 @@ import (
 	"github.com/arrowstream/arrowstream/sources/kafka"
 )
 
-// An operation is five seconds of a query on the default trigger whose source is empty. With kfake, the brokers' time counts too.
+// Each iteration is five seconds of a query with an empty source, on the default trigger. With kfake, the brokers' CPU time
+// counts too.
 func BenchmarkIdle(b *testing.B) {
 	b.Run("folder", func(b *testing.B) { measureIdle(b, files.Source{Format: files.Text, Path: b.TempDir()}) })
 	b.Run("kafka", func(b *testing.B) {
@@ -25,7 +26,8 @@ func BenchmarkIdle(b *testing.B) {
 }
 
 func measureIdle(b *testing.B, source sources.Source) {
-	query, err := arrowstream.NewSession(arrowstream.Options{}).ReadStream(source).WriteStream(noop.Sink{}).Checkpoint(b.TempDir()).Start(b.Context())
+	session := arrowstream.NewSession(arrowstream.Options{})
+	query, err := session.ReadStream(source).WriteStream(noop.Sink{}).Checkpoint(b.TempDir()).Start(b.Context())
 	check(b, err)
 	check(b, query.ProcessAllAvailable(b.Context()))
 	before := processTime(b)

@@ -10,16 +10,18 @@ import (
 	"testing"
 )
 
-func TestAnswersAreHeldAgainstDuckDBs(t *testing.T) {
+func TestAnswersAreComparedWithDuckDBs(t *testing.T) {
 	const (
 		bids      = "CREATE TABLE bids USING parquet OPTIONS (path 'bids', maxFilesPerTrigger 10);"
-		appending = bids + "CREATE TABLE result USING parquet OPTIONS (path 'result'); INSERT INTO result SELECT auction, bidder, ts FROM STREAM(bids)"
-		updating  = bids + "CREATE TABLE result USING noop OPTIONS (outputMode 'update'); INSERT INTO result SELECT channel, avg(price) AS mean FROM STREAM(bids) GROUP BY 1"
+		appending = bids + "CREATE TABLE result USING parquet OPTIONS (path 'result'); " +
+			"INSERT INTO result SELECT auction, bidder, ts FROM STREAM(bids)"
+		updating = bids + "CREATE TABLE result USING noop OPTIONS (outputMode 'update'); " +
+			"INSERT INTO result SELECT channel, avg(price) AS mean FROM STREAM(bids) GROUP BY 1"
 	)
 	folder := t.TempDir()
 	file := filepath.Join(folder, "results.json")
 	args := []string{"-peers=duckdb", "-rows=20000", "-runs=1", "-data", folder, "-results", file, "standard", "nexmark"}
-	want := map[string]outcome{"tiny-batches": "", "q12": ""} // DuckDB has no form of these two
+	want := map[string]outcome{"tiny-batches": "", "q12": ""} // DuckDB has no query for these two
 	if err := os.Mkdir(filepath.Join(folder, "duckdb"), 0o777); err != nil {
 		t.Fatal(err)
 	}
@@ -27,9 +29,11 @@ func TestAnswersAreHeldAgainstDuckDBs(t *testing.T) {
 		ours, theirs string
 		want         outcome
 	}{
-		"reordered":    {appending, "SELECT auction, bidder, ts FROM 'bids/*.parquet' ORDER BY price", equal},
-		"row-missing":  {appending, "SELECT auction, bidder, ts FROM 'bids/*.parquet' OFFSET 1", differs},
-		"one-value":    {appending, "SELECT auction, bidder, ts + to_microseconds((row_number() OVER () = 7)::INT) FROM 'bids/*.parquet'", differs},
+		"reordered":   {appending, "SELECT auction, bidder, ts FROM 'bids/*.parquet' ORDER BY price", equal},
+		"row-missing": {appending, "SELECT auction, bidder, ts FROM 'bids/*.parquet' OFFSET 1", differs},
+		"one-value": {
+			appending, "SELECT auction, bidder, ts + to_microseconds((row_number() OVER () = 7)::INT) FROM 'bids/*.parquet'", differs,
+		},
 		"swapped":      {appending, "SELECT bidder, auction, ts FROM 'bids/*.parquet'", differs},
 		"last-update":  {updating, "-- key: channel\nSELECT channel, avg(price) AS mean FROM 'bids/*.parquet' GROUP BY 1", equal},
 		"first-update": {updating, "-- key: channel\nSELECT channel, avg(price) AS mean FROM 'bids/000*.parquet' GROUP BY 1", differs},

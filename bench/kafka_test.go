@@ -26,7 +26,7 @@ import (
 
 const kafkaRows, kafkaPartitions = 2_000_000, 8
 
-// kafkaEvents stands in for the first statement of yahoo-json, with as many rows in a micro-batch.
+// kafkaEvents replaces the first statement of yahoo-json, and has the same number of rows per micro-batch.
 const kafkaEvents = `
 CREATE TABLE topic USING kafka OPTIONS (kafka.bootstrap.servers '%s', subscribe '%s', startingOffsets 'earliest',
   maxOffsetsPerTrigger '%d');
@@ -35,9 +35,10 @@ CREATE TEMPORARY VIEW ad_events AS SELECT e.* FROM (
                                            event_time TIMESTAMP, ip_address STRING') AS e
   FROM STREAM(topic));`
 
-// An operation reads the same events thrice: with the yahoo-json workload from files, with that from a topic, and with a bare
-// franz-go consumer that only counts the topic's records. Spark then runs the same pipeline from the topic, once it has warmed up.
-// The broker is Apache Kafka, on the same cores. .ci/run kafka_benchmark installs what this needs, and runs it.
+// Each iteration reads the same events three times: with the yahoo-json workload from files, with that workload from a
+// topic, and with a plain franz-go consumer that only counts the records. Spark then runs the same pipeline from the topic,
+// after a warm-up. The broker is Apache Kafka, on the same cores. .ci/run kafka_benchmark installs what this needs, and runs
+// it.
 func BenchmarkKafkaJSON(b *testing.B) {
 	data, d := b.TempDir(), dataset{seed: 1}
 	check(b, generate(b.Context(), data, []table{
@@ -58,7 +59,7 @@ func BenchmarkKafkaJSON(b *testing.B) {
 	}
 }
 
-// This runs the other benchmarks that use Kafka against Apache Kafka. By themselves they use kfake.
+// BenchmarkApacheKafka runs the other Kafka benchmarks against Apache Kafka. On their own, they use kfake.
 func BenchmarkApacheKafka(b *testing.B) {
 	b.Setenv("KAFKA_BROKERS", strings.Join(startBroker(b).Brokers, ","))
 	b.Run("Latency", BenchmarkLatency) // first, since the others leave the disk busy
@@ -126,7 +127,7 @@ func compareWithKafka(b *testing.B, data string, cluster *kafkatest.Cluster, top
 	b.ReportMetric(kafkaRows/answer.Seconds[0], "spark-rows/s")
 }
 
-// produceLines deals the lines of a folder's files out to the partitions, in franz-go's batches of up to 1 MB.
+// produceLines sends the lines of a folder's files to the partitions round-robin, in franz-go's batches of up to 1 MB.
 func produceLines(b *testing.B, cluster *kafkatest.Cluster, topic, folder string, codec kgo.CompressionCodec) {
 	entries, err := os.ReadDir(folder)
 	check(b, err)
@@ -141,10 +142,12 @@ func produceLines(b *testing.B, cluster *kafkatest.Cluster, topic, folder string
 	}
 }
 
-// timeViews runs a form of the Yahoo query from an empty checkpoint, and adds up the views in its result.
+// timeViews runs a variant of the Yahoo query from an empty checkpoint, and adds up the views in its result.
 func timeViews(b *testing.B, data, script string) (took time.Duration, views int64) {
 	check(b, os.RemoveAll(filepath.Join(data, "result")))
-	session := arrowstream.NewSession(arrowstream.Options{Sources: append(files.Connectors(), kafka.Connector()), Sinks: []sinks.Connector{parquet.Connector()}})
+	session := arrowstream.NewSession(arrowstream.Options{
+		Sources: append(files.Connectors(), kafka.Connector()), Sinks: []sinks.Connector{parquet.Connector()},
+	})
 	check(b, session.Set("data", data))
 	began, rows := time.Now(), int64(0)
 	writers, err := session.Script("", strings.ReplaceAll(script, "path '", "path '${data}/"), nil)

@@ -24,13 +24,13 @@ import (
 )
 
 const (
-	// A hundred events fall due in each millisecond, and those of the first second are not counted.
+	// A tick is one millisecond, and has a hundred events. The events of the first second are a warm-up, and are not counted.
 	tickRows, warmTicks, allTicks = 100, 1000, 11_000
 	latencyPartitions             = 2
 )
 
-// An operation offers 100,000 events a second for eleven seconds. An event's latency runs from when it was due, however late it
-// was sent, until the sink's reader can see it. The stateful query drops duplicates, and so stores every event.
+// Each iteration sends 100,000 events a second for eleven seconds. An event's latency runs from its scheduled time, even if
+// it was sent later, until a reader of the sink can see it. The stateful query drops duplicates, and so stores every event.
 func BenchmarkLatency(b *testing.B) {
 	stateless := func(events arrowstream.DataFrame) arrowstream.DataFrame { return events.Where("value IS NOT NULL") }
 	stateful := func(events arrowstream.DataFrame) arrowstream.DataFrame {
@@ -57,7 +57,7 @@ func BenchmarkLatency(b *testing.B) {
 	b.Run("exactly-once/kafka", func(b *testing.B) { measureLatency(b, betweenTopics(b, stateful, arrowstream.Trigger{})) })
 }
 
-// latencies are those of one operation's events, by number.
+// latencies records the latency of each event in one iteration, by event number.
 type latencies struct {
 	began time.Time
 	each  []time.Duration
@@ -77,7 +77,7 @@ func (l *latencies) see(event int, now time.Time) {
 	}
 }
 
-// seeNext is for a sink whose batches each hold the next events.
+// seeNext records the next events in order, for a sink that does not reveal which events a micro-batch held.
 func (l *latencies) seeNext(events int64) {
 	now := time.Now()
 	for range events {
@@ -85,7 +85,7 @@ func (l *latencies) seeNext(events int64) {
 	}
 }
 
-// A route returns a query that tells l of the events that come out of it, and the function that sends it a tick's.
+// A route returns a query that reports its output events to l, and a function that sends one tick's events to that query.
 type route func(l *latencies) (w arrowstream.Writer, send func(tick int))
 
 func measureLatency(b *testing.B, connect route) {
@@ -130,7 +130,8 @@ func memoryEvents(b *testing.B, l *latencies) (events arrowstream.DataFrame, sen
 	}
 }
 
-// betweenTopics leads from a producer through a topic, the query and another topic to a consumer that reads only what is committed.
+// betweenTopics returns a route from a producer, through a topic, the query and a second topic, to a read_committed
+// consumer.
 func betweenTopics(b *testing.B, query func(arrowstream.DataFrame) arrowstream.DataFrame, trigger arrowstream.Trigger) route {
 	return func(l *latencies) (arrowstream.Writer, func(tick int)) {
 		cluster := kafkatest.Start(b)
@@ -142,7 +143,8 @@ func betweenTopics(b *testing.B, query func(arrowstream.DataFrame) arrowstream.D
 				fetches.EachRecord(func(r *kgo.Record) { l.see(int(binary.BigEndian.Uint64(r.Value)), now) })
 			}
 		}()
-		events := arrowstream.NewSession(arrowstream.Options{}).ReadStream(kafkasource.Source{Brokers: cluster.Brokers, Topics: []string{in}, StartingOffsets: "earliest"})
+		source := kafkasource.Source{Brokers: cluster.Brokers, Topics: []string{in}, StartingOffsets: "earliest"}
+		events := arrowstream.NewSession(arrowstream.Options{}).ReadStream(source)
 		sink := kafka.Sink{Brokers: cluster.Brokers, Topic: out, MarkTopic: cluster.Topic(1, "cleanup.policy=compact")}
 		return query(events).SelectExpr("value").WriteStream(sink).Trigger(trigger), func(tick int) {
 			records, values := make([]kgo.Record, tickRows), make([]byte, 0, 8*tickRows)

@@ -10,22 +10,22 @@ import (
 	"time"
 )
 
-// On Linux a child's peak memory starts at that of its parent, which here may have just
-// generated the data. So the measured process is started by a launcher: a new copy of
-// this program that does nothing else.
+// launcherVariable marks this program as a launcher: a fresh copy that does nothing but start the measured process. On Linux
+// a child inherits its parent's peak memory, and the parent may have just generated the data.
 const launcherVariable = "ARROWSTREAM_BENCH_LAUNCHER"
 
+// outputVariable names the file to which the launcher redirects the command's standard output.
 const outputVariable = "ARROWSTREAM_BENCH_OUTPUT"
 
 func isLauncher() bool { return os.Getenv(launcherVariable) != "" }
 
-// usage is what a process cost.
+// usage is the time and memory that a process used.
 type usage struct {
 	Wall, CPU time.Duration
-	PeakBytes int64 // resident; zero where the system does not say
+	PeakBytes int64 // peak resident memory; zero if the system does not report it
 }
 
-// measure runs a command line in a folder. Its standard output goes to the named file there, or else nowhere.
+// measure runs a command line in a folder. Its standard output goes to the named file there, or is discarded if there is no name.
 // If it fails, the error is an *exec.ExitError with its status and standard error.
 func measure(ctx context.Context, folder, printed string, line []string) (u usage, err error) {
 	self, err := os.Executable()
@@ -34,11 +34,11 @@ func measure(ctx context.Context, folder, printed string, line []string) (u usag
 	}
 	launcher := exec.CommandContext(ctx, self, line...)
 	launcher.Dir, launcher.Env = folder, append(os.Environ(), launcherVariable+"=1", outputVariable+"="+printed)
-	lifeline, err := launcher.StdinPipe()
+	stdin, err := launcher.StdinPipe()
 	if err != nil {
 		return u, err
 	}
-	launcher.Cancel = lifeline.Close
+	launcher.Cancel = stdin.Close
 	out, err := launcher.Output()
 	if err != nil {
 		return u, err

@@ -9,7 +9,7 @@ import (
 	"runtime"
 )
 
-// pinToOneCore returns a command that runs another on the first core that this process may use.
+// pinToOneCore returns a command prefix that pins a process to the first core that this process may use.
 func pinToOneCore() ([]string, error) {
 	taskset, err := exec.LookPath("taskset")
 	core := findInFile("/proc/self/status", `Cpus_allowed_list:\s*(\d+)`)
@@ -23,7 +23,8 @@ func processorName() string {
 	return cmp.Or(findInFile("/proc/cpuinfo", `model name\s*: (.+)`), runtime.GOARCH)
 }
 
-// findInFile returns the first group of a pattern's first match, if the system has the file.
+// findInFile returns the first group of a pattern's first match in a file, or an empty string if the file is missing or has
+// no match.
 func findInFile(path, pattern string) string {
 	text, _ := os.ReadFile(path)
 	if match := regexp.MustCompile(pattern).FindSubmatch(text); match != nil {

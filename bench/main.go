@@ -1,5 +1,5 @@
-// Bench times whole runs of the arrowstream command on generated data, beside
-// Spark, Flink and DuckDB where they are installed, and checks its answers against theirs.
+// Bench times whole runs of the arrowstream command on generated data. If Spark, Flink or DuckDB
+// are installed, it times them too, and checks that their results equal arrowstream's.
 //
 //	go run ./bench [flags] [workload or file.sql ...]
 //
@@ -69,13 +69,14 @@ func parseFlags(args []string, log io.Writer) (c config, err error) {
 	set.BoolVar(&c.oneCore, "one-core", false, "also time each workload on one core, under taskset")
 	set.Int64Var(&c.moreFiles, "more-files", 0, "also time each workload on `n` times as many files of the same size")
 	set.StringVar(&c.peers, "peers", "", "a `list` of duckdb, flink and spark, or none (default: those that are installed)")
-	set.StringVar(&c.pythons, "python", cmp.Or(os.Getenv("ARROWSTREAM_BENCH_PYTHON"), "python3"), "a `list` of interpreters in which to look for the peers")
+	python := cmp.Or(os.Getenv("ARROWSTREAM_BENCH_PYTHON"), "python3")
+	set.StringVar(&c.pythons, "python", python, "a `list` of interpreters in which to look for the peers")
 	set.IntVar(&c.jvmRuns, "jvm-runs", 1, "runs of each workload on Spark and Flink, after their warm-up")
 	set.StringVar(&c.sparkStore, "spark-store", "heap", "Spark's state store: heap or rocksdb")
 	set.StringVar(&c.results, "results", "", "a JSON `file` for the figures")
 	set.StringVar(&c.page, "page", "", "a Markdown `file` that gets the table and chart of -results")
-	set.BoolVar(&c.redraw, "redraw", false, "measure nothing, and write -page from -results")
-	set.StringVar(&c.profile, "profile", "", "time nothing, and write one CPU profile of the workloads to this `file`")
+	set.BoolVar(&c.redraw, "redraw", false, "update -page from -results, without measuring")
+	set.StringVar(&c.profile, "profile", "", "write one CPU profile of the workloads to this `file`, without timing them")
 	pass := func(name, usage, as string) {
 		set.Func(name, usage, func(value string) error {
 			c.passed = append(c.passed, as+value)
@@ -84,7 +85,7 @@ func parseFlags(args []string, log io.Writer) (c config, err error) {
 	}
 	pass("workers", "the command's --workers", "--workers=")
 	pass("memory", "the command's --memory", "--memory=")
-	pass("batch-rows", "most rows in an Arrow batch", "--set=spark.sql.execution.arrow.maxRecordsPerBatch=")
+	pass("batch-rows", "maximum rows in an Arrow batch", "--set=spark.sql.execution.arrow.maxRecordsPerBatch=")
 	if err := set.Parse(args); err != nil {
 		return c, err
 	}
@@ -110,8 +111,8 @@ func (c config) validate() error {
 		return errors.New("-page needs -results, and -redraw needs both")
 	case c.profile != "" && c.binary != "":
 		return errors.New("-profile builds its own command: leave out -binary")
-	case c.page != "": // better now than after the measuring
-		_, _, err := aroundResults(c.page, c.results)
+	case c.page != "": // check the page before the long measurement
+		_, _, err := splitPage(c.page, c.results)
 		return err
 	}
 	return nil

@@ -29,8 +29,8 @@ const yahooQuery = `SELECT window.start, campaign_id, count(*) AS views
 	WHERE event_type = 'view'
 	GROUP BY window(event_time, '10 seconds'), campaign_id`
 
-// An operation takes eight million ad events, which are in memory as Arrow batches, through the yahoo query on one
-// core, in four micro-batches with a checkpoint. A bare pass then adds up every word of the same three columns.
+// Each iteration runs the yahoo query on one core over eight million ad events in memory, in four micro-batches with a
+// checkpoint. As a baseline, a plain loop then sums every 64-bit word of the same three columns.
 func BenchmarkYahooInMemory(b *testing.B) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	events := table{fields: slices.DeleteFunc(dataset{seed: 1}.adEvents(), func(f field) bool {
@@ -120,7 +120,8 @@ func viewsInClosedWindows(events table) (views int64) {
 
 func timeYahooInMemory(b *testing.B, batches []arrow.RecordBatch, want int64) time.Duration {
 	ads := recordOf(b, table{fields: campaigns()}, 0, adCount)
-	session, stream, static := arrowstream.NewSession(arrowstream.Options{Workers: 1}), memory.New(batches[0].Schema()), memory.New(ads.Schema())
+	session := arrowstream.NewSession(arrowstream.Options{Workers: 1})
+	stream, static := memory.New(batches[0].Schema()), memory.New(ads.Schema())
 	check(b, static.Add(ads))
 	check(b, session.Read(static).CreateTempView("campaigns"))
 	check(b, session.ReadStream(stream).CreateTempView("ad_events"))
@@ -145,7 +146,8 @@ func timeYahooInMemory(b *testing.B, batches []arrow.RecordBatch, want int64) ti
 	return took
 }
 
-// addUpWords reads the values, offsets and indices of every column, in four chains so that only memory limits it.
+// addUpWords sums the values, offsets and indices of every column. It keeps four independent sums, so that
+// memory bandwidth is its only limit.
 //
 //go:noinline
 func addUpWords(batches []arrow.RecordBatch) uint64 {

@@ -19,10 +19,10 @@ const (
 	eventsPerMillisecond     = 10
 
 	firstID       = 1000 // of people, and of auctions
-	activePeople  = 1000 // only the newest sell and bid
-	openAuctions  = 100  // only the newest get bids
+	activePeople  = 1000 // only this many of the newest people sell and bid
+	openAuctions  = 100  // only this many of the newest auctions get bids
 	idLead        = 10   // an event may name a person or auction that is yet to come
-	hotEvery      = 100  // so many new ids pass before another becomes the hot one
+	hotEvery      = 100  // the hot id changes after this many new ids
 	channelCount  = 10_000
 	sideInputKeys = 10_000
 
@@ -30,10 +30,10 @@ const (
 	meanAuctionMillis = openAuctions * roundEvents / roundAuctions / eventsPerMillisecond
 )
 
-// nexmark draws from an event's number, which runs through all three tables.
+// nexmark generates Nexmark's tables. Every value is derived from the event's number, which counts across all three tables.
 type nexmark struct {
 	dataset
-	letters []byte // random text is cut from these
+	letters []byte // random strings are slices of this
 }
 
 func (d dataset) nexmarkStreams() []table {
@@ -56,7 +56,8 @@ func nexmarkSideInput() table {
 	}}
 }
 
-// byEvent turns fields of an event's number into those of a table that holds some events of each round.
+// byEvent converts fields that are functions of the event number into functions of the row number, for a table that holds
+// count events of each round, starting at first.
 func byEvent(first, count int64, fields []field) []field {
 	event := func(row int64) int64 { return row/count*roundEvents + first + row%count }
 	for i, f := range fields {
@@ -74,7 +75,8 @@ func newestAuction(event int64) int64 {
 	return event/roundEvents*roundAuctions + min(event%roundEvents, roundAuctions) - 1
 }
 
-// someID is the hot id, except one time in so many. Then it is one of the latest, or slightly ahead of them. It takes two draws.
+// someID returns the hot id, except for one event in oneIn. For that event it returns one of the latest ids, or one slightly
+// beyond the newest. It uses the draws draw and draw+1.
 func (n nexmark) someID(event, draw, oneIn, hot, newest, latest int64) int64 {
 	if n.pick(event, draw, oneIn) > 0 {
 		return firstID + hot
@@ -83,7 +85,8 @@ func (n nexmark) someID(event, draw, oneIn, hot, newest, latest int64) int64 {
 	return firstID + oldest + n.pick(event, draw+1, newest+1-oldest+idLead)
 }
 
-// somePerson is a hot one three times in four. Sellers and bidders differ in their offset, and so in who is hot.
+// somePerson picks the hot person three times in four. Sellers and bidders use different offsets, so their hot persons
+// differ.
 func (n nexmark) somePerson(draw, offset int64) func(int64) int64 {
 	return func(event int64) int64 {
 		newest := newestPerson(event)
@@ -95,11 +98,11 @@ func (n nexmark) somePrice(event, draw int64) int64 {
 	return price(float64(n.pick(event, draw, 6e9)) / 1e9)
 }
 
-// someLetters gives from least to most of them.
-func (n nexmark) someLetters(draw int64, least, most uint64) func([]byte, int64) []byte {
+// someLetters generates random strings of minLen to maxLen letters.
+func (n nexmark) someLetters(draw int64, minLen, maxLen uint64) func([]byte, int64) []byte {
 	return func(buf []byte, event int64) []byte {
 		h := n.hash(event, draw)
-		return append(buf, n.letters[h>>32%(uint64(len(n.letters))-most):][:least+h%(most-least+1)]...)
+		return append(buf, n.letters[h>>32%(uint64(len(n.letters))-maxLen):][:minLen+h%(maxLen-minLen+1)]...)
 	}
 }
 
@@ -111,6 +114,7 @@ func (n nexmark) padding(size uint64) field {
 func (n nexmark) person() []field {
 	first := n.oneOf(0, "Peter", "Paul", "Luke", "John", "Saul", "Vicky", "Kate", "Julie", "Sarah", "Deiter", "Walter")
 	last := n.oneOf(1, "Shultz", "Abrams", "Spencer", "White", "Bartels", "Walton", "Smith", "Jones", "Noris")
+	cities := []string{"Phoenix", "Los Angeles", "San Francisco", "Boise", "Portland", "Bend", "Redmond", "Seattle", "Kent", "Cheyenne"}
 	user, domain := n.someLetters(2, 3, 6), n.someLetters(3, 3, 4)
 	return []field{
 		number("id", "BIGINT", func(event int64) int64 { return firstID + newestPerson(event) }),
@@ -119,9 +123,10 @@ func (n nexmark) person() []field {
 			return append(domain(append(user(buf, event), '@'), event), ".com"...)
 		}),
 		text("creditCard", func(buf []byte, event int64) []byte {
-			return fmt.Appendf(buf, "%04d %04d %04d %04d", n.pick(event, 4, 1e4), n.pick(event, 5, 1e4), n.pick(event, 6, 1e4), n.pick(event, 7, 1e4))
+			digits := func(draw int64) int64 { return n.pick(event, draw, 1e4) }
+			return fmt.Appendf(buf, "%04d %04d %04d %04d", digits(4), digits(5), digits(6), digits(7))
 		}),
-		text("city", n.oneOf(8, "Phoenix", "Los Angeles", "San Francisco", "Boise", "Portland", "Bend", "Redmond", "Seattle", "Kent", "Cheyenne")),
+		text("city", n.oneOf(8, cities...)),
 		text("state", n.oneOf(9, "AZ", "CA", "ID", "OR", "WA", "WY")),
 		number("dateTime", "TIMESTAMP", timeOfEvent),
 		n.padding(140),
@@ -166,7 +171,7 @@ func (n nexmark) bid() []field {
 			}
 			return strconv.AppendInt(append(buf, "channel-"...), c, 10)
 		}),
-		text("url", func(buf []byte, event int64) []byte { // each channel has one
+		text("url", func(buf []byte, event int64) []byte { // each channel has one URL
 			c := channel(event)
 			buf = append(buf, "https://www.nexmark.com/"...)
 			for _, folder := range folders {

@@ -27,11 +27,16 @@ func TestNexmarkFollowsItsModel(t *testing.T) {
 		{"people are numbered in order", person, 1, func(row int64) bool { return personID(row) == 1000+row }},
 		{"auctions are numbered in order", auction, 1, func(row int64) bool { return auctionID(row) == 1000+row }},
 		{"auctions have the hot seller", auction, 0.75, func(row int64) bool { return seller(row) == 1000+row/300*100 }},
-		{"auctions last under a third of a second", auction, 1, func(row int64) bool { return expires(row) > opens(row) && expires(row)-opens(row) < 333_333 }},
+		{"auctions last under a third of a second", auction, 1, func(row int64) bool {
+			return expires(row) > opens(row) && expires(row)-opens(row) < 333_333
+		}},
 		{"auctions outlast the next hundred", auction, 0.5, func(row int64) bool { return expires(row) > opens(row+100) }},
 		{"bids have the hot bidder", bid, 0.75, func(row int64) bool { return bidder(row) == 1001+row/4600*100 }},
 		{"bids are for the hot auction", bid, 0.5, func(row int64) bool { return bidOn(row) == 1000+(row/46*3+2)/100*100 }},
-		{"bids are for a recent auction", bid, 1, func(row int64) bool { age := 1000 + row/46*3 + 2 - bidOn(row); return age >= -10 && age <= 100 }},
+		{"bids are for a recent auction", bid, 1, func(row int64) bool {
+			age := 1000 + row/46*3 + 2 - bidOn(row)
+			return age >= -10 && age <= 100
+		}},
 		{"bids are under 10,000", bid, 1.0 / 3, func(row int64) bool { return price(row) < 10_000 }},
 		{"bids come at 9,200 a second", bid, 1, func(row int64) bool { return bidTime(row+9200)-bidTime(row) == 1_000_000 }},
 	} {

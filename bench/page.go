@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// publish puts the table of a results file in its place in a page, and its chart beside that file.
+// publish writes the table of a results file into a page, and saves its chart next to the results file.
 func publish(resultsFile, page string) error {
 	all, err := readResults(resultsFile)
 	if err != nil {
@@ -18,7 +18,7 @@ func publish(resultsFile, page string) error {
 	if err := all.failures(); err != nil {
 		return fmt.Errorf("results with failures are not published: %w", err)
 	}
-	before, after, err := aroundResults(page, resultsFile)
+	before, after, err := splitPage(page, resultsFile)
 	if err != nil {
 		return err
 	}
@@ -37,8 +37,9 @@ func publish(resultsFile, page string) error {
 	return os.WriteFile(page, []byte(before+text+after), 0o666)
 }
 
-// aroundResults returns the parts of a page before and after the place for a results file, with the marks of that place.
-func aroundResults(page, resultsFile string) (before, after string, err error) {
+// splitPage returns the text of a page before and after the table of a results file. Both parts include their marker
+// comment.
+func splitPage(page, resultsFile string) (before, after string, err error) {
 	text, err := os.ReadFile(page)
 	if err != nil {
 		return "", "", err
@@ -94,7 +95,7 @@ func (all results) columns() []tableColumn {
 	return columns
 }
 
-// markdown gives the table, the means and the conditions.
+// markdown formats the table of workloads, the geometric means and the conditions of the measurement.
 func (all results) markdown() string {
 	var text strings.Builder
 	columns := all.columns()
@@ -122,7 +123,8 @@ func (all results) markdown() string {
 			fmt.Fprintf(&text, "| %s %s | %d | %s | %s |\n", p.title, all.Versions[p.name], len(each), ratio(mean), ratio(each[0]))
 		}
 	}
-	fmt.Fprintf(&text, "\nMeasured on %s, on %d cores of %s, with `%s`.\n", all.Date, all.Cores, all.Processor, strings.Join(all.settings(), " "))
+	flags := strings.Join(all.settings(), " ")
+	fmt.Fprintf(&text, "\nMeasured on %s, on %d cores of %s, with `%s`.\n", all.Date, all.Cores, all.Processor, flags)
 	return text.String()
 }
 
@@ -136,7 +138,7 @@ func (all results) settings() []string {
 
 func twoPlaces(n float64) string { return strconv.FormatFloat(n, 'f', 2, 64) }
 
-// ratio keeps a narrow loss from reading as a draw.
+// ratio formats a speedup. Small ones get two decimal places, so that a narrow loss does not round to a tie.
 func ratio(times float64) string {
 	if times < 2 {
 		return twoPlaces(times)

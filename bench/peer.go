@@ -25,28 +25,29 @@ type peer struct {
 	name, title string
 	module      string // what Python must be able to import
 	jvm         bool
-	// inMicroBatches means that it runs arrowstream's own pipeline, and must agree before the last windows
-	// close. Any other peer has a form of the query in its own SQL, and gives the final answer.
+	// inMicroBatches means that the peer runs arrowstream's own pipeline, so its result is compared before the last windows
+	// close. Any other peer runs the query in its own SQL dialect, and is compared with the final result.
 	inMicroBatches bool
 	python         string
 }
 
-// DuckDB comes first, because it reads the others' answers too.
+// knownPeers has DuckDB first, because DuckDB also computes the digests of the other engines' results.
 var knownPeers = []peer{
 	{name: "duckdb", title: "DuckDB", module: "duckdb"},
 	{name: "flink", title: "Flink", module: "pyflink", jvm: true},
 	{name: "spark", title: "Spark", module: "pyspark", jvm: true, inMicroBatches: true},
 }
 
-// script is empty if the peer has no form of the workload.
+// script returns the SQL that the peer runs for a workload, or an empty string if it has none.
 func (p peer) script(w workload) string {
 	if p.inMicroBatches {
 		return w.script
 	}
-	return w.forms[p.name]
+	return w.peerScripts[p.name]
 }
 
-// findPeers returns DuckDB and the peers listed or, with no list, all that are installed. It puts their programs in a folder.
+// findPeers returns DuckDB and the listed peers or, if the list is empty, all installed peers. It copies their Python
+// programs into folder.
 func findPeers(ctx context.Context, list, pythons, folder string, log io.Writer) (found []peer, err error) {
 	if list == "none" {
 		return nil, nil
@@ -78,7 +79,7 @@ func findPeers(ctx context.Context, list, pythons, folder string, log io.Writer)
 	return found, os.CopyFS(folder, peerPrograms)
 }
 
-// firstWith returns the path of the first interpreter that has a module, if any has.
+// firstWith returns the path of the first interpreter that has a module, or an empty string if none has it.
 func firstWith(ctx context.Context, module string, pythons []string) string {
 	const probe = "import importlib.util, sys; importlib.util.find_spec(sys.argv[1]) and print(sys.executable)"
 	for _, python := range pythons {
@@ -89,7 +90,7 @@ func firstWith(ctx context.Context, module string, pythons []string) string {
 	return ""
 }
 
-// A job and its reply are as in peers/protocol.py.
+// A job asks a driver to run one workload. The fields of job and reply are documented in peers/protocol.py.
 type job struct {
 	Folder   string `json:"folder"`
 	Script   string `json:"script"`
@@ -105,7 +106,7 @@ type reply struct {
 	Batches                         []int64
 }
 
-// A driver is a running program of peers/.
+// A driver is a running Python program from peers/.
 type driver struct {
 	process *exec.Cmd
 	jobs    io.WriteCloser
@@ -142,7 +143,7 @@ func (d *driver) ask(j job) (r reply, err error) {
 	return r, nil
 }
 
-// stop also waits for a JVM, which shares the program's standard error and ends with it.
+// stop ends the driver. It also waits for any JVM that the driver started, because the JVM shares its standard error.
 func (d *driver) stop() {
 	_ = d.jobs.Close()
 	_ = d.process.Wait() // ask has reported any failure that matters

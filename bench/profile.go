@@ -9,10 +9,10 @@ import (
 	"time"
 )
 
-// leastProfiled is how long a quick workload is repeated for, so that the slow ones do not drown it.
-const leastProfiled = 2 * time.Second
+// minProfileTime is how long each workload is repeated, so that the slow workloads do not dominate the profile.
+const minProfileTime = 2 * time.Second
 
-// writeProfile merges CPU profiles of the workloads into one file, which serves go tool pprof and go build -pgo.
+// writeProfile merges CPU profiles of the workloads into one file, for go tool pprof and go build -pgo.
 func writeProfile(ctx context.Context, c config, scratch string, log io.Writer) (err error) {
 	r := runner{scratch: scratch, flags: c.passed}
 	if r.binary, err = command(ctx, "", scratch, "-tags=profile", "-pgo=off", "-trimpath"); err != nil {
@@ -24,7 +24,7 @@ func writeProfile(ctx context.Context, c config, scratch string, log io.Writer) 
 	var profiles []string
 	for _, w := range c.workloads {
 		fmt.Fprintln(log, "Profiling", w.name)
-		for began := time.Now(); time.Since(began) < leastProfiled; {
+		for began := time.Now(); time.Since(began) < minProfileTime; {
 			file := filepath.Join(scratch, fmt.Sprint(len(profiles), ".prof"))
 			profiles, r.prefix = append(profiles, file), []string{"env", "CPUPROFILE=" + file}
 			if _, err := r.median(ctx, w.script, 1, nil); err != nil {

@@ -10,7 +10,7 @@ import (
 	"slices"
 )
 
-// results are all that one run of the benchmark found, as its results file holds them.
+// results holds everything that one run of the benchmark measured. It is the format of a results file.
 type results struct {
 	Date      string            `json:"date"`
 	Processor string            `json:"processor"`
@@ -74,7 +74,7 @@ func (r result) speedup(p peer) (times float64, counts bool) {
 	return theirs.Seconds / r.Seconds, theirs.Outcome == equal
 }
 
-// speedups gives those that count, in ascending order, and their geometric mean.
+// speedups returns the speedups of the workloads with equal answers, in ascending order, and their geometric mean.
 func (all results) speedups(p peer) (each []float64, mean float64) {
 	var logs float64
 	for _, r := range all.Workloads {
@@ -86,7 +86,7 @@ func (all results) speedups(p peer) (each []float64, mean float64) {
 	return each, math.Exp(logs / float64(len(each)))
 }
 
-// peers returns those that were asked to run a workload, Spark first.
+// peers returns the peers that were asked to run a workload, Spark first.
 func (all results) peers() (asked []peer) {
 	for _, p := range slices.Backward(knownPeers) {
 		if slices.ContainsFunc(all.Workloads, func(r result) bool { return r.Peers[p.name].Outcome != "" }) {
@@ -96,7 +96,7 @@ func (all results) peers() (asked []peer) {
 	return asked
 }
 
-// failures has an error for each run that failed and each answer that differs.
+// failures returns an error for each run that failed and each answer that differs.
 func (all results) failures() (err error) {
 	for _, r := range all.Workloads {
 		if r.Error != "" {

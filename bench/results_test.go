@@ -41,7 +41,8 @@ func redraw(t *testing.T, all results) (folder string, err error) {
 
 func TestAnAnswerThatDiffersFailsAndIsNotPublished(t *testing.T) {
 	duckdb, spark := knownPeers[0], knownPeers[2]
-	ours, answering := ourAnswers{timed: "8 rows", drained: "9 rows"}, func(answer string) reply { return reply{Answer: answer, Seconds: []float64{1}} }
+	ours := ourAnswers{timed: "8 rows", drained: "9 rows"}
+	answering := func(answer string) reply { return reply{Answer: answer, Seconds: []float64{1}} }
 	for _, c := range []struct {
 		peer  peer
 		reply reply
@@ -56,7 +57,7 @@ func TestAnAnswerThatDiffersFailsAndIsNotPublished(t *testing.T) {
 		{spark, reply{}, errors.New("out of memory"), "w: Spark failed: out of memory"},
 	} {
 		folder, err := redraw(t, results{Workloads: []result{{
-			Name: "w", figures: figures{Seconds: 1}, Peers: map[string]peerResult{c.peer.name: judge(c.peer, c.reply, c.err, ours)},
+			Name: "w", figures: figures{Seconds: 1}, Peers: map[string]peerResult{c.peer.name: compareAnswer(c.peer, c.reply, c.err, ours)},
 		}}})
 		published := readFile(t, filepath.Join(folder, "page.md")) != emptyPage
 		if published != (c.want == "") || published != (err == nil) || err != nil && !strings.HasSuffix(err.Error(), c.want) {
@@ -71,7 +72,11 @@ func TestALossIsShownLikeAGain(t *testing.T) {
 	}
 	folder, err := redraw(t, results{
 		Date: "2026-01-02", Processor: "Z80", Cores: 2, Rows: 100, Seed: 1, Runs: 3, JVMRuns: 1, Versions: map[string]string{"spark": "4"},
-		Workloads: []result{against("won", peerResult{32, equal, ""}), against("<lost>", peerResult{0.5, equal, ""}), against("alone", peerResult{Outcome: refused})},
+		Workloads: []result{
+			against("won", peerResult{32, equal, ""}),
+			against("<lost>", peerResult{0.5, equal, ""}),
+			against("alone", peerResult{Outcome: refused}),
+		},
 	})
 	if err != nil {
 		t.Fatal(err)

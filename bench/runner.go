@@ -16,7 +16,7 @@ import (
 	"slices"
 )
 
-// command returns the absolute path of the given binary or, without one, of one that it builds in a folder.
+// command returns the absolute path of the given binary. If none is given, it builds the command in folder.
 func command(ctx context.Context, given, folder string, buildFlags ...string) (string, error) {
 	if given != "" {
 		path, err := filepath.Abs(given)
@@ -43,17 +43,17 @@ type runner struct {
 	data    string // holds a folder for each table
 	scratch string
 	flags   []string
-	prefix  []string // a command that starts the binary
+	prefix  []string // a wrapper command, such as taskset
 }
 
-// A measurement is what one run cost, and what it said of its micro-batches.
+// A measurement holds the resource usage and the progress reports of one run.
 type measurement struct {
 	usage
 	reports         []report
 	checkpointBytes int64
 }
 
-// A report has what the benchmark needs of a line of progress.
+// A report holds the fields of a progress report that the benchmark uses.
 type report struct {
 	NumInputRows   int64
 	Sink           struct{ NumOutputRows int64 }
@@ -67,7 +67,7 @@ func (m measurement) inputRows() (rows int64) {
 	return rows
 }
 
-// outputRows has the rows that each micro-batch gave its sink.
+// outputRows returns the number of rows that each micro-batch wrote.
 func (m measurement) outputRows() (rows []int64) {
 	for _, report := range m.reports {
 		rows = append(rows, report.Sink.NumOutputRows)
@@ -75,24 +75,26 @@ func (m measurement) outputRows() (rows []int64) {
 	return rows
 }
 
-// stateBytes is the most state that was in memory at the end of a batch.
-func (m measurement) stateBytes() (most int64) {
+// stateBytes returns the largest in-memory state at the end of any micro-batch.
+func (m measurement) stateBytes() (peak int64) {
 	for _, report := range m.reports {
 		var held int64
 		for _, op := range report.StateOperators {
 			held += op.MemoryUsedBytes
 		}
-		most = max(most, held)
+		peak = max(peak, held)
 	}
-	return most
+	return peak
 }
 
 // errRefused marks a pipeline that the command would not start.
 var errRefused = errors.New("refused")
 
-// median takes a script through all the data several times, each from an empty checkpoint.
-// It calls after, unless that is nil, before it removes a run's folder.
-func (r runner) median(ctx context.Context, script string, runs int, after func(folder string, m measurement, last bool) error) (figures, error) {
+// median runs a script over all the data several times, each from an empty checkpoint, and returns the median figures. If
+// after is not nil, it is called at the end of each run, before the run's folder is removed.
+func (r runner) median(
+	ctx context.Context, script string, runs int, after func(folder string, m measurement, last bool) error,
+) (figures, error) {
 	all := make([]measurement, runs)
 	for i := range all {
 		err := r.inFolder(script, func(folder string) (err error) {
@@ -108,7 +110,7 @@ func (r runner) median(ctx context.Context, script string, runs int, after func(
 	return medianOf(all), nil
 }
 
-// medianOf gives the median of each cost, and the last run's counts.
+// medianOf returns the median times and peak memory, and the last run's row count and sizes.
 func medianOf(runs []measurement) figures {
 	var wall, cpu, peak []float64
 	for _, m := range runs {
@@ -127,7 +129,7 @@ func median(values []float64) float64 {
 	return math.Round((values[(len(values)-1)/2]+values[len(values)/2])/2*1e4) / 1e4
 }
 
-// inFolder lends a new folder that holds the tables and a script.
+// inFolder calls use with a temporary folder that holds the tables and the script.
 func (r runner) inFolder(script string, use func(folder string) error) (err error) {
 	folder, err := os.MkdirTemp(r.scratch, "run-")
 	if err != nil {
@@ -140,13 +142,14 @@ func (r runner) inFolder(script string, use func(folder string) error) (err erro
 	return use(folder)
 }
 
-// These flags say how far a process goes.
+// These flags of the command decide when a run ends.
 const (
 	availableNow = "--trigger=available-now"
 	drained      = "--drain"
 )
 
-// process runs the command once in such a folder. What it prints goes to the named file, if there is one.
+// process runs the command once in a folder from inFolder. Its standard output goes to the file named printed, if that is
+// not empty.
 func (r runner) process(ctx context.Context, folder, until, printed string) (m measurement, err error) {
 	m.usage, err = measure(ctx, folder, printed, slices.Concat(r.prefix, []string{
 		r.binary, "run", "pipeline.sql", until, "--checkpoint=checkpoint", "--progress=progress.jsonl",
@@ -183,7 +186,8 @@ func folderSize(folder string) (total int64, err error) {
 	return total, err
 }
 
-// linkTables lets a run name the tables by relative paths, and still write nothing among them.
+// linkTables links the tables into a run's folder, so that the script can use relative paths without writing into the data
+// cache.
 func linkTables(data, folder string) error {
 	tables, err := os.ReadDir(data)
 	if err != nil {
@@ -194,7 +198,7 @@ func linkTables(data, folder string) error {
 		if os.Symlink(from, to) == nil {
 			continue
 		}
-		if err := os.CopyFS(to, os.DirFS(from)); err != nil { // on Windows, links take a privilege
+		if err := os.CopyFS(to, os.DirFS(from)); err != nil { // on Windows, symbolic links need a privilege
 			return err
 		}
 	}

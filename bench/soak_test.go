@@ -19,7 +19,7 @@ import (
 
 var soakTime = flag.Duration("soak", 0, "how long BenchmarkSoak runs; it is skipped without this")
 
-// Keys keep changing, so that state which is never evicted would show.
+// Keys keep changing, so that state which is never evicted would show up as growth.
 const soakScript = `
 	CREATE TABLE ticks USING ` + "`rate-micro-batch`" + ` OPTIONS (rowsPerBatch 4000, advanceMillisPerBatch 1000);
 	CREATE TEMPORARY VIEW events AS
@@ -35,15 +35,18 @@ const soakScript = `
 	INSERT INTO visits SELECT k, count(*) AS n FROM events GROUP BY k, session_window(ts, '3 seconds');
 	INSERT INTO totals SELECT window.end, k, sum(v) AS total FROM events GROUP BY k, window(ts, '20 seconds', '10 seconds')`
 
-// BenchmarkSoak runs a join, a session and a window query, each at ten durable batches a second, and takes stock every five
-// seconds. Batches in flight raise a figure for a moment, and a leak raises its floor. So this reports the
-// lower quartile of each in the second fifth of the time and in the last, and fails if one has grown by a tenth.
+// BenchmarkSoak runs a join, a session and a window query, each at ten durable micro-batches a second, and samples their
+// resource use every five seconds. A micro-batch in flight raises a figure briefly, whereas a leak raises its minimum. So
+// the benchmark compares each figure's lower quartile in the second fifth of the run with that in the last fifth, and fails
+// if it has grown by a tenth.
 func BenchmarkSoak(b *testing.B) {
 	if *soakTime == 0 || runtime.GOOS != "linux" {
 		b.Skip("this needs Linux, and a time such as -soak 15m")
 	}
 	dir := b.TempDir()
-	session := arrowstream.NewSession(arrowstream.Options{Sources: rate.Connectors(), Sinks: []sinks.Connector{parquet.Connector(), delta.Connector()}})
+	session := arrowstream.NewSession(arrowstream.Options{
+		Sources: rate.Connectors(), Sinks: []sinks.Connector{parquet.Connector(), delta.Connector()},
+	})
 	check(b, session.Set("dir", dir))
 	pipeline, err := session.Pipeline("soak.sql", soakScript, nil)
 	check(b, err)
@@ -52,7 +55,7 @@ func BenchmarkSoak(b *testing.B) {
 	history := map[string][]float64{}
 	for range max(*soakTime/(5*time.Second), 5) {
 		time.Sleep(5 * time.Second)
-		for name, value := range takeStock(b, filepath.Join(dir, "checkpoints")) {
+		for name, value := range sampleResources(b, filepath.Join(dir, "checkpoints")) {
 			history[name] = append(history[name], value)
 		}
 	}
@@ -66,7 +69,8 @@ func BenchmarkSoak(b *testing.B) {
 	b.ReportMetric(float64(batches), "batches")
 	for name, values := range history {
 		fifth := len(values) / 5
-		early, late := slices.Sorted(slices.Values(values[fifth : 2*fifth]))[fifth/4], slices.Sorted(slices.Values(values[len(values)-fifth:]))[fifth/4]
+		early := slices.Sorted(slices.Values(values[fifth : 2*fifth]))[fifth/4]
+		late := slices.Sorted(slices.Values(values[len(values)-fifth:]))[fifth/4]
 		b.ReportMetric(early, "early-"+name)
 		b.ReportMetric(late, "late-"+name)
 		if late > 1.1*early+1 {
@@ -75,7 +79,7 @@ func BenchmarkSoak(b *testing.B) {
 	}
 }
 
-func takeStock(b *testing.B, checkpoints string) map[string]float64 {
+func sampleResources(b *testing.B, checkpoints string) map[string]float64 {
 	runtime.GC()
 	var heap runtime.MemStats
 	runtime.ReadMemStats(&heap)

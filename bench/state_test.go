@@ -55,7 +55,7 @@ func (q fedQuery) process(b *testing.B, rows arrow.RecordBatch) {
 	check(b, q.ProcessAllAvailable(b.Context()))
 }
 
-// An operation is one micro-batch of 100 rows for random live keys, which also moves the watermark.
+// Each iteration is one micro-batch of 100 rows for random live keys, which also moves the watermark.
 // The join keeps the live rows on its left, and each batch probes them from the right.
 func BenchmarkSmallBatch(b *testing.B) {
 	const watermarked = "events WATERMARK ts DELAY OF INTERVAL 1 HOUR"
@@ -90,13 +90,14 @@ func BenchmarkSmallBatch(b *testing.B) {
 	}
 }
 
-// An operation is one micro-batch of a million rows, for 100 keys over 50 seconds. No window closes.
+// Each iteration is one micro-batch of a million rows, for 100 keys over 50 seconds. No window closes.
 func BenchmarkWindowIntake(b *testing.B) {
 	const rows = 1_000_000
 	for _, c := range []struct{ name, window string }{{"tumbling", "'1 hour'"}, {"sliding", "'1 hour', '1 second'"}} {
 		b.Run(c.name, func(b *testing.B) {
-			q := startFed(b, "SELECT window, k, count(*), max(ts) FROM events WATERMARK ts DELAY OF INTERVAL 365 DAYS GROUP BY k, window(ts, "+c.window+")",
-				sinks.Append, b.TempDir())
+			query := "SELECT window, k, count(*), max(ts) FROM events WATERMARK ts DELAY OF INTERVAL 365 DAYS " +
+				"GROUP BY k, window(ts, " + c.window + ")"
+			q := startFed(b, query, sinks.Append, b.TempDir())
 			for batch := int64(0); b.Loop(); batch++ {
 				b.StopTimer()
 				in := events(rows, func(row int64) (int64, int64) {
@@ -110,7 +111,7 @@ func BenchmarkWindowIntake(b *testing.B) {
 	}
 }
 
-// An operation is one micro-batch of a million rows for 100,000 keys, through a Go function that counts them.
+// Each iteration is one micro-batch of a million rows for 100,000 keys, through a Go function that counts them.
 func BenchmarkGroupState(b *testing.B) {
 	const rows = 1_000_000
 	type event struct{ TS time.Time }

@@ -25,7 +25,8 @@ type table struct {
 	fields []field
 }
 
-// A field gives a column's value in any row: a number, in microseconds for a TIMESTAMP, or appended text.
+// A field generates a column's value for any row. It either returns a number, in microseconds for a TIMESTAMP, or appends
+// text to a buffer.
 type field struct {
 	name, sqlType string
 	number        func(row int64) int64
@@ -82,7 +83,7 @@ func (d dataset) oneOf(draw int64, choices ...string) func([]byte, int64) []byte
 // afterStart returns the timestamp some milliseconds into 2024.
 func afterStart(millis int64) int64 { return (1_704_067_200_000 + millis) * 1000 }
 
-// eventTime gives twenty events a millisecond, up to two seconds out of order.
+// eventTime spaces the events at twenty a millisecond, up to two seconds out of order.
 func (d dataset) eventTime(i int64) int64 { return afterStart(i/20 + d.pick(i, 6, 2000)) }
 
 func digest(n int64) string { return md5Of(strconv.FormatInt(n, 10)) }
@@ -136,7 +137,7 @@ func (d dataset) bid(row int64) int64 {
 	return row
 }
 
-// price is from a hundred to a hundred million, for a magnitude from 0 to 6.
+// price maps a magnitude from 0 to 6 to a price from a hundred to a hundred million.
 func price(magnitude float64) int64 { return int64(math.Round(math.Pow(10, 2+magnitude))) }
 
 func (d dataset) bids() []field {
@@ -152,7 +153,7 @@ func (d dataset) bids() []field {
 		number("id", "BIGINT", ofBid(func(i int64) int64 { return int64(d.hash(i, 0) >> 1) })),
 		number("auction", "BIGINT", ofBid(func(i int64) int64 {
 			if d.pick(i, 1, 2) == 0 {
-				return i / 1600 * 100 // half of all bids go to the hot auction of the moment
+				return i / 1600 * 100 // half of all bids go to the currently hot auction
 			}
 			return max(0, i/16-d.pick(i, 2, 5000))
 		})),

@@ -18,16 +18,19 @@ import (
 var builtIn embed.FS
 
 // standard are the workloads that run by default. The others in their folder are for state that outgrows memory.
-var standard = []string{"yahoo", "yahoo-json", "ingest", "filter", "aggregate", "sliding", "session", "join", "dedup", "big-state", "tiny-batches"}
+var standard = []string{
+	"yahoo", "yahoo-json", "ingest", "filter", "aggregate", "sliding", "session", "join", "dedup", "big-state", "tiny-batches",
+}
 
 // A workload is a pipeline over the generated tables, which fills the table "result".
 type workload struct {
 	name, script string
-	// forms has the same question in a peer's SQL, from a file of the same name in a folder named for the peer.
-	forms map[string]string
+	// peerScripts holds the equivalent query in each peer's SQL. It comes from a file with the workload's name, in a folder
+	// named after the peer.
+	peerScripts map[string]string
 }
 
-// findWorkloads loads built-in workloads by name and others by path. The names standard and nexmark stand for many.
+// findWorkloads loads built-in workloads by name and others by path. "standard" and "nexmark" name sets of workloads.
 func findWorkloads(names []string) (found []workload, err error) {
 	if len(names) == 0 {
 		names = standard
@@ -64,7 +67,7 @@ func findWorkloads(names []string) (found []workload, err error) {
 	return found, nil
 }
 
-// builtInNames puts short names first, so that q9 comes before q10.
+// builtInNames lists the workloads that match a pattern. It puts short names first, so that q9 comes before q10.
 func builtInNames(pattern string) []string {
 	names, _ := fs.Glob(builtIn, pattern) // it fails only on a malformed pattern
 	for i, path := range names {
@@ -85,7 +88,7 @@ func load(files fs.FS, folder, name string) (workload, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return w, err
 		}
-		w.forms[p.name] = string(form)
+		w.peerScripts[p.name] = string(form)
 	}
 	return w, nil
 }
@@ -101,7 +104,8 @@ func (w workload) discards() bool { return noopSink.MatchString(w.script) }
 
 func (w workload) updates() bool { return strings.Contains(noopSink.FindString(w.script), "'update'") }
 
-// keepingRows returns the script with a sink whose rows can be checked. Files cannot take updates, so those are printed.
+// keepingRows returns the script with a sink whose rows can be checked. File sinks do not support update mode, so updates
+// are printed instead.
 func (w workload) keepingRows() string {
 	if w.updates() {
 		return noopSink.ReplaceAllString(w.script, "result USING console OPTIONS (format 'jsonl', outputMode 'update')")

@@ -25,7 +25,7 @@ build() {
   go build -trimpath -buildvcs=true -ldflags=-s -o "$1" ./cmd/arrowstream
 }
 
-# Prints the licences and notices of all that the binary links, which their terms ask for.
+# Prints the licences and notices of every module that the binary links, as their terms require.
 notices() {
   local module folder file
   printf '==== Go\n\n'
@@ -48,7 +48,7 @@ pack() {
     --prefix="$name/" --add-file="$binary" --add-file="$work/NOTICES" HEAD LICENSE README.md docs examples
 }
 
-# Only a binary for this machine can tell the version and the completions.
+# Only a binary for this machine can print the version and the completions.
 host=$work/host$(go env GOEXE)
 build "$host"
 version=$("$host" version | cut -d' ' -f2)

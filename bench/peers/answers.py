@@ -13,14 +13,14 @@ def quoted(name: str) -> str:
 
 
 def comparable(name: str, sql_type: str) -> str:
-    """Spells a value in the same way whichever engine wrote it. Sums of doubles may differ in their last digits."""
+    """Formats a value in the same way no matter which engine wrote it. Sums of doubles may differ in their last digits."""
     if sql_type.startswith("TIMESTAMP"):
         return f"epoch_us({quoted(name)})::VARCHAR"
     return f"{quoted(name)}::FLOAT::VARCHAR" if sql_type == "DOUBLE" else f"{quoted(name)}::VARCHAR"
 
 
 def last_updates(db: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyRelation:
-    """Keeps each key's last row of an update stream. DuckDB's form of the query gives the columns and names the key."""
+    """Keeps each key's last row of an update stream. DuckDB's version of the query gives the columns and names the key."""
     key = re.search(r"^-- key: (.+)$", query, re.MULTILINE)
     if not key:
         raise ValueError("DuckDB's form of a query in update mode needs a line such as: -- key: auction, day")

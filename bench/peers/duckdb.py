@@ -1,4 +1,4 @@
-"""Times DuckDB on a workload's question, asked as one batch query."""
+"""Times DuckDB on the batch query that is equivalent to a workload."""
 
 import time
 from pathlib import Path

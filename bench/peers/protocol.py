@@ -11,7 +11,7 @@ from pathlib import Path
 
 @dataclass
 class Job:
-    folder: str  # has links to the tables, and takes the answer as Parquet files in "result"
+    folder: str  # has links to the tables, and receives the answer as Parquet files in "result"
     script: str
     discards: bool  # the timed runs compute their rows, but do not write them
     runs: int
@@ -23,7 +23,7 @@ class Job:
 class Reply:
     version: str = ""
     seconds: list[float] = field(default_factory=list)
-    batches: list[int] = field(default_factory=list)  # the rows that each micro-batch gave
+    batches: list[int] = field(default_factory=list)  # the rows that each micro-batch wrote
     answer: str = ""
     refused: str = ""
     error: str = ""
@@ -35,7 +35,7 @@ def serve(handle: Callable[[Job], Reply]) -> None:
         os.environ["JAVA_HOME"] = str(java)
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # what a JVM prints is no reply
+    os.dup2(2, 1)  # keeps a JVM's output out of the replies
     for line in sys.stdin:
         job = Job(**json.loads(line))
         try:

@@ -114,7 +114,7 @@ def run_once(job: Job, stop_after: int | None = None) -> tuple[float, list[int]]
     query.awaitTermination(stop_after)
     seconds = time.perf_counter() - started
     query.stop()
-    attrgetter(f"_jvm.{STREAMING}.state.StateStore")(spark).stop()  # else this run's state would crowd the next
+    attrgetter(f"_jvm.{STREAMING}.state.StateStore")(spark).stop()  # frees this run's state before the next run
     return seconds, [batch.sink.numOutputRows for batch in query.recentProgress if "addBatch" in batch.durationMs]
 
 

@@ -18,7 +18,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/testing/manual"
 )
 
-// callHere runs the command in this process, which suits what neither waits nor minds its folder.
+// callHere runs the command in this process. Use it for calls that neither block nor depend on the working directory.
 func callHere(t *testing.T, args ...string) (printed string, status int) {
 	var out bytes.Buffer
 	status = execute(t.Context(), args, terminal{in: strings.NewReader(""), out: &out, err: &out})
@@ -42,7 +42,8 @@ func TestTheManualsExamples(t *testing.T) {
 				case block.Mark == "run":
 					runExample(t, dir, block, page.Blocks[i+1:])
 				}
-				isRun := isFile && slices.ContainsFunc(page.Blocks[i:], func(b manual.Block) bool { return b.Mark == "run" && strings.Contains(b.Text, name) })
+				runsFile := func(b manual.Block) bool { return b.Mark == "run" && strings.Contains(b.Text, name) }
+				isRun := isFile && slices.ContainsFunc(page.Blocks[i:], runsFile)
 				if block.Language == "sql" && block.Mark != "postgres" && !isRun {
 					block.Text = strings.ReplaceAll(block.Text, "https://registry:8081", registry.URL)
 					planExample(t, block)
@@ -52,7 +53,8 @@ func TestTheManualsExamples(t *testing.T) {
 	}
 }
 
-// runExample compares what a block prints with the text that follows it. Only one that shows an error may fail.
+// runExample runs a shell block, and compares its output with the text block that follows it. The block may fail only if
+// that text shows an error.
 func runExample(t *testing.T, dir string, block manual.Block, rest []manual.Block) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip("the examples need a shell")
@@ -74,7 +76,8 @@ func runExample(t *testing.T, dir string, block manual.Block, rest []manual.Bloc
 	}
 }
 
-// planExample explains a script, which opens no connection but to a registry. One that only has settings is given a query.
+// planExample runs explain on a script, which connects to nothing except a schema registry. If the script has only settings,
+// a query is appended.
 func planExample(t *testing.T, block manual.Block) {
 	dir, script := t.TempDir(), block.Text
 	if !strings.Contains(script, "SELECT") {
@@ -94,7 +97,7 @@ func planExample(t *testing.T, block manual.Block) {
 	}
 }
 
-// subcommands returns the help of a command and of all under it, by their words.
+// subcommands returns the help text of a command and of all its subcommands, keyed by the words that invoke them.
 func subcommands(t *testing.T, command string) map[string]string {
 	help, status := callHere(t, append(strings.Fields(command), "--help")...)
 	if status != 0 {
@@ -124,7 +127,10 @@ func flagsIn(text string) (names []string) {
 
 func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 	reference := manual.Read(t, "docs/command.md").Prose
-	elsewhere := map[string]string{"checkpoint": manual.Read(t, "docs/checkpoints.md").Section("The commands"), "submit": manual.Read(t, "docs/submit.md").Prose}
+	elsewhere := map[string]string{
+		"checkpoint": manual.Read(t, "docs/checkpoints.md").Section("The commands"),
+		"submit":     manual.Read(t, "docs/submit.md").Prose,
+	}
 	helps, all := subcommands(t, ""), []string{}
 	for command, help := range helps {
 		first, last, _ := strings.Cut(command, " ")
@@ -145,7 +151,7 @@ func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 		var code []string
 		for _, span := range manual.Code(page.Prose) {
 			if flags := flagsIn(span); strings.HasPrefix(span, "--") && len(flags) > 0 && !slices.Contains(all, flags[0]) {
-				t.Errorf("%s has %s, and the command has not", page.Name, flags[0])
+				t.Errorf("%s has %s, but the command does not", page.Name, flags[0])
 			}
 			code = append(code, span)
 		}
@@ -156,7 +162,9 @@ func TestTheManualHasEveryCommandAndFlag(t *testing.T) {
 		}
 		for _, match := range call.FindAllStringSubmatch(strings.Join(code, "\n"), -1) {
 			own, _, _ := strings.Cut(match[2], " -- ")
-			if help, ok := helps[match[1]]; !ok || slices.ContainsFunc(flagsIn(own), func(flag string) bool { return !slices.Contains(flagsIn(help), flag) }) {
+			help, exists := helps[match[1]]
+			isUnknown := func(flag string) bool { return !slices.Contains(flagsIn(help), flag) }
+			if !exists || slices.ContainsFunc(flagsIn(own), isUnknown) {
 				t.Errorf("%s has a call that the command does not take: %s", page.Name, match[0])
 			}
 		}
@@ -207,7 +215,7 @@ func TestTheManualHasEveryConnectorAndOption(t *testing.T) {
 		}
 		for _, option := range manual.Column(page.Section(heading), "option") {
 			if !slices.Contains(taken, option) && option != "PARTITIONED BY" {
-				t.Errorf("%s has the option %s, and the connector has not", place, option)
+				t.Errorf("%s has the option %s, but the connector does not", place, option)
 			}
 		}
 	}

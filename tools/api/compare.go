@@ -16,17 +16,17 @@ import (
 	"golang.org/x/tools/txtar"
 )
 
-// A reader type-checks the packages of a record, each when it is first imported.
+// A reader type-checks the packages of a record (the contents of api.txt), each when it is first imported.
 type reader struct {
 	sources               map[string][]byte
 	checked, dependencies map[string]*types.Package
-	places                *token.FileSet
-	faults                []error
+	fileSet               *token.FileSet
+	errs                  []error
 }
 
 // read returns the packages of a record, by path.
 func read(record []byte, dependencies map[string]*types.Package) (map[string]*types.Package, error) {
-	r := &reader{sources: map[string][]byte{}, checked: map[string]*types.Package{}, dependencies: dependencies, places: token.NewFileSet()}
+	r := &reader{sources: map[string][]byte{}, checked: map[string]*types.Package{}, dependencies: dependencies, fileSet: token.NewFileSet()}
 	for _, file := range txtar.Parse(record).Files {
 		r.sources[file.Name] = file.Data
 	}
@@ -35,7 +35,7 @@ func read(record []byte, dependencies map[string]*types.Package) (map[string]*ty
 			return nil, err
 		}
 	}
-	return r.checked, errors.Join(r.faults...)
+	return r.checked, errors.Join(r.errs...)
 }
 
 func (r *reader) Import(path string) (*types.Package, error) {
@@ -47,16 +47,16 @@ func (r *reader) Import(path string) (*types.Package, error) {
 	case r.sources[path] == nil:
 		return nil, errors.New("it has no public types")
 	}
-	file, err := parser.ParseFile(r.places, path, r.sources[path], parser.SkipObjectResolution)
+	file, err := parser.ParseFile(r.fileSet, path, r.sources[path], parser.SkipObjectResolution)
 	if err != nil {
 		return nil, err
 	}
-	config := types.Config{Importer: r, IgnoreFuncBodies: true, Error: func(fault error) {
-		if detail, _ := errors.AsType[types.Error](fault); !detail.Soft { // a missing body is soft
-			r.faults = append(r.faults, fault)
+	config := types.Config{Importer: r, IgnoreFuncBodies: true, Error: func(err error) {
+		if detail, _ := errors.AsType[types.Error](err); !detail.Soft { // a missing function body is a soft error
+			r.errs = append(r.errs, err)
 		}
 	}}
-	r.checked[path], _ = config.Check(path, r.places, []*ast.File{file}, nil) // Error has had them all
+	r.checked[path], _ = config.Check(path, r.fileSet, []*ast.File{file}, nil) // config.Error has collected every error
 	return r.checked[path], nil
 }
 
@@ -91,7 +91,7 @@ func tagNames(p *types.Package) (names []string) {
 			tag := reflect.StructTag(fields.Tag(i))
 			for _, key := range []string{"option", "json", "sql"} {
 				spellings := strings.Split(tag.Get(key), ",")
-				if key != "option" { // whose further words alone are aliases
+				if key != "option" { // only in an option tag are the later words aliases
 					spellings = spellings[:1]
 				}
 				for _, spelling := range spellings {

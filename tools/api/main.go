@@ -1,4 +1,4 @@
-// Command api holds a module to the exported API that is recorded in its file api.txt:
+// Command api checks a module against the exported API that is recorded in its file api.txt:
 //
 //	api FOLDER       fails unless the record is up to date
 //	api -w FOLDER    brings it up to date

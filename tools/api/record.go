@@ -43,7 +43,7 @@ func record(public []*types.Package) ([]byte, error) {
 	return txtar.Format(archive), nil
 }
 
-// aliased returns the internal type that an object is an alias of, or of a pointer to, or else nil.
+// aliased returns the internal type T if object is an alias of T or of *T. Otherwise it returns nil.
 func aliased(object types.Object) types.Object {
 	if name, ok := object.(*types.TypeName); !ok || !name.IsAlias() {
 		return nil
@@ -72,7 +72,7 @@ func declare(p *types.Package, objects []types.Object) ([]byte, error) {
 	for _, object := range objects {
 		switch object := object.(type) {
 		case *types.Const:
-			typ := f.spell(object.Type())
+			typ := f.typeString(object.Type())
 			if strings.HasPrefix(typ, "untyped ") {
 				typ = ""
 			}
@@ -104,7 +104,7 @@ func (f *file) qualify(p *types.Package) string {
 	return name
 }
 
-func (f *file) spell(t types.Type) string { return types.TypeString(t, f.qualify) }
+func (f *file) typeString(t types.Type) string { return types.TypeString(t, f.qualify) }
 
 func (f *file) declareType(name *types.TypeName) error {
 	named, ok := name.Type().(*types.Named)
@@ -113,21 +113,23 @@ func (f *file) declareType(name *types.TypeName) error {
 		return nil
 	}
 	if fields, ok := named.Underlying().(*types.Struct); !ok {
-		fmt.Fprintln(f, "type", f.spell(named), f.spell(named.Underlying()))
+		fmt.Fprintln(f, "type", f.typeString(named), f.typeString(named.Underlying()))
 	} else if err := f.declareStruct(named, fields); err != nil {
 		return err
 	}
 	for _, method := range slices.SortedFunc(named.Methods(), func(a, b *types.Func) int { return strings.Compare(a.Name(), b.Name()) }) {
 		if signature := method.Signature(); method.Exported() {
-			fmt.Fprintf(f, "func (%s) %s%s\n", f.spell(signature.Recv().Type()), method.Name(), strings.TrimPrefix(f.spell(signature), "func"))
+			receiver := f.typeString(signature.Recv().Type())
+			fmt.Fprintf(f, "func (%s) %s%s\n", receiver, method.Name(), strings.TrimPrefix(f.typeString(signature), "func"))
 		}
 	}
 	return nil
 }
 
-// declareStruct keeps, of the unexported fields, only whether they let the struct be compared.
+// declareStruct declares a struct's exported fields. It replaces the unexported ones with a blank field that preserves
+// whether the struct is comparable.
 func (f *file) declareStruct(named *types.Named, fields *types.Struct) error {
-	fmt.Fprintln(f, "type", f.spell(named), "struct {")
+	fmt.Fprintln(f, "type", f.typeString(named), "struct {")
 	var hidden []*types.Var
 	for i := range fields.NumFields() {
 		field, tag := fields.Field(i), fields.Tag(i)
@@ -136,9 +138,9 @@ func (f *file) declareStruct(named *types.Named, fields *types.Struct) error {
 		}
 		switch {
 		case field.Exported() && field.Embedded():
-			fmt.Fprintln(f, f.spell(field.Type()), tag)
+			fmt.Fprintln(f, f.typeString(field.Type()), tag)
 		case field.Exported():
-			fmt.Fprintln(f, field.Name(), f.spell(field.Type()), tag)
+			fmt.Fprintln(f, field.Name(), f.typeString(field.Type()), tag)
 		case field.Embedded() && promotes(field.Type()):
 			return fmt.Errorf("%s embeds %s, whose members would be exported unseen: name the field", named.Obj().Name(), field.Name())
 		default:

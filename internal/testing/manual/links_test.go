@@ -15,7 +15,7 @@ var (
 	unanchored = regexp.MustCompile(`[^\pL\pN _-]`)
 )
 
-// anchors returns those that GitHub gives a page's headings.
+// anchors returns the anchors that GitHub generates for a page's headings.
 func (p Page) anchors() (anchors []string) {
 	for _, match := range heading.FindAllStringSubmatch(p.Prose, -1) {
 		anchors = append(anchors, strings.ReplaceAll(unanchored.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))

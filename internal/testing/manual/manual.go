@@ -1,13 +1,13 @@
-// Package manual reads the project's Markdown, for the tests that keep it true.
+// Package manual parses the project's Markdown pages for the tests that check their examples and links.
 //
-// A page tells those tests what to do in ways that a reader does not see:
+// The opening line of a code block, which readers do not see, tells the tests what to do with the block:
 //
-//	```sql              is planned by the command's tests
-//	```sql file=a.sql   is also saved, for the blocks after it
-//	```sql postgres     needs a server, and is left to the PostgreSQL sink's tests
-//	```sh run           is run, and must print the text block that follows, if one does
-//	```sh               has the flags of its arrowstream commands checked
-//	```go               must stand, line for line, in some Go file
+//	```sql              the command's tests plan it
+//	```sql file=a.sql   they also save it as that file, for the blocks that follow
+//	```sql postgres     it needs a server, so the PostgreSQL sink's tests run it
+//	```sh run           it is run, and must print the text block that follows, if there is one
+//	```sh               the flags of its arrowstream commands are checked
+//	```go               the same code must appear in some Go file, so that it is compiled
 package manual
 
 import (
@@ -31,11 +31,11 @@ type Page struct {
 	Blocks []Block
 }
 
-// A Block is fenced code. Its opening line has its Language and any Mark.
+// A Block is a fenced code block. Its opening line gives its Language and an optional Mark, such as "run".
 type Block struct {
 	Language, Mark, Text string
 	Line                 int
-	// Adjoins means that only blank lines part it from the block before.
+	// Adjoins means that only blank lines separate it from the previous block.
 	Adjoins bool
 }
 
@@ -75,7 +75,7 @@ func Read(t *testing.T, name string) Page {
 
 var codeSpan = regexp.MustCompile("``.+?``|`([^`\n]+)`")
 
-// Code returns what stands in backquotes in some Markdown.
+// Code returns the inline code spans in some Markdown.
 func Code(markdown string) (spans []string) {
 	for _, match := range codeSpan.FindAllStringSubmatch(markdown, -1) {
 		spans = append(spans, match[1])
@@ -83,7 +83,7 @@ func Code(markdown string) (spans []string) {
 	return spans
 }
 
-// Section returns the prose under a heading of the second level, or for the empty one, all.
+// Section returns the prose under a second-level heading. If heading is empty, it returns all the prose.
 func (p Page) Section(heading string) string {
 	if heading == "" {
 		return p.Prose
@@ -93,7 +93,7 @@ func (p Page) Section(heading string) string {
 	return section
 }
 
-// Column returns the code in the cells under a header, of all the tables in some Markdown.
+// Column returns the code spans in the table columns that have the given header, across all the tables in some Markdown.
 func Column(markdown, header string) (spans []string) {
 	column := -1
 	for line := range strings.Lines(markdown) {

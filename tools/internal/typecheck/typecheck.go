@@ -1,4 +1,4 @@
-// Package typecheck finds the types of a module from source. It reads only the
+// Package typecheck type-checks a module from source. It reads only the
 // declarations of dependencies, and so takes seconds where compiling them takes minutes.
 package typecheck
 
@@ -25,19 +25,19 @@ func Module(folder, target string) ([]*packages.Package, error) {
 	if err != nil {
 		return nil, err
 	}
-	var faults []error
-	places := token.NewFileSet()
+	var errs []error
+	fileSet := token.NewFileSet()
 	for p := range packages.Postorder(roots) {
 		if p.PkgPath == "unsafe" {
 			p.Types = types.Unsafe
 			continue
 		}
-		for _, fault := range p.Errors {
-			faults = append(faults, fault)
+		for _, err := range p.Errors {
+			errs = append(errs, err)
 		}
 		var files []*ast.File
 		for _, name := range p.GoFiles {
-			file, err := parser.ParseFile(places, name, nil, parser.SkipObjectResolution)
+			file, err := parser.ParseFile(fileSet, name, nil, parser.SkipObjectResolution)
 			if err != nil {
 				return nil, err
 			}
@@ -45,11 +45,11 @@ func Module(folder, target string) ([]*packages.Package, error) {
 		}
 		config := types.Config{
 			Importer: imports(p.Imports), Sizes: types.SizesFor("gc", processor), IgnoreFuncBodies: p.Module == nil || !p.Module.Main,
-			Error: func(fault error) { faults = append(faults, fault) },
+			Error: func(err error) { errs = append(errs, err) },
 		}
-		p.Types, _ = config.Check(p.PkgPath, places, files, nil) // Error has had them all
+		p.Types, _ = config.Check(p.PkgPath, fileSet, files, nil) // config.Error has collected every error
 	}
-	return roots, errors.Join(faults...)
+	return roots, errors.Join(errs...)
 }
 
 type imports map[string]*packages.Package
