@@ -1,8 +1,7 @@
-// Package sql is the syntax of Spark SQL: a tree, and the parser that builds it.
+// Package sql defines the syntax tree of Spark SQL, and the parser that builds it.
 //
-// A query is relational algebra whose names are not yet resolved. The parser
-// and the DataFrame API build the same tree, and nothing changes it afterwards,
-// so trees may share parts. Package plan gives it meaning.
+// A query is a tree of relational operators whose names are not yet resolved. The parser and the DataFrame API build the same kind
+// of tree, and package plan resolves it. A tree is never changed once it is built, so trees may share subtrees.
 package sql
 
 import (
@@ -11,10 +10,10 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// At is where a part of the tree was written. It may be left zero.
+// At is the position at which a syntax node was written. It may be left zero.
 type At fault.Position
 
-// Pos returns the place.
+// Pos returns the position.
 func (a At) Pos() fault.Position { return fault.Position(a) }
 
 // An Expr is one of the pointer types of this file.
@@ -23,20 +22,20 @@ type Expr interface {
 	isExpr()
 }
 
-// A Name is a column, perhaps with its table before it and fields after it.
+// A Name refers to a column. It may be qualified by a table, and followed by struct fields.
 type Name struct {
 	At
 	Parts []string
 }
 
-// A Star is all columns, or all those of the table or struct that Target names.
+// A Star expands to all columns, or to those of the table or struct that Target names, apart from the ones in Except.
 type Star struct {
 	At
 	Target []string
 	Except []*Name
 }
 
-// A Literal is a constant whose value no setting can change.
+// A Literal is a constant whose value does not depend on any setting.
 type Literal struct {
 	At
 	Value *expr.Literal
@@ -75,7 +74,7 @@ type Call struct {
 	// Name is in any letter case. The operators are + - * / % div & | ^ ~ << >> >>> ||
 	// = <=> != < <= > >= and or not negative positive isnull isnotnull in between like ilike rlike.
 	Name string
-	// BuiltIn means that the name is not the user's own word, so no function of theirs hides it.
+	// BuiltIn means that the parser or the API chose the name, so a user-defined function of that name does not replace it.
 	BuiltIn bool
 	Args    []Expr
 
@@ -94,8 +93,7 @@ type Cast struct {
 	Try  bool
 }
 
-// A Case is the Then of the first When that is true, or that equals Operand if
-// there is one. Else may be nil.
+// A Case evaluates to the Then of the first When that is true or, if Operand is set, that equals Operand. Operand and Else may be nil.
 type Case struct {
 	At
 	Operand    Expr
@@ -137,7 +135,7 @@ type Subquery struct {
 	Exists bool
 }
 
-// An Over is a call that sees a window of rows around each row.
+// An Over is a call of a window function: Call OVER Window.
 type Over struct {
 	At
 	Call   *Call
@@ -176,12 +174,12 @@ const (
 	Sets                         // each of them in turn
 )
 
-// A Grouping is a key of GROUP BY that stands for sets of keys. Its items are keys or Groupings.
+// A Grouping is a key of GROUP BY that expands to grouping sets. Its items are plain keys or other Groupings.
 type Grouping struct {
 	At
 	Kind  GroupingKind
 	Items []Expr
-	// Declared holds the keys before GROUPING SETS, which give the bits of grouping_id their order.
+	// Declared holds the keys that are written before GROUPING SETS. They determine the order of the bits of grouping_id.
 	Declared []Expr
 }
 

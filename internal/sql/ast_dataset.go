@@ -1,17 +1,17 @@
 package sql
 
-// CreateDataset is CREATE STREAMING TABLE, or else CREATE MATERIALIZED VIEW.
+// CreateDataset is CREATE STREAMING TABLE if Streaming is set, and otherwise CREATE MATERIALIZED VIEW.
 type CreateDataset struct {
 	// CreateTable has the format delta, and a path only if the statement gives one.
 	CreateTable
 	Streaming    bool
 	Expectations []Expectation
 	Properties   []Option
-	// Query is nil for a streaming table that only flows fill.
+	// Query is nil for a streaming table that is written only by flows.
 	Query Query
 }
 
-// CreateFlow adds a query to those that fill a streaming table.
+// CreateFlow adds a query to those that write to a streaming table.
 type CreateFlow struct {
 	At
 	Flow, Table Ident
@@ -28,10 +28,10 @@ type Expectation struct {
 	OnViolation Remedy
 }
 
-// A Remedy is what becomes of a row that violates an expectation.
+// A Remedy is the action taken on a row that violates an expectation.
 type Remedy uint8
 
-// Each remedy but FailUpdate also counts the rows.
+// The actions. KeepRow and DropRow also count the violations.
 const (
 	KeepRow Remedy = iota
 	DropRow

@@ -5,23 +5,23 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// This file has the queries that only the Go library makes.
+// This file has the queries that only the Go API builds.
 
 // A Derived query is built once its input's columns are known.
 type Derived struct {
 	At
 	Input Query
-	// Build is given a query that stands for Input, to use once.
+	// Build returns the query. It is given a placeholder for Input, which it must use only once.
 	Build func(input Query, columns []types.Field) (Query, error)
 }
 
-// Resolved is the input that a Derived query is given. Relation is the planner's.
+// Resolved is the placeholder that a Derived query is given for its input. Relation is private to package plan.
 type Resolved struct {
 	At
 	Relation any
 }
 
-// Stored converts its input's columns, by position, as an INSERT into a table with the given ones does.
+// Stored casts its input's columns, by position, as an INSERT into a table with the given columns would.
 type Stored struct {
 	At
 	Input   Query
@@ -33,7 +33,7 @@ type Process struct {
 	At
 	Input Query
 	Keys  []Expr
-	// Initial may be nil. It has the keys' columns, and the first state of each key.
+	// Initial, if set, is a query for the initial state. It has the key columns and the state for each key.
 	Initial   Query
 	Processor userstate.Processor
 }

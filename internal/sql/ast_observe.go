@@ -1,7 +1,7 @@
 package sql
 
-// An Observe aggregates the rows that pass through it. SQL has no words for one.
-// Its pointer is its identity, however often it is used.
+// An Observe computes metrics over the rows that pass through it. Only the DataFrame API has
+// it. It is identified by its pointer, however often a query uses it.
 type Observe struct {
 	At
 	Input   Query

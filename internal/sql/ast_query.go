@@ -11,13 +11,13 @@ type Query interface {
 	isQuery()
 }
 
-// A Table names a table, a view or a WITH query; or, with two parts, files, as in json.`path`.
+// A Table names a table, a view or a WITH query. A name with two parts refers to files, as in json.`path`.
 type Table struct {
 	At
 	Name []string
 	// Streaming is set by STREAM(name).
 	Streaming bool
-	// AsOf is VERSION AS OF or TIMESTAMP AS OF, as the option that means the same.
+	// AsOf holds VERSION AS OF or TIMESTAMP AS OF, as the equivalent option.
 	AsOf *Option
 }
 
@@ -28,7 +28,7 @@ type Source struct {
 	Streaming bool
 }
 
-// Closed is a query together with the tables and views that were defined when it was made.
+// Closed is a closure: a query together with the tables and views that were defined when it was created.
 type Closed struct {
 	At
 	Query Query
@@ -51,7 +51,7 @@ type TableFunction struct {
 	Call *Call
 }
 
-// With makes named queries visible to Body, and each to those after it.
+// With makes named queries visible to Body. Each is also visible to those that follow it.
 type With struct {
 	At
 	Tables []*Alias
@@ -66,7 +66,7 @@ type Alias struct {
 	Columns []string
 }
 
-// A Watermark declares event time. Its pointer is the clause's identity, however often it is used.
+// A Watermark declares an event time and its delay. It is identified by its pointer, however often a query uses it.
 type Watermark struct {
 	At
 	Input Query
@@ -76,19 +76,19 @@ type Watermark struct {
 	Delay Expr
 }
 
-// A Project is a select list. With aggregates among its items it makes one group of all rows.
+// A Project is a select list. If its items include aggregates, it aggregates all rows as one group.
 type Project struct {
 	At
 	Input Query
 	Items []Expr
 }
 
-// A Filter is WHERE or HAVING. It may use columns that its input leaves out.
+// A Filter is WHERE or HAVING. It may use columns that a select list below it has left out.
 type Filter struct {
 	At
 	Input     Query
 	Condition Expr
-	// Having means that a name is first sought among the columns that were grouped, not in the select list.
+	// Having means that a name is looked up among the grouped columns first, and only then in the select list.
 	Having bool
 }
 
@@ -126,7 +126,7 @@ type LateralView struct {
 	Columns   []string
 }
 
-// A JoinKind says which rows without a partner a join keeps.
+// A JoinKind says which unmatched rows a join keeps.
 type JoinKind uint8
 
 // The kinds of join. A cross join is an inner one without a condition.
@@ -139,7 +139,7 @@ const (
 	LeftAnti
 )
 
-// String returns the kind as SQL has it, in lower case. Checkpoints hold it.
+// String returns the kind as it is written in SQL, in lower case. Checkpoints store this text, so it must not change.
 func (k JoinKind) String() string {
 	return [...]string{"inner", "left outer", "right outer", "full outer", "left semi", "left anti"}[k]
 }
@@ -178,7 +178,7 @@ type SortKey struct {
 	Descending, NullsFirst bool
 }
 
-// A Sort is ORDER BY. It may use columns that its input leaves out.
+// A Sort is ORDER BY. It may use columns that a select list below it has left out.
 type Sort struct {
 	At
 	Input Query
@@ -227,15 +227,15 @@ type NamedWindow struct {
 	Window *Window
 }
 
-// A Pivot has a column for each of Values and Aggregates, over the rows whose Columns hold the value.
-// It groups by the columns that it does not otherwise use.
+// A Pivot outputs a column for each combination of Values and Aggregates, computed over the rows in which Columns
+// have that value. It groups by all the input columns that it does not otherwise use.
 type Pivot struct {
 	At
 	Input                       Query
 	Aggregates, Columns, Values []Expr
 }
 
-// An Unpivot turns each row into one for each of Rows, with new columns named Label and Values.
+// An Unpivot turns each input row into one row for each of Rows. Label and Values name the new columns.
 type Unpivot struct {
 	At
 	Input        Query
@@ -245,7 +245,7 @@ type Unpivot struct {
 	IncludeNulls bool
 }
 
-// An UnpivotRow is the columns that become one row, and its label if that is not their names.
+// An UnpivotRow lists the columns that become one output row. If Label is empty, the row is labeled with their names.
 type UnpivotRow struct {
 	Columns []Expr
 	Label   string

@@ -13,13 +13,13 @@ type Statement interface {
 	isStatement()
 }
 
-// An Ident is a name and its place.
+// An Ident is a name and its position.
 type Ident struct {
 	At
 	Name string
 }
 
-// Select is a query that stands alone.
+// Select is a statement that consists of a query.
 type Select struct {
 	At
 	Query Query
@@ -35,7 +35,7 @@ type Optimize struct {
 type Vacuum struct {
 	At
 	Table *Table
-	// Retain is nil for the table's own setting.
+	// Retain is nil if the table's own retention period applies.
 	Retain *time.Duration
 	DryRun bool
 }
@@ -50,12 +50,12 @@ type CreateTable struct {
 	// Columns is nil if the statement declares none.
 	Columns []types.Field
 	Format  Ident
-	// Options have distinct names, in any letter case. LOCATION is the option "path".
+	// Options have distinct names, ignoring letter case. LOCATION becomes the option "path".
 	Options       []Option
 	PartitionedBy []Ident
 }
 
-// An Option is one entry of OPTIONS, placed at its name.
+// An Option is one entry of OPTIONS. Its position is that of its name.
 type Option struct {
 	At
 	Name, Value string
@@ -80,13 +80,13 @@ type DropTable struct {
 type Insert struct {
 	At
 	Table Ident
-	// Direct is the table if it is written as format.`path`. Table then has only its place.
+	// Direct is set if the table is written as format.`path`. Table then holds only a position.
 	Direct  *CreateTable
 	Columns []Ident
 	Query   Query
 }
 
-// DirectTable returns the declaration that format.`path` stands for. It has no name.
+// DirectTable returns the unnamed table declaration that format.`path` is short for.
 func DirectTable(at At, format, path string) *CreateTable {
 	return &CreateTable{At: at, Direct: true, Format: Ident{at, format}, Options: []Option{{at, "path", path}}}
 }
@@ -103,11 +103,11 @@ type Describe struct {
 	Query Query
 }
 
-// ShowFunctions lists the functions whose names fit Like, which is "*" if the statement has no pattern.
+// ShowFunctions lists the functions whose names match Like, which is "*" if the statement has no pattern.
 type ShowFunctions struct {
 	At
 	Like string
-	// User leaves out those that are built in.
+	// User restricts the list to user-defined functions.
 	User bool
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
-// Parse reads a script of statements separated by semicolons. A variable takes
-// its value from the latest SET before it, or else from given, which may be nil.
+// Parse reads a script of statements separated by semicolons. A variable takes its value from
+// the latest SET before it, or else from given, which may be nil.
 func Parse(file, script string, given *lex.Variables) ([]Statement, error) {
 	variables := &lex.Variables{Values: map[string]string{}}
 	if given != nil {
@@ -24,12 +24,15 @@ func Parse(file, script string, given *lex.Variables) ([]Statement, error) {
 			continue
 		}
 		statement := p.statement()
-		if t := p.Peek(); p.seesAny(statementKeywords) {
-			p.Fail(fault.Invalid(t.Position, lex.SyntaxError, "%s cannot continue the statement before it", t.Text).WithHint("end that statement with a semicolon"))
-		} else if isQuery(statement) && p.seesAny(orderedClauses) {
+		t := p.Peek()
+		switch {
+		case p.seesAny(statementKeywords):
+			p.Fail(fault.Invalid(t.Position, lex.SyntaxError, "%s cannot continue the statement before it", t.Text).
+				WithHint("end that statement with a semicolon"))
+		case isQuery(statement) && p.seesAny(orderedClauses):
 			p.Fail(fault.Invalid(t.Position, lex.SyntaxError, "%s is out of place", t.Text).
 				WithHint("the order is FROM with its WATERMARK and JOINs, WHERE, GROUP BY, HAVING, ORDER BY, LIMIT; HAVING filters groups"))
-		} else if t.Kind != lex.EOF && !t.Is(";") {
+		case t.Kind != lex.EOF && !t.Is(";"):
 			p.Unexpected("the end of the statement")
 		}
 		if set, ok := statement.(*Set); ok {
@@ -43,7 +46,7 @@ func Parse(file, script string, given *lex.Variables) ([]Statement, error) {
 	return statements, nil
 }
 
-// orderedClauses begin the parts of a query that are often written too late.
+// orderedClauses are the keywords of clauses that are often written in the wrong order, and so get a special hint.
 var orderedClauses = strings.Fields("WATERMARK JOIN WHERE GROUP HAVING ORDER")
 
 func isQuery(statement Statement) bool {
@@ -54,7 +57,7 @@ func isQuery(statement Statement) bool {
 	return false
 }
 
-// ParseExpr reads one item of a select list: an expression or a star, and perhaps an alias.
+// ParseExpr reads one item of a select list: an expression or a star, with an optional alias.
 func ParseExpr(text string) (Expr, error) {
 	p := parser{lex.NewCursor("", text, nil)}
 	e := p.item()
@@ -84,6 +87,7 @@ func ParseName(text string) (Expr, error) {
 	return &Name{Parts: parts}, nil
 }
 
+// cutNamePart splits off the first part of a dotted name, removing any backquotes around it.
 func cutNamePart(text string) (part, rest string, ok bool) {
 	if !strings.HasPrefix(text, "`") {
 		part, _, _ = strings.Cut(text, ".")
@@ -93,11 +97,11 @@ func cutNamePart(text string) (part, rest string, ok bool) {
 	return t.Text, text[len(t.Source):], t.Kind == lex.Quoted
 }
 
-// A parser has a method for each rule of the grammar. After an error the cursor
-// is at EOF, and the methods return partial trees that nobody reads.
+// A parser is a recursive-descent parser with a method for each rule of the grammar. After an error the
+// cursor stays at EOF, and the methods return partial trees that are discarded.
 type parser struct{ *lex.Cursor }
 
-// at returns the place of the next token.
+// at returns the position of the next token.
 func (p parser) at() At { return At(p.Peek().Position) }
 
 // list reads one or more items, separated by commas.
@@ -109,8 +113,8 @@ func list[T any](p parser, item func() T) []T {
 	return items
 }
 
-// bracketed reads a list in round brackets.
-func bracketed[T any](p parser, item func() T) []T {
+// parenthesized reads a list in parentheses.
+func parenthesized[T any](p parser, item func() T) []T {
 	p.Expect("(")
 	items := list(p, item)
 	if !p.Accept(")") {
@@ -130,10 +134,10 @@ func (p parser) dotted(what string) []string {
 	return parts
 }
 
-// seesAny reports whether the next token is one of the words, without offering them in hints.
+// seesAny reports whether the next token is one of the words. Unlike Sees, it does not make them candidates for a spelling hint.
 func (p parser) seesAny(words []string) bool { return slices.ContainsFunc(words, p.Peek().Is) }
 
-// unsupported fails on a feature of Spark SQL that is recognised but cannot be run.
+// unsupported fails on a feature of Spark SQL that the parser recognizes but arrowstream cannot run.
 func (p parser) unsupported(at At, feature, remedy string) {
 	p.Fail(Unsupported(at.Pos(), feature, remedy))
 }

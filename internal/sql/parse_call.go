@@ -71,7 +71,7 @@ func (p parser) argument() Expr {
 	return e
 }
 
-// keywordArguments reads arguments that follow keywords, for as long as those come in order.
+// keywordArguments reads an argument after each of the keywords in turn, and stops at the first keyword that is absent.
 func (p parser) keywordArguments(c *Call, keywords ...string) {
 	for _, keyword := range keywords {
 		if !p.Accept(keyword) {
@@ -104,8 +104,8 @@ func (p parser) trimArguments(c *Call) {
 	p.keywordArguments(c, "FROM")
 }
 
-// dateUnitArguments reads the three-argument forms, whose first is a bare unit.
-// With two arguments, as in date_add(day, 1), that word is a column.
+// dateUnitArguments reads the three-argument form of a date function, whose first argument is an unquoted
+// unit. With two arguments, as in date_add(day, 1), that word is a column instead.
 func (p parser) dateUnitArguments(c *Call, name string) {
 	if !p.seesAny(dateUnits) || !p.Ahead(1).Is(",") {
 		return
@@ -122,7 +122,7 @@ func (p parser) dateUnitArguments(c *Call, name string) {
 	}
 }
 
-// modifiers reads what may follow an aggregate's arguments.
+// modifiers reads the clauses that may follow a call's arguments: WITHIN GROUP, FILTER, IGNORE NULLS and OVER.
 func (p parser) modifiers(c *Call) Expr {
 	if p.Accept("WITHIN", "GROUP") {
 		p.Expect("(")

@@ -9,7 +9,7 @@ import (
 )
 
 func (p parser) createDataset(at At, streaming bool) Statement {
-	p.Accept("IF", "NOT", "EXISTS") // a definition always leaves a table's rows alone
+	p.Accept("IF", "NOT", "EXISTS") // this changes nothing, since defining a dataset never deletes its rows
 	d := &CreateDataset{CreateTable: CreateTable{At: at, Table: p.tableName(), Format: Ident{at, "delta"}}, Streaming: streaming}
 	if p.Accept("(") && !p.Accept(")") {
 		for more := true; more; more = p.Accept(",") {
@@ -26,7 +26,8 @@ func (p parser) createDataset(at At, streaming bool) Statement {
 	}
 	if p.Accept("USING") {
 		if format := p.format(); !strings.EqualFold(format.Name, "delta") {
-			p.unsupported(format.At, "a pipeline's table USING "+format.Name, "leave USING out for a Delta table, or use CREATE TABLE and INSERT INTO")
+			p.unsupported(format.At, "a pipeline's table USING "+format.Name,
+				"leave USING out for a Delta table, or use CREATE TABLE and INSERT INTO")
 		}
 	}
 	for p.tableClause(&d.CreateTable) || p.properties(d) {
@@ -60,7 +61,7 @@ func (p parser) datasetColumn(d *CreateDataset) {
 	p.refuse("GENERATED", "compute the column in the query")
 }
 
-// refuseDatabricks gives a remedy for the other words with which Databricks begins a dataset.
+// refuseDatabricks fails, with a hint, on the Databricks keywords for datasets that are not supported.
 func (p parser) refuseDatabricks() {
 	p.refuse("PRIVATE", "leave it out: no table is published to a catalog")
 	p.refuse("STREAMING LIVE", "write STREAMING TABLE")
@@ -68,12 +69,13 @@ func (p parser) refuseDatabricks() {
 	p.refuse("LIVE VIEW", "write TEMPORARY VIEW")
 }
 
+// noChangeCapture is the hint for APPLY CHANGES and AUTO CDC.
 const noChangeCapture = "append the changes to a streaming table, and pick each key's latest in a materialized view"
 
 func (p parser) properties(d *CreateDataset) bool {
 	found := p.Accept("TBLPROPERTIES")
 	if found {
-		d.Properties = append(d.Properties, bracketed(p, p.option)...)
+		d.Properties = append(d.Properties, parenthesized(p, p.option)...)
 	}
 	return found
 }
@@ -90,7 +92,8 @@ func (p parser) expectation(d *CreateDataset) {
 	e.Condition = p.expr()
 	p.Expect(")")
 	if p.Accept("ON") {
-		switch p.Expect("VIOLATION"); {
+		p.Expect("VIOLATION")
+		switch {
 		case p.Accept("DROP", "ROW"):
 			e.OnViolation = DropRow
 		case p.Accept("FAIL", "UPDATE"):

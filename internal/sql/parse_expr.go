@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
-// How tightly operators bind, loosest first.
+// Operator precedences, from the loosest binding to the tightest.
 const (
 	precOr = iota + 1
 	precAnd
@@ -56,10 +56,10 @@ func call(at At, name string, args ...Expr) *Call { return &Call{At: at, Name: n
 
 func (p parser) expr() Expr { return p.binary(precOr) }
 
-// value reads an expression without logic or predicates, such as a bound of BETWEEN.
+// value reads an expression that has no logical operator or predicate at its top level, such as a bound of BETWEEN.
 func (p parser) value() Expr { return p.binary(precCompare) }
 
-// binary reads operands joined by operators of at least the given precedence.
+// binary reads operands joined by operators of at least the given precedence, by precedence climbing.
 func (p parser) binary(precedence int) Expr {
 	defer p.Nest()()
 	left := p.unary()
@@ -86,7 +86,7 @@ func (p parser) unary() Expr {
 		return p.postfix(p.primary())
 	}
 	p.Next()
-	// The sign is part of a number, or the least integer would not fit its type.
+	// The sign becomes part of the number, because the minimum integer would not fit its type without it.
 	if t := p.Peek(); op.name == "negative" && t.Kind == lex.Number && t.Text[0] != '-' {
 		return p.postfix(&Number{at, "-" + p.Next().Text})
 	}
@@ -123,7 +123,7 @@ func (p parser) predicate(at At, subject Expr) Expr {
 		if p.seesSubquery() {
 			in.Args = append(in.Args, &Subquery{At: p.at(), Query: p.subquery()})
 		} else {
-			in.Args = append(in.Args, bracketed(p, p.expr)...)
+			in.Args = append(in.Args, parenthesized(p, p.expr)...)
 		}
 		return negate(negated, in)
 	case "BETWEEN":
@@ -174,8 +174,9 @@ func (p parser) like(at At, name string, subject Expr, negated bool) Expr {
 				connective = "and"
 			}
 			var all Expr
-			for _, pattern := range bracketed(p, p.expr) {
-				if one := negate(negated, call(at, name, subject, pattern)); all == nil {
+			for _, pattern := range parenthesized(p, p.expr) {
+				one := negate(negated, call(at, name, subject, pattern))
+				if all == nil {
 					all = one
 				} else {
 					all = call(at, connective, all, one)

@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
-// relationKeywords may follow a table, and so are not taken for an alias without AS.
+// relationKeywords may follow a table, so they are read as an alias only after AS.
 var relationKeywords = slices.Concat(clauseKeywords,
 	strings.Fields("JOIN INNER CROSS LEFT RIGHT FULL SEMI ANTI NATURAL ON USING WATERMARK PIVOT UNPIVOT TABLESAMPLE"))
 
@@ -46,7 +46,7 @@ func (p parser) lateralViews(q Query) Query {
 func (p parser) tableCall() *Call {
 	call := &Call{At: p.at(), Name: p.Name("a function such as explode")}
 	if !p.Accept("(", ")") {
-		call.Args = bracketed(p, p.expr)
+		call.Args = parenthesized(p, p.expr)
 	}
 	return call
 }
@@ -75,7 +75,7 @@ func (p parser) joins(q Query) Query {
 		case p.Accept("ON"):
 			join.On = p.expr()
 		case p.Accept("USING"):
-			join.Using = bracketed(p, p.columnName)
+			join.Using = parenthesized(p, p.columnName)
 		}
 		q = join
 	}
@@ -102,7 +102,8 @@ func (p parser) table() Query {
 		p.unsupported(p.at(), "WITH options after a table", "give them in the OPTIONS of the table's declaration")
 	}
 	p.refuse("TABLESAMPLE", "filter with WHERE rand() < fraction")
-	if at := p.at(); p.Accept("WATERMARK") {
+	at := p.at()
+	if p.Accept("WATERMARK") {
 		q = p.watermark(at, q)
 	}
 	q = p.aliased(q)
@@ -113,10 +114,11 @@ func (p parser) table() Query {
 	return q
 }
 
+// bareTable reads an operand of a join, without its watermark and alias.
 func (p parser) bareTable() Query {
 	switch at, next := p.at(), p.Ahead(1); {
 	case p.Sees("("):
-		return p.bracketedTable()
+		return p.parenthesizedTable()
 	case p.Sees("VALUES") && next.Kind != lex.EOF && !next.Is(";") && !slices.ContainsFunc(relationKeywords, next.Is):
 		return p.values()
 	case p.Accept("STREAM", "("):
@@ -141,12 +143,12 @@ func (p parser) readTable(wanted string) []string {
 	if p.Sees("LIVE") && p.Ahead(1).Is(".") {
 		p.unsupported(p.at(), "the schema LIVE", "write the table's name alone")
 	}
-	p.refuseLoosePath()
+	p.refuseUnquotedPath()
 	return p.dotted(wanted)
 }
 
-// refuseLoosePath explains a path that is not in backquotes, or that a shell has taken out of them.
-func (p parser) refuseLoosePath() {
+// refuseUnquotedPath fails with a hint on a path that is not in backquotes, perhaps because a shell has removed them.
+func (p parser) refuseUnquotedPath() {
 	hint := "name files by their format and a path in backquotes, as in parquet.`out/views`"
 	switch first, second := p.Peek(), p.Ahead(1); {
 	case first.Kind == lex.String, first.IsName() && second.Is("/"):
@@ -160,10 +162,12 @@ func (p parser) refuseLoosePath() {
 
 func (p parser) refuseFileFunction() {
 	if (p.Sees("READ_FILES") || p.Sees("CLOUD_FILES")) && p.Ahead(1).Is("(") {
-		p.unsupported(p.at(), p.Peek().Text, "declare the folder with CREATE TABLE name USING cloudFiles OPTIONS (path '...', cloudFiles.format 'json'), and read that")
+		p.unsupported(p.at(), p.Peek().Text,
+			"declare the folder with CREATE TABLE name USING cloudFiles OPTIONS (path '...', cloudFiles.format 'json'), and read that")
 	}
 }
 
+// asOf reads a time-travel clause as an option, or returns nil if there is none.
 func (p parser) asOf() *Option {
 	at, skip := p.at(), 0
 	if p.Sees("FOR") {
@@ -188,8 +192,8 @@ func (p parser) asOf() *Option {
 	return &Option{at, "timestampAsOf", p.Text("a timestamp in quotes")}
 }
 
-// bracketedTable reads a subquery or a join in brackets. Both may begin with more brackets.
-func (p parser) bracketedTable() Query {
+// parenthesizedTable reads a subquery or a join in parentheses. Either may begin with more parentheses.
+func (p parser) parenthesizedTable() Query {
 	if startsQuery(p.Ahead(1)) {
 		return &Alias{At: p.at(), Input: p.subquery()}
 	}
@@ -207,7 +211,8 @@ func (p parser) watermark(at At, input Query) Query {
 	p.Expect("DELAY", "OF")
 	delayAt := p.at()
 	if kind := p.Peek().Kind; kind == lex.String || kind == lex.Number {
-		p.Fail(fault.Invalid(delayAt.Pos(), lex.SyntaxError, "expected INTERVAL before the delay").WithHint("write it as in DELAY OF INTERVAL 10 MINUTES"))
+		p.Fail(fault.Invalid(delayAt.Pos(), lex.SyntaxError, "expected INTERVAL before the delay").
+			WithHint("write it as in DELAY OF INTERVAL 10 MINUTES"))
 	}
 	p.Expect("INTERVAL")
 	return &Watermark{at, input, time, p.interval(delayAt)}
@@ -230,11 +235,11 @@ func (p parser) aliased(q Query) Query {
 		if !p.Peek().IsName() || p.seesAny(relationKeywords) {
 			return q
 		}
-		p.Doubt(relationKeywords)
+		p.NotePossibleTypo(relationKeywords)
 	}
 	alias := &Alias{At: p.at(), Input: q, Name: p.Name("an alias")}
 	if p.Sees("(") {
-		alias.Columns = bracketed(p, p.columnName)
+		alias.Columns = parenthesized(p, p.columnName)
 	}
 	return alias
 }

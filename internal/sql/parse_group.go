@@ -13,7 +13,7 @@ func (p parser) groupBy(a *Aggregate) Query {
 	case p.Accept("WITH", "CUBE"):
 		a.Keys = []Expr{&Grouping{At: at, Kind: Cube, Items: a.Keys}}
 	case p.Accept("GROUPING", "SETS"):
-		a.Keys = []Expr{&Grouping{At: at, Kind: Sets, Items: bracketed(p, p.groupingSet), Declared: a.Keys}}
+		a.Keys = []Expr{&Grouping{At: at, Kind: Sets, Items: parenthesized(p, p.groupingSet), Declared: a.Keys}}
 	}
 	return a
 }
@@ -23,26 +23,26 @@ func (p parser) groupingOr(other func() Expr) Expr {
 	defer p.Nest()()
 	switch at, opens := p.at(), p.Ahead(1).Is("("); {
 	case opens && p.Accept("ROLLUP"):
-		return &Grouping{At: at, Kind: Rollup, Items: bracketed(p, p.keyTuple)}
+		return &Grouping{At: at, Kind: Rollup, Items: parenthesized(p, p.keyTuple)}
 	case opens && p.Accept("CUBE"):
-		return &Grouping{At: at, Kind: Cube, Items: bracketed(p, p.keyTuple)}
+		return &Grouping{At: at, Kind: Cube, Items: parenthesized(p, p.keyTuple)}
 	case p.Ahead(1).Is("SETS") && p.Accept("GROUPING", "SETS"):
-		return &Grouping{At: at, Kind: Sets, Items: bracketed(p, p.groupingSet)}
+		return &Grouping{At: at, Kind: Sets, Items: parenthesized(p, p.groupingSet)}
 	}
 	return other()
 }
 
 func (p parser) groupingSet() Expr { return p.groupingOr(p.keyTuple) }
 
-// keyTuple reads a key, or any number of them in brackets.
+// keyTuple reads one key, or any number of keys in parentheses.
 func (p parser) keyTuple() Expr {
 	at := p.at()
 	if p.Accept("(", ")") {
 		return &Grouping{At: at}
 	}
-	inBrackets, e := p.Sees("("), p.exprOrOrdinal()
+	inParentheses, e := p.Sees("("), p.exprOrOrdinal()
 	tuple, ok := e.(*Call)
-	if !ok || !inBrackets || tuple.Name != "struct" {
+	if !ok || !inParentheses || tuple.Name != "struct" {
 		return e
 	}
 	keys := &Grouping{At: at}

@@ -9,8 +9,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
-// secretOption matches the names of options whose values no error may quote, even in part.
-// No error here quotes a name either, as a stray comma puts a value in its place.
+// secretOption matches the names of options whose values must never appear in an error, even in part. The errors in this
+// file do not quote names either, because a stray comma can put a secret value where a name belongs.
 var secretOption = regexp.MustCompile(`(?i)^[\w.]*(password|secret|token|url|jaas\.config|\.key)$`)
 
 func (p parser) addOption(table *CreateTable, option Option) {
@@ -48,7 +48,8 @@ func (p parser) option() Option {
 	return option
 }
 
-// optionText joins strings that follow each other, unless that would make a secret part of a value that is shown.
+// optionText concatenates adjacent string literals. It fails if one of them looks like the name of a secret option,
+// because a missing comma would then make the secret part of a value that may be displayed.
 func (p parser) optionText() string {
 	if p.Peek().Kind != lex.String {
 		p.Unexpected("a value: a string in quotes, a number, TRUE or FALSE")

@@ -37,7 +37,7 @@ func (p parser) window() *Window {
 	return w
 }
 
-// frameBound reads one end of a frame, which can be unbounded only outward.
+// frameBound reads one end of a frame. UNBOUNDED must be followed by outward, which is PRECEDING at the start and FOLLOWING at the end.
 func (p parser) frameBound(outward string) FrameBound {
 	switch {
 	case p.Accept("CURRENT", "ROW"):
@@ -54,7 +54,7 @@ func (p parser) frameBound(outward string) FrameBound {
 	return bound
 }
 
-// namedWindows reads a WINDOW clause, if there is one, and puts q under it.
+// namedWindows reads a WINDOW clause, if there is one, and wraps q in it.
 func (p parser) namedWindows(q Query) Query {
 	named := &WithWindows{At: p.at(), Body: q}
 	if !p.Accept("WINDOW") {
@@ -64,7 +64,8 @@ func (p parser) namedWindows(q Query) Query {
 	named.Windows = list(p, func() NamedWindow {
 		at, name := p.at(), p.Name("a name for the window")
 		if seen[strings.ToLower(name)] {
-			p.Fail(fault.Invalid(at.Pos(), "INVALID_SQL_SYNTAX.REPETITIVE_WINDOW_DEFINITION", "WINDOW defines %q twice", name).WithHint("rename one"))
+			p.Fail(fault.Invalid(at.Pos(), "INVALID_SQL_SYNTAX.REPETITIVE_WINDOW_DEFINITION", "WINDOW defines %q twice", name).
+				WithHint("rename one"))
 		}
 		seen[strings.ToLower(name)] = true
 		p.Expect("AS")

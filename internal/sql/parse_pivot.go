@@ -27,9 +27,9 @@ func (p parser) pivot(at At, input Query) Query {
 		return e
 	})
 	p.Expect("FOR")
-	pivot.Columns = oneOrBracketed(p, p.columnReference)
+	pivot.Columns = oneOrParenthesized(p, p.columnReference)
 	p.Expect("IN")
-	pivot.Values = bracketed(p, p.item)
+	pivot.Values = parenthesized(p, p.item)
 	p.Expect(")")
 	return pivot
 }
@@ -40,11 +40,11 @@ func (p parser) unpivot(at At, input Query) Query {
 		p.Accept("EXCLUDE", "NULLS")
 	}
 	p.Expect("(")
-	unpivot.Values = oneOrBracketed(p, p.columnName)
+	unpivot.Values = oneOrParenthesized(p, p.columnName)
 	p.Expect("FOR")
 	unpivot.Label = p.columnName()
 	p.Expect("IN")
-	unpivot.Rows = bracketed(p, func() UnpivotRow { return UnpivotRow{oneOrBracketed(p, p.columnReference), p.optionalAlias()} })
+	unpivot.Rows = parenthesized(p, func() UnpivotRow { return UnpivotRow{oneOrParenthesized(p, p.columnReference), p.optionalAlias()} })
 	p.Expect(")")
 	return unpivot
 }
@@ -58,9 +58,9 @@ func (p parser) optionalAlias() string {
 	return ""
 }
 
-func oneOrBracketed[T any](p parser, item func() T) []T {
+func oneOrParenthesized[T any](p parser, item func() T) []T {
 	if p.Sees("(") {
-		return bracketed(p, item)
+		return parenthesized(p, item)
 	}
 	return []T{item()}
 }

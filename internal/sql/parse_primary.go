@@ -32,7 +32,7 @@ func (p parser) primary() Expr {
 	case p.seesLambda():
 		return p.lambda()
 	case t.Is("("):
-		items := bracketed(p, p.argument)
+		items := parenthesized(p, p.argument)
 		if len(items) == 1 {
 			return items[0]
 		}
@@ -63,7 +63,7 @@ func (p parser) primary() Expr {
 	return &Name{at, parts}
 }
 
-// keywordPrimary reads the operand that word begins, or returns nil if word is only a name here.
+// keywordPrimary reads an operand that starts with a keyword. It returns nil if word is only a name here.
 func (p parser) keywordPrimary(at At, word string) Expr {
 	switch next := p.Ahead(1); {
 	case word == "NULL":
@@ -90,8 +90,8 @@ func (p parser) keywordPrimary(at At, word string) Expr {
 
 var structuralKeywords = strings.Fields("SELECT FROM WHERE HAVING UNION JOIN ON AS AND OR WHEN THEN ELSE")
 
-// seesMisplacedKeyword tells a missing operand, as in "SELECT a, FROM t", from a
-// column that is named like a keyword, as in "SELECT from, to FROM t".
+// seesMisplacedKeyword reports whether a keyword stands where an operand is missing, as in "SELECT a, FROM t". It
+// returns false for a column that is named like a keyword, as in "SELECT from, to FROM t".
 func (p parser) seesMisplacedKeyword() bool {
 	return p.seesAny(structuralKeywords) && !endsOperand(p.Ahead(1)) || p.Peek().Kind == lex.Word && p.Ahead(1).Is("BY")
 }
@@ -124,7 +124,7 @@ func (p parser) star(at At, target []string) Expr {
 	star := &Star{At: at, Target: target}
 	if p.Sees("EXCEPT", "(") && !startsQuery(p.Ahead(2)) {
 		p.Next()
-		star.Except = bracketed(p, func() *Name { return &Name{p.at(), p.dotted("a column name")} })
+		star.Except = parenthesized(p, func() *Name { return &Name{p.at(), p.dotted("a column name")} })
 	}
 	return star
 }
@@ -143,7 +143,7 @@ func (p parser) seesLambda() bool {
 func (p parser) lambda() Expr {
 	lambda := &Lambda{At: p.at()}
 	if p.Sees("(") {
-		lambda.Parameters = bracketed(p, p.columnName)
+		lambda.Parameters = parenthesized(p, p.columnName)
 	} else {
 		lambda.Parameters = []string{p.Next().Text}
 	}

@@ -23,7 +23,7 @@ func (p parser) query() Query {
 	return with(p.queryFrom(p.queryPrimary()))
 }
 
-// with reads a WITH clause, if there is one, and returns a function that puts a query under it.
+// with reads a WITH clause, if there is one, and returns a function that wraps a query in it.
 func (p parser) with() func(Query) Query {
 	at := p.at()
 	if !p.Accept("WITH") {
@@ -40,7 +40,7 @@ func (p parser) with() func(Query) Query {
 		}
 		seen[strings.ToLower(table.Name)] = true
 		if p.Sees("(") && !startsQuery(p.Ahead(1)) {
-			table.Columns = bracketed(p, p.columnName)
+			table.Columns = parenthesized(p, p.columnName)
 		}
 		p.Accept("AS")
 		table.Input = p.subquery()
@@ -90,7 +90,8 @@ func (p parser) intersections(q Query) Query {
 
 // ordering reads ORDER BY, LIMIT and OFFSET.
 func (p parser) ordering(q Query) Query {
-	if at := p.at(); p.Accept("ORDER") {
+	at := p.at()
+	if p.Accept("ORDER") {
 		p.Expect("BY")
 		q = &Sort{at, q, list(p, p.sortKey)}
 	}
@@ -149,6 +150,7 @@ func (p parser) queryPrimary() Query {
 	return nil
 }
 
+// selectBlock reads from the select list to the WINDOW clause, and nests the clauses in the order in which they are evaluated.
 func (p parser) selectBlock(at At) Query {
 	defer p.Nest()()
 	distinct := p.quantifier()
@@ -159,18 +161,21 @@ func (p parser) selectBlock(at At) Query {
 		q = p.from()
 	}
 	q = p.lateralViews(q)
-	if at := p.at(); p.Accept("WHERE") {
-		q = &Filter{At: at, Input: q, Condition: p.expr()}
+	whereAt := p.at()
+	if p.Accept("WHERE") {
+		q = &Filter{At: whereAt, Input: q, Condition: p.expr()}
 	}
-	if groupAt := p.at(); p.Accept("GROUP") {
+	groupAt := p.at()
+	if p.Accept("GROUP") {
 		q = p.groupBy(&Aggregate{At: groupAt, Input: q, Items: items})
 	} else if p.Sees("HAVING") {
 		q = &Aggregate{At: at, Input: q, Items: items}
 	} else {
 		q = &Project{at, q, items}
 	}
-	if at := p.at(); p.Accept("HAVING") {
-		q = &Filter{At: at, Input: q, Condition: p.expr(), Having: true}
+	havingAt := p.at()
+	if p.Accept("HAVING") {
+		q = &Filter{At: havingAt, Input: q, Condition: p.expr(), Having: true}
 	}
 	q = p.namedWindows(q)
 	p.refuse("QUALIFY", "select the window function under an alias in a subquery, and filter by that")
@@ -181,7 +186,7 @@ func (p parser) selectBlock(at At) Query {
 func (p parser) quantifier() func(Query) Query {
 	switch at := p.at(); {
 	case p.Accept("DISTINCT", "ON"):
-		keys := bracketed(p, p.exprOrOrdinal)
+		keys := parenthesized(p, p.exprOrOrdinal)
 		within := p.Sees("WITHIN") && p.Ahead(1).IsName() && !p.Ahead(1).Is("FROM") && !p.Ahead(1).Is("AS")
 		if within {
 			p.Expect("WITHIN", "WATERMARK")
@@ -194,11 +199,11 @@ func (p parser) quantifier() func(Query) Query {
 	return func(q Query) Query { return q }
 }
 
-// clauseKeywords may follow a select list, and so are not taken for an alias without AS.
+// clauseKeywords may follow a select list, so they are read as an alias only after AS.
 var clauseKeywords = strings.Fields(`FROM WHERE GROUP HAVING ORDER LIMIT OFFSET UNION INTERSECT EXCEPT MINUS
 	LATERAL CLUSTER DISTRIBUTE SORT WINDOW QUALIFY SELECT INSERT CREATE`)
 
-// itemTypos are the words that a stray alias may have been meant as.
+// itemTypos are the keywords that, if misspelled after an expression, would be mistaken for its alias.
 var itemTypos = slices.Concat(clauseKeywords, []string{"AND", "BETWEEN", "LIKE", "FILTER"})
 
 // item reads an expression and its alias.
@@ -207,11 +212,11 @@ func (p parser) item() Expr {
 	switch at := At(e.Pos()); {
 	case p.Accept("AS"):
 		if p.Sees("(") {
-			return &As{at, e, bracketed(p, p.columnName)}
+			return &As{at, e, parenthesized(p, p.columnName)}
 		}
 		return &As{at, e, []string{p.Name("an alias")}}
 	case p.Peek().IsName() && (!p.seesAny(clauseKeywords) || p.Ahead(1).Is(",") || p.Ahead(1).Is("FROM")):
-		p.Doubt(itemTypos)
+		p.NotePossibleTypo(itemTypos)
 		return &As{at, e, []string{p.Next().Text}}
 	}
 	return e

@@ -15,7 +15,7 @@ const knownStatements = "the statements are SELECT, CREATE TABLE, CREATE TEMPORA
 
 var statementKeywords = strings.Fields("SELECT WITH CREATE INSERT DROP SET DESCRIBE EXPLAIN")
 
-// otherStatements begin the statements that only Spark has.
+// otherStatements are the first words of the statements that Spark has and arrowstream does not.
 var otherStatements = strings.Fields(`ADD ALTER ANALYZE BEGIN CACHE CALL CLEAR COMMENT COMMIT DECLARE DELETE EXECUTE GRANT LIST
 	LOAD MERGE MSCK REFRESH REPAIR REPLACE RESET REVOKE ROLLBACK SHOW START TRUNCATE UNCACHE UPDATE USE`)
 
@@ -59,7 +59,8 @@ func (p parser) selectOrInsert() Statement {
 	}
 	p.insertInto()
 	insert := &Insert{At: at}
-	if place := p.at(); p.Ahead(1).Is(".") && p.Ahead(2).Kind == lex.Quoted {
+	if p.Ahead(1).Is(".") && p.Ahead(2).Kind == lex.Quoted {
+		place := p.at()
 		format := p.Name("a format such as delta")
 		p.Next()
 		insert.Table.At, insert.Direct = place, DirectTable(place, format, p.Next().Text)
@@ -69,7 +70,7 @@ func (p parser) selectOrInsert() Statement {
 	p.refusePartition()
 	p.refuse("BY NAME", "list the columns after the table's name")
 	if p.Sees("(") && p.Ahead(1).IsName() && (p.Ahead(2).Is(",") || p.Ahead(2).Is(")")) {
-		insert.Columns = bracketed(p, p.ident)
+		insert.Columns = parenthesized(p, p.ident)
 	}
 	insert.Query = with(p.query())
 	return insert
@@ -100,7 +101,7 @@ func (p parser) tableName() Ident {
 }
 
 func (p parser) create(at At) Statement {
-	// OR REFRESH is how Databricks begins a dataset, and adds nothing to its meaning.
+	// Databricks writes CREATE OR REFRESH before a dataset. It means the same as CREATE.
 	refresh := p.Accept("OR", "REFRESH")
 	replace := !refresh && p.Accept("OR")
 	if replace {
@@ -150,7 +151,7 @@ func (p parser) createView(at At, replace bool) Statement {
 		p.unsupported(p.at(), "an expectation on a temporary view", "put it on the table that reads the view")
 	}
 	if p.Sees("(") {
-		columns = bracketed(p, p.columnName)
+		columns = parenthesized(p, p.columnName)
 	}
 	p.comment()
 	p.refuse("USING", "declare files with CREATE TABLE")
@@ -182,7 +183,8 @@ func (p parser) createTable(at At) Statement {
 	}
 	refuseQuery := func() {
 		if p.Sees("AS") {
-			p.unsupported(p.at(), "CREATE TABLE AS", "use CREATE MATERIALIZED VIEW; or declare the table with USING and OPTIONS, and fill it with INSERT INTO")
+			p.unsupported(p.at(), "CREATE TABLE AS",
+				"use CREATE MATERIALIZED VIEW; or declare the table with USING and OPTIONS, and fill it with INSERT INTO")
 		}
 	}
 	refuseQuery()
@@ -208,14 +210,14 @@ func (p parser) format() Ident {
 func (p parser) tableClause(table *CreateTable) bool {
 	switch at := p.at(); {
 	case p.Accept("OPTIONS"):
-		for _, option := range bracketed(p, p.option) {
+		for _, option := range parenthesized(p, p.option) {
 			p.addOption(table, option)
 		}
 	case p.Accept("LOCATION"):
 		p.addOption(table, Option{at, "path", p.Text("a path in quotes")})
 	case p.Accept("PARTITIONED"):
 		p.Expect("BY")
-		table.PartitionedBy = append(table.PartitionedBy, bracketed(p, p.ident)...)
+		table.PartitionedBy = append(table.PartitionedBy, parenthesized(p, p.ident)...)
 	default:
 		p.refuse("CLUSTERED BY", "leave it out: files are not bucketed")
 		p.refuse("CLUSTER BY", "leave it out, or use PARTITIONED BY")
@@ -261,7 +263,7 @@ func (p parser) set(at At) Statement {
 	return &Set{at, key, p.Verbatim()}
 }
 
-// storedTable reads a table's name, or a Delta table's path.
+// storedTable reads the target of OPTIMIZE or VACUUM: a table's name, or a Delta table's path.
 func (p parser) storedTable() *Table {
 	if p.Peek().Kind == lex.String {
 		return &Table{At: p.at(), Name: []string{"delta", p.Next().Text}}

@@ -16,7 +16,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-// dump writes a tree on one line, without places and zero fields.
+// dump writes a tree on one line, without positions and zero fields.
 func dump(node any) string {
 	switch n := node.(type) {
 	case *Name:
@@ -88,7 +88,7 @@ func TestGolden(t *testing.T) {
 	}
 }
 
-// FuzzParse checks that any text gives a tree, or an error that blames a place in it.
+// FuzzParse checks that any text gives a tree, or an error with a position in it.
 func FuzzParse(f *testing.F) {
 	for _, path := range []string{"testdata/trees.txt", "testdata/errors.txt"} {
 		data, err := os.ReadFile(path)

@@ -1,4 +1,7 @@
-// Package dsl is the inside of fn.Column, which packages fn and arrowstream both need and users do not.
+// Package dsl holds the representations of fn.Column and fn.Function. Packages fn and arrowstream both need
+// to look inside those types, and keeping the accessors here hides them from users.
+//
+// Building a column never fails at once. The column carries its first error, which is returned when a query uses it.
 package dsl
 
 import (
@@ -9,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql"
 )
 
-// A Column is an unresolved expression, or the first error made in building it.
+// A Column is an unresolved expression with a sort direction, or the first error that occurred in building it.
 type Column struct {
 	key sql.SortKey
 	err error
@@ -18,7 +21,7 @@ type Column struct {
 // Wrap returns a column that sorts in ascending order.
 func Wrap(e sql.Expr, err error) Column { return Column{sql.SortKey{Expr: e, NullsFirst: true}, err} }
 
-// Sorted returns c with a direction.
+// Sorted returns c with a sort direction. As in Spark, NULLs come first in ascending order and last in descending order.
 func Sorted(c Column, descending bool) Column {
 	c.key.Descending, c.key.NullsFirst = descending, !descending
 	return c
@@ -32,7 +35,7 @@ func SortKey(c Column) (sql.SortKey, error) {
 	return c.key, c.err
 }
 
-// Like is any type that is defined as a Column.
+// Like matches Column and any type that is defined from it, such as fn.Column.
 type Like interface {
 	~struct {
 		key sql.SortKey
@@ -53,7 +56,8 @@ func Exprs[C Like](columns ...C) ([]sql.Expr, error) {
 	return exprs, nil
 }
 
-// Caller returns the line of the user's Go code that is building a query, for its errors.
+// Caller returns the position in the user's Go code that is building a query, for use in errors. That
+// is the first stack frame outside the root package, fn and this package.
 func Caller() sql.At {
 	const module = "github.com/arrowstream/arrowstream"
 	var stack [12]uintptr

@@ -14,8 +14,8 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// Compile returns an evaluator of e, for one goroutine, over batches with the
-// given columns. Run may be nil if e is constant.
+// Compile returns an evaluator of e over batches that have the given columns. Only one
+// goroutine may use the evaluator. If e is constant, run may be nil.
 func Compile(e Expr, input []*Column, run *Run) arrowexec.Expr {
 	if call, ok := e.(*Call); ok && call.Higher != nil {
 		return compileHigher(call, input, run)
@@ -45,8 +45,10 @@ func Compile(e Expr, input []*Column, run *Run) arrowexec.Expr {
 			}
 			return result, fault.At(e.Position, err)
 		}
-		// For rows whose result is not wanted, a volatile call must not draw, nor a lenient one complain.
-		return arrowexec.Call(arrowexec.Function{Kernel: kernel, Strict: e.Strict, Total: e.Total && !e.Volatile && !e.Lenient, Volatile: e.Volatile}, parts...)
+		// A volatile or lenient call must not run on rows whose result is not needed: it would
+		// consume random values, or count those rows as malformed.
+		total := e.Total && !e.Volatile && !e.Lenient
+		return arrowexec.Call(arrowexec.Function{Kernel: kernel, Strict: e.Strict, Total: total, Volatile: e.Volatile}, parts...)
 	case *Case:
 		n := len(e.When)
 		return arrowexec.Case(parts[:n], parts[n:2*n], parts[2*n])
@@ -64,7 +66,7 @@ func Compile(e Expr, input []*Column, run *Run) arrowexec.Expr {
 	panic(fmt.Sprintf("expr: cannot compute %+v from its input", e))
 }
 
-// restarting returns a kernel that is started afresh for each micro-batch.
+// restarting returns a kernel that calls start again at the beginning of each micro-batch.
 func restarting(start func(Moment) Kernel, moment *Moment) Kernel {
 	var kernel Kernel
 	var started Moment

@@ -1,6 +1,7 @@
-// Package expr is the form of an expression once its names and types are
-// resolved. Functions build it, the optimizer rewrites it, and Compile turns it
-// into an evaluator for one worker. Expressions are immutable.
+// Package expr represents expressions whose names and types are resolved. Package functions builds them, the
+// optimizer rewrites them, and Compile turns one into an evaluator for a single worker.
+//
+// Expressions are immutable, so plans and workers may share them.
 package expr
 
 import (
@@ -17,19 +18,19 @@ type Expr interface {
 	Type() *types.Type
 }
 
-// A Column is a value that a plan node produces. The pointer is its identity:
-// two columns may share a name, and one column passes through many nodes.
+// A Column is a value that a plan node produces. It is identified by its pointer: two columns
+// may have the same name, and one column may pass through many nodes.
 type Column struct {
 	Name string
 	T    *types.Type
-	// EventTime is set on a watermarked column and on what stands for it: an
-	// alias of it, a window over it, or that window's window_time.
+	// EventTime is set on a column that has a watermark, and on those derived from it: an
+	// alias of it, a window over it, or the window_time of that window.
 	EventTime *EventTime
-	// Late is set on a copy that is made only in case the next stateful step finds its row late.
+	// Late is set on a copy of a column that exists only so that the next stateful operator can report the row if it is late.
 	Late bool
 }
 
-// EventTime marks a column that a watermark governs.
+// EventTime marks a column that has a watermark.
 type EventTime struct {
 	// Delay is the watermark's delay, in microseconds.
 	Delay int64
@@ -38,13 +39,12 @@ type EventTime struct {
 // A Literal is a constant.
 type Literal struct {
 	T *types.Type
-	// Value has one row, on garbage-collected memory.
+	// Value has one row. Its memory is garbage-collected, so it needs no Release.
 	Value arrow.Array
 }
 
-// A Kernel computes a function over whole columns. The arguments are plain
-// arrays, never dictionaries, each rows long: constants come repeated. Workers
-// share a kernel, so it keeps nothing between calls.
+// A Kernel computes a function over whole columns. Each argument is a plain array of the given number of rows: it is never
+// dictionary-encoded, and a constant is repeated. Workers share a kernel, so it must keep no state between calls.
 type Kernel = func(a *column.Arena, rows int, args []arrow.Array) (arrow.Array, error)
 
 // A Call applies a function or operator to arguments that are all evaluated first.
@@ -53,26 +53,27 @@ type Call struct {
 	// planner knows "=", "<=>", "<", "<=", ">", ">=", "+", "-", "not", "isnull",
 	// "isnotnull", "cast" and "field" by name.
 	Name string
-	// Detail tells apart calls with equal names, types and arguments whose
-	// kernels differ, as a field's index or a time zone would.
+	// Detail distinguishes calls that have the same name, type and arguments but different kernels. For example, it
+	// holds a field's index or a time zone. It is part of the signatures that checkpoints store.
 	Detail string
 	Args   []Expr
 	T      *types.Type
 	Kernel Kernel
-	// Higher takes Kernel's place in a call that has lambdas among its arguments.
+	// Higher replaces Kernel in a higher-order call, which has lambdas among its arguments.
 	Higher HigherKernel
-	// Start takes Kernel's place in a volatile call. It makes a kernel for one
-	// micro-batch, which may keep state: it sees the rows in source order.
+	// Start replaces Kernel in a volatile call. It returns a kernel for one micro-batch,
+	// which sees the rows in source order and may keep state.
 	Start func(Moment) Kernel
-	// Narrow, if set, makes a cheaper kernel for a struct of which only some fields are wanted. The others are then arbitrary.
+	// Narrow, if set, returns a cheaper kernel that computes only the wanted fields of a
+	// struct result. The other fields then hold arbitrary values.
 	Narrow func(wanted []bool) Kernel
 	// Parser is set if the call parses its first argument, as from_json does.
 	Parser *Parser
 	// Strict means that any NULL argument gives NULL.
 	Strict bool
-	// Total means that the kernel never fails, so it may run on rows whose result is not wanted.
+	// Total means that the kernel never fails, so it is safe to run on rows whose result is not needed.
 	Total bool
-	// Lenient means that the kernel may return a *Malformed beside its result, which is then no failure.
+	// Lenient means that the kernel may return a *Malformed error together with a valid result. That error does not stop the query.
 	Lenient bool
 	// Volatile means that equal arguments may give different results.
 	Volatile bool
@@ -80,22 +81,23 @@ type Call struct {
 	Position fault.Position
 }
 
-// A Parser says what, besides its name, decides the value of a field that a function has parsed.
+// A Parser describes what determines the value of a parsed field, apart from the field's name. It is used to
+// decide whether stored state still fits a query whose schema or options have been edited.
 type Parser struct {
-	// ByPosition means that a field is found by its place in the schema.
+	// ByPosition means that a field is identified by its position in the schema.
 	ByPosition bool
-	// Options can change any field, and TimeOptions only dates and timestamps.
+	// Options are the options that can change any field. TimeOptions can change only dates and timestamps.
 	Options, TimeOptions string
 }
 
-// A Case is the Then of the first When that is true, or else Else, which is
-// never nil. A branch fails only for rows that reach it.
+// A Case evaluates to the Then of the first When that is true, or to Else if none is. Else is
+// never nil. A branch can fail only for the rows that select it.
 type Case struct {
 	When, Then []Expr
 	Else       Expr
 }
 
-// A Coalesce is its first argument that is not NULL. An argument fails only for rows that reach it.
+// A Coalesce evaluates to its first argument that is not NULL. An argument can fail only for rows in which all earlier ones are NULL.
 type Coalesce struct{ Args []Expr }
 
 // And is three-valued conjunction. Right fails only for rows where Left is not false.
@@ -107,9 +109,9 @@ type Or struct{ Left, Right Expr }
 // Clock is the time at which the micro-batch was planned. A replay sees the same time.
 type Clock struct{}
 
-// A Moment tells a micro-batch from all others, and is the same in its replay.
+// A Moment identifies a micro-batch. It is the same when the micro-batch is replayed.
 type Moment struct {
-	// Clock is when it was planned, in microseconds.
+	// Clock is when the micro-batch was planned, in microseconds since 1970.
 	Clock int64
 	// Query is the query's id.
 	Query string
@@ -117,15 +119,15 @@ type Moment struct {
 	Ordinal int64
 }
 
-// A Run is what an expression may need of the query that computes it.
+// A Run gives expressions access to the query that evaluates them.
 type Run struct {
-	// Moment is the micro-batch in hand.
+	// Moment identifies the current micro-batch.
 	Moment
-	// Malformed is told of the values that a lenient call could not read. Any goroutine may call it.
+	// Malformed receives the number of values that a lenient call could not parse, and the first cause. Any goroutine may call it.
 	Malformed func(count int64, first error)
 }
 
-// Malformed counts the values for which a lenient kernel has given NULLs.
+// Malformed counts the values that a lenient kernel could not parse and has replaced with NULL.
 type Malformed struct {
 	Count int64
 	First error
@@ -133,7 +135,7 @@ type Malformed struct {
 
 func (m *Malformed) Error() string { return m.First.Error() }
 
-// Add counts a value. Why is called only for the first.
+// Add counts one malformed value. It calls why only for the first, so that later ones cost no allocation.
 func (m *Malformed) Add(why func() error) {
 	m.Count++
 	if m.First == nil {
@@ -141,7 +143,7 @@ func (m *Malformed) Add(why func() error) {
 	}
 }
 
-// Err returns what a kernel returns beside its result.
+// Err returns the error that a kernel should return with its result, which is nil if no value was malformed.
 func (m Malformed) Err() error {
 	if m.Count == 0 {
 		return nil
@@ -149,12 +151,12 @@ func (m Malformed) Err() error {
 	return new(m)
 }
 
-// An Aggregate folds its arguments over the rows of a group. It is not an Expr:
-// an aggregation node computes it into a Column.
+// An Aggregate is a call of an aggregate function over the rows of a group. It is not an Expr:
+// an aggregation node computes it and outputs the result as a Column.
 type Aggregate struct {
 	Name string
 	Args []Expr
-	// Filter, if set, chooses the rows that count.
+	// Filter, if set, selects the rows that are aggregated.
 	Filter Expr
 	// Distinct means that each distinct list of arguments counts once.
 	Distinct bool

@@ -12,37 +12,37 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// A Lambda is an argument of a higher-order call, which applies it to values of its choice.
+// A Lambda is a function that is passed to a higher-order call, such as x -> x + 1 in transform.
 type Lambda struct {
 	Params []*Variable
 	Body   Expr
 }
 
-// A Variable is a lambda's parameter. It is no column of any plan node.
+// A Variable is a parameter of a lambda. It is not a column of any plan node.
 type Variable struct {
 	Column
-	// Slot counts the parameters declared before it, also by the lambdas around
-	// its own. Lambdas that differ only in names are thereby equal.
+	// Slot is the number of parameters declared before this one, including those of enclosing lambdas. Variables
+	// are compared by slot, so lambdas that differ only in parameter names are equal.
 	Slot int
 }
 
 // Type returns the body's type.
 func (l *Lambda) Type() *types.Type { return l.Body.Type() }
 
-// A Closure computes a lambda for whole columns of parameters. Owners has, for
-// each of their rows, the row of the batch whose columns the body is to see.
+// A Closure evaluates a lambda over whole columns of parameter values. For each row of params, owners
+// holds the row of the input batch from which the body reads any other columns.
 type Closure func(owners []int32, params ...arrow.Array) (arrow.Array, error)
 
-// A HigherKernel is a Kernel whose lambdas come apart from its other arguments.
+// A HigherKernel is the kernel of a higher-order call. It receives the lambdas separately from the other arguments.
 type HigherKernel func(a *column.Arena, rows int, args []arrow.Array, lambdas []Closure) (arrow.Array, error)
 
-// higher evaluates a call with lambdas. A body reads the input's columns and, after them, its parameters.
+// higher evaluates a higher-order call. A lambda's body is compiled over the input's columns followed by the lambda's parameters.
 type higher struct {
 	call   *Call
 	args   []arrowexec.Expr
 	bodies []arrowexec.Expr
 	arity  []int
-	width  int // of the input
+	width  int // the number of input columns
 	reads  []int
 }
 
@@ -58,7 +58,8 @@ func compileHigher(call *Call, input []*Column, run *Run) arrowexec.Expr {
 		for _, param := range lambda.Params {
 			visible = append(visible, &param.Column)
 		}
-		h.bodies, h.arity = append(h.bodies, Compile(lambda.Body, visible, run)), append(h.arity, len(lambda.Params))
+		h.bodies = append(h.bodies, Compile(lambda.Body, visible, run))
+		h.arity = append(h.arity, len(lambda.Params))
 	}
 	for _, part := range slices.Concat(h.args, h.bodies) {
 		h.reads = append(h.reads, part.Reads()...)

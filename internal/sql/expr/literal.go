@@ -10,7 +10,7 @@ func Null(t *types.Type) *Literal {
 	return &Literal{T: t, Value: column.NewNulls(column.Heap(), t.Arrow(), 1)}
 }
 
-// Fixed returns a constant of a fixed-width type, which must be exactly as wide as value.
+// Fixed returns a constant of a fixed-width type. The Go type of value must have exactly the width of t.
 func Fixed[T any](t *types.Type, value T) *Literal {
 	return literal(t, func(b *column.Builder) { column.Append(b, value) })
 }
@@ -47,8 +47,8 @@ func (l *Literal) IsTrue() bool {
 // Text returns the value of a string or binary constant that is not NULL.
 func (l *Literal) Text() string { return column.StringAt(l.Value, 0) }
 
-// Int returns the value of a constant that is not NULL and is held as an
-// integer: one of the four, a date, a timestamp, or a day-time or year-month interval.
+// Int returns the value of a constant that is not NULL and is stored as an integer. That covers the
+// four integer types, dates, timestamps, and day-time and year-month intervals.
 func (l *Literal) Int() int64 {
 	switch column.Width(l.Value.DataType()) {
 	case 1:

@@ -26,7 +26,7 @@ func Children(e Expr) []Expr {
 	return nil
 }
 
-// WithChildren returns e with other children, of the same types and in the order of Children.
+// WithChildren returns a copy of e with new children, which must have the same types and order as those from Children.
 func WithChildren(e Expr, children []Expr) Expr {
 	switch e := e.(type) {
 	case *Call:
@@ -48,7 +48,7 @@ func WithChildren(e Expr, children []Expr) Expr {
 	return e
 }
 
-// Replace returns e with each outermost part for which swap is not nil replaced by it.
+// Replace rewrites e from the top down. Wherever swap returns an expression, that replaces the part and is not searched further.
 func Replace(e Expr, swap func(Expr) Expr) Expr {
 	if swapped := swap(e); swapped != nil {
 		return swapped
@@ -60,7 +60,7 @@ func Replace(e Expr, swap func(Expr) Expr) Expr {
 	return WithChildren(e, children)
 }
 
-// Any reports whether test holds for e or for something inside it.
+// Any reports whether test holds for e or for any expression inside it.
 func Any(e Expr, test func(Expr) bool) bool {
 	return test(e) || slices.ContainsFunc(Children(e), func(child Expr) bool { return Any(child, test) })
 }
@@ -83,12 +83,18 @@ func Columns(exprs ...Expr) []*Column {
 
 // IsVolatile reports whether e may give different results for equal rows of one batch.
 func IsVolatile(e Expr) bool {
-	return Any(e, func(part Expr) bool { call, ok := part.(*Call); return ok && call.Volatile })
+	return Any(e, func(part Expr) bool {
+		call, ok := part.(*Call)
+		return ok && call.Volatile
+	})
 }
 
-// CanFail reports whether some row could make e fail.
+// CanFail reports whether evaluating e can return an error for some row.
 func CanFail(e Expr) bool {
-	return Any(e, func(part Expr) bool { call, ok := part.(*Call); return ok && !call.Total })
+	return Any(e, func(part Expr) bool {
+		call, ok := part.(*Call)
+		return ok && !call.Total
+	})
 }
 
 // IsConstant reports whether e has one value for all rows of all batches.
@@ -112,6 +118,7 @@ func Equal(a, b Expr) bool {
 	return sameNode(a, b) && slices.EqualFunc(Children(a), Children(b), Equal)
 }
 
+// sameNode compares two expressions without their children.
 func sameNode(a, b Expr) bool {
 	switch a := a.(type) {
 	case *Literal:
@@ -157,7 +164,7 @@ func Conjuncts(e Expr) []Expr {
 	return []Expr{e}
 }
 
-// Conjoin is the inverse of Conjuncts.
+// Conjoin joins expressions with AND. It is the inverse of Conjuncts, and returns nil for an empty list.
 func Conjoin(conjuncts []Expr) Expr {
 	var all Expr
 	for _, conjunct := range conjuncts {

@@ -25,7 +25,7 @@ func (b Binder) Field(e expr.Expr, name string) (expr.Expr, error) {
 	case e.Type().Kind == types.KindMap:
 		return b.Index(e, expr.String(name))
 	case record.Kind != types.KindStruct:
-		return nil, b.nothingInside(e.Type())
+		return nil, b.notExtractable(e.Type())
 	}
 	var names []string
 	index := -1
@@ -49,7 +49,7 @@ func (b Binder) Field(e expr.Expr, name string) (expr.Expr, error) {
 	return extraction("fields", e, index, result, elementField(index)), nil
 }
 
-func (b Binder) nothingInside(t *types.Type) error {
+func (b Binder) notExtractable(t *types.Type) error {
 	err := fault.Invalid(b.Position, "INVALID_EXTRACT_BASE_FIELD_TYPE", "a value of %s has no such parts", t)
 	if t.Kind == types.KindString {
 		return err.WithHint("parse the string with from_json first")
@@ -64,15 +64,21 @@ func FieldAt(e expr.Expr, index int) expr.Expr {
 	})
 }
 
+// extraction returns a call that extracts the field at an index. The index goes in Detail, so calls for different fields are not equal.
 func extraction(name string, e expr.Expr, index int, result *types.Type, l loop) expr.Expr {
-	return &expr.Call{Name: name, Detail: strconv.Itoa(index), Args: []expr.Expr{e}, T: result, Kernel: l.kernel(result, false), Strict: true, Total: true}
+	return &expr.Call{
+		Name: name, Detail: strconv.Itoa(index), Args: []expr.Expr{e}, T: result,
+		Kernel: l.kernel(result, false), Strict: true, Total: true,
+	}
 }
 
+// fieldOf returns one field of a column of structs. It is NULL wherever the struct is.
 func fieldOf(a *column.Arena, structs arrow.Array, index int) arrow.Array {
 	return column.Mask(a, structs.(*array.Struct).Field(index), column.Valid(structs))
 }
 
-// elementField makes an array of one field of each element, or of a map's keys or values.
+// elementField returns a loop that extracts one field from each struct in an array.
+// Applied to a map, it extracts the keys or the values.
 func elementField(index int) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		offsets, elements := column.Elements(args[0])
@@ -95,13 +101,13 @@ func (b Binder) Index(e, key expr.Expr) (expr.Expr, error) {
 	case t.Kind == types.KindStruct:
 		return nil, fault.Invalid(b.Position, "INVALID_EXTRACT_FIELD_TYPE", "the name of a struct's field must be a constant string")
 	}
-	return nil, b.nothingInside(t)
+	return nil, b.notExtractable(t)
 }
 
-// picking is the loop that chooses an element of each list in its first argument.
-// The function that open returns gives that element's index, or -1 for NULL.
-// For a map, the result is the chosen entry's value.
-func picking(open func(r *run, elements arrow.Array, args []arrow.Array) func(row, from, to int) int) loop {
+// pickElement returns a loop that picks one element from each list in its first argument. It calls open
+// once for each batch, and the function that open returns gives the element's index for a row, or -1 for
+// NULL. For a map, the result is the value of the picked entry.
+func pickElement(open func(r *run, elements arrow.Array, args []arrow.Array) func(row, from, to int) int) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		offsets, elements := column.Elements(args[0])
 		pick, chosen := open(r, elements, args), column.Scratch[int32](r.arena, r.rows)
@@ -124,7 +130,7 @@ func bindSubscript(c *call) expr.Expr {
 		return c.mismatch(1, "an integer")
 	}
 	c.coerce(1, types.Long)
-	return c.lifted(t.Elem, failsIfANSI, picking(func(r *run, _ arrow.Array, args []arrow.Array) func(row, from, to int) int {
+	return c.lifted(t.Elem, failsIfANSI, pickElement(func(r *run, _ arrow.Array, args []arrow.Array) func(row, from, to int) int {
 		indexes := column.Values[int64](args[1])
 		return func(row, from, to int) int {
 			if i := indexes[row]; i >= 0 && i < int64(to-from) {
@@ -144,8 +150,8 @@ func bindElementAt(c *call) expr.Expr {
 	}
 	t, mustExist := c.array(0), c.raises(failsIfANSI)
 	c.coerce(1, types.Int)
-	c.try = false // an index of zero fails even so
-	return c.lifted(t.Elem, alwaysFails, picking(func(r *run, _ arrow.Array, args []arrow.Array) func(row, from, to int) int {
+	c.try = false // an index of zero is an error even in try_element_at
+	return c.lifted(t.Elem, alwaysFails, pickElement(func(r *run, _ arrow.Array, args []arrow.Array) func(row, from, to int) int {
 		positions := column.Values[int32](args[1])
 		return func(row, from, to int) int {
 			switch position := int(positions[row]); {
@@ -169,14 +175,15 @@ func bindMapValue(c *call) expr.Expr {
 		t = types.Map(wide, t.Elem)
 	}
 	c.want(t, t.Key)
-	c.ordered(t.Key)
-	return c.lifted(t.Elem, neverFails, picking(func(_ *run, entries arrow.Array, args []arrow.Array) func(row, from, to int) int {
-		return finder(column.Fields(entries)[0], args[1])
+	c.requireOrdered(t.Key)
+	return c.lifted(t.Elem, neverFails, pickElement(func(_ *run, entries arrow.Array, args []arrow.Array) func(row, from, to int) int {
+		return elementFinder(column.Fields(entries)[0], args[1])
 	}))
 }
 
-// finder returns a function that gives the first of a range of elements which equals a row of values, or -1.
-func finder(elements, values arrow.Array) func(row, from, to int) int {
+// elementFinder returns a function that searches elements[from:to] for the value in a given
+// row. That function returns the index of the first match, or -1.
+func elementFinder(elements, values arrow.Array) func(row, from, to int) int {
 	order := vector.Comparator(elements, values)
 	return func(row, from, to int) int {
 		for i := from; i < to; i++ {
@@ -191,11 +198,12 @@ func finder(elements, values arrow.Array) func(row, from, to int) int {
 // array returns the type of an argument that must be an array.
 func (c *call) array(i int) *types.Type { return c.collection(i, types.Array(types.Null), "an array") }
 
-// mapping returns the type of an argument that must be a map.
-func (c *call) mapping(i int) *types.Type {
+// mapArgument returns the type of an argument that must be a map.
+func (c *call) mapArgument(i int) *types.Type {
 	return c.collection(i, types.Map(types.Null, types.Null), "a map")
 }
 
+// collection returns the type of an argument that must be of the same kind as empty. An untyped NULL is given the type empty.
 func (c *call) collection(i int, empty *types.Type, wanted string) *types.Type {
 	if c.kindOf(i) != empty.Kind {
 		if c.kindOf(i) != types.KindNull {

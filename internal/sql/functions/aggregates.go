@@ -17,51 +17,61 @@ import (
 
 func aggregateFunctions() []function {
 	return []function{
-		{"count", "[expr, ...]", "The rows in which no argument is NULL; `count(*)` is all rows.", bindCount},
-		{"count_if", "condition", "The rows in which the condition is true.", bindCountIf},
-		{"sum", "expr", "The total.", bindSum},
-		{"avg mean", "expr", "The mean.", bindAverage},
-		{"min", "expr", "The least value.", extremum(kernels.Less, nil)},
-		{"max", "expr", "The greatest value.", extremum(kernels.Greater, nil)},
+		{"count", "[expr, ...]", "The number of rows in which no argument is NULL. `count(*)` counts all rows.", bindCount},
+		{"count_if", "condition", "The number of rows in which the condition is true.", bindCountIf},
+		{"sum", "expr", "The sum of the values.", bindSum},
+		{"avg mean", "expr", "The mean of the values.", bindAverage},
+		{"min", "expr", "The minimum value.", extremum(kernels.Less, nil)},
+		{"max", "expr", "The maximum value.", extremum(kernels.Greater, nil)},
 		{"bool_and every", "condition", "Whether all values are true.", extremum(kernels.Less, types.Boolean)},
 		{"bool_or any some", "condition", "Whether any value is true.", extremum(kernels.Greater, types.Boolean)},
-		{"min_by", "value, order", "The value in the row with the least order.", extremumBy(kernels.Less)},
-		{"max_by", "value, order", "The value in the row with the greatest order.", extremumBy(kernels.Greater)},
+		{"min_by", "value, order", "The value from the row in which `order` is smallest.", extremumBy(kernels.Less)},
+		{"max_by", "value, order", "The value from the row in which `order` is largest.", extremumBy(kernels.Greater)},
 		{"first first_value any_value", "expr[, ignoreNulls]", "The first value, in source order.", byPosition(dense.NewFirst)},
 		{"last last_value", "expr[, ignoreNulls]", "The last value, in source order.", byPosition(dense.NewLast)},
-		{"var_samp variance", "expr", "The variance of a sample.", spread(dense.VarianceOptions{})},
-		{"var_pop", "expr", "The variance of a population.", spread(dense.VarianceOptions{Population: true})},
-		{"stddev_samp stddev std", "expr", "The standard deviation of a sample.", spread(dense.VarianceOptions{Root: true})},
-		{"stddev_pop", "expr", "The standard deviation of a population.", spread(dense.VarianceOptions{Population: true, Root: true})},
-		{"collect_list array_agg", "expr", "The values that are not NULL, in source order.", collecting(false)},
-		{"collect_set", "expr", "The distinct values that are not NULL, in order of first appearance.", collecting(true)},
-		{"listagg string_agg", "expr[, separator]", "The values that are not NULL, joined in source order or by `WITHIN GROUP (ORDER BY ...)`.", bindListAgg},
+		{"var_samp variance", "expr", "The variance of a sample.", varianceAggregate(dense.VarianceOptions{})},
+		{"var_pop", "expr", "The variance of a population.", varianceAggregate(dense.VarianceOptions{Population: true})},
+		{"stddev_samp stddev std", "expr", "The standard deviation of a sample.", varianceAggregate(dense.VarianceOptions{Root: true})},
+		{"stddev_pop", "expr", "The standard deviation of a population.", varianceAggregate(dense.VarianceOptions{Population: true, Root: true})},
+		{"collect_list array_agg", "expr", "An array of the values that are not NULL, in source order.", bindCollect(false)},
+		{"collect_set", "expr", "An array of the distinct values that are not NULL, in order of first appearance.", bindCollect(true)},
+		{"listagg string_agg", "expr[, separator]",
+			"Concatenates the values that are not NULL, in source order or in that of `WITHIN GROUP (ORDER BY ...)`.", bindListAgg},
 		{"try_sum", "expr", "Like sum, but NULL on overflow.", bindTrySum},
-		{"try_avg", "expr", "Like avg, but NULL on overflow.", lenient(bindAverage)},
-		{"bit_and", "expr", "The bits that all values have.", ofBits(func(b bitCensus) int64 { return ^b.unset })},
-		{"bit_or", "expr", "The bits that any value has.", ofBits(func(b bitCensus) int64 { return b.set })},
-		{"bit_xor", "expr", "The bits that an odd number of values have.", ofBits(func(b bitCensus) int64 { return b.odd })},
-		{"approx_count_distinct", "expr[, deviation]", "A HyperLogLog estimate of the distinct values, by default with a relative standard deviation of 0.05.", bindApproxCountDistinct},
-		{"percentile", "expr, percentage[, frequency]", "The interpolated value at a percentage from 0 to 1, or at each of an array of them.", bindPercentile},
-		{"median", "expr", "percentile(expr, 0.5).", withDefault(1, expr.Fixed(types.Double, 0.5), bindPercentile)},
-		{"percentile_cont", "percentage", "percentile, of the key in `WITHIN GROUP (ORDER BY ...)`.", percentileWithin(false)},
-		{"percentile_disc", "percentage", "Like percentile_cont, but always one of the values.", percentileWithin(true)},
-		{"percentile_approx approx_percentile", "expr, percentage[, accuracy]", "The least value with that share of the rows at or below it.", bindApproxPercentile},
-		{"mode", "[expr[, deterministic]]", "The most frequent value. Of several, the least, or the first by `WITHIN GROUP (ORDER BY ...)`.", bindMode},
-		{"skewness", "expr", "The skewness of a population.", ofShape(skewness)},
-		{"kurtosis", "expr", "The excess kurtosis of a population.", ofShape(kurtosis)},
-		{"corr", "y, x", "Pearson's correlation, over the rows in which neither is NULL.", ofPairs(correlation)},
-		{"covar_samp", "y, x", "The covariance of a sample.", ofPairs(func(c *cell, m comoments) float64 { return c.over(m.xy, m.n-1) })},
-		{"covar_pop", "y, x", "The covariance of a population.", ofPairs(func(_ *cell, m comoments) float64 { return m.xy / m.n })},
-		{"regr_count", "y, x", "The rows in which neither is NULL, which are those that a regression uses.", bindCount},
-		{"regr_slope", "y, x", "The slope of the least-squares line.", ofPairs(func(c *cell, m comoments) float64 { return c.over(m.xy, m.xx) })},
-		{"regr_intercept", "y, x", "Its value where x is zero.", ofPairs(func(c *cell, m comoments) float64 { return m.y - c.over(m.xy, m.xx)*m.x })},
-		{"regr_r2", "y, x", "Its coefficient of determination.", ofPairs(determination)},
-		{"regr_avgx", "y, x", "The mean of x.", ofPairs(func(_ *cell, m comoments) float64 { return m.x })},
-		{"regr_avgy", "y, x", "The mean of y.", ofPairs(func(_ *cell, m comoments) float64 { return m.y })},
-		{"regr_sxx", "y, x", "The sum of the squared deviations of x.", ofPairs(func(_ *cell, m comoments) float64 { return m.xx })},
-		{"regr_syy", "y, x", "The sum of the squared deviations of y.", ofPairs(func(_ *cell, m comoments) float64 { return m.yy })},
-		{"regr_sxy", "y, x", "The sum of the products of their deviations.", ofPairs(func(_ *cell, m comoments) float64 { return m.xy })},
+		{"try_avg", "expr", "Like avg, but NULL on overflow.", withoutANSI(bindAverage)},
+		{"bit_and", "expr", "The bitwise AND of the values.", bitAggregate(func(b bitState) int64 { return ^b.unset })},
+		{"bit_or", "expr", "The bitwise OR of the values.", bitAggregate(func(b bitState) int64 { return b.set })},
+		{"bit_xor", "expr", "The bitwise exclusive OR of the values.", bitAggregate(func(b bitState) int64 { return b.odd })},
+		{"approx_count_distinct", "expr[, deviation]",
+			"A HyperLogLog estimate of the number of distinct values. The relative standard deviation is 0.05 by default.", bindApproxCountDistinct},
+		{"percentile", "expr, percentage[, frequency]",
+			"The interpolated percentile for a percentage from 0 to 1, or an array of percentiles for an array of percentages.", bindPercentile},
+		{"median", "expr", "The same as percentile(expr, 0.5).", withDefault(1, expr.Fixed(types.Double, 0.5), bindPercentile)},
+		{"percentile_cont", "percentage", "The interpolated percentile of the key in `WITHIN GROUP (ORDER BY ...)`.", percentileWithin(false)},
+		{"percentile_disc", "percentage", "Like percentile_cont, but without interpolation, so the result is always one of the values.",
+			percentileWithin(true)},
+		{"percentile_approx approx_percentile", "expr, percentage[, accuracy]",
+			"The smallest value for which at least that fraction of the rows is less than or equal to it.", bindApproxPercentile},
+		{"mode", "[expr[, deterministic]]",
+			"The most frequent value. A tie goes to the smallest, or to the first by `WITHIN GROUP (ORDER BY ...)`.", bindMode},
+		{"skewness", "expr", "The skewness of a population.", momentAggregate(skewness)},
+		{"kurtosis", "expr", "The excess kurtosis of a population.", momentAggregate(kurtosis)},
+		{"corr", "y, x", "Pearson's correlation coefficient, over the rows in which neither argument is NULL.", pairAggregate(correlation)},
+		{"covar_samp", "y, x", "The covariance of a sample.",
+			pairAggregate(func(c *rowState, m comoments) float64 { return c.divide(m.xy, m.n-1) })},
+		{"covar_pop", "y, x", "The covariance of a population.", pairAggregate(func(_ *rowState, m comoments) float64 { return m.xy / m.n })},
+		{"regr_count", "y, x", "The number of rows in which neither argument is NULL. The regression functions use only those rows.", bindCount},
+		{"regr_slope", "y, x", "The slope of the least-squares line.",
+			pairAggregate(func(c *rowState, m comoments) float64 { return c.divide(m.xy, m.xx) })},
+		{"regr_intercept", "y, x", "The intercept of the least-squares line.",
+			pairAggregate(func(c *rowState, m comoments) float64 { return m.y - c.divide(m.xy, m.xx)*m.x })},
+		{"regr_r2", "y, x", "The coefficient of determination of the least-squares line.", pairAggregate(determination)},
+		{"regr_avgx", "y, x", "The mean of x.", pairAggregate(func(_ *rowState, m comoments) float64 { return m.x })},
+		{"regr_avgy", "y, x", "The mean of y.", pairAggregate(func(_ *rowState, m comoments) float64 { return m.y })},
+		{"regr_sxx", "y, x", "The sum of the squared deviations of x.", pairAggregate(func(_ *rowState, m comoments) float64 { return m.xx })},
+		{"regr_syy", "y, x", "The sum of the squared deviations of y.", pairAggregate(func(_ *rowState, m comoments) float64 { return m.yy })},
+		{"regr_sxy", "y, x", "The sum of the products of the deviations of x and y.",
+			pairAggregate(func(_ *rowState, m comoments) float64 { return m.xy })},
 	}
 }
 
@@ -90,19 +100,20 @@ func aggregateNames() (names []string) {
 // Aggregate binds a function for which IsAggregate holds.
 func (b Binder) Aggregate(name string, args ...expr.Expr) (*expr.Aggregate, error) {
 	f, _ := findAggregate(name)
-	if u := b.marked(name); u != nil {
+	if u := b.resolvedUser(name); u != nil {
 		f = function{names: u.Name, params: "[...]", bind: u.bind}
 	}
 	if !f.takes(len(args)) {
 		return nil, fault.Invalid(b.Position, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %d arguments", name, len(args)).
 			WithHint("write %s", f.usage())
 	}
-	if b.Within != nil && (b.marked(name) != nil || !slices.Contains(takesOrder, f.name())) {
+	if b.Within != nil && (b.resolvedUser(name) != nil || !slices.Contains(withinGroupAggregates, f.name())) {
 		return nil, fault.Invalid(b.Position, "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", "%s does not take WITHIN GROUP", name).
-			WithHint("those that do are %s", strings.Join(takesOrder, ", "))
+			WithHint("those that do are %s", strings.Join(withinGroupAggregates, ", "))
 	}
 	if slices.ContainsFunc(args, expr.IsVolatile) {
-		return nil, fault.Invalid(b.Position, "AGGREGATE_FUNCTION_WITH_NONDETERMINISTIC_EXPRESSION", "%s cannot take a random value directly", name).
+		return nil, fault.Invalid(b.Position, "AGGREGATE_FUNCTION_WITH_NONDETERMINISTIC_EXPRESSION",
+			"%s cannot take a random value directly", name).
 			WithHint("select the value in a subquery first")
 	}
 	bound, err := b.bind(f.name(), args, f.bind)
@@ -112,7 +123,7 @@ func (b Binder) Aggregate(name string, args ...expr.Expr) (*expr.Aggregate, erro
 	return bound.(aggregation).Aggregate, nil
 }
 
-// An aggregation carries an aggregate out of a binding.
+// An aggregation wraps an aggregate as an Expr, so that a binding can return it.
 type aggregation struct{ *expr.Aggregate }
 
 func (a aggregation) Type() *types.Type { return a.T }
@@ -121,12 +132,13 @@ func (c *call) aggregate(result *types.Type, create func() dense.Accumulator) ag
 	return aggregation{&expr.Aggregate{Name: c.name, Args: c.args, T: result, New: create, Position: c.Position}}
 }
 
+// inOrder marks the aggregate's result as depending on the order of the rows.
 func (a aggregation) inOrder() aggregation {
 	a.Ordered = true
 	return a
 }
 
-// then returns the aggregate whose result is an expression of a's.
+// then returns an aggregate that computes a, and then applies the expression that finish builds to its result.
 func (a aggregation) then(finish func(result expr.Expr) expr.Expr) aggregation {
 	input, inner := []*expr.Column{{T: a.T}}, a.New
 	e := finish(input[0])
@@ -170,7 +182,7 @@ func bindSum(c *call) expr.Expr {
 	return c.aggregate(result, func() dense.Accumulator { return dense.NewSum(dt, checked) })
 }
 
-// inMonths binds an aggregate of numbers to year-month intervals.
+// inMonths binds a numeric aggregate over year-month intervals, by converting them to months and the result back.
 func (c *call) inMonths(result *types.Type, bind binding) expr.Expr {
 	c.args[0] = c.converted(c.args[0], types.Long, asLong(c.typeOf(0)))
 	return bind(c).(aggregation).then(func(months expr.Expr) expr.Expr {
@@ -178,11 +190,11 @@ func (c *call) inMonths(result *types.Type, bind binding) expr.Expr {
 	})
 }
 
-// bindTrySum adds integers and intervals as decimals, so that only the total need fit.
+// bindTrySum adds integers and intervals as decimals, so that only the final total has to fit the result type.
 func bindTrySum(c *call) expr.Expr {
 	result := c.typeOf(0)
 	c.ANSI = false
-	if !result.IsIntegral() && !isRange(result) {
+	if !result.IsIntegral() && !isANSIInterval(result) {
 		return bindSum(c)
 	}
 	if result.IsIntegral() {
@@ -218,7 +230,7 @@ func bindAverage(c *call) expr.Expr {
 	})
 }
 
-// A division makes means of totals and counts. A total is NULL where its count is zero.
+// A division computes means from totals and counts. A total is NULL where its count is zero.
 type division = func(a *column.Arena, totalAndCount []arrow.Array) (arrow.Array, error)
 
 func divideDoubles(a *column.Arena, parts []arrow.Array) (arrow.Array, error) {
@@ -241,7 +253,7 @@ func divideDurations(a *column.Arena, parts []arrow.Array) (arrow.Array, error) 
 }
 
 func divideDecimals(scale int32, result *types.Type, raises bool) division {
-	kernel := lift2(func(c *cell, total decimal.Num, count int64) decimal.Num {
+	kernel := lift2(func(c *rowState, total decimal.Num, count int64) decimal.Num {
 		mean, fits := decimal.Of(total, scale).Div(decimal.OfInt(count, 0), result.Scale).Fit(result.Precision, result.Scale)
 		if !fits {
 			c.fail("NUMERIC_VALUE_OUT_OF_RANGE.WITH_SUGGESTION", "the mean does not fit %s", result)
@@ -253,24 +265,27 @@ func divideDecimals(scale int32, result *types.Type, raises bool) division {
 	}
 }
 
+// extremum binds min or max. A value replaces the current one if the comparison
+// wins holds. If param is set, the argument is cast to it.
 func extremum(wins kernels.Comparison, param *types.Type) binding {
 	return func(c *call) expr.Expr {
 		c.want(param)
-		c.ordered(c.typeOf(0))
+		c.requireOrdered(c.typeOf(0))
 		dt := c.typeOf(0).Arrow()
 		return c.aggregate(c.typeOf(0), func() dense.Accumulator { return dense.NewExtreme(dt, wins) })
 	}
 }
 
-// extremumBy depends on the order of rows only to settle ties.
+// extremumBy binds min_by or max_by. The order of the rows matters only for breaking ties.
 func extremumBy(wins kernels.Comparison) binding {
 	return func(c *call) expr.Expr {
-		c.ordered(c.typeOf(1))
+		c.requireOrdered(c.typeOf(1))
 		value, order := c.typeOf(0).Arrow(), c.typeOf(1).Arrow()
 		return c.aggregate(c.typeOf(0), func() dense.Accumulator { return dense.NewExtremeBy(value, order, wins) }).inOrder()
 	}
 }
 
+// byPosition binds first or last.
 func byPosition(create func(value, marker arrow.DataType) dense.Accumulator) binding {
 	return func(c *call) expr.Expr {
 		c.optional(1, expr.Bool(false))
@@ -278,7 +293,7 @@ func byPosition(create func(value, marker arrow.DataType) dense.Accumulator) bin
 		if !ok || ignoreNulls.T.Kind != types.KindBoolean {
 			return c.mismatch(1, "TRUE or FALSE")
 		}
-		// The second argument becomes the marker, which is NULL in the rows to skip.
+		// The second argument is replaced by a marker, which is NULL in the rows that must be skipped.
 		c.args[1] = expr.Bool(true)
 		if ignoreNulls.IsTrue() {
 			c.args[1] = c.args[0]
@@ -288,14 +303,14 @@ func byPosition(create func(value, marker arrow.DataType) dense.Accumulator) bin
 	}
 }
 
-func spread(options dense.VarianceOptions) binding {
+func varianceAggregate(options dense.VarianceOptions) binding {
 	return func(c *call) expr.Expr {
 		c.want(types.Double)
 		return c.aggregate(types.Double, func() dense.Accumulator { return dense.NewVariance(options) })
 	}
 }
 
-func collecting(distinct bool) binding {
+func bindCollect(distinct bool) binding {
 	return func(c *call) expr.Expr {
 		result := types.Array(c.typeOf(0))
 		if distinct && result.Contains(types.KindMap) {

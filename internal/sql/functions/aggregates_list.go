@@ -17,7 +17,7 @@ type Order struct {
 	Descending, NullsFirst bool
 }
 
-var takesOrder = []string{"listagg", "mode", "percentile_cont", "percentile_disc"}
+var withinGroupAggregates = []string{"listagg", "mode", "percentile_cont", "percentile_disc"}
 
 func bindListAgg(c *call) expr.Expr {
 	t := types.String
@@ -35,30 +35,30 @@ func bindListAgg(c *call) expr.Expr {
 		return c.cast(c.apply("if", some, c.apply("array_join", values, separator), expr.Null(types.String)), t)
 	}
 	if c.Within == nil {
-		return collecting(false)(c).(aggregation).then(join)
+		return bindCollect(false)(c).(aggregation).then(join)
 	}
 
 	// Each value is kept in a struct with its keys.
 	fields := []expr.Expr{expr.String("value"), c.args[0]}
 	for i, key := range c.Within {
-		c.ordered(key.Expr.Type())
+		c.requireOrdered(key.Expr.Type())
 		fields = append(fields, expr.String("key"+strconv.Itoa(i)), key.Expr)
 		c.args = append(c.args, expr.Bool(key.Descending), expr.Bool(key.NullsFirst))
 	}
 	c.args[0] = c.apply("if", c.apply("isnull", c.args[0]), expr.Null(types.Null), c.apply("named_struct", fields...))
-	return collecting(false)(c).(aggregation).then(func(entries expr.Expr) expr.Expr {
+	return bindCollect(false)(c).(aggregation).then(func(entries expr.Expr) expr.Expr {
 		sorting := call{Binder: c.Binder, name: "sort", args: []expr.Expr{entries}}
 		sorted := sorting.lifted(entries.Type(), neverFails, sortedBy(c.Within))
 		return join(extraction("fields", sorted, 0, types.Array(types.String), elementField(0)))
 	})
 }
 
-// sortedBy sorts lists of structs by their fields after the first.
+// sortedBy returns a loop that sorts lists of structs. The first field of each struct is its value, and the others are the sort keys.
 func sortedBy(keys []Order) loop {
-	return choosing(func(_ *run, entries arrow.Array, _ []arrow.Array) chooser {
+	return selectElements(func(_ *run, entries arrow.Array, _ []arrow.Array) elementSelector {
 		orders := make([]func(i, j int32) int, len(keys))
 		for i, field := range column.Fields(entries)[1:] {
-			orders[i] = ranking(field, keys[i].Descending, keys[i].NullsFirst)
+			orders[i] = sortComparator(field, keys[i].Descending, keys[i].NullsFirst)
 		}
 		compare := func(i, j int32) (sign int) {
 			for k := 0; k < len(orders) && sign == 0; k++ {

@@ -16,26 +16,26 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// figures is an accumulator whose state is a few 8-byte numbers for each group:
-// the fields of S, which is empty when it is zero. Each is stored as a column of its bits.
-type figures[S comparable] struct {
+// A fixedStateAccumulator keeps one S for each group. S must be a struct of 8-byte numbers, whose zero value means that
+// the group is empty. In a checkpoint, the bits of each field are stored as one int64 column.
+type fixedStateAccumulator[S comparable] struct {
 	groups []S
-	// add folds in rows in which no argument is NULL.
+	// add updates the groups with rows in which no argument is NULL.
 	add    func(groups []S, ids []int32, args []arrow.Array)
 	merge  func(into *S, other S)
 	result func(a *column.Arena, groups []S, ids []int32) (arrow.Array, error)
 }
 
-func (f *figures[S]) Grow(n int)   { f.groups = column.Grow(f.groups, n) }
-func (f *figures[S]) Bytes() int64 { return column.SizeOf(f.groups) }
+func (f *fixedStateAccumulator[S]) Grow(n int)   { f.groups = column.Grow(f.groups, n) }
+func (f *fixedStateAccumulator[S]) Bytes() int64 { return column.SizeOf(f.groups) }
 
-func (f *figures[S]) Reset(ids []int32) {
+func (f *fixedStateAccumulator[S]) Reset(ids []int32) {
 	for _, id := range ids {
 		clear(f.groups[id : id+1])
 	}
 }
 
-func (f *figures[S]) Update(a *column.Arena, ids []int32, args []arrow.Array) error {
+func (f *fixedStateAccumulator[S]) Update(a *column.Arena, ids []int32, args []arrow.Array) error {
 	if valid := column.ValidInAll(a, args...); valid != nil {
 		rows := kernels.SelectBits(a, valid, len(ids))
 		ids, args = vector.Pick(a, ids, rows), slices.Clone(args)
@@ -47,7 +47,7 @@ func (f *figures[S]) Update(a *column.Arena, ids []int32, args []arrow.Array) er
 	return nil
 }
 
-func (f *figures[S]) State(a *column.Arena, ids []int32) []arrow.Array {
+func (f *fixedStateAccumulator[S]) State(a *column.Arena, ids []int32) []arrow.Array {
 	var one S
 	state, words := make([]arrow.Array, unsafe.Sizeof(one)/8), column.Cast[int64](f.groups)
 	for field := range state {
@@ -60,7 +60,7 @@ func (f *figures[S]) State(a *column.Arena, ids []int32) []arrow.Array {
 	return state
 }
 
-func (f *figures[S]) Merge(a *column.Arena, ids []int32, state []arrow.Array) error {
+func (f *fixedStateAccumulator[S]) Merge(a *column.Arena, ids []int32, state []arrow.Array) error {
 	others := column.Scratch[S](a, len(ids))
 	words := column.Cast[int64](others)
 	for field, values := range state {
@@ -71,7 +71,7 @@ func (f *figures[S]) Merge(a *column.Arena, ids []int32, state []arrow.Array) er
 	var empty S
 	for i, id := range ids {
 		if f.groups[id] == empty {
-			f.groups[id] = others[i] // exactly, so that a restart changes no digit
+			f.groups[id] = others[i] // copied rather than merged, so that a restart causes no rounding
 		} else if others[i] != empty {
 			f.merge(&f.groups[id], others[i])
 		}
@@ -79,31 +79,35 @@ func (f *figures[S]) Merge(a *column.Arena, ids []int32, state []arrow.Array) er
 	return nil
 }
 
-func (f *figures[S]) Result(a *column.Arena, ids []int32) (arrow.Array, error) {
+func (f *fixedStateAccumulator[S]) Result(a *column.Arena, ids []int32) (arrow.Array, error) {
 	return f.result(a, f.groups, ids)
 }
 
-// figuring returns the aggregate whose result read takes from a group's state. It is NULL for an empty group.
-func figuring[S comparable, R any](c *call, t *types.Type, f figures[S], read func(*cell, S) R) aggregation {
+// fixedStateAggregate returns an aggregate that uses f, and whose result read computes
+// from a group's state. The result is NULL for an empty group.
+func fixedStateAggregate[S comparable, R any](c *call, t *types.Type, f fixedStateAccumulator[S], read func(*rowState, S) R) aggregation {
 	dt, raises := t.Arrow(), c.ANSI
 	f.result = func(a *column.Arena, groups []S, ids []int32) (arrow.Array, error) {
 		var empty S
-		r := &run{cell: cell{raises: raises}, arena: a, dt: dt, rows: len(ids)}
+		r := &run{rowState: rowState{raises: raises}, arena: a, dt: dt, rows: len(ids)}
 		out := liftRows(func(*run, []arrow.Array) func(int) R {
 			return func(row int) (result R) {
 				r.null = groups[ids[row]] == empty
 				if !r.null {
-					result = read(&r.cell, groups[ids[row]])
+					result = read(&r.rowState, groups[ids[row]])
 				}
 				return result
 			}
 		})(r, nil)
 		return out, r.err
 	}
-	return c.aggregate(t, func() dense.Accumulator { fresh := f; return &fresh })
+	return c.aggregate(t, func() dense.Accumulator {
+		fresh := f
+		return &fresh
+	})
 }
 
-// comoments are the count and means of pairs, and the sums of the products of their deviations.
+// comoments holds the count of the (y, x) pairs, their means, and the sums of the products of their deviations from the means.
 type comoments struct{ n, y, x, yy, xx, xy float64 }
 
 func (m *comoments) merge(o comoments) {
@@ -119,89 +123,93 @@ func addPairs(groups []comoments, ids []int32, args []arrow.Array) {
 	}
 }
 
-func ofPairs(read func(*cell, comoments) float64) binding {
+// pairAggregate binds a correlation, covariance or regression aggregate.
+func pairAggregate(read func(*rowState, comoments) float64) binding {
 	return func(c *call) expr.Expr {
 		c.want(types.Double)
-		return figuring(c, types.Double, figures[comoments]{add: addPairs, merge: (*comoments).merge}, read)
+		return fixedStateAggregate(c, types.Double, fixedStateAccumulator[comoments]{add: addPairs, merge: (*comoments).merge}, read)
 	}
 }
 
-// over divides, and gives NULL where the divisor is zero.
-func (c *cell) over(dividend, divisor float64) float64 {
+// divide returns the quotient, and makes the row's result NULL if the divisor is zero.
+func (c *rowState) divide(dividend, divisor float64) float64 {
 	c.nullIf(divisor == 0)
 	return dividend / divisor
 }
 
-func correlation(c *cell, m comoments) float64 {
+func correlation(c *rowState, m comoments) float64 {
 	if m.n > 1 && m.xx*m.yy == 0 {
-		c.raise(fault.Failed("DIVIDE_BY_ZERO", "corr is undefined where an argument never varies").WithHint("SET spark.sql.ansi.enabled = false to get NULL"))
+		c.raise(fault.Failed("DIVIDE_BY_ZERO", "corr is undefined where an argument never varies").
+			WithHint("SET spark.sql.ansi.enabled = false to get NULL"))
 	}
-	return c.over(m.xy, math.Sqrt(m.xx*m.yy))
+	return c.divide(m.xy, math.Sqrt(m.xx*m.yy))
 }
 
-func determination(c *cell, m comoments) float64 {
+func determination(c *rowState, m comoments) float64 {
 	if m.yy == 0 && m.xx != 0 {
 		return 1
 	}
-	return c.over(m.xy*m.xy, m.xx*m.yy)
+	return c.divide(m.xy*m.xy, m.xx*m.yy)
 }
 
-// A shape is a count, a mean, and the sums of the second to fourth powers of the deviations.
-type shape struct{ n, mean, m2, m3, m4 float64 }
+// centralMoments holds a count, a mean, and the sums of the second to fourth powers of the deviations from the mean.
+type centralMoments struct{ n, mean, m2, m3, m4 float64 }
 
-// merge follows Pébay's formulas.
-func (s *shape) merge(o shape) {
+// merge combines two sets of moments by Pébay's formulas.
+func (s *centralMoments) merge(o centralMoments) {
 	n, delta := s.n+o.n, o.mean-s.mean
 	step := delta / n
-	spread := s.n * o.n * step * delta
-	*s = shape{
+	weighted := s.n * o.n * step * delta
+	*s = centralMoments{
 		n: n, mean: s.mean + step*o.n,
-		m2: s.m2 + o.m2 + spread,
-		m3: s.m3 + o.m3 + spread*step*(s.n-o.n) + 3*step*(s.n*o.m2-o.n*s.m2),
-		m4: s.m4 + o.m4 + spread*step*step*(s.n*s.n-s.n*o.n+o.n*o.n) + 6*step*step*(s.n*s.n*o.m2+o.n*o.n*s.m2) + 4*step*(s.n*o.m3-o.n*s.m3),
+		m2: s.m2 + o.m2 + weighted,
+		m3: s.m3 + o.m3 + weighted*step*(s.n-o.n) + 3*step*(s.n*o.m2-o.n*s.m2),
+		m4: s.m4 + o.m4 + weighted*step*step*(s.n*s.n-s.n*o.n+o.n*o.n) + 6*step*step*(s.n*s.n*o.m2+o.n*o.n*s.m2) + 4*step*(s.n*o.m3-o.n*s.m3),
 	}
 }
 
-func addToShapes(groups []shape, ids []int32, args []arrow.Array) {
+func addMoments(groups []centralMoments, ids []int32, args []arrow.Array) {
 	for row, x := range column.Values[float64](args[0]) {
-		groups[ids[row]].merge(shape{n: 1, mean: x})
+		groups[ids[row]].merge(centralMoments{n: 1, mean: x})
 	}
 }
 
-func ofShape(read func(*cell, shape) float64) binding {
+func momentAggregate(read func(*rowState, centralMoments) float64) binding {
 	return func(c *call) expr.Expr {
 		c.want(types.Double)
-		return figuring(c, types.Double, figures[shape]{add: addToShapes, merge: (*shape).merge}, read)
+		return fixedStateAggregate(c, types.Double, fixedStateAccumulator[centralMoments]{add: addMoments, merge: (*centralMoments).merge}, read)
 	}
 }
 
-func skewness(c *cell, s shape) float64 {
-	return c.over(math.Sqrt(s.n)*s.m3, math.Sqrt(s.m2*s.m2*s.m2))
+func skewness(c *rowState, s centralMoments) float64 {
+	return c.divide(math.Sqrt(s.n)*s.m3, math.Sqrt(s.m2*s.m2*s.m2))
 }
 
-func kurtosis(c *cell, s shape) float64 { return c.over(s.n*s.m4, s.m2*s.m2) - 3 }
+func kurtosis(c *rowState, s centralMoments) float64 { return c.divide(s.n*s.m4, s.m2*s.m2) - 3 }
 
-// A bitCensus serves all three bitwise aggregates: it marks the bits that were ever set, ever clear, and set an odd number of times.
-type bitCensus struct{ set, unset, odd int64 }
+// A bitState serves all three bitwise aggregates. It marks the bits that were set in any
+// value, clear in any value, and set in an odd number of values.
+type bitState struct{ set, unset, odd int64 }
 
-func (b *bitCensus) merge(o bitCensus) {
-	*b = bitCensus{b.set | o.set, b.unset | o.unset, b.odd ^ o.odd}
+func (b *bitState) merge(o bitState) {
+	*b = bitState{b.set | o.set, b.unset | o.unset, b.odd ^ o.odd}
 }
 
-func addBits(groups []bitCensus, ids []int32, args []arrow.Array) {
+func addBits(groups []bitState, ids []int32, args []arrow.Array) {
 	for row, n := range column.Values[int64](args[0]) {
-		groups[ids[row]].merge(bitCensus{n, ^n, n})
+		groups[ids[row]].merge(bitState{n, ^n, n})
 	}
 }
 
-func ofBits(read func(bitCensus) int64) binding {
+func bitAggregate(read func(bitState) int64) binding {
 	return func(c *call) expr.Expr {
 		t := c.typeOf(0)
 		if !t.IsIntegral() {
 			return c.mismatch(0, "an integer")
 		}
 		c.want(types.Long)
-		long := figuring(c, types.Long, figures[bitCensus]{add: addBits, merge: (*bitCensus).merge}, func(_ *cell, b bitCensus) int64 { return read(b) })
+		accumulator := fixedStateAccumulator[bitState]{add: addBits, merge: (*bitState).merge}
+		long := fixedStateAggregate(c, types.Long, accumulator, func(_ *rowState, b bitState) int64 { return read(b) })
 		return long.then(func(bits expr.Expr) expr.Expr { return c.cast(bits, t) })
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func bindApproxCountDistinct(c *call) expr.Expr {
-	const fewestBits, mostBits = 4, 18
+	const minBits, maxBits = 4, 18
 	c.optional(1, expr.Fixed(types.Double, 0.05))
 	c.coerce(1, types.Double)
 	deviation, ok := constant(c.args[1])
@@ -21,18 +21,19 @@ func bindApproxCountDistinct(c *call) expr.Expr {
 		return c.mismatch(1, "a constant")
 	}
 	precision := math.Ceil(2 * math.Log(1.106/column.Values[float64](deviation.Value)[0]) / math.Ln2)
-	if !(fewestBits <= precision && precision <= mostBits) {
+	if !(minBits <= precision && precision <= maxBits) {
 		return c.refuse("FAILED_FUNCTION_CALL", "the relative deviation in %s must be from 0.0022 to 0.39", c.name)
 	}
-	c.ordered(c.typeOf(0))
+	c.requireOrdered(c.typeOf(0))
 	return c.aggregate(types.Long, func() dense.Accumulator { return &hyperLogLog{precision: int(precision)} })
 }
 
-// A hyperLogLog estimates counts of distinct values, with Spark's hash and registers.
+// A hyperLogLog estimates the number of distinct values in each group. It uses the same hash and registers as Spark.
 type hyperLogLog struct {
-	// precision is how many of a hash's bits choose its register.
+	// precision is the number of hash bits that select a register.
 	precision int
-	// registers hold, for each group in turn, one more than the most leading zeros seen in the other bits.
+	// registers holds the registers of each group in turn. Each is one more than the
+	// maximum number of leading zeros seen in the remaining hash bits.
 	registers []uint8
 }
 
@@ -88,7 +89,7 @@ func (h *hyperLogLog) Result(a *column.Arena, ids []int32) (arrow.Array, error) 
 	return out, nil
 }
 
-// estimate is Flajolet's: the harmonic mean, or for few values a count from the empty registers.
+// estimate applies Flajolet's estimator: a harmonic mean or, for small counts, linear counting of the empty registers.
 func estimate(registers []uint8) float64 {
 	var inverses, empty float64
 	for _, register := range registers {

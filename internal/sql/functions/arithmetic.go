@@ -19,26 +19,31 @@ import (
 func arithmeticFunctions() []function {
 	const operands = "left, right"
 	return []function{
-		{"+", operands, "Adds numbers or intervals, or moves a date or timestamp forward.", arithmetic(kernels.Plus)},
-		{"-", operands, "Subtracts numbers, intervals, dates or timestamps, or moves a date or timestamp back.", arithmetic(kernels.Minus)},
+		{"+", operands, "Adds numbers or intervals, or adds an interval or a number of days to a date, or an interval to a timestamp.",
+			arithmetic(kernels.Plus)},
+		{"-", operands, "Subtracts numbers, intervals, dates or timestamps, or moves a date or timestamp back in time.",
+			arithmetic(kernels.Minus)},
 		{"*", operands, "Multiplies a number or an interval by a number.", arithmetic(kernels.Times)},
-		{"/", operands, "Divides a number or an interval by a number. Integers give a double.", arithmetic(kernels.Quotient)},
-		{"% mod", operands, "The remainder of a division, with the sign of left.", arithmetic(kernels.Remainder)},
-		{"pmod", operands, "The remainder of a division, made positive if right is.", arithmetic(kernels.Modulo)},
-		{"div", operands, "The whole part of a quotient, as a bigint.", bindDiv},
-		{"try_add", operands, "Like +, but NULL on overflow.", trying(arithmetic(kernels.Plus))},
-		{"try_subtract", operands, "Like -, but NULL on overflow.", trying(arithmetic(kernels.Minus))},
-		{"try_multiply", operands, "Like *, but NULL on overflow.", trying(arithmetic(kernels.Times))},
-		{"try_divide", operands, "Like /, but NULL for a divisor of zero.", trying(arithmetic(kernels.Quotient))},
-		{"try_mod", operands, "Like %, but NULL for a divisor of zero.", trying(arithmetic(kernels.Remainder))},
+		{"/", operands, "Divides a number or an interval by a number. Dividing integers gives a double.", arithmetic(kernels.Quotient)},
+		{"% mod", operands, "The remainder of a division. It has the sign of `left`.", arithmetic(kernels.Remainder)},
+		{"pmod", operands, "The remainder of a division. It is never negative if `right` is positive.", arithmetic(kernels.Modulo)},
+		{"div", operands, "The integer part of a quotient, as a bigint.", bindDiv},
+		{"try_add", operands, "Like +, but NULL on overflow.", tryVariant(arithmetic(kernels.Plus))},
+		{"try_subtract", operands, "Like -, but NULL on overflow.", tryVariant(arithmetic(kernels.Minus))},
+		{"try_multiply", operands, "Like *, but NULL on overflow.", tryVariant(arithmetic(kernels.Times))},
+		{"try_divide", operands, "Like /, but NULL for a divisor of zero.", tryVariant(arithmetic(kernels.Quotient))},
+		{"try_mod", operands, "Like %, but NULL for a divisor of zero.", tryVariant(arithmetic(kernels.Remainder))},
 		{"negative", "expr", "The number or interval with its sign reversed: -expr.", signChange(false)},
-		{"positive", "expr", "The number or interval itself: +expr.", func(c *call) expr.Expr { c.signed(); return c.args[0] }},
-		{"abs", "expr", "The number or interval without its sign.", signChange(true)},
+		{"positive", "expr", "The number or interval itself: +expr.", func(c *call) expr.Expr {
+			c.signed()
+			return c.args[0]
+		}},
+		{"abs", "expr", "The absolute value of a number or an interval.", signChange(true)},
 		{"&", operands, "Bitwise AND.", bitwise(func(x, y int64) int64 { return x & y })},
 		{"|", operands, "Bitwise OR.", bitwise(func(x, y int64) int64 { return x | y })},
 		{"^", operands, "Bitwise exclusive OR.", bitwise(func(x, y int64) int64 { return x ^ y })},
 		{"~", "expr", "Bitwise NOT.", bindComplement},
-		{"bit_count", "expr", "How many bits are set in an integer, taken as a bigint.",
+		{"bit_count", "expr", "The number of bits that are set in an integer, after it is widened to a bigint.",
 			scalar(types.Int, neverFails, pure1(func(n int64) int32 { return int32(bits.OnesCount64(uint64(n))) }), types.Long)},
 		{"<< shiftleft", "expr, bits", "Shifts left.", shift(func(x int64, by, _ int32) int64 { return x << by })},
 		{">> shiftright", "expr, bits", "Shifts right, keeping the sign.", shift(func(x int64, by, _ int32) int64 { return x >> by })},
@@ -58,7 +63,7 @@ func arithmetic(op kernels.Operation) binding {
 		t := c.numericOperands()
 		if op == kernels.Quotient {
 			t = types.Double
-			c.alike(t)
+			c.castOperands(t)
 		}
 		if op < kernels.Quotient && (t.IsFloating() || !c.ANSI && !c.try) {
 			return c.calculate(t, op, neverFails, "")
@@ -81,7 +86,7 @@ func (c *call) numericOperands() *types.Type {
 	if t != nil && t.Kind == types.KindNull {
 		t = types.Double
 	}
-	if c.alike(t) && !t.IsNumeric() {
+	if c.castOperands(t) && !t.IsNumeric() {
 		c.wrongOperands("numbers")
 	}
 	if c.err != nil {
@@ -95,8 +100,8 @@ func (c *call) wrongOperands(wanted string) expr.Expr {
 		WithHint("convert the operands with CAST"))
 }
 
-// calculate returns a call of kernels.Calculate. Overflow has the given condition, or wraps around if that is empty.
-func (c *call) calculate(t *types.Type, op kernels.Operation, p policy, overflow string) expr.Expr {
+// calculate returns a call of kernels.Calculate. An overflow fails with the error condition overflow, or wraps around if that is empty.
+func (c *call) calculate(t *types.Type, op kernels.Operation, p failurePolicy, overflow string) expr.Expr {
 	scalar, isScalar := constant(c.args[1])
 	if isScalar && op >= kernels.Quotient && isSafeDivisor(scalar) {
 		p = neverFails
@@ -108,25 +113,25 @@ func (c *call) calculate(t *types.Type, op kernels.Operation, p policy, overflow
 		if isScalar {
 			right = scalar.Value
 		}
-		result, faulty := kernels.Calculate(a, op, args[0], right)
+		result, failedRows := kernels.Calculate(a, op, args[0], right)
 		switch {
-		case len(faulty) == 0 || overflow == "":
+		case len(failedRows) == 0 || overflow == "":
 			return result, nil
 		case !raises && wraps:
 			divisors := column.Values[int64](args[1])
-			return withNulls(a, result, slices.DeleteFunc(faulty, func(row int32) bool { return divisors[row] != 0 })), nil
+			return withNulls(a, result, slices.DeleteFunc(failedRows, func(row int32) bool { return divisors[row] != 0 })), nil
 		case !raises:
-			return withNulls(a, result, faulty), nil
+			return withNulls(a, result, failedRows), nil
 		}
-		show := func(i int) []byte { return render.Text(args[i], operands[i], nil)(nil, int(faulty[0])) }
+		show := func(i int) []byte { return render.Text(args[i], operands[i], nil)(nil, int(failedRows[0])) }
 		if op >= kernels.Quotient && string(show(1)) != "-1" {
-			return nil, advise(divisionByZero(op))
+			return nil, addHint(divisionByZero(op))
 		}
-		return nil, advise(fault.Failed(overflow, "%s %s %s does not fit in %s", show(0), name, show(1), t))
+		return nil, addHint(fault.Failed(overflow, "%s %s %s does not fit in %s", show(0), name, show(1), t))
 	})
 }
 
-// isSafeDivisor reports whether no dividend can make a division by a constant fail.
+// isSafeDivisor reports whether division by the constant succeeds for every dividend.
 func isSafeDivisor(l *expr.Literal) bool {
 	switch {
 	case l.IsNull():
@@ -154,7 +159,7 @@ func withNulls(a *column.Arena, arr arrow.Array, rows []int32) arrow.Array {
 
 func bindDiv(c *call) expr.Expr {
 	switch {
-	case isRange(c.typeOf(0)) && c.kindOf(0) == c.kindOf(1):
+	case isANSIInterval(c.typeOf(0)) && c.kindOf(0) == c.kindOf(1):
 		for i, arg := range c.args {
 			c.args[i] = c.converted(arg, types.Long, asLong(arg.Type()))
 		}
@@ -164,11 +169,11 @@ func bindDiv(c *call) expr.Expr {
 	case !c.numericOperands().IsIntegral():
 		return c.wrongOperands("integers, decimals or intervals")
 	}
-	c.alike(types.Long)
+	c.castOperands(types.Long)
 	return c.calculate(types.Long, kernels.Quotient, failsIfANSI, "ARITHMETIC_OVERFLOW")
 }
 
-// converted applies a conversion that is no SQL cast, such as that of an interval to its bare count.
+// converted applies a conversion that is not a SQL cast, such as from an interval to its underlying integer.
 func (c *call) converted(e expr.Expr, to *types.Type, convert conversion) expr.Expr {
 	return fold(&expr.Call{
 		Name: "reinterpret", Args: []expr.Expr{e}, T: to,
@@ -176,7 +181,7 @@ func (c *call) converted(e expr.Expr, to *types.Type, convert conversion) expr.E
 	})
 }
 
-// signed makes the first argument a number or an interval.
+// signed casts the first argument to a double unless it is a number or an interval, and returns its type.
 func (c *call) signed() *types.Type {
 	if t := c.typeOf(0); !t.IsNumeric() && !isInterval(t) {
 		c.coerce(0, types.Double)
@@ -184,11 +189,11 @@ func (c *call) signed() *types.Type {
 	return c.typeOf(0)
 }
 
-// signChange binds negation, which abs applies only to what is negative.
+// signChange binds unary minus or, if abs is set, the absolute value.
 func signChange(abs bool) binding {
 	return func(c *call) expr.Expr {
 		t := c.signed()
-		switch storage(t) {
+		switch storageKind(t) {
 		case types.KindByte:
 			return negation[int8](c, abs)
 		case types.KindShort:
@@ -216,10 +221,10 @@ func signChange(abs bool) binding {
 
 func negation[T anyInt](c *call, abs bool) expr.Expr {
 	t, p := c.typeOf(0), failsIfANSI
-	if isRange(t) {
+	if isANSIInterval(t) {
 		p = alwaysFails
 	}
-	return c.lifted(t, p, lift1(func(c *cell, n T) T {
+	return c.lifted(t, p, lift1(func(c *rowState, n T) T {
 		if n < 0 && -n < 0 && c.raises {
 			c.fail("ARITHMETIC_OVERFLOW", "the opposite of %d does not fit in %s", n, t)
 		}
@@ -231,7 +236,7 @@ func negation[T anyInt](c *call, abs bool) expr.Expr {
 }
 
 func floatNegation[T float32 | float64](c *call, abs bool) expr.Expr {
-	return c.lifted(c.typeOf(0), neverFails, lift1(func(_ *cell, f T) T {
+	return c.lifted(c.typeOf(0), neverFails, lift1(func(_ *rowState, f T) T {
 		if abs {
 			return T(math.Abs(float64(f)))
 		}
@@ -239,11 +244,11 @@ func floatNegation[T float32 | float64](c *call, abs bool) expr.Expr {
 	}))
 }
 
-// onLongs returns a call of a loop over bigints, whose arguments are first widened and whose result is cut to t.
-func (c *call) onLongs(t *types.Type, p policy, l loop) expr.Expr {
+// onLongs returns a call of a loop over bigints. The arguments are widened first, and the result is truncated to t.
+func (c *call) onLongs(t *types.Type, p failurePolicy, l loop) expr.Expr {
 	c.want(types.Long)
 	inner := conversion{kernel: l.kernel(types.Long, c.raises(p))}
-	return c.strict(t, p, inner.then(renumber(types.Long, t)).kernel)
+	return c.strict(t, p, inner.then(convertNumber(types.Long, t)).kernel)
 }
 
 func bitwise(f func(x, y int64) int64) binding {
@@ -252,7 +257,7 @@ func bitwise(f func(x, y int64) int64) binding {
 		if t != nil && t.Kind == types.KindNull {
 			t = types.Int
 		}
-		if !c.alike(t) || !t.IsIntegral() {
+		if !c.castOperands(t) || !t.IsIntegral() {
 			return c.wrongOperands("integers")
 		}
 		return c.onLongs(t, neverFails, pure2(f))

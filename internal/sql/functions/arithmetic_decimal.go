@@ -9,7 +9,8 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// decimalOperands makes both operands decimals, each of its own type, if one is and the other is exact.
+// decimalOperands reports whether one operand is a decimal and the other is a decimal or an
+// integer. If so, it casts each to a decimal type that fits it.
 func (c *call) decimalOperands() bool {
 	for i := range c.args {
 		if c.kindOf(i) == types.KindNull && c.kindOf(1-i) == types.KindDecimal {
@@ -41,7 +42,7 @@ func decimalResult(op kernels.Operation, x, y *types.Type) *types.Type {
 	if whole+scale <= types.MaxPrecision {
 		return types.Decimal(whole+scale, scale)
 	}
-	// The fraction gives way to the whole digits, down to six places.
+	// To fit the precision, the scale is reduced in favor of the integer digits, but not below six.
 	return types.Decimal(types.MaxPrecision, max(types.MaxPrecision-whole, min(scale, 6)))
 }
 
@@ -49,9 +50,9 @@ func (c *call) decimalArithmetic(op kernels.Operation) expr.Expr {
 	left, right := c.typeOf(0), c.typeOf(1)
 	t := decimalResult(op, left, right)
 	if op < kernels.Quotient && t.Precision < types.MaxPrecision {
-		return c.lifted(t, neverFails, roomyDecimals(op, t.Scale-left.Scale, t.Scale-right.Scale))
+		return c.lifted(t, neverFails, uncheckedDecimals(op, t.Scale-left.Scale, t.Scale-right.Scale))
 	}
-	return c.lifted(t, failsIfANSI, lift2(func(c *cell, l, r decimal.Num) decimal.Num {
+	return c.lifted(t, failsIfANSI, lift2(func(c *rowState, l, r decimal.Num) decimal.Num {
 		x, y := decimal.Of(l, left.Scale), decimal.Of(r, right.Scale)
 		switch {
 		case op == kernels.Plus:
@@ -73,28 +74,28 @@ func (c *call) decimalArithmetic(op kernels.Operation) expr.Expr {
 	}))
 }
 
-// roomyDecimals adds, subtracts or multiplies when the result's type holds every
-// outcome, so that 128 bits serve unchecked. A sum's operands gain so many zeros.
-func roomyDecimals(op kernels.Operation, leftZeros, rightZeros int32) loop {
+// uncheckedDecimals adds, subtracts or multiplies decimals whose result type can hold every possible result, so 128-bit
+// arithmetic needs no overflow check. For a sum or difference, leftZeros and rightZeros rescale the operands.
+func uncheckedDecimals(op kernels.Operation, leftZeros, rightZeros int32) loop {
 	if op == kernels.Times {
-		return lift2(func(_ *cell, l, r decimal.Num) decimal.Num { return l.Mul(r) })
+		return lift2(func(_ *rowState, l, r decimal.Num) decimal.Num { return l.Mul(r) })
 	}
 	leftFactor, rightFactor := decimal128.GetScaleMultiplier(int(leftZeros)), decimal128.GetScaleMultiplier(int(rightZeros))
 	if op == kernels.Minus {
 		rightFactor = rightFactor.Negate()
 	}
-	return lift2(func(_ *cell, l, r decimal.Num) decimal.Num { return l.Mul(leftFactor).Add(r.Mul(rightFactor)) })
+	return lift2(func(_ *rowState, l, r decimal.Num) decimal.Num { return l.Mul(leftFactor).Add(r.Mul(rightFactor)) })
 }
 
 func (c *call) decimalDiv() expr.Expr {
 	left, right := c.typeOf(0), c.typeOf(1)
-	return c.lifted(types.Long, failsIfANSI, lift2(func(c *cell, l, r decimal.Num) int64 {
+	return c.lifted(types.Long, failsIfANSI, lift2(func(c *rowState, l, r decimal.Num) int64 {
 		if r == (decimal.Num{}) {
 			c.raise(divisionByZero(kernels.Quotient))
 			return 0
 		}
 		quotient := decimal.Of(l, left.Scale).Div(decimal.Of(r, right.Scale), 0).Round(0, decimal.Down)
-		// As in Spark, a quotient that fits a decimal but no bigint wraps around.
+		// As in Spark, a quotient that fits a decimal but not a bigint wraps around.
 		return int64(c.fit(quotient, widestInteger).LowBits())
 	}))
 }

@@ -23,14 +23,14 @@ func isTemporal(t *types.Type) bool { return isDatetime(t) || isInterval(t) }
 
 // temporalArithmetic binds an operator of which at least one operand is a date, a timestamp or an interval.
 func (c *call) temporalArithmetic(op kernels.Operation) expr.Expr {
-	// What is moved or scaled goes first.
+	// Put the date or timestamp that is shifted, or the interval that is scaled, on the left.
 	if op == kernels.Plus && !isDatetime(c.typeOf(0)) && !isInterval(c.typeOf(1)) ||
 		op == kernels.Times && isInterval(c.typeOf(1)) {
 		c.args[0], c.args[1] = c.args[1], c.args[0]
 	}
 	left, right := c.typeOf(0), c.typeOf(1)
 	switch {
-	case (op == kernels.Times || op == kernels.Quotient) && isRange(left):
+	case (op == kernels.Times || op == kernels.Quotient) && isANSIInterval(left):
 		return c.scaleInterval(op)
 	case op > kernels.Minus:
 	case isDatetime(left) && isInterval(right):
@@ -48,20 +48,20 @@ func (c *call) temporalArithmetic(op kernels.Operation) expr.Expr {
 		c.coerce(1, daysToSeconds)
 		return c.move(op)
 	}
-	c.alike(nil)
+	c.castOperands(nil)
 	return nil
 }
 
 func (c *call) addIntervals(op kernels.Operation) expr.Expr {
 	t := c.wider(c.typeOf(0), c.typeOf(1))
-	if !c.alike(t) || !isInterval(t) {
+	if !c.castOperands(t) || !isInterval(t) {
 		return c.wrongOperands("intervals")
 	}
-	if isRange(t) {
+	if isANSIInterval(t) {
 		return c.calculate(t, op, alwaysFails, intervalOverflow)
 	}
 	sign := signOf(op)
-	return c.lifted(t, alwaysFails, lift2(func(c *cell, x, y calendar) calendar {
+	return c.lifted(t, alwaysFails, lift2(func(c *rowState, x, y calendar) calendar {
 		months, days := int64(x.Months)+sign*int64(y.Months), int64(x.Days)+sign*int64(y.Days)
 		nanos, ok := addExact(x.Nanoseconds, sign*y.Nanoseconds)
 		if !ok || months != int64(int32(months)) || days != int64(int32(days)) {
@@ -84,8 +84,8 @@ func (c *call) scaleInterval(op kernels.Operation) expr.Expr {
 	if c.kindOf(0) == types.KindYearMonth {
 		t = yearsToMonths
 	}
-	high := largest(t)
-	check := func(c *cell, n int64, ok, zero bool) int64 {
+	high := maxValue(t)
+	check := func(c *rowState, n int64, ok, zero bool) int64 {
 		if zero && op == kernels.Quotient {
 			c.fail("INTERVAL_DIVIDED_BY_ZERO", "division of an interval by zero")
 		} else if !ok || n > high || n < ^high {
@@ -97,19 +97,19 @@ func (c *call) scaleInterval(op kernels.Operation) expr.Expr {
 	if isExact(c.typeOf(1)) {
 		factor := asDecimal(c.typeOf(1))
 		c.coerce(1, factor)
-		scale = lift2(func(c *cell, length int64, by decimal.Num) int64 {
+		scale = lift2(func(c *rowState, length int64, by decimal.Num) int64 {
 			x, y, zero := decimal.OfInt(length, 0), decimal.Of(by, factor.Scale), by == decimal.Num{}
 			if op == kernels.Times {
 				x = x.Mul(y)
 			} else if !zero {
 				x = x.Div(y, 0)
 			}
-			n, ok := nearest(x)
+			n, ok := roundToInt64(x)
 			return check(c, n, ok, zero)
 		})
 	} else {
 		c.coerce(1, types.Double)
-		scale = lift2(func(c *cell, length int64, by float64) int64 {
+		scale = lift2(func(c *rowState, length int64, by float64) int64 {
 			f := float64(length) * by
 			if op == kernels.Quotient {
 				f = float64(length) / by
@@ -119,7 +119,7 @@ func (c *call) scaleInterval(op kernels.Operation) expr.Expr {
 	}
 	c.args[0] = c.converted(c.args[0], types.Long, asLong(c.typeOf(0)))
 	scaled := conversion{kernel: scale.kernel(types.Long, c.raises(alwaysFails))}
-	return c.strict(t, alwaysFails, scaled.then(renumber(types.Long, t)).kernel)
+	return c.strict(t, alwaysFails, scaled.then(convertNumber(types.Long, t)).kernel)
 }
 
 // addDays binds the addition or subtraction of a date and a count of days.
@@ -146,27 +146,27 @@ func (c *call) move(op kernels.Operation) expr.Expr {
 	zone := c.zoneOf(t)
 	switch {
 	case by.Kind == types.KindYearMonth:
-		return c.lifted(t, alwaysFails, lift2(func(c *cell, at int64, months int32) int64 {
-			return c.later(at, sign*int64(months), 0, 0, zone)
+		return c.lifted(t, alwaysFails, lift2(func(c *rowState, at int64, months int32) int64 {
+			return c.addInterval(at, sign*int64(months), 0, 0, zone)
 		}))
 	case by.Kind == types.KindCalendar:
-		return c.lifted(t, alwaysFails, lift2(func(c *cell, at int64, i calendar) int64 {
-			return c.later(at, sign*int64(i.Months), sign*int64(i.Days), sign*(i.Nanoseconds/1000), zone)
+		return c.lifted(t, alwaysFails, lift2(func(c *rowState, at int64, i calendar) int64 {
+			return c.addInterval(at, sign*int64(i.Months), sign*int64(i.Days), sign*(i.Nanoseconds/1000), zone)
 		}))
 	case civil.IsUTC(zone):
 		return c.calculate(t, op, alwaysFails, "DATETIME_OVERFLOW")
 	}
-	return c.lifted(t, alwaysFails, lift2(func(c *cell, at, micros int64) int64 {
-		return c.later(at, 0, sign*(micros/civil.Day), sign*(micros%civil.Day), zone)
+	return c.lifted(t, alwaysFails, lift2(func(c *rowState, at, micros int64) int64 {
+		return c.addInterval(at, 0, sign*(micros/civil.Day), sign*(micros%civil.Day), zone)
 	}))
 }
 
-// later moves an instant by months and days on a zone's calendar, and then by elapsed time.
-func (c *cell) later(at, months, days, micros int64, zone *time.Location) int64 {
+// addInterval adds months and days to an instant according to a zone's calendar, and then adds micros as elapsed time.
+func (c *rowState) addInterval(at, months, days, micros int64, zone *time.Location) int64 {
 	if months != 0 || days != 0 {
 		local := civil.Local(at, zone)
 		date := civil.AddMonths(civil.FloorDiv(local, civil.Day), months) + days
-		at = civil.InstantNear(c.join(date, civil.FloorMod(local, civil.Day)), at, zone)
+		at = civil.InstantNear(c.joinDateTime(date, civil.FloorMod(local, civil.Day)), at, zone)
 	}
 	at, ok := addExact(at, micros)
 	if !ok {
@@ -175,8 +175,8 @@ func (c *cell) later(at, months, days, micros int64, zone *time.Location) int64 
 	return at
 }
 
-// date checks that a count of days is within the range of dates.
-func (c *cell) date(days int64) int32 {
+// date converts a count of days to a date, and fails if it is out of range.
+func (c *rowState) date(days int64) int32 {
 	if days != int64(int32(days)) {
 		c.timeOverflow()
 	}
@@ -185,15 +185,18 @@ func (c *cell) date(days int64) int32 {
 
 func (c *call) moveDate(sign int64) expr.Expr {
 	var move loop
-	switch ansi := c.ANSI; c.kindOf(1) {
+	ansi := c.ANSI
+	switch c.kindOf(1) {
 	case types.KindYearMonth:
-		move = lift2(func(c *cell, date, months int32) int32 {
+		move = lift2(func(c *rowState, date, months int32) int32 {
 			return c.date(civil.AddMonths(int64(date), sign*int64(months)))
 		})
 	case types.KindDayTime:
-		move = lift2(func(c *cell, date int32, micros int64) int32 { return c.date(int64(date) + sign*(micros/civil.Day)) })
+		move = lift2(func(c *rowState, date int32, micros int64) int32 {
+			return c.date(int64(date) + sign*(micros/civil.Day))
+		})
 	default:
-		move = lift2(func(c *cell, date int32, i calendar) int32 {
+		move = lift2(func(c *rowState, date int32, i calendar) int32 {
 			if ansi && i.Nanoseconds != 0 {
 				c.fail("INVALID_INTERVAL_WITH_MICROSECONDS_ADDITION", "a date cannot be moved by part of a day; cast it to a timestamp first")
 			}
@@ -204,20 +207,22 @@ func (c *call) moveDate(sign int64) expr.Expr {
 	return c.lifted(types.Date, alwaysFails, move)
 }
 
-// timeBetween subtracts two dates or timestamps, as their clocks read.
+// timeBetween subtracts two dates or timestamps. It compares local wall-clock times, not instants.
 func (c *call) timeBetween() expr.Expr {
-	t := c.typeOf(0)
-	if other := c.typeOf(1); !isDatetime(t) {
+	t, other := c.typeOf(0), c.typeOf(1)
+	if !isDatetime(t) {
 		t = other
 	} else if isDatetime(other) {
 		t = c.wider(t, other)
 	}
 	c.want(t)
 	if t.Kind == types.KindDate {
-		return c.lifted(wholeDays, alwaysFails, lift2(func(c *cell, end, start int32) int64 { return c.join(int64(end)-int64(start), 0) }))
+		return c.lifted(wholeDays, alwaysFails, lift2(func(c *rowState, end, start int32) int64 {
+			return c.joinDateTime(int64(end)-int64(start), 0)
+		}))
 	}
 	zone := c.zoneOf(t)
-	return c.lifted(daysToSeconds, alwaysFails, lift2(func(c *cell, end, start int64) int64 {
+	return c.lifted(daysToSeconds, alwaysFails, lift2(func(c *rowState, end, start int64) int64 {
 		end, start = civil.Local(end, zone), civil.Local(start, zone)
 		if end-start > end != (start < 0) {
 			c.timeOverflow()

@@ -17,37 +17,48 @@ import (
 func arrayFunctions() []function {
 	return []function{
 		{"array", "[expr, ...]", "An array of the arguments.", bindArray},
-		{"size cardinality", "collection", "The count of elements or entries. Without ANSI mode, -1 for NULL.", bindSize},
-		{"array_size", "array", "The count of elements.", func(c *call) expr.Expr {
+		{"size cardinality", "collection", "The number of elements in an array or entries in a map. Without ANSI mode, it is -1 for NULL.",
+			bindSize},
+		{"array_size", "array", "The number of elements.", func(c *call) expr.Expr {
 			c.array(0)
 			return c.lifted(types.Int, neverFails, sizes)
 		}},
-		{"element_at", "collection, key", "An array's element, counted from 1 or from the end if negative, or a map's value.", bindElementAt},
-		{"try_element_at", "collection, key", "Like element_at, but NULL for a missing element.", trying(bindElementAt)},
-		{"get", "array, index", "An element counted from 0, or NULL if there is none.", trying(bindSubscript)},
-		{"array_contains", "array, value", "Whether an element equals value, or NULL if none does but one is NULL.", bindArrayContains},
-		{"array_position", "array, value", "Where value first occurs, counted from 1, or else 0.", bindArrayPosition},
+		{"element_at", "collection, key",
+			"An array's element, counted from 1, or from the end if the index is negative. For a map, the value for the key.", bindElementAt},
+		{"try_element_at", "collection, key", "Like element_at, but NULL for a missing element.", tryVariant(bindElementAt)},
+		{"get", "array, index", "The element at an index counted from 0, or NULL if there is none.", tryVariant(bindSubscript)},
+		{"array_contains", "array, value", "Whether an element equals the value. It is NULL if none does and the array contains a NULL.",
+			bindArrayContains},
+		{"array_position", "array, value", "The position of the value's first occurrence, counted from 1, or 0 if there is none.",
+			bindArrayPosition},
 		{"array_min", "array", "The smallest element that is not NULL.", extremeElement(-1)},
 		{"array_max", "array", "The largest element that is not NULL.", extremeElement(1)},
-		{"array_join", "array, separator[, null]", "Joins the elements as strings. A NULL is skipped unless it has a stand-in.", bindArrayJoin},
-		{"sort_array", "array[, ascending]", "The elements in order, with NULL as the smallest.", withDefault(1, expr.Bool(true), bindSortArray)},
-		{"array_distinct", "array", "The elements without repeats.", bindArrayDistinct},
-		{"array_union", "left, right", "The elements of either array, without repeats.", func(c *call) expr.Expr {
+		{"array_join", "array, separator[, null]",
+			"Concatenates the elements with a separator. NULL elements are skipped, unless `null` gives text to use for them.", bindArrayJoin},
+		{"sort_array", "array[, ascending]", "The elements in sorted order. NULL counts as the smallest.",
+			withDefault(1, expr.Bool(true), bindSortArray)},
+		{"array_distinct", "array", "The elements without duplicates.", bindArrayDistinct},
+		{"array_union", "left, right", "The elements that are in either array, without duplicates.", func(c *call) expr.Expr {
 			return c.apply("array_distinct", concatArrays(c))
 		}},
-		{"array_intersect", "left, right", "The elements of left that are in right, without repeats.", sifting(true)},
-		{"array_except", "left, right", "The elements of left that are not in right, without repeats.", sifting(false)},
-		{"sequence", "start, stop[, step]", "The integers, dates or timestamps from start to stop, by default in steps of one or of a day.", bindSequence},
+		{"array_intersect", "left, right", "The elements of `left` that are also in `right`, without duplicates.", filterByMembership(true)},
+		{"array_except", "left, right", "The elements of `left` that are not in `right`, without duplicates.", filterByMembership(false)},
+		{"sequence", "start, stop[, step]",
+			"An array of the integers, dates or timestamps from `start` to `stop`. The default step is one, or one day.", bindSequence},
 		{"array_compact", "array", "The elements that are not NULL.", bindArrayCompact},
-		{"array_remove", "array, value", "The elements that do not equal value.", bindArrayRemove},
-		{"slice", "array, start, length", "So many elements from start, counted from 1 or from the end if negative.", bindSlice},
-		{"flatten", "arrays", "The elements of an array's arrays, or NULL if one of them is.", bindFlatten},
-		{"array_append", "array, value", "The array with value at its end.", insertingAt(-1)},
-		{"array_prepend", "array, value", "The array with value at its start.", insertingAt(1)},
-		{"array_insert", "array, position, value", "The array with value at a position, counted from 1 or from the end if negative. NULLs fill any gap.", bindArrayInsert},
-		{"array_repeat", "value, count", "An array of the value so many times.", bindArrayRepeat},
-		{"arrays_overlap", "left, right", "Whether the arrays share an element, or NULL if a NULL element leaves that unknown.", bindArraysOverlap},
-		{"arrays_zip", "array[, ...]", "A struct of the elements at each index. Shorter arrays are padded with NULLs.", bindArraysZip},
+		{"array_remove", "array, value", "The elements that do not equal the value.", bindArrayRemove},
+		{"slice", "array, start, length",
+			"Up to `length` elements from position `start`, which counts from 1, or from the end if it is negative.", bindSlice},
+		{"flatten", "arrays", "Concatenates the arrays in an array. The result is NULL if any of them is NULL.", bindFlatten},
+		{"array_append", "array, value", "The array with the value added at its end.", insertingAt(-1)},
+		{"array_prepend", "array, value", "The array with the value added at its start.", insertingAt(1)},
+		{"array_insert", "array, position, value",
+			"Inserts the value at a position, which counts from 1, or from the end if it is negative. NULLs fill any gap.", bindArrayInsert},
+		{"array_repeat", "value, count", "An array that holds the value `count` times.", bindArrayRepeat},
+		{"arrays_overlap", "left, right", "Whether the arrays have an element in common. It is NULL if a NULL element makes that unknown.",
+			bindArraysOverlap},
+		{"arrays_zip", "array[, ...]", "An array of structs, each with the arrays' elements at one index. Shorter arrays are padded with NULLs.",
+			bindArraysZip},
 	}
 }
 
@@ -59,7 +70,7 @@ func bindArray(c *call) expr.Expr {
 	})
 }
 
-// interleave makes lists of one element from each of the columns.
+// interleave returns a column of lists, in which each row has that row's value from each of the columns.
 func interleave(a *column.Arena, dt arrow.DataType, rows int, columns []arrow.Array) arrow.Array {
 	width := len(columns)
 	column.CheckOffset(rows * width)
@@ -96,14 +107,14 @@ func bindSize(c *call) expr.Expr {
 	return c.apply("coalesce", size, intLiteral(-1))
 }
 
-// arrayAndElement is arrayAndValue for a second argument that is compared with the elements.
+// arrayAndElement is like arrayAndValue, for a second argument that will be compared with the elements.
 func (c *call) arrayAndElement() *types.Type {
 	t := c.arrayAndValue(1)
-	c.ordered(t.Elem)
+	c.requireOrdered(t.Elem)
 	return t
 }
 
-// arrayAndValue gives an array's elements and another argument one type, and returns the array's.
+// arrayAndValue casts the elements of the first argument, and argument i, to a common type. It returns the array's new type.
 func (c *call) arrayAndValue(i int) *types.Type {
 	elem, value := c.array(0).Elem, c.typeOf(i)
 	common := c.wider(elem, value)
@@ -119,7 +130,7 @@ func bindArrayContains(c *call) expr.Expr {
 	c.arrayAndElement()
 	return c.lifted(types.Boolean, neverFails, liftRows(func(r *run, args []arrow.Array) func(int) bool {
 		offsets, elements := column.Elements(args[0])
-		find, valid := finder(elements, args[1]), column.Valid(elements)
+		find, valid := elementFinder(elements, args[1]), column.Valid(elements)
 		return func(row int) bool {
 			from, to := int(offsets[row]), int(offsets[row+1])
 			found := find(row, from, to) >= 0
@@ -142,7 +153,7 @@ func bindArrayPosition(c *call) expr.Expr {
 	c.arrayAndElement()
 	return c.lifted(types.Long, neverFails, liftRows(func(_ *run, args []arrow.Array) func(int) int64 {
 		offsets, elements := column.Elements(args[0])
-		find := finder(elements, args[1])
+		find := elementFinder(elements, args[1])
 		return func(row int) int64 {
 			from := int(offsets[row])
 			return int64(max(find(row, from, int(offsets[row+1]))-from+1, 0))
@@ -153,8 +164,8 @@ func bindArrayPosition(c *call) expr.Expr {
 func extremeElement(direction int) binding {
 	return func(c *call) expr.Expr {
 		t := c.array(0).Elem
-		c.ordered(t)
-		return c.lifted(t, neverFails, picking(func(_ *run, elements arrow.Array, _ []arrow.Array) func(row, from, to int) int {
+		c.requireOrdered(t)
+		return c.lifted(t, neverFails, pickElement(func(_ *run, elements arrow.Array, _ []arrow.Array) func(row, from, to int) int {
 			order, valid := vector.Comparator(elements, elements), column.Valid(elements)
 			return func(_, from, to int) int {
 				best := -1
@@ -172,14 +183,14 @@ func extremeElement(direction int) binding {
 func bindArrayJoin(c *call) expr.Expr {
 	c.want(types.Array(types.String), types.String)
 	return c.lifted(types.String, neverFails, liftRows(func(r *run, args []arrow.Array) func(int) string {
-		lists, separators, standIns := joinableOf(args[0]), column.StringsOf(args[1]), column.StringsOf(args[len(args)-1])
+		lists, separators, replacements := stringListOf(args[0]), column.StringsOf(args[1]), column.StringsOf(args[len(args)-1])
 		var null *string
 		if len(args) == 3 {
 			null = new(string)
 		}
 		return func(row int) string {
 			if null != nil {
-				*null = standIns.String(row)
+				*null = replacements.String(row)
 			}
 			separator := separators.String(row)
 			return strings.TrimPrefix(r.keep(lists.appendRow(r.buffer(), row, separator, null)), separator)
@@ -187,11 +198,11 @@ func bindArrayJoin(c *call) expr.Expr {
 	}))
 }
 
-// A chooser is given the indexes of a row's elements, and returns those to keep, in order. It may change them in place.
-type chooser func(row int, elements []int32) []int32
+// An elementSelector is given the indexes of a row's elements, and returns those to keep, in order. It may change the slice in place.
+type elementSelector func(row int, elements []int32) []int32
 
-// choosing is the loop that filters or reorders each list of its first argument.
-func choosing(open func(r *run, elements arrow.Array, args []arrow.Array) chooser) loop {
+// selectElements returns a loop that filters or reorders each list in its first argument. It calls open once for each batch.
+func selectElements(open func(r *run, elements arrow.Array, args []arrow.Array) elementSelector) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		old, elements := column.Elements(args[0])
 		choose := open(r, elements, args)
@@ -210,7 +221,7 @@ func choosing(open func(r *run, elements arrow.Array, args []arrow.Array) choose
 
 func bindSortArray(c *call) expr.Expr {
 	t := c.array(0)
-	c.ordered(t)
+	c.requireOrdered(t)
 	ascending, ok := constant(c.args[1])
 	if !ok || ascending.T.Kind != types.KindBoolean {
 		return c.mismatch(1, "a constant boolean")
@@ -219,7 +230,7 @@ func bindSortArray(c *call) expr.Expr {
 	if ascending.IsTrue() {
 		direction = 1
 	}
-	return c.lifted(t, neverFails, choosing(func(_ *run, elements arrow.Array, _ []arrow.Array) chooser {
+	return c.lifted(t, neverFails, selectElements(func(_ *run, elements arrow.Array, _ []arrow.Array) elementSelector {
 		order := vector.Comparator(elements, elements)
 		return func(_ int, list []int32) []int32 {
 			slices.SortFunc(list, func(i, j int32) int { return cmp.Or(direction*order(int(i), int(j)), int(i-j)) })
@@ -229,7 +240,7 @@ func bindSortArray(c *call) expr.Expr {
 }
 
 func reverseArray(c *call) expr.Expr {
-	return c.lifted(c.typeOf(0), neverFails, choosing(func(*run, arrow.Array, []arrow.Array) chooser {
+	return c.lifted(c.typeOf(0), neverFails, selectElements(func(*run, arrow.Array, []arrow.Array) elementSelector {
 		return func(_ int, list []int32) []int32 {
 			slices.Reverse(list)
 			return list
@@ -237,8 +248,9 @@ func reverseArray(c *call) expr.Expr {
 	}))
 }
 
-// withoutRepeats keeps the first of each run of equal elements, in their order. It sorts, so a long list costs no quadratic time.
-func withoutRepeats(list []int32, order func(i, j int) int) []int32 {
+// withoutDuplicates keeps the first occurrence of each element, in the original order.
+// It sorts, so that a long list does not take quadratic time.
+func withoutDuplicates(list []int32, order func(i, j int) int) []int32 {
 	slices.SortFunc(list, func(i, j int32) int { return cmp.Or(order(int(i), int(j)), int(i-j)) })
 	list = slices.CompactFunc(list, func(i, j int32) bool { return order(int(i), int(j)) == 0 })
 	slices.Sort(list)
@@ -246,33 +258,33 @@ func withoutRepeats(list []int32, order func(i, j int) int) []int32 {
 }
 
 func bindArrayDistinct(c *call) expr.Expr {
-	c.ordered(c.array(0))
+	c.requireOrdered(c.array(0))
 	return c.lifted(c.typeOf(0), neverFails, distinctElements)
 }
 
-var distinctElements = choosing(func(_ *run, elements arrow.Array, _ []arrow.Array) chooser {
+var distinctElements = selectElements(func(_ *run, elements arrow.Array, _ []arrow.Array) elementSelector {
 	order := vector.Comparator(elements, elements)
-	return func(_ int, list []int32) []int32 { return withoutRepeats(list, order) }
+	return func(_ int, list []int32) []int32 { return withoutDuplicates(list, order) }
 })
 
-// sifting keeps the distinct elements of one array that are, or are not, among those of another.
-func sifting(present bool) binding {
+// filterByMembership binds array_intersect if present is set, and otherwise array_except.
+func filterByMembership(present bool) binding {
 	return func(c *call) expr.Expr {
 		c.array(0)
 		c.array(1)
 		t := c.unify(c.args)
-		c.ordered(t)
-		return c.lifted(t, neverFails, choosing(func(r *run, elements arrow.Array, args []arrow.Array) chooser {
+		c.requireOrdered(t)
+		return c.lifted(t, neverFails, selectElements(func(r *run, elements arrow.Array, args []arrow.Array) elementSelector {
 			order, contains := vector.Comparator(elements, elements), membership(r, elements, args[1])
 			return func(row int, list []int32) []int32 {
-				return slices.DeleteFunc(withoutRepeats(list, order), func(element int32) bool { return contains(row, element) != present })
+				return slices.DeleteFunc(withoutDuplicates(list, order), func(element int32) bool { return contains(row, element) != present })
 			}
 		}))
 	}
 }
 
 func bindArrayCompact(c *call) expr.Expr {
-	return c.lifted(c.array(0), neverFails, choosing(func(_ *run, elements arrow.Array, _ []arrow.Array) chooser {
+	return c.lifted(c.array(0), neverFails, selectElements(func(_ *run, elements arrow.Array, _ []arrow.Array) elementSelector {
 		valid := column.Valid(elements)
 		return func(_ int, list []int32) []int32 {
 			return slices.DeleteFunc(list, func(i int32) bool { return valid.Null(int(i)) })
@@ -281,7 +293,7 @@ func bindArrayCompact(c *call) expr.Expr {
 }
 
 func bindArrayRemove(c *call) expr.Expr {
-	return c.lifted(c.arrayAndElement(), neverFails, choosing(func(_ *run, elements arrow.Array, args []arrow.Array) chooser {
+	return c.lifted(c.arrayAndElement(), neverFails, selectElements(func(_ *run, elements arrow.Array, args []arrow.Array) elementSelector {
 		order := vector.Comparator(elements, args[1])
 		return func(row int, list []int32) []int32 {
 			return slices.DeleteFunc(list, func(i int32) bool { return order(int(i), row) == 0 })
@@ -292,7 +304,7 @@ func bindArrayRemove(c *call) expr.Expr {
 func bindSlice(c *call) expr.Expr {
 	t := c.array(0)
 	c.want(t, types.Int)
-	return c.lifted(t, alwaysFails, choosing(func(r *run, _ arrow.Array, args []arrow.Array) chooser {
+	return c.lifted(t, alwaysFails, selectElements(func(r *run, _ arrow.Array, args []arrow.Array) elementSelector {
 		starts, lengths := column.Values[int32](args[1]), column.Values[int32](args[2])
 		return func(row int, list []int32) []int32 {
 			start, length := int(starts[row])-1, int(lengths[row])
@@ -330,7 +342,7 @@ func flattened(r *run, args []arrow.Array) arrow.Array {
 	return column.NewList(r.arena, r.dt, offsets, elements, withoutNullElements(r, args[0]))
 }
 
-// withoutNullElements returns the rows of lists that are not NULL and hold no NULL.
+// withoutNullElements returns a validity bitmap of the lists that are not NULL and contain no NULL.
 func withoutNullElements(r *run, lists arrow.Array) column.Validity {
 	offsets, elements := column.Elements(lists)
 	valid, elementValid := column.CopyValidity(r.arena, r.valid, r.rows), column.Valid(elements)

@@ -15,8 +15,8 @@ import (
 
 // This file holds the functions that make arrays longer or wider.
 
-// zip lines up the elements of arrays by index. It returns the shape of the
-// longest, and each array's elements in that shape.
+// zip aligns the elements of several arrays by index. It returns a list layout with the length of the longest
+// array in each row, and each array's elements in that layout, padded with NULLs.
 func zip(a *column.Arena, rows int, arrays []arrow.Array) (unnested, []arrow.Array) {
 	shape := unnested{arena: a, offsets: column.Scratch[int32](a, rows+1), valid: column.ValidInAll(a, arrays...)}
 	clear(shape.offsets)
@@ -64,7 +64,7 @@ func bindArraysZip(c *call) expr.Expr {
 func bindArraysOverlap(c *call) expr.Expr {
 	c.array(0)
 	c.array(1)
-	c.ordered(c.unify(c.args))
+	c.requireOrdered(c.unify(c.args))
 	return c.lifted(types.Boolean, neverFails, liftRows(func(r *run, args []arrow.Array) func(int) bool {
 		offsets, elements := column.Elements(args[0])
 		otherOffsets, others := column.Elements(args[1])
@@ -82,10 +82,11 @@ func bindArraysOverlap(c *call) expr.Expr {
 	}))
 }
 
-// membership returns a test of whether an element is in a row of lists. It sorts each row when first asked about it.
+// membership returns a function that reports whether an element occurs in a row of lists. It sorts each
+// row's list when that row is first searched, so calls should be grouped by row.
 func membership(r *run, elements, lists arrow.Array) func(row int, element int32) bool {
 	offsets, others := column.Elements(lists)
-	within, across := ranking(others, false, true), vector.Comparator(others, elements)
+	within, across := sortComparator(others, false, true), vector.Comparator(others, elements)
 	indexes, sorted := vector.Sequence(r.arena, 0, others.Len()), -1
 	return func(row int, element int32) bool {
 		list := indexes[offsets[row]:offsets[row+1]]
@@ -98,36 +99,37 @@ func membership(r *run, elements, lists arrow.Array) func(row int, element int32
 	}
 }
 
-func (c *cell) allowsElements(count int) bool {
-	if count > longestSequence {
-		c.fail("COLLECTION_SIZE_LIMIT_EXCEEDED.PARAMETER", "an array of %d elements is longer than the limit of %d", count, longestSequence)
+// allowsElements reports whether an array may have that many elements, and fails the row if not.
+func (c *rowState) allowsElements(count int) bool {
+	if count > maxElements {
+		c.fail("COLLECTION_SIZE_LIMIT_EXCEEDED.PARAMETER", "an array of %d elements is longer than the limit of %d", count, maxElements)
 	}
-	return count <= longestSequence
+	return count <= maxElements
 }
 
 func bindArrayRepeat(c *call) expr.Expr {
 	c.coerce(1, types.Int)
 	t := types.Array(c.typeOf(0))
-	repeat := liftRows(func(r *run, args []arrow.Array) func(int) listed {
+	repeat := liftRows(func(r *run, args []arrow.Array) func(int) listResult {
 		r.valid = column.Valid(args[1])
 		counts := column.Values[int32](args[1])
 		encoder := column.NewRowEncoder(args[0])
-		return func(row int) listed {
+		return func(row int) listResult {
 			size := len(r.keep(encoder.Append(r.buffer(), row))) * int(counts[row])
-			if size > longestRepeat {
-				r.fail("COLLECTION_SIZE_LIMIT_EXCEEDED.PARAMETER", "an array of %d bytes is larger than the limit of %d", size, longestRepeat)
+			if size > maxRepeatedBytes {
+				r.fail("COLLECTION_SIZE_LIMIT_EXCEEDED.PARAMETER", "an array of %d bytes is larger than the limit of %d", size, maxRepeatedBytes)
 			} else if r.allowsElements(int(counts[row])) {
 				for range counts[row] {
 					r.elements.AppendRows(args[0], row, row+1)
 				}
 			}
-			return listed{}
+			return listResult{}
 		}
 	})
 	return c.custom(t, alwaysFails, repeat.kernel(t, true))
 }
 
-// insertingAt binds array_prepend for 1, and array_append for -1.
+// insertingAt binds array_prepend if position is 1, and array_append if it is -1.
 func insertingAt(position int32) binding {
 	return func(c *call) expr.Expr {
 		c.args = slices.Insert(c.args, 1, expr.Expr(intLiteral(position)))
@@ -138,17 +140,17 @@ func insertingAt(position int32) binding {
 func bindArrayInsert(c *call) expr.Expr {
 	t := c.arrayAndValue(2)
 	c.coerce(1, types.Int)
-	insert := liftRows(func(r *run, args []arrow.Array) func(int) listed {
+	insert := liftRows(func(r *run, args []arrow.Array) func(int) listResult {
 		r.valid = column.ValidInAll(r.arena, args[:2]...)
 		offsets, elements := column.Elements(args[0])
 		positions := column.Values[int32](args[1])
-		return func(row int) listed {
+		return func(row int) listResult {
 			from, to, position := int(offsets[row]), int(offsets[row+1]), int(positions[row])
 			if position == 0 {
 				r.fail("INVALID_INDEX_OF_ZERO", "an array has no element number 0")
 			}
 			if !r.allowsElements(max(position, -position)) {
-				return listed{}
+				return listResult{}
 			}
 			at := from + position - 1
 			if position < 0 {
@@ -160,7 +162,7 @@ func bindArrayInsert(c *call) expr.Expr {
 			r.elements.AppendRows(args[2], row, row+1)
 			appendNulls(r.elements, from-at)
 			r.elements.AppendRows(elements, cut, to)
-			return listed{}
+			return listResult{}
 		}
 	})
 	return c.custom(t, alwaysFails, insert.kernel(t, true))

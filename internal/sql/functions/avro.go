@@ -16,8 +16,10 @@ import (
 
 func avroFunctions() []function {
 	return []function{
-		{"from_avro", "bin, schema[, options]", "The value that Avro data holds. The options include mode, avroSchema and schemaRegistryAddress.", bindFromAvro},
-		{"to_avro", "expr[, schema, options]", "A value as Avro data. The options include schemaRegistryAddress and subject.", bindToAvro},
+		{"from_avro", "bin, schema[, options]", "Decodes Avro data. The options include mode, avroSchema and schemaRegistryAddress.",
+			bindFromAvro},
+		{"to_avro", "expr[, schema, options]", "Encodes a value as Avro data. The options include schemaRegistryAddress and subject.",
+			bindToAvro},
 		{"schema_of_avro", "schema[, options]", "The type that from_avro gives for a schema.", bindSchemaOfAvro},
 	}
 }
@@ -29,18 +31,18 @@ var avroReadOptions = []string{
 // avroSettings are the schema and the options of an Avro function.
 type avroSettings struct {
 	schemaJSON string
-	// schema is the argument, and reader the option avroSchema or else the same. They may be nil.
+	// schema is the schema argument. reader is the option avroSchema if that is set, and otherwise the same as schema. Both may be nil.
 	schema, reader *avro.Schema
 	naming         avro.Naming
 	failFast       bool
 	subject        registrySubject
-	// identity is equal for equal settings, and holds no secret. Checkpoints hold its digest.
+	// identity is the same for equal settings, and contains no secret. Checkpoints store its digest, so its format must not change.
 	identity string
 }
 
-// avroSettings reads the schema at an argument, which may be NULL, and the options after it.
+// avroSettings reads the schema in argument i, which may be NULL, and the options in the next argument.
 func (c *call) avroSettings(i int, known []string) (s avroSettings) {
-	if text, given := c.optionalWord(i); given {
+	if text, given := c.optionalString(i); given {
 		s.schemaJSON, s.schema = text, c.avroSchema(avro.Parse(text))
 	}
 	options := c.knownOptions(i+1, known)
@@ -53,13 +55,13 @@ func (c *call) avroSettings(i int, known []string) (s avroSettings) {
 			WithHint("leave it out: dates are read in the proleptic Gregorian calendar"))
 	}
 	s.failFast = c.failsFast(options)
-	s.naming = avro.Naming{ByType: c.switchOption(options, "enableStableIdentifiersForUnionType", false), Prefix: "member_"}
+	s.naming = avro.Naming{ByType: c.boolOption(options, "enableStableIdentifiersForUnionType", false), Prefix: "member_"}
 	if prefix, ok := options["stableidentifierprefixforuniontype"]; ok {
 		s.naming.Prefix = prefix
 	}
 	s.subject = c.registrySubject(options, schemaregistry.Avro)
 	if s.subject.Client == nil && s.schema == nil && c.name != "to_avro" {
-		c.word(i) // refuses the NULL
+		c.constantString(i) // refuses the NULL
 	}
 	s.identity = fmt.Sprintf("%q %q %q %v %v %v",
 		s.schemaJSON, options["avroschema"], s.subject.Name, s.failFast, s.subject.register, s.subject.Client)
@@ -86,10 +88,11 @@ func (c *call) avroType(s avroSettings) *types.Type {
 }
 
 func bindSchemaOfAvro(c *call) expr.Expr {
-	if t := c.avroType(c.avroSettings(0, avroReadOptions)); c.err == nil {
-		return expr.String(spellType(t))
+	t := c.avroType(c.avroSettings(0, avroReadOptions))
+	if c.err != nil {
+		return nil
 	}
-	return nil
+	return expr.String(formatType(t))
 }
 
 func bindFromAvro(c *call) expr.Expr {
@@ -115,12 +118,12 @@ func bindFromAvro(c *call) expr.Expr {
 		}
 		r.newDecoder = func() schemaregistry.Decoder { return program.Decode }
 	}
-	e := c.reading(r, framed, s.identity)
+	e := c.decodingCall(r, framed, s.identity)
 	e.Parser = &expr.Parser{ByPosition: !framed} // without a registry, only the schema says which bytes are which field
 	return e
 }
 
-// appendBlank adds what Spark gives for a malformed Avro record: a struct of NULLs, or else NULL.
+// appendBlank appends Spark's result for a malformed Avro record: a struct of NULLs if t is a struct, and otherwise NULL.
 func appendBlank(out *column.Builder, t *types.Type) {
 	if t.Kind != types.KindStruct {
 		out.AppendNull()
@@ -146,7 +149,7 @@ func bindToAvro(c *call) expr.Expr {
 			return c.report(unwritable(c.name, err))
 		}
 	}
-	return c.writing(s.identity, func() (*encoding, error) { return s.encoding(from) })
+	return c.encodingCall(s.identity, func() (*encoding, error) { return s.encoding(from) })
 }
 
 func (s avroSettings) encoding(from *types.Type) (*encoding, error) {
@@ -164,7 +167,7 @@ func (s avroSettings) encoding(from *types.Type) (*encoding, error) {
 	return &encoding{frame, encode}, nil
 }
 
-// writerSchema returns the schema to write in, and the frame if there is a registry.
+// writerSchema returns the schema to write with and, if there is a registry, the header that precedes each record.
 func (s avroSettings) writerSchema() (*avro.Schema, []byte, error) {
 	if s.subject.Client == nil {
 		return s.schema, nil, nil

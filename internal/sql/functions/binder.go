@@ -1,12 +1,13 @@
-// Package functions holds Spark SQL's functions, operators, casts and literals.
+// Package functions implements Spark SQL's functions, operators, casts and literals.
 //
-// A Binder turns a name and typed arguments into an expression. It checks the
-// arguments, casts them as Spark would, and picks a kernel, so that nothing is
-// looked up while a query runs. Constant arguments, such as patterns and
-// divisors, are prepared then too.
+// A Binder turns a name and typed arguments into an expression. It checks the arguments, casts them as
+// Spark would, and chooses a kernel, so nothing is looked up while a query runs. Constant arguments,
+// such as patterns and divisors, are also prepared at that time.
 //
-// A function is one entry in the list of its family's file. Most entries lift a
-// Go function of single values to a kernel; see lift.go.
+// Each function is one entry in the table of its family, such as stringFunctions, and docs/functions.md is generated from those
+// tables. Most entries lift a Go function over single values to a kernel over columns; see lift.go.
+//
+// The Name, Detail and Args of a bound call enter the signatures by which checkpoints identify state, so they must stay stable.
 package functions
 
 import (
@@ -21,26 +22,26 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// Settings are the parts of a session that change what a function does.
+// Settings are the session's settings that affect functions.
 type Settings struct {
-	// ANSI makes overflow, division by zero and malformed input errors, where they would otherwise wrap or give NULL.
+	// ANSI makes overflow, division by zero and malformed input errors. Without it, they wrap around or give NULL.
 	ANSI bool
-	// TimeZone is the session's. Nil means UTC.
+	// TimeZone is the session's time zone. Nil means UTC.
 	TimeZone *time.Location
-	// User holds the session's own functions, the latest last.
+	// User holds the session's user-defined functions, in the order of their registration.
 	User []*User
-	// HTTPClient reaches schema registries. It may be nil.
+	// HTTPClient is used for requests to schema registries. It may be nil.
 	HTTPClient schemaregistry.HTTPClient
 }
 
-// A Binder makes the expressions for one place in a query.
+// A Binder binds the calls at one position in a query.
 type Binder struct {
 	Settings
-	// Position is where errors are reported, both now and when the query runs.
+	// Position is where errors are reported, both during binding and when the query runs.
 	Position fault.Position
-	// Site numbers the call within its query, so that each draws its own random values.
+	// Site numbers the call within its query, so that each call generates its own random values.
 	Site int
-	// Names has the name that each argument would have as a field, or "". It may be nil.
+	// Names holds the name that each argument would have as a struct field, or "" if it has none. It may be nil.
 	Names []string
 	// Within is an aggregate's WITHIN GROUP, or nil.
 	Within []Order
@@ -48,10 +49,10 @@ type Binder struct {
 	IgnoreNulls bool
 }
 
-// Call binds a scalar function or an operator, whose name may be in any letter case.
-// Only a name that Resolve has given can mean a user's function.
+// Call binds a scalar function or an operator, whose name may be in any letter case. A
+// user-defined function is found only by the name that Resolve returns for it.
 func (b Binder) Call(name string, args ...expr.Expr) (expr.Expr, error) {
-	if u := b.marked(name); u != nil {
+	if u := b.resolvedUser(name); u != nil {
 		return b.bind(u.Name, args, u.bind)
 	}
 	f, ok := registry[strings.ToLower(name)]
@@ -77,12 +78,11 @@ func (b Binder) bind(name string, args []expr.Expr, bind binding) (expr.Expr, er
 	return e, nil
 }
 
-// A binding makes the expression for a call. It reports a fault through the
-// call, and what it returns then is ignored.
+// A binding builds the expression for a call. It reports an error through the call, in which case its result is ignored.
 type binding func(c *call) expr.Expr
 
-// A call is a function being bound. It keeps the first error, and its methods
-// give a harmless stand-in when they fail, so that a binding need not check each step.
+// A call is a function call that is being bound. It keeps the first error, and its methods return a harmless
+// placeholder when they fail, so a binding does not have to check for errors after each of them.
 type call struct {
 	Binder
 	name string
@@ -92,16 +92,16 @@ type call struct {
 	err error
 }
 
-// report keeps the first error, and returns a stand-in.
+// report records err unless there is an earlier error, and returns a placeholder.
 func (c *call) report(err error) expr.Expr {
 	if c.err == nil {
-		c.err = c.blame(err)
+		c.err = c.asInvalid(err)
 	}
 	return expr.Null(types.Null)
 }
 
-// blame makes err a fault in the query, at the binder's place.
-func (b Binder) blame(err error) error {
+// asInvalid marks err as an error in the query itself, at the binder's position.
+func (b Binder) asInvalid(err error) error {
 	if e, ok := fault.Copy(fault.At(b.Position, err)); ok {
 		e.Invalid = true
 		return e
@@ -113,9 +113,10 @@ func (c *call) refuse(condition, format string, args ...any) expr.Expr {
 	return c.report(fault.Failed(condition, format, args...))
 }
 
-// mismatch refuses the type of an argument.
+// mismatch reports that argument i has the wrong type.
 func (c *call) mismatch(i int, wanted any) expr.Expr {
-	return c.report(fault.Failed("DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE", "argument %d of %s must be %s, not %s", i+1, c.name, wanted, c.typeOf(i)).
+	return c.report(fault.Failed("DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE",
+		"argument %d of %s must be %s, not %s", i+1, c.name, wanted, c.typeOf(i)).
 		WithHint("convert it with CAST"))
 }
 
@@ -123,7 +124,7 @@ func (c *call) typeOf(i int) *types.Type { return c.args[i].Type() }
 
 func (c *call) kindOf(i int) types.Kind { return c.typeOf(i).Kind }
 
-// coerce casts an argument to the type that the function takes.
+// coerce applies an implicit cast to argument i, or reports a mismatch if none is allowed.
 func (c *call) coerce(i int, to *types.Type) {
 	coerced, ok := c.Coerce(c.args[i], to)
 	if !ok {
@@ -133,7 +134,7 @@ func (c *call) coerce(i int, to *types.Type) {
 	c.args[i] = coerced
 }
 
-// want coerces all arguments. The last type serves for any further ones, and nil takes any type.
+// want coerces each argument to the corresponding type. The last type applies to all further arguments, and nil accepts any type.
 func (c *call) want(params ...*types.Type) {
 	for i := range c.args {
 		if to := params[min(i, len(params)-1)]; to != nil {
@@ -142,7 +143,7 @@ func (c *call) want(params ...*types.Type) {
 	}
 }
 
-// optional supplies the argument at an index if the call stops just before it.
+// optional appends value as argument i, if the call has only the arguments before it.
 func (c *call) optional(i int, value expr.Expr) {
 	if len(c.args) == i {
 		c.args = append(c.args, value)
@@ -167,7 +168,7 @@ func (c *call) unify(exprs []expr.Expr) *types.Type {
 	return common
 }
 
-// cast is an implicit cast that the caller knows to be allowed.
+// cast applies a cast that the caller knows to be allowed, and folds the result if it is constant.
 func (c *call) cast(e expr.Expr, to *types.Type) expr.Expr {
 	cast, err := c.Cast(e, to)
 	if err != nil {
@@ -179,7 +180,7 @@ func (c *call) cast(e expr.Expr, to *types.Type) expr.Expr {
 	return fold(cast)
 }
 
-// apply binds another function, in terms of which this one is defined.
+// apply binds a call of another function, so that this one can be defined in terms of it.
 func (c *call) apply(name string, args ...expr.Expr) expr.Expr {
 	if c.err != nil {
 		return expr.Null(types.Null)
@@ -191,8 +192,8 @@ func (c *call) apply(name string, args ...expr.Expr) expr.Expr {
 	return e
 }
 
-// constant returns the value of e if it is the same for all rows. A constant
-// that fails counts as none, since no row may ever reach it.
+// constant returns the value of e if it is the same for all rows. An expression whose evaluation fails
+// is not treated as constant, because it must fail only if a row reaches it.
 func constant(e expr.Expr) (*expr.Literal, bool) {
 	if literal, ok := e.(*expr.Literal); ok || !expr.IsConstant(e) {
 		return literal, ok
@@ -201,6 +202,7 @@ func constant(e expr.Expr) (*expr.Literal, bool) {
 	return literal, err == nil
 }
 
+// fold replaces a constant expression with its value.
 func fold(e expr.Expr) expr.Expr {
 	if literal, ok := constant(e); ok {
 		return literal
@@ -208,8 +210,8 @@ func fold(e expr.Expr) expr.Expr {
 	return e
 }
 
-// word returns an argument that must be a constant string.
-func (c *call) word(i int) string {
+// constantString returns the value of an argument that must be a constant string.
+func (c *call) constantString(i int) string {
 	literal, ok := constant(c.args[i])
 	if !ok || literal.T.Kind != types.KindString || literal.IsNull() {
 		c.refuse("DATATYPE_MISMATCH.NON_FOLDABLE_INPUT", "argument %d of %s must be a constant string", i+1, c.name)
@@ -218,37 +220,38 @@ func (c *call) word(i int) string {
 	return literal.Text()
 }
 
-// A policy says when a fault in a row stops the query. Otherwise the row's result is NULL.
-type policy uint8
+// A failurePolicy says when an error in one row stops the query. When it does not, the row's result is NULL.
+type failurePolicy uint8
 
 const (
-	neverFails policy = iota
+	neverFails failurePolicy = iota
 	failsIfANSI
 	alwaysFails
 )
 
-func (c *call) raises(p policy) bool {
+// raises reports whether an error in a row stops the query, given the policy and the call's settings.
+func (c *call) raises(p failurePolicy) bool {
 	return !c.try && (p == alwaysFails || p == failsIfANSI && c.ANSI)
 }
 
-// custom returns the call with a kernel that deals with NULL arguments itself.
-func (c *call) custom(result *types.Type, p policy, kernel expr.Kernel) *expr.Call {
+// custom returns the bound call, with a kernel that handles NULL arguments itself.
+func (c *call) custom(result *types.Type, p failurePolicy, kernel expr.Kernel) *expr.Call {
 	return &expr.Call{Name: c.name, Detail: c.detail(), Args: c.args, T: result, Kernel: kernel, Total: !c.raises(p), Position: c.Position}
 }
 
-// strict returns the call with a kernel that gives NULL wherever an argument is.
-func (c *call) strict(result *types.Type, p policy, kernel expr.Kernel) *expr.Call {
+// strict returns the bound call, with a kernel whose result is NULL wherever any argument is NULL.
+func (c *call) strict(result *types.Type, p failurePolicy, kernel expr.Kernel) *expr.Call {
 	e := c.custom(result, p, kernel)
 	e.Strict = true
 	return e
 }
 
-// lifted returns the call with a lifted function as its kernel.
-func (c *call) lifted(result *types.Type, p policy, l loop) *expr.Call {
+// lifted returns the bound call, with a lifted function as its kernel.
+func (c *call) lifted(result *types.Type, p failurePolicy, l loop) *expr.Call {
 	return c.strict(result, p, l.kernel(result, c.raises(p)))
 }
 
-// detail tells apart calls that were bound under different settings. It is empty under the default ones.
+// detail returns the Detail that distinguishes calls bound under different settings. It is empty for the default settings.
 func (s Settings) detail() string {
 	var parts []string
 	if !s.ANSI {
@@ -260,15 +263,15 @@ func (s Settings) detail() string {
 	return strings.Join(parts, " ")
 }
 
-// scalar is the binding of a function with one signature.
-func scalar(result *types.Type, p policy, l loop, params ...*types.Type) binding {
+// scalar returns the binding for a function that has a single signature.
+func scalar(result *types.Type, p failurePolicy, l loop, params ...*types.Type) binding {
 	return func(c *call) expr.Expr {
 		c.want(params...)
 		return c.lifted(result, p, l)
 	}
 }
 
-// withDefault supplies a binding's optional argument.
+// withDefault returns a binding that uses value for argument i if the call leaves it out.
 func withDefault(i int, value expr.Expr, bind binding) binding {
 	return func(c *call) expr.Expr {
 		c.optional(i, value)
@@ -276,16 +279,16 @@ func withDefault(i int, value expr.Expr, bind binding) binding {
 	}
 }
 
-// trying is the try_ form of a binding.
-func trying(bind binding) binding {
+// tryVariant returns the try_ form of a binding, which gives NULL instead of failing.
+func tryVariant(bind binding) binding {
 	return func(c *call) expr.Expr {
 		c.try = true
 		return bind(c)
 	}
 }
 
-// lenient binds as if ANSI mode were off, which unlike trying also reaches the functions that the binding applies.
-func lenient(bind binding) binding {
+// withoutANSI binds as if ANSI mode were off. Unlike tryVariant, this also affects the other functions that the binding applies.
+func withoutANSI(bind binding) binding {
 	return func(c *call) expr.Expr {
 		c.ANSI = false
 		return bind(c)

@@ -80,24 +80,25 @@ func (b Binder) noCast(from, to *types.Type) error {
 	return refuse("CAST_WITHOUT_SUGGESTION")
 }
 
-// A caster makes conversions. Without ANSI more types convert, and integers wrap or saturate.
+// A caster builds conversions between types. Without ANSI mode, more conversions are allowed, and integers wrap around or saturate.
 type caster struct {
 	Settings
-	// raises makes a value that does not convert an error, and not NULL.
+	// raises means that a value which cannot be converted causes an error instead of NULL.
 	raises bool
-	// overflow, if set, replaces the condition CAST_OVERFLOW.
+	// overflow, if set, replaces the error condition CAST_OVERFLOW.
 	overflow string
 }
 
-// A conversion is a kernel of one argument. The zero value means that there is none.
+// A conversion is a kernel with one argument. The zero value means that the types cannot be converted.
 type conversion struct {
 	kernel expr.Kernel
 	fails  bool
 }
 
-// safe is the conversion by a loop that does not fail, and checked that by one that may.
+// safe returns a conversion from a loop that never fails.
 func safe(to *types.Type, l loop) conversion { return conversion{kernel: l.kernel(to, false)} }
 
+// checked returns a conversion from a loop that may fail.
 func (k caster) checked(to *types.Type, l loop) conversion {
 	return conversion{l.kernel(to, k.raises), k.raises}
 }
@@ -106,7 +107,7 @@ func (c conversion) apply(a *column.Arena, arr arrow.Array) (arrow.Array, error)
 	return c.kernel(a, arr.Len(), []arrow.Array{arr})
 }
 
-// then returns one conversion followed by another.
+// then returns a conversion that applies c and then next.
 func (c conversion) then(next conversion) conversion {
 	return conversion{func(a *column.Arena, rows int, args []arrow.Array) (arrow.Array, error) {
 		between, err := c.kernel(a, rows, args)
@@ -117,7 +118,7 @@ func (c conversion) then(next conversion) conversion {
 	}, c.fails || next.fails}
 }
 
-// via converts through a third type.
+// via converts through an intermediate type.
 func (k caster) via(from, between, to *types.Type) conversion {
 	return k.conversion(from, between).then(k.conversion(between, to))
 }
@@ -154,8 +155,8 @@ func (k caster) conversion(from, to *types.Type) conversion {
 		return k.toDecimal(from, to)
 	case isDatetime(to):
 		return k.toDatetime(from, to)
-	case isRange(to):
-		return k.toRange(from, to)
+	case isANSIInterval(to):
+		return k.toInterval(from, to)
 	case to.Kind == types.KindBinary && from.IsIntegral() && !k.ANSI:
 		return bigEndian(from)
 	}
@@ -186,7 +187,7 @@ func (k caster) nested(from, to *types.Type) conversion {
 	}, convert.fails}
 }
 
-// keepsValue reports whether a cast never gives NULL for a value, as that of a map's key must not.
+// keepsValue reports whether a cast can never turn a value into NULL, which is required for the keys of a map.
 func keepsValue(from, to *types.Type) bool {
 	strict := caster{Settings: Settings{ANSI: true}, raises: true}
 	return !strict.conversion(from, to).fails
@@ -220,7 +221,8 @@ func (k caster) fields(from, to *types.Type, dt arrow.DataType) conversion {
 	}, fails}
 }
 
-// liveElements is like column.Elements, but leaves out the elements that lie under a NULL or in no row.
+// liveElements is like column.Elements, but leaves out the elements that belong to a NULL list or to
+// no row. Such elements hold arbitrary values, which must not cause errors.
 func liveElements(a *column.Arena, lists arrow.Array) (offsets []int32, elements arrow.Array) {
 	old, elements := column.Elements(lists)
 	rows, valid := lists.Len(), column.Valid(lists)

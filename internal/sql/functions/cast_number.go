@@ -20,8 +20,8 @@ type (
 
 const outOfRange = "NUMERIC_VALUE_OUT_OF_RANGE.WITH_SUGGESTION"
 
-// storage returns the numeric kind whose Go type holds the values of t.
-func storage(t *types.Type) types.Kind {
+// storageKind returns the numeric kind that has the same Go representation as t.
+func storageKind(t *types.Type) types.Kind {
 	switch t.Kind {
 	case types.KindDate, types.KindYearMonth:
 		return types.KindInt
@@ -31,27 +31,27 @@ func storage(t *types.Type) types.Kind {
 	return t.Kind
 }
 
-// renumber is Go's conversion between the values that hold two types.
-func renumber(from, to *types.Type) conversion {
-	switch storage(to) {
-	case storage(from):
+// convertNumber returns the plain Go conversion between the representations of two types. It has no overflow check.
+func convertNumber(from, to *types.Type) conversion {
+	switch storageKind(to) {
+	case storageKind(from):
 		return safe(to, retyped)
 	case types.KindByte:
-		return safe(to, renumberTo[int8](from))
+		return safe(to, convertNumberTo[int8](from))
 	case types.KindShort:
-		return safe(to, renumberTo[int16](from))
+		return safe(to, convertNumberTo[int16](from))
 	case types.KindInt:
-		return safe(to, renumberTo[int32](from))
+		return safe(to, convertNumberTo[int32](from))
 	case types.KindLong:
-		return safe(to, renumberTo[int64](from))
+		return safe(to, convertNumberTo[int64](from))
 	case types.KindFloat:
-		return safe(to, renumberTo[float32](from))
+		return safe(to, convertNumberTo[float32](from))
 	}
-	return safe(to, renumberTo[float64](from))
+	return safe(to, convertNumberTo[float64](from))
 }
 
-func renumberTo[To anyNumber](from *types.Type) loop {
-	switch storage(from) {
+func convertNumberTo[To anyNumber](from *types.Type) loop {
+	switch storageKind(from) {
 	case types.KindByte:
 		return bulk(convertAll[int8, To])
 	case types.KindShort:
@@ -72,14 +72,14 @@ func convertAll[From, To anyNumber](out []To, in []From) {
 	}
 }
 
-// asLong and asDouble widen the values that hold a type, so that one loop serves all widths.
-func asLong(from *types.Type) conversion   { return renumber(from, types.Long) }
-func asDouble(from *types.Type) conversion { return renumber(from, types.Double) }
+// asLong and asDouble widen the representation of a type, so that one loop can serve all widths.
+func asLong(from *types.Type) conversion   { return convertNumber(from, types.Long) }
+func asDouble(from *types.Type) conversion { return convertNumber(from, types.Double) }
 
-// largest returns the greatest value of a type that is held as an integer. The least is its complement.
-func largest(t *types.Type) int64 { return math.MaxInt64 >> (64 - 8*column.Width(t.Arrow())) }
+// maxValue returns the maximum of a type that is stored as an integer. The minimum is its bitwise complement.
+func maxValue(t *types.Type) int64 { return math.MaxInt64 >> (64 - 8*column.Width(t.Arrow())) }
 
-func (k caster) overflowed(c *cell, value any, from, to *types.Type) {
+func (k caster) overflowed(c *rowState, value any, from, to *types.Type) {
 	c.fail(cmp.Or(k.overflow, "CAST_OVERFLOW"), "the %s %v does not fit in %s", from, value, to)
 }
 
@@ -104,33 +104,33 @@ func (k caster) fromBoolean(to *types.Type) conversion {
 	case to.IsNumeric():
 		return digit.then(k.conversion(types.Byte, to))
 	case to.Kind == types.KindTimestamp && !k.ANSI:
-		return digit.then(renumber(types.Byte, to))
+		return digit.then(convertNumber(types.Byte, to))
 	}
 	return conversion{}
 }
 
 func (k caster) toInteger(from, to *types.Type) conversion {
 	var long conversion
-	switch high := largest(to); {
+	switch high := maxValue(to); {
 	case from.IsIntegral() && (from.Kind < to.Kind || !k.ANSI):
-		return renumber(from, to)
+		return convertNumber(from, to)
 	case from.IsIntegral():
 		long = k.inUnits(from, to, func(n int64) int64 { return n })
 	case from.Kind == types.KindTimestamp:
 		long = k.inUnits(from, to, func(micros int64) int64 { return civil.FloorDiv(micros, civil.Second) })
-	case isRange(from):
+	case isANSIInterval(from):
 		unit := text.UnitSize(from.To)
 		k.raises = k.raises || !k.ANSI
 		long = k.inUnits(from, to, func(n int64) int64 { return n / unit })
 	case from.IsFloating():
-		long = asDouble(from).then(k.checked(types.Long, lift1(func(c *cell, f float64) int64 {
+		long = asDouble(from).then(k.checked(types.Long, lift1(func(c *rowState, f float64) int64 {
 			if whole := math.Trunc(f); k.ANSI && (math.IsNaN(f) || whole < float64(^high) || whole > float64(high)) {
 				k.overflowed(c, f, from, to)
 			}
 			return saturate(f, max(high, math.MaxInt32))
 		})))
 	case from.Kind == types.KindDecimal:
-		long = k.checked(types.Long, lift1(func(c *cell, d decimal.Num) int64 {
+		long = k.checked(types.Long, lift1(func(c *rowState, d decimal.Num) int64 {
 			n, ok := decimal.Of(d, from.Scale).Int64()
 			if k.ANSI && (!ok || n > high || n < ^high) {
 				k.overflowed(c, string(text.AppendDecimal(nil, d, from.Scale)), from, to)
@@ -140,14 +140,14 @@ func (k caster) toInteger(from, to *types.Type) conversion {
 	default:
 		return conversion{}
 	}
-	return long.then(renumber(types.Long, to))
+	return long.then(convertNumber(types.Long, to))
 }
 
-// inUnits converts a value held as an integer to a bigint that must fit the type to.
+// inUnits applies count to a value that is stored as an integer. The result is a bigint, which is checked to fit the type to.
 func (k caster) inUnits(from, to *types.Type, count func(int64) int64) conversion {
-	high := largest(to)
+	high := maxValue(to)
 	k.raises = k.raises && to.Kind != types.KindLong
-	return asLong(from).then(k.checked(types.Long, lift1(func(c *cell, n int64) int64 {
+	return asLong(from).then(k.checked(types.Long, lift1(func(c *rowState, n int64) int64 {
 		n = count(n)
 		if n > high || n < ^high {
 			k.overflowed(c, n, from, to)
@@ -156,7 +156,7 @@ func (k caster) inUnits(from, to *types.Type, count func(int64) int64) conversio
 	})))
 }
 
-// saturate converts as Java does: towards zero, stopping at the limits, and NaN to zero.
+// saturate converts a float to an integer as Java does: it rounds toward zero, clamps to the range, and maps NaN to zero.
 func saturate(f float64, high int64) int64 {
 	switch {
 	case math.IsNaN(f):
@@ -176,17 +176,17 @@ func (k caster) toFloat(from, to *types.Type) conversion {
 		width := 8 * column.Width(to.Arrow())
 		double = pure1(func(n decimal.Num) float64 { return text.FloatOfDecimal(n, from.Scale, width) })
 	case from.IsNumeric():
-		return renumber(from, to)
+		return convertNumber(from, to)
 	case from.Kind == types.KindTimestamp:
 		double = pure1(func(micros int64) float64 { return float64(micros) / civil.Second })
 	default:
 		return conversion{}
 	}
-	return safe(types.Double, double).then(renumber(types.Double, to))
+	return safe(types.Double, double).then(convertNumber(types.Double, to))
 }
 
-// fit rounds a number to a decimal type.
-func (c *cell) fit(x decimal.Exact, to *types.Type) decimal.Num {
+// fit rounds a number to a decimal type, and fails the row if it is too large.
+func (c *rowState) fit(x decimal.Exact, to *types.Type) decimal.Num {
 	n, ok := x.Fit(to.Precision, to.Scale)
 	if !ok {
 		c.fail(outOfRange, "%s does not fit in %s", approximately(x), to)
@@ -194,7 +194,7 @@ func (c *cell) fit(x decimal.Exact, to *types.Type) decimal.Num {
 	return n
 }
 
-// approximately prints a number for an error.
+// approximately formats a number for an error message, with as many decimal places as fit.
 func approximately(x decimal.Exact) string {
 	for scale := int32(types.MaxPrecision); scale >= 0; scale-- {
 		if n, ok := x.Fit(types.MaxPrecision, scale); ok {
@@ -216,23 +216,23 @@ func (k caster) toDecimal(from, to *types.Type) conversion {
 	}
 	switch {
 	case from.Kind == types.KindDecimal:
-		return k.checked(to, lift1(func(c *cell, n decimal.Num) decimal.Num { return c.fit(decimal.Of(n, from.Scale), to) }))
+		return k.checked(to, lift1(func(c *rowState, n decimal.Num) decimal.Num { return c.fit(decimal.Of(n, from.Scale), to) }))
 	case from.IsFloating():
-		return asDouble(from).then(k.checked(to, lift1(func(c *cell, f float64) decimal.Num {
+		return asDouble(from).then(k.checked(to, lift1(func(c *rowState, f float64) decimal.Num {
 			if !isFinite(f) {
 				c.null = true
 				return decimal.Num{}
 			}
 			return c.fit(text.DecimalOfFloat(f), to)
 		})))
-	case from.IsIntegral() || from.Kind == types.KindTimestamp || isRange(from):
+	case from.IsIntegral() || from.Kind == types.KindTimestamp || isANSIInterval(from):
 		unit, scale := int64(1), int32(0)
 		if from.Kind == types.KindTimestamp || from.To == types.Second {
 			scale = 6
-		} else if isRange(from) {
+		} else if isANSIInterval(from) {
 			unit = text.UnitSize(from.To)
 		}
-		return asLong(from).then(k.checked(to, lift1(func(c *cell, n int64) decimal.Num {
+		return asLong(from).then(k.checked(to, lift1(func(c *rowState, n int64) decimal.Num {
 			if unit > 1 {
 				n /= unit
 			}
@@ -247,7 +247,7 @@ func isFinite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
 // bigEndian gives the bytes of an integer.
 func bigEndian(from *types.Type) conversion {
 	width := column.Width(from.Arrow())
-	return asLong(from).then(safe(types.Binary, lift1(func(c *cell, n int64) string {
+	return asLong(from).then(safe(types.Binary, lift1(func(c *rowState, n int64) string {
 		return c.keep(binary.BigEndian.AppendUint64(c.buffer(), uint64(n)))[8-width:]
 	})))
 }

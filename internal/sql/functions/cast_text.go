@@ -17,11 +17,11 @@ func (k caster) toString(from *types.Type) conversion {
 	if from.Kind == types.KindBinary {
 		return safe(types.String, retyped)
 	}
-	return safe(types.String, printed(func(arr arrow.Array) render.Appender { return render.Text(arr, from, k.TimeZone) }))
+	return safe(types.String, formatRows(func(arr arrow.Array) render.Appender { return render.Text(arr, from, k.TimeZone) }))
 }
 
-// printed is the loop that prints its first argument.
-func printed(open func(arrow.Array) render.Appender) loop {
+// formatRows returns a loop that formats each row of its first argument as a string.
+func formatRows(open func(arrow.Array) render.Appender) loop {
 	return liftRows(func(r *run, args []arrow.Array) func(int) string {
 		add := open(args[0])
 		return func(row int) string { return r.keep(add(r.buffer(), row)) }
@@ -58,9 +58,9 @@ func (k caster) fromString(to *types.Type) conversion {
 	case types.KindTimestampNTZ:
 		return parsing(k, to, text.ParseTimestampNTZ)
 	case types.KindYearMonth, types.KindDayTime:
-		return k.parsingRange(to)
+		return k.parsingInterval(to)
 	case types.KindCalendar:
-		// Spark gives NULL here in either mode.
+		// Spark gives NULL for malformed input here, even in ANSI mode.
 		return parsing(caster{}, to, func(s string) (calendar, bool) {
 			amounts, err := text.ParseAmounts(s)
 			interval, ok := calendarOf(amounts)
@@ -70,18 +70,19 @@ func (k caster) fromString(to *types.Type) conversion {
 	return conversion{}
 }
 
-// quotedLength is how much of a string an error repeats.
+// quotedLength is the maximum number of characters of a value that an error message quotes.
 const quotedLength = 200
 
-func (c *cell) malformed(s string, to *types.Type) {
+func (c *rowState) malformed(s string, to *types.Type) {
 	c.null = true
 	if c.raises {
 		c.fail("CAST_INVALID_INPUT", "%.*q cannot be cast to %s", quotedLength, s, to)
 	}
 }
 
+// parsing returns a conversion that trims a string and parses it.
 func parsing[T any](k caster, to *types.Type, parse func(string) (T, bool)) conversion {
-	return k.checked(to, lift1(func(c *cell, s string) T {
+	return k.checked(to, lift1(func(c *rowState, s string) T {
 		value, ok := parse(text.Trim(s))
 		if !ok {
 			c.malformed(s, to)
@@ -91,7 +92,7 @@ func parsing[T any](k caster, to *types.Type, parse func(string) (T, bool)) conv
 }
 
 func parsingInteger[T anyInt](k caster, to *types.Type) conversion {
-	parse := func(c *cell, s string) T {
+	parse := func(c *rowState, s string) T {
 		n, ok := text.ParseInt(text.Trim(s))
 		if !ok && !k.ANSI {
 			n, ok = text.ParseTruncatedInt(text.Trim(s))
@@ -107,22 +108,22 @@ func parsingInteger[T anyInt](k caster, to *types.Type) conversion {
 			if n, ok := shortInteger(in.Data, in.Offsets[row], in.Offsets[row+1]); ok && uint64(T(n)) == n {
 				out.fixed[row] = T(n)
 			} else {
-				out.put(row, parse(&r.cell, in.String(row)))
+				out.put(row, parse(&r.rowState, in.String(row)))
 			}
 		}
 		return out.finish()
 	})
 }
 
-// shortInteger reads up to eight bare digits as one word. A loop over them would
-// end at a length that the processor cannot predict (BenchmarkFunctions).
+// shortInteger parses up to eight digits, without a sign, as one 64-bit word. A loop over the digits would be
+// slower, because the processor cannot predict where it ends (BenchmarkFunctions).
 func shortInteger(data []byte, start, end int32) (n uint64, ok bool) {
 	const ones = 0x0101010101010101
 	spare := uint32(8 - (end - start))
 	if spare >= 8 || int(start)+8 > len(data) {
 		return 0, false
 	}
-	// The shift drops the bytes of later rows, and leaves zeros for leading digits.
+	// The shift discards the bytes that belong to later rows, and fills the leading digits with zeros.
 	digits := (binary.LittleEndian.Uint64(data[start:]) ^ '0'*ones) << (8 * spare & 63)
 	n = (digits*10 + digits>>8) & 0x00FF00FF00FF00FF
 	n = (n*100 + n>>16) & 0x0000FFFF0000FFFF
@@ -131,29 +132,32 @@ func shortInteger(data []byte, start, end int32) (n uint64, ok bool) {
 }
 
 func (k caster) parsingDecimal(to *types.Type) conversion {
-	return k.checked(to, lift1(func(c *cell, s string) (value decimal.Num) {
+	return k.checked(to, lift1(func(c *rowState, s string) (value decimal.Num) {
 		numeral, ok := text.ParseNumeral(text.Trim(s))
 		if !ok {
 			c.malformed(s, to)
-		} else if value, ok = numeral.Fit(to.Precision, to.Scale); !ok {
+			return value
+		}
+		value, ok = numeral.Fit(to.Precision, to.Scale)
+		if !ok {
 			c.fail(outOfRange, "%.*s does not fit in %s", quotedLength, s, to)
 		}
 		return value
 	}))
 }
 
-func (k caster) parsingRange(to *types.Type) conversion {
+func (k caster) parsingInterval(to *types.Type) conversion {
 	k.raises = k.raises || !k.ANSI
-	return k.checked(types.Long, lift1(func(c *cell, s string) int64 {
+	return k.checked(types.Long, lift1(func(c *rowState, s string) int64 {
 		value, ok := text.ParseRange(text.Trim(s), to.From, to.To)
 		if !ok {
-			c.raise(badRange(s, to))
+			c.raise(invalidInterval(s, to))
 		}
 		return value
-	})).then(renumber(types.Long, to))
+	})).then(convertNumber(types.Long, to))
 }
 
-func badRange(s string, t *types.Type) error {
+func invalidInterval(s string, t *types.Type) error {
 	example := text.AppendRange(nil, text.UnitSize(t.From)+text.UnitSize(t.To), t.From, t.To)
 	return fault.Failed("INVALID_INTERVAL_FORMAT", "%.*q is not an %s", quotedLength, s, t).WithHint("one looks like %s", example)
 }

@@ -7,18 +7,19 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// A Description is what the registry says of a function.
+// A Description documents a function, for the reference page and for DESCRIBE FUNCTION.
 type Description struct {
-	// Family is its section of the reference.
+	// Family is the title of the function's section in the reference.
 	Family string
-	// Names holds its name and then its aliases.
+	// Names holds the function's name and then its aliases.
 	Names          []string
 	Usage, Summary string
 }
 
 // Descriptions returns all functions and operators, in the order of the reference.
 func Descriptions() (all []Description) {
-	for _, family := range append(families(), family{"Aggregates", aggregateFunctions()}, family{"Window functions", analyticFunctions()}) {
+	sections := append(families(), family{"Aggregates", aggregateFunctions()}, family{"Window functions", analyticFunctions()})
+	for _, family := range sections {
 		for _, f := range family.functions {
 			all = append(all, Description{family.title, strings.Fields(f.names), f.usage(), f.summary})
 		}

@@ -13,11 +13,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A charset writes each character as units of some bytes.
+// A charset is a character encoding, which writes each character as one or more code units.
 type charset struct {
 	name  string
-	width int // of a unit; zero for UTF-8
-	// last is the greatest character that it has.
+	width int // the bytes in a code unit, or zero for UTF-8
+	// last is the highest code point that it can encode.
 	last         rune
 	littleEndian bool
 	// marked means that text may start with a byte order mark.
@@ -44,14 +44,16 @@ func findCharset(name string) (charset, error) {
 			return set, nil
 		}
 	}
-	return charset{}, fault.Failed("INVALID_PARAMETER_VALUE.CHARSET", "there is no character set %q", name).WithHint("choose from %s", strings.Join(names, ", "))
+	return charset{}, fault.Failed("INVALID_PARAMETER_VALUE.CHARSET", "there is no character set %q", name).
+		WithHint("choose from %s", strings.Join(names, ", "))
 }
 
-func coding(from, to *types.Type, convert func(set charset, buf []byte, s string) ([]byte, bool)) binding {
+// charsetFunction binds encode or decode.
+func charsetFunction(from, to *types.Type, convert func(set charset, buf []byte, s string) ([]byte, bool)) binding {
 	return func(c *call) expr.Expr {
 		c.want(from, types.String)
 		charsetOf, _ := prepare(c, 1, findCharset)
-		return c.lifted(to, alwaysFails, lift2(func(c *cell, s, name string) string {
+		return c.lifted(to, alwaysFails, lift2(func(c *rowState, s, name string) string {
 			set, _ := charsetOf(c, name)
 			buf, ok := convert(set, c.buffer(), s)
 			if !ok {
@@ -90,7 +92,7 @@ func (set charset) appendUnit(buf []byte, unit rune) []byte {
 	return buf
 }
 
-// shift is where in a unit its i-th byte belongs.
+// shift returns the bit offset of the i-th byte within a code unit.
 func (set charset) shift(i int) int {
 	if set.littleEndian {
 		return 8 * i
@@ -98,7 +100,7 @@ func (set charset) shift(i int) int {
 	return 8 * (set.width - 1 - i)
 }
 
-// cutUnit gives -1 if s is too short.
+// cutUnit splits off the first code unit of s. The unit is -1 if s is too short.
 func (set charset) cutUnit(s string) (unit rune, rest string) {
 	if len(s) < set.width {
 		return -1, ""
@@ -137,14 +139,16 @@ func (set charset) decode(buf []byte, s string) ([]byte, bool) {
 	return buf, true
 }
 
+// bindDecode binds both of Spark's functions named decode: with two arguments it decodes text, and with more it works like CASE.
 func bindDecode(c *call) expr.Expr {
 	if len(c.args) == 2 {
-		return coding(types.Binary, types.String, charset.decode)(c)
+		return charsetFunction(types.Binary, types.String, charset.decode)(c)
 	}
 	var when, results []expr.Expr
 	rest := c.args[1:]
 	for ; len(rest) >= 2; rest = rest[2:] {
-		when, results = append(when, c.apply("<=>", c.args[0], rest[0])), append(results, rest[1])
+		when = append(when, c.apply("<=>", c.args[0], rest[0]))
+		results = append(results, rest[1])
 	}
 	if len(rest) == 0 {
 		rest = []expr.Expr{expr.Null(types.String)}
@@ -152,15 +156,15 @@ func bindDecode(c *call) expr.Expr {
 	return c.choose(when, append(results, rest[0]))
 }
 
-func validUTF8(c *cell, s string) string {
+func validUTF8(c *rowState, s string) string {
 	if !utf8.ValidString(s) {
 		c.fail("INVALID_UTF8_STRING", "%.*q is not UTF-8", quotedLength, s)
 	}
 	return s
 }
 
-// mendUTF8 replaces each stray byte, and each character that is cut short, with U+FFFD.
-func mendUTF8(c *cell, s string) string {
+// repairUTF8 replaces each invalid byte, and each truncated character, with U+FFFD.
+func repairUTF8(c *rowState, s string) string {
 	buf := c.buffer()
 	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)
@@ -180,13 +184,13 @@ func bindToBinary(c *call) expr.Expr {
 	if format, ok := constant(c.args[1]); ok && format.IsNull() {
 		return expr.Null(types.Binary)
 	}
-	format := strings.ToLower(c.word(1))
+	format := strings.ToLower(c.constantString(1))
 	switch format {
 	case "utf-8", "utf8":
 		return c.cast(c.args[0], types.Binary)
 	case "hex", "base64":
-		decode := map[string]func(*cell, string) string{"hex": fromHex, "base64": fromStrictBase64}[format]
-		return c.lifted(types.Binary, alwaysFails, lift1(func(c *cell, s string) string {
+		decode := map[string]func(*rowState, string) string{"hex": fromHex, "base64": fromStrictBase64}[format]
+		return c.lifted(types.Binary, alwaysFails, lift1(func(c *rowState, s string) string {
 			decoded := decode(c, s)
 			if c.null {
 				c.fail("CONVERSION_INVALID_INPUT", "%.*q is not in %s", quotedLength, s, format)
@@ -200,8 +204,8 @@ func bindToBinary(c *call) expr.Expr {
 	return c.refuse("DATATYPE_MISMATCH.INVALID_ARG_VALUE", "the format of to_binary must be hex, base64 or utf-8, not %q", format)
 }
 
-// fromStrictBase64 skips only white space. Padding may be left out, but not be short.
-func fromStrictBase64(c *cell, s string) string {
+// fromStrictBase64 decodes base 64, skipping only white space. Padding may be absent, but if present it must be complete.
+func fromStrictBase64(c *rowState, s string) string {
 	digits := slices.DeleteFunc(append(c.buffer(), s...), func(char byte) bool { return char <= ' ' })
 	encoding := base64.RawStdEncoding
 	if slices.Contains(digits, '=') {

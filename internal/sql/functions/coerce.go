@@ -10,7 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// Coerce returns e with the implicit cast that Spark gives a function's argument, if there is one.
+// Coerce applies the implicit cast that Spark allows for a function's argument. It reports false if there is none.
 func (b Binder) Coerce(e expr.Expr, to *types.Type) (expr.Expr, bool) {
 	if e.Type().Equal(to) {
 		return e, true
@@ -26,11 +26,12 @@ func (b Binder) Coerce(e expr.Expr, to *types.Type) (expr.Expr, bool) {
 	return fold(cast), true
 }
 
-// Store returns e as INSERT writes it to a column: under the SQL standard's rules,
-// which allow no parsing of strings and make overflow an error, whatever the mode.
+// Store casts e as INSERT does when it writes to a column. It follows the SQL standard's rules for store
+// assignment, even without ANSI mode: strings are never parsed, and overflow is an error.
 func (b Binder) Store(e expr.Expr, to *types.Type) (expr.Expr, error) {
 	if !convertible(e.Type(), to, storable) {
-		return nil, fault.Invalid(b.Position, "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST", "a column of %s cannot safely hold %s", to, e.Type()).
+		return nil, fault.Invalid(b.Position, "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST",
+			"a column of %s cannot safely hold %s", to, e.Type()).
 			WithHint("convert the value with CAST, or change the column's type")
 	}
 	b.ANSI = true
@@ -42,7 +43,7 @@ func storable(from, to *types.Type) bool {
 		to.Kind == types.KindString && !from.IsNested()
 }
 
-// convertible reports whether two types have the same shape, and allow holds for each pair of their leaves.
+// convertible reports whether two types have the same nested structure, and allow holds for each pair of their leaf types.
 func convertible(from, to *types.Type, allow func(from, to *types.Type) bool) bool {
 	switch {
 	case from.Kind == types.KindNull:
@@ -57,10 +58,12 @@ func convertible(from, to *types.Type, allow func(from, to *types.Type) bool) bo
 
 func isDatetime(t *types.Type) bool { return t.Kind == types.KindDate || t.IsTimestamp() }
 
-// isRange reports whether t is a year-month or a day-time interval.
-func isRange(t *types.Type) bool { return t.Kind == types.KindYearMonth || t.Kind == types.KindDayTime }
+// isANSIInterval reports whether t is a year-month or a day-time interval, as opposed to a calendar interval.
+func isANSIInterval(t *types.Type) bool {
+	return t.Kind == types.KindYearMonth || t.Kind == types.KindDayTime
+}
 
-func isInterval(t *types.Type) bool { return isRange(t) || t.Kind == types.KindCalendar }
+func isInterval(t *types.Type) bool { return isANSIInterval(t) || t.Kind == types.KindCalendar }
 
 // isExact reports whether t is an integer or a decimal.
 func isExact(t *types.Type) bool { return t.IsIntegral() || t.Kind == types.KindDecimal }
@@ -68,7 +71,7 @@ func isExact(t *types.Type) bool { return t.IsIntegral() || t.Kind == types.Kind
 // CommonType returns the type to which values of all the given ones widen, as in UNION, VALUES and CASE.
 func (b Binder) CommonType(ts ...*types.Type) (*types.Type, bool) {
 	if !b.ANSI {
-		// Strings take in types that have nothing else in common, so they go first.
+		// A string can be the common type of types that have no other, so widening starts from it.
 		if i := slices.IndexFunc(ts, types.String.Equal); i > 0 {
 			ts = append([]*types.Type{types.String}, ts...)
 		}
@@ -83,7 +86,7 @@ func (b Binder) CommonType(ts ...*types.Type) (*types.Type, bool) {
 	return common, true
 }
 
-// wider returns the common type of two, or nil.
+// wider returns the common type of t and u, or nil if there is none.
 func (s Settings) wider(t, u *types.Type) *types.Type {
 	if t.Kind > u.Kind {
 		t, u = u, t
@@ -103,13 +106,13 @@ func (s Settings) wider(t, u *types.Type) *types.Type {
 		return types.Timestamp
 	case t.Kind != u.Kind:
 		return nil
-	case isRange(t):
+	case isANSIInterval(t):
 		return types.Interval(min(t.From, u.From), max(t.To, u.To))
 	}
 	return s.widerNested(t, u)
 }
 
-// widerNumber takes its types in the order of their kinds.
+// widerNumber returns the common type of two numeric types. The kind of t must not be greater than that of u.
 func (s Settings) widerNumber(t, u *types.Type) *types.Type {
 	switch {
 	case u.Kind == types.KindDecimal:
@@ -123,7 +126,8 @@ func (s Settings) widerNumber(t, u *types.Type) *types.Type {
 	return u
 }
 
-// widerThanString returns the common type of a string and t. ANSI mode parses the string; otherwise t is printed.
+// widerThanString returns the common type of a string and t. In ANSI mode the
+// string is parsed, and otherwise t is formatted as a string.
 func (s Settings) widerThanString(t *types.Type) *types.Type {
 	switch {
 	case t.IsNested() || t.Kind == types.KindCalendar:
@@ -132,7 +136,7 @@ func (s Settings) widerThanString(t *types.Type) *types.Type {
 		return nil
 	case !s.ANSI:
 		return types.String
-	case isRange(t):
+	case isANSIInterval(t):
 		return nil
 	case t.IsIntegral():
 		return types.Long
@@ -163,7 +167,7 @@ func (s Settings) widerNested(t, u *types.Type) *types.Type {
 	return wide
 }
 
-// asDecimal returns the decimal type that Spark takes a numeric type for.
+// asDecimal returns the decimal type that Spark uses for a numeric type.
 func asDecimal(t *types.Type) *types.Type {
 	switch t.Kind {
 	case types.KindDecimal:
@@ -182,7 +186,7 @@ func asDecimal(t *types.Type) *types.Type {
 	return types.Decimal(30, 15)
 }
 
-// operandDecimal is asDecimal for an operand, where an integer literal needs only its own digits.
+// operandDecimal is like asDecimal, except that an integer literal gets only as many digits as it has.
 func operandDecimal(e expr.Expr) *types.Type {
 	if l, ok := e.(*expr.Literal); ok && l.T.IsIntegral() && l.T.Kind != types.KindByte && !l.IsNull() {
 		return types.Decimal(int32(len(strings.TrimPrefix(strconv.FormatInt(l.Int(), 10), "-"))), 0)
@@ -190,8 +194,8 @@ func operandDecimal(e expr.Expr) *types.Type {
 	return asDecimal(e.Type())
 }
 
-// alike casts the two operands of an operator to a type, and refuses them if that is nil.
-func (c *call) alike(t *types.Type) bool {
+// castOperands casts both operands of an operator to t. If t is nil, it reports that their types are incompatible and returns false.
+func (c *call) castOperands(t *types.Type) bool {
 	if t == nil {
 		c.report(fault.Failed("DATATYPE_MISMATCH.BINARY_OP_DIFF_TYPES", "%s cannot combine %s with %s", c.name, c.typeOf(0), c.typeOf(1)).
 			WithHint("convert one side with CAST"))
@@ -201,8 +205,8 @@ func (c *call) alike(t *types.Type) bool {
 	return true
 }
 
-// ordered refuses a type whose values cannot be compared.
-func (c *call) ordered(t *types.Type) {
+// requireOrdered reports an error if values of the type cannot be compared.
+func (c *call) requireOrdered(t *types.Type) {
 	if t.Contains(types.KindMap) || t.Contains(types.KindCalendar) {
 		c.refuse("DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "%s cannot compare values of %s", c.name, t)
 	}

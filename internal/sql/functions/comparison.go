@@ -18,23 +18,25 @@ func comparisonFunctions() []function {
 	return []function{
 		{"= ==", operands, "Whether the operands are equal. NaN equals itself.", comparison(kernels.Equal)},
 		{"!= <>", operands, "Whether the operands differ.", comparison(kernels.NotEqual)},
-		{"<", operands, "Whether left sorts before right.", comparison(kernels.Less)},
-		{"<=", operands, "Whether left does not sort after right.", comparison(kernels.LessOrEqual)},
-		{">", operands, "Whether left sorts after right.", comparison(kernels.Greater)},
-		{">=", operands, "Whether left does not sort before right.", comparison(kernels.GreaterOrEqual)},
-		{"<=> equal_null", operands, "Like =, but NULL equals NULL and nothing else.", bindNullSafeEqual},
+		{"<", operands, "Whether `left` is less than `right`.", comparison(kernels.Less)},
+		{"<=", operands, "Whether `left` is less than or equal to `right`.", comparison(kernels.LessOrEqual)},
+		{">", operands, "Whether `left` is greater than `right`.", comparison(kernels.Greater)},
+		{">=", operands, "Whether `left` is greater than or equal to `right`.", comparison(kernels.GreaterOrEqual)},
+		{"<=> equal_null", operands, "Like =, but never NULL: two NULLs are equal, and NULL differs from any other value.", bindNullSafeEqual},
 		{"in", "expr, value[, ...]", "Whether expr equals one of the values. Written expr IN (value, ...).", bindIn},
 		{"isnull", "expr", "Whether expr is NULL.", nullTest(true)},
 		{"isnotnull", "expr", "Whether expr is not NULL.", nullTest(false)},
 		{"not !", "expr", "Logical negation.", scalar(types.Boolean, neverFails, negated, types.Boolean)},
-		{"and", operands, "False if either operand is, and otherwise NULL if either is.", func(c *call) expr.Expr {
-			c.want(types.Boolean)
-			return &expr.And{Left: c.args[0], Right: c.args[1]}
-		}},
-		{"or", operands, "True if either operand is, and otherwise NULL if either is.", func(c *call) expr.Expr {
-			c.want(types.Boolean)
-			return &expr.Or{Left: c.args[0], Right: c.args[1]}
-		}},
+		{"and", operands, "False if either operand is false. Otherwise NULL if either is NULL, and true if both are true.",
+			func(c *call) expr.Expr {
+				c.want(types.Boolean)
+				return &expr.And{Left: c.args[0], Right: c.args[1]}
+			}},
+		{"or", operands, "True if either operand is true. Otherwise NULL if either is NULL, and false if both are false.",
+			func(c *call) expr.Expr {
+				c.want(types.Boolean)
+				return &expr.Or{Left: c.args[0], Right: c.args[1]}
+			}},
 	}
 }
 
@@ -66,7 +68,7 @@ func (s Settings) comparedAs(left, right expr.Expr) *types.Type {
 // fitsIn reports whether an integer is a constant within the range of t.
 func fitsIn(e expr.Expr, t *types.Type) bool {
 	l, ok := constant(e)
-	return ok && (l.IsNull() || ^largest(t) <= l.Int() && l.Int() <= largest(t))
+	return ok && (l.IsNull() || ^maxValue(t) <= l.Int() && l.Int() <= maxValue(t))
 }
 
 // A comparer compares the two arguments of a call.
@@ -74,8 +76,8 @@ type comparer func(a *column.Arena, args []arrow.Array) arrow.Array
 
 // comparer casts the operands to one type, and prepares their comparison.
 func (c *call) comparer(op kernels.Comparison) comparer {
-	if c.alike(c.comparedAs(c.args[0], c.args[1])) {
-		c.ordered(c.typeOf(0))
+	if c.castOperands(c.comparedAs(c.args[0], c.args[1])) {
+		c.requireOrdered(c.typeOf(0))
 	}
 	if right, ok := constant(c.args[1]); ok {
 		return func(a *column.Arena, args []arrow.Array) arrow.Array {
@@ -140,13 +142,13 @@ func negated(r *run, args []arrow.Array) arrow.Array {
 	return boolsOf(r.arena, r.rows, column.Invert(r.arena, column.Bools(args[0]), r.rows), r.valid)
 }
 
-// longList is the length from which a list of constants is searched as a set, and not compared with one by one.
-const longList = 12
+// minSetSize is the length from which a constant IN list is searched as a hash set, instead of one value at a time.
+const minSetSize = 12
 
 func bindIn(c *call) expr.Expr {
 	t := c.typeOf(0)
 	for i := 1; i < len(c.args) && t.Kind == types.KindStruct; i++ {
-		// Rows are compared by position, whatever their fields are called.
+		// Structs are compared by position, whatever their fields are called.
 		if u := c.typeOf(i); u.Kind == types.KindStruct && len(u.Fields) == len(t.Fields) {
 			renamed := slices.Clone(u.Fields)
 			for j := range renamed {
@@ -155,7 +157,7 @@ func bindIn(c *call) expr.Expr {
 			c.args[i] = c.cast(c.args[i], types.Struct(renamed...))
 		}
 	}
-	c.ordered(c.unify(c.args))
+	c.requireOrdered(c.unify(c.args))
 	var values []arrow.Array
 	for _, arg := range c.args[1:] {
 		if value, ok := constant(arg); ok {
@@ -167,10 +169,10 @@ func bindIn(c *call) expr.Expr {
 			return equalsAny(a, args[0], args[1:]), nil
 		})
 	}
-	// The list goes into the kernel, so that it is not repeated for each row.
+	// The kernel holds the list itself, so the constants are not expanded to one copy for each row.
 	list := kernels.Concat(column.Heap(), c.typeOf(0).Arrow(), values...)
 	search := func(r *run, args []arrow.Array) arrow.Array { return equalsAny(r.arena, args[0], values) }
-	if len(values) >= longList {
+	if len(values) >= minSetSize {
 		search = inSet(list)
 	}
 	c.args = c.args[:1]
@@ -184,7 +186,7 @@ func bindIn(c *call) expr.Expr {
 	return in
 }
 
-// equalsAny is the three-valued OR of comparisons with each candidate.
+// equalsAny compares the values with each candidate, and combines the results by three-valued OR.
 func equalsAny(a *column.Arena, values arrow.Array, candidates []arrow.Array) arrow.Array {
 	rows := values.Len()
 	found, known := column.NewBitmap(a, rows), column.AllValid(a, rows)

@@ -16,27 +16,29 @@ import (
 
 func conditionalFunctions() []function {
 	return []function{
-		{"if", "condition, then, otherwise", "then if the condition is true, and else otherwise.", func(c *call) expr.Expr {
-			return c.choose(c.args[:1], c.args[1:])
-		}},
+		{"if", "condition, then, otherwise", "Gives `then` if the condition is true, and `otherwise` if it is false or NULL.",
+			func(c *call) expr.Expr {
+				return c.choose(c.args[:1], c.args[1:])
+			}},
 		{"coalesce", "expr[, ...]", "The first argument that is not NULL.", bindCoalesce},
-		{"nvl ifnull", "expr, fallback", "expr, or fallback if it is NULL.", bindCoalesce},
-		{"nvl2", "expr, then, otherwise", "then if expr is not NULL, and else otherwise.", func(c *call) expr.Expr {
+		{"nvl ifnull", "expr, fallback", "Gives `expr`, or `fallback` if `expr` is NULL.", bindCoalesce},
+		{"nvl2", "expr, then, otherwise", "Gives `then` if `expr` is not NULL, and `otherwise` if it is.", func(c *call) expr.Expr {
 			return c.choose([]expr.Expr{c.apply("isnotnull", c.args[0])}, c.args[1:])
 		}},
-		{"nullif", "expr, value", "NULL if expr equals value, and else expr.", bindNullIf},
-		{"nullifzero", "expr", "NULL if expr is zero, and else expr.", withDefault(1, intLiteral(0), bindNullIf)},
-		{"zeroifnull", "expr", "Zero if expr is NULL, and else expr.", withDefault(1, intLiteral(0), bindCoalesce)},
-		{"greatest", "expr, other[, ...]", "The largest argument that is not NULL.", outermost(1)},
-		{"least", "expr, other[, ...]", "The smallest argument that is not NULL.", outermost(-1)},
+		{"nullif", "expr, value", "Gives NULL if `expr` equals `value`, and otherwise `expr`.", bindNullIf},
+		{"nullifzero", "expr", "Gives NULL if `expr` is zero, and otherwise `expr`.", withDefault(1, intLiteral(0), bindNullIf)},
+		{"zeroifnull", "expr", "Gives zero if `expr` is NULL, and otherwise `expr`.", withDefault(1, intLiteral(0), bindCoalesce)},
+		{"greatest", "expr, other[, ...]", "The largest argument that is not NULL.", greatestOrLeast(1)},
+		{"least", "expr, other[, ...]", "The smallest argument that is not NULL.", greatestOrLeast(-1)},
 		{"raise_error", "message", "Stops the query with the message.", bindRaiseError},
-		{"assert_true", "condition[, message]", "Stops the query unless the condition is true.", withDefault(1, expr.String("an assertion is not true"), func(c *call) expr.Expr {
-			return c.choose(c.args[:1], []expr.Expr{expr.Null(types.Null), c.apply("raise_error", c.args[1])})
-		})},
+		{"assert_true", "condition[, message]", "Stops the query unless the condition is true.",
+			withDefault(1, expr.String("an assertion is not true"), func(c *call) expr.Expr {
+				return c.choose(c.args[:1], []expr.Expr{expr.Null(types.Null), c.apply("raise_error", c.args[1])})
+			})},
 	}
 }
 
-// Case returns a CASE expression, with its results cast to one type. Otherwise may be nil.
+// Case returns a CASE expression, with its results cast to a common type. The ELSE branch, otherwise, may be nil.
 func (b Binder) Case(when, then []expr.Expr, otherwise expr.Expr) (expr.Expr, error) {
 	if otherwise == nil {
 		otherwise = expr.Null(types.Null)
@@ -46,7 +48,7 @@ func (b Binder) Case(when, then []expr.Expr, otherwise expr.Expr) (expr.Expr, er
 	})
 }
 
-// choose makes a CASE of conditions and of one result more.
+// choose builds a CASE expression. There is one more result than there are conditions, and the last is the ELSE branch.
 func (c *call) choose(when, results []expr.Expr) expr.Expr {
 	for i, condition := range when {
 		if t := condition.Type(); t.Kind != types.KindBoolean && t.Kind != types.KindNull {
@@ -63,7 +65,8 @@ func bindCoalesce(c *call) expr.Expr {
 	return &expr.Coalesce{Args: c.args}
 }
 
-// bindNullIf casts inside the kernel, since naming expr twice would double the work at each level of nesting.
+// bindNullIf does its cast inside the kernel. A CASE would mention the first argument
+// twice, which doubles the work at each level of nesting.
 func bindNullIf(c *call) expr.Expr {
 	value := c.args[0]
 	compare := c.comparer(kernels.Equal)
@@ -81,15 +84,15 @@ func bindNullIf(c *call) expr.Expr {
 	return e
 }
 
-// outermost binds greatest with a direction of 1, and least with -1.
-func outermost(direction int) binding {
+// greatestOrLeast binds greatest if direction is 1, and least if it is -1.
+func greatestOrLeast(direction int) binding {
 	return func(c *call) expr.Expr {
 		if slices.ContainsFunc(c.args, func(e expr.Expr) bool { return e.Type().Kind == types.KindString }) &&
 			slices.ContainsFunc(c.args, func(e expr.Expr) bool { return !convertible(e.Type(), types.String, (*types.Type).Equal) }) {
 			return c.refuse("DATATYPE_MISMATCH.DATA_DIFF_TYPES", "%s cannot compare strings with other types", c.name)
 		}
 		t := c.unify(c.args)
-		c.ordered(t)
+		c.requireOrdered(t)
 		dt := t.Arrow()
 		return c.custom(t, neverFails, func(a *column.Arena, rows int, args []arrow.Array) (arrow.Array, error) {
 			all := kernels.Concat(a, dt, args...)

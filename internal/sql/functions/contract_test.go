@@ -18,8 +18,8 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// awkward holds the values of each type that are most likely to break a kernel.
-var awkward = []string{
+// edgeCases holds the values of each type that are most likely to break a kernel.
+var edgeCases = []string{
 	`void: null, null`,
 	`boolean: true, false, null`,
 	`tinyint: -128, 127, 0, null, -1`,
@@ -44,7 +44,7 @@ var awkward = []string{
 	`struct<a:string,b:int>: {"a": "x", "b": 1}, null, {}`,
 }
 
-// A sample is a column of awkward values, as a slice of a longer array.
+// A sample is a column of edge cases. It is a slice of a longer array, so that its offset is not zero.
 type sample struct {
 	typ    *types.Type
 	values arrow.Array
@@ -52,7 +52,7 @@ type sample struct {
 
 func samples(t *testing.T, rows int, random *rand.Rand) []sample {
 	var all []sample
-	for _, spec := range awkward {
+	for _, spec := range edgeCases {
 		typ, values := parseColumn(t, spec)
 		picks := make([]int32, rows+3)
 		for i := range picks {
@@ -63,9 +63,9 @@ func samples(t *testing.T, rows int, random *rand.Rand) []sample {
 	return all
 }
 
-// TestCallsKeepTheirPromises binds every function and cast to many lists of
-// types, and checks what the evaluator relies on in each call that comes of it.
-func TestCallsKeepTheirPromises(t *testing.T) {
+// TestCallsKeepTheirContract binds every function and cast to many lists of argument types. For each
+// call that binds, it checks the properties that the evaluator relies on.
+func TestCallsKeepTheirContract(t *testing.T) {
 	const rows = 12
 	random := rand.New(rand.NewPCG(7, 8))
 	pools := [][]sample{samples(t, rows, random), samples(t, rows, random), samples(t, rows, random)}
@@ -88,7 +88,7 @@ func TestCallsKeepTheirPromises(t *testing.T) {
 			}
 		}()
 		if e, err := bind(binders[random.IntN(2)], args); err == nil {
-			audit(t, a, name, e, rows, values)
+			checkContract(t, a, name, e, rows, values)
 		} else if !fault.IsInvalid(err) {
 			t.Errorf("%s does not blame the query: %v", name, err)
 		}
@@ -104,7 +104,9 @@ func TestCallsKeepTheirPromises(t *testing.T) {
 		for _, to := range pools[1] {
 			try("index", []sample{from, to}, func(b Binder, args []expr.Expr) (expr.Expr, error) { return b.Index(args[0], args[1]) })
 			for _, cast := range []func(Binder, expr.Expr, *types.Type) (expr.Expr, error){Binder.Cast, Binder.Cast, Binder.TryCast, Binder.Store} {
-				try("cast to "+to.typ.String()+" from", []sample{from}, func(b Binder, args []expr.Expr) (expr.Expr, error) { return cast(b, args[0], to.typ) })
+				try("cast to "+to.typ.String()+" from", []sample{from}, func(b Binder, args []expr.Expr) (expr.Expr, error) {
+					return cast(b, args[0], to.typ)
+				})
 			}
 		}
 	}
@@ -127,11 +129,12 @@ func argumentLists(f *function, pools [][]sample, random *rand.Rand) [][]sample 
 	return slices.DeleteFunc(lists, func(list []sample) bool { return !f.takes(len(list)) })
 }
 
-// audit computes e by calling its kernels directly. It returns nil for what fails or is no call.
-func audit(t *testing.T, a *column.Arena, name string, e expr.Expr, rows int, columns map[expr.Expr]arrow.Array) arrow.Array {
+// checkContract evaluates e by calling its kernels directly, and checks each result against the call's
+// type and flags. It returns nil if e fails or cannot be evaluated that way.
+func checkContract(t *testing.T, a *column.Arena, name string, e expr.Expr, rows int, columns map[expr.Expr]arrow.Array) arrow.Array {
 	var args []arrow.Array
 	for _, child := range expr.Children(e) {
-		args = append(args, audit(t, a, name, child, rows, columns))
+		args = append(args, checkContract(t, a, name, child, rows, columns))
 	}
 	switch e := e.(type) {
 	case *expr.Literal:
@@ -161,7 +164,8 @@ func audit(t *testing.T, a *column.Arena, name string, e expr.Expr, rows int, co
 		}
 		show, valid := render.Text(result, e.T, nil), column.ValidInAll(a, args...)
 		for row := range rows {
-			if value := show(nil, row); e.Strict && valid.Null(row) && !column.Valid(result).Null(row) {
+			value := show(nil, row) // formatting every row also checks that the array is well formed
+			if e.Strict && valid.Null(row) && !column.Valid(result).Null(row) {
 				t.Errorf("%s: %s is strict, but gives %s for NULL", name, e.Name, value)
 			}
 		}

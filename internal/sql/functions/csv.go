@@ -28,7 +28,7 @@ type csvSettings struct {
 var csvOptionNames = strings.Fields(`columnNameOfCorruptRecord dateFormat delimiter escape ignoreLeadingWhiteSpace
 	ignoreTrailingWhiteSpace mode nullValue quote quoteAll sep timeZone timestampFormat timestampNTZFormat`)
 
-// csvSettings reads the options in an argument. Only in writing does Spark trim spaces by default.
+// csvSettings reads the options in argument i. As in Spark, white space is trimmed by default when writing, but not when reading.
 func (c *call) csvSettings(i int, writing bool) *csvSettings {
 	s := &csvSettings{corruptColumn: lines.DefaultCorruptColumn, printing: render.JSONOptions{TimeZone: c.TimeZone}}
 	s.Dialect = csv.Dialect{Separator: ",", Quote: '"', Escape: '\\', TrimLeading: writing, TrimTrailing: writing}
@@ -43,7 +43,11 @@ func (c *call) csvSettings(i int, writing bool) *csvSettings {
 }
 
 func (s *csvSettings) set(name, value string, writing bool) (err error) {
-	switches := map[string]*bool{"ignoreleadingwhitespace": &s.TrimLeading, "ignoretrailingwhitespace": &s.TrimTrailing, "quoteall": &s.quoteAll}
+	boolOptions := map[string]*bool{
+		"ignoreleadingwhitespace":  &s.TrimLeading,
+		"ignoretrailingwhitespace": &s.TrimTrailing,
+		"quoteall":                 &s.quoteAll,
+	}
 	characters := map[string]*byte{"quote": &s.Quote, "escape": &s.Escape}
 	switch name {
 	case "timezone", "dateformat", "timestampformat", "timestampntzformat":
@@ -68,17 +72,17 @@ func (s *csvSettings) set(name, value string, writing bool) (err error) {
 	case "mode":
 		s.failFast, err = failsFast(value)
 	default:
-		if switches[name] == nil {
+		if boolOptions[name] == nil {
 			return fault.Failed("INVALID_OPTIONS", "there is no CSV option %q", name).WithHint("%s", fault.Suggest(name, csvOptionNames))
 		}
-		*switches[name], err = parseSwitch(name, value)
+		*boolOptions[name], err = parseBoolOption(name, value)
 	}
 	return err
 }
 
 func bindFromCSV(c *call) expr.Expr {
 	c.coerce(0, types.String)
-	ddl, s := c.word(1), c.csvSettings(2, false)
+	ddl, s := c.constantString(1), c.csvSettings(2, false)
 	if c.err != nil {
 		return nil
 	}
@@ -100,11 +104,11 @@ func bindFromCSV(c *call) expr.Expr {
 }
 
 func bindSchemaOfCSV(c *call) expr.Expr {
-	record, s := c.word(0), c.csvSettings(1, false)
+	record, s := c.constantString(0), c.csvSettings(1, false)
 	if c.err != nil {
 		return nil
 	}
-	return expr.String(spellType(s.TypeOf([]byte(record))))
+	return expr.String(formatType(s.TypeOf([]byte(record))))
 }
 
 func bindToCSV(c *call) expr.Expr {
@@ -113,5 +117,7 @@ func bindToCSV(c *call) expr.Expr {
 		return c.mismatch(0, "a struct")
 	}
 	printing := csv.Printing{Dialect: s.Dialect, Times: s.printing, Null: s.Null, QuoteAll: s.quoteAll}
-	return c.lifted(types.String, neverFails, printed(func(arr arrow.Array) render.Appender { return printing.Records(column.Fields(arr), t) }))
+	return c.lifted(types.String, neverFails, formatRows(func(arr arrow.Array) render.Appender {
+		return printing.Records(column.Fields(arr), t)
+	}))
 }

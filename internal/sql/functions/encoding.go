@@ -21,32 +21,39 @@ import (
 func encodingFunctions() []function {
 	str, bin := types.String, types.Binary
 	return []function{
-		{"base64", "bin", "The bytes in base 64, in lines of 76 characters.", ofBytes(str, neverFails, lift1(toBase64))},
-		{"unbase64", "str", "The bytes that a string in base 64 stands for.", scalar(bin, alwaysFails, lift1(fromBase64), str)},
-		{"hex", "expr", "An integer or the bytes of a string or binary in hexadecimal.", bindHex},
-		{"unhex", "str", "The bytes that a string in hexadecimal stands for, or NULL.", scalar(bin, neverFails, lift1(fromHex), str)},
-		{"url_encode", "str", "The string as a web form encodes it.", scalar(str, neverFails, lift1(toURL), str)},
-		{"url_decode", "str", "The string that a web form's encoding stands for.", scalar(str, alwaysFails, lift1(fromURL), str)},
+		{"base64", "bin", "Encodes bytes in base 64, in lines of 76 characters.", ofBytes(str, neverFails, lift1(toBase64))},
+		{"unbase64", "str", "Decodes a base 64 string to bytes.", scalar(bin, alwaysFails, lift1(fromBase64), str)},
+		{"hex", "expr", "Formats an integer, or the bytes of a string or binary, in hexadecimal.", bindHex},
+		{"unhex", "str", "Decodes a hexadecimal string to bytes. Malformed input gives NULL.", scalar(bin, neverFails, lift1(fromHex), str)},
+		{"url_encode", "str", "Encodes a string in the format application/x-www-form-urlencoded.", scalar(str, neverFails, lift1(toURL), str)},
+		{"url_decode", "str", "Decodes a string in the format application/x-www-form-urlencoded.", scalar(str, alwaysFails, lift1(fromURL), str)},
 		{"try_url_decode", "str", "Like url_decode, but NULL for malformed input.", scalar(str, neverFails, lift1(fromURL), str)},
-		{"parse_url", "url, part[, key]", "A URL's HOST, PATH, QUERY, REF, PROTOCOL, FILE, AUTHORITY or USERINFO, or the value of a key in its QUERY.", bindParseURL},
-		{"try_parse_url", "url, part[, key]", "Like parse_url, but NULL for malformed input.", trying(bindParseURL)},
-		{"encode", "str, charset", "The string in US-ASCII, ISO-8859-1, UTF-8, UTF-16BE, UTF-16LE, UTF-16 or UTF-32.", coding(str, bin, charset.encode)},
-		{"decode", "expr, arg[, ...]", "With a binary and a character set, the inverse of encode. With more arguments, the result after the first search value that equals expr, or a last default.", bindDecode},
-		{"to_binary", "str[, format]", "The bytes that a string stands for in hex, the default, or base64 or utf-8.", bindToBinary},
-		{"try_to_binary", "str[, format]", "Like to_binary, but NULL for malformed input.", trying(bindToBinary)},
-		{"is_valid_utf8", "str", "Whether the string's bytes are UTF-8.", scalar(types.Boolean, neverFails, pure1(utf8.ValidString), str)},
-		{"make_valid_utf8", "str", "The string with U+FFFD for whatever is not UTF-8.", scalar(str, neverFails, lift1(mendUTF8), str)},
-		{"validate_utf8", "str", "The string, which must be UTF-8.", scalar(str, alwaysFails, lift1(validUTF8), str)},
-		{"try_validate_utf8", "str", "The string, or NULL if it is not UTF-8.", scalar(str, neverFails, lift1(validUTF8), str)},
-		{"md5", "bin", "The MD5 digest, in hexadecimal.", ofBytes(str, neverFails, lift1(func(c *cell, s string) string {
+		{"parse_url", "url, part[, key]",
+			"A URL's HOST, PATH, QUERY, REF, PROTOCOL, FILE, AUTHORITY or USERINFO, or the value of a key in its QUERY.", bindParseURL},
+		{"try_parse_url", "url, part[, key]", "Like parse_url, but NULL for malformed input.", tryVariant(bindParseURL)},
+		{"encode", "str, charset", "Encodes a string in US-ASCII, ISO-8859-1, UTF-8, UTF-16BE, UTF-16LE, UTF-16 or UTF-32.",
+			charsetFunction(str, bin, charset.encode)},
+		{"decode", "expr, arg[, ...]",
+			"With a binary and a character set, the inverse of encode. With more arguments, it compares `expr` with each search value " +
+				"and gives the result that follows the first equal one, or else an optional last default.",
+			bindDecode},
+		{"to_binary", "str[, format]", "Converts a string to bytes. The format is hex (the default), base64 or utf-8.", bindToBinary},
+		{"try_to_binary", "str[, format]", "Like to_binary, but NULL for malformed input.", tryVariant(bindToBinary)},
+		{"is_valid_utf8", "str", "Whether the string is valid UTF-8.", scalar(types.Boolean, neverFails, pure1(utf8.ValidString), str)},
+		{"make_valid_utf8", "str", "Replaces each invalid UTF-8 sequence with U+FFFD.", scalar(str, neverFails, lift1(repairUTF8), str)},
+		{"validate_utf8", "str", "The string itself. It is an error if the string is not valid UTF-8.",
+			scalar(str, alwaysFails, lift1(validUTF8), str)},
+		{"try_validate_utf8", "str", "The string itself, or NULL if it is not valid UTF-8.", scalar(str, neverFails, lift1(validUTF8), str)},
+		{"md5", "bin", "The MD5 digest, in hexadecimal.", ofBytes(str, neverFails, lift1(func(c *rowState, s string) string {
 			sum := md5.Sum(bytesOf(s))
 			return c.digest(sum[:])
 		}))},
-		{"sha1 sha", "bin", "The SHA-1 digest, in hexadecimal.", ofBytes(str, neverFails, lift1(func(c *cell, s string) string {
+		{"sha1 sha", "bin", "The SHA-1 digest, in hexadecimal.", ofBytes(str, neverFails, lift1(func(c *rowState, s string) string {
 			sum := sha1.Sum(bytesOf(s))
 			return c.digest(sum[:])
 		}))},
-		{"sha2", "bin, bits", "The SHA-2 digest of 224, 256 (also 0), 384 or 512 bits, in hexadecimal.", ofBytes(str, neverFails, lift2(sha2))},
+		{"sha2", "bin, bits", "The SHA-2 digest, in hexadecimal. `bits` is 224, 256, 384 or 512, and 0 means 256.",
+			ofBytes(str, neverFails, lift2(sha2))},
 		{"hash", "expr[, ...]", "Spark's 32-bit Murmur3 hash of the values. It is never NULL.", murmur3.binding(types.Int)},
 		{"xxhash64", "expr[, ...]", "Spark's 64-bit xxHash of the values. It is never NULL.", xxh64.binding(types.Long)},
 		{"crc32", "bin", "The CRC-32 checksum, as a bigint.", ofBytes(types.Long, neverFails, pure1(func(s string) int64 {
@@ -55,17 +62,17 @@ func encodingFunctions() []function {
 	}
 }
 
-// ofBytes binds a function of a binary, and perhaps an int.
-func ofBytes(result *types.Type, p policy, l loop) binding {
+// ofBytes binds a function whose first argument is a binary, and whose second, if it has one, is an int.
+func ofBytes(result *types.Type, p failurePolicy, l loop) binding {
 	return scalar(result, p, l, types.Binary, types.Int)
 }
 
-// bytesOf views a string as bytes, which must not be changed.
+// bytesOf returns the bytes of a string without copying them. They must not be changed.
 func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-func (c *cell) digest(sum []byte) string { return c.keep(hex.AppendEncode(c.buffer(), sum)) }
+func (c *rowState) digest(sum []byte) string { return c.keep(hex.AppendEncode(c.buffer(), sum)) }
 
-func sha2(c *cell, s string, size int32) string {
+func sha2(c *rowState, s string, size int32) string {
 	switch size {
 	case 224:
 		sum := sha256.Sum224(bytesOf(s))
@@ -84,7 +91,7 @@ func sha2(c *cell, s string, size int32) string {
 	return ""
 }
 
-func toBase64(c *cell, s string) string {
+func toBase64(c *rowState, s string) string {
 	const bytesPerLine = 57
 	buf := c.buffer()
 	for ; len(s) > bytesPerLine; s = s[bytesPerLine:] {
@@ -94,7 +101,7 @@ func toBase64(c *cell, s string) string {
 }
 
 // fromBase64 skips characters outside the alphabet, as Java's MIME decoder does.
-func fromBase64(c *cell, s string) string {
+func fromBase64(c *rowState, s string) string {
 	buf := c.buffer()
 	for _, char := range bytesOf(s) {
 		if isAlphanumeric(char) || char == '+' || char == '/' {
@@ -110,26 +117,30 @@ func fromBase64(c *cell, s string) string {
 }
 
 func bindHex(c *call) expr.Expr {
-	capitals := func(c *cell, buf []byte) string {
+	upperCase := func(c *rowState, buf []byte) string {
 		flipCase(buf, buf, 'a')
 		return c.keep(buf)
 	}
 	if c.typeOf(0).IsNumeric() {
 		c.want(types.Long)
-		return c.lifted(types.String, neverFails, lift1(func(c *cell, n int64) string { return capitals(c, strconv.AppendUint(c.buffer(), uint64(n), 16)) }))
+		return c.lifted(types.String, neverFails, lift1(func(c *rowState, n int64) string {
+			return upperCase(c, strconv.AppendUint(c.buffer(), uint64(n), 16))
+		}))
 	}
 	c.want(types.String)
-	return c.lifted(types.String, neverFails, lift1(func(c *cell, s string) string { return capitals(c, hex.AppendEncode(c.buffer(), bytesOf(s))) }))
+	return c.lifted(types.String, neverFails, lift1(func(c *rowState, s string) string {
+		return upperCase(c, hex.AppendEncode(c.buffer(), bytesOf(s)))
+	}))
 }
 
-func fromHex(c *cell, s string) string {
+func fromHex(c *rowState, s string) string {
 	digits := append(append(c.buffer(), "0"[:len(s)%2]...), s...)
 	buf, err := hex.AppendDecode(digits, digits)
 	c.nullIf(err != nil)
 	return c.keep(buf)[len(digits):]
 }
 
-func toURL(c *cell, s string) string {
+func toURL(c *rowState, s string) string {
 	const digits = "0123456789ABCDEF"
 	buf := c.buffer()
 	for _, char := range bytesOf(s) {
@@ -145,7 +156,7 @@ func toURL(c *cell, s string) string {
 	return c.keep(buf)
 }
 
-func fromURL(c *cell, s string) string {
+func fromURL(c *rowState, s string) string {
 	decoded, err := url.QueryUnescape(s)
 	if err != nil {
 		c.fail("CANNOT_DECODE_URL", "in %.*q, each %% must be followed by two hexadecimal digits", quotedLength, s)

@@ -8,15 +8,15 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/text"
 )
 
-// A numeral is a number's decimal digits, for the functions that lay numbers out.
+// A numeral holds the decimal digits of a number, for the functions that format numbers.
 type numeral struct {
 	negative bool
-	// digits has no zero at either end, and point of them come before the decimal point.
+	// digits has no leading or trailing zeros. The decimal point comes after the first point digits, and may lie outside them.
 	digits []byte
 	point  int
 }
 
-// read takes a number as a cast to a string prints it, and reports whether it is finite.
+// read parses a number in the form that a cast to string produces, and reports whether it is finite.
 func (n *numeral) read(printed []byte) bool {
 	printed, n.negative = bytes.CutPrefix(printed, []byte("-"))
 	if printed[0] > '9' {
@@ -24,7 +24,8 @@ func (n *numeral) read(printed []byte) bool {
 	}
 	mantissa, exponent, scaled := bytes.Cut(printed, []byte("E"))
 	whole, fraction, _ := bytes.Cut(mantissa, []byte("."))
-	n.digits, n.point = append(append(n.digits[:0], whole...), fraction...), len(whole)
+	n.digits = append(append(n.digits[:0], whole...), fraction...)
+	n.point = len(whole)
 	if scaled {
 		shift, _ := text.ParseInt(column.AsString(exponent))
 		n.point += int(shift)
@@ -44,7 +45,7 @@ func (n *numeral) trim() {
 	}
 }
 
-// places counts the digits after the point.
+// places returns the number of digits after the decimal point.
 func (n *numeral) places() int { return max(len(n.digits)-n.point, 0) }
 
 func (n *numeral) at(i int) byte {
@@ -54,7 +55,7 @@ func (n *numeral) at(i int) byte {
 	return n.digits[i]
 }
 
-// round keeps so many places. A tie goes away from zero, or else to even.
+// round rounds to the given number of decimal places. A tie goes to the even digit if toEven is set, and otherwise away from zero.
 func (n *numeral) round(places int, toEven bool) {
 	keep := n.point + places
 	if keep >= len(n.digits) {
@@ -65,16 +66,19 @@ func (n *numeral) round(places int, toEven bool) {
 	for up && n.at(keep-1) == '9' {
 		keep--
 	}
-	switch n.digits = n.digits[:max(keep, 0)]; {
+	n.digits = n.digits[:max(keep, 0)]
+	switch {
 	case up && keep == 0:
-		n.digits, n.point = append(n.digits, '1'), n.point+1
+		n.digits = append(n.digits, '1')
+		n.point = n.point + 1
 	case up:
 		n.digits[keep-1]++
 	}
 	n.trim()
 }
 
-// appendFixed writes at least so many whole digits, in groups unless that is zero, and exactly so many places.
+// appendFixed appends the number with at least whole digits before the point, and exactly places digits
+// after it. If group is not zero, a comma separates each group of that many digits.
 func (n *numeral) appendFixed(buf []byte, whole, group, places int) []byte {
 	for left := max(n.point, whole); left > 0; left-- {
 		buf = append(buf, n.at(n.point-left))

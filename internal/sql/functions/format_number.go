@@ -17,13 +17,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A decimalFormat is a pattern of Java's class of that name, such as #,##0.00.
+// A decimalFormat is a compiled pattern of java.text.DecimalFormat, such as #,##0.00.
 type decimalFormat struct {
-	// affixes are the prefix and the suffix, of positive and then of negative numbers.
+	// affixes holds the prefix and the suffix, first for positive numbers and then for negative ones.
 	affixes [2][2]string
-	// whole and fewestPlaces count the digits that are printed even if they are zeros.
-	whole, group, fewestPlaces, mostPlaces int
-	percent                                bool
+	// whole and minPlaces are the numbers of digits that are always printed, before and after the point.
+	whole, group, minPlaces, maxPlaces int
+	percent                            bool
 }
 
 var decimalFormatParts = regexp.MustCompile(`^([^#0,.;'‰¤]*)([#,]*[0,]*)(?:\.(0*#*))?([^#0,.;'E‰¤]*)$`)
@@ -37,7 +37,7 @@ func compileDecimalFormat(source string) (f decimalFormat, err error) {
 	}
 	f = decimalFormat{
 		affixes: [2][2]string{{m[1], m[4]}, {"-" + m[1], m[4]}}, percent: strings.Contains(positive, "%"),
-		whole: strings.Count(m[2], "0"), fewestPlaces: strings.Count(m[3], "0"), mostPlaces: len(m[3]),
+		whole: strings.Count(m[2], "0"), minPlaces: strings.Count(m[3], "0"), maxPlaces: len(m[3]),
 	}
 	if signed {
 		f.affixes[1] = [2]string{n[1], n[4]}
@@ -52,27 +52,27 @@ func compileDecimalFormat(source string) (f decimalFormat, err error) {
 }
 
 func bindFormatNumber(c *call) expr.Expr {
-	const mostPlaces = 340 // Java's limit
+	const maxPlaces = 340 // Java's limit
 	if !c.typeOf(0).IsNumeric() || c.kindOf(0) == types.KindFloat {
 		c.coerce(0, types.Double)
 	}
 	t := c.typeOf(0)
 	if c.kindOf(1) == types.KindString {
 		formatOf, p := prepare(c, 1, compileDecimalFormat)
-		return c.lifted(types.String, p, formattingNumbers(t, func(c *cell, source string) decimalFormat {
+		return c.lifted(types.String, p, formattingNumbers(t, func(c *rowState, source string) decimalFormat {
 			f, _ := formatOf(c, source)
 			return f
 		}))
 	}
 	c.coerce(1, types.Int)
-	return c.lifted(types.String, neverFails, formattingNumbers(t, func(c *cell, places int32) decimalFormat {
+	return c.lifted(types.String, neverFails, formattingNumbers(t, func(c *rowState, places int32) decimalFormat {
 		c.nullIf(places < 0)
-		n := int(min(max(places, 0), mostPlaces))
-		return decimalFormat{affixes: [2][2]string{1: {"-"}}, whole: 1, group: 3, fewestPlaces: n, mostPlaces: n}
+		n := int(min(max(places, 0), maxPlaces))
+		return decimalFormat{affixes: [2][2]string{1: {"-"}}, whole: 1, group: 3, minPlaces: n, maxPlaces: n}
 	}))
 }
 
-func formattingNumbers[F any](t *types.Type, formatOf func(*cell, F) decimalFormat) loop {
+func formattingNumbers[F any](t *types.Type, formatOf func(*rowState, F) decimalFormat) loop {
 	return liftRows(func(r *run, args []arrow.Array) func(int) string {
 		show, formats, n := render.Text(args[0], t, nil), inputOf[F](r, args[1]), numeral{}
 		var doubles []float64
@@ -80,7 +80,7 @@ func formattingNumbers[F any](t *types.Type, formatOf func(*cell, F) decimalForm
 			doubles = column.Values[float64](args[0])
 		}
 		return func(row int) string {
-			f := formatOf(&r.cell, formats.at(row))
+			f := formatOf(&r.rowState, formats.at(row))
 			if doubles != nil {
 				return r.keep(f.appendDouble(r.buffer(), doubles[row], &n))
 			}
@@ -88,7 +88,7 @@ func formattingNumbers[F any](t *types.Type, formatOf func(*cell, F) decimalForm
 			if f.percent && len(n.digits) > 0 {
 				n.point += 2
 			}
-			n.round(f.mostPlaces, true)
+			n.round(f.maxPlaces, true)
 			return r.keep(f.append(r.buffer(), &n, true))
 		}
 	})
@@ -102,9 +102,9 @@ func (f *decimalFormat) appendDouble(buf []byte, x float64, n *numeral) []byte {
 		x *= 100
 	}
 	finite := n.read(text.AppendFloat(buf, x, 64))
-	if finite && n.places() > f.mostPlaces {
-		// The exact binary value settles what looks like a tie.
-		n.read(strconv.AppendFloat(buf, x, 'f', f.mostPlaces, 64))
+	if finite && n.places() > f.maxPlaces {
+		// The shortest decimal form may look like a tie, so round from the exact binary value.
+		n.read(strconv.AppendFloat(buf, x, 'f', f.maxPlaces, 64))
 	}
 	return f.append(buf, n, finite)
 }
@@ -114,13 +114,14 @@ func (f *decimalFormat) append(buf []byte, n *numeral, finite bool) []byte {
 	if n.negative {
 		affixes = f.affixes[1]
 	}
-	switch buf = append(buf, affixes[0]...); {
+	buf = append(buf, affixes[0]...)
+	switch {
 	case !finite:
 		buf = append(buf, "∞"...)
-	case len(n.digits)+f.fewestPlaces == 0:
+	case len(n.digits)+f.minPlaces == 0:
 		buf = n.appendFixed(buf, max(f.whole, 1), f.group, 0)
 	default:
-		buf = n.appendFixed(buf, f.whole, f.group, max(n.places(), f.fewestPlaces))
+		buf = n.appendFixed(buf, f.whole, f.group, max(n.places(), f.minPlaces))
 	}
 	return append(buf, affixes[1]...)
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A picture is a format of to_char and to_number, such as S$9,999.99.
+// A picture is a number format of to_char and to_number, such as S$9,999.99.
 type picture struct {
-	// before and after are each a sign, S, MI or PR, or empty.
+	// before and after are the sign tokens on each side of the digits: S, MI, PR or empty.
 	before, after string
 	dollar        bool
-	// whole holds 0, 9 and commas. From the first group that starts with 0, digits cannot be left out.
+	// whole is the integer part, made of 0, 9 and commas. Leading zeros are printed from the first group that starts with 0.
 	whole          string
 	point          bool
 	digits, places int
@@ -30,13 +30,13 @@ type picture struct {
 
 var pictureParts = regexp.MustCompile(`^(S|MI|)(\$?)((?:[09]+(?:,[09]+)*)?)(?:(\.)([09]*))?(S|MI|PR|)$`)
 
-// picture reads the second argument, and reports false if it is NULL.
+// picture compiles the format in the second argument. It reports false if the format is NULL or invalid.
 func (c *call) picture() (p picture, ok bool) {
 	c.coerce(1, types.String)
 	if literal, ok := constant(c.args[1]); ok && literal.IsNull() {
 		return p, false
 	}
-	source := c.word(1)
+	source := c.constantString(1)
 	m := pictureParts.FindStringSubmatch(strings.NewReplacer("G", ",", "D", ".").Replace(strings.ToUpper(source)))
 	if m != nil {
 		p = picture{m[1], m[6], m[2] != "", m[3], m[4] != "", len(m[3]) - strings.Count(m[3], ","), len(m[5])}
@@ -53,7 +53,7 @@ func bindToChar(c *call) expr.Expr {
 	case isDatetime(t):
 		return c.apply("date_format", c.args...)
 	case t.Kind == types.KindBinary:
-		switch format := strings.ToLower(c.word(1)); format {
+		switch format := strings.ToLower(c.constantString(1)); format {
 		case "hex", "base64":
 			return c.apply(format, c.args[0])
 		case "utf-8":
@@ -67,7 +67,7 @@ func bindToChar(c *call) expr.Expr {
 		return expr.Null(types.String)
 	}
 	t := c.typeOf(0)
-	return c.lifted(types.String, neverFails, printed(func(arr arrow.Array) render.Appender {
+	return c.lifted(types.String, neverFails, formatRows(func(arr arrow.Array) render.Appender {
 		show, n := render.Text(arr, t, nil), numeral{}
 		return func(buf []byte, row int) []byte {
 			n.read(show(buf, row)[len(buf):])
@@ -76,7 +76,7 @@ func bindToChar(c *call) expr.Expr {
 	}))
 }
 
-// append prints a # for each digit if the number does not fit.
+// append formats a number. If the number does not fit, it prints # for each digit.
 func (p *picture) append(buf []byte, n *numeral) []byte {
 	fits := n.point <= p.digits && n.places() <= p.places
 	start := len(buf)
@@ -88,7 +88,7 @@ func (p *picture) append(buf []byte, n *numeral) []byte {
 	if p.dollar {
 		buf = append(buf, '$')
 	}
-	// A sign moves up to the digits, and there takes the place of a lone zero.
+	// A leading sign moves right to sit next to the digits, and there replaces a lone zero before the point.
 	signMoves := !p.dollar && len(buf) > start && buf[len(buf)-1] != ' '
 	signEnd, left, shown := len(buf), p.digits, false
 	for i, mark := range bytesOf(p.whole) {
@@ -150,7 +150,7 @@ func bindToNumber(c *call) expr.Expr {
 		return expr.Null(types.Decimal(types.MaxPrecision, 18))
 	}
 	t := types.Decimal(int32(p.digits+p.places), int32(p.places))
-	return c.lifted(t, alwaysFails, lift2(func(c *cell, s, source string) (n decimal.Num) {
+	return c.lifted(t, alwaysFails, lift2(func(c *rowState, s, source string) (n decimal.Num) {
 		// Spark skips spaces anywhere.
 		packed := slices.DeleteFunc(append(c.buffer(), s...), func(char byte) bool { return char == ' ' })
 		plain, ok := p.parse(packed, column.AsString(packed))
@@ -166,7 +166,7 @@ func bindToNumber(c *call) expr.Expr {
 	}))
 }
 
-// parse appends the number in s as a cast would take it.
+// parse checks s against the format, and appends its number in the plain form that a cast accepts.
 func (p *picture) parse(buf []byte, s string) (_ []byte, ok bool) {
 	negative := false
 	if p.after == "PR" && len(s) > 1 && s[0] == '<' && s[len(s)-1] == '>' {
@@ -190,7 +190,9 @@ func (p *picture) parse(buf []byte, s string) (_ []byte, ok bool) {
 	}
 	whole, fraction, point := strings.Cut(s, ".")
 	missing := len(p.whole) - len(whole)
-	if missing < 0 || missing > 0 && p.whole[0] == '0' || point && !p.point || len(fraction) > p.places || strings.Trim(fraction, "0123456789") != "" {
+	badWhole := missing < 0 || missing > 0 && p.whole[0] == '0'
+	badFraction := point && !p.point || len(fraction) > p.places || strings.Trim(fraction, "0123456789") != ""
+	if badWhole || badFraction {
 		return buf, false
 	}
 	for i, char := range bytesOf(whole) {

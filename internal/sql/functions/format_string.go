@@ -20,19 +20,19 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A directive is a specifier of Java's Formatter, with the text before it.
+// A directive is a format specifier of java.util.Formatter, together with the literal text before it.
 type directive struct {
 	before string
 	flags  string
-	// argument is -1 for a verb that takes none, and precision where none is given.
+	// argument is -1 for a verb that takes no argument, and precision is -1 if none is given.
 	argument, width, precision int
 	verb                       byte // in lower case, and zero at the end of the format
-	capitals                   bool
+	upperCase                  bool
 }
 
 var specifier = regexp.MustCompile(`^%(?:([1-9]\d{0,4})\$)?([-#+ 0,(<]*)(\d{0,5})(?:\.(\d{1,5}))?([sSbBcCdoxXfeEgG%n])`)
 
-// compileFormat checks a format against the types of the values.
+// compileFormat parses a format, and checks it against the types of the values.
 func compileFormat(format string, values []*types.Type) (directives []directive, err error) {
 	next, previous := 0, -1
 	for {
@@ -45,7 +45,7 @@ func compileFormat(format string, values []*types.Type) (directives []directive,
 			return nil, fault.Failed("INVALID_PARAMETER_VALUE.PATTERN", "the format has no supported specifier at %.20q", format[at:]).
 				WithHint("use %%s, %%d, %%f, %%e, %%g, %%x, %%o, %%b or %%c, and %%%% for a percent sign")
 		}
-		d := directive{before: format[:at], flags: m[2], argument: -1, verb: m[5][0] | 0x20, capitals: m[5] != strings.ToLower(m[5])}
+		d := directive{before: format[:at], flags: m[2], argument: -1, verb: m[5][0] | 0x20, upperCase: m[5] != strings.ToLower(m[5])}
 		d.width, _ = strconv.Atoi(cmp.Or(m[3], "0"))
 		d.precision, _ = strconv.Atoi(cmp.Or(m[4], "-1"))
 		if d.verb != '%' && d.verb != 'n' {
@@ -62,7 +62,8 @@ func compileFormat(format string, values []*types.Type) (directives []directive,
 				return nil, fault.Failed("", "%s in the format cannot print %s", m[0], values[previous]).WithHint("convert it with CAST, or use %%s")
 			}
 		}
-		directives, format = append(directives, d), format[at+len(m[0]):]
+		directives = append(directives, d)
+		format = format[at+len(m[0]):]
 	}
 }
 
@@ -82,7 +83,7 @@ func bindFormatString(c *call) expr.Expr {
 	c.coerce(0, types.String)
 	var values []*types.Type
 	for i := 1; i < len(c.args); i++ {
-		if t := c.typeOf(i); isDatetime(t) || isRange(t) {
+		if t := c.typeOf(i); isDatetime(t) || isANSIInterval(t) {
 			// Spark prints the count of days, months or microseconds.
 			c.args[i] = c.converted(c.args[i], types.Long, asLong(t))
 		}
@@ -97,7 +98,7 @@ func bindFormatString(c *call) expr.Expr {
 			operands[i] = operandOf(r.arena, args[i+1], t, zone)
 		}
 		return func(row int) string {
-			directives, _ := formatOf(&r.cell, formats.String(row))
+			directives, _ := formatOf(&r.rowState, formats.String(row))
 			buf := r.buffer()
 			for i := range directives {
 				buf = directives[i].append(buf, operands, row)
@@ -108,12 +109,12 @@ func bindFormatString(c *call) expr.Expr {
 	return c.custom(types.String, p, format.kernel(types.String, true))
 }
 
-// An operand is a column to be printed, with memory to do that in.
+// An operand is a column to be formatted, with buffers that are reused from row to row.
 type operand struct {
 	t     *types.Type
 	valid column.Validity
 	show  render.Appender
-	// exact prints a float with all the digits that it has as a double.
+	// exact formats a float as the double that it widens to, which shows more digits. For other types it is the same as show.
 	exact   render.Appender
 	printed []byte
 	numeral numeral
@@ -142,7 +143,8 @@ func (d *directive) append(buf []byte, operands []operand, row int) []byte {
 	default:
 		buf = d.appendValue(buf, &operands[d.argument], row)
 	}
-	if end := len(buf); d.capitals {
+	if d.upperCase {
+		end := len(buf)
 		for _, r := range column.AsString(buf[start:]) {
 			buf = utf8.AppendRune(buf, unicode.ToUpper(r))
 		}
@@ -170,7 +172,8 @@ func insertRun(buf []byte, at int, char byte, count int) []byte {
 
 func (d *directive) appendValue(buf []byte, o *operand, row int) []byte {
 	null := o.valid.Null(row)
-	switch o.printed = o.printed[:0]; {
+	o.printed = o.printed[:0]
+	switch {
 	case d.verb == 'b' && (null || o.t.Kind != types.KindBoolean):
 		o.printed = strconv.AppendBool(o.printed, !null)
 	case null:
@@ -234,7 +237,7 @@ func (d *directive) appendBits(buf []byte, o *operand) []byte {
 		buf = append(buf, prefix...)
 	}
 	digits := len(buf)
-	buf = strconv.AppendUint(buf, uint64(value)&(uint64(largest(o.t))<<1|1), base)
+	buf = strconv.AppendUint(buf, uint64(value)&(uint64(maxValue(o.t))<<1|1), base)
 	if d.has('0') {
 		buf = insertRun(buf, digits, '0', d.width-len(buf[start:]))
 	}

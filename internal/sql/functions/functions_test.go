@@ -91,7 +91,8 @@ func checkExamples(t *testing.T, settings Settings, examples []example) {
 					continue
 				}
 				rows, c := values.Len(), &expr.Column{T: typ}
-				args, input = append(args, c), append(input, c)
+				args = append(args, c)
+				input = append(input, c)
 				whole = column.Batch{Columns: append(whole.Columns, values), Rows: rows}
 				thrice := kernels.Concat(a, typ.Arrow(), values, values, values)
 				sliced = column.Batch{Columns: append(sliced.Columns, column.Slice(a, thrice, rows, 2*rows)), Rows: rows}
@@ -158,7 +159,8 @@ func TestArithmetic(t *testing.T) {
 func TestCasts(t *testing.T) {
 	checkExamples(t, ansiMode, []example{
 		{"cast int", of(`string: " -7 ", null`), `int: -7, null`},
-		{"try_cast int", of(`string: "7", "12345678", "", "1/", "1:", "é", "007", "123456789", "5"`), `int: 7, 12345678, null, null, null, null, 7, 123456789, 5`},
+		{"try_cast int", of(`string: "7", "12345678", "", "1/", "1:", "é", "007", "123456789", "5"`),
+			`int: 7, 12345678, null, null, null, null, 7, 123456789, 5`},
 		{"try_cast tinyint", of(`string: "127", "128", "256", "0000000001"`), `tinyint: 127, null, null, 1`},
 		{"cast int", of(`string: "1.9"`), "CAST_INVALID_INPUT"},
 		{"cast int", of(`bigint: 2147483648`), "CAST_OVERFLOW"},
@@ -170,7 +172,8 @@ func TestCasts(t *testing.T) {
 		{"cast interval hour", of(`int: 30`), `interval hour: "INTERVAL '30' HOUR"`},
 		{"cast interval", of(`string: "1 year 90 minutes"`), `interval: "1 years 1 hours 30 minutes"`},
 		{"cast string", of(`array<double>: [1, null], null`), `string: "[1.0, null]", null`},
-		{"cast map<string,struct<n:int>>", of(`map<int,struct<s:string>>: [{"key": 1, "value": {"s": "2"}}], null`), `map<string,struct<n:int>>: {"1":{"n":2}}, null`},
+		{"cast map<string,struct<n:int>>", of(`map<int,struct<s:string>>: [{"key": 1, "value": {"s": "2"}}], null`),
+			`map<string,struct<n:int>>: {"1":{"n":2}}, null`},
 		{"store tinyint", of(`int: 300`), "CAST_OVERFLOW_IN_TABLE_INSERT"},
 		{"store int", of(`string: "1"`), "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST"},
 	})
@@ -203,7 +206,7 @@ func TestCastsIgnoreWhatLiesUnderNulls(t *testing.T) {
 
 func TestComparisonsAndConditionals(t *testing.T) {
 	long := of(`string: "a", "z", null`, `=void: null`)
-	for c := range longList {
+	for c := range minSetSize {
 		long = append(long, fmt.Sprintf(`=string: "%c"`, 'a'+c))
 	}
 	checkExamples(t, ansiMode, []example{
@@ -251,7 +254,8 @@ func TestStrings(t *testing.T) {
 		{"rlike", of(`string: "a"`, `=string: "[a-z&&[^b]]"`), "INVALID_PARAMETER_VALUE.PATTERN"},
 		{"regexp_replace", of(`string: "baac", null`, `=string: "(a*)"`, `=string: "<$1>"`), `string: "<>b<aa><>c<>", null`},
 		{"regexp_extract", of(`string: "a"`, `=string: "(a)"`, `=int: 2`), "INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX"},
-		{"split", of(`string: null, ",a,", null, "a ;b", "ab"`, `string: ",", ",", ",", "\\s*;", ""`), `array<string>: null, ["","a",""], null, ["a","b"], ["a","b"]`},
+		{"split", of(`string: null, ",a,", null, "a ;b", "ab"`, `string: ",", ",", ",", "\\s*;", ""`),
+			`array<string>: null, ["","a",""], null, ["a","b"], ["a","b"]`},
 		{"unhex", of(`string: "F", "zz"`), `binary: "Dw==", null`},
 	})
 }
@@ -270,8 +274,10 @@ func TestTimes(t *testing.T) {
 		{"date_format", of(instants, `string: "HH z", "MMM d", "y"`), `string: "22 EST", "Nov 3", null`},
 		{"to_date", of(`string: "30/02/2024"`, `=string: "dd/MM/yyyy"`), "CANNOT_PARSE_TIMESTAMP"},
 		{"try_to_timestamp", of(`string: "1970 01", "x"`, `=string: "yyyy HH"`), `timestamp: "1970-01-01T06:00:00.000Z", null`},
-		{"make_timestamp", of(`=int: 2024`, `=int: 2`, `int: 29, null`, `=int: 23`, `=int: 59`, `=int: 60`), `timestamp: "2024-03-01T05:00:00.000Z", null`},
-		{"make_timestamp", of(`=int: 2024`, `=int: 1`, `=int: 1`, `=int: 9`, `=int: 0`, `=double: 0.5`, `string: "+09:00"`), `timestamp: "2024-01-01T00:00:00.500Z"`},
+		{"make_timestamp", of(`=int: 2024`, `=int: 2`, `int: 29, null`, `=int: 23`, `=int: 59`, `=int: 60`),
+			`timestamp: "2024-03-01T05:00:00.000Z", null`},
+		{"make_timestamp", of(`=int: 2024`, `=int: 1`, `=int: 1`, `=int: 9`, `=int: 0`, `=double: 0.5`, `string: "+09:00"`),
+			`timestamp: "2024-01-01T00:00:00.500Z"`},
 		{"timestamp_millis", of(`bigint: -1, null`), `timestamp: "1969-12-31T23:59:59.999Z", null`},
 		{"timestamp_millis", of(`bigint: 9223372036854775807`), "DATETIME_OVERFLOW"},
 		{"extract", of(`=string: "YEAROFWEEK"`, `date: "2021-01-03"`), `int: 2020`},
@@ -302,7 +308,8 @@ func TestCollections(t *testing.T) {
 		{"map_concat", of(entries, `=map<string,bigint>: [{"key": "z", "value": 9}]`), `map<string,bigint>: {"a":1,"z":9}, {"z":9}, null`},
 		{"map_from_entries", of(`array<struct<k:int,v:int>>: [null], [{"k": 1}]`), `map<int,int>: null, {"1":null}`},
 		{"sequence", of(`tinyint: 125, 2, null`, `tinyint: 127, 1, 1`), `array<tinyint>: [125,126,127], [2,1], null`},
-		{"sequence", of(`date: "2024-01-31"`, `=date: "2024-04-01"`, `=interval month: {"months": 1}`), `array<date>: ["2024-01-31","2024-02-29","2024-03-31"]`},
+		{"sequence", of(`date: "2024-01-31"`, `=date: "2024-04-01"`, `=interval month: {"months": 1}`),
+			`array<date>: ["2024-01-31","2024-02-29","2024-03-31"]`},
 		{"sequence", of(`int: 1`, `=int: 2`, `=int: 0`), ""},
 		{"sequence", of(`bigint: -9223372036854775808`, `=bigint: 9223372036854775807`), "COLLECTION_SIZE_LIMIT_EXCEEDED"},
 		{"concat", of(lists, `=array<int>: [0]`), `array<int>: [3,null,3,1,0], [0], null`},
@@ -346,7 +353,8 @@ func BenchmarkFunctions(b *testing.B) {
 		{"*", "decimal(12,2)", func() string { return fmt.Sprintf(`"%d.25"`, rand.IntN(1e7)) }, of(`=decimal(3,3): "0.908"`)},
 		{"to_date", "timestamp", func() string { return fmt.Sprint(rand.Int64N(2e15)) }, nil},
 		{"upper", "string", func() string { return []string{`"banner"`, `"mail"`, `"sponsored-search"`}[rand.IntN(3)] }, nil},
-		{"split_part", "string", func() string { return fmt.Sprintf(`"10.%d.%d.1"`, rand.IntN(256), rand.IntN(256)) }, of(`=string: "."`, `=int: 2`)},
+		{"split_part", "string", func() string { return fmt.Sprintf(`"10.%d.%d.1"`, rand.IntN(256), rand.IntN(256)) },
+			of(`=string: "."`, `=int: 2`)},
 		{"int", "string", func() string { return fmt.Sprintf(`"%d"`, rand.IntN(256)) }, nil},
 	} {
 		b.Run(x.call, func(b *testing.B) {

@@ -9,31 +9,31 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// The planner binds the functions of this file whose binding is nil.
+// The functions in this file that have a nil binding are bound by package plan. They are listed here for the reference.
 
 func generatorFunctions() []function {
 	return []function{
 		{"explode", "collection", "A row for each element of an array, or for each key and value of a map.", nil},
-		{"explode_outer", "collection", "Like explode, with a row of NULLs for a collection that is empty or NULL.", nil},
-		{"posexplode", "collection", "Like explode, with the position from 0 in front.", nil},
-		{"posexplode_outer", "collection", "Like explode_outer, with the position from 0 in front.", nil},
+		{"explode_outer", "collection", "Like explode, but an empty or NULL collection gives one row of NULLs.", nil},
+		{"posexplode", "collection", "Like explode, with a first column that holds the position, counted from 0.", nil},
+		{"posexplode_outer", "collection", "Like explode_outer, with a first column that holds the position, counted from 0.", nil},
 		{"inline", "structs", "A row for each struct of an array, and a column for each field.", nil},
-		{"inline_outer", "structs", "Like inline, with a row of NULLs for an array that is empty or NULL.", nil},
-		{"stack", "rows, expr[, ...]", "The values laid out in so many rows, padded with NULLs.", bindStack},
+		{"inline_outer", "structs", "Like inline, but an empty or NULL array gives one row of NULLs.", nil},
+		{"stack", "rows, expr[, ...]", "Arranges the values in the given number of rows, padded with NULLs.", bindStack},
 		{"json_tuple", "json, key[, ...]", "One row, with the value of each key of a JSON object as a string.", bindJSONTuple},
 	}
 }
 
 func windowFunctions() []function {
 	return []function{
-		{"window", "time, size[, slide[, offset]]", "Each window of that size that holds the time, as a struct of start and end.", nil},
-		{"session_window", "time, gap", "In GROUP BY, the session of rows that follow one another within the gap.", nil},
-		{"window_time", "window", "The last instant of a window, which can be the event time of a later step.", nil},
+		{"window", "time, size[, slide[, offset]]", "Each window of the given size that contains the time, as a struct of start and end.", nil},
+		{"session_window", "time, gap", "In GROUP BY, groups rows into sessions, in which each row follows the last within the gap.", nil},
+		{"window_time", "window", "The last instant of a window. A later operator can use it as its event time.", nil},
 	}
 }
 
-// Generators returns the names of the functions that make rows. Call binds stack
-// and json_tuple, to an array with a struct for each of those rows.
+// Generators returns the names of the functions that produce rows. Of these, Call binds only
+// stack and json_tuple, each to an array that has a struct for every row.
 func Generators() (names []string) {
 	for _, f := range generatorFunctions() {
 		names = append(names, f.name())
@@ -42,10 +42,10 @@ func Generators() (names []string) {
 }
 
 func bindStack(c *call) expr.Expr {
-	const mostRows = 10_000
+	const maxRows = 10_000
 	count, ok := constant(c.args[0])
-	if !ok || count.T.Kind != types.KindInt || count.IsNull() || count.Int() < 1 || count.Int() > mostRows {
-		return c.refuse("DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE", "the rows of stack must be a constant int from 1 to %d", mostRows)
+	if !ok || count.T.Kind != types.KindInt || count.IsNull() || count.Int() < 1 || count.Int() > maxRows {
+		return c.refuse("DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE", "the rows of stack must be a constant int from 1 to %d", maxRows)
 	}
 	values, rows := c.args[1:], make([]expr.Expr, count.Int())
 	width := (len(values) + len(rows) - 1) / len(rows)
@@ -54,7 +54,8 @@ func bindStack(c *call) expr.Expr {
 		if t := &columns[i%width]; (*t).Kind == types.KindNull {
 			*t = value.Type()
 		} else if !convertible(value.Type(), *t, (*types.Type).Equal) {
-			return c.report(fault.Failed("DATATYPE_MISMATCH.STACK_COLUMN_DIFF_TYPES", "column %d of stack has both %s and %s", i%width, *t, value.Type()).
+			return c.report(fault.Failed("DATATYPE_MISMATCH.STACK_COLUMN_DIFF_TYPES",
+				"column %d of stack has both %s and %s", i%width, *t, value.Type()).
 				WithHint("convert them with CAST"))
 		}
 	}

@@ -16,16 +16,16 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A hashing is one of Spark's two hashes. Each step takes the hash so far as its seed.
-type hashing[H uint32 | uint64] struct {
+// A hashAlgorithm is one of Spark's two hash functions. Values are hashed in turn, each with the hash so far as its seed.
+type hashAlgorithm[H uint32 | uint64] struct {
 	int   func(H, uint32) H
 	long  func(H, uint64) H
 	bytes func(H, []byte) H
 }
 
 var (
-	murmur3 = hashing[uint32]{murmurInt, murmurLong, murmurBytes}
-	xxh64   = hashing[uint64]{
+	murmur3 = hashAlgorithm[uint32]{murmurInt, murmurLong, murmurBytes}
+	xxh64   = hashAlgorithm[uint64]{
 		func(h uint64, n uint32) uint64 {
 			return xxhBytes(h, binary.LittleEndian.AppendUint32(make([]byte, 0, 4), n))
 		},
@@ -58,7 +58,7 @@ func murmurLong(h uint32, n uint64) uint32 {
 	return murmurEnd(murmurMix(murmurMix(h, uint32(n)), uint32(n>>32)), 8)
 }
 
-// murmurBytes departs from MurmurHash3, as Spark does, in mixing each of the last bytes as a signed word.
+// murmurBytes follows Spark, which differs from standard MurmurHash3: each trailing byte is sign-extended and mixed as a whole word.
 func murmurBytes(h uint32, data []byte) uint32 {
 	rest := data
 	for ; len(rest) >= 4; rest = rest[4:] {
@@ -70,7 +70,7 @@ func murmurBytes(h uint32, data []byte) uint32 {
 	return murmurEnd(h, len(data))
 }
 
-func (k hashing[H]) binding(result *types.Type) binding {
+func (k hashAlgorithm[H]) binding(result *types.Type) binding {
 	return func(c *call) expr.Expr {
 		if slices.ContainsFunc(c.args, func(e expr.Expr) bool { return e.Type().Contains(types.KindMap) }) {
 			return c.report(fault.Failed("DATATYPE_MISMATCH.HASH_MAP_TYPE", "%s cannot take a map, whose entries have no fixed order", c.name).
@@ -80,7 +80,7 @@ func (k hashing[H]) binding(result *types.Type) binding {
 	}
 }
 
-func (k hashing[H]) hashes(r *run, args []arrow.Array) arrow.Array {
+func (k hashAlgorithm[H]) hashes(r *run, args []arrow.Array) arrow.Array {
 	const seed = 42
 	hashes, out := column.NewFixed[H](r.arena, r.dt, r.rows, nil)
 	for row := range hashes {
@@ -95,8 +95,8 @@ func (k hashing[H]) hashes(r *run, args []arrow.Array) arrow.Array {
 	return out
 }
 
-// adder returns a function that adds a row to a hash. A NULL adds nothing.
-func (k hashing[H]) adder(arr arrow.Array) func(h H, row int) H {
+// adder returns a function that mixes a row's value into a hash. A NULL leaves the hash unchanged.
+func (k hashAlgorithm[H]) adder(arr arrow.Array) func(h H, row int) H {
 	add, valid := k.valueAdder(arr), column.Valid(arr)
 	if valid == nil {
 		return add
@@ -109,7 +109,7 @@ func (k hashing[H]) adder(arr arrow.Array) func(h H, row int) H {
 	}
 }
 
-func (k hashing[H]) valueAdder(arr arrow.Array) func(h H, row int) H {
+func (k hashAlgorithm[H]) valueAdder(arr arrow.Array) func(h H, row int) H {
 	switch dt := arr.DataType(); dt.ID() {
 	case arrow.NULL:
 		return func(h H, _ int) H { return h }
@@ -168,7 +168,8 @@ func adding[H, T any](arr arrow.Array, add func(H, T) H) func(H, int) H {
 	return func(h H, row int) H { return add(h, values[row]) }
 }
 
-// shortestBytes writes n big-endian into 16 bytes, and returns those that do not merely repeat its sign.
+// shortestBytes returns the shortest big-endian two's-complement form of n, like Java's
+// BigInteger.toByteArray. It writes to buf, which must be 16 bytes long.
 func shortestBytes(buf []byte, n decimal.Num) []byte {
 	binary.BigEndian.PutUint64(buf, uint64(n.HighBits()))
 	binary.BigEndian.PutUint64(buf[8:], n.LowBits())

@@ -14,17 +14,33 @@ import (
 
 func jsonFunctions() []function {
 	return []function{
-		{"from_json", "str, schema[, options]", "JSON as a struct, array or map, with NULL for what does not fit. Among the options are mode, timeZone, dateFormat and timestampFormat.", bindFromJSON},
-		{"to_json", "expr[, options]", "A struct, array or map as JSON. The options are ignoreNullFields, timeZone, dateFormat, timestampFormat and timestampNTZFormat.", bindToJSON},
-		{"get_json_object", "json, path", "The text at a path such as `$.items[0].name` or `$.items[*].id`, or NULL.", bindGetJSONObject},
-		{"json_array_length", "json", "The count of a JSON array's elements, or NULL for anything else.", scalar(types.Int, neverFails, liftRows(jsonArrayLength), types.String)},
-		{"json_object_keys", "json", "A JSON object's keys, or NULL for anything else.", scalar(types.Array(types.String), neverFails, liftRows(jsonObjectKeys), types.String)},
-		{"from_registry_json", "bin[, options]", "The JSON that follows a schema registry's frame, as text.", bindFromRegistryJSON},
-		{"to_registry_json", "str, schema, options", "JSON behind the frame of its schema in a registry.", bindToRegistryJSON},
-		{"schema_of_json", "json[, options]", "The type of a constant document, as from_json takes it.", bindSchemaOfJSON},
-		{"from_csv", "str, schema[, options]", "A record as a struct, with NULL for what does not fit. Among the options are sep, quote, nullValue, mode and timestampFormat.", bindFromCSV},
-		{"to_csv", "struct[, options]", "A struct as a record. Among the options are sep, quote, quoteAll, nullValue and timestampFormat.", bindToCSV},
-		{"schema_of_csv", "str[, options]", "The type of a constant record, as from_csv takes it.", bindSchemaOfCSV},
+		{"from_json", "str, schema[, options]",
+			"Parses JSON as a struct, array or map, with NULL for values that do not match the schema. " +
+				"The options include mode, timeZone, dateFormat and timestampFormat.",
+			bindFromJSON},
+		{"to_json", "expr[, options]",
+			"Formats a struct, array or map as JSON. " +
+				"The options are ignoreNullFields, timeZone, dateFormat, timestampFormat and timestampNTZFormat.",
+			bindToJSON},
+		{"get_json_object", "json, path", "The text at a JSON path such as `$.items[0].name` or `$.items[*].id`, or NULL if there is none.",
+			bindGetJSONObject},
+		{"json_array_length", "json", "The number of elements in a JSON array, or NULL if the text is not an array.",
+			scalar(types.Int, neverFails, liftRows(jsonArrayLength), types.String)},
+		{"json_object_keys", "json", "The keys of a JSON object, or NULL if the text is not an object.",
+			scalar(types.Array(types.String), neverFails, liftRows(jsonObjectKeys), types.String)},
+		{"from_registry_json", "bin[, options]", "Removes the schema registry's header from a message, and gives the JSON text after it.",
+			bindFromRegistryJSON},
+		{"to_registry_json", "str, schema, options", "Adds the schema registry's header, with the id of the schema, to JSON text.",
+			bindToRegistryJSON},
+		{"schema_of_json", "json[, options]", "Infers the schema of a constant JSON document, in the form that from_json accepts.",
+			bindSchemaOfJSON},
+		{"from_csv", "str, schema[, options]",
+			"Parses a CSV record as a struct, with NULL for values that do not match the schema. " +
+				"The options include sep, quote, nullValue, mode and timestampFormat.",
+			bindFromCSV},
+		{"to_csv", "struct[, options]",
+			"Formats a struct as a CSV record. The options include sep, quote, quoteAll, nullValue and timestampFormat.", bindToCSV},
+		{"schema_of_csv", "str[, options]", "Infers the schema of a constant CSV record, in the form that from_csv accepts.", bindSchemaOfCSV},
 	}
 }
 
@@ -40,14 +56,14 @@ func bindToJSON(c *call) expr.Expr {
 			return c.report(err)
 		}
 	}
-	return c.lifted(types.String, neverFails, printed(func(arr arrow.Array) render.Appender { return render.JSON(arr, t, settings) }))
+	return c.lifted(types.String, neverFails, formatRows(func(arr arrow.Array) render.Appender { return render.JSON(arr, t, settings) }))
 }
 
 func setJSONOption(o *render.JSONOptions, name, value string) (err error) {
 	switch name {
 	case "ignorenullfields":
 		var ignore bool
-		ignore, err = parseSwitch("ignoreNullFields", value)
+		ignore, err = parseBoolOption("ignoreNullFields", value)
 		o.KeepNulls = !ignore
 	case "timezone":
 		o.TimeZone, err = text.ParseZone(value)

@@ -14,7 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A jsonPath is a parsed path. One that is not valid matches nothing.
+// A jsonPath is a parsed JSON path. An invalid path matches nothing.
 type jsonPath struct {
 	jsonl.Path
 	valid bool
@@ -30,7 +30,7 @@ func bindGetJSONObject(c *call) expr.Expr {
 		var x jsonl.Extractor
 		documents, paths := column.StringsOf(args[0]), column.StringsOf(args[1])
 		return func(row int) string {
-			path, _ := pathOf(&r.cell, paths.String(row))
+			path, _ := pathOf(&r.rowState, paths.String(row))
 			value, found := x.Get(documents.Bytes(row), path.Path)
 			r.nullIf(!found || !path.valid)
 			return column.AsString(value)
@@ -48,16 +48,17 @@ func jsonArrayLength(r *run, args []arrow.Array) func(int) int32 {
 	}
 }
 
-func jsonObjectKeys(r *run, args []arrow.Array) func(int) listed {
+func jsonObjectKeys(r *run, args []arrow.Array) func(int) listResult {
 	var x jsonl.Extractor
 	documents := column.StringsOf(args[0])
 	add := func(key []byte, _ func() []byte) { r.elements.AppendBytes(key) }
-	return func(row int) listed {
-		if before := r.elements.Len(); !x.Members(documents.Bytes(row), add) {
+	return func(row int) listResult {
+		before := r.elements.Len()
+		if !x.Members(documents.Bytes(row), add) {
 			r.elements.Truncate(before)
 			r.null = true
 		}
-		return listed{}
+		return listResult{}
 	}
 }
 
@@ -75,13 +76,13 @@ func bindJSONTuple(c *call) expr.Expr {
 	return c.apply("array", c.custom(t, neverFails, loop(jsonTuples).kernel(t, false)))
 }
 
-// jsonTuples reads each document once, whatever the number of keys. Of repeated keys, the last that is not null counts.
+// jsonTuples parses each document once, however many keys are requested. If a key is repeated, its last value that is not null wins.
 func jsonTuples(r *run, args []arrow.Array) arrow.Array {
 	var x jsonl.Extractor
 	out, documents, given := column.NewBuilder(r.arena, r.dt, r.rows), column.StringsOf(args[0]), column.Valid(args[0])
-	keys, row := make([]joinable, len(args)-1), 0
+	keys, row := make([]stringList, len(args)-1), 0
 	for i := range keys {
-		keys[i] = joinableOf(args[i+1])
+		keys[i] = stringListOf(args[i+1])
 	}
 	offer := func(key []byte, value func() []byte) {
 		var text []byte
@@ -112,7 +113,7 @@ func jsonTuples(r *run, args []arrow.Array) arrow.Array {
 }
 
 func bindSchemaOfJSON(c *call) expr.Expr {
-	document := c.word(0)
+	document := c.constantString(0)
 	if len(c.options(1)) > 0 {
 		return c.report(fault.Failed("UNSUPPORTED_FEATURE", "options of schema_of_json are not supported").WithHint("write the schema out"))
 	}
@@ -120,25 +121,25 @@ func bindSchemaOfJSON(c *call) expr.Expr {
 	if !ok {
 		return c.refuse("MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", "%.*q is not JSON", quotedLength, document)
 	}
-	return expr.String(spellType(t))
+	return expr.String(formatType(t))
 }
 
 var plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
-// spellType writes an inferred type as Spark does.
-func spellType(t *types.Type) string {
+// formatType formats an inferred type as Spark does.
+func formatType(t *types.Type) string {
 	switch t.Kind {
 	case types.KindArray:
-		return "ARRAY<" + spellType(t.Elem) + ">"
+		return "ARRAY<" + formatType(t.Elem) + ">"
 	case types.KindMap:
-		return "MAP<" + spellType(t.Key) + ", " + spellType(t.Elem) + ">"
+		return "MAP<" + formatType(t.Key) + ", " + formatType(t.Elem) + ">"
 	case types.KindStruct:
 		fields := make([]string, len(t.Fields))
 		for i, field := range t.Fields {
 			if !plainName.MatchString(field.Name) {
 				field.Name = "`" + strings.ReplaceAll(field.Name, "`", "``") + "`"
 			}
-			fields[i] = field.Name + ": " + spellType(field.Type)
+			fields[i] = field.Name + ": " + formatType(field.Type)
 		}
 		return "STRUCT<" + strings.Join(fields, ", ") + ">"
 	}

@@ -24,7 +24,7 @@ type jsonSettings struct {
 
 func bindFromJSON(c *call) expr.Expr {
 	c.coerce(0, types.String)
-	schema, options := c.word(1), c.options(2)
+	schema, options := c.constantString(1), c.options(2)
 	if c.err != nil {
 		return nil
 	}
@@ -43,7 +43,8 @@ func bindFromJSON(c *call) expr.Expr {
 	}
 	parsing := c.parsing("JSON", result, p.corruptColumn, p.failFast, p.newDecoder)
 	parsing.Parser = describeParser(options, false)
-	// Each field is decoded by itself, unless a misfit in one shows in the corrupt column or fails the row, or two share a name.
+	// Unread fields can be skipped only if they cannot affect the others. They can if an error in one fills the
+	// corrupt-record column or fails the row, or if two fields have the same name.
 	names := map[string]bool{}
 	for _, f := range result.Fields {
 		names[f.Name] = true
@@ -68,9 +69,10 @@ func (p *jsonSettings) narrowed(result *types.Type, wanted []bool) expr.Kernel {
 			kept = append(kept, f)
 		}
 	}
-	parser, whole := newRecordParser("JSON", types.Struct(kept...), p.corruptColumn, false, p.newDecoder), result.Arrow().(*arrow.StructType)
+	parser := newRecordParser("JSON", types.Struct(kept...), p.corruptColumn, false, p.newDecoder)
+	whole := result.Arrow().(*arrow.StructType)
 	return func(a *column.Arena, rows int, args []arrow.Array) (arrow.Array, error) {
-		parsed, malformed := parser.parse(a, rows, args) // it is lenient, so it has a result
+		parsed, malformed := parser.parse(a, rows, args) // a lenient parser returns a result even with an error
 		fields := column.Fields(parsed)
 		for i, isWanted := range wanted {
 			if !isWanted {
@@ -94,8 +96,10 @@ func jsonSchema(ddl string) (*types.Type, error) {
 
 // set applies an option, whose name is in lower case.
 func (p *jsonSettings) set(name, value string) (err error) {
-	switches := map[string]*bool{
-		"allowcomments": &p.leniency.Comments, "allowunquotedfieldnames": &p.leniency.UnquotedKeys, "allownumericleadingzeros": &p.leniency.LeadingZeros,
+	boolOptions := map[string]*bool{
+		"allowcomments":            &p.leniency.Comments,
+		"allowunquotedfieldnames":  &p.leniency.UnquotedKeys,
+		"allownumericleadingzeros": &p.leniency.LeadingZeros,
 	}
 	switch name {
 	case "timezone", "dateformat", "timestampformat", "timestampntzformat":
@@ -105,14 +109,14 @@ func (p *jsonSettings) set(name, value string) (err error) {
 	case "mode":
 		p.failFast, err = failsFast(value)
 	default:
-		if switches[name] == nil {
+		if boolOptions[name] == nil {
 			known := []string{
 				"allowComments", "allowNumericLeadingZeros", "allowUnquotedFieldNames", "columnNameOfCorruptRecord",
 				"dateFormat", "mode", "timeZone", "timestampFormat", "timestampNTZFormat",
 			}
 			return unknownOption("from_json", name, known)
 		}
-		*switches[name], err = parseSwitch(name, value)
+		*boolOptions[name], err = parseBoolOption(name, value)
 	}
 	return err
 }

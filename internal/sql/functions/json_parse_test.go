@@ -8,8 +8,10 @@ func TestFromJSON(t *testing.T) {
 		return `=map<string,string>: [{"key": "` + name + `", "value": "` + value + `"}]`
 	}
 	checkExamples(t, ansiMode, []example{
-		{"from_json", of(`string: "{\"a\":\"x\",\"b\":[1.50, {}]}", "{\"a\":1,", " ", null`, pair), `struct<a:int,b:string>: {"a":null,"b":"[1.5,{}]"}, {"a":null,"b":null}, null, null`},
-		{"from_json", of(`string: "x", "{\"a\":1}"`, `=string: "_corrupt_record STRING, a INT"`), `struct<_corrupt_record:string,a:int>: {"_corrupt_record":"x","a":null}, {"_corrupt_record":null,"a":1}`},
+		{"from_json", of(`string: "{\"a\":\"x\",\"b\":[1.50, {}]}", "{\"a\":1,", " ", null`, pair),
+			`struct<a:int,b:string>: {"a":null,"b":"[1.5,{}]"}, {"a":null,"b":null}, null, null`},
+		{"from_json", of(`string: "x", "{\"a\":1}"`, `=string: "_corrupt_record STRING, a INT"`),
+			`struct<_corrupt_record:string,a:int>: {"_corrupt_record":"x","a":null}, {"_corrupt_record":null,"a":1}`},
 		{"from_json", of(`string: "[1,2]", "[1,\"x\"]", "x"`, `=string: "array<int>"`), `array<int>: [1,2], null, null`},
 		{"from_json", of(`string: "{\"a\":1}"`, `=string: "array<struct<a:int>>"`), `array<struct<a:int>>: [{"a":1}]`},
 		{"from_json", of(`string: "{\"a\":/* c */ 1} // d"`, pair, option("allowComments", "true")), `struct<a:int,b:string>: {"a":1,"b":null}`},

@@ -11,18 +11,19 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// This file lifts Go functions of single values to kernels. A lifted function
+// This file lifts Go functions over single values to kernels over columns. A lifted function
 // is called for each row in which no argument is NULL. Its arguments and result
 // are bool, string (also for a binary), or the Go type that column.Values uses.
 // A string argument is borrowed, and a string result is copied at once.
 
-// A cell is where a lifted function leaves a result that is not simply a value.
-type cell struct {
-	// elements takes the elements of a result of type listed.
+// A rowState is passed to a lifted function. Through it, the function reports a NULL result
+// or an error, and borrows memory that is reused from row to row.
+type rowState struct {
+	// elements receives the elements of an array result. See listResult.
 	elements *column.Builder
 	scratch  []byte
 	spans    []int
-	// memo holds what a prepared argument last came to, and memoKey its text.
+	// memo caches the compiled form of the last non-constant pattern, and memoKey is that pattern's text. See prepare.
 	memo    any
 	memoKey string
 
@@ -31,31 +32,33 @@ type cell struct {
 	err    error
 }
 
-// listed is the result of a function that has appended an array's elements to its cell.
-type listed struct{}
+// listResult is the return type of a lifted function whose result is an array. The function appends the elements to rowState.elements.
+type listResult struct{}
 
 // nullIf makes the row's result NULL if the condition holds.
-func (c *cell) nullIf(condition bool) { c.null = c.null || condition }
+func (c *rowState) nullIf(condition bool) { c.null = c.null || condition }
 
-// fail stops the query or makes the row's result NULL, as the call's policy has it.
-func (c *cell) fail(condition, format string, args ...any) {
+// fail stops the query or makes the row's result NULL, depending on the call's failure policy.
+func (c *rowState) fail(condition, format string, args ...any) {
 	c.null = true
 	if c.raises {
 		c.raise(fault.Failed(condition, format, args...))
 	}
 }
 
-func (c *cell) raise(err error) {
+// raise is like fail, for an error that has already been built.
+func (c *rowState) raise(err error) {
 	c.null = true
 	if c.raises && c.err == nil {
-		c.err = advise(err)
+		c.err = addHint(err)
 	}
 }
 
-// buffer returns empty memory in which to build a string, and keep makes that a result.
-func (c *cell) buffer() []byte { return c.scratch[:0] }
+// buffer returns an empty, reusable slice in which to build a string result.
+func (c *rowState) buffer() []byte { return c.scratch[:0] }
 
-func (c *cell) keep(buf []byte) string {
+// keep returns buf as a string without copying it, and saves its memory for the next row. The string is valid until then.
+func (c *rowState) keep(buf []byte) string {
 	c.scratch = buf
 	return column.AsString(buf)
 }
@@ -63,57 +66,59 @@ func (c *cell) keep(buf []byte) string {
 // A loop applies a lifted function to the rows of one batch.
 type loop func(r *run, args []arrow.Array) arrow.Array
 
-// A run is one execution of a loop.
+// A run holds the state of one execution of a loop.
 type run struct {
-	cell
+	rowState
 	arena *column.Arena
 	dt    arrow.DataType
 	rows  int
-	valid column.Validity // of the arguments
-	// builder takes the results if they are strings or arrays.
+	valid column.Validity // the rows in which no argument is NULL
+	// builder receives the results if they are strings or arrays.
 	builder *column.Builder
 }
 
+// kernel returns the loop as a kernel. If raises is set, an error in a row fails the whole batch, and otherwise it gives NULL.
 func (l loop) kernel(result *types.Type, raises bool) expr.Kernel {
 	dt := result.Arrow()
 	return func(a *column.Arena, rows int, args []arrow.Array) (arrow.Array, error) {
-		r := &run{cell: cell{raises: raises}, arena: a, dt: dt, rows: rows, valid: column.ValidInAll(a, args...)}
+		r := &run{rowState: rowState{raises: raises}, arena: a, dt: dt, rows: rows, valid: column.ValidInAll(a, args...)}
 		out := l(r, args)
 		return out, r.err
 	}
 }
 
-func lift1[X, R any](f func(*cell, X) R) loop {
+// lift1, lift2 and lift3 lift functions of one, two and three arguments.
+func lift1[X, R any](f func(*rowState, X) R) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		x, out := inputOf[X](r, args[0]), outputOf[R](r)
 		for row := r.next(0); row < r.rows; row = r.next(row + 1) {
-			out.put(row, f(&r.cell, x.at(row)))
+			out.put(row, f(&r.rowState, x.at(row)))
 		}
 		return out.finish()
 	}
 }
 
-func lift2[X, Y, R any](f func(*cell, X, Y) R) loop {
+func lift2[X, Y, R any](f func(*rowState, X, Y) R) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		x, y, out := inputOf[X](r, args[0]), inputOf[Y](r, args[1]), outputOf[R](r)
 		for row := r.next(0); row < r.rows; row = r.next(row + 1) {
-			out.put(row, f(&r.cell, x.at(row), y.at(row)))
+			out.put(row, f(&r.rowState, x.at(row), y.at(row)))
 		}
 		return out.finish()
 	}
 }
 
-func lift3[X, Y, Z, R any](f func(*cell, X, Y, Z) R) loop {
+func lift3[X, Y, Z, R any](f func(*rowState, X, Y, Z) R) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		x, y, z, out := inputOf[X](r, args[0]), inputOf[Y](r, args[1]), inputOf[Z](r, args[2]), outputOf[R](r)
 		for row := r.next(0); row < r.rows; row = r.next(row + 1) {
-			out.put(row, f(&r.cell, x.at(row), y.at(row), z.at(row)))
+			out.put(row, f(&r.rowState, x.at(row), y.at(row), z.at(row)))
 		}
 		return out.finish()
 	}
 }
 
-// liftRows lifts a function of any arguments: open looks at a batch, and what it returns computes a row.
+// liftRows lifts a function with any arguments. It calls open once for each batch, and open returns the function that computes one row.
 func liftRows[R any](open func(r *run, args []arrow.Array) func(row int) R) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		f, out := open(r, args), outputOf[R](r)
@@ -124,14 +129,15 @@ func liftRows[R any](open func(r *run, args []arrow.Array) func(row int) R) loop
 	}
 }
 
-// pure1 and pure2 lift functions that always have a value.
-func pure1[X, R any](f func(X) R) loop { return lift1(func(_ *cell, x X) R { return f(x) }) }
+// pure1 and pure2 lift functions that never fail and never return NULL.
+func pure1[X, R any](f func(X) R) loop { return lift1(func(_ *rowState, x X) R { return f(x) }) }
 
 func pure2[X, Y, R any](f func(X, Y) R) loop {
-	return lift2(func(_ *cell, x X, y Y) R { return f(x, y) })
+	return lift2(func(_ *rowState, x X, y Y) R { return f(x, y) })
 }
 
-// bulk makes a loop of a function of slices that cannot fail, and so may also see the values under NULLs.
+// bulk makes a loop from a function over whole slices. The function must not fail,
+// because it also sees the arbitrary values in NULL rows.
 func bulk[X, R any](f func(out []R, in []X)) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		out, arr := column.NewFixed[R](r.arena, r.dt, r.rows, r.valid)
@@ -140,7 +146,7 @@ func bulk[X, R any](f func(out []R, in []X)) loop {
 	}
 }
 
-// next returns the first row to compute from the given one on, or the row count when there is none.
+// next returns the first row, from the given one on, in which no argument is NULL. It returns the row count if there is none.
 func (r *run) next(row int) int {
 	if r.valid == nil {
 		return row
@@ -190,7 +196,7 @@ func (in *input[T]) at(row int) T {
 	return *(*T)(unsafe.Pointer(&s)) // T is string, which the compiler cannot know
 }
 
-// An output collects results of type T, in fixed or else in the run's builder.
+// An output collects results of type T. Fixed-width values go in fixed, and strings and arrays go in the run's builder.
 type output[T any] struct {
 	*run
 	fixed []T
@@ -203,7 +209,7 @@ func outputOf[T any](r *run) *output[T] {
 	switch {
 	case isType[T, string]():
 		out.builder = column.NewBuilder(r.arena, r.dt, r.rows)
-	case isType[T, listed]():
+	case isType[T, listResult]():
 		out.builder = column.NewBuilder(r.arena, r.dt, r.rows)
 		r.elements = out.builder.Child(0)
 	case isType[T, bool]():
@@ -222,6 +228,7 @@ func (out *output[T]) put(row int, value T) {
 	out.putSlowly(row, value)
 }
 
+// putSlowly handles errors, NULLs, strings and arrays. It is separate so that put stays small.
 func (out *output[T]) putSlowly(row int, value T) {
 	switch {
 	case out.err != nil:
@@ -257,18 +264,18 @@ func (out *output[T]) finish() arrow.Array {
 	return column.Mask(out.arena, out.array, out.nulls)
 }
 
-// prepare returns a function that gives what a string argument compiles to. A
-// constant is compiled now, and any other again only when it differs from the
-// last row's. It also returns the policy that compiling needs.
-func prepare[P any](c *call, i int, compile func(string) (P, error)) (func(*cell, string) (P, bool), policy) {
+// prepare returns a function that gives the compiled form of string argument i, such as a pattern. A constant is
+// compiled once, now. Any other value is compiled whenever it differs from the previous row's, which can fail while
+// the query runs, so prepare also returns the failure policy that the call needs.
+func prepare[P any](c *call, i int, compile func(string) (P, error)) (func(*rowState, string) (P, bool), failurePolicy) {
 	if literal, ok := constant(c.args[i]); ok && !literal.IsNull() {
 		prepared, err := compile(literal.Text())
 		if err != nil {
 			c.report(err)
 		}
-		return func(*cell, string) (P, bool) { return prepared, true }, neverFails
+		return func(*rowState, string) (P, bool) { return prepared, true }, neverFails
 	}
-	return func(c *cell, source string) (P, bool) {
+	return func(c *rowState, source string) (P, bool) {
 		if c.memo == nil || c.memoKey != source {
 			prepared, err := compile(source)
 			if err != nil {
@@ -281,8 +288,8 @@ func prepare[P any](c *call, i int, compile func(string) (P, error)) (func(*cell
 	}, alwaysFails
 }
 
-// remedies are the hints for the faults that rows meet.
-var remedies = map[string]string{
+// hints maps the error conditions that a row can cause to advice on avoiding them.
+var hints = map[string]string{
 	"ARITHMETIC_OVERFLOW":                        "cast to a wider type first, or use try_add, try_subtract or try_multiply to get NULL",
 	"BINARY_ARITHMETIC_OVERFLOW":                 "cast to a wider type first, or use try_add, try_subtract or try_multiply to get NULL",
 	"CANNOT_PARSE_TIMESTAMP":                     "use try_to_timestamp to get NULL for malformed input",
@@ -297,9 +304,10 @@ var remedies = map[string]string{
 	"REMAINDER_BY_ZERO":                          "use try_mod to get NULL",
 }
 
-func advise(err error) error {
-	if e, ok := fault.Copy(err); ok && e.Hint == "" && remedies[e.Condition] != "" {
-		return e.WithHint("%s", remedies[e.Condition])
+// addHint adds the standard hint for an error's condition, unless the error already has a hint.
+func addHint(err error) error {
+	if e, ok := fault.Copy(err); ok && e.Hint == "" && hints[e.Condition] != "" {
+		return e.WithHint("%s", hints[e.Condition])
 	}
 	return err
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A matcher reports whether a string fits a pattern.
+// A matcher reports whether a string matches a pattern.
 type matcher func(string) bool
 
-// matching binds a test of the first argument against the pattern in the second.
-func (c *call) matching(compile func(string) (matcher, error)) expr.Expr {
+// patternTest binds a test of whether the first argument matches the pattern in the second.
+func (c *call) patternTest(compile func(string) (matcher, error)) expr.Expr {
 	pattern, p := prepare(c, 1, compile)
-	return c.lifted(types.Boolean, p, lift2(func(c *cell, s, source string) bool {
+	return c.lifted(types.Boolean, p, lift2(func(c *rowState, s, source string) bool {
 		matches, ok := pattern(c, source)
 		return ok && matches(s)
 	}))
@@ -25,12 +25,12 @@ func (c *call) matching(compile func(string) (matcher, error)) expr.Expr {
 
 func bindLike(c *call) expr.Expr {
 	c.optional(2, expr.String(`\`))
-	escape := []rune(c.word(2))
+	escape := []rune(c.constantString(2))
 	if len(escape) != 1 {
 		return c.refuse("INVALID_ESC", "the escape of LIKE must be one character, not %q", string(escape))
 	}
 	c.want(types.String)
-	return c.matching(func(pattern string) (matcher, error) { return compileLike(pattern, escape[0]) })
+	return c.patternTest(func(pattern string) (matcher, error) { return compileLike(pattern, escape[0]) })
 }
 
 func bindILike(c *call) expr.Expr {
@@ -39,7 +39,8 @@ func bindILike(c *call) expr.Expr {
 	return bindLike(c)
 }
 
-// compileLike matches by searching for the text between the percent signs. Only an underscore needs a regular expression.
+// compileLike compiles a LIKE pattern to a search for the literal pieces between its percent
+// signs. Only a pattern with an underscore needs a regular expression.
 func compileLike(pattern string, escape rune) (matcher, error) {
 	pieces, regex := [][]byte{nil}, []byte(`(?s)\A`)
 	escaped, hasUnderscore := false, false
@@ -51,9 +52,11 @@ func compileLike(pattern string, escape rune) (matcher, error) {
 		case !escaped && r == escape:
 			escaped = true
 		case !escaped && r == '%':
-			pieces, regex = append(pieces, nil), append(regex, ".*"...)
+			pieces = append(pieces, nil)
+			regex = append(regex, ".*"...)
 		case !escaped && r == '_':
-			hasUnderscore, regex = true, append(regex, '.')
+			hasUnderscore = true
+			regex = append(regex, '.')
 		default:
 			last := len(pieces) - 1
 			pieces[last], regex, escaped = utf8.AppendRune(pieces[last], r), append(regex, regexp.QuoteMeta(string(r))...), false

@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// Number returns a numeric literal, whose suffix or form gives its type: 7, -2147483648, 7L, 2.50, 2.5e2, 25BD.
+// Number returns a numeric literal. Its suffix or form determines its type, as in 7, -2147483648, 7L, 2.50, 2.5e2 and 25BD.
 func (b Binder) Number(source string) (*expr.Literal, error) {
 	upper := strings.ToUpper(source)
 	digits := strings.TrimRight(upper, "BDFLSY")
@@ -64,7 +64,8 @@ func (b Binder) decimalLiteral(digits string) (*expr.Literal, error) {
 	}
 	precision, scale := numeral.Size()
 	if precision > types.MaxPrecision {
-		return nil, fault.Invalid(b.Position, "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "the number has %d digits, but a decimal holds %d", precision, types.MaxPrecision).
+		return nil, fault.Invalid(b.Position, "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION",
+			"the number has %d digits, but a decimal holds %d", precision, types.MaxPrecision).
 			WithHint("add the suffix D to make it a double")
 	}
 	t := types.Decimal(int32(precision), int32(scale))
@@ -87,11 +88,12 @@ func (b Binder) Typed(t *types.Type, source string) (*expr.Literal, error) {
 	return literal, nil
 }
 
-// Interval returns an interval that is written as amounts, such as "1 day -2 hours". Its type spans the units named.
+// Interval returns an interval literal that is written as amounts of units, such as "1
+// day -2 hours". Its type spans the units that are named.
 func (b Binder) Interval(source string) (*expr.Literal, error) {
 	amounts, err := text.ParseAmounts(source)
 	if err != nil {
-		return nil, b.blame(err)
+		return nil, b.asInvalid(err)
 	}
 	t := types.Interval(amounts.From, amounts.To)
 	switch micros, fits := civil.Join(int64(amounts.Days), amounts.Micros); {
@@ -117,7 +119,7 @@ func (b Binder) IntervalRange(source string, from, to types.Unit) (*expr.Literal
 	value, ok := text.ParseRange(text.Trim(source), from, to)
 	switch {
 	case !ok:
-		return nil, b.blame(badRange(source, t))
+		return nil, b.asInvalid(invalidInterval(source, t))
 	case t.Kind == types.KindYearMonth:
 		return expr.Fixed(t, int32(value)), nil
 	}

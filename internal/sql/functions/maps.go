@@ -16,19 +16,20 @@ import (
 
 func mapFunctions() []function {
 	return []function{
-		{"struct", "[expr, ...]", "A struct of the values, each under its own name.", nil},
+		{"struct", "[expr, ...]", "A struct of the values. Each field takes the name of its column or alias.", nil},
 		{"named_struct", "[name, value, ...]", "A struct of the named values.", bindNamedStruct},
-		{"map", "[key, value, ...]", "A map of the pairs. A key may be neither NULL nor repeated.", bindMap},
-		{"map_from_arrays", "keys, values", "A map of two arrays of equal length.", bindMapFromArrays},
-		{"map_from_entries", "entries", "A map of an array of structs of a key and a value.", bindMapFromEntries},
-		{"map_concat", "[map, ...]", "The entries of all the maps, whose keys must differ.", bindMapConcat},
-		{"str_to_map", "str[, between[, within]]", "A map of text such as 'a:1,b:2'. Both delimiters are regular expressions.",
+		{"map", "[key, value, ...]", "A map of the given keys and values. Keys must be distinct and not NULL.", bindMap},
+		{"map_from_arrays", "keys, values", "A map built from an array of keys and an array of values, which must have the same length.",
+			bindMapFromArrays},
+		{"map_from_entries", "entries", "A map built from an array of structs, each with a key and a value.", bindMapFromEntries},
+		{"map_concat", "[map, ...]", "A map with the entries of all the maps. No key may occur twice.", bindMapConcat},
+		{"str_to_map", "str[, between[, within]]", "Parses text such as 'a:1,b:2' as a map. Both delimiters are regular expressions.",
 			withDefault(1, expr.String(","), withDefault(2, expr.String(":"), bindStringToMap))},
 		{"map_keys", "map", "The keys, as an array.", func(c *call) expr.Expr {
-			return c.lifted(types.Array(c.mapping(0).Key), neverFails, elementField(0))
+			return c.lifted(types.Array(c.mapArgument(0).Key), neverFails, elementField(0))
 		}},
 		{"map_values", "map", "The values, as an array.", func(c *call) expr.Expr {
-			return c.lifted(types.Array(c.mapping(0).Elem), neverFails, elementField(1))
+			return c.lifted(types.Array(c.mapArgument(0).Elem), neverFails, elementField(1))
 		}},
 		{"map_entries", "map", "The entries, as an array of structs of key and value.", bindMapEntries},
 		{"map_contains_key", "map, key", "Whether the map has the key.", func(c *call) expr.Expr {
@@ -37,14 +38,15 @@ func mapFunctions() []function {
 	}
 }
 
-// pairs splits the arguments into those at even and those at odd places.
+// pairs splits the arguments into those at even positions and those at odd positions.
 func (c *call) pairs() (firsts, seconds []expr.Expr) {
 	if len(c.args)%2 != 0 {
 		c.refuse("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s takes its arguments in pairs, but has %d", c.name, len(c.args))
 		return nil, nil
 	}
 	for pair := range slices.Chunk(c.args, 2) {
-		firsts, seconds = append(firsts, pair[0]), append(seconds, pair[1])
+		firsts = append(firsts, pair[0])
+		seconds = append(seconds, pair[1])
 	}
 	return firsts, seconds
 }
@@ -53,7 +55,7 @@ func bindNamedStruct(c *call) expr.Expr {
 	_, values := c.pairs()
 	fields := make([]types.Field, len(values))
 	for i, value := range values {
-		fields[i] = types.Field{Name: c.word(2 * i), Type: value.Type()}
+		fields[i] = types.Field{Name: c.constantString(2 * i), Type: value.Type()}
 	}
 	t := types.Struct(fields...)
 	dt := t.Arrow()
@@ -71,7 +73,7 @@ func bindMap(c *call) expr.Expr {
 	return bindMapFromArrays(c)
 }
 
-// buildMap returns a call that makes maps of the entries which gather finds.
+// buildMap returns a call that builds maps from the keys and values that gather extracts from a batch, and checks the keys.
 func (c *call) buildMap(key, value *types.Type, gather func(*run, []arrow.Array) (offsets []int32, keys, values arrow.Array)) expr.Expr {
 	if key.Contains(types.KindMap) || key.Contains(types.KindCalendar) {
 		return c.refuse("DATATYPE_MISMATCH.INVALID_MAP_KEY_TYPE", "a map cannot have keys of %s", key)
@@ -105,7 +107,8 @@ func bindMapFromEntries(c *call) expr.Expr {
 	if len(entry.Fields) != 2 {
 		return c.mismatch(0, "an array of structs of two fields")
 	}
-	return c.buildMap(entry.Fields[0].Type, entry.Fields[1].Type, func(r *run, args []arrow.Array) (offsets []int32, keys, values arrow.Array) {
+	key, value := entry.Fields[0].Type, entry.Fields[1].Type
+	return c.buildMap(key, value, func(r *run, args []arrow.Array) (offsets []int32, keys, values arrow.Array) {
 		r.valid = withoutNullElements(r, args[0])
 		offsets, entries := liveElements(r.arena, column.Mask(r.arena, args[0], r.valid))
 		parts := column.Fields(entries)
@@ -120,10 +123,11 @@ func bindStringToMap(c *call) expr.Expr {
 	return c.buildMap(types.String, types.String, func(r *run, args []arrow.Array) (offsets []int32, keys, values arrow.Array) {
 		offsets, elements := liveElements(r.arena, column.Mask(r.arena, args[0], r.valid))
 		pairs, delimiters := column.StringsOf(elements), column.StringsOf(args[1])
-		before, after := column.NewBuilder(r.arena, elements.DataType(), elements.Len()), column.NewBuilder(r.arena, elements.DataType(), elements.Len())
+		before := column.NewBuilder(r.arena, elements.DataType(), elements.Len())
+		after := column.NewBuilder(r.arena, elements.DataType(), elements.Len())
 		for row := range r.rows {
 			for i := int(offsets[row]); i < int(offsets[row+1]); i++ {
-				re, ok := within(&r.cell, delimiters.String(row))
+				re, ok := within(&r.rowState, delimiters.String(row))
 				if !ok {
 					return nil, nil, nil
 				}
@@ -143,7 +147,7 @@ func bindStringToMap(c *call) expr.Expr {
 func bindMapConcat(c *call) expr.Expr {
 	c.optional(0, c.cast(c.apply("map"), types.Map(types.String, types.String)))
 	for i := range c.args {
-		c.mapping(i)
+		c.mapArgument(i)
 	}
 	c.unify(c.args)
 	for i, arg := range c.args {
@@ -171,7 +175,7 @@ func (r *run) checkKeys(offsets []int32, keys arrow.Array, t *types.Type) {
 }
 
 func bindMapEntries(c *call) expr.Expr {
-	return c.lifted(types.Array(entryType(c.mapping(0))), neverFails, func(r *run, args []arrow.Array) arrow.Array {
+	return c.lifted(types.Array(entryType(c.mapArgument(0))), neverFails, func(r *run, args []arrow.Array) arrow.Array {
 		offsets, entries := column.Elements(args[0])
 		return column.NewList(r.arena, r.dt, offsets, column.Retype(r.arena, entries, r.dt.(*arrow.ListType).Elem()), r.valid)
 	})
@@ -206,5 +210,5 @@ func unknownOption(function, name string, known []string) error {
 	if fault.IsLikeOption(name, known) {
 		return unknown.WithHint("%s", fault.Suggest(name, known))
 	}
-	return unknown.WithHint("give names and values by turns, and choose from %s", strings.Join(known, ", "))
+	return unknown.WithHint("alternate names and values, and choose from %s", strings.Join(known, ", "))
 }

@@ -18,13 +18,14 @@ func mathFunctions() []function {
 	ofTwo := func(f func(x, y float64) float64) binding { return scalar(double, neverFails, pure2(f), double) }
 	constantly := func(f float64) binding { return func(*call) expr.Expr { return expr.Fixed(double, f) } }
 	return []function{
-		{"round", "expr[, places]", "Rounds half away from zero. Negative places round to tens, hundreds and so on.", rounding(decimal.HalfUp)},
+		{"round", "expr[, places]", "Rounds half away from zero. If `places` is negative, it rounds to tens, hundreds and so on.",
+			rounding(decimal.HalfUp)},
 		{"bround", "expr[, places]", "Rounds half to even.", rounding(decimal.HalfEven)},
-		{"floor", "expr[, places]", "Rounds down.", directed(decimal.Floor, math.Floor)},
-		{"ceil ceiling", "expr[, places]", "Rounds up.", directed(decimal.Ceiling, math.Ceil)},
-		{"rint", "expr", "The nearest whole double, half to even.", of(math.RoundToEven)},
-		{"signum sign", "expr", "-1.0, 0.0 or 1.0, by the sign of a number or an interval.", func(c *call) expr.Expr {
-			if t := c.typeOf(0); isRange(t) {
+		{"floor", "expr[, places]", "Rounds down.", floorOrCeil(decimal.Floor, math.Floor)},
+		{"ceil ceiling", "expr[, places]", "Rounds up.", floorOrCeil(decimal.Ceiling, math.Ceil)},
+		{"rint", "expr", "Rounds half to even, to a double that is a whole number.", of(math.RoundToEven)},
+		{"signum sign", "expr", "-1.0, 0.0 or 1.0, depending on the sign of a number or an interval.", func(c *call) expr.Expr {
+			if t := c.typeOf(0); isANSIInterval(t) {
 				c.args[0] = c.converted(c.args[0], double, asDouble(t))
 			}
 			return of(signum)(c)
@@ -58,18 +59,20 @@ func mathFunctions() []function {
 		{"asinh", "expr", "The inverse hyperbolic sine.", of(math.Asinh)},
 		{"acosh", "expr", "The inverse hyperbolic cosine.", of(math.Acosh)},
 		{"atanh", "expr", "The inverse hyperbolic tangent.", of(math.Atanh)},
-		{"degrees", "angle", "Radians as degrees.", of(func(x float64) float64 { return x * (180 / math.Pi) })},
-		{"radians", "angle", "Degrees as radians.", of(func(x float64) float64 { return x * (math.Pi / 180) })},
-		{"pi", "", "The ratio of a circle to its diameter.", constantly(math.Pi)},
+		{"degrees", "angle", "Converts radians to degrees.", of(func(x float64) float64 { return x * (180 / math.Pi) })},
+		{"radians", "angle", "Converts degrees to radians.", of(func(x float64) float64 { return x * (math.Pi / 180) })},
+		{"pi", "", "The ratio of a circle's circumference to its diameter.", constantly(math.Pi)},
 		{"e", "", "The base of the natural logarithm.", constantly(math.E)},
 		{"isnan", "expr", "Whether expr is NaN. False for NULL.", bindIsNaN},
-		{"nanvl", "expr, fallback", "expr, or fallback if it is NaN.", bindNaNValue},
-		{"factorial", "n", "The product of 1 to n, or NULL unless n is from 0 to 20.", scalar(types.Long, neverFails, lift1(factorial), types.Int)},
-		{"bin", "n", "A bigint in binary.", scalar(types.String, neverFails, lift1(binaryDigits), types.Long)},
-		{"bit_get getbit", "n, position", "The bit at a position, counted from 0 at the right.", bindBitGet},
-		{"conv", "str, from, to", "A number of 64 bits in another base from 2 to 36. It is signed only if to is negative.",
+		{"nanvl", "expr, fallback", "Gives `expr`, or `fallback` if `expr` is NaN.", bindNaNValue},
+		{"factorial", "n", "The product of 1 to n, or NULL unless n is from 0 to 20.",
+			scalar(types.Long, neverFails, lift1(factorial), types.Int)},
+		{"bin", "n", "Formats a bigint in base 2.", scalar(types.String, neverFails, lift1(binaryDigits), types.Long)},
+		{"bit_get getbit", "n, position", "The bit at a position, counted from 0 for the least significant bit.", bindBitGet},
+		{"conv", "str, from, to", "Converts a 64-bit number between bases from 2 to 36. The result is signed only if `to` is negative.",
 			scalar(types.String, failsIfANSI, lift3(convertBase), types.String, types.Int)},
-		{"width_bucket", "expr, min, max, count", "Which of count equal buckets holds expr, from 1. Outside them it is 0 or count + 1.", bindWidthBucket},
+		{"width_bucket", "expr, min, max, count",
+			"The bucket that holds `expr`, counted from 1, among `count` of equal width. Outside the range it is 0 or count + 1.", bindWidthBucket},
 	}
 }
 
@@ -80,7 +83,7 @@ func signum(x float64) float64 {
 	return math.Copysign(1, x)
 }
 
-// power is math.Pow, but for the cases in which Java gives NaN and C gives 1.
+// power is like math.Pow, but follows Java in the cases where Java gives NaN and C gives 1.
 func power(base, exponent float64) float64 {
 	if math.Abs(base) == 1 && !isFinite(exponent) {
 		return math.NaN()
@@ -88,7 +91,7 @@ func power(base, exponent float64) float64 {
 	return math.Pow(base, exponent)
 }
 
-// log10 is exact for powers of ten, which math.Log10 is not, so that floor(log10(n)) counts digits.
+// log10 is like math.Log10, but exact for powers of ten, so that floor(log10(n)) can be used to count digits.
 func log10(x float64) float64 {
 	log := math.Log10(x)
 	if whole := math.Round(log); isFinite(whole) && math.Pow10(int(whole)) == x {
@@ -97,8 +100,9 @@ func log10(x float64) float64 {
 	return log
 }
 
+// logarithm binds a logarithm, whose result is NULL unless its argument is greater than the asymptote.
 func logarithm(f func(float64) float64, asymptote float64) binding {
-	return scalar(types.Double, neverFails, lift1(func(c *cell, x float64) float64 {
+	return scalar(types.Double, neverFails, lift1(func(c *rowState, x float64) float64 {
 		c.nullIf(x <= asymptote)
 		return f(x)
 	}), types.Double)
@@ -109,7 +113,7 @@ func bindLog(c *call) expr.Expr {
 		return c.apply("ln", c.args...)
 	}
 	c.want(types.Double)
-	return c.lifted(types.Double, neverFails, lift2(func(c *cell, base, x float64) float64 {
+	return c.lifted(types.Double, neverFails, lift2(func(c *rowState, base, x float64) float64 {
 		c.nullIf(base <= 0 || x <= 0)
 		return math.Log(x) / math.Log(base)
 	}))
@@ -140,7 +144,7 @@ func bindNaNValue(c *call) expr.Expr {
 	return c.cast(c.custom(types.Double, neverFails, fill.kernel(types.Double, false)), t)
 }
 
-// places returns the second argument, which must be a constant, and false if it is NULL.
+// places returns the number of decimal places in the second argument, which must be a constant. It reports false if that is NULL.
 func (c *call) places() (int32, bool) {
 	const beyondAnyDouble = 400
 	c.optional(1, intLiteral(0))
@@ -172,8 +176,8 @@ func rounding(mode decimal.Rounding) binding {
 		case places >= 0:
 			return c.args[0]
 		default:
-			high := largest(t)
-			return c.onLongs(t, failsIfANSI, lift1(func(c *cell, n int64) int64 {
+			high := maxValue(t)
+			return c.onLongs(t, failsIfANSI, lift1(func(c *rowState, n int64) int64 {
 				rounded, ok := decimal.OfInt(n, 0).Round(places, mode).Int64()
 				if c.raises && (!ok || rounded > high || rounded < ^high) {
 					c.fail("ARITHMETIC_OVERFLOW", "%d, when rounded, does not fit in %s", n, t)
@@ -184,13 +188,13 @@ func rounding(mode decimal.Rounding) binding {
 	}
 }
 
-// roundFloat rounds the number that f prints as, so that 1.005 goes up although its double is a little less.
+// roundFloat rounds the shortest decimal form of f. So 1.005 rounds up, although the double is slightly less than that.
 func roundFloat(f float64, places int32, mode decimal.Rounding) float64 {
 	if !isFinite(f) {
 		return f
 	}
 	if 0 <= places && places <= 15 {
-		// Away from a tie, the error of scaling cannot change the outcome.
+		// Fast path: unless the value is close to a tie, the rounding error from scaling cannot change the result.
 		unit := math.Pow10(int(places))
 		if scaled, whole := f*unit, math.Round(f*unit); math.Abs(scaled) < 1e12 && math.Abs(scaled-whole) < 0.499 {
 			return column.Canonical(whole / unit)
@@ -210,13 +214,13 @@ func (c *call) roundDecimal(places int32, mode decimal.Rounding) expr.Expr {
 	if t.Precision == types.MaxPrecision {
 		p = alwaysFails
 	}
-	return c.lifted(t, p, lift1(func(c *cell, n decimal.Num) decimal.Num {
+	return c.lifted(t, p, lift1(func(c *rowState, n decimal.Num) decimal.Num {
 		return c.fit(decimal.Of(n, from.Scale).Round(places, mode), t)
 	}))
 }
 
-// directed binds floor or ceil.
-func directed(mode decimal.Rounding, round func(float64) float64) binding {
+// floorOrCeil binds floor or ceil.
+func floorOrCeil(mode decimal.Rounding, round func(float64) float64) binding {
 	return func(c *call) expr.Expr {
 		switch t := c.typeOf(0); {
 		case len(c.args) == 2:

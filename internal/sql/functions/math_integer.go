@@ -13,15 +13,15 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-func binaryDigits(c *cell, n int64) string {
+func binaryDigits(c *rowState, n int64) string {
 	return c.keep(strconv.AppendUint(c.buffer(), uint64(n), 2))
 }
 
-func factorial(c *cell, n int32) int64 {
-	const most = 20
-	c.nullIf(n < 0 || n > most)
+func factorial(c *rowState, n int32) int64 {
+	const maxArgument = 20
+	c.nullIf(n < 0 || n > maxArgument)
 	product := int64(1)
-	for i := range int64(min(n, most)) {
+	for i := range int64(min(n, maxArgument)) {
 		product *= i + 1
 	}
 	return product
@@ -33,7 +33,7 @@ func bindBitGet(c *call) expr.Expr {
 	}
 	width := int32(8 * column.Width(c.typeOf(0).Arrow()))
 	c.want(types.Long, types.Int)
-	return c.lifted(types.Byte, alwaysFails, lift2(func(c *cell, n int64, position int32) int8 {
+	return c.lifted(types.Byte, alwaysFails, lift2(func(c *rowState, n int64, position int32) int8 {
 		if position < 0 || position >= width {
 			c.fail("INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE", "there is no bit %d: they run from 0 to %d", position, width-1)
 			return 0
@@ -42,8 +42,9 @@ func bindBitGet(c *call) expr.Expr {
 	}))
 }
 
-// convertBase works on 64 bits, which are unsigned unless the new base is negative. It stops at the first stray character.
-func convertBase(c *cell, s string, from, to int32) string {
+// convertBase implements conv. It works on 64 bits, which are unsigned unless the target base
+// is negative, and stops at the first character that is not a digit.
+func convertBase(c *rowState, s string, from, to int32) string {
 	s = strings.Trim(s, " ")
 	base := max(to, -to)
 	if s == "" || min(from, base) < 2 || max(from, base) > 36 {
@@ -85,7 +86,7 @@ func convertBase(c *cell, s string, from, to int32) string {
 }
 
 func bindWidthBucket(c *call) expr.Expr {
-	if t := c.typeOf(0); isRange(t) {
+	if t := c.typeOf(0); isANSIInterval(t) {
 		for i := range 3 {
 			if c.kindOf(i) != t.Kind {
 				return c.mismatch(i, t)

@@ -20,21 +20,23 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// This file holds what the functions of Avro, Protobuf and framed JSON share: a schema registry's options, and the loops over rows.
+// This file holds the code that the functions for Avro, Protobuf and schema-registry JSON share:
+// the options for a schema registry, and the loops that decode and encode rows.
 
-// HasPrivateArguments reports whether a function's arguments after the first must not be shown, as they may hold a password.
+// HasPrivateArguments reports whether a function's arguments after the first must never be displayed, because they may hold a password.
 func HasPrivateArguments(name string) bool {
 	return slices.Contains([]string{"from_avro", "to_avro", "from_protobuf", "to_protobuf", "to_registry_json"}, name)
 }
 
-// private returns a call that keeps only its first argument, and a digest of what else tells it from others.
-func (c *call) private(result *types.Type, p policy, kernel expr.Kernel, identity string) *expr.Call {
+// withPrivateArguments returns a call that keeps only its first argument. A digest of identity replaces the
+// others, so that plans and checkpoints can tell calls apart without holding secrets.
+func (c *call) withPrivateArguments(result *types.Type, p failurePolicy, kernel expr.Kernel, identity string) *expr.Call {
 	e := c.strict(result, p, kernel)
 	e.Args, e.Detail = e.Args[:1], fmt.Sprintf("%x", sha256.Sum256([]byte(identity)))
 	return e
 }
 
-// knownOptions returns the options at an argument, and refuses those that are not known.
+// knownOptions returns the options in argument i, and refuses any whose name is not in known.
 func (c *call) knownOptions(i int, known []string) map[string]string {
 	options := c.options(i)
 	for _, name := range slices.Sorted(maps.Keys(options)) {
@@ -45,18 +47,18 @@ func (c *call) knownOptions(i int, known []string) map[string]string {
 	return options
 }
 
-// optionalWord returns an argument that must be a constant string, unless it is NULL or left out.
-func (c *call) optionalWord(i int) (word string, given bool) {
+// optionalString returns an argument that must be a constant string. It reports false if the argument is NULL or omitted.
+func (c *call) optionalString(i int) (word string, given bool) {
 	if i >= len(c.args) {
 		return "", false
 	}
 	if literal, ok := constant(c.args[i]); ok && literal.IsNull() {
 		return "", false
 	}
-	return c.word(i), true
+	return c.constantString(i), true
 }
 
-// failsFast reads the option mode, which for binary formats is FAILFAST by default.
+// failsFast reports whether the option mode is FAILFAST, which is the default for binary formats.
 func (c *call) failsFast(options map[string]string) bool {
 	failFast, err := failsFast(cmp.Or(options["mode"], "FAILFAST"))
 	if err != nil {
@@ -65,8 +67,8 @@ func (c *call) failsFast(options map[string]string) bool {
 	return failFast
 }
 
-func (c *call) switchOption(options map[string]string, name string, byDefault bool) bool {
-	on, err := parseSwitch(name, cmp.Or(options[strings.ToLower(name)], fmt.Sprint(byDefault)))
+func (c *call) boolOption(options map[string]string, name string, byDefault bool) bool {
+	on, err := parseBoolOption(name, cmp.Or(options[strings.ToLower(name)], fmt.Sprint(byDefault)))
 	if err != nil {
 		c.report(err)
 	}
@@ -74,14 +76,14 @@ func (c *call) switchOption(options map[string]string, name string, byDefault bo
 }
 
 var (
-	// Those that start with schema.registry are Databricks' spellings for Protobuf.
+	// The options that start with schema.registry are the names that Databricks uses for Protobuf.
 	registryReadOptions = slices.Concat(
 		[]string{"schemaRegistryAddress", "subject", "schema.registry.address", "schema.registry.subject"},
 		slices.Sorted(maps.Keys(new(schemaregistry.Credentials).Options())))
 	registryWriteOptions = slices.Concat([]string{"auto.register.schemas"}, registryReadOptions)
 )
 
-// A registrySubject is what a call's options say of a schema registry. Without one, its client is nil.
+// A registrySubject holds a call's schema registry options. If the call uses no registry, its Client is nil.
 type registrySubject struct {
 	schemaregistry.Subject
 	register bool
@@ -89,7 +91,7 @@ type registrySubject struct {
 
 func (c *call) registrySubject(options map[string]string, format schemaregistry.Format) (s registrySubject) {
 	s.Name, s.Format = cmp.Or(options["subject"], options["schema.registry.subject"]), format
-	s.register = c.switchOption(options, "auto.register.schemas", true)
+	s.register = c.boolOption(options, "auto.register.schemas", true)
 	address, given := options["schemaregistryaddress"]
 	if !given {
 		address, given = options["schema.registry.address"]
@@ -119,7 +121,7 @@ func (c *call) requireName(s registrySubject) {
 	}
 }
 
-// latestSchema asks the registry as the query is planned, since the result's type depends on the answer.
+// latestSchema fetches the subject's latest schema. This happens during planning, because the result's type depends on the schema.
 func (c *call) latestSchema(s registrySubject) schemaregistry.Schema {
 	c.requireName(s)
 	if c.err != nil {
@@ -127,26 +129,26 @@ func (c *call) latestSchema(s registrySubject) schemaregistry.Schema {
 	}
 	schema, err := s.Latest()
 	if objstore.IsTemporary(err) {
-		c.err = fault.At(c.Position, err) // no fault of the query's
+		c.err = fault.At(c.Position, err) // a transient error does not make the query invalid
 	} else if err != nil {
 		c.report(err)
 	}
 	return schema
 }
 
-// A messageReader is one call that decodes binary records.
+// A messageReader decodes binary records for one call.
 type messageReader struct {
-	// format names the records in an error, whose condition is Spark's.
+	// format is the name of the format in error messages, and condition is Spark's error condition for a malformed record.
 	format, condition string
 	result            *types.Type
 	failFast          bool
-	// appendBlank adds what stands for a malformed record.
+	// appendBlank appends the result for a malformed record.
 	appendBlank func(out *column.Builder)
 	newDecoder  func() schemaregistry.Decoder
 }
 
-// reading returns the call. One that needs a registry fails in any mode if that does not answer.
-func (c *call) reading(r messageReader, needsRegistry bool, identity string) *expr.Call {
+// decodingCall returns the call that decodes records with r. If it needs a registry and that does not respond, it fails in any mode.
+func (c *call) decodingCall(r messageReader, needsRegistry bool, identity string) *expr.Call {
 	p := neverFails
 	if r.failFast || needsRegistry {
 		p = alwaysFails
@@ -155,14 +157,14 @@ func (c *call) reading(r messageReader, needsRegistry bool, identity string) *ex
 	kernel := func(a *column.Arena, rows int, args []arrow.Array) (arrow.Array, error) {
 		return r.read(column.NewBuilder(a, dt, rows), rows, args[0])
 	}
-	e := c.private(r.result, p, kernel, identity)
+	e := c.withPrivateArguments(r.result, p, kernel, identity)
 	e.Lenient = !r.failFast
 	return e
 }
 
 func (r messageReader) read(out *column.Builder, rows int, input arrow.Array) (arrow.Array, error) {
 	records, given, decode := column.StringsOf(input), column.Valid(input), r.newDecoder()
-	var tally expr.Malformed
+	var failures expr.Malformed
 	for row := range rows {
 		if given.Null(row) {
 			out.AppendNull()
@@ -180,30 +182,30 @@ func (r messageReader) read(out *column.Builder, rows int, input arrow.Array) (a
 				WithHint("check the schema, and whether the data needs schemaRegistryAddress; or set mode to PERMISSIVE to get NULLs")
 		}
 		r.appendBlank(out)
-		tally.Add(func() error { return fmt.Errorf("malformed %s: %w", r.format, err) })
+		failures.Add(func() error { return fmt.Errorf("malformed %s: %w", r.format, err) })
 	}
-	return out.Finish(), tally.Err()
+	return out.Finish(), failures.Err()
 }
 
-// An encoding is how the rows of a call are written: the frame, if there is one, and then the value.
+// An encoding says how a call writes each row: first the registry's header, which frame holds if there is one, and then the value.
 type encoding struct {
 	frame  []byte
 	encode func(values arrow.Array) func(buf []byte, row int) ([]byte, error)
 }
 
-// A messageWriter is one call that encodes binary records.
+// A messageWriter encodes binary records for one call.
 type messageWriter struct {
 	function string
-	// prepare runs with the first row, so that planning registers nothing, and again after each failure.
+	// prepare runs when the first rows arrive, so that planning registers no schema. If it fails, it runs again for the next batch.
 	prepare func() (*encoding, error)
-	// preparing lets workers share one answer, and in an outage one wait.
+	// preparing makes concurrent workers share one call of prepare, so that in an outage they wait only once.
 	preparing singleflight.Group
 	prepared  *encoding
 }
 
-func (c *call) writing(identity string, prepare func() (*encoding, error)) expr.Expr {
+func (c *call) encodingCall(identity string, prepare func() (*encoding, error)) expr.Expr {
 	w := &messageWriter{function: c.name, prepare: prepare}
-	return c.private(types.Binary, alwaysFails, w.write, identity)
+	return c.withPrivateArguments(types.Binary, alwaysFails, w.write, identity)
 }
 
 func (w *messageWriter) encoding() (*encoding, error) {
@@ -237,7 +239,7 @@ func (w *messageWriter) write(a *column.Arena, rows int, args []arrow.Array) (ar
 	return out.Finish(), nil
 }
 
-// unwritable is the error for an argument that does not fit the schema.
+// unwritable returns the error for an argument whose type does not fit the schema.
 func unwritable(function string, err error) error {
 	return fault.Failed("DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE", "%s cannot write its argument: %v", function, err).
 		WithHint("convert it with CAST, or change the schema")

@@ -11,22 +11,24 @@ import (
 
 func analyticFunctions() []function {
 	return []function{
-		{"row_number", "", "The row's place in its partition, from 1.", byPlace(types.Int, over.RowNumber)},
-		{"rank", "", "One more than the rows that sort before the row.", byPlace(types.Int, over.Rank)},
-		{"dense_rank", "", "Like rank, but without gaps after ties.", byPlace(types.Int, over.DenseRank)},
-		{"percent_rank", "", "The rank, scaled to run from 0 to 1.", byPlace(types.Double, over.PercentRank)},
-		{"cume_dist", "", "The share of the partition that sorts before the row or with it.", byPlace(types.Double, over.CumeDist)},
-		{"ntile", "[buckets]", "The row's bucket, from 1, when the partition is cut into so many of nearly one size.", bindNtile},
-		{"lag", "expr[, offset[, default]]", "The value so many rows earlier, by default one, or the default if there is no such row.", byOffset(-1)},
-		{"lead", "expr[, offset[, default]]", "Like lag, for a later row.", byOffset(1)},
-		{"nth_value", "expr, n", "The value in the nth row of the frame, from 1.", bindNthValue},
+		{"row_number", "", "The row's position in its partition, counted from 1.", rankingFunction(types.Int, over.RowNumber)},
+		{"rank", "", "One more than the number of rows that sort before this row.", rankingFunction(types.Int, over.Rank)},
+		{"dense_rank", "", "Like rank, but without gaps after ties.", rankingFunction(types.Int, over.DenseRank)},
+		{"percent_rank", "", "The rank, scaled to run from 0 to 1.", rankingFunction(types.Double, over.PercentRank)},
+		{"cume_dist", "", "The fraction of the partition's rows that sort before this row or tie with it.",
+			rankingFunction(types.Double, over.CumeDist)},
+		{"ntile", "[buckets]", "The row's bucket, counted from 1, when the partition is divided into buckets of nearly equal size.", bindNtile},
+		{"lag", "expr[, offset[, default]]", "The value `offset` rows earlier (one by default), or `default` if there is no such row.",
+			byOffset(-1)},
+		{"lead", "expr[, offset[, default]]", "Like lag, but for a later row.", byOffset(1)},
+		{"nth_value", "expr, n", "The value in the nth row of the frame, counted from 1.", bindNthValue},
 	}
 }
 
 func groupingFunctions() []function {
 	return []function{
 		{"grouping", "key", "1 if the row's grouping set leaves the key out, and otherwise 0.", nil},
-		{"grouping_id", "[key, ...]", "The grouping of all the keys as the bits of a number, with the last key lowest.", nil},
+		{"grouping_id", "[key, ...]", "A number with one bit for the result of grouping for each key. The last key is the lowest bit.", nil},
 	}
 }
 
@@ -39,13 +41,13 @@ func findAnalytic(name string) (function, bool) {
 	return function{}, false
 }
 
-// IsAnalytic reports whether a name, in any letter case, is that of a function which needs OVER.
+// IsAnalytic reports whether a name, in any letter case, is that of a function which requires OVER, such as rank.
 func IsAnalytic(name string) bool {
 	_, ok := findAnalytic(name)
 	return ok
 }
 
-// An Analytic is a function of a row's window, with its arguments.
+// An Analytic is a bound call of a window function.
 type Analytic struct {
 	Name     string
 	Args     []expr.Expr
@@ -70,7 +72,7 @@ func (b Binder) Analytic(name string, args ...expr.Expr) (*Analytic, error) {
 	return bound.(*Analytic), nil
 }
 
-func byPlace(result *types.Type, rank over.Function) binding {
+func rankingFunction(result *types.Type, rank over.Function) binding {
 	return func(c *call) expr.Expr { return &Analytic{c.name, nil, result, rank} }
 }
 

@@ -16,19 +16,22 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// This file holds what from_json and from_csv share.
+// This file holds the code that from_json and from_csv share.
 
-// A decodeFunc adds a record to a builder, with NULL for whatever it cannot read.
+// A decodeFunc appends one record to a builder, with NULL for whatever it cannot parse.
 type decodeFunc func(record []byte, rows *column.Builder) *lines.Problem
 
-// A recordParser is one call that parses records.
+// A decoderFactory returns a decoder for records of the given type.
+type decoderFactory func(*types.Type) decodeFunc
+
+// A recordParser parses text records for one call.
 type recordParser struct {
 	format   string
 	failFast bool
-	// decoded is the result without its corrupt column, whose place in it is corrupt, or -1.
+	// decoded is the result type without the corrupt-record column. corrupt is that column's index in the result, or -1 if there is none.
 	result, decoded arrow.DataType
 	corrupt         int
-	// decoders keeps what they have learned, such as the order of keys, from one batch to the next.
+	// decoders reuses decoders across batches, so that they keep what they have learned, such as the order of keys.
 	decoders sync.Pool
 }
 
@@ -48,7 +51,7 @@ func failsFast(mode string) (bool, error) {
 	return failFast, nil
 }
 
-func parseSwitch(name, value string) (bool, error) {
+func parseBoolOption(name, value string) (bool, error) {
 	on, ok := text.ParseBool(value)
 	if !ok {
 		return false, fault.Failed("INVALID_OPTIONS", "%s must be true or false, not %q", name, value)
@@ -56,17 +59,18 @@ func parseSwitch(name, value string) (bool, error) {
 	return on, nil
 }
 
-func newRecordParser(format string, result *types.Type, corruptColumn string, failFast bool, newDecoder func(*types.Type) decodeFunc) *recordParser {
+func newRecordParser(format string, result *types.Type, corruptColumn string, failFast bool, newDecoder decoderFactory) *recordParser {
 	p, decoded := &recordParser{format: format, failFast: failFast, result: result.Arrow(), corrupt: -1}, result
 	if result.Kind == types.KindStruct {
 		decoded, p.corrupt = lines.WithoutColumn(result, corruptColumn)
 	}
-	p.decoded, p.decoders.New = decoded.Arrow(), func() any { return newDecoder(decoded) }
+	p.decoded = decoded.Arrow()
+	p.decoders.New = func() any { return newDecoder(decoded) }
 	return p
 }
 
-// parsing returns the call that decodes its first argument.
-func (c *call) parsing(format string, result *types.Type, corruptColumn string, failFast bool, newDecoder func(*types.Type) decodeFunc) *expr.Call {
+// parsing returns the call that parses its first argument.
+func (c *call) parsing(format string, result *types.Type, corruptColumn string, failFast bool, newDecoder decoderFactory) *expr.Call {
 	p := newRecordParser(format, result, corruptColumn, failFast, newDecoder)
 	if failFast {
 		return c.custom(result, alwaysFails, p.parse)
@@ -81,7 +85,7 @@ func (p *recordParser) parse(a *column.Arena, rows int, args []arrow.Array) (arr
 	defer p.decoders.Put(decode)
 	records, given := column.StringsOf(args[0]), column.Valid(args[0])
 	out, malformed := column.NewBuilder(a, p.decoded, rows), column.NewBitmap(a, rows)
-	var tally expr.Malformed
+	var failures expr.Malformed
 	for row := range rows {
 		if given.Null(row) {
 			out.AppendNull()
@@ -96,14 +100,14 @@ func (p *recordParser) parse(a *column.Arena, rows int, args []arrow.Array) (arr
 				p.format, records.String(row), problem.Offset, problem.Cause).WithHint("set mode to PERMISSIVE to get NULLs instead")
 		}
 		malformed.Set(row)
-		tally.Add(func() error {
+		failures.Add(func() error {
 			return fmt.Errorf("malformed %s at byte %d: %s", p.format, problem.Offset, problem.Cause)
 		})
 	}
 	parsed := out.Finish()
 	if p.corrupt < 0 {
-		return parsed, tally.Err()
+		return parsed, failures.Err()
 	}
 	fields := slices.Insert(column.Fields(parsed), p.corrupt, column.Mask(a, args[0], column.Validity(malformed)))
-	return column.NewStruct(a, p.result, rows, fields, column.Valid(parsed)), tally.Err()
+	return column.NewStruct(a, p.result, rows, fields, column.Valid(parsed)), failures.Err()
 }

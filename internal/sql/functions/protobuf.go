@@ -20,14 +20,14 @@ import (
 func protobufFunctions() []function {
 	return []function{
 		{"from_protobuf", "bin, message[, descriptor, options]",
-			"The struct that a Protobuf message holds. The options include mode, emit.default.values and schemaRegistryAddress.",
+			"Decodes a Protobuf message as a struct. The options include mode, emit.default.values and schemaRegistryAddress.",
 			bindFromProtobuf},
 		{"to_protobuf", "struct, message[, descriptor, options]",
-			"A struct as a Protobuf message. The options include schemaRegistryAddress and subject.", bindToProtobuf},
+			"Encodes a struct as a Protobuf message. The options include schemaRegistryAddress and subject.", bindToProtobuf},
 	}
 }
 
-// protobufOptions are Spark's. It takes them for writing too, where they change nothing.
+// protobufOptions are Spark's options. Spark also accepts them for writing, where they have no effect.
 var protobufOptions = []string{
 	"convert.any.fields.to.json", "emit.default.values", "enums.as.ints", "mode", "recursive.fields.max.depth",
 	"retain.empty.message.types", "unwrap.primitive.wrapper.types", "upcast.unsigned.ints",
@@ -44,7 +44,7 @@ type protobufSettings struct {
 }
 
 func (c *call) protobufSettings(registryOptions []string) (s protobufSettings) {
-	s.messageName, _ = c.optionalWord(1)
+	s.messageName, _ = c.optionalString(1)
 	s.schema = c.descriptor(2)
 	options := c.knownOptions(3, slices.Concat(protobufOptions, registryOptions))
 	depth, err := strconv.Atoi(cmp.Or(options["recursive.fields.max.depth"], "0"))
@@ -53,12 +53,12 @@ func (c *call) protobufSettings(registryOptions []string) (s protobufSettings) {
 	}
 	s.options = protobuf.Options{
 		MaxRecursion:   depth,
-		EmitDefaults:   c.switchOption(options, "emit.default.values", false),
-		RetainEmpty:    c.switchOption(options, "retain.empty.message.types", false),
-		AnyAsJSON:      c.switchOption(options, "convert.any.fields.to.json", false),
-		EnumsAsInts:    c.switchOption(options, "enums.as.ints", false),
-		UpcastUnsigned: c.switchOption(options, "upcast.unsigned.ints", false),
-		UnwrapWrappers: c.switchOption(options, "unwrap.primitive.wrapper.types", false),
+		EmitDefaults:   c.boolOption(options, "emit.default.values", false),
+		RetainEmpty:    c.boolOption(options, "retain.empty.message.types", false),
+		AnyAsJSON:      c.boolOption(options, "convert.any.fields.to.json", false),
+		EnumsAsInts:    c.boolOption(options, "enums.as.ints", false),
+		UpcastUnsigned: c.boolOption(options, "upcast.unsigned.ints", false),
+		UnwrapWrappers: c.boolOption(options, "unwrap.primitive.wrapper.types", false),
 	}
 	s.failFast, s.subject = c.failsFast(options), c.registrySubject(options, schemaregistry.Protobuf)
 	if s.schema == nil && s.subject.Client == nil {
@@ -68,7 +68,8 @@ func (c *call) protobufSettings(registryOptions []string) (s protobufSettings) {
 	return s
 }
 
-// descriptor reads an argument that is a descriptor set, the path of a file, or the text of a .proto file. It gives nil for none.
+// descriptor reads argument i, which is a binary descriptor set, the path of a file, or the text of a
+// .proto file. It returns nil if the argument is omitted, NULL or empty.
 func (c *call) descriptor(i int) (schema *protobuf.Schema) {
 	if i >= len(c.args) {
 		return nil
@@ -106,7 +107,8 @@ func (c *call) protobufSchema(schema *protobuf.Schema, err error) *protobuf.Sche
 	return schema
 }
 
-// identity is equal for equal settings, and holds no secret. Checkpoints hold its digest.
+// identity returns text that is the same for equal settings, and contains no secret.
+// Checkpoints store its digest, so its format must not change.
 func (s protobufSettings) identity() string {
 	var definitions []byte
 	if s.schema != nil {
@@ -159,7 +161,7 @@ func bindFromProtobuf(c *call) expr.Expr {
 	if framed {
 		r.newDecoder = program.Writers(s.subject.Subject).NewDecoder
 	}
-	e := c.reading(r, framed, fmt.Sprint(s.options.MaxRecursion, s.options.RetainEmpty, s.identity()))
+	e := c.decodingCall(r, framed, fmt.Sprint(s.options.MaxRecursion, s.options.RetainEmpty, s.identity()))
 	// Without a registry to keep versions compatible, only the schema says which number is which field.
 	e.Parser = &expr.Parser{ByPosition: !framed, Options: s.valueOptions()}
 	return e
@@ -184,7 +186,7 @@ func bindToProtobuf(c *call) expr.Expr {
 				WithHint("give the .proto file, or NULL for the subject's latest schema"))
 		}
 	}
-	return c.writing(s.identity(), func() (*encoding, error) { return s.encoding(from) })
+	return c.encodingCall(s.identity(), func() (*encoding, error) { return s.encoding(from) })
 }
 
 func (s protobufSettings) encoder(from *types.Type, schema *protobuf.Schema) (protobuf.Message, protobuf.Encoder, error) {
@@ -219,7 +221,7 @@ func (s protobufSettings) encoding(from *types.Type) (*encoding, error) {
 	return &encoding{frame, encode}, nil
 }
 
-// writerSchema returns the schema to write in, and its id if there is a registry.
+// writerSchema returns the schema to write with, and its id if there is a registry.
 func (s protobufSettings) writerSchema() (*protobuf.Schema, uint32, error) {
 	if s.subject.Client == nil {
 		return s.schema, 0, nil

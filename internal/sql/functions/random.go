@@ -16,17 +16,19 @@ import (
 
 func randomFunctions() []function {
 	return []function{
-		{"rand random", "[seed]", "A double from 0 up to 1.", drawingDoubles((*generator).double)},
-		{"randn", "[seed]", "A double from the standard normal distribution.", drawingDoubles((*generator).gaussian)},
-		{"uniform", "min, max[, seed]", "A number from min up to max, which is whole if both are.", bindUniform},
-		{"randstr", "length[, seed]", "So many letters and digits.", bindRandomString},
-		{"shuffle", "array[, seed]", "The elements in any order.", bindShuffle},
-		{"uuid", "[seed]", "A UUID of version 4. It is not secret.", bindUUID},
-		{"monotonically_increasing_id", "", "A bigint that counts the rows in source order, and jumps with each micro-batch.", bindRowID},
+		{"rand random", "[seed]", "A random double that is at least 0 and less than 1.", randomDoubles((*generator).double)},
+		{"randn", "[seed]", "A random double from the standard normal distribution.", randomDoubles((*generator).gaussian)},
+		{"uniform", "min, max[, seed]", "A random number from `min` up to `max`. It is an integer if both bounds are.", bindUniform},
+		{"randstr", "length[, seed]", "A random string of `length` letters and digits.", bindRandomString},
+		{"shuffle", "array[, seed]", "The elements in random order.", bindShuffle},
+		{"uuid", "[seed]", "A version 4 UUID. It is predictable, so do not use it as a secret.", bindUUID},
+		{"monotonically_increasing_id", "", "A bigint that increases with each row in source order, and jumps ahead with each micro-batch.",
+			bindRowID},
 	}
 }
 
-// seed removes the optional argument at an index, and returns what gives the key of a micro-batch's values.
+// seed removes the optional seed argument at index i. It returns a function that derives the
+// generator's key for a micro-batch, so that a replay generates the same values.
 func (c *call) seed(i int) func(expr.Moment) [32]byte {
 	if i == len(c.args) {
 		site := c.Site
@@ -45,23 +47,23 @@ func (c *call) seed(i int) func(expr.Moment) [32]byte {
 	}
 	c.args = c.args[:i]
 	return func(m expr.Moment) (key [32]byte) {
-		// An odd multiplier keeps one seed's micro-batches apart from those of the next seed.
+		// The large odd multiplier keeps the keys for one seed's micro-batches apart from those for neighboring seeds.
 		binary.BigEndian.PutUint64(key[:], uint64(seed)+uint64(m.Ordinal)*0x9E3779B97F4A7C15)
 		return key
 	}
 }
 
-// drawing returns a call whose loop is made anew for each micro-batch, and sees its rows in source order.
-func (c *call) drawing(result *types.Type, start func(expr.Moment) loop) expr.Expr {
+// volatileCall returns a call whose loop is created again for each micro-batch, and which sees the rows in source order.
+func (c *call) volatileCall(result *types.Type, start func(expr.Moment) loop) expr.Expr {
 	e := c.custom(result, neverFails, nil)
 	e.Volatile, e.Start = true, func(m expr.Moment) expr.Kernel { return start(m).kernel(result, false) }
 	return e
 }
 
-// A generator is Spark's xorshift, so that a seed gives the values of Spark's first partition.
+// A generator is Spark's XORShiftRandom, so a seed gives the same values as in Spark's first partition.
 type generator struct {
 	state uint64
-	// spare is the second of a pair of normal values, if hasSpare.
+	// Normal values are generated in pairs. If hasSpare is set, spare holds the second of the last pair.
 	spare    float64
 	hasSpare bool
 }
@@ -82,7 +84,7 @@ func (g *generator) next(bits int) uint64 {
 
 func (g *generator) double() float64 { return float64(g.next(26)<<27+g.next(27)) / (1 << 53) }
 
-// gaussian is the polar method.
+// gaussian returns a value from the standard normal distribution, by Marsaglia's polar method.
 func (g *generator) gaussian() float64 {
 	g.hasSpare = !g.hasSpare
 	if !g.hasSpare {
@@ -98,18 +100,18 @@ func (g *generator) gaussian() float64 {
 	}
 }
 
-func drawingDoubles(draw func(*generator) float64) binding {
+func randomDoubles(draw func(*generator) float64) binding {
 	return func(c *call) expr.Expr {
 		key := c.seed(0)
-		return c.drawing(types.Double, func(m expr.Moment) loop {
+		return c.volatileCall(types.Double, func(m expr.Moment) loop {
 			g := newGenerator(key(m))
-			return eachRow(func(*cell) float64 { return draw(g) })
+			return eachRow(func(*rowState) float64 { return draw(g) })
 		})
 	}
 }
 
-func eachRow[R any](f func(*cell) R) loop {
-	return liftRows(func(r *run, _ []arrow.Array) func(int) R { return func(int) R { return f(&r.cell) } })
+func eachRow[R any](f func(*rowState) R) loop {
+	return liftRows(func(r *run, _ []arrow.Array) func(int) R { return func(int) R { return f(&r.rowState) } })
 }
 
 func bindUniform(c *call) expr.Expr {
@@ -135,16 +137,16 @@ func bindUniform(c *call) expr.Expr {
 }
 
 func bindRandomString(c *call) expr.Expr {
-	const alphabet, longest = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", 1 << 16
+	const alphabet, maxLength = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", 1 << 16
 	key := c.seed(1)
 	c.want(types.Int)
 	length, ok := constant(c.args[0])
-	if !ok || length.IsNull() || length.Int() < 0 || length.Int() > longest {
-		return c.refuse("INVALID_PARAMETER_VALUE.LENGTH", "the length in randstr must be a constant from 0 to %d", longest)
+	if !ok || length.IsNull() || length.Int() < 0 || length.Int() > maxLength {
+		return c.refuse("INVALID_PARAMETER_VALUE.LENGTH", "the length in randstr must be a constant from 0 to %d", maxLength)
 	}
-	return c.drawing(types.String, func(m expr.Moment) loop {
+	return c.volatileCall(types.String, func(m expr.Moment) loop {
 		g := newGenerator(key(m))
-		return eachRow(func(c *cell) string {
+		return eachRow(func(c *rowState) string {
 			buf := c.buffer()
 			for range length.Int() {
 				n := int32(g.next(32)) % int32(len(alphabet))
@@ -157,9 +159,9 @@ func bindRandomString(c *call) expr.Expr {
 
 func bindShuffle(c *call) expr.Expr {
 	t, key := c.array(0), c.seed(1)
-	return c.drawing(t, func(m expr.Moment) loop {
+	return c.volatileCall(t, func(m expr.Moment) loop {
 		random := rand.New(rand.NewChaCha8(key(m)))
-		return choosing(func(*run, arrow.Array, []arrow.Array) chooser {
+		return selectElements(func(*run, arrow.Array, []arrow.Array) elementSelector {
 			return func(_ int, list []int32) []int32 {
 				random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 				return list
@@ -170,9 +172,9 @@ func bindShuffle(c *call) expr.Expr {
 
 func bindUUID(c *call) expr.Expr {
 	key := c.seed(0)
-	return c.drawing(types.String, func(m expr.Moment) loop {
+	return c.volatileCall(types.String, func(m expr.Moment) loop {
 		random := rand.NewChaCha8(key(m))
-		return eachRow(func(c *cell) string {
+		return eachRow(func(c *rowState) string {
 			var id [16]byte
 			binary.BigEndian.PutUint64(id[:], random.Uint64()&^0xF000|0x4000)
 			binary.BigEndian.PutUint64(id[8:], random.Uint64()>>2|1<<63)
@@ -187,8 +189,11 @@ func bindUUID(c *call) expr.Expr {
 
 func bindRowID(c *call) expr.Expr {
 	const rowBits = 33
-	return c.drawing(types.Long, func(m expr.Moment) loop {
+	return c.volatileCall(types.Long, func(m expr.Moment) loop {
 		last := m.Ordinal<<rowBits - 1
-		return eachRow(func(*cell) int64 { last++; return last })
+		return eachRow(func(*rowState) int64 {
+			last++
+			return last
+		})
 	})
 }

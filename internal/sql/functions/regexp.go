@@ -12,36 +12,40 @@ import (
 func patternFunctions() []function {
 	first := intLiteral(1)
 	return []function{
-		{"like", "str, pattern[, escape]", "Whether the string fits a pattern in which % is any text and _ any character.", bindLike},
-		{"ilike", "str, pattern[, escape]", "Like like, in any letter case.", bindILike},
+		{"like", "str, pattern[, escape]", "Whether the string matches a pattern in which % matches any text and _ matches any one character.",
+			bindLike},
+		{"ilike", "str, pattern[, escape]", "The same as like, but ignores letter case.", bindILike},
 		{"rlike regexp regexp_like", "str, regex", "Whether a regular expression matches somewhere in the string.", func(c *call) expr.Expr {
 			c.want(types.String)
-			return c.matching(compileRegexTest)
+			return c.patternTest(compileRegexTest)
 		}},
-		{"regexp_extract", "str, regex[, group]", "A group of the first match, by default group 1, or an empty string.",
-			withDefault(2, first, searching(types.String, alwaysFails, extractFirst))},
-		{"regexp_extract_all", "str, regex[, group]", "A group of each match, by default group 1.",
-			withDefault(2, first, searching(types.Array(types.String), alwaysFails, extractAll))},
-		{"regexp_count", "str, regex", "How many matches there are.",
-			withDefault(2, first, searching(types.Int, neverFails, countMatches))},
+		{"regexp_extract", "str, regex[, group]",
+			"A capture group of the first match (group 1 by default), or an empty string if there is no match.",
+			withDefault(2, first, regexFunction(types.String, alwaysFails, extractFirst))},
+		{"regexp_extract_all", "str, regex[, group]", "An array with a capture group of each match (group 1 by default).",
+			withDefault(2, first, regexFunction(types.Array(types.String), alwaysFails, extractAll))},
+		{"regexp_count", "str, regex", "The number of matches.",
+			withDefault(2, first, regexFunction(types.Int, neverFails, countMatches))},
 		{"regexp_substr", "str, regex", "The first match, or NULL if there is none or it is empty.", func(c *call) expr.Expr {
 			return c.apply("nullif", c.apply("regexp_extract", c.args[0], c.args[1], intLiteral(0)), expr.String(""))
 		}},
-		{"regexp_instr", "str, regex[, group]", "Where the first match starts, counted from 1, or else 0. As in Spark, the group makes no difference.",
-			withDefault(2, first, searching(types.Int, neverFails, locateMatch))},
-		{"regexp_replace", "str, regex, replacement[, pos]", "Replaces each match from pos on. In the replacement, `$1` or `${name}` is a group.",
+		{"regexp_instr", "str, regex[, group]",
+			"The position of the first match, counted from 1, or 0 if there is none. As in Spark, `group` is ignored.",
+			withDefault(2, first, regexFunction(types.Int, neverFails, locateMatch))},
+		{"regexp_replace", "str, regex, replacement[, pos]",
+			"Replaces each match from position `pos` on. In the replacement, `$1` or `${name}` refers to a capture group.",
 			withDefault(3, first, bindRegexpReplace)},
-		{"split", "str, regex[, limit]", "The pieces between matches, and at most limit of them if that is positive.",
-			withDefault(2, intLiteral(-1), searching(types.Array(types.String), neverFails, split))},
+		{"split", "str, regex[, limit]", "Splits the string around matches. If `limit` is positive, the result has at most that many pieces.",
+			withDefault(2, intLiteral(-1), regexFunction(types.Array(types.String), neverFails, split))},
 	}
 }
 
-// searching binds a function of a string, a regular expression and a number.
-func searching[R any](result *types.Type, p policy, f func(*cell, string, *regex, int32) R) binding {
+// regexFunction binds a function whose arguments are a string, a regular expression and an int.
+func regexFunction[R any](result *types.Type, p failurePolicy, f func(*rowState, string, *regex, int32) R) binding {
 	return func(c *call) expr.Expr {
 		c.want(types.String, types.String, types.Int)
 		pattern, compiling := prepare(c, 1, compileRegex)
-		return c.lifted(result, max(p, compiling), lift3(func(c *cell, s, source string, n int32) (value R) {
+		return c.lifted(result, max(p, compiling), lift3(func(c *rowState, s, source string, n int32) (value R) {
 			if re, ok := pattern(c, source); ok {
 				value = f(c, s, re, n)
 			}
@@ -50,25 +54,26 @@ func searching[R any](result *types.Type, p policy, f func(*cell, string, *regex
 	}
 }
 
-// group returns the text of a match's group, which is empty if the group took no part.
-func (c *cell) group(s string, match []int, group int) string {
+// group returns the text that a capture group matched, which is empty if the group did not take part in the match.
+func (c *rowState) group(s string, match []int, group int) string {
 	if group < 0 || 2*group >= len(match) {
-		c.fail("INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX", "there is no group %d: the regular expression has groups 0 to %d", group, len(match)/2-1)
+		c.fail("INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX",
+			"there is no group %d: the regular expression has groups 0 to %d", group, len(match)/2-1)
 	} else if match[2*group] >= 0 {
 		return s[match[2*group]:match[2*group+1]]
 	}
 	return ""
 }
 
-func countMatches(c *cell, s string, re *regex, _ int32) (n int32) {
+func countMatches(c *rowState, s string, re *regex, _ int32) (n int32) {
 	for range c.matches(re, s, false) {
 		n++
 	}
 	return n
 }
 
-// locateMatch counts in UTF-16 units, as Spark does here and nowhere else.
-func locateMatch(c *cell, s string, re *regex, _ int32) (position int32) {
+// locateMatch counts positions in UTF-16 code units, as Spark does for regexp_instr but not for its other functions.
+func locateMatch(c *rowState, s string, re *regex, _ int32) (position int32) {
 	if match := c.match(re, s, 0, false); match != nil {
 		position = 1
 		for _, r := range s[:match[0]] {
@@ -78,21 +83,21 @@ func locateMatch(c *cell, s string, re *regex, _ int32) (position int32) {
 	return position
 }
 
-func extractFirst(c *cell, s string, re *regex, group int32) string {
+func extractFirst(c *rowState, s string, re *regex, group int32) string {
 	if match := c.match(re, s, 0, re.inner(int(group))); match != nil {
 		return c.group(s, match, int(group))
 	}
 	return ""
 }
 
-func extractAll(c *cell, s string, re *regex, group int32) listed {
+func extractAll(c *rowState, s string, re *regex, group int32) listResult {
 	for match := range c.matches(re, s, re.inner(int(group))) {
 		c.elements.AppendString(c.group(s, match, int(group)))
 	}
-	return listed{}
+	return listResult{}
 }
 
-func split(c *cell, s string, re *regex, limit int32) listed {
+func split(c *rowState, s string, re *regex, limit int32) listResult {
 	cuts := int(limit) - 1
 	if limit <= 0 {
 		cuts = math.MaxInt
@@ -124,7 +129,7 @@ func split(c *cell, s string, re *regex, limit int32) listed {
 		s = s[start:]
 	}
 	c.elements.AppendString(s)
-	return listed{}
+	return listResult{}
 }
 
 func bindRegexpReplace(c *call) expr.Expr {
@@ -135,7 +140,7 @@ func bindRegexpReplace(c *call) expr.Expr {
 	}
 	pattern, _ := prepare(c, 1, compileRegex)
 	skip := int(pos.Int()) - 1
-	return c.lifted(types.String, alwaysFails, lift3(func(c *cell, s, source, replacement string) string {
+	return c.lifted(types.String, alwaysFails, lift3(func(c *rowState, s, source, replacement string) string {
 		re, ok := pattern(c, source)
 		from := skipRunes(s, skip)
 		if !ok || from == len(s) && skip > 0 {
@@ -143,23 +148,26 @@ func bindRegexpReplace(c *call) expr.Expr {
 		}
 		buf, s, copied := append(c.buffer(), s[:from]...), s[from:], 0
 		for match := range c.matches(re, s, strings.Contains(replacement, "$")) {
-			buf, copied = c.expand(append(buf, s[copied:match[0]]...), replacement, re, s, match), match[1]
+			buf = c.expand(append(buf, s[copied:match[0]]...), replacement, re, s, match)
+			copied = match[1]
 		}
 		return c.keep(append(buf, s[copied:]...))
 	}))
 }
 
-// expand appends a replacement in Java's notation, where a backslash quotes and a dollar names a group.
-func (c *cell) expand(buf []byte, replacement string, re *regex, s string, match []int) []byte {
+// expand appends a replacement written in Java's notation, in which a backslash escapes the next character and $ refers to a group.
+func (c *rowState) expand(buf []byte, replacement string, re *regex, s string, match []int) []byte {
 	for rest := replacement; ; {
 		at := strings.IndexAny(rest, `\$`)
 		if at < 0 {
 			return append(buf, rest...)
 		}
 		mark := rest[at]
-		buf, rest = append(buf, rest[:at]...), rest[at+1:]
+		buf = append(buf, rest[:at]...)
+		rest = rest[at+1:]
 		if mark == '\\' && rest != "" {
-			buf, rest = append(buf, rest[0]), rest[1:]
+			buf = append(buf, rest[0])
+			rest = rest[1:]
 			continue
 		}
 		var group int
@@ -172,7 +180,8 @@ func (c *cell) expand(buf []byte, replacement string, re *regex, s string, match
 	}
 }
 
-// cutGroup reads {name}, or as many digits as still name a group, and gives -1 if there is no such group.
+// cutGroup reads a group reference after $: either {name}, or the longest run of digits that
+// is a valid group number. It returns -1 if there is no such group.
 func (re *regex) cutGroup(s string) (group int, rest string) {
 	if name, rest, closed := strings.Cut(s, "}"); closed && strings.HasPrefix(name, "{") {
 		return re.SubexpIndex(name[1:]), rest

@@ -7,13 +7,13 @@ import (
 	"unsafe"
 )
 
-// Go's regexp allocates the offsets of each match, but not its text. So a plain
-// expression is searched for by its text whenever no inner group is wanted.
+// Go's regexp package allocates when it returns the offsets of a match, but not when it returns the matched text.
+// So if an expression is plain and no inner group is needed, this file asks for the text and derives the offsets from it.
 
-// inner reports whether a group is other than the whole match.
+// inner reports whether a capture group can differ from the whole match.
 func (re *regex) inner(group int) bool { return group != 0 && (group != 1 || !re.grouped) }
 
-// find returns the extent of a plain expression's first match, or -1 twice.
+// find returns the start and end of a plain expression's first match, without allocating. Both are -1 if there is no match.
 func (re *regex) find(s string) (start, end int) {
 	match := re.FindString(s)
 	if match == "" {
@@ -23,9 +23,9 @@ func (re *regex) find(s string) (start, end int) {
 	return start, start + len(match)
 }
 
-// matches yields the offsets of each match and its groups, which are good until
-// the next. Unless inner is set, every group may be given as the whole match.
-func (c *cell) matches(re *regex, s string, inner bool) iter.Seq[[]int] {
+// matches yields the offsets of each match and its groups. A slice is valid only until the next is
+// yielded. Unless inner is set, every group may be reported as the whole match.
+func (c *rowState) matches(re *regex, s string, inner bool) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		for at := 0; at <= len(s); {
 			match := c.match(re, s, at, inner)
@@ -41,8 +41,8 @@ func (c *cell) matches(re *regex, s string, inner bool) iter.Seq[[]int] {
 	}
 }
 
-// match returns the first match from an offset on, or nil.
-func (c *cell) match(re *regex, s string, at int, inner bool) (match []int) {
+// match returns the offsets of the first match that starts at or after at, or nil if there is none.
+func (c *rowState) match(re *regex, s string, at int, inner bool) (match []int) {
 	switch {
 	case re.plain && !inner:
 		start, end := re.find(s[at:])
@@ -73,7 +73,7 @@ func (c *cell) match(re *regex, s string, at int, inner bool) (match []int) {
 }
 
 // cut splits s around the first match, unless that is empty and at the start.
-func (c *cell) cut(re *regex, s string) (before, after string, found bool) {
+func (c *rowState) cut(re *regex, s string) (before, after string, found bool) {
 	if re.literal != "" {
 		return strings.Cut(s, re.literal)
 	}

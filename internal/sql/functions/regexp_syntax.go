@@ -11,15 +11,16 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// A regex is a Java regular expression that runs on Go's engine. That takes
-// linear time on any input, and so has no lookaround and no backreferences.
+// A regex is a Java regular expression, translated to run on Go's engine. That engine takes linear time
+// on any input, and therefore supports neither lookaround nor backreferences.
 type regex struct {
 	*regexp.Regexp
-	// resumed skips one character, which gives ^ and \b their context. Its group 1 is the match.
+	// resumed is used to search from the middle of a string. It first skips one character, so that
+	// ^ and \b see what precedes them. Its group 1 is the real match.
 	resumed *regexp.Regexp
-	// literal is the text that the expression matches, if that is all it does.
+	// literal is set if the expression matches only this fixed text.
 	literal string
-	// plain means that no match is empty or depends on the text around it.
+	// plain means that a match is never empty, and never depends on the text around it.
 	plain bool
 	// grouped means that group 1 is the whole match.
 	grouped bool
@@ -49,8 +50,8 @@ func hasAnchor(tree *syntax.Regexp) bool {
 	return syntax.OpBeginLine <= tree.Op && tree.Op <= syntax.OpNoWordBoundary || slices.ContainsFunc(tree.Sub, hasAnchor)
 }
 
-// compileRegexTest also lets $ match before a final line break, as Java does.
-// Where the extent of a match counts, Go cannot say that without consuming the break.
+// compileRegexTest compiles an expression for rlike, and lets $ match before a final line break, as Java does. Go can express
+// that only by consuming the line break, so functions that use the extent of a match cannot do the same.
 func compileRegexTest(java string) (matcher, error) {
 	source, err := translateRegex(java, `(?:(?:\r\n|[`+lineBreaks+`])?$)`)
 	if err != nil {
@@ -70,7 +71,7 @@ func badRegex(java string, cause error) error {
 
 const lineBreaks = `\n\r\x{85}\x{2028}\x{2029}`
 
-// javaClasses gives the members of the classes that Go lacks or defines otherwise.
+// javaClasses gives the members of the character classes that Go lacks or defines differently.
 var javaClasses = map[string]string{
 	`s`: `\s\v`, `v`: `\v\f` + lineBreaks, `h`: `\t\p{Zs}\x{180E}`,
 	`p{Alpha}`: `[:alpha:]`, `p{Digit}`: `[:digit:]`, `p{Alnum}`: `[:alnum:]`, `p{Upper}`: `[:upper:]`,
@@ -84,7 +85,7 @@ var (
 	dotAllFlag = regexp.MustCompile(`\(\?[a-z]*s[a-z]*[-:)]`)
 )
 
-// translateRegex respells what Go would read otherwise than Java, and writes $ as dollar.
+// translateRegex rewrites the constructs that Go would interpret differently from Java. It replaces each $ anchor with dollar.
 func translateRegex(java, dollar string) (string, error) {
 	var out strings.Builder
 	inClass, dotAll := false, dotAllFlag.MatchString(java)

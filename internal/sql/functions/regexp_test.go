@@ -19,7 +19,7 @@ func TestMatchesAgreeWithGoWhereNoneIsEmpty(t *testing.T) {
 			for range random.IntN(12) {
 				s += []string{"a", "b", "é", " "}[random.IntN(4)]
 			}
-			var c cell
+			var c rowState
 			var got, extents [][]int
 			for match := range c.matches(re, s, true) {
 				got = append(got, slices.Clone(match))
@@ -27,7 +27,8 @@ func TestMatchesAgreeWithGoWhereNoneIsEmpty(t *testing.T) {
 			for match := range c.matches(re, s, false) {
 				extents = append(extents, slices.Clone(match[:2]))
 			}
-			if !slices.EqualFunc(got, re.FindAllStringSubmatchIndex(s, -1), slices.Equal) || !slices.EqualFunc(extents, re.FindAllStringIndex(s, -1), slices.Equal) {
+			wantGroups, wantExtents := re.FindAllStringSubmatchIndex(s, -1), re.FindAllStringIndex(s, -1)
+			if !slices.EqualFunc(got, wantGroups, slices.Equal) || !slices.EqualFunc(extents, wantExtents, slices.Equal) {
 				t.Fatalf("%s in %q matches at %v, and without groups at %v", source, s, got, extents)
 			}
 		}
@@ -39,9 +40,10 @@ func TestPlainMatchesDoNotAllocate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var c cell
-	// Under the race detector, regexp's pools drop some of what they are given.
-	if allocations := testing.AllocsPerRun(100, func() { countMatches(&c, "1 22 333 4 5 6 7 8 9", re, 0) }); allocations > 0 && !raceDetector() {
+	var c rowState
+	// Under the race detector, sync.Pool drops items at random, so package regexp allocates.
+	allocations := testing.AllocsPerRun(100, func() { countMatches(&c, "1 22 333 4 5 6 7 8 9", re, 0) })
+	if allocations > 0 && !raceDetector() {
 		t.Errorf("a row takes %v allocations", allocations)
 	}
 }

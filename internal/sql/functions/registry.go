@@ -8,13 +8,13 @@ import (
 
 // A function is an entry of the registry.
 type function struct {
-	// names holds the name and then its aliases, with spaces between.
+	// names holds the function's name and then its aliases, separated by spaces.
 	names string
-	// params is the parameter list as the reference prints it, and so also says
-	// how many arguments there may be: "str, pos[, len]", "[base, ]expr" or "expr[, ...]".
+	// params is the parameter list as the reference prints it, such as "str, pos[, len]", "[base, ]expr"
+	// or "expr[, ...]". It also determines how many arguments a call may have.
 	params  string
 	summary string
-	// bind is nil for a function that the planner binds.
+	// bind is nil for a function that package plan binds.
 	bind binding
 }
 
@@ -51,7 +51,8 @@ func families() []family {
 	}
 }
 
-// registry finds a function by any of its names. It is filled by init, since bindings refer back to it.
+// registry maps every name and alias to its function. It is filled by init, because
+// bindings refer to it and would form an initialization cycle.
 var registry = map[string]*function{}
 
 func init() {
@@ -64,7 +65,7 @@ func init() {
 	}
 }
 
-// Names returns the names of all functions, in order and without the operators' symbols.
+// Names returns the sorted names of all functions, without the symbols of operators.
 func Names() []string {
 	names := slices.DeleteFunc(slices.AppendSeq(aggregateNames(), maps.Keys(registry)), isSymbol)
 	for _, f := range analyticFunctions() {
@@ -97,7 +98,7 @@ func paramNames(params string) []string {
 	return strings.FieldsFunc(params, func(c rune) bool { return strings.ContainsRune("[], ", c) })
 }
 
-// takes reports whether the function can have so many arguments.
+// takes reports whether the function accepts the given number of arguments.
 func (f *function) takes(args int) bool {
 	count := func(params string) int { return len(paramNames(params)) }
 	required := f.params

@@ -11,8 +11,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// longestSequence bounds the elements that one row of sequence makes.
-const longestSequence = 1 << 24
+// maxElements limits the length of an array that sequence, array_repeat or array_insert builds.
+const maxElements = 1 << 24
 
 func bindSequence(c *call) expr.Expr {
 	if isDatetime(c.typeOf(0)) {
@@ -25,7 +25,9 @@ func bindSequence(c *call) expr.Expr {
 	c.want(types.Long)
 	count := lift3(countUp)
 	if len(c.args) == 2 {
-		count = lift2(func(c *cell, start, stop int64) listed { return countUp(c, start, stop, direction(start, stop)) })
+		count = lift2(func(c *rowState, start, stop int64) listResult {
+			return countUp(c, start, stop, direction(start, stop))
+		})
 	}
 	c.ANSI = false // the elements lie between the bounds, so narrowing them needs no check
 	return c.cast(c.lifted(types.Array(types.Long), alwaysFails, count), types.Array(t))
@@ -33,8 +35,8 @@ func bindSequence(c *call) expr.Expr {
 
 func direction(start, stop int64) int64 { return int64(cmp.Or(cmp.Compare(stop, start), 1)) }
 
-// steps returns how many steps fit between two bounds, or -1 if there is no such sequence.
-func (c *cell) steps(start, stop, step int64) int64 {
+// steps returns how many whole steps fit between start and stop. If there is no such sequence, it fails the row and returns -1.
+func (c *rowState) steps(start, stop, step int64) int64 {
 	if start == stop {
 		return 0
 	}
@@ -44,18 +46,18 @@ func (c *cell) steps(start, stop, step int64) int64 {
 		return -1
 	}
 	steps := uint64(sign*(stop-start)) / uint64(sign*step)
-	if steps >= longestSequence {
-		c.fail("COLLECTION_SIZE_LIMIT_EXCEEDED", "a sequence may have at most %d elements", longestSequence)
+	if steps >= maxElements {
+		c.fail("COLLECTION_SIZE_LIMIT_EXCEEDED", "a sequence may have at most %d elements", maxElements)
 		return -1
 	}
 	return int64(steps)
 }
 
-func countUp(c *cell, start, stop, step int64) listed {
+func countUp(c *rowState, start, stop, step int64) listResult {
 	for i := range c.steps(start, stop, step) + 1 {
 		column.Append(c.elements, start+i*step)
 	}
-	return listed{}
+	return listResult{}
 }
 
 func (c *call) timeSequence() expr.Expr {
@@ -68,7 +70,7 @@ func (c *call) timeSequence() expr.Expr {
 		along = types.TimestampNTZ
 	}
 	c.want(along, along, nil)
-	walk := func(c *cell, start, stop int64, by period) listed {
+	walk := func(c *rowState, start, stop int64, by period) listResult {
 		if t.Kind == types.KindDate && by.micros != 0 {
 			c.fail("", "a sequence of dates must step by whole days")
 		}
@@ -77,19 +79,19 @@ func (c *call) timeSequence() expr.Expr {
 	var l loop
 	switch {
 	case len(c.args) == 2:
-		l = lift2(func(c *cell, start, stop int64) listed {
+		l = lift2(func(c *rowState, start, stop int64) listResult {
 			return walk(c, start, stop, period{days: direction(start, stop)})
 		})
 	case c.kindOf(2) == types.KindYearMonth:
-		l = lift3(func(c *cell, start, stop int64, months int32) listed {
+		l = lift3(func(c *rowState, start, stop int64, months int32) listResult {
 			return walk(c, start, stop, period{months: int64(months)})
 		})
 	case c.kindOf(2) == types.KindDayTime:
-		l = lift3(func(c *cell, start, stop, micros int64) listed {
+		l = lift3(func(c *rowState, start, stop, micros int64) listResult {
 			return walk(c, start, stop, period{days: micros / civil.Day, micros: micros % civil.Day})
 		})
 	case c.kindOf(2) == types.KindCalendar:
-		l = lift3(func(c *cell, start, stop int64, i calendar) listed {
+		l = lift3(func(c *rowState, start, stop int64, i calendar) listResult {
 			return walk(c, start, stop, period{int64(i.Months), int64(i.Days), i.Nanoseconds / 1000})
 		})
 	default:
@@ -98,21 +100,22 @@ func (c *call) timeSequence() expr.Expr {
 	return c.cast(c.lifted(types.Array(along), alwaysFails, l), types.Array(t))
 }
 
-// walk lists the times from start to stop. Each is a multiple of the step from start, so that a short month is not remembered.
-func (c *cell) walk(start, stop int64, by period, zone *time.Location) listed {
+// walk appends the times from start to stop. Each is computed as start plus a multiple of the step, so a
+// day of the month that is clamped in a short month does not affect later ones.
+func (c *rowState) walk(start, stop int64, by period, zone *time.Location) listResult {
 	const shortestMonth = 28
 	roughly := saturate(float64(by.months*shortestMonth+by.days)*civil.Day+float64(by.micros), math.MaxInt64)
-	// A change of the clocks may make room for one step more than a fixed length would.
+	// A daylight saving transition may leave room for one more step than a fixed step length would.
 	steps, sign := c.steps(start, stop, roughly), direction(start, stop)
 	if steps >= 0 && start != stop {
 		steps++
 	}
 	for i := int64(0); i <= steps && c.err == nil; i++ {
-		at := c.later(start, i*by.months, i*by.days, i*by.micros, zone)
+		at := c.addInterval(start, i*by.months, i*by.days, i*by.micros, zone)
 		if int64(cmp.Compare(at, stop)) == sign {
 			break
 		}
 		column.Append(c.elements, at)
 	}
-	return listed{}
+	return listResult{}
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// recase changes the case of the letters from first on. A column of ASCII keeps
-// its offsets and is converted whole, and only other text goes row by row.
-func recase(first byte, newCaser func(language.Tag, ...cases.Option) cases.Caser) loop {
-	const mostGrowth = 3 // of a character's bytes, in any change of case
+// changeCase returns the loop of upper or lower. The ASCII letters that change are the 26 that start at first. A column of
+// pure ASCII is converted in one pass and keeps its offsets, and any other is converted row by row.
+func changeCase(first byte, newCaser func(language.Tag, ...cases.Option) cases.Caser) loop {
+	const maxGrowth = 3 // the factor by which a change of case can lengthen a character's encoding
 	byRow := liftRows(func(r *run, args []arrow.Array) func(int) string {
 		in, caser := column.StringsOf(args[0]), newCaser(language.Und)
 		return func(row int) string {
 			s := in.Bytes(row)
-			buf := slices.Grow(r.buffer(), mostGrowth*len(s))[:mostGrowth*len(s)]
+			buf := slices.Grow(r.buffer(), maxGrowth*len(s))[:maxGrowth*len(s)]
 			size := len(s)
 			if !flipCase(buf, s, first) {
 				caser.Reset()
@@ -44,8 +44,8 @@ func recase(first byte, newCaser func(language.Tag, ...cases.Option) cases.Caser
 	}
 }
 
-// flipCase copies text, changing the case of the 26 letters from first on, eight
-// bytes at a time. It reports whether the text was ASCII, as it must be.
+// flipCase copies in to out eight bytes at a time, and changes the case of the 26 letters that start at
+// first. It reports whether the text was all ASCII. If not, out is not valid.
 func flipCase(out, in []byte, first byte) bool {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	var seen uint64
@@ -63,7 +63,7 @@ func flipCase(out, in []byte, first byte) bool {
 	return seen&tops == 0
 }
 
-func initcap(c *cell, s string) string {
+func initcap(c *rowState, s string) string {
 	buf, previous := c.buffer(), ' '
 	for _, r := range s {
 		if previous == ' ' {

@@ -15,7 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// This file holds the functions that match, check or disguise text.
+// This file holds the functions that compare, validate or mask text.
 
 func bindLevenshtein(c *call) expr.Expr {
 	c.optional(2, intLiteral(math.MaxInt32))
@@ -34,7 +34,7 @@ func bindLevenshtein(c *call) expr.Expr {
 	}))
 }
 
-// editDistance keeps one row of the table in costs, which must be empty.
+// editDistance returns the Levenshtein distance. It uses costs, which must be empty, to hold one row of the dynamic programming table.
 func editDistance(from, to string, costs []int32) int32 {
 	for i := range int32(utf8.RuneCountInString(to)) + 1 {
 		costs = append(costs, i)
@@ -53,8 +53,8 @@ func editDistance(from, to string, costs []int32) int32 {
 	return costs[len(costs)-1]
 }
 
-func soundex(c *cell, s string) string {
-	// Vowels are 0 and part two equal codes, whereas H and W are 7 and do not.
+func soundex(c *rowState, s string) string {
+	// This holds the code of each letter. Vowels are 0, and separate two equal codes. H and W are 7, and do not.
 	const codes = "01230127022455012623017202"
 	codeOf := func(char byte) byte {
 		if letter := char | 0x20 - 'a'; letter < 26 {
@@ -101,8 +101,8 @@ func passesLuhn(s string) bool {
 }
 
 func bindMask(c *call) expr.Expr {
-	// The stand-ins for capitals, small letters, digits and the rest. An empty one keeps the character.
-	standIns := [...]string{"X", "x", "n", ""}
+	// The replacements for upper-case letters, lower-case letters, digits and all other characters. An empty one keeps the character.
+	replacements := [...]string{"X", "x", "n", ""}
 	c.want(types.String)
 	for i, arg := range c.args[1:] {
 		literal, ok := constant(arg)
@@ -110,30 +110,30 @@ func bindMask(c *call) expr.Expr {
 		case !ok:
 			return c.refuse("DATATYPE_MISMATCH.NON_FOLDABLE_INPUT", "argument %d of mask must be a constant", i+2)
 		case literal.IsNull():
-			standIns[i] = ""
+			replacements[i] = ""
 		case utf8.RuneCountInString(literal.Text()) != 1:
 			return c.refuse("DATATYPE_MISMATCH.INPUT_SIZE_NOT_ONE", "argument %d of mask must be one character", i+2)
 		default:
-			standIns[i] = literal.Text()
+			replacements[i] = literal.Text()
 		}
 	}
-	mask := lift1(func(c *cell, s string) string {
+	mask := lift1(func(c *rowState, s string) string {
 		buf := c.buffer()
 		for _, r := range s {
-			standIn := standIns[3]
+			replacement := replacements[3]
 			switch {
 			case r > 0xFFFF:
 			case unicode.IsUpper(r):
-				standIn = standIns[0]
+				replacement = replacements[0]
 			case unicode.IsLower(r):
-				standIn = standIns[1]
+				replacement = replacements[1]
 			case unicode.IsDigit(r):
-				standIn = standIns[2]
+				replacement = replacements[2]
 			}
-			if standIn == "" {
+			if replacement == "" {
 				buf = utf8.AppendRune(buf, r)
 			} else {
-				buf = c.appendRepeated(buf, standIn, utf16.RuneLen(r)) // Spark masks UTF-16 units
+				buf = c.appendRepeated(buf, replacement, utf16.RuneLen(r)) // Spark masks UTF-16 units
 			}
 		}
 		return c.keep(buf)

@@ -40,15 +40,15 @@ func bindConcat(c *call) expr.Expr {
 	}))
 }
 
-// A joinable is an argument that gives each row one string or a list of them.
-type joinable struct {
+// A stringList reads an argument that holds either one string or an array of strings in each row.
+type stringList struct {
 	offsets            []int32 // nil for a string
 	strings            column.Strings
 	valid, validString column.Validity
 }
 
-func joinableOf(arr arrow.Array) joinable {
-	j := joinable{valid: column.Valid(arr)}
+func stringListOf(arr arrow.Array) stringList {
+	j := stringList{valid: column.Valid(arr)}
 	if arr.DataType().ID() == arrow.LIST {
 		j.offsets, arr = column.Elements(arr)
 	}
@@ -56,8 +56,9 @@ func joinableOf(arr arrow.Array) joinable {
 	return j
 }
 
-// appendRow adds a separator and then a string, for each of a row's. A NULL is skipped unless it has a stand-in.
-func (j *joinable) appendRow(buf []byte, row int, separator string, null *string) []byte {
+// appendRow appends each of a row's strings, with the separator before each. A NULL
+// element is replaced by *null, or skipped if null is nil.
+func (j *stringList) appendRow(buf []byte, row int, separator string, null *string) []byte {
 	from, to := row, row+1
 	if j.offsets != nil {
 		from, to = int(j.offsets[row]), int(j.offsets[row+1])
@@ -82,9 +83,9 @@ func bindConcatWS(c *call) expr.Expr {
 	}
 	join := liftRows(func(r *run, args []arrow.Array) func(int) string {
 		r.valid = column.Valid(args[0]) // only the separator's NULLs count
-		separators, parts := column.StringsOf(args[0]), make([]joinable, len(args)-1)
+		separators, parts := column.StringsOf(args[0]), make([]stringList, len(args)-1)
 		for i := range parts {
-			parts[i] = joinableOf(args[i+1])
+			parts[i] = stringListOf(args[i+1])
 		}
 		return func(row int) string {
 			buf, separator := r.buffer(), separators.String(row)
@@ -97,12 +98,12 @@ func bindConcatWS(c *call) expr.Expr {
 	return c.custom(types.String, neverFails, join.kernel(types.String, false))
 }
 
-// longestRepeat bounds the bytes that a function makes by repeating a string.
-const longestRepeat = 1 << 28
+// maxRepeatedBytes limits the size of a value that a function builds by repetition.
+const maxRepeatedBytes = 1 << 28
 
-func (c *cell) appendRepeated(buf []byte, s string, count int) []byte {
-	if len(s)*count > longestRepeat {
-		c.fail("", "a string of %d bytes is longer than the limit of %d", len(s)*count, longestRepeat)
+func (c *rowState) appendRepeated(buf []byte, s string, count int) []byte {
+	if len(s)*count > maxRepeatedBytes {
+		c.fail("", "a string of %d bytes is longer than the limit of %d", len(s)*count, maxRepeatedBytes)
 		return buf
 	}
 	for ; count > 0 && s != ""; count-- {
@@ -111,7 +112,7 @@ func (c *cell) appendRepeated(buf []byte, s string, count int) []byte {
 	return buf
 }
 
-func repeat(c *cell, s string, count int32) string {
+func repeat(c *rowState, s string, count int32) string {
 	return c.keep(c.appendRepeated(c.buffer(), s, int(count)))
 }
 
@@ -124,7 +125,7 @@ func padding(left bool) binding {
 		t := textType(c.args[0], c.args[2])
 		c.want(t, types.Int, t)
 		unit := unitOf(t)
-		return c.lifted(t, alwaysFails, lift3(func(c *cell, s string, length int32, pad string) string {
+		return c.lifted(t, alwaysFails, lift3(func(c *rowState, s string, length int32, pad string) string {
 			missing, width := int(length)-unit.count(s), unit.count(pad)
 			if missing <= 0 || width == 0 {
 				return s[:unit.skip(s, int(length))]
@@ -144,14 +145,15 @@ func bindElt(c *call) expr.Expr {
 	c.want(types.Int, t)
 	choose := liftRows(func(r *run, args []arrow.Array) func(int) string {
 		r.valid = column.Valid(args[0])
-		positions, choices := column.Values[int32](args[0]), make([]joinable, len(args)-1)
+		positions, choices := column.Values[int32](args[0]), make([]stringList, len(args)-1)
 		for i := range choices {
-			choices[i] = joinableOf(args[i+1])
+			choices[i] = stringListOf(args[i+1])
 		}
 		return func(row int) string {
 			i := int(positions[row]) - 1
 			if i < 0 || i >= len(choices) {
-				r.raise(fault.Failed("INVALID_ARRAY_INDEX", "elt has no choice number %d among its %d", i+1, len(choices)).WithHint("they count from 1"))
+				r.raise(fault.Failed("INVALID_ARRAY_INDEX", "elt has no choice number %d among its %d", i+1, len(choices)).
+					WithHint("they count from 1"))
 				return ""
 			}
 			r.nullIf(choices[i].valid.Null(row))

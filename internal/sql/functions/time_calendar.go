@@ -17,22 +17,28 @@ import (
 func calendarFunctions() []function {
 	date := types.Date
 	return []function{
-		{"date_add dateadd", "[unit, ]start, days", "A date so many days later. With a unit first, it is timestampadd.", orWithUnit(bindTimestampAdd, addDays(kernels.Plus))},
-		{"date_sub", "start, days", "A date so many days earlier.", addDays(kernels.Minus)},
-		{"datediff date_diff", "[unit, ]end, start", "The days from start to end. With a unit first, it is timestampdiff.", orWithUnit(bindTimestampDiff,
-			scalar(types.Int, neverFails, pure2(func(end, start int32) int32 { return end - start }), date))},
-		{"add_months", "start, months", "A date so many months later, or the last day of a shorter month.",
-			scalar(date, alwaysFails, lift2(func(c *cell, start, months int32) int32 {
+		{"date_add dateadd", "[unit, ]start, days", "Adds days to a date. With a unit as the first argument, it is the same as timestampadd.",
+			orWithUnit(bindTimestampAdd, addDays(kernels.Plus))},
+		{"date_sub", "start, days", "Subtracts days from a date.", addDays(kernels.Minus)},
+		{"datediff date_diff", "[unit, ]end, start",
+			"The number of days from `start` to `end`. With a unit as the first argument, it is the same as timestampdiff.",
+			orWithUnit(bindTimestampDiff,
+				scalar(types.Int, neverFails, pure2(func(end, start int32) int32 { return end - start }), date))},
+		{"add_months", "start, months", "Adds months to a date. If the resulting month is too short for the day, it gives that month's last day.",
+			scalar(date, alwaysFails, lift2(func(c *rowState, start, months int32) int32 {
 				return c.date(civil.AddMonths(int64(start), int64(months)))
 			}), date, types.Int)},
-		{"months_between", "end, start[, round]", "The months from start to end, with 31 days to a part month, to 8 places unless round is false.",
+		{"months_between", "end, start[, round]",
+			"The months from `start` to `end`. A partial month counts in 31sts. It is rounded to 8 places unless `round` is false.",
 			withDefault(2, expr.Bool(true), bindMonthsBetween)},
 		{"last_day", "date", "The last day of the month.", scalar(date, neverFails, pure1(lastDay), date)},
-		{"next_day", "date, weekday", "The first later date that falls on a day such as 'Mon'.", scalar(date, failsIfANSI, lift2(nextDay), date, types.String)},
-		{"timestampadd", "unit, count, timestamp", "A timestamp so many units later. The units run from MICROSECOND to YEAR.", bindTimestampAdd},
-		{"timestampdiff timediff", "unit, start, end", "The whole units from start to end.", bindTimestampDiff},
-		{"date_trunc", "unit, timestamp", "The start of the unit, from 'MICROSECOND' to 'YEAR', that holds a timestamp.", bindDateTrunc},
-		{"trunc", "date, unit", "The start of the 'WEEK', 'MONTH', 'QUARTER' or 'YEAR' that holds a date.", bindTrunc},
+		{"next_day", "date, weekday", "The first date after `date` that falls on a weekday such as 'Mon'.",
+			scalar(date, failsIfANSI, lift2(nextDay), date, types.String)},
+		{"timestampadd", "unit, count, timestamp", "Adds `count` units to a timestamp. The units range from MICROSECOND to YEAR.",
+			bindTimestampAdd},
+		{"timestampdiff timediff", "unit, start, end", "The number of whole units from `start` to `end`.", bindTimestampDiff},
+		{"date_trunc", "unit, timestamp", "Truncates a timestamp to the start of a unit, from 'MICROSECOND' to 'YEAR'.", bindDateTrunc},
+		{"trunc", "date, unit", "Truncates a date to the start of its 'WEEK', 'MONTH', 'QUARTER' or 'YEAR'.", bindTrunc},
 	}
 }
 
@@ -50,7 +56,7 @@ func lastDay(date int32) int32 {
 	return date + int32(civil.DaysIn(year, month)-day)
 }
 
-func nextDay(c *cell, date int32, name string) int32 {
+func nextDay(c *rowState, date int32, name string) int32 {
 	for ahead := range int32(7) {
 		full := time.Weekday(dayOfWeek(int64(date)+int64(ahead)+1) - 1).String()
 		if strings.EqualFold(name, full) || strings.EqualFold(name, full[:3]) || strings.EqualFold(name, full[:2]) {
@@ -70,7 +76,7 @@ func bindMonthsBetween(c *call) expr.Expr {
 		seconds = (at-civil.Instant(date*civil.Day, zone))/civil.Second + int64(day)*(civil.Day/civil.Second)
 		return year*12 + month, seconds, day, day == civil.DaysIn(year, month)
 	}
-	return c.lifted(types.Double, neverFails, lift3(func(_ *cell, end, start int64, round bool) float64 {
+	return c.lifted(types.Double, neverFails, lift3(func(_ *rowState, end, start int64, round bool) float64 {
 		endMonths, endSeconds, endDay, endIsLast := split(end)
 		startMonths, startSeconds, startDay, startIsLast := split(start)
 		months := float64(endMonths - startMonths)
@@ -84,7 +90,7 @@ func bindMonthsBetween(c *call) expr.Expr {
 	}))
 }
 
-// A period is a unit of time. One of its fields is set.
+// A period is a length of time in calendar months, calendar days and microseconds. For a unit of time, exactly one field is set.
 type period struct{ months, days, micros int64 }
 
 var periods = map[string]period{
@@ -95,7 +101,7 @@ var periods = map[string]period{
 
 // period returns the unit that the first argument names.
 func (c *call) period() period {
-	name := strings.ToLower(c.word(0))
+	name := strings.ToLower(c.constantString(0))
 	if name == "dayofyear" {
 		name = "day"
 	}
@@ -110,12 +116,12 @@ func (c *call) period() period {
 func bindTimestampAdd(c *call) expr.Expr {
 	unit, zone := c.period(), c.timestamp(2)
 	c.coerce(1, types.Long)
-	return c.lifted(c.typeOf(2), alwaysFails, lift3(func(c *cell, _ string, count, at int64) int64 {
+	return c.lifted(c.typeOf(2), alwaysFails, lift3(func(c *rowState, _ string, count, at int64) int64 {
 		micros, ok := multiplyExact(count, unit.micros)
 		if !ok || unit.micros == 0 && count != int64(int32(count)) {
 			c.timeOverflow()
 		}
-		return c.later(at, count*unit.months, count*unit.days, micros, zone)
+		return c.addInterval(at, count*unit.months, count*unit.days, micros, zone)
 	}))
 }
 
@@ -126,7 +132,7 @@ func bindTimestampDiff(c *call) expr.Expr {
 	}
 	c.want(nil, t)
 	zone := c.zoneOf(t)
-	return c.lifted(types.Long, neverFails, lift3(func(_ *cell, _ string, start, end int64) int64 {
+	return c.lifted(types.Long, neverFails, lift3(func(_ *rowState, _ string, start, end int64) int64 {
 		start, end = civil.Local(start, zone), civil.Local(end, zone)
 		if unit.months == 0 {
 			return (end - start) / (unit.days*civil.Day + unit.micros)
@@ -135,7 +141,7 @@ func bindTimestampDiff(c *call) expr.Expr {
 	}))
 }
 
-// wholeMonths counts the months from one local time to another, without the last if it is not complete.
+// wholeMonths returns the number of complete months from one local time to another.
 func wholeMonths(start, end int64) int64 {
 	if end < start {
 		return -wholeMonths(end, start)
@@ -152,9 +158,10 @@ func wholeMonths(start, end int64) int64 {
 	return endMonths - startMonths
 }
 
-// truncationUnit gives the zero period for a name that it does not know.
+// truncationUnit returns the unit for date_trunc or trunc. For an unknown name it returns the zero period, which gives a NULL result.
 func truncationUnit(name string) (period, error) {
-	switch name = strings.ToLower(name); name {
+	name = strings.ToLower(name)
+	switch name {
 	case "yyyy", "yy":
 		name = "year"
 	case "mm", "mon":
@@ -165,7 +172,7 @@ func truncationUnit(name string) (period, error) {
 	return periods[name], nil
 }
 
-// start returns the first date of the period, a day or longer, that holds a date.
+// start returns the first date of the period that contains date. The period must be a day or longer.
 func (p period) start(date int64) int64 {
 	switch {
 	case p.months > 0:
@@ -181,7 +188,7 @@ func bindDateTrunc(c *call) expr.Expr {
 	c.want(types.String, types.Timestamp)
 	unitOf, _ := prepare(c, 0, truncationUnit)
 	zone := c.TimeZone
-	return c.lifted(types.Timestamp, neverFails, lift2(func(c *cell, name string, at int64) int64 {
+	return c.lifted(types.Timestamp, neverFails, lift2(func(c *rowState, name string, at int64) int64 {
 		unit, _ := unitOf(c, name)
 		c.nullIf(unit == period{})
 		local := civil.Local(at, zone)
@@ -195,7 +202,7 @@ func bindDateTrunc(c *call) expr.Expr {
 func bindTrunc(c *call) expr.Expr {
 	c.want(types.Date, types.String)
 	unitOf, _ := prepare(c, 1, truncationUnit)
-	return c.lifted(types.Date, neverFails, lift2(func(c *cell, date int32, name string) int32 {
+	return c.lifted(types.Date, neverFails, lift2(func(c *rowState, date int32, name string) int32 {
 		unit, _ := unitOf(c, name)
 		c.nullIf(unit.months == 0 && unit.days <= 1)
 		return int32(unit.start(int64(date)))

@@ -21,44 +21,55 @@ func timeConversionFunctions() []function {
 	now := func(t *types.Type) binding { return func(c *call) expr.Expr { return c.cast(&expr.Clock{}, t) } }
 	retype := func(from, to *types.Type) binding { return scalar(to, neverFails, retyped, from) }
 	return []function{
-		{"current_timestamp now", "", "When the micro-batch was planned. A replay sees the same time.", now(ts)},
+		{"current_timestamp now", "", "The time at which the micro-batch was planned. A replay of the micro-batch sees the same time.", now(ts)},
 		{"current_date curdate", "", "The date of current_timestamp.", now(types.Date)},
 		{"localtimestamp", "", "current_timestamp as a timestamp_ntz.", now(ntz)},
-		{"current_timezone", "", "The session's time zone.", func(c *call) expr.Expr { return expr.String(cmp.Or(c.TimeZone, time.UTC).String()) }},
-		{"to_date", "expr[, pattern]", "A cast to a date, or a string parsed by a pattern.", parsingTime(types.Date)},
-		{"try_to_date", "expr[, pattern]", "Like to_date, but NULL for malformed input.", trying(parsingTime(types.Date))},
-		{"to_timestamp to_timestamp_ltz", "expr[, pattern]", "A cast to a timestamp, or a string parsed by a pattern.", parsingTime(ts)},
+		{"current_timezone", "", "The session's time zone.",
+			func(c *call) expr.Expr { return expr.String(cmp.Or(c.TimeZone, time.UTC).String()) }},
+		{"to_date", "expr[, pattern]", "Casts a value to a date, or parses a string with a pattern.", parsingTime(types.Date)},
+		{"try_to_date", "expr[, pattern]", "Like to_date, but NULL for malformed input.", tryVariant(parsingTime(types.Date))},
+		{"to_timestamp to_timestamp_ltz", "expr[, pattern]", "Casts a value to a timestamp, or parses a string with a pattern.", parsingTime(ts)},
 		{"to_timestamp_ntz", "expr[, pattern]", "Like to_timestamp, for a timestamp_ntz.", parsingTime(ntz)},
-		{"try_to_timestamp", "expr[, pattern]", "Like to_timestamp, but NULL for malformed input.", trying(parsingTime(ts))},
-		{"date_format", "timestamp, pattern", "Prints a timestamp by a pattern such as 'yyyy-MM-dd HH:mm'.", bindDateFormat},
-		{"unix_timestamp", "[expr[, pattern]]", "The seconds since 1970 of a time or a string, or of current_timestamp.", withDefault(0, &expr.Clock{}, bindUnixTimestamp)},
-		{"to_unix_timestamp", "expr[, pattern]", "The seconds since 1970 of a time, or of a string parsed by a pattern.", bindUnixTimestamp},
-		{"from_unixtime", "seconds[, pattern]", "Prints seconds since 1970 as a time.", func(c *call) expr.Expr {
+		{"try_to_timestamp", "expr[, pattern]", "Like to_timestamp, but NULL for malformed input.", tryVariant(parsingTime(ts))},
+		{"date_format", "timestamp, pattern", "Formats a timestamp with a pattern such as 'yyyy-MM-dd HH:mm'.", bindDateFormat},
+		{"unix_timestamp", "[expr[, pattern]]",
+			"Converts a time or a string to seconds since 1970. Without arguments, it converts current_timestamp.",
+			withDefault(0, &expr.Clock{}, bindUnixTimestamp)},
+		{"to_unix_timestamp", "expr[, pattern]", "Converts a time, or a string parsed with a pattern, to seconds since 1970.", bindUnixTimestamp},
+		{"from_unixtime", "seconds[, pattern]", "Formats seconds since 1970 as a time.", func(c *call) expr.Expr {
 			c.optional(1, expr.String(defaultPattern))
 			c.coerce(0, types.Long)
 			return c.apply("date_format", c.cast(c.args[0], ts), c.args[1])
 		}},
-		{"timestamp_seconds", "seconds", "The timestamp so many seconds, perhaps with a fraction, after 1970.", bindTimestampSeconds},
-		{"timestamp_millis", "millis", "The timestamp so many milliseconds after 1970.", sinceEpoch(civil.Millisecond)},
-		{"timestamp_micros", "micros", "The timestamp so many microseconds after 1970.", sinceEpoch(1)},
+		{"timestamp_seconds", "seconds", "Converts seconds since 1970, which may have a fraction, to a timestamp.", bindTimestampSeconds},
+		{"timestamp_millis", "millis", "Converts milliseconds since 1970 to a timestamp.", sinceEpoch(civil.Millisecond)},
+		{"timestamp_micros", "micros", "Converts microseconds since 1970 to a timestamp.", sinceEpoch(1)},
 		{"unix_seconds", "timestamp", "The whole seconds since 1970.", countSinceEpoch(civil.Second)},
 		{"unix_millis", "timestamp", "The whole milliseconds since 1970.", countSinceEpoch(civil.Millisecond)},
 		{"unix_micros", "timestamp", "The microseconds since 1970.", retype(ts, types.Long)},
 		{"unix_date", "date", "The days since 1970.", retype(types.Date, types.Int)},
-		{"date_from_unix_date", "days", "The date so many days after 1970.", retype(types.Int, types.Date)},
-		{"make_date", "year, month, day", "The date with those fields.", scalar(types.Date, failsIfANSI, lift3(makeDate), types.Int)},
-		{"make_timestamp make_timestamp_ltz", "year[, month, day, hour, minute, second[, zone]]", "The timestamp with those fields. The second may have a fraction. Given only a date, its midnight.", makingTimestamp(ts)},
-		{"make_timestamp_ntz", "year, month, day, hour, minute, second", "Like make_timestamp, for a timestamp_ntz.", makingTimestamp(ntz)},
-		{"make_interval", "[years[, months[, weeks[, days[, hours[, minutes[, seconds]]]]]]]", "The calendar interval of those amounts.", bindMakeInterval},
-		{"try_make_timestamp try_make_timestamp_ltz", "year[, month, day, hour, minute, second[, zone]]", "Like make_timestamp, but NULL for fields out of range.", lenient(makingTimestamp(ts))},
-		{"try_make_timestamp_ntz", "year, month, day, hour, minute, second", "Like try_make_timestamp, for a timestamp_ntz.", lenient(makingTimestamp(ntz))},
-		{"try_make_interval", "years[, months[, weeks[, days[, hours[, minutes[, seconds]]]]]]", "Like make_interval, but NULL on overflow.", trying(bindMakeInterval)},
-		{"make_dt_interval", "[days[, hours[, minutes[, seconds]]]]", "The day-time interval of those amounts.",
-			amounts(types.Interval(types.Day, types.Second), civil.Day, civil.Hour, civil.Minute, civil.Second)},
-		{"make_ym_interval", "[years[, months]]", "The year-month interval of those amounts.", amounts(types.Interval(types.Year, types.Month), 12, 1)},
-		{"convert_timezone", "[from, ]to, time", "Shifts a timestamp_ntz from the clocks of one zone, by default the session's, to those of another.", bindConvertTimezone},
-		{"from_utc_timestamp", "timestamp, zone", "Shifts a time from UTC to what the clocks of a zone show.", shifting(civil.Local)},
-		{"to_utc_timestamp", "timestamp, zone", "Shifts a time from what the clocks of a zone show to UTC.", shifting(civil.Instant)},
+		{"date_from_unix_date", "days", "Converts days since 1970 to a date.", retype(types.Int, types.Date)},
+		{"make_date", "year, month, day", "The date with the given fields.", scalar(types.Date, failsIfANSI, lift3(makeDate), types.Int)},
+		{"make_timestamp make_timestamp_ltz", "year[, month, day, hour, minute, second[, zone]]",
+			"The timestamp with the given fields. The second may have a fraction. Given only a date, it gives that date's midnight.",
+			makeTimestamp(ts)},
+		{"make_timestamp_ntz", "year, month, day, hour, minute, second", "Like make_timestamp, for a timestamp_ntz.", makeTimestamp(ntz)},
+		{"make_interval", "[years[, months[, weeks[, days[, hours[, minutes[, seconds]]]]]]]",
+			"A calendar interval that is the sum of the given amounts.", bindMakeInterval},
+		{"try_make_timestamp try_make_timestamp_ltz", "year[, month, day, hour, minute, second[, zone]]",
+			"Like make_timestamp, but NULL for fields out of range.", withoutANSI(makeTimestamp(ts))},
+		{"try_make_timestamp_ntz", "year, month, day, hour, minute, second", "Like try_make_timestamp, for a timestamp_ntz.",
+			withoutANSI(makeTimestamp(ntz))},
+		{"try_make_interval", "years[, months[, weeks[, days[, hours[, minutes[, seconds]]]]]]", "Like make_interval, but NULL on overflow.",
+			tryVariant(bindMakeInterval)},
+		{"make_dt_interval", "[days[, hours[, minutes[, seconds]]]]", "A day-time interval that is the sum of the given amounts.",
+			intervalOfAmounts(types.Interval(types.Day, types.Second), civil.Day, civil.Hour, civil.Minute, civil.Second)},
+		{"make_ym_interval", "[years[, months]]", "A year-month interval that is the sum of the given amounts.",
+			intervalOfAmounts(types.Interval(types.Year, types.Month), 12, 1)},
+		{"convert_timezone", "[from, ]to, time",
+			"Converts a timestamp_ntz from local time in one zone (the session's by default) to local time in another.", bindConvertTimezone},
+		{"from_utc_timestamp", "timestamp, zone", "Converts a time from UTC to local time in a zone.", zoneShift(civil.Local)},
+		{"to_utc_timestamp", "timestamp, zone", "Converts a time from local time in a zone to UTC.", zoneShift(civil.Instant)},
 	}
 }
 
@@ -80,7 +91,7 @@ func parsingTime(to *types.Type) binding {
 		patternOf, compiling := prepare(c, 1, text.CompileParser)
 		zone, local := c.TimeZone, t.Kind == types.KindTimestampNTZ
 		tolerant := !c.raises(failsIfANSI)
-		return c.cast(c.lifted(t, max(failsIfANSI, compiling), lift2(func(c *cell, s, source string) (at int64) {
+		return c.cast(c.lifted(t, max(failsIfANSI, compiling), lift2(func(c *rowState, s, source string) (at int64) {
 			pattern, ok := patternOf(c, source)
 			if ok && local {
 				at, ok = pattern.ParseLocal(s)
@@ -100,7 +111,7 @@ func bindDateFormat(c *call) expr.Expr {
 	zone := c.timestamp(0)
 	c.coerce(1, types.String)
 	patternOf, compiling := prepare(c, 1, text.CompilePattern)
-	return c.lifted(types.String, compiling, lift2(func(c *cell, at int64, source string) string {
+	return c.lifted(types.String, compiling, lift2(func(c *rowState, at int64, source string) string {
 		if pattern, ok := patternOf(c, source); ok {
 			return c.keep(pattern.Append(c.buffer(), at, zone))
 		}
@@ -123,7 +134,7 @@ func bindTimestampSeconds(c *call) expr.Expr {
 	case t.IsIntegral():
 		return sinceEpoch(civil.Second)(c)
 	case t.Kind == types.KindDecimal:
-		return c.lifted(types.Timestamp, alwaysFails, lift1(func(c *cell, seconds decimal.Num) int64 {
+		return c.lifted(types.Timestamp, alwaysFails, lift1(func(c *rowState, seconds decimal.Num) int64 {
 			micros, ok := decimal.Of(seconds, t.Scale).Shift(6).Int64()
 			if !ok {
 				c.timeOverflow()
@@ -132,7 +143,7 @@ func bindTimestampSeconds(c *call) expr.Expr {
 		}))
 	}
 	c.want(types.Double)
-	return c.lifted(types.Timestamp, neverFails, lift1(func(c *cell, seconds float64) int64 {
+	return c.lifted(types.Timestamp, neverFails, lift1(func(c *rowState, seconds float64) int64 {
 		c.nullIf(!isFinite(seconds))
 		return saturate(seconds*civil.Second, math.MaxInt64)
 	}))
@@ -144,7 +155,7 @@ func sinceEpoch(unit int64) binding {
 			return c.mismatch(0, "an integer")
 		}
 		c.want(types.Long)
-		return c.lifted(types.Timestamp, alwaysFails, lift1(func(c *cell, count int64) int64 {
+		return c.lifted(types.Timestamp, alwaysFails, lift1(func(c *rowState, count int64) int64 {
 			micros, ok := multiplyExact(count, unit)
 			if !ok {
 				c.timeOverflow()
@@ -155,17 +166,17 @@ func sinceEpoch(unit int64) binding {
 }
 
 func countSinceEpoch(unit int64) binding {
-	return scalar(types.Long, neverFails, lift1(func(_ *cell, at int64) int64 { return civil.FloorDiv(at, unit) }), types.Timestamp)
+	return scalar(types.Long, neverFails, lift1(func(_ *rowState, at int64) int64 { return civil.FloorDiv(at, unit) }), types.Timestamp)
 }
 
-func makeDate(c *cell, year, month, day int32) int32 {
+func makeDate(c *rowState, year, month, day int32) int32 {
 	if !civil.Valid(int(year), int(month), int(day)) {
 		c.fail("DATETIME_FIELD_OUT_OF_BOUNDS.WITH_SUGGESTION", "the year %d has no month %d with a day %d", year, month, day)
 	}
 	return c.date(civil.Date(int(year), int(month), int(day)))
 }
 
-func makingTimestamp(t *types.Type) binding {
+func makeTimestamp(t *types.Type) binding {
 	return func(c *call) expr.Expr {
 		switch {
 		case len(c.args) == 1:
@@ -177,17 +188,17 @@ func makingTimestamp(t *types.Type) binding {
 		c.want(types.Int, types.Int, types.Int, types.Int, types.Int, types.Decimal(16, 6), types.String)
 		zone := c.args[6:]
 		c.args = []expr.Expr{c.apply("make_date", c.args[:3]...), c.args[3], c.args[4], c.args[5]}
-		local := c.lifted(types.TimestampNTZ, failsIfANSI, liftRows(joinClock))
+		local := c.lifted(types.TimestampNTZ, failsIfANSI, liftRows(addTimeOfDay))
 		if len(zone) == 0 {
 			return c.cast(local, t)
 		}
-		c.TimeZone = time.UTC // so that the cast shifts nothing
+		c.TimeZone = time.UTC // so that the cast does not change the time
 		return c.apply("to_utc_timestamp", c.cast(local, t), zone[0])
 	}
 }
 
-// joinClock adds an hour, a minute and a second to a date. The second may be exactly 60.
-func joinClock(r *run, args []arrow.Array) func(row int) int64 {
+// addTimeOfDay combines a date with an hour, a minute and a second. The second may be exactly 60.
+func addTimeOfDay(r *run, args []arrow.Array) func(row int) int64 {
 	dates, hours, minutes := column.Values[int32](args[0]), column.Values[int32](args[1]), column.Values[int32](args[2])
 	seconds := column.Values[decimal.Num](args[3])
 	return func(row int) int64 {
@@ -195,7 +206,7 @@ func joinClock(r *run, args []arrow.Array) func(row int) int64 {
 		if min(hour, minute, micros) < 0 || hour > 23 || minute > 59 || micros > civil.Minute {
 			r.fail("DATETIME_FIELD_OUT_OF_BOUNDS.WITH_SUGGESTION", "no clock shows %d:%d:%v", hour, minute, float64(micros)/civil.Second)
 		}
-		return r.join(int64(dates[row]), hour*civil.Hour+minute*civil.Minute+micros)
+		return r.joinDateTime(int64(dates[row]), hour*civil.Hour+minute*civil.Minute+micros)
 	}
 }
 
@@ -228,11 +239,11 @@ func bindMakeInterval(c *call) expr.Expr {
 	}))
 }
 
-func shifting(shift func(int64, *time.Location) int64) binding {
+func zoneShift(shift func(int64, *time.Location) int64) binding {
 	return func(c *call) expr.Expr {
 		c.want(types.Timestamp, types.String)
 		zoneOf, compiling := prepare(c, 1, text.ParseZone)
-		return c.lifted(types.Timestamp, compiling, lift2(func(c *cell, at int64, name string) int64 {
+		return c.lifted(types.Timestamp, compiling, lift2(func(c *rowState, at int64, name string) int64 {
 			zone, _ := zoneOf(c, name)
 			return shift(at, zone)
 		}))

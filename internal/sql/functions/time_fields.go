@@ -25,12 +25,13 @@ func timeFieldFunctions() []function {
 		{"dayofweek", "date", "The day of the week, from 1 for Sunday.", dateField(dayOfWeek)},
 		{"weekday", "date", "The day of the week, from 0 for Monday.", dateField(civil.Weekday)},
 		{"weekofyear", "date", "The ISO 8601 week.", dateField(weekOf)},
-		{"dayname", "date", "The day of the week in three letters.", dateName("EEE")},
-		{"monthname", "date", "The month in three letters.", dateName("MMM")},
+		{"dayname", "date", "The three-letter name of the day of the week.", dateName("EEE")},
+		{"monthname", "date", "The three-letter name of the month.", dateName("MMM")},
 		{"hour", "timestamp", "The hour, from 0 to 23.", clockField(civil.Hour, 24)},
 		{"minute", "timestamp", "The minute.", clockField(civil.Minute, 60)},
-		{"second", "timestamp", "The whole second.", clockField(civil.Second, 60)},
-		{"extract date_part datepart", "field, source", "A field of a date, timestamp or interval. Also EXTRACT(field FROM source).", bindExtract},
+		{"second", "timestamp", "The second, without its fraction.", clockField(civil.Second, 60)},
+		{"extract date_part datepart", "field, source", "A field of a date, timestamp or interval. Also EXTRACT(field FROM source).",
+			bindExtract},
 	}
 }
 
@@ -63,7 +64,7 @@ func quarterOf(date int64) int { return (monthOf(date) + 2) / 3 }
 func dayOfWeek(date int64) int { return civil.Weekday(date+1) + 1 }
 
 func dateField(field func(date int64) int) binding {
-	return scalar(types.Int, neverFails, lift1(func(_ *cell, date int32) int32 { return int32(field(int64(date))) }), types.Date)
+	return scalar(types.Int, neverFails, lift1(func(_ *rowState, date int32) int32 { return int32(field(int64(date))) }), types.Date)
 }
 
 func dateName(pattern string) binding {
@@ -73,7 +74,7 @@ func dateName(pattern string) binding {
 	}
 }
 
-// timestamp makes an argument a timestamp unless it is a timestamp_ntz, and returns the zone in which to read it.
+// timestamp casts an argument to a timestamp unless it is a timestamp_ntz, and returns the time zone in which to interpret it.
 func (c *call) timestamp(i int) *time.Location {
 	if c.kindOf(i) != types.KindTimestampNTZ {
 		c.coerce(i, types.Timestamp)
@@ -84,7 +85,7 @@ func (c *call) timestamp(i int) *time.Location {
 func clockField(unit, count int64) binding {
 	return func(c *call) expr.Expr {
 		zone := c.timestamp(0)
-		return c.lifted(types.Int, neverFails, lift1(func(_ *cell, at int64) int32 {
+		return c.lifted(types.Int, neverFails, lift1(func(_ *rowState, at int64) int32 {
 			return int32(civil.FloorMod(civil.Local(at, zone), unit*count) / unit)
 		}))
 	}
@@ -104,12 +105,12 @@ var unitSpellings = [...][]string{
 }
 
 func bindExtract(c *call) expr.Expr {
-	name := strings.ToLower(c.word(0))
+	name := strings.ToLower(c.constantString(0))
 	c.name, c.args = "extract "+name, c.args[1:]
 	unit := slices.IndexFunc(unitSpellings[:], func(spellings []string) bool { return slices.Contains(spellings, name) })
 	switch t := c.typeOf(0); {
-	case isRange(t) && unit >= int(t.From) && unit <= int(t.To):
-		return c.rangeField(types.Unit(unit))
+	case isANSIInterval(t) && unit >= int(t.From) && unit <= int(t.To):
+		return c.ansiIntervalField(types.Unit(unit))
 	case t.Kind == types.KindCalendar && unit >= 0:
 		return c.calendarField(types.Unit(unit))
 	case isInterval(t):
@@ -140,7 +141,7 @@ func bindExtract(c *call) expr.Expr {
 		WithHint("choose from year, yearofweek, quarter, month, week, day, dow, dow_iso, doy, hour, minute and second"))
 }
 
-func (c *call) rangeField(unit types.Unit) expr.Expr {
+func (c *call) ansiIntervalField(unit types.Unit) expr.Expr {
 	c.args[0] = c.converted(c.args[0], types.Long, asLong(c.typeOf(0)))
 	return intervalField(c, unit, func(length int64) int64 { return length })
 }
@@ -154,7 +155,8 @@ func (c *call) calendarField(unit types.Unit) expr.Expr {
 	})
 }
 
-// intervalField takes a field from an interval whose length is in months or microseconds.
+// intervalField extracts a field from an interval. The function length returns the
+// interval's length in months or microseconds, whichever suits the unit.
 func intervalField[T any](c *call, unit types.Unit, length func(T) int64) expr.Expr {
 	size := text.UnitSize(unit)
 	switch unit {

@@ -9,8 +9,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// amounts adds up arguments, each of which counts one of the units. Those left out count none.
-func amounts(t *types.Type, units ...int64) binding {
+// intervalOfAmounts binds a function that builds an interval from its arguments, each of which is a
+// count of the corresponding unit. An omitted argument counts as zero.
+func intervalOfAmounts(t *types.Type, units ...int64) binding {
 	return func(c *call) expr.Expr {
 		unit := func(size int64) expr.Expr {
 			if t.Kind == types.KindYearMonth {
@@ -36,7 +37,7 @@ func bindConvertTimezone(c *call) expr.Expr {
 		c.args = slices.Insert(c.args, 0, c.apply("current_timezone"))
 	}
 	c.want(types.String, types.String, types.TimestampNTZ)
-	c.TimeZone = time.UTC // so that the casts shift nothing
+	c.TimeZone = time.UTC // so that the casts do not change the time
 	instant := c.apply("to_utc_timestamp", c.cast(c.args[2], types.Timestamp), c.args[0])
 	return c.cast(c.apply("from_utc_timestamp", instant, c.args[1]), types.TimestampNTZ)
 }

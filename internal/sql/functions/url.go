@@ -11,18 +11,18 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A urlPart is a piece of a URL, which may be absent or empty.
+// A urlPart is a component of a URL. An absent component differs from an empty one.
 type urlPart struct {
 	text    string
 	present bool
 }
 
-// A uri is a URL taken apart by the rules of java.net.URI, with its escapes left in.
+// A uri is a URL that has been parsed by the rules of java.net.URI. Its percent escapes are not decoded.
 type uri struct{ protocol, authority, userinfo, host, path, query, file, ref urlPart }
 
 func bindParseURL(c *call) expr.Expr {
 	c.want(types.String)
-	parse := func(c *cell, s string) uri {
+	parse := func(c *rowState, s string) uri {
 		u, ok := parseURI(s)
 		c.nullIf(!ok)
 		if !ok && c.raises {
@@ -31,13 +31,13 @@ func bindParseURL(c *call) expr.Expr {
 		return u
 	}
 	if len(c.args) == 2 {
-		return c.lifted(types.String, failsIfANSI, lift2(func(c *cell, s, name string) string {
+		return c.lifted(types.String, failsIfANSI, lift2(func(c *rowState, s, name string) string {
 			part := parse(c, s).part(name)
 			c.nullIf(!part.present)
 			return part.text
 		}))
 	}
-	return c.lifted(types.String, failsIfANSI, lift3(func(c *cell, s, name, key string) string {
+	return c.lifted(types.String, failsIfANSI, lift3(func(c *rowState, s, name, key string) string {
 		if name == "QUERY" {
 			for pair := range strings.SplitSeq(parse(c, s).query.text, "&") {
 				if rest, ok := strings.CutPrefix(pair, key); ok && strings.HasPrefix(rest, "=") {
@@ -101,7 +101,8 @@ func parseURI(s string) (u uri, ok bool) {
 	return u, !strings.ContainsAny(u.path.text, "[]")
 }
 
-// setAuthority leaves the host and user out where the authority is not that of a server.
+// setAuthority parses the authority, and reports whether it is valid. The host and
+// user stay absent unless it has the form [user@]host[:port].
 func (u *uri) setAuthority(authority string) bool {
 	u.authority = urlPart{authority, authority != ""}
 	user, host, hasUser := strings.Cut(authority, "@")
@@ -137,7 +138,7 @@ func isHost(host string) bool {
 	return err == nil
 }
 
-// isWord reports whether s starts with a letter or a digit, and has only those and marks.
+// isWord reports whether s starts with a letter or a digit, and contains only letters, digits and the characters in marks.
 func isWord(s, marks string) bool {
 	for _, char := range bytesOf(s) {
 		if !isAlphanumeric(char) && strings.IndexByte(marks, char) < 0 {

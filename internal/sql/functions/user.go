@@ -10,15 +10,15 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/dense"
 )
 
-// A User function is one that a Go program has given its session. It hides a
-// built-in one of its name, so that no later release's functions can break the program.
+// A User is a user-defined function that a Go program has registered with its session. It hides a built-in
+// function of the same name, so functions that a later release adds cannot break the program.
 type User struct {
 	Name   string
 	Params []*types.Type
 	Result *types.Type
-	// ByName means that a nested argument is passed as it is, for the function to find its fields by name.
+	// ByName means that a nested argument is passed without a cast, so that the function can look up its fields by name.
 	ByName bool
-	// One of these is set. Each is given the types of the arguments.
+	// Exactly one of these is set: Kernel for a scalar function, and Accumulator for an aggregate. Each is given the arguments' types.
 	Kernel      func(args []*types.Type) (expr.Kernel, error)
 	Accumulator func(args []*types.Type) (func() dense.Accumulator, error)
 }
@@ -35,7 +35,7 @@ func (u *User) Describe() Description {
 	}
 }
 
-// UserFunction returns the session's own function of a name, or nil.
+// UserFunction returns the user-defined function with the given name, or nil.
 func (s Settings) UserFunction(name string) *User {
 	for _, u := range slices.Backward(s.User) {
 		if strings.EqualFold(u.Name, name) {
@@ -45,31 +45,31 @@ func (s Settings) UserFunction(name string) *User {
 	return nil
 }
 
-// userMark begins the name by which plans and checkpoints know a user's function,
-// so that no rule or stored state of a built-in one is taken for it.
-const userMark = "go:"
+// userPrefix starts the name of a user-defined function in plans and checkpoints. It ensures that neither the
+// optimizer's rules nor the stored state for a built-in function are applied to it.
+const userPrefix = "go:"
 
-// Resolve returns the name, in lower case, of the function that a query means by a word.
+// Resolve returns the lower-case name of the function that a query refers to. The name has a prefix if the function is user-defined.
 func (s Settings) Resolve(written string) string {
 	if u := s.UserFunction(written); u != nil {
-		return u.markedName()
+		return u.prefixedName()
 	}
 	return strings.ToLower(written)
 }
 
-func (u *User) markedName() string { return userMark + strings.ToLower(u.Name) }
+func (u *User) prefixedName() string { return userPrefix + strings.ToLower(u.Name) }
 
-// marked returns the user's function that a resolved name stands for, or nil.
-func (s Settings) marked(name string) *User {
-	if written, ok := strings.CutPrefix(name, userMark); ok {
+// resolvedUser returns the user-defined function that a resolved name refers to, or nil.
+func (s Settings) resolvedUser(name string) *User {
+	if written, ok := strings.CutPrefix(name, userPrefix); ok {
 		return s.UserFunction(written)
 	}
 	return nil
 }
 
-// IsAggregate reports whether a resolved name is that of an aggregate of the session's or a built-in one.
+// IsAggregate reports whether a resolved name refers to an aggregate function, either user-defined or built-in.
 func (s Settings) IsAggregate(name string) bool {
-	if u := s.marked(name); u != nil {
+	if u := s.resolvedUser(name); u != nil {
 		return u.Accumulator != nil
 	}
 	return IsAggregate(name)
@@ -77,7 +77,8 @@ func (s Settings) IsAggregate(name string) bool {
 
 func (u *User) bind(c *call) expr.Expr {
 	if len(c.args) != len(u.Params) {
-		return c.report(fault.Failed("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %d arguments", u.Name, len(c.args)).WithHint("write %s", u.Describe().Usage))
+		return c.report(fault.Failed("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %d arguments", u.Name, len(c.args)).
+			WithHint("write %s", u.Describe().Usage))
 	}
 	given := make([]*types.Type, len(c.args))
 	for i, param := range u.Params {
@@ -92,7 +93,7 @@ func (u *User) bind(c *call) expr.Expr {
 			return c.report(err)
 		}
 		aggregate := c.aggregate(u.Result, create)
-		aggregate.Name = u.markedName()
+		aggregate.Name = u.prefixedName()
 		return aggregate
 	}
 	kernel, err := u.Kernel(given)
@@ -100,6 +101,6 @@ func (u *User) bind(c *call) expr.Expr {
 		return c.report(err)
 	}
 	call := c.custom(u.Result, alwaysFails, kernel)
-	call.Name, call.Detail = u.markedName(), ""
+	call.Name, call.Detail = u.prefixedName(), ""
 	return call
 }

@@ -8,32 +8,33 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// SyntaxError is Spark's condition for text that does not parse.
+// SyntaxError is Spark's error condition for text that does not parse.
 const SyntaxError = "PARSE_SYNTAX_ERROR"
 
-// MaxDepth is the height of the tallest tree that a parser may build. Each pair
-// of brackets is a level, and so is each link of a chain such as a + b + c.
+// MaxDepth is the maximum height of a syntax tree. Each pair of parentheses counts as a
+// level, and so does each operator in a chain such as a + b + c.
 const MaxDepth = 1000
 
-// A Cursor walks the tokens of a text. It keeps its first error, and from then
-// on gives only EOF, so a parser unwinds by itself and checks Err once at the end.
+// A Cursor reads the tokens of a text for a parser. It keeps its first error and from then on returns only
+// EOF, so the parser unwinds without special handling and checks Err once at the end.
 //
-// It never looks past a semicolon, so one statement may set a variable for the next.
+// It never scans past a semicolon in advance, so one statement may set a variable that the next uses.
 type Cursor struct {
 	scanner
 	ahead []Token
 
-	// For hints: the keywords that were tried in vain on the next token, and
-	// the last name that may be a misspelt keyword, with its distance in tokens.
-	tried      []string
-	doubt      Token
-	doubtAmong []string
-	sinceDoubt int
+	// tried holds the keywords that failed to match the next token. A hint may suggest one of them.
+	tried []string
+	// typo is the last name that may be a misspelling of one of typoKeywords, and sinceTypo counts the tokens read since.
+	typo         Token
+	typoKeywords []string
+	sinceTypo    int
 
+	// depth is the nesting level of the current subtree, and peak is the deepest level that this subtree reaches so far.
 	depth, peak int
 }
 
-// NewCursor starts at the beginning of text. If variables is nil, none is filled.
+// NewCursor returns a cursor at the beginning of text. If variables is nil, ${name} is not substituted.
 func NewCursor(file, text string, variables *Variables) *Cursor {
 	return &Cursor{scanner: scanner{text: text, at: fault.Position{File: file, Line: 1, Column: 1}, variables: variables}}
 }
@@ -52,7 +53,7 @@ func (c *Cursor) Fail(err *fault.Error) { c.fail(err) }
 // Peek returns the next token.
 func (c *Cursor) Peek() Token { return c.Ahead(0) }
 
-// Ahead returns the token n places after the next.
+// Ahead returns the token n positions after the next one, without consuming anything.
 func (c *Cursor) Ahead(n int) Token {
 	for len(c.ahead) <= n && c.err == nil {
 		if last := len(c.ahead) - 1; last >= 0 && (c.ahead[last].Kind == EOF || c.ahead[last].Is(";")) {
@@ -66,12 +67,12 @@ func (c *Cursor) Ahead(n int) Token {
 	return c.ahead[n]
 }
 
-// Next takes the next token.
+// Next consumes and returns the next token.
 func (c *Cursor) Next() Token {
 	t := c.Peek()
 	if t.Kind != EOF {
 		c.ahead, c.tried = c.ahead[1:], c.tried[:0]
-		c.sinceDoubt++
+		c.sinceTypo++
 	}
 	return t
 }
@@ -89,7 +90,7 @@ func (c *Cursor) Sees(texts ...string) bool {
 	return true
 }
 
-// Accept takes the next tokens if they are these keywords or symbols.
+// Accept consumes the next tokens if they are these keywords or symbols, and reports whether it did.
 func (c *Cursor) Accept(texts ...string) bool {
 	if !c.Sees(texts...) {
 		return false
@@ -100,7 +101,7 @@ func (c *Cursor) Accept(texts ...string) bool {
 	return true
 }
 
-// AcceptOne takes the next token and returns the choice that it matches, or returns "".
+// AcceptOne consumes the next token if it is one of the choices, and returns that choice. Otherwise it returns "".
 func (c *Cursor) AcceptOne(choices ...string) string {
 	for _, choice := range choices {
 		if c.Accept(choice) {
@@ -110,7 +111,7 @@ func (c *Cursor) AcceptOne(choices ...string) string {
 	return ""
 }
 
-// Expect takes these keywords or symbols, and fails if they are not next.
+// Expect consumes these keywords or symbols, and fails if they are not next.
 func (c *Cursor) Expect(texts ...string) {
 	for _, text := range texts {
 		if c.Accept(text) {
@@ -123,7 +124,7 @@ func (c *Cursor) Expect(texts ...string) {
 	}
 }
 
-// ExpectAngle takes the > that closes a type, also from the front of >> or >=.
+// ExpectAngle consumes the > that closes a type, even if it was scanned as the start of >> or >=.
 func (c *Cursor) ExpectAngle() {
 	if t := c.Peek(); t.Kind == Symbol && len(t.Text) > 1 && t.Text[0] == '>' {
 		c.rewind()
@@ -133,21 +134,21 @@ func (c *Cursor) ExpectAngle() {
 	c.Expect(">")
 }
 
-// rewind forgets the tokens that were scanned but not taken.
+// rewind discards the tokens that were scanned but not consumed.
 func (c *Cursor) rewind() {
 	if len(c.ahead) > 0 {
 		c.offset, c.at, c.ahead = c.ahead[0].offset, c.ahead[0].Position, nil
 	}
 }
 
-// ExpectEnd fails unless the text is used up.
+// ExpectEnd fails unless all the text has been consumed.
 func (c *Cursor) ExpectEnd() {
 	if c.Peek().Kind != EOF {
 		c.Unexpected("nothing more")
 	}
 }
 
-// Name takes a word or a quoted name. What describes it for the error, as in "a column name".
+// Name consumes a word or a quoted name. The argument describes it for the error message, as in "a column name".
 func (c *Cursor) Name(what string) string {
 	if !c.Peek().IsName() {
 		c.Unexpected(what)
@@ -155,7 +156,7 @@ func (c *Cursor) Name(what string) string {
 	return c.Next().Text
 }
 
-// Text takes a string, joined with any that follow it directly.
+// Text consumes a string literal, and concatenates it with any that follow it directly.
 func (c *Cursor) Text(what string) string {
 	if c.Peek().Kind != String {
 		c.Unexpected(what)
@@ -167,28 +168,28 @@ func (c *Cursor) Text(what string) string {
 	return text.String()
 }
 
-// Verbatim takes the rest of the statement as text, with its variables filled in.
+// Verbatim consumes the rest of the statement as plain text, with its variables substituted.
 func (c *Cursor) Verbatim() string {
 	c.rewind()
 	return c.verbatim()
 }
 
-// Doubt notes that the next token, about to be taken as a name, may be a typo
-// of one of the keywords. An error that follows closely then points at it.
-func (c *Cursor) Doubt(keywords []string) {
-	if _, typo := c.misspelt(c.Peek(), keywords); typo {
-		c.doubt, c.doubtAmong, c.sinceDoubt = c.Peek(), keywords, 0
+// NotePossibleTypo records that the next token, which is about to be read as a name, may be a misspelling of one of
+// the keywords. If the token after it is unexpected, the error points at this one instead.
+func (c *Cursor) NotePossibleTypo(keywords []string) {
+	if _, typo := c.misspelled(c.Peek(), keywords); typo {
+		c.typo, c.typoKeywords, c.sinceTypo = c.Peek(), keywords, 0
 	}
 }
 
-func (c *Cursor) misspelt(t Token, keywords []string) (string, bool) {
+func (c *Cursor) misspelled(t Token, keywords []string) (string, bool) {
 	if t.Kind != Word || len(t.Text) < 3 || slices.ContainsFunc(keywords, t.Is) {
 		return "", false
 	}
 	return fault.Nearest(t.Text, keywords)
 }
 
-// Unexpected fails because the next token is not what the grammar wants.
+// Unexpected fails because the next token is not the one that the grammar requires, which want describes.
 func (c *Cursor) Unexpected(want string) {
 	if c.err != nil {
 		return
@@ -199,16 +200,16 @@ func (c *Cursor) Unexpected(want string) {
 		found = fmt.Sprintf("%.40q", t.Source)
 	}
 	err := fault.Invalid(t.Position, SyntaxError, "expected %s, found %s", want, found)
-	if keyword, ok := c.misspelt(c.doubt, c.doubtAmong); ok && c.sinceDoubt == 1 {
-		err = fault.Invalid(c.doubt.Position, SyntaxError, "%q reads as an alias, which cannot be followed by %s", c.doubt.Text, found).
+	if keyword, ok := c.misspelled(c.typo, c.typoKeywords); ok && c.sinceTypo == 1 {
+		err = fault.Invalid(c.typo.Position, SyntaxError, "%q reads as an alias, which cannot be followed by %s", c.typo.Text, found).
 			WithHint("did you mean %s?", keyword)
-	} else if keyword, ok := c.misspelt(t, c.tried); ok {
+	} else if keyword, ok := c.misspelled(t, c.tried); ok {
 		err = err.WithHint("did you mean %s?", keyword)
 	}
 	c.fail(err)
 }
 
-// Nest enters a part of the tree, one level down, and returns the function that leaves it.
+// Nest enters a subtree, one level deeper, and returns the function that leaves it.
 func (c *Cursor) Nest() (leave func()) {
 	outer := c.peak
 	c.peak = c.depth
@@ -217,8 +218,8 @@ func (c *Cursor) Nest() (leave func()) {
 	return func() { c.depth, c.peak = c.depth-1, max(c.peak, outer) }
 }
 
-// Link notes that all of the current part so far has become the operand of a
-// new node. A loop builds such a chain, but later passes recurse down it.
+// Link records that everything parsed so far in the current subtree has become the operand of a new node. The parser builds
+// such a chain with a loop, but later passes recurse through it, so it counts toward MaxDepth.
 func (c *Cursor) Link() {
 	c.peak++
 	if c.peak > MaxDepth {
@@ -232,9 +233,8 @@ func TooDeep(at fault.Position) *fault.Error {
 		WithHint("shorten the chain: a long OR of equalities can be one IN, and brackets can split a chain into groups")
 }
 
-// Within rewords an error met in a piece of text that has no file of its own,
-// such as a schema in a string: it quotes the piece and gives up its position,
-// so that the caller can supply the place where the piece was written.
+// Within adapts an error from parsing text that has no file of its own, such as a schema in a string. It quotes the text in the
+// message and clears the position, so that the caller can supply the position where the text was written.
 func Within(text string, err error) error {
 	e, ok := fault.Copy(err)
 	if !ok {

@@ -16,7 +16,8 @@ func TestTokens(t *testing.T) {
 	}
 	for text, want := range map[string][]token{
 		"a1 1st größe `a``b`":              {{Word, "a1"}, {Word, "1st"}, {Word, "größe"}, {Quoted, "a`b"}},
-		"7L .5 3. 2.5e-2BD 1-1":            {{Number, "7L"}, {Number, ".5"}, {Number, "3."}, {Number, "2.5e-2BD"}, {Number, "1"}, {Symbol, "-"}, {Number, "1"}},
+		"7L .5 3. 2.5e-2BD":                {{Number, "7L"}, {Number, ".5"}, {Number, "3."}, {Number, "2.5e-2BD"}},
+		"1-1":                              {{Number, "1"}, {Symbol, "-"}, {Number, "1"}},
 		"<=>>>>->":                         {{Symbol, "<=>"}, {Symbol, ">>>"}, {Symbol, "->"}},
 		`'it''s' "a\"b" r'\n' x'0F'`:       {{String, "it's"}, {String, `a"b`}, {String, `\n`}, {Hex, "0F"}},
 		`'\t\101\u00e9\ud83d\ude00\d\%\0'`: {{String, "\tAé😀d\\%\x00"}},

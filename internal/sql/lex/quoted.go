@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// quoted reads from an opening quote to its partner, and returns the text between.
+// quoted reads from an opening quote to the closing one, and returns the text between. If escapes is set, it decodes backslash escapes.
 func (s *scanner) quoted(escapes bool) string {
 	start, quote := s.at, s.takeRune()
 	doubles := escapes || quote == "`" // a raw string cannot hold its own quote
@@ -37,7 +37,7 @@ func (s *scanner) quoted(escapes bool) string {
 	return ""
 }
 
-// The backslash stays before % and _, so that LIKE sees it.
+// escapes maps the character after a backslash to its meaning. The backslash is kept before % and _, so that LIKE sees it.
 var escapes = map[string]string{"0": "\x00", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a", "%": `\%`, "_": `\_`}
 
 // escape reads what follows a backslash.
@@ -65,7 +65,7 @@ func (s *scanner) escape() string {
 	return char
 }
 
-// code reads a prefix and a character's number, if they are next.
+// code reads a prefix followed by a code point of the given number of digits, if they are next.
 func (s *scanner) code(prefix string, digits, base int) (rune, bool) {
 	rest, ok := strings.CutPrefix(s.rest(), prefix)
 	if !ok || len(rest) < digits {

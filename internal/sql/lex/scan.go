@@ -1,8 +1,7 @@
 // Package lex splits Spark SQL into tokens, and gives parsers a cursor over them.
 //
-// No word is reserved here: as in Spark, a word is a keyword only where the
-// grammar asks for one. A variable such as ${name} is filled in after its token
-// has been cut from the text, so its value can never be read as SQL.
+// No word is reserved: as in Spark, a word is a keyword only where the grammar expects one. A variable such as ${name} is
+// substituted after its token has been scanned, so its value can never be interpreted as SQL.
 package lex
 
 import (
@@ -48,10 +47,10 @@ func (t Token) Is(text string) bool {
 // Offset returns the number of bytes in the text before t.
 func (t Token) Offset() int { return t.offset }
 
-// IsName reports whether t could name something.
+// IsName reports whether t can be an identifier.
 func (t Token) IsName() bool { return t.Kind == Word || t.Kind == Quoted }
 
-// Longer symbols come before their prefixes.
+// symbols lists the operators and punctuation. Each comes before any that is a prefix of it, so the first match is the longest.
 var symbols = strings.Fields("<=> >>> <= >= <> != == !< !> << >> || |> :: -> => ( ) [ ] , . ; : + - * / % & | ^ ~ ! = < > ?")
 
 const numberSyntax = `(?i)(?:\d+[LSY]|(?:\d+\.?\d*|\.\d+)(?:E[+-]?\d+)?(?:BD|[DF])?)`
@@ -61,15 +60,15 @@ var (
 	wholeNumber   = regexp.MustCompile(`^-?` + numberSyntax + `$`)
 )
 
-// A scanner cuts tokens from the text. It stops at its first error.
+// A scanner splits text into tokens. It stops at its first error.
 type scanner struct {
-	text      string
-	offset    int
-	at        fault.Position // of offset
-	variables *Variables     // nil if variables are not filled
-	filled    int            // the bytes that variables have stood for
-	err       *fault.Error
-	// unclosed means that the error is a quote or comment that the text ends in.
+	text        string
+	offset      int
+	at          fault.Position // the position that corresponds to offset
+	variables   *Variables     // nil if variables are not substituted
+	substituted int            // the total size of the values substituted so far
+	err         *fault.Error
+	// unclosed means that the error is a quote or comment that is still open at the end of the text.
 	unclosed bool
 }
 
@@ -95,13 +94,14 @@ func (s *scanner) scan() Token {
 	s.skipBlanks()
 	t := Token{Position: s.at, offset: s.offset}
 	if s.err == nil && s.rest() != "" {
-		t.Kind, t.Text = s.cut()
+		t.Kind, t.Text = s.scanToken()
 		t.Source = s.text[t.offset:s.offset]
 	}
 	return t
 }
 
-func (s *scanner) cut() (Kind, string) {
+// scanToken consumes one token, and returns its kind and value.
+func (s *scanner) scanToken() (Kind, string) {
 	rest := s.rest()
 	prefixed := len(rest) > 1 && isQuote(rest[1])
 	switch c := rest[0]; {
@@ -156,7 +156,7 @@ func wordLength(text string) int {
 	return end
 }
 
-// skipBlanks passes over spaces and comments. A /*+ hint */ is a comment too.
+// skipBlanks skips white space and comments. A /*+ hint */ is treated as a comment.
 func (s *scanner) skipBlanks() {
 	for s.err == nil {
 		rest := s.rest()
@@ -193,7 +193,7 @@ func (s *scanner) skipBlockComment() {
 		WithHint("close it with */; comments nest, so each /* inside it needs one too"))
 }
 
-// verbatim reads to the end of the statement without cutting tokens. A run of blanks becomes one space.
+// verbatim reads to the end of the statement without splitting it into tokens. Each run of white space becomes one space.
 func (s *scanner) verbatim() string {
 	var text strings.Builder
 	s.skipBlanks()
@@ -223,8 +223,8 @@ func (s *scanner) takeRune() string {
 	return rest[:size]
 }
 
-// EndsStatement reports whether a shell should stop reading: the text's last
-// token is a semicolon, or it has a fault that no further text could mend.
+// EndsStatement reports whether an interactive shell has read a whole statement. That is so if the last token is a
+// semicolon, or if the text ends in one and has an error that no further input could fix.
 func EndsStatement(text string) bool {
 	s, last := &scanner{text: text}, Token{}
 	for t := s.scan(); t.Kind != EOF && s.err == nil; t = s.scan() {

@@ -8,17 +8,18 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// mostFilled stops variables that are set from each other from doubling without end.
-const mostFilled = 16 << 20
+// maxSubstitutedBytes limits the total size of substituted values. Variables that are
+// set from each other could otherwise grow exponentially.
+const maxSubstitutedBytes = 16 << 20
 
-// Variables are what ${name} and ${env:NAME} stand for.
+// Variables hold the values of ${name} and ${env:NAME}.
 type Variables struct {
 	Values map[string]string
-	// Env is like os.LookupEnv. Nil means that no name is set.
+	// Env looks up an environment variable, like os.LookupEnv. If it is nil, none is set.
 	Env func(name string) (string, bool)
 }
 
-// lookup returns a variable's value, or if it has none, the remedy.
+// lookup returns a variable's value or, if it has none, a hint on how to set it.
 func (v *Variables) lookup(name string) (value, remedy string) {
 	if name, ok := strings.CutPrefix(name, "env:"); ok {
 		if v.Env != nil {
@@ -54,9 +55,9 @@ func (s *scanner) variable() string {
 	if remedy != "" {
 		s.fail(fault.Invalid(s.at, "UNRESOLVED_VARIABLE", "${%s} has no value", name).WithHint("%s; %s", remedy, literally))
 	}
-	s.filled += len(value)
-	if s.filled > mostFilled {
-		s.fail(fault.Invalid(s.at, "", "the script's variables stand for more than %d MiB of text", mostFilled>>20).
+	s.substituted += len(value)
+	if s.substituted > maxSubstitutedBytes {
+		s.fail(fault.Invalid(s.at, "", "the script's variables stand for more than %d MiB of text", maxSubstitutedBytes>>20).
 			WithHint("keep data in files of its own, and declare them with CREATE TABLE"))
 	}
 	s.advance(len("${}") + end)

@@ -17,16 +17,16 @@ import (
 
 // A Catalog knows the tables and views that a query may name.
 type Catalog interface {
-	// Lookup finds a name in any letter case. A table is a *sql.Source.
+	// Lookup finds a table or view by its name, in any letter case. A table is returned as a *sql.Source.
 	Lookup(name string) (sql.Query, bool)
-	// Names lists what Lookup finds, for hints.
+	// Names lists all the names that Lookup can find. Errors use it to suggest a spelling.
 	Names() []string
-	// Files serves a name such as json.`path`.
+	// Files returns the source for a name such as json.`path`.
 	Files(format, path string) (sources.Source, error)
 }
 
-// Views are expanded at each use and BETWEEN repeats its operand, so a short
-// text can stand for a vast plan. These limits refuse one while it is still small.
+// Views are expanded at each use and BETWEEN repeats its operand, so a short query can expand to a huge
+// plan. These limits stop the expansion before it uses much time or memory.
 const (
 	maxDepth     = 4 * lex.MaxDepth // of relations and expressions together
 	maxRelations = 20_000
@@ -45,7 +45,7 @@ func Analyze(ctx context.Context, q sql.Query, c Catalog, s functions.Settings) 
 		windowTimes: map[expr.Expr]*expr.EventTime{},
 		sizes:       map[expr.Expr]int{},
 	}
-	r, err := a.query(q, tables{catalog: c})
+	r, err := a.query(q, environment{catalog: c})
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func Analyze(ctx context.Context, q sql.Query, c Catalog, s functions.Settings) 
 	return r.result(), nil
 }
 
-// An analyzer holds what the parts of one query share.
+// An analyzer holds the state that is shared while one query is resolved.
 type analyzer struct {
 	ctx      context.Context
 	settings functions.Settings
@@ -66,32 +66,32 @@ type analyzer struct {
 	described   map[*sql.Source]sources.Description
 	windowTimes map[expr.Expr]*expr.EventTime // the results of window_time
 	groupings   []*grouping
-	env         tables // of the query in hand
+	env         environment // what the query that is being resolved can name
 
-	added                   int // subqueries and window functions
-	calls                   int // bound so far
+	added                   int // nodes added for subqueries and window functions
+	calls                   int // function calls bound so far
 	depth, relations, terms int
 	sizes                   map[expr.Expr]int
 }
 
-// functions returns a binder for calls written at a place.
+// functions returns a binder for function calls that are written at the given position.
 func (a *analyzer) functions(at fault.Position) functions.Binder {
 	return functions.Binder{Settings: a.settings, Position: at}
 }
 
-// descend counts a level of recursion, which the caller ends with ascend.
+// descend counts one level of recursion toward the depth limit. The caller must end the level with ascend.
 func (a *analyzer) descend(at fault.Position) error {
 	a.depth++
 	if a.depth > maxDepth {
 		return lex.TooDeep(at)
 	}
-	return a.spend(1, at)
+	return a.countTerms(1, at)
 }
 
 func (a *analyzer) ascend() { a.depth-- }
 
-// spend counts terms toward the query's limit.
-func (a *analyzer) spend(terms int, at fault.Position) error {
+// countTerms counts columns and expression nodes toward the limit for the whole query.
+func (a *analyzer) countTerms(terms int, at fault.Position) error {
 	a.terms += terms
 	if a.terms > maxTerms {
 		return tooLarge(at, maxTerms, "columns and terms")
@@ -99,8 +99,9 @@ func (a *analyzer) spend(terms int, at fault.Position) error {
 	return nil
 }
 
-// addStep counts a node that an expression calls for, which deepens a plan as a nested query does.
-func (a *analyzer) addStep(at fault.Position) error {
+// countAddedNode counts a node that a subquery or window function adds. It is
+// limited because it deepens the plan, as a nested query does.
+func (a *analyzer) countAddedNode(at fault.Position) error {
 	a.added++
 	if a.added > lex.MaxDepth {
 		return tooLarge(at, lex.MaxDepth, "subqueries and window functions")
@@ -113,38 +114,40 @@ func tooLarge(at fault.Position, limit int, units string) error {
 		WithHint("a view is written out at each use, and so is the operand of BETWEEN or CASE; store a part in a table or give it an alias")
 }
 
-func (a *analyzer) query(q sql.Query, env tables) (*relation, error) {
+// query resolves any query, and enforces the limits on size.
+func (a *analyzer) query(q sql.Query, env environment) (*relation, error) {
 	if q == nil {
 		return nil, fault.Invalid(fault.Position{}, "", "a query lacks its input").WithHint("start each DataFrame from a session")
 	}
 	a.relations++
 	if a.relations > maxRelations {
-		return nil, tooLarge(q.Pos(), maxRelations, "steps")
+		return nil, tooLarge(q.Pos(), maxRelations, "operators")
 	}
 	defer a.ascend()
 	if err := a.descend(q.Pos()); err != nil {
 		return nil, err
 	}
-	defer func(outer tables) { a.env = outer }(a.env)
+	defer func(outer environment) { a.env = outer }(a.env)
 	a.env = env
 	r, err := a.dispatch(q, env)
 	if err != nil {
 		return nil, fault.At(q.Pos(), err)
 	}
 	if len(r.scope) > maxColumns {
-		return nil, tooLarge(q.Pos(), maxColumns, "columns in one step")
+		return nil, tooLarge(q.Pos(), maxColumns, "columns in one operator")
 	}
-	return r, a.spend(len(r.scope), q.Pos())
+	return r, a.countTerms(len(r.scope), q.Pos())
 }
 
-func (a *analyzer) dispatch(q sql.Query, env tables) (*relation, error) {
-	// over resolves a step with one input.
-	over := func(input sql.Query, step func(*relation) (*relation, error)) (*relation, error) {
+// dispatch chooses the resolver for each kind of syntax node. A new kind of query adds its case here.
+func (a *analyzer) dispatch(q sql.Query, env environment) (*relation, error) {
+	// over resolves the input of an operator that has only one, and then the operator itself.
+	over := func(input sql.Query, resolve func(*relation) (*relation, error)) (*relation, error) {
 		in, err := a.query(input, env)
 		if err != nil {
 			return nil, err
 		}
-		return step(in)
+		return resolve(in)
 	}
 	switch q := q.(type) {
 	case *sql.Table:
@@ -153,7 +156,7 @@ func (a *analyzer) dispatch(q sql.Query, env tables) (*relation, error) {
 		return a.scan(q, q.Streaming, q.Pos())
 	case *sql.Closed:
 		catalog, _ := q.Scope.(Catalog)
-		return a.query(q.Query, tables{catalog: catalog})
+		return a.query(q.Query, environment{catalog: catalog})
 	case *sql.With:
 		for _, table := range q.Tables {
 			env.with = &withTable{table, env}
@@ -249,7 +252,7 @@ func fieldNames(fields []types.Field) []string {
 	return collect(fields, func(f types.Field) string { return f.Name })
 }
 
-// count words a number of things, as in "1 column" or "2 columns".
+// count formats a number of things, as in "1 column" or "2 columns".
 func count[N int | int64](n N, thing string) string {
 	if n == 1 {
 		return "1 " + thing
@@ -257,7 +260,7 @@ func count[N int | int64](n N, thing string) string {
 	return fmt.Sprintf("%d %ss", n, thing)
 }
 
-// collect returns f of each item.
+// collect returns the result of calling f on each item.
 func collect[T, U any](items []T, f func(T) U) []U {
 	results := make([]U, len(items))
 	for i, item := range items {

@@ -12,24 +12,25 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 )
 
-// A binder resolves the expressions of one clause.
+// A binder resolves the names and types in the expressions of one clause.
 type binder struct {
 	*analyzer
-	clause string // for errors
-	// input is the columns of the rows that the clause reads, before any grouping.
+	// clause is the name of the clause, such as WHERE, for error messages.
+	clause string
+	// input holds the columns of the rows that the clause reads, before any grouping.
 	input scope
 	// scopes are searched in order for a name.
 	scopes []scope
-	// Aggregates and windows are allowed only where these are set to receive them.
+	// grouping collects aggregate calls, and windows collects time windows. Each is nil in a clause that does not allow them.
 	grouping *grouping
 	windows  *windows
 	// variables are the parameters of the lambdas around the expression, outermost first.
 	variables []*expr.Variable
-	// require takes a step that must come before the clause. Subqueries are allowed only where it is set.
-	require func(step) error
-	// decisive are the subqueries whose test alone can drop a row.
-	decisive []test
-	// negated means that an odd number of NOTs apply, with only AND and OR between them and here.
+	// require registers something that must be computed before the clause. Subqueries are allowed only where it is set.
+	require func(prerequisite) error
+	// filteringTests are the IN and EXISTS tests that are whole conjuncts of a filter, and so can become semi or anti joins.
+	filteringTests []subqueryTest
+	// negated is true under an odd number of NOTs, provided that only AND and OR lie between them and the current expression.
 	negated bool
 }
 
@@ -128,21 +129,21 @@ func (b *binder) bindAll(exprs []sql.Expr) ([]expr.Expr, error) {
 	return bound, nil
 }
 
-// condition binds an expression that must be true or false.
-func (b *binder) condition(e sql.Expr, otherwise string) (expr.Expr, error) {
+// condition binds an expression that must be boolean. If it is not, the error has the condition named by errorCondition.
+func (b *binder) condition(e sql.Expr, errorCondition string) (expr.Expr, error) {
 	bound, err := b.bind(e)
 	if err != nil {
 		return nil, err
 	}
 	if kind := bound.Type().Kind; kind != types.KindBoolean && (kind != types.KindNull || b.clause == "ON") {
-		return nil, fault.Invalid(e.Pos(), otherwise, "the condition in %s is %s, not boolean", b.clause, bound.Type()).
+		return nil, fault.Invalid(e.Pos(), errorCondition, "the condition in %s is %s, not boolean", b.clause, bound.Type()).
 			WithHint("compare it with something, or test it with IS NOT NULL")
 	}
 	return b.functions(e.Pos()).Cast(bound, types.Boolean)
 }
 
-// checkSize refuses an expression that would take too long to walk. Its parts
-// may be shared, so each is measured only once.
+// checkSize refuses an expression that would take too long to traverse. Subexpressions may be
+// shared, so their sizes are cached and each is measured only once.
 func (a *analyzer) checkSize(e expr.Expr, at fault.Position) error {
 	var measure func(expr.Expr) int
 	measure = func(e expr.Expr) int {
@@ -161,7 +162,7 @@ func (a *analyzer) checkSize(e expr.Expr, at fault.Position) error {
 	return nil
 }
 
-// find searches the scopes for the start of a name, and returns nil if it is in none.
+// find searches the scopes for the column that a dotted name starts with. It returns nil if there is none.
 func (b *binder) find(name *sql.Name) (*match, error) {
 	if len(name.Parts) == 0 {
 		return nil, missingExpr()
@@ -174,9 +175,11 @@ func (b *binder) find(name *sql.Name) (*match, error) {
 	return b.windows.scope().find(name.Parts, name.Pos())
 }
 
-// bareFunctions may be called without brackets.
+// bareFunctions may be called without parentheses.
 var bareFunctions = []string{"current_date", "current_timestamp"}
 
+// column resolves a name. It tries lambda parameters, then columns, then functions
+// without parentheses, and last the columns of enclosing queries.
 func (b *binder) column(name *sql.Name) (expr.Expr, error) {
 	if v := b.variable(name); v != nil {
 		return b.fieldOf(v, name.Parts[1:], name.Pos())
@@ -206,7 +209,7 @@ func (b *binder) fieldOf(value expr.Expr, path []string, at fault.Position) (_ e
 	return value, nil
 }
 
-// functionName returns the name of the function that a call means, which for a user's is unlike any built-in one.
+// functionName returns the resolved name of a call's function. A user-defined function gets a name that no built-in function has.
 func (a *analyzer) functionName(call *sql.Call) string {
 	if call.BuiltIn {
 		return strings.ToLower(call.Name)
@@ -224,7 +227,8 @@ func (b *binder) call(call *sql.Call) (expr.Expr, error) {
 	}
 	switch {
 	case functions.IsAnalytic(name):
-		return nil, fault.Invalid(call.Pos(), "WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "%s needs a window", call.Name).WithHint("add OVER (ORDER BY ...)")
+		return nil, fault.Invalid(call.Pos(), "WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "%s needs a window", call.Name).
+			WithHint("add OVER (ORDER BY ...)")
 	case isGroupingCall(name):
 		return b.groupingCall(call)
 	case inList(call) != nil:
@@ -240,7 +244,8 @@ func (b *binder) call(call *sql.Call) (expr.Expr, error) {
 	case name == "between":
 		return b.between(call)
 	case isGenerator(name):
-		return nil, fault.Invalid(call.Pos(), "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS", "%s makes rows, so it must be a whole item of a select list", call.Name).
+		return nil, fault.Invalid(call.Pos(), "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS",
+			"%s makes rows, so it must be a whole item of a select list", call.Name).
 			WithHint("name its result with LATERAL VIEW %s(...) AS item, and use that here", call.Name)
 	}
 	return b.scalarCall(call)
@@ -251,7 +256,8 @@ func (b *binder) scalarCall(call *sql.Call) (expr.Expr, error) {
 	var args []expr.Expr
 	for _, arg := range call.Args {
 		if lambda, ok := arg.(*sql.Lambda); ok {
-			args, fns.Names = append(args, b.lambda(lambda)), append(fns.Names, "")
+			args = append(args, b.lambda(lambda))
+			fns.Names = append(fns.Names, "")
 			continue
 		}
 		if star, ok := arg.(*sql.Star); ok && slices.Contains(infixes, name) {
@@ -262,7 +268,8 @@ func (b *binder) scalarCall(call *sql.Call) (expr.Expr, error) {
 			return nil, err
 		}
 		for _, out := range outputs {
-			args, fns.Names = append(args, out.value), append(fns.Names, out.name)
+			args = append(args, out.value)
+			fns.Names = append(fns.Names, out.name)
 		}
 	}
 	b.calls++
@@ -275,13 +282,13 @@ func (b *binder) scalarCall(call *sql.Call) (expr.Expr, error) {
 	return bound, err
 }
 
-// arguments binds the arguments of a call, among which a star stands for many.
+// arguments binds the arguments of a call. A star among them expands to several.
 func (b *binder) arguments(args []sql.Expr) ([]expr.Expr, error) {
 	outputs, err := b.namedArguments(args)
 	return collect(outputs, func(out output) expr.Expr { return out.value }), err
 }
 
-// namedArguments also gives each argument the name that it would have as a field, if it has one.
+// namedArguments is like arguments, but also returns the name that each argument would have as a struct field, if it has one.
 func (b *binder) namedArguments(args []sql.Expr) ([]output, error) {
 	var outputs []output
 	for _, arg := range args {
@@ -324,7 +331,7 @@ func (b *binder) structOf(fields []output, at fault.Position) (expr.Expr, error)
 	return b.functions(at).Call("named_struct", args...)
 }
 
-// between becomes two comparisons, which is the form that joins read their time bounds from.
+// between rewrites BETWEEN as two comparisons, which is the form from which a join derives its time bounds.
 func (b *binder) between(call *sql.Call) (expr.Expr, error) {
 	if err := checkArity(call, 3, 3, "value BETWEEN low AND high"); err != nil {
 		return nil, err
@@ -375,7 +382,7 @@ func (b *binder) caseWhen(e *sql.Case) (expr.Expr, error) {
 	return b.functions(e.Pos()).Case(when, then, otherwise)
 }
 
-// checkPlainCall refuses what only an aggregate may have.
+// checkPlainCall refuses the modifiers that only an aggregate may have, such as DISTINCT.
 func checkPlainCall(call *sql.Call) error {
 	switch {
 	case call.Distinct:

@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 )
 
-// lambda returns an argument whose body is bound when its function asks.
+// lambda returns a lambda argument. Its body is bound later, when the function that takes it supplies the parameter types.
 func (b *binder) lambda(e *sql.Lambda) *functions.Lambda {
 	return &functions.Lambda{Arity: len(e.Parameters), Resolve: func(params []*types.Type) (*expr.Lambda, error) {
 		for i, name := range e.Parameters {
@@ -26,7 +26,7 @@ func (b *binder) lambda(e *sql.Lambda) *functions.Lambda {
 	}}
 }
 
-// inside returns the binder of a lambda's body.
+// inside returns a binder for a lambda's body, in which the lambda's parameters are visible.
 func (b *binder) inside(e *sql.Lambda, params []*types.Type) *binder {
 	inner := *b
 	inner.variables = slices.Clone(b.variables)
@@ -36,7 +36,7 @@ func (b *binder) inside(e *sql.Lambda, params []*types.Type) *binder {
 	return &inner
 }
 
-// variable returns the innermost parameter that a name begins with, or nil. It hides any column.
+// variable returns the innermost lambda parameter that a name starts with, or nil. A parameter hides any column of the same name.
 func (b *binder) variable(name *sql.Name) *expr.Variable {
 	for _, v := range slices.Backward(b.variables) {
 		if len(name.Parts) > 0 && strings.EqualFold(v.Name, name.Parts[0]) {
@@ -46,10 +46,10 @@ func (b *binder) variable(name *sql.Name) *expr.Variable {
 	return nil
 }
 
-// spelledVariable is how Spark writes any parameter in a column's name.
-const spelledVariable = "namedlambdavariable()"
+// variableText is how Spark writes every lambda parameter in a generated column name.
+const variableText = "namedlambdavariable()"
 
-func (b *binder) spellLambda(e *sql.Lambda) string {
-	body := b.inside(e, make([]*types.Type, len(e.Parameters))).spell(e.Body)
-	return "lambdafunction(" + body + strings.Repeat(", "+spelledVariable, len(e.Parameters)) + ")"
+func (b *binder) lambdaText(e *sql.Lambda) string {
+	body := b.inside(e, make([]*types.Type, len(e.Parameters))).sqlText(e.Body)
+	return "lambdafunction(" + body + strings.Repeat(", "+variableText, len(e.Parameters)) + ")"
 }

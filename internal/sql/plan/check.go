@@ -55,6 +55,7 @@ func checkFinalInput(input Node, at fault.Position, mode sinks.Mode) error {
 	if mode == sinks.Append || find(input, aggregatesStream) == nil {
 		return nil
 	}
-	return fault.Invalid(at, "", "in %s mode the aggregation below this step gives a group many times, and each would be counted", mode).
+	return fault.Invalid(at, "",
+		"in %s mode the aggregation below this operator emits a group many times, and each would be counted", mode).
 		WithHint("use append mode with a watermark, or write the first result to a table and read that in a second query")
 }

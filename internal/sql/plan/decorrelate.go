@@ -11,18 +11,21 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// A decorrelator turns a subquery that reads outer columns into a plan that does not, and conditions
-// for a join: the subquery's rows for an outer row are the plan's rows that meet the conditions with it.
+// A decorrelator rewrites a correlated subquery, which reads columns of an outer query, as a join. It
+// produces a plan that reads no outer column, and join conditions: the subquery's rows for an outer row are
+// those rows of the plan that satisfy the conditions together with that row.
 //
-// Conditions rise through the plan. An equality passes an aggregation as one more key. Where nothing else
-// serves, the plan is joined to the domain, which is the distinct values of the outer columns, and reads those.
+// Conditions on outer columns are pulled up through the plan. An equality passes through an aggregation by becoming
+// an extra grouping key. Where a condition cannot be pulled up, the plan is joined to the domain, which is the set
+// of distinct values of the outer columns, and reads the values from there.
 type decorrelator struct {
 	*analyzer
-	rows    Node // the outer ones
+	// rows is the outer query's plan. The columns of it that the subquery reads are in both columns and outer.
+	rows    Node
 	columns []*expr.Column
 	outer   columnSet
 	at      fault.Position
-	// err is the first failure. After it the methods return plans that nobody runs.
+	// err is the first failure. Once it is set, the methods return plans that are never run.
 	err error
 }
 
@@ -57,6 +60,7 @@ func (d *decorrelator) pull(n Node) (Node, []expr.Expr) {
 	return n, nil
 }
 
+// split separates the conjuncts that read an outer column from those that do not.
 func (d *decorrelator) split(condition expr.Expr) (correlated, own []expr.Expr) {
 	conjuncts := expr.Conjuncts(condition)
 	return keep(conjuncts, d.outer.touches), slices.DeleteFunc(conjuncts, d.outer.touches)
@@ -68,7 +72,7 @@ func pullThrough[N Node](d *decorrelator, n N) (N, []expr.Expr) {
 	var local substitution
 	if d.readsOuter(n) {
 		input, local = d.localize(input, conditions)
-		conditions = d.ties(local)
+		conditions = d.domainEqualities(local)
 	}
 	n = rewrite(n, local.apply)
 	n.replaceInputs(func(Node) Node { return input })
@@ -86,7 +90,8 @@ func pullThroughKeyed[N Node](d *decorrelator, n N) (pulled N, keys []*expr.Colu
 	return pulled, keys, conditions
 }
 
-// keyed restates conditions as equalities with new columns, so that an outer row matches one value of those.
+// keyed rewrites the conditions as equalities with new key columns, which it adds to n. Each outer row then
+// matches exactly one value of the keys, so grouping by them keeps outer rows apart.
 func (d *decorrelator) keyed(n Node, conditions []expr.Expr) (Node, []*expr.Column, []expr.Expr) {
 	var keys []Named
 	var restated []expr.Expr
@@ -102,18 +107,19 @@ func (d *decorrelator) keyed(n Node, conditions []expr.Expr) (Node, []*expr.Colu
 			if d.err != nil {
 				return n, nil, nil
 			}
-			return d.keyed(n, d.ties(local))
+			return d.keyed(n, d.domainEqualities(local))
 		}
 		c := &expr.Column{Name: "key", T: key.Right.Type()}
-		keys, restated = append(keys, Named{c, key.Right}), append(restated, operator(either(key.NullSafe, "<=>", "="), key.Left, c))
+		keys = append(keys, Named{c, key.Right})
+		restated = append(restated, operator(either(key.NullSafe, "<=>", "="), key.Left, c))
 	}
 	return extend(n, keys...), columnsOf(keys), restated
 }
 
-// joinGroup joins left with an aggregation that has no keys. That gives a row even for no input, so
-// the measures it returns supply the result for no rows where the join finds no group.
+// joinGroup left-joins left with a correlated aggregation that has no keys. Such an aggregation has a result even for empty input,
+// such as 0 for count. So the returned measures substitute that result wherever the join finds no group.
 func (d *decorrelator) joinGroup(left Node, a *Aggregate, local substitution) (Node, []Named) {
-	rows, grouped := counting(), *a
+	rows, grouped := countMeasure(), *a
 	grouped.Measures = []Measure{rows}
 	var measures []Named
 	for _, m := range a.Measures {
@@ -130,23 +136,25 @@ func (d *decorrelator) joinGroup(left Node, a *Aggregate, local substitution) (N
 		measures = append(measures, Named{m.Column, value})
 	}
 	right, conditions := grouped.groupByOuterRow(d)
-	return &Join{Left: left, Right: right, Kind: LeftOuter, Condition: expr.Conjoin(collect(conditions, local.apply)), Position: d.at}, measures
+	on := expr.Conjoin(collect(conditions, local.apply))
+	return &Join{Left: left, Right: right, Kind: LeftOuter, Condition: on, Position: d.at}, measures
 }
 
-// localize joins n with the domain under the conditions. It returns the columns that then stand for the outer ones.
+// localize joins n with the domain on the conditions. The substitution maps each outer column to the domain's copy of it.
 func (d *decorrelator) localize(n Node, conditions []expr.Expr) (Node, substitution) {
 	domain, local := d.domain()
 	return &Join{Left: n, Right: domain, Condition: expr.Conjoin(collect(conditions, local.apply)), Position: d.at}, local
 }
 
-// ties equates each outer column with the one that stands for it.
-func (d *decorrelator) ties(local substitution) []expr.Expr {
+// domainEqualities returns a null-safe equality between each outer column and the domain's copy of it.
+func (d *decorrelator) domainEqualities(local substitution) []expr.Expr {
 	if d.err != nil {
 		return nil
 	}
 	return collect(d.columns, func(c *expr.Column) expr.Expr { return operator("<=>", c, local[c]) })
 }
 
+// domain returns a plan for the distinct values of the outer columns, and a substitution from those columns to the plan's.
 func (d *decorrelator) domain() (Node, substitution) {
 	const remedy = "refer to the outer row only in WHERE, with equalities such as inner.key = outer.key"
 	switch {
@@ -157,13 +165,14 @@ func (d *decorrelator) domain() (Node, substitution) {
 	case slices.ContainsFunc(d.groupings, func(g *grouping) bool { return g.windows.session != nil }):
 		d.refuse("after session_window(), a subquery that must be computed for each row", remedy)
 	}
-	keys := d.standIns()
+	keys := d.copyOuterColumns()
 	rows, renamed, err := d.clone(d.source(), d.at)
 	d.err = cmp.Or(d.err, err)
 	return rewrite(&Aggregate{Unary: Unary{rows}, Keys: keys, Position: d.at}, renamed.apply), inverse(keys)
 }
 
-// source returns the outer rows without the subqueries already joined to them, or each would be copied for the next.
+// source returns the outer rows without the subqueries that are already joined to them.
+// Otherwise each subquery would be cloned again for the domain of the next.
 func (d *decorrelator) source() Node {
 	n := d.rows
 	for {
@@ -178,14 +187,15 @@ func (d *decorrelator) source() Node {
 	}
 }
 
-// standIns defines a new column as each outer one.
-func (d *decorrelator) standIns() []Named {
+// copyOuterColumns returns an item for each outer column, which defines a new column with the same value.
+func (d *decorrelator) copyOuterColumns() []Named {
 	return collect(d.columns, func(c *expr.Column) Named { return Named{&expr.Column{Name: c.Name, T: c.T}, c} })
 }
 
-func inverse(standIns []Named) substitution {
+// inverse maps each original column to its copy.
+func inverse(copies []Named) substitution {
 	s := substitution{}
-	for _, item := range standIns {
+	for _, item := range copies {
 		s[item.Expr.(*expr.Column)] = item.Column
 	}
 	return s

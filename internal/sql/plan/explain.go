@@ -11,9 +11,8 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// Explain prints a plan as an indented tree, with the result on top. Under each
-// step that keeps state between micro-batches it says when that state expires.
-// Different columns of one name are told apart as k, k#2 and so on. Times are in UTC.
+// Explain prints a plan as an indented tree, with the root on top. Under each node that keeps state between micro-batches, it says
+// when that state expires. Different columns with the same name are printed as k, k#2 and so on. Times are in UTC.
 func Explain(n Node, mode sinks.Mode) string {
 	p := newPrinter(n, mode)
 	var text strings.Builder
@@ -101,7 +100,7 @@ func (p printer) columns(columns []*expr.Column) string {
 
 func (p printer) named(item Named) string { return p.as(p.expr(item.Expr), item.Column) }
 
-// as adds a column's name to its definition, unless that would repeat it.
+// as appends AS and a column's name to its definition, unless the two are the same.
 func (p printer) as(definition string, c *expr.Column) string {
 	if definition == p.names[c] {
 		return definition
@@ -109,7 +108,7 @@ func (p printer) as(definition string, c *expr.Column) string {
 	return definition + " AS " + p.names[c]
 }
 
-// top writes an expression that stands alone, and so needs no brackets around it or its conjuncts.
+// top formats a whole expression, leaving out the parentheses around it and around its conjuncts.
 func (p printer) top(e expr.Expr) string {
 	conjuncts := expr.Conjuncts(e)
 	return strings.Join(collect(conjuncts, func(e expr.Expr) string {
@@ -161,14 +160,14 @@ func (p printer) expr(e expr.Expr) string {
 }
 
 func explainLiteral(l *expr.Literal) string {
-	text := spellLiteral(l, time.UTC)
+	text := literalText(l, time.UTC)
 	if l.T.Kind == types.KindString && !l.IsNull() {
 		return "'" + strings.NewReplacer(`\`, `\\`, "'", `\'`, "\n", `\n`).Replace(text) + "'"
 	}
 	return text
 }
 
-// durationText words a number of microseconds in the largest unit that divides it.
+// durationText formats a number of microseconds in the largest unit that divides it evenly.
 func durationText(micros int64) string {
 	if micros > 1e6 && micros%1e6 != 0 {
 		return strconv.FormatFloat(float64(micros)/1e6, 'f', -1, 64) + " seconds"

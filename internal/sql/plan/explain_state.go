@@ -25,7 +25,7 @@ func EndlessState(n Node, mode sinks.Mode) (warnings []error) {
 	p := newPrinter(n, mode)
 	walk(n, func(n Node) {
 		if state := p.state(n); state.remedy != "" {
-			warnings = append(warnings, fault.Invalid(state.position, "", "this step keeps %s", state.text).WithHint("%s", state.remedy))
+			warnings = append(warnings, fault.Invalid(state.position, "", "this operator keeps %s", state.text).WithHint("%s", state.remedy))
 		}
 	})
 	return warnings

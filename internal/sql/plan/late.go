@@ -7,9 +7,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// KeepLateRows returns an analyzed plan in which each step that may find a row late
-// gets a copy of all the row's columns, which LateColumns finds once it is optimized.
-// They are copies because a step acts on an event time that it would otherwise not be given.
+// KeepLateRows rewrites an analyzed plan so that each node which may drop a late row also receives a copy
+// of all the row's columns. After optimization, LateColumns finds those copies.
+// Copies are needed because a node reacts to any event-time column in its input, so keeping the originals could change the result.
 func KeepLateRows(n Node) Node {
 	output := n.Output()
 	n = rewrite(n, unchanged[expr.Expr])
@@ -22,10 +22,10 @@ func KeepLateRows(n Node) Node {
 			return Named{&expr.Column{Name: cmp.Or(c.Name, "column"), T: c.T, Late: true}, c}
 		})...)
 	})
-	return only(n, output)
+	return selectColumns(n, output)
 }
 
-// withoutHidden returns the columns of n but for those, such as _metadata, that * leaves out.
+// withoutHidden returns the columns of n except those that * leaves out, such as _metadata.
 func withoutHidden(n Node) []*expr.Column {
 	hidden := columnSet{}
 	find(n, func(n Node) bool {
@@ -37,7 +37,7 @@ func withoutHidden(n Node) []*expr.Column {
 	return keep(n.Output(), func(c *expr.Column) bool { return !hidden[c] })
 }
 
-// LateColumns returns the columns that a step is given only for its late rows.
+// LateColumns returns the input columns that a node receives only so that it can report its late rows.
 func LateColumns(n Node) (columns []*expr.Column) {
 	if !dropsLateRows(n) {
 		return nil
@@ -58,7 +58,8 @@ func dropsLateRows(n Node) bool {
 	return ok && dropper.dropsLateRows()
 }
 
-// mayBeLate reports whether n gives event times that no step has judged. What a step gives is in time for the next.
+// mayBeLate reports whether n outputs event times that have not yet been checked against the watermark. The output of a
+// node that drops late rows is never late for the next one, unless user code has produced it.
 func mayBeLate(n Node) bool {
 	return isWatermark(n) || is[*Process](n) || !dropsLateRows(n) && slices.ContainsFunc(n.Inputs(), mayBeLate)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 )
 
-// ownName returns the name that an expression carries by itself: an alias's, a column's or a field's.
+// ownName returns the name of an alias, a column or a field. Other expressions have no name of their own.
 func ownName(e sql.Expr) (string, bool) {
 	switch e := e.(type) {
 	case *sql.As:
@@ -26,7 +26,8 @@ func ownName(e sql.Expr) (string, bool) {
 	return "", false
 }
 
-// defaultName gives the name that Spark gives to the column of an expression, which must have been bound.
+// defaultName returns the column name that Spark generates for an expression without
+// an alias. The expression must have been bound already.
 func (b *binder) defaultName(e sql.Expr) string {
 	switch e := e.(type) {
 	case *sql.Cast:
@@ -41,23 +42,23 @@ func (b *binder) defaultName(e sql.Expr) string {
 		}
 	case *sql.Name:
 		if m, _ := b.find(e); m == nil && len(e.Parts) == 1 {
-			return b.spell(e) // a function without brackets
+			return b.sqlText(e) // a function without parentheses
 		}
 	}
 	if name, ok := ownName(e); ok {
 		return name
 	}
-	return b.spell(e)
+	return b.sqlText(e)
 }
 
-// spell writes an expression as Spark does in a column's name.
-func (b *binder) spell(e sql.Expr) string {
+// sqlText formats an expression as Spark does in a generated column name.
+func (b *binder) sqlText(e sql.Expr) string {
 	switch e := e.(type) {
 	case *sql.Lambda:
-		return b.spellLambda(e)
+		return b.lambdaText(e)
 	case *sql.Name:
 		if b.variable(e) != nil {
-			return strings.Join(append([]string{spelledVariable}, e.Parts[1:]...), ".")
+			return strings.Join(append([]string{variableText}, e.Parts[1:]...), ".")
 		}
 		if m, _ := b.find(e); m != nil {
 			return strings.Join(append([]string{m.name}, m.fields...), ".")
@@ -70,60 +71,60 @@ func (b *binder) spell(e sql.Expr) string {
 		outputs, _ := b.expand(e)
 		return strings.Join(collect(outputs, func(out output) string { return out.name }), ", ")
 	case *sql.As:
-		return b.spell(e.Expr) + " AS " + strings.Join(e.Names, ", ")
+		return b.sqlText(e.Expr) + " AS " + strings.Join(e.Names, ", ")
 	case *sql.Field:
-		return b.spell(e.Expr) + "." + e.Name
+		return b.sqlText(e.Expr) + "." + e.Name
 	case *sql.Index:
-		return b.spell(e.Expr) + "[" + b.spell(e.Key) + "]"
+		return b.sqlText(e.Expr) + "[" + b.sqlText(e.Key) + "]"
 	case *sql.Cast:
-		cast := fmt.Sprintf("CAST(%s AS %s)", b.spell(e.Expr), strings.ToUpper(e.Type.String()))
+		cast := fmt.Sprintf("CAST(%s AS %s)", b.sqlText(e.Expr), strings.ToUpper(e.Type.String()))
 		if e.Try {
 			return "TRY_" + cast
 		}
 		return cast
 	case *sql.Case:
-		return b.spellCase(e)
+		return b.caseText(e)
 	case *sql.Over:
-		return b.spellOver(e)
+		return b.overText(e)
 	case *sql.Subquery:
 		return either(e.Exists, "exists()", "scalarsubquery()")
 	case *sql.Call:
-		return b.spellCall(e)
+		return b.writtenCallText(e)
 	}
 	if literal, err := b.bind(e); err == nil {
-		return spellLiteral(literal.(*expr.Literal), b.settings.TimeZone)
+		return literalText(literal.(*expr.Literal), b.settings.TimeZone)
 	}
 	return ""
 }
 
-func (b *binder) spellCase(e *sql.Case) string {
-	whens := collect(e.When, b.spell)
+func (b *binder) caseText(e *sql.Case) string {
+	whens := collect(e.When, b.sqlText)
 	if e.Operand != nil {
-		// The operand is repeated in each branch, so nested ones would grow without this cut.
-		operand := fmt.Sprintf("%.1000s", b.spell(e.Operand))
+		// The operand is repeated in each branch, so without this truncation the name of a nested CASE would grow exponentially.
+		operand := fmt.Sprintf("%.1000s", b.sqlText(e.Operand))
 		whens = collect(whens, func(when string) string { return callText("=", []string{operand, when}) })
 	}
 	var text strings.Builder
 	text.WriteString("CASE")
 	for i, when := range whens {
-		fmt.Fprintf(&text, " WHEN %s THEN %s", when, b.spell(e.Then[i]))
+		fmt.Fprintf(&text, " WHEN %s THEN %s", when, b.sqlText(e.Then[i]))
 	}
 	if e.Else != nil {
-		text.WriteString(" ELSE " + b.spell(e.Else))
+		text.WriteString(" ELSE " + b.sqlText(e.Else))
 	}
 	return text.String() + " END"
 }
 
-func (b *binder) spellCall(call *sql.Call) string {
-	name, args := strings.ToLower(call.Name), collect(call.Args, b.spell)
+func (b *binder) writtenCallText(call *sql.Call) string {
+	name, args := strings.ToLower(call.Name), collect(call.Args, b.sqlText)
 	switch {
-	case name != b.functionName(call): // the user's own
+	case name != b.functionName(call): // a user-defined function needs no special case
 	case functions.HasPrivateArguments(name):
 		args = args[:min(1, len(args))]
 	case name == "count" && len(args) == 1 && is[*sql.Star](call.Args[0]) && !call.Distinct:
 		args[0] = "1"
 	case (name == "aggregate" || name == "reduce") && len(args) == 3:
-		args = append(args, "lambdafunction("+spelledVariable+", "+spelledVariable+")")
+		args = append(args, "lambdafunction("+variableText+", "+variableText+")")
 	case inList(call) != nil:
 		args[1] = "listquery()"
 	case name == "||":
@@ -144,19 +145,19 @@ func (b *binder) spellCall(call *sql.Call) string {
 	}
 	text := callText(name, args)
 	if call.Within != nil {
-		text += " WITHIN GROUP (ORDER BY " + strings.Join(collect(call.Within, b.spellKey), ", ") + ")"
+		text += " WITHIN GROUP (ORDER BY " + strings.Join(collect(call.Within, b.sortKeyText), ", ") + ")"
 	}
 	if call.Filter != nil {
-		text += " FILTER (WHERE " + b.spell(call.Filter) + ")"
+		text += " FILTER (WHERE " + b.sqlText(call.Filter) + ")"
 	}
 	return text
 }
 
-func (b *binder) spellKey(key sql.SortKey) string {
+func (b *binder) sortKeyText(key sql.SortKey) string {
 	if key.Descending {
-		return b.spell(key.Expr) + " DESC"
+		return b.sqlText(key.Expr) + " DESC"
 	}
-	return b.spell(key.Expr)
+	return b.sqlText(key.Expr)
 }
 
 var (
@@ -167,7 +168,7 @@ var (
 	}
 )
 
-// callText writes a function or operator around its arguments.
+// callText formats a call of a function or operator whose arguments are already formatted.
 func callText(name string, args []string) string {
 	switch {
 	case len(args) == 1 && unaryFormats[name] != "":
@@ -182,8 +183,8 @@ func callText(name string, args []string) string {
 	return name + "(" + strings.Join(args, ", ") + ")"
 }
 
-// spellLiteral writes a constant as SQL would, but a string without its quotes.
-func spellLiteral(l *expr.Literal, zone *time.Location) string {
+// literalText formats a constant as SQL would, except that a string has no quotes.
+func literalText(l *expr.Literal, zone *time.Location) string {
 	switch {
 	case l.IsNull():
 		return "NULL"

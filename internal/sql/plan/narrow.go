@@ -6,7 +6,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// fieldsRead holds, for struct columns that are only ever taken apart, which of their fields are read.
+// fieldsRead records which fields of each struct column are read. A column that is read as a whole has no entry.
 type fieldsRead map[*expr.Column][]bool
 
 // A fieldTracker is a node that can tell which struct fields of its input are read. Any other node is assumed to read them all.
@@ -33,7 +33,7 @@ func (f fieldsRead) add(c *expr.Column, reads func(field int) bool) {
 	}
 }
 
-// note adds the fields that e reads, and forgets the columns that it reads whole.
+// note records the struct fields that e reads, and removes the entries of the columns that it reads as a whole.
 func (f fieldsRead) note(e expr.Expr) {
 	if call, ok := e.(*expr.Call); ok && call.Name == "field" {
 		if c, ok := call.Args[0].(*expr.Column); ok {

@@ -80,8 +80,8 @@ type Named struct {
 
 func (n Named) passesThrough() bool { return n.Expr == expr.Expr(n.Column) }
 
-// passing returns items that pass the given columns through unchanged.
-func passing(columns []*expr.Column) []Named {
+// passThrough returns items that pass the given columns through unchanged.
+func passThrough(columns []*expr.Column) []Named {
 	return collect(columns, func(c *expr.Column) Named { return Named{c, c} })
 }
 

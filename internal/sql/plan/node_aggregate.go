@@ -178,10 +178,10 @@ func (a *Aggregate) pushFilters(preds []predicate) Node {
 	var down []predicate
 	// Without keys, the node outputs a row even for empty input, so filtering its input is not the same.
 	if len(a.Keys) > 0 {
-		down, preds = divideByDefinitions(a, a, a.Keys, preds)
+		down, preds = splitByDefinitions(a, a, a.Keys, preds)
 	}
 	if IsStreaming(a) {
-		down = observed(down)
+		down = markObservable(down)
 	}
 	if a.Window != nil {
 		down = append(down, predicates(implied, notNulls(a, a.Window.Time)...)...)
@@ -206,12 +206,12 @@ func (a *Aggregate) decorrelate(d *decorrelator) (Node, []expr.Expr) {
 	}
 	domain, local := d.domain()
 	join, measures := d.joinGroup(domain, a, local)
-	return &Project{Unary{join}, append(passing(domain.Output()), measures...)}, d.ties(local)
+	return &Project{Unary{join}, append(passThrough(domain.Output()), measures...)}, d.domainEqualities(local)
 }
 
 // groupByOuterRow returns a copy of the aggregation with extra keys that tell outer rows apart.
 func (a *Aggregate) groupByOuterRow(d *decorrelator) (Node, []expr.Expr) {
 	pulled, keys, conditions := pullThroughKeyed(d, a)
-	pulled.Keys = append(pulled.Keys, passing(keys)...)
+	pulled.Keys = append(pulled.Keys, passThrough(keys)...)
 	return pulled, conditions
 }

@@ -26,7 +26,7 @@ func (f *Filter) pushFilters(preds []predicate) Node {
 	own := predicates(written, conjuncts...)
 	if expr.IsVolatile(f.Condition) {
 		// A volatile condition must see the same rows as before, so no predicate from above may move past it.
-		down, stay := divide(f, own, anyPredicate)
+		down, stay := splitPredicates(f, own, anyPredicate)
 		return filter(filter(pushFilters(f.Input, down), stay), preds)
 	}
 	return pushFilters(f.Input, slices.Concat(own, predicates(implied, notNulls(f, conjuncts...)...), preds))

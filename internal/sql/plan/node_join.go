@@ -113,7 +113,8 @@ func (j *Join) checkStream(mode sinks.Mode) error {
 		return fault.Invalid(j.Position, "", "an anti join cannot have a stream on its right").
 			WithHint("use LEFT JOIN with watermarks and a time bound, and keep the rows whose right side is NULL")
 	case !left && j.Kind != Inner && j.Kind != RightOuter, !right && (j.Kind == RightOuter || j.Kind == FullOuter):
-		return fault.Invalid(j.Position, "", "a %s join cannot settle a row of the static table, which the stream may match at any time", j.Kind).
+		return fault.Invalid(j.Position, "",
+			"a %s join cannot decide when to emit a row of the static table, which the stream may match at any time", j.Kind).
 			WithHint("use an inner join, or put the stream on the left of a left join")
 	}
 	return nil
@@ -160,5 +161,5 @@ func (j *Join) decorrelate(d *decorrelator) (Node, []expr.Expr) {
 	var local substitution
 	j.Left, local = d.localize(j.Left, fromLeft)
 	j.Condition = expr.Conjoin(append(collect(correlated, local.apply), own...))
-	return j, d.ties(local)
+	return j, d.domainEqualities(local)
 }

@@ -13,11 +13,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A Bound says when a row of one side of a join can match no more rows of the other stream.
+// A Bound says when a row on one side of a join can no longer match any future row of the other stream.
 type Bound struct {
 	// Time is a timestamp or a window, computed from the row. It is nil if there is no bound.
 	Time expr.Expr
-	// Lifetime is how far the watermark must be past Time, in microseconds. It may be negative.
+	// Lifetime is how far the watermark must be past Time before the row is evicted, in microseconds. It may be negative.
 	Lifetime int64
 }
 
@@ -36,16 +36,18 @@ func (j *Join) Bounds() (left, right Bound) {
 	return left, right
 }
 
+// timeKey returns the first key that compares an event time, if there is one.
 func (j *Join) timeKey() (JoinKey, bool) {
 	isTime := func(e expr.Expr) bool { return is[*expr.Column](e) && e.(*expr.Column).EventTime != nil }
-	if at := slices.IndexFunc(j.Keys, func(key JoinKey) bool { return !key.NullSafe && (isTime(key.Left) || isTime(key.Right)) }); at >= 0 {
+	at := slices.IndexFunc(j.Keys, func(key JoinKey) bool { return !key.NullSafe && (isTime(key.Left) || isTime(key.Right)) })
+	if at >= 0 {
 		return j.Keys[at], true
 	}
 	return JoinKey{}, false
 }
 
-// rangeBound finds the conjuncts of the form other's event time < side's time + constant. Like
-// Spark, it takes the loosest, counts in whole milliseconds, and waits one more for <=.
+// rangeBound derives a side's bound from conjuncts of the form: other side's event time < this side's time + constant. Like
+// Spark, it takes the loosest of them, rounds up to whole milliseconds, and adds one millisecond for <=.
 func rangeBound(condition expr.Expr, side, other Node) (bound Bound) {
 	own, otherTimes := setOf(side.Output()), setOf(eventTimes(other.Output()))
 	for _, conjunct := range expr.Conjuncts(condition) {
@@ -73,13 +75,14 @@ func rangeBound(condition expr.Expr, side, other Node) (bound Bound) {
 	return bound
 }
 
-// A timeSum is an expression taken apart into timestamps and a constant.
+// A timeSum is an expression in linear form: some timestamps added, some subtracted, and a constant.
 type timeSum struct {
 	added, subtracted []*expr.Column
 	micros            float64
 }
 
-// add reports whether e could be taken apart. A time may have been cast to a number of seconds.
+// add adds e to the sum with the given sign, and reports whether e has linear form.
+// A timestamp in e may be cast to a number of seconds.
 func (s *timeSum) add(e expr.Expr, sign float64) bool {
 	switch e := e.(type) {
 	case *expr.Column:
@@ -107,7 +110,7 @@ func (s *timeSum) add(e expr.Expr, sign float64) bool {
 	return false
 }
 
-// microsOf returns a constant length of time. Months have none.
+// microsOf converts a constant duration to microseconds. It reports false for one that includes months, whose length varies.
 func microsOf(l *expr.Literal) (float64, bool) {
 	switch kind := l.T.Kind; {
 	case l.IsNull():
@@ -124,7 +127,8 @@ func microsOf(l *expr.Literal) (float64, bool) {
 	return 0, false
 }
 
-// CheckJoins refuses the joins of an optimized plan that would compare all rows with all, or could never settle a row.
+// CheckJoins refuses a join of two streams, in an optimized plan, that would compare every row
+// with every other, or that could never decide that a row has no match.
 func CheckJoins(n Node) error {
 	for _, input := range n.Inputs() {
 		if err := CheckJoins(input); err != nil {
@@ -144,6 +148,6 @@ func CheckJoins(n Node) error {
 	if keyed || j.Kind == Inner || left && j.Kind != RightOuter || right && (j.Kind == RightOuter || j.Kind == FullOuter) {
 		return nil
 	}
-	return fault.Invalid(j.Position, "", "a %s join of two streams cannot tell when a row will find no more partners", j.Kind).
+	return fault.Invalid(j.Position, "", "a %s join of two streams cannot tell when a row will find no more matches", j.Kind).
 		WithHint("declare a watermark on both sides, and bound their times in ON, as in r.ts BETWEEN l.ts AND l.ts + INTERVAL 1 HOUR")
 }

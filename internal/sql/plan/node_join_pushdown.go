@@ -6,43 +6,45 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// pushFilters sends each conjunct of ON, and each predicate from above, to
-// the side that it alone concerns, and takes the keys out of what remains.
+// pushFilters moves each conjunct of ON, and each predicate from above, to one side of the join if it reads
+// only that side. It then extracts the join's keys from the conjuncts that remain.
 func (j *Join) pushFilters(where []predicate) Node {
 	left, right := setOf(j.Left.Output()), setOf(j.Right.Output())
 	j.Kind = narrowKind(j.Kind, rejectsNulls(where, left), rejectsNulls(where, right))
 
 	on := predicates(written, expr.Conjuncts(j.Condition)...)
 	if j.Kind == Inner {
-		on, where = append(on, where...), nil
+		on = append(on, where...)
+		where = nil
 	}
-	// ON may filter a side whose unmatched rows are dropped, and WHERE one that is never padded with NULLs.
+	// ON may move to a side whose unmatched rows are dropped. WHERE may move to a side that is never padded with NULLs.
 	onLeft := j.Kind == Inner || j.Kind == LeftSemi || j.Kind == RightOuter
 	onRight := j.Kind != RightOuter && j.Kind != FullOuter
-	toLeft, _ := divide(j, on, func(e expr.Expr) bool { return onLeft && left.covers(e) })
-	toRight, _ := divide(j, on, func(e expr.Expr) bool { return onRight && right.covers(e) })
+	toLeft, _ := splitPredicates(j, on, func(e expr.Expr) bool { return onLeft && left.covers(e) })
+	toRight, _ := splitPredicates(j, on, func(e expr.Expr) bool { return onRight && right.covers(e) })
 	rest := keep(on, func(p predicate) bool { return !slices.Contains(toLeft, p) && !slices.Contains(toRight, p) })
 
 	var moved []predicate
 	switch j.Kind {
 	case LeftOuter, LeftSemi, LeftAnti:
-		moved, where = divide(j, where, left.covers)
+		moved, where = splitPredicates(j, where, left.covers)
 		toLeft = append(toLeft, moved...)
 	case RightOuter:
-		moved, where = divide(j, where, right.covers)
+		moved, where = splitPredicates(j, where, right.covers)
 		toRight = append(toRight, moved...)
 	}
 
 	conjuncts := exprsOf(keep(rest, isWritten))
 	if IsStreaming(j) {
 		equal := equalColumns(conjuncts)
-		fromLeft, fromRight := slices.Concat(constraints(j.Left), exprsOf(toLeft)), slices.Concat(constraints(j.Right), exprsOf(toRight))
+		fromLeft := slices.Concat(constraints(j.Left), exprsOf(toLeft))
+		fromRight := slices.Concat(constraints(j.Right), exprsOf(toRight))
 		needed := notNulls(j, conjuncts...)
-		if LateColumns(j) != nil { // a row without an event time must reach the join, to be set aside
+		if LateColumns(j) != nil { // a row without an event time must reach the join, to be reported as late
 			needed = keep(needed, func(e expr.Expr) bool { return len(eventTimes(expr.Columns(e))) == 0 })
 		}
 		inferred := func(side columnSet, fromOther []expr.Expr) []predicate {
-			return predicates(implied, keep(slices.Concat(needed, mirror(fromOther, equal, side)), side.covers)...)
+			return predicates(implied, keep(slices.Concat(needed, inferAcrossJoin(fromOther, equal, side)), side.covers)...)
 		}
 		if onLeft {
 			toLeft = append(toLeft, inferred(left, fromRight)...)
@@ -52,14 +54,14 @@ func (j *Join) pushFilters(where []predicate) Node {
 		}
 	}
 	if joinsStreams(j) {
-		toLeft, toRight = observed(toLeft), observed(toRight)
+		toLeft, toRight = markObservable(toLeft), markObservable(toRight)
 	}
 	j.Left, j.Right = pushFilters(j.Left, toLeft), pushFilters(j.Right, toRight)
 	j.takeKeys(conjuncts, left, right)
 	return filter(j, where)
 }
 
-// rejectsNulls reports whether the predicates drop the rows in which a side is all NULL.
+// rejectsNulls reports whether the predicates drop every row in which all columns of one side are NULL.
 func rejectsNulls(preds []predicate, side columnSet) bool {
 	return slices.ContainsFunc(preds, func(p predicate) bool {
 		nulls := substitution{}
@@ -70,7 +72,7 @@ func rejectsNulls(preds []predicate, side columnSet) bool {
 	})
 }
 
-// narrowKind stops an outer join from making padded rows that would only be dropped.
+// narrowKind simplifies an outer join whose NULL-padded rows would be dropped by a filter above it.
 func narrowKind(kind JoinKind, needsLeft, needsRight bool) JoinKind {
 	switch {
 	case kind == LeftOuter && needsRight, kind == RightOuter && needsLeft, kind == FullOuter && needsLeft && needsRight:
@@ -83,12 +85,12 @@ func narrowKind(kind JoinKind, needsLeft, needsRight bool) JoinKind {
 	return kind
 }
 
-// takeKeys makes keys of the equalities between the two sides, and the condition of the other conjuncts.
+// takeKeys sets the join's keys to the equalities between its two sides, and its condition to the other conjuncts.
 func (j *Join) takeKeys(conjuncts []expr.Expr, left, right columnSet) {
 	var rest []expr.Expr
 	for _, conjunct := range conjuncts {
 		key, ok := joinKey(conjunct, left, right)
-		// A key is computed for every row, so one that can fail stays behind a test of its columns.
+		// A key is computed for every row. So an equality that can fail stays in the condition if an earlier conjunct tests its columns.
 		held := expr.CanFail(conjunct) && setOf(expr.Columns(rest...)).touches(conjunct)
 		if ok && !held {
 			j.Keys = append(j.Keys, key)
@@ -99,6 +101,7 @@ func (j *Join) takeKeys(conjuncts []expr.Expr, left, right columnSet) {
 	j.Condition = expr.Conjoin(rest)
 }
 
+// joinKey reports whether e is an equality between an expression over left and one over right, and if so returns it as a key.
 func joinKey(e expr.Expr, left, right columnSet) (JoinKey, bool) {
 	call, ok := e.(*expr.Call)
 	if !ok || call.Name != "=" && call.Name != "<=>" || expr.IsVolatile(call) {
@@ -127,9 +130,9 @@ func equalColumns(conjuncts []expr.Expr) [][2]*expr.Column {
 	return pairs
 }
 
-// mirror restates facts about one side for the other: with l.k = r.k, l.k > 5 gives r.k > 5.
-// A fact that can fail is left out, since the other side may hold values that were never meant to reach it.
-func mirror(facts []expr.Expr, equal [][2]*expr.Column, side columnSet) []expr.Expr {
+// inferAcrossJoin derives predicates for one side of a join from those known of the other: with l.k = r.k, l.k > 5 gives r.k > 5. A
+// predicate that can fail is skipped, because this side may hold values that it was never meant to be evaluated on.
+func inferAcrossJoin(facts []expr.Expr, equal [][2]*expr.Column, side columnSet) []expr.Expr {
 	across := substitution{}
 	for _, pair := range equal {
 		if side[pair[1]] {
@@ -138,7 +141,7 @@ func mirror(facts []expr.Expr, equal [][2]*expr.Column, side columnSet) []expr.E
 	}
 	var mirrored []expr.Expr
 	for _, fact := range facts {
-		if e := across.apply(fact); side.touches(e) && side.covers(e) && !expr.CanFail(e) && !expr.IsVolatile(e) && !among(mirrored, e) {
+		if e := across.apply(fact); side.touches(e) && side.covers(e) && !expr.CanFail(e) && !expr.IsVolatile(e) && !containsExpr(mirrored, e) {
 			mirrored = append(mirrored, e)
 		}
 	}

@@ -29,7 +29,7 @@ type OverCall struct {
 	Start, End FrameBound
 }
 
-// A FrameBound is an over.Bound whose columns are still expressions.
+// A FrameBound is one end of a window frame. It is like over.Bound, but holds expressions in place of column indexes.
 type FrameBound struct {
 	Kind       over.BoundKind
 	Offset     int64
@@ -43,14 +43,14 @@ func (o *Over) results() []*expr.Column {
 	return collect(o.Calls, func(call OverCall) *expr.Column { return call.Column })
 }
 
-// numbered returns n with a column that counts the rows of each partition from 1.
+// numbered returns n with an extra column that numbers the rows of each partition from 1.
 func numbered(n Node, partition []expr.Expr, order []SortKey, at fault.Position) (*Over, *expr.Column) {
 	number := &expr.Column{Name: "row_number", T: types.Int}
 	call := OverCall{Analytic: functions.Analytic{Name: "row_number", T: types.Int, Function: over.RowNumber}, Column: number}
 	return &Over{Unary{n}, partition, order, []OverCall{call}, at}, number
 }
 
-// absorbs reports whether o can also compute the calls of a step above it.
+// absorbs reports whether o can also compute the calls of next, which would otherwise be a separate node above it.
 func (o *Over) absorbs(next *Over) bool {
 	sameKey := func(a, b SortKey) bool {
 		return a.Descending == b.Descending && a.NullsFirst == b.NullsFirst && expr.Equal(a.Expr, b.Expr)

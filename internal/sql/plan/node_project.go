@@ -14,17 +14,17 @@ type Project struct {
 	Items []Named
 }
 
-// only returns a node that outputs exactly these columns of n, in this order.
-func only(n Node, columns []*expr.Column) Node {
+// selectColumns returns a node that outputs exactly these columns of n, in this order.
+func selectColumns(n Node, columns []*expr.Column) Node {
 	if slices.Equal(n.Output(), columns) {
 		return n
 	}
-	return &Project{Unary{n}, passing(columns)}
+	return &Project{Unary{n}, passThrough(columns)}
 }
 
 // extend returns a projection of all the columns of n, followed by the items.
 func extend(n Node, items ...Named) *Project {
-	return &Project{Unary{n}, append(passing(n.Output()), items...)}
+	return &Project{Unary{n}, append(passThrough(n.Output()), items...)}
 }
 
 // Output returns the items' columns.
@@ -50,7 +50,7 @@ func (p *Project) originals() map[*expr.Column]*expr.Column {
 func (*Project) checkStream(sinks.Mode) error { return nil }
 
 func (p *Project) pushFilters(preds []predicate) Node {
-	down, stay := divideByDefinitions(p, p.Input, p.Items, preds)
+	down, stay := splitByDefinitions(p, p.Input, p.Items, preds)
 	p.Input = pushFilters(p.Input, down)
 	return filter(p, stay)
 }
@@ -64,7 +64,7 @@ func (p *Project) pruneColumns(needed columnSet) Node {
 	read := setOf(reads(p))
 	p.Input = pruneWithin(p.Input, read)
 	if is[rowGatherer](p.Input) {
-		p.Input = only(p.Input, keep(p.Input.Output(), read.has))
+		p.Input = selectColumns(p.Input, keep(p.Input.Output(), read.has))
 	}
 	return p
 }
@@ -140,6 +140,6 @@ func (p *Project) decorrelate(d *decorrelator) (Node, []expr.Expr) {
 	for _, c := range pulled.Output() {
 		delete(missing, c)
 	}
-	pulled.Items = append(pulled.Items, passing(keep(expr.Columns(conditions...), missing.has))...)
+	pulled.Items = append(pulled.Items, passThrough(keep(expr.Columns(conditions...), missing.has))...)
 	return pulled, conditions
 }

@@ -58,7 +58,7 @@ func sampleOf(t *testing.T, table string) sample {
 // ranksOf returns the plan of SELECT rank FROM n WHERE v > 0.
 func ranksOf(n Node) Node {
 	v, rank := n.Output()[2], n.Output()[3]
-	return only(&Filter{Unary{n}, operator(">", v, expr.Fixed(types.Int, int32(0)))}, []*expr.Column{rank})
+	return selectColumns(&Filter{Unary{n}, operator(">", v, expr.Fixed(types.Int, int32(0)))}, []*expr.Column{rank})
 }
 
 func wantPlan(t *testing.T, n Node, want string) {
@@ -138,7 +138,7 @@ func TestNewNodeIsCloned(t *testing.T) {
 func TestLeafOfAnotherTypeSurvivesOptimization(t *testing.T) {
 	type placeholder struct{ Leaf }
 	a, b := &expr.Column{Name: "a", T: types.Int}, &expr.Column{Name: "b", T: types.Int}
-	optimized := optimize(t, only(&placeholder{Leaf{[]*expr.Column{a, b}}}, []*expr.Column{b}))
+	optimized := optimize(t, selectColumns(&placeholder{Leaf{[]*expr.Column{a, b}}}, []*expr.Column{b}))
 	wantPlan(t, optimized, "\nProject b\n  Table: a, b\n")
 	if leaf := optimized.Inputs()[0]; !is[*placeholder](leaf) {
 		t.Errorf("the leaf became a %T", leaf)

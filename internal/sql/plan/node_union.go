@@ -43,7 +43,7 @@ func (u *Union) checkStream(sinks.Mode) error {
 }
 
 func (u *Union) pushFilters(preds []predicate) Node {
-	down, stay := divide(u, preds, anyPredicate)
+	down, stay := splitPredicates(u, preds, anyPredicate)
 	u.replaceInputs(func(part Node) Node {
 		renamed := substitution{}
 		for i, c := range part.Output() {
@@ -79,11 +79,11 @@ func (u *Union) mergeInputs() {
 
 // decorrelate joins each part with the domain, so that all parts output the outer values as extra columns.
 func (u *Union) decorrelate(d *decorrelator) (Node, []expr.Expr) {
-	keys := d.standIns()
+	keys := d.copyOuterColumns()
 	parts := collect(u.Parts, func(part Node) Node {
 		localized, local := d.localize(d.pull(part))
 		outerValues := collect(d.columns, func(c *expr.Column) *expr.Column { return local[c].(*expr.Column) })
-		return only(localized, slices.Concat(part.Output(), outerValues))
+		return selectColumns(localized, slices.Concat(part.Output(), outerValues))
 	})
-	return &Union{parts, slices.Concat(u.Columns, columnsOf(keys)), u.Position}, d.ties(inverse(keys))
+	return &Union{parts, slices.Concat(u.Columns, columnsOf(keys)), u.Position}, d.domainEqualities(inverse(keys))
 }

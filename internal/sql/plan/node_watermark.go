@@ -29,7 +29,7 @@ func (w *Watermark) explain(p printer) string {
 func (w *Watermark) checkStream(sinks.Mode) error {
 	if earlier, ok := find(w.Input, isWatermark).(*Watermark); ok {
 		return fault.Invalid(w.Position, "", "these rows already have a watermark, on %q", earlier.Column.Name).
-			WithHint("remove one of the two; a watermark follows its column through later steps")
+			WithHint("remove one of the two; a watermark follows its column through later operators")
 	}
 	return nil
 }
@@ -37,8 +37,8 @@ func (w *Watermark) checkStream(sinks.Mode) error {
 // pushFilters moves down the predicates that do not read the event time, as Spark does.
 func (w *Watermark) pushFilters(preds []predicate) Node {
 	eventTime := columnSet{w.Column: true}
-	down, stay := divide(w, preds, func(e expr.Expr) bool { return !eventTime.touches(e) })
-	w.Input = pushFilters(w.Input, observed(down))
+	down, stay := splitPredicates(w, preds, func(e expr.Expr) bool { return !eventTime.touches(e) })
+	w.Input = pushFilters(w.Input, markObservable(down))
 	return filter(w, stay)
 }
 

@@ -7,11 +7,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 )
 
-// Optimize returns a cheaper plan with the same output columns. It leaves n as it is.
+// Optimize returns a cheaper plan with the same output columns. It does not change n.
 //
-// In a stream this is more than a matter of speed. A row that is filtered out
-// below a watermark does not advance it, and a step whose input has lost its
-// event time drops nothing as late. So filters and columns move as they do in Spark.
+// In a stream, optimization affects results as well as speed. A row that is filtered out below a
+// watermark does not advance it, and an operator whose input has lost its event time drops no late
+// rows. So filters and columns are moved exactly as Spark moves them.
 func Optimize(n Node) Node {
 	output := n.Output()
 	n = rewriteAll(n, simplify) // a copy, which the later passes change in place
@@ -23,7 +23,8 @@ func Optimize(n Node) Node {
 	return n
 }
 
-// operator binds an operator that the optimizer adds, whose meaning no setting changes. It returns nil if the types do not allow it.
+// operator binds an operator that the planner itself adds, and whose meaning does not depend on any
+// setting. It returns nil if the operator does not accept the arguments' types.
 func operator(name string, args ...expr.Expr) expr.Expr {
 	call, err := functions.Binder{Settings: functions.Settings{ANSI: true, TimeZone: time.UTC}}.Call(name, args...)
 	if err != nil {
@@ -32,7 +33,7 @@ func operator(name string, args ...expr.Expr) expr.Expr {
 	return call
 }
 
-// maxInlinedSize bounds an expression that is built by putting definitions in the place of columns.
+// maxInlinedSize limits the nodes in an expression that is built by replacing columns with their definitions.
 const maxInlinedSize = 500
 
 // size counts the nodes of e.
@@ -56,7 +57,7 @@ func mergeInputs(n Node) {
 	}
 }
 
-// isCheap reports whether e only picks out a value that is there already.
+// isCheap reports whether e needs no computation: it is a column, a constant, or a struct field of one.
 func isCheap(e expr.Expr) bool {
 	if call, ok := e.(*expr.Call); ok {
 		return call.Name == "field" && isCheap(call.Args[0])

@@ -56,14 +56,16 @@ func (g generator) query(depth int) string {
 	static := "(SELECT a, b FROM t) r WHERE " + g.pick("r.a = l.a", "r.b <=> l.b + 1", "true")
 	switch g.IntN(10) {
 	case 6:
-		return "(SELECT a, b FROM t WHERE " + g.condition([]string{"a", "b"}, 1) + ") " + g.pick("INTERSECT", "EXCEPT") + g.pick("", " ALL") + " SELECT b, a FROM t"
+		return "(SELECT a, b FROM t WHERE " + g.condition([]string{"a", "b"}, 1) + ") " +
+			g.pick("INTERSECT", "EXCEPT") + g.pick("", " ALL") + " SELECT b, a FROM t"
 	case 7:
 		return block(one, "(SELECT a, count(*) OVER (PARTITION BY "+g.pick("a", "b")+") AS b FROM "+input()+") l")
 	case 8:
 		return block(one, "(SELECT a, b FROM "+input()+" GROUP BY "+g.pick("ROLLUP", "CUBE")+" (a, b)) l")
 	case 9:
 		test := g.pick("EXISTS (SELECT 1", "l.b IN (SELECT r.b", "l.b = (SELECT count(r.b)")
-		return "SELECT a, b FROM " + input() + " l WHERE " + g.condition(one, 0) + g.pick(" AND ", " OR ") + g.pick("", "NOT ") + test + " FROM " + static + ")"
+		return "SELECT a, b FROM " + input() + " l WHERE " + g.condition(one, 0) + g.pick(" AND ", " OR ") +
+			g.pick("", "NOT ") + test + " FROM " + static + ")"
 	case 0:
 		return input() + " UNION ALL " + input()
 	case 1:
@@ -150,7 +152,7 @@ func (in interpreter) rows(n Node) (rows []substitution) {
 		}
 	case *Union:
 		for _, part := range n.Parts {
-			items := passing(part.Output())
+			items := passThrough(part.Output())
 			for i := range items {
 				items[i].Column = n.Columns[i]
 			}

@@ -49,7 +49,8 @@ func newCatalog() catalog {
 		"events": "k STRING, ts TIMESTAMP, v INT, note STRING",
 		"clicks": "k STRING, ts TIMESTAMP, v INT",
 		"users":  "k STRING, name STRING, quota BIGINT",
-		"orders": "id INT, items ARRAY<STRUCT<sku: STRING, n: INT>>, tags MAP<STRING, INT>, place STRUCT<city: STRING, geo: STRUCT<lat: DOUBLE, lon: DOUBLE>>",
+		"orders": "id INT, items ARRAY<STRUCT<sku: STRING, n: INT>>, tags MAP<STRING, INT>, " +
+			"place STRUCT<city: STRING, geo: STRUCT<lat: DOUBLE, lon: DOUBLE>>",
 	} {
 		c[name] = &sql.Source{Source: table{name: name, columns: columns}}
 	}
@@ -108,7 +109,7 @@ func optimize(t testing.TB, n Node) Node {
 	return optimized
 }
 
-// validate checks that each node reads only its inputs' columns, and that each column has one maker.
+// validate checks that each node reads only its inputs' columns, and that each column is produced by one node.
 func validate(n Node, made columnSet) error {
 	available := columnSet{}
 	for _, input := range n.Inputs() {
@@ -197,7 +198,7 @@ func goldenFiles(t testing.TB) map[string]*txtar.Archive {
 	return archives
 }
 
-// FuzzPlan checks that any text gives a sound plan or an error with a place.
+// FuzzPlan checks that any text gives a valid plan or an error with a position.
 func FuzzPlan(f *testing.F) {
 	for _, archive := range goldenFiles(f) {
 		for _, file := range archive.Files {
@@ -223,9 +224,10 @@ func repeat(n int, format, separator string) string {
 	return strings.Join(parts, separator)
 }
 
-func TestVastQueriesAreRefused(t *testing.T) {
+func TestHugeQueriesAreRefused(t *testing.T) {
 	for name, script := range map[string]string{
-		"doubling views":   "WITH t0 AS (SELECT 1 AS a), " + repeat(40, "t$j AS (SELECT * FROM t$i UNION ALL SELECT * FROM t$i)", ",") + " SELECT * FROM t40",
+		"doubling views": "WITH t0 AS (SELECT 1 AS a), " +
+			repeat(40, "t$j AS (SELECT * FROM t$i UNION ALL SELECT * FROM t$i)", ",") + " SELECT * FROM t40",
 		"doubling columns": "WITH t0 AS (SELECT 1 AS a), " + repeat(40, "t$j AS (SELECT *, * FROM t$i)", ",") + " SELECT * FROM t40",
 		"chained views":    "WITH t0 AS (SELECT 1 AS a), " + repeat(5000, "t$j AS (SELECT * FROM t$i)", ",") + " SELECT * FROM t5000",
 		"wide cube":        "SELECT 1 FROM events GROUP BY CUBE (" + repeat(40, "v + $i", ",") + ")",
@@ -233,7 +235,8 @@ func TestVastQueriesAreRefused(t *testing.T) {
 		"many windows":     "SELECT " + repeat(5000, "rank() OVER (ORDER BY v + $i)", ",") + " FROM events",
 		"nested NOT IN":    "SELECT v FROM events" + repeat(40, " WHERE v NOT IN (SELECT v FROM events", "") + repeat(40, ")", ""),
 		"nested HAVING":    "SELECT 1 AS a" + repeat(40, " HAVING a = (SELECT 1 AS a", "") + repeat(40, ") + nothing", ""),
-		"doubling domains": "WITH t0 AS (SELECT 1 AS a), " + repeat(40, "t$j AS (SELECT (SELECT max(v) FROM events WHERE v < a) AS a FROM t$i)", ",") + " SELECT * FROM t40",
+		"doubling domains": "WITH t0 AS (SELECT 1 AS a), " +
+			repeat(40, "t$j AS (SELECT (SELECT max(v) FROM events WHERE v < a) AS a FROM t$i)", ",") + " SELECT * FROM t40",
 		"nested BETWEEN":   "SELECT v > 0" + repeat(60, " BETWEEN true AND v > 1", "") + " FROM events",
 		"doubling aliases": "SELECT v AS a0, " + repeat(60, "a$i + a$i AS a$j", ",") + " FROM events GROUP BY v",
 	} {
@@ -273,12 +276,14 @@ func parseExpr(t *testing.T, text string) sql.Expr {
 	return e
 }
 
-// TestDataFrameSteps covers the trees that SQL has no words for.
-func TestDataFrameSteps(t *testing.T) {
+// TestDataFrameOperators covers the syntax trees that only the DataFrame API builds.
+func TestDataFrameOperators(t *testing.T) {
 	e := func(text string) sql.Expr { return parseExpr(t, text) }
 	clicks := &sql.Source{Source: table{name: "clicks", columns: "k STRING, ts TIMESTAMP, v INT"}, Streaming: true}
 	timed := &sql.Watermark{Input: clicks, Time: e("ts"), Delay: e("'1 minute'")}
-	window := e("window(ts, INTERVAL 5 MINUTES)")
+	keys := []sql.Expr{e("window(ts, INTERVAL 5 MINUTES)"), e("upper(k) AS u")}
+	renamed := &sql.WithColumnRenamed{Input: clicks, From: "K", To: "key"}
+	pair := func(a, b string) sql.Query { return &sql.Project{Input: clicks, Items: []sql.Expr{e(a), e(b)}} }
 	for _, test := range []struct {
 		query sql.Query
 		want  string
@@ -286,18 +291,18 @@ func TestDataFrameSteps(t *testing.T) {
 		{&sql.WithColumn{Input: &sql.WithColumn{Input: clicks, Name: "V", Expr: e("v + 1")}, Name: "w", Expr: e("k")}, `
 Project k, ts, (v + 1) AS V, k AS w
   Stream clicks: k, ts, v`},
-		{&sql.Filter{Input: &sql.Drop{Input: &sql.WithColumnRenamed{Input: clicks, From: "K", To: "key"}, Names: []string{"v", "ts", "absent"}}, Condition: e("v > 1")}, `
+		{&sql.Filter{Input: &sql.Drop{Input: renamed, Names: []string{"v", "ts", "absent"}}, Condition: e("v > 1")}, `
 Project k AS key
   Project k
     Filter v > 1
       Stream clicks: k, v`},
-		{&sql.Union{Left: &sql.Project{Input: clicks, Items: []sql.Expr{e("k"), e("v")}}, Right: &sql.Project{Input: clicks, Items: []sql.Expr{e("ts"), e("k")}}, ByName: true, AllowMissing: true}, `
+		{&sql.Union{Left: pair("k", "v"), Right: pair("ts", "k"), ByName: true, AllowMissing: true}, `
 Union k, v, ts
   Project k, v, NULL AS ts
     Stream clicks: k, v
   Project k#2, NULL AS v#2, ts#2
     Stream clicks: k#2, ts#2`},
-		{&sql.Aggregate{Input: timed, Keys: []sql.Expr{window, e("upper(k) AS u")}, Items: []sql.Expr{window, e("upper(k) AS u"), e("count(*) AS count")}}, `
+		{&sql.Aggregate{Input: timed, Keys: keys, Items: slices.Concat(keys, []sql.Expr{e("count(*) AS count")})}, `
 Project window, u, count(1) AS count
   Aggregate by window(ts, 5 minutes) AS window, upper(k) AS u: count(1)
   | state: each group, until the watermark reaches window.end

@@ -28,14 +28,14 @@ func pruneExactly(n Node, columns []*expr.Column) Node {
 		p.Items = collect(columns, func(c *expr.Column) Named { return Named{c, defined[c]} })
 		return p
 	}
-	return only(n, columns)
+	return selectColumns(n, columns)
 }
 
 // prune returns a plan that outputs the needed columns of n, in any order, and no others.
 // If a node has to output more, a projection of plain columns directly above it drops them.
 func prune(n Node, needed columnSet) Node {
 	n = pruneWithin(n, needed)
-	return only(n, keep(n.Output(), needed.has))
+	return selectColumns(n, keep(n.Output(), needed.has))
 }
 
 // pruneWithin is like prune, but adds no projection on top, so the result may output extra columns.

@@ -6,33 +6,34 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A predicate is a conjunct on its way down the plan. A list of them is in the order of evaluation.
+// A predicate is a conjunct that is being pushed down the plan. A list of predicates is in the order of evaluation.
 type predicate struct {
 	expr.Expr
-	need need
+	reason reason
 }
 
-// A need is the reason to evaluate a predicate.
-type need uint8
+// A reason says why a predicate exists, which decides whether it is evaluated.
+type reason uint8
 
 const (
-	// written predicates come from the query.
-	written need = iota
-	// implied ones reject only rows that a step above will drop anyway, so they are not worth evaluating,
+	// written predicates come from the query, and are always evaluated.
+	written reason = iota
+	// implied predicates are inferred. They reject only rows that a node above will drop anyway, so they are not evaluated.
 	implied
-	// unless those rows would first advance a watermark or be kept as state.
+	// observable predicates are implied ones that have moved below a watermark or a stateful node. They are evaluated,
+	// because the rows that they reject would otherwise advance the watermark or be kept as state.
 	observable
 )
 
-func predicates(need need, exprs ...expr.Expr) []predicate {
-	return collect(exprs, func(e expr.Expr) predicate { return predicate{e, need} })
+func predicates(reason reason, exprs ...expr.Expr) []predicate {
+	return collect(exprs, func(e expr.Expr) predicate { return predicate{e, reason} })
 }
 
 func exprsOf(preds []predicate) []expr.Expr {
 	return collect(preds, func(p predicate) expr.Expr { return p.Expr })
 }
 
-func isWritten(p predicate) bool { return p.need == written }
+func isWritten(p predicate) bool { return p.reason == written }
 
 // A filterPusher is a node that lets some filters move below it. Any other node is a barrier, which is
 // right for nodes such as Limit, Deduplicate, Over and Observe, whose results depend on all the rows that they see.
@@ -51,12 +52,12 @@ func pushFilters(n Node, preds []predicate) Node {
 	return filter(n, preds)
 }
 
-// filter puts over n the predicates that are worth evaluating.
+// filter returns n under a Filter of those predicates that must be evaluated, or n itself if there are none.
 func filter(n Node, preds []predicate) Node {
 	conjuncts := keep(exprsOf(keep(preds, isWritten)), func(e expr.Expr) bool { return !isBool(e, true) })
 	known := setOf(strictColumns(conjuncts...))
 	for _, p := range preds {
-		if p.need != observable || among(conjuncts, p.Expr) || isBool(p.Expr, true) {
+		if p.reason != observable || containsExpr(conjuncts, p.Expr) || isBool(p.Expr, true) {
 			continue
 		}
 		if call, ok := p.Expr.(*expr.Call); ok && call.Name == "isnotnull" {
@@ -72,8 +73,8 @@ func filter(n Node, preds []predicate) Node {
 	return &Filter{Unary{n}, expr.Conjoin(conjuncts)}
 }
 
-// divide splits predicates into those that may move below n and those that must stay above it.
-func divide(n Node, preds []predicate, canMove func(expr.Expr) bool) (down, stay []predicate) {
+// splitPredicates separates the predicates that may move below n from those that must stay above it.
+func splitPredicates(n Node, preds []predicate, canMove func(expr.Expr) bool) (down, stay []predicate) {
 	for _, p := range preds {
 		if canMove(p.Expr) && !expr.IsVolatile(p.Expr) && !guarded(n, p, stay) {
 			down = append(down, p)
@@ -87,9 +88,8 @@ func divide(n Node, preds []predicate, canMove func(expr.Expr) bool) (down, stay
 // anyPredicate is the argument of divide for a node that holds no predicate back itself.
 func anyPredicate(expr.Expr) bool { return true }
 
-// guarded reports whether p could fail if it overtook the earlier predicates, as
-// a / b > 1 could if it overtook b <> 0. In a stream, where its place affects the
-// watermark, it is held back only by a predicate with which it shares a column.
+// guarded reports whether p could fail if it were evaluated before the earlier predicates, as a / b > 1 could before b <> 0. In a
+// stream the position of p affects the watermark, so there only a predicate that shares a column with p holds it back.
 func guarded(n Node, p predicate, earlier []predicate) bool {
 	guards := exprsOf(keep(earlier, isWritten))
 	if len(guards) == 0 || !expr.CanFail(p.Expr) {
@@ -98,20 +98,21 @@ func guarded(n Node, p predicate, earlier []predicate) bool {
 	return !IsStreaming(n) || setOf(expr.Columns(guards...)).touches(p.Expr)
 }
 
-// observed marks predicates whose place has begun to matter.
-func observed(preds []predicate) []predicate {
+// markObservable turns implied predicates into observable ones.
+func markObservable(preds []predicate) []predicate {
 	return collect(preds, func(p predicate) predicate {
-		if p.need == implied {
-			p.need = observable
+		if p.reason == implied {
+			p.reason = observable
 		}
 		return p
 	})
 }
 
+// substitute applies s to the predicates, simplifies them, and splits them into conjuncts again.
 func substitute(preds []predicate, s substitution) []predicate {
 	var result []predicate
 	for _, p := range preds {
-		result = append(result, predicates(p.need, expr.Conjuncts(simplify(s.apply(p.Expr)))...)...)
+		result = append(result, predicates(p.reason, expr.Conjuncts(simplify(s.apply(p.Expr)))...)...)
 	}
 	return result
 }
@@ -119,15 +120,15 @@ func substitute(preds []predicate, s substitution) []predicate {
 // pushThrough pushes filters through a node that has one input and passes on that input's columns.
 // The implications are predicates over the input that hold for every row which the node does not drop.
 func pushThrough(n Node, preds []predicate, implications []expr.Expr) Node {
-	down, stay := divide(n, preds, setOf(n.Inputs()[0].Output()).covers)
+	down, stay := splitPredicates(n, preds, setOf(n.Inputs()[0].Output()).covers)
 	down = append(down, predicates(implied, implications...)...)
 	n.replaceInputs(func(input Node) Node { return pushFilters(input, down) })
 	return filter(n, stay)
 }
 
-// divideByDefinitions is divide for a node that computes items. A predicate that moves below it has to
-// compute them too, which is worth it only if they are cheap or if what lies below would notice.
-func divideByDefinitions(n, below Node, items []Named, preds []predicate) (down, stay []predicate) {
+// splitByDefinitions is splitPredicates for a node that computes items. A predicate that moves below the node has to compute those
+// items again. That is done only if they are cheap, or if filtering earlier affects a watermark or state.
+func splitByDefinitions(n, below Node, items []Named, preds []predicate) (down, stay []predicate) {
 	if len(preds) == 0 {
 		return nil, nil
 	}
@@ -135,7 +136,7 @@ func divideByDefinitions(n, below Node, items []Named, preds []predicate) (down,
 		return nil, preds
 	}
 	defined, available := definitions(items), setOf(columnsOf(items))
-	down, stay = divide(n, preds, func(e expr.Expr) bool {
+	down, stay = splitPredicates(n, preds, func(e expr.Expr) bool {
 		if !available.covers(e) {
 			return false
 		}
@@ -146,18 +147,18 @@ func divideByDefinitions(n, below Node, items []Named, preds []predicate) (down,
 			}
 			return false
 		})
-		return added == 0 || size(e)+added <= maxInlinedSize && find(below, noticesRows) != nil
+		return added == 0 || size(e)+added <= maxInlinedSize && find(below, affectedByRows) != nil
 	})
 	return substitute(down, defined), stay
 }
 
-// noticesRows reports whether a row that passes n leaves a trace: in a watermark, or in state.
-func noticesRows(n Node) bool {
+// affectedByRows reports whether a row that passes through n has a lasting effect, on a watermark or on state.
+func affectedByRows(n Node) bool {
 	j, isJoin := n.(*Join)
 	return isWatermark(n) || aggregatesStream(n) || isJoin && joinsStreams(j)
 }
 
-// strictColumns returns the columns that make one of the expressions NULL, or an IS NOT NULL false, by being NULL.
+// strictColumns returns the columns for which a NULL value makes one of the expressions NULL, or makes an IS NOT NULL false.
 func strictColumns(exprs ...expr.Expr) []*expr.Column {
 	var found []expr.Expr
 	var visit func(expr.Expr)
@@ -179,7 +180,8 @@ func strictColumns(exprs ...expr.Expr) []*expr.Column {
 	return expr.Columns(found...)
 }
 
-// notNulls returns what n implies of its input by dropping the rows where one of the expressions is NULL.
+// notNulls returns the IS NOT NULL predicates that follow from n dropping the rows in which one of the
+// expressions is NULL. They matter only in a stream, so a batch query gets none.
 func notNulls(n Node, exprs ...expr.Expr) []expr.Expr {
 	if !IsStreaming(n) {
 		return nil

@@ -10,7 +10,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-func (a *analyzer) sides(leftQuery, rightQuery sql.Query, env tables) (left, right *relation, err error) {
+// sides resolves and seals the two inputs of a join or a set operation.
+func (a *analyzer) sides(leftQuery, rightQuery sql.Query, env environment) (left, right *relation, err error) {
 	if left, err = a.query(leftQuery, env); err != nil {
 		return nil, nil, err
 	}
@@ -20,7 +21,7 @@ func (a *analyzer) sides(leftQuery, rightQuery sql.Query, env tables) (left, rig
 	return left.sealed(), right.sealed(), nil
 }
 
-func (a *analyzer) join(q *sql.Join, env tables) (*relation, error) {
+func (a *analyzer) join(q *sql.Join, env environment) (*relation, error) {
 	left, right, err := a.sides(q.Left, q.Right, env)
 	if err != nil {
 		return nil, err
@@ -38,12 +39,12 @@ func (a *analyzer) join(q *sql.Join, env tables) (*relation, error) {
 	}
 	if q.On != nil {
 		b := a.binder("ON", r.scope)
-		steps := b.collecting()
+		prerequisites := b.collectPrerequisites()
 		if join.Condition, err = b.condition(q.On, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE"); err != nil {
 			return nil, err
 		}
-		if len(*steps) > 0 {
-			r.node, err = a.joinAfter(*steps, join)
+		if len(*prerequisites) > 0 {
+			r.node, err = a.joinAfter(*prerequisites, join)
 		}
 	}
 	if join.onlyFilters() {
@@ -52,9 +53,10 @@ func (a *analyzer) join(q *sql.Join, env tables) (*relation, error) {
 	return r, err
 }
 
-// joinAfter places the subqueries of ON: each on the side that it reads or, in an inner join, over the pairs.
-func (a *analyzer) joinAfter(steps []step, j *Join) (_ Node, err error) {
-	for i, s := range steps {
+// joinAfter places the subqueries of ON. Each goes on the side of the join whose columns it reads. One that reads both
+// sides goes above the join, together with the condition, which is correct only for an inner join.
+func (a *analyzer) joinAfter(prerequisites []prerequisite, j *Join) (_ Node, err error) {
+	for i, s := range prerequisites {
 		side := &j.Left
 		if slices.ContainsFunc(s.reads(), setOf(j.Right.Output()).has) {
 			side = &j.Right
@@ -65,17 +67,17 @@ func (a *analyzer) joinAfter(steps []step, j *Join) (_ Node, err error) {
 			}
 			pairs := &Filter{Condition: j.Condition}
 			j.Condition = nil
-			pairs.Input, err = a.stack(j, steps[i:], nil)
+			pairs.Input, err = a.applyPrerequisites(j, prerequisites[i:], nil)
 			return pairs, err
 		}
-		if *side, err = a.stack(*side, steps[i:i+1], nil); err != nil {
+		if *side, err = a.applyPrerequisites(*side, prerequisites[i:i+1], nil); err != nil {
 			return nil, err
 		}
 	}
 	return j, nil
 }
 
-// joinUsing equates the columns of the given names, and lists each pair once, before all other columns.
+// joinUsing joins on equality of the named columns. Its result lists each such pair as one column, before all the others.
 func (a *analyzer) joinUsing(join *Join, using []string, left, right scope) (*relation, error) {
 	var (
 		fns        = a.functions(join.Position)
@@ -143,7 +145,7 @@ type unionColumn struct {
 	values [2]expr.Expr
 }
 
-func (a *analyzer) union(q *sql.Union, env tables) (*relation, error) {
+func (a *analyzer) union(q *sql.Union, env environment) (*relation, error) {
 	union, err := a.align(q, "union", env)
 	if err != nil {
 		return nil, err
@@ -151,9 +153,9 @@ func (a *analyzer) union(q *sql.Union, env tables) (*relation, error) {
 	return relationOf(union), nil
 }
 
-// setOperation makes a semi join of INTERSECT and an anti join of EXCEPT. With ALL,
-// the copies of a row are numbered, so that each can match only one on the other side.
-func (a *analyzer) setOperation(q *sql.SetOperation, env tables) (*relation, error) {
+// setOperation plans INTERSECT as a semi join and EXCEPT as an anti join. With ALL, the duplicates of each
+// row are numbered first, so that each can match only one row on the other side.
+func (a *analyzer) setOperation(q *sql.SetOperation, env environment) (*relation, error) {
 	sides, err := a.align(&sql.Union{At: q.At, Left: q.Left, Right: q.Right}, q.Operator, env)
 	if err != nil {
 		return nil, err
@@ -163,7 +165,8 @@ func (a *analyzer) setOperation(q *sql.SetOperation, env tables) (*relation, err
 	}
 	join := &Join{Left: sides.Parts[0], Right: sides.Parts[1], Kind: either(q.Operator == "EXCEPT", LeftAnti, LeftSemi), Position: q.Pos()}
 	if IsStreaming(join.Right) || IsStreaming(join.Left) && (q.All || join.Kind == LeftSemi) {
-		return nil, sql.Unsupported(q.Pos(), q.Operator+either(q.All, " ALL", "")+" with a stream on this side", "put the stream on the left of LEFT SEMI JOIN or LEFT ANTI JOIN")
+		return nil, sql.Unsupported(q.Pos(), q.Operator+either(q.All, " ALL", "")+" with a stream on this side",
+			"put the stream on the left of LEFT SEMI JOIN or LEFT ANTI JOIN")
 	}
 	result := scopeOf(join.Left.Output())
 	for i, c := range sides.Columns {
@@ -192,8 +195,8 @@ func (a *analyzer) setOperation(q *sql.SetOperation, env tables) (*relation, err
 	return distinct(&sql.Distinct{At: q.At}, r)
 }
 
-// align pairs the columns of two queries, and converts each pair to one type.
-func (a *analyzer) align(q *sql.Union, operation string, env tables) (*Union, error) {
+// align pairs up the columns of two queries, casts each pair to a common type, and returns the union of the results.
+func (a *analyzer) align(q *sql.Union, operation string, env environment) (*Union, error) {
 	left, right, err := a.sides(q.Left, q.Right, env)
 	if err != nil {
 		return nil, err
@@ -209,7 +212,8 @@ func (a *analyzer) align(q *sql.Union, operation string, env tables) (*Union, er
 		first, second := column.values[0].Type(), column.values[1].Type()
 		t, ok := fns.CommonType(first, second)
 		if !ok {
-			return nil, fault.Invalid(q.Pos(), "INCOMPATIBLE_COLUMN_TYPE", "column %d of the %s, %q, is %s on the left and %s on the right", i+1, operation, column.name, first, second).
+			return nil, fault.Invalid(q.Pos(), "INCOMPATIBLE_COLUMN_TYPE",
+				"column %d of the %s, %q, is %s on the left and %s on the right", i+1, operation, column.name, first, second).
 				WithHint("CAST one side, or check the order of the columns")
 		}
 		for side, part := range parts {
@@ -230,9 +234,11 @@ func (a *analyzer) align(q *sql.Union, operation string, env tables) (*Union, er
 	return union, nil
 }
 
+// pairColumns matches the columns of a union's two sides, by position or by name.
 func pairColumns(q *sql.Union, operation string, left, right scope) ([]unionColumn, error) {
 	if len(left) != len(right) && !q.AllowMissing {
-		return nil, fault.Invalid(q.Pos(), "NUM_COLUMNS_MISMATCH", "the %s has %s on the left and %d on the right", operation, count(len(left), "column"), len(right)).
+		return nil, fault.Invalid(q.Pos(), "NUM_COLUMNS_MISMATCH",
+			"the %s has %s on the left and %d on the right", operation, count(len(left), "column"), len(right)).
 			WithHint("select the same columns on both sides, with NULL for one that a side lacks")
 	}
 	leftNames, rightNames := left.names(), right.names()
@@ -240,7 +246,8 @@ func pairColumns(q *sql.Union, operation string, left, right scope) ([]unionColu
 		for _, names := range [][]string{leftNames, rightNames} {
 			for i, name := range names {
 				if indexFold(names, name) < i {
-					return nil, fault.Invalid(q.Pos(), "COLUMN_ALREADY_EXISTS", "a side of the union has two columns named %q", name).WithHint("rename or drop one")
+					return nil, fault.Invalid(q.Pos(), "COLUMN_ALREADY_EXISTS", "a side of the union has two columns named %q", name).
+						WithHint("rename or drop one")
 				}
 			}
 		}

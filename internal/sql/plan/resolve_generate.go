@@ -15,7 +15,8 @@ var generatorNames = functions.Generators()
 
 func isGenerator(name string) bool { return indexFold(generatorNames, name) >= 0 }
 
-// generator binds a call such as explode(items). It returns a node that lacks its input, and the columns that the call gives.
+// generator binds a call such as explode(items). It returns a node whose input the
+// caller must set, and the columns that the call produces.
 func (b *binder) generator(call *sql.Call) (*Generate, []output, error) {
 	name, outer := strings.CutSuffix(strings.ToLower(call.Name), "_outer")
 	collection, err := b.collection(call, name)
@@ -48,9 +49,10 @@ func (b *binder) generator(call *sql.Call) (*Generate, []output, error) {
 	return generate, outputs, err
 }
 
+// givesStructs reports whether a generator is bound as a scalar function that returns an array of structs, one for each row.
 func givesStructs(generator string) bool { return generator == "stack" || generator == "json_tuple" }
 
-// collection binds what a generator makes its rows of.
+// collection binds the array or map whose elements become a generator's rows.
 func (b *binder) collection(call *sql.Call, name string) (expr.Expr, error) {
 	if err := checkPlainCall(call); err != nil {
 		return nil, err
@@ -89,15 +91,16 @@ func (a *analyzer) lateralView(q *sql.LateralView, in *relation) (*relation, err
 		}
 		s.output = append(s.output, s.define(out, call.Pos()))
 	}
-	n, err := a.stack(generate, s.steps, nil)
+	n, err := a.applyPrerequisites(generate, s.prerequisites, nil)
 	return &relation{node: n, scope: s.output}, err
 }
 
-// structFields returns each field of a struct.
+// structFields returns an output for each field of a struct.
 func structFields(e expr.Expr, at fault.Position) ([]output, error) {
 	t := e.Type()
 	if t.Kind != types.KindStruct {
-		return nil, fault.Invalid(at, "INVALID_EXTRACT_BASE_FIELD_TYPE", "a value of type %s has no fields", t).WithHint("only a struct or a table can be expanded")
+		return nil, fault.Invalid(at, "INVALID_EXTRACT_BASE_FIELD_TYPE", "a value of type %s has no fields", t).
+			WithHint("only a struct or a table can be expanded")
 	}
 	fields := make([]output, len(t.Fields))
 	for i, field := range t.Fields {

@@ -10,45 +10,47 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 )
 
-// A grouping is an aggregation while its query is being resolved. Expressions
-// are bound over its input, with a column in the place of each aggregate, and
-// then lifted: each key in them becomes the key's column, and no input column may remain.
+// A grouping is an aggregation that is still being resolved. Expressions are first bound over the aggregation's input, with
+// each aggregate call replaced by the column for its result. They are then lifted above the aggregation: each grouping key
+// in them is replaced by the key's column, and no other input column may remain.
 type grouping struct {
 	node    *Aggregate
 	input   scope
 	windows *windows
-	// computed holds the columns that the select list makes above the node.
+	// computed holds the columns that the select list computes above the aggregation.
 	computed columnSet
-	// carriers are the select list's projections, which must pass on a measure that HAVING or ORDER BY adds.
-	carriers []*Project
-	// ungrouped is Spark's condition for a column that cannot be lifted.
+	// projections are those of the select list. They must pass on any measure that HAVING or ORDER BY adds later.
+	projections []*Project
+	// ungrouped is Spark's error condition for a column that is neither grouped nor aggregated.
 	ungrouped string
-	// outer holds the columns around a subquery, which are the same for all its rows.
+	// outer holds the columns of enclosing queries. They are constant within a subquery, so they need no grouping.
 	outer []scope
-	// correlated is a scalar subquery of the select list that reads the input, if there is one.
+	// correlated is a scalar subquery in the select list that reads the aggregation's input, if there is one.
 	correlated *sql.Subquery
-	// firstOver is the lowest window function of the select list, which HAVING must precede.
+	// firstOver is the lowest window function of the select list. The filter for HAVING goes below it.
 	firstOver *Over
 
-	// With grouping sets, the column set says which of sets a row is in, and written holds the keys as if all were in each.
-	sets       []keySet
-	set        *expr.Column
-	written    []Named
-	asksForSet bool
+	// The rest is for grouping sets. The column set holds the index in sets of each row's grouping set. The keys as the
+	// query wrote them, before NULL is substituted for those that a set omits, are in written.
+	sets             []keySet
+	set              *expr.Column
+	written          []Named
+	usesGroupingCall bool
 }
 
-// scopes returns the names that grouped expressions see. A new window hides an older one.
+// scopes returns the names that grouped expressions can use. A window defined by this grouping hides an input column of the same name.
 func (g *grouping) scopes() []scope { return []scope{g.windows.scope(), g.input} }
 
-// aggregate ends a select list that groups. GroupBy is nil if only its aggregates say so.
-func (s *selection) aggregate(groupBy *sql.Aggregate, places []fault.Position) (*relation, error) {
+// aggregate finishes a select list that aggregates. If the list has aggregate calls but no GROUP BY, groupBy is nil.
+func (s *selection) aggregate(groupBy *sql.Aggregate, positions []fault.Position) (*relation, error) {
 	g := s.grouping
 	if g.correlated != nil {
-		return nil, fault.Invalid(g.correlated.Pos(), "SCALAR_SUBQUERY_IS_IN_GROUP_BY_OR_AGGREGATE_FUNCTION", "a subquery that reads the grouped rows must be inside an aggregate").
+		return nil, fault.Invalid(g.correlated.Pos(), "SCALAR_SUBQUERY_IS_IN_GROUP_BY_OR_AGGREGATE_FUNCTION",
+			"a subquery that reads the grouped rows must be inside an aggregate").
 			WithHint("put it in first(...), or group in a subquery in FROM")
 	}
 	if groupBy != nil {
-		if err := s.groupKeys(groupBy, places); err != nil {
+		if err := s.groupKeys(groupBy, positions); err != nil {
 			return nil, err
 		}
 	}
@@ -60,11 +62,11 @@ func (s *selection) aggregate(groupBy *sql.Aggregate, places []fault.Position) (
 			g.ungrouped = "UNRESOLVED_ALL_IN_GROUP_BY"
 		}
 	}
-	if err := g.liftSteps(s.steps); err != nil {
+	if err := g.liftPrerequisites(s.prerequisites); err != nil {
 		return nil, err
 	}
 	for i, b := range s.output {
-		lifted, err := g.lift(b.column, places[i])
+		lifted, err := g.lift(b.column, positions[i])
 		if err != nil {
 			return nil, err
 		}
@@ -72,19 +74,20 @@ func (s *selection) aggregate(groupBy *sql.Aggregate, places []fault.Position) (
 	}
 	s.windows.closed, g.ungrouped = true, "UNRESOLVED_COLUMN.WITH_SUGGESTION"
 	s.groupings = append(s.groupings, g)
-	n, err := s.stack(g.node, s.steps, g)
+	n, err := s.applyPrerequisites(g.node, s.prerequisites, g)
 	return &relation{node: n, scope: s.output, grouping: g}, err
 }
 
-func (s *selection) groupKeys(q *sql.Aggregate, places []fault.Position) error {
+// groupKeys binds the keys of GROUP BY, and adds them to the aggregation.
+func (s *selection) groupKeys(q *sql.Aggregate, positions []fault.Position) error {
 	g := s.grouping
 	measures := setOf(collect(g.node.Measures, func(m Measure) *expr.Column { return m.Column }))
-	// A key may name an item of the select list, and then stands for that item's definition.
+	// A key may name an item of the select list, in which case it means that item's definition.
 	items := substitution{}
-	for _, step := range s.steps {
-		if step.isComputed() {
-			items[step.Column] = items.apply(step.Expr)
-			if err := s.checkSize(items[step.Column], step.at); err != nil {
+	for _, p := range s.prerequisites {
+		if p.isComputed() {
+			items[p.Column] = items.apply(p.Expr)
+			if err := s.checkSize(items[p.Column], p.at); err != nil {
 				return err
 			}
 		}
@@ -94,10 +97,12 @@ func (s *selection) groupKeys(q *sql.Aggregate, places []fault.Position) error {
 		column := s.newColumn(name, e)
 		e = items.apply(e)
 		if measures.touches(e) {
-			return 0, fault.Invalid(at, "GROUP_BY_POS_AGGREGATE", "a key of GROUP BY cannot hold an aggregate").WithHint("group by the other items, or aggregate in a subquery first")
+			return 0, fault.Invalid(at, "GROUP_BY_POS_AGGREGATE", "a key of GROUP BY cannot hold an aggregate").
+				WithHint("group by the other items, or aggregate in a subquery first")
 		}
 		if !available.covers(e) {
-			return 0, fault.Invalid(at, "UNSUPPORTED_GENERATOR.OUTSIDE_SELECT", "a key of GROUP BY cannot come from a generator, subquery or window function of the same select list").
+			return 0, fault.Invalid(at, "UNSUPPORTED_GENERATOR.OUTSIDE_SELECT",
+				"a key of GROUP BY cannot come from a generator, subquery or window function of the same select list").
 				WithHint("compute it in a subquery in FROM")
 		}
 		if c, ok := e.(*expr.Column); ok {
@@ -105,14 +110,15 @@ func (s *selection) groupKeys(q *sql.Aggregate, places []fault.Position) error {
 		}
 		i := slices.IndexFunc(g.node.Keys, func(key Named) bool { return expr.Equal(key.Expr, e) })
 		if i < 0 {
-			i, g.node.Keys = len(g.node.Keys), append(g.node.Keys, Named{column, e})
+			i = len(g.node.Keys)
+			g.node.Keys = append(g.node.Keys, Named{column, e})
 		}
 		return i, nil
 	}
 
 	for i, b := range s.output {
 		if q.All && !measures.touches(items.apply(b.column)) {
-			if _, err := add(b.name, b.column, places[i]); err != nil {
+			if _, err := add(b.name, b.column, positions[i]); err != nil {
 				return err
 			}
 		}
@@ -131,9 +137,10 @@ func (s *selection) groupKeys(q *sql.Aggregate, places []fault.Position) error {
 		}
 		keys := len(g.node.Keys)
 		at, err := add(name, e, key.Pos())
-		// A volatile item equals nothing, not even its own definition, so it is tied to its key here.
-		if i := slices.IndexFunc(s.steps, func(st step) bool { return st.isComputed() && expr.Expr(st.Column) == e }); i >= 0 && len(g.node.Keys) > keys {
-			s.steps[i].Expr = g.node.Keys[keys].Column
+		// A volatile expression is not equal to anything, even itself, so lift would not recognize it. Link the item to its key here.
+		i := slices.IndexFunc(s.prerequisites, func(p prerequisite) bool { return p.isComputed() && expr.Expr(p.Column) == e })
+		if i >= 0 && len(g.node.Keys) > keys {
+			s.prerequisites[i].Expr = g.node.Keys[keys].Column
 		}
 		return at, err
 	}
@@ -152,7 +159,7 @@ func (s *selection) groupKeys(q *sql.Aggregate, places []fault.Position) error {
 	return nil
 }
 
-// lift rewrites an expression over the input as one over the groups. Without a grouping it returns e.
+// lift rewrites an expression over the aggregation's input as one over its output. If g is nil, it returns e.
 func (g *grouping) lift(e expr.Expr, at fault.Position) (_ expr.Expr, err error) {
 	if g == nil {
 		return e, nil
@@ -161,7 +168,10 @@ func (g *grouping) lift(e expr.Expr, at fault.Position) (_ expr.Expr, err error)
 	lifted := expr.Replace(e, func(part expr.Expr) (swapped expr.Expr) {
 		if call, ok := part.(*expr.Call); ok && isGroupingCall(call.Name) && err == nil {
 			swapped, err = g.liftGroupingCall(call)
-		} else if i := slices.IndexFunc(keys, func(key Named) bool { return expr.Equal(key.Expr, part) }); i >= 0 && !is[*expr.Literal](part) {
+			return swapped
+		}
+		i := slices.IndexFunc(keys, func(key Named) bool { return expr.Equal(key.Expr, part) })
+		if i >= 0 && !is[*expr.Literal](part) {
 			swapped = keys[i].Column
 		}
 		return swapped
@@ -191,8 +201,8 @@ func (b *binder) aggregateCall(call *sql.Call) (expr.Expr, error) {
 	g := b.grouping
 	inner := b.binder("an aggregate", g.input)
 	inner.windows = g.windows
-	inner.require = func(s step) (err error) {
-		g.node.Input, err = b.stack(g.node.Input, []step{s}, nil)
+	inner.require = func(s prerequisite) (err error) {
+		g.node.Input, err = b.applyPrerequisites(g.node.Input, []prerequisite{s}, nil)
 		return err
 	}
 	aggregate, err := inner.bindAggregate(call)
@@ -200,7 +210,8 @@ func (b *binder) aggregateCall(call *sql.Call) (expr.Expr, error) {
 		return nil, err
 	}
 	if outer := setOf(slices.Concat(g.outer...).columns()); slices.ContainsFunc(aggregate.Args, outer.touches) {
-		return nil, fault.Invalid(call.Pos(), "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.CORRELATED_REFERENCE", "an aggregate in a subquery cannot take a column of the outer query").
+		return nil, fault.Invalid(call.Pos(), "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.CORRELATED_REFERENCE",
+			"an aggregate in a subquery cannot take a column of the outer query").
 			WithHint("use the outer column outside the aggregate, or aggregate it under an alias in the outer query")
 	}
 	return g.measure(inner.defaultName(call), aggregate), nil
@@ -210,7 +221,8 @@ func (b *binder) bindAggregate(call *sql.Call) (*expr.Aggregate, error) {
 	name, written := b.functionName(call), call.Args
 	if name == "count" && !call.Distinct && len(written) == 1 {
 		if star, ok := written[0].(*sql.Star); ok && (len(star.Target) > 0 || len(star.Except) > 0) {
-			return nil, fault.Invalid(star.Pos(), "", "count takes only a plain *").WithHint("write count(*) for all rows, or list the columns that must not be NULL")
+			return nil, fault.Invalid(star.Pos(), "", "count takes only a plain *").
+				WithHint("write count(*) for all rows, or list the columns that must not be NULL")
 		} else if ok {
 			written = nil
 		}
@@ -234,7 +246,8 @@ func (b *binder) bindAggregate(call *sql.Call) (*expr.Aggregate, error) {
 			return nil, err
 		}
 		if call.Distinct && !slices.ContainsFunc(args, func(arg expr.Expr) bool { return expr.Equal(arg, value) }) {
-			return nil, fault.Invalid(key.Expr.Pos(), "INVALID_WITHIN_GROUP_EXPRESSION.MISMATCH_WITH_DISTINCT_INPUT", "with DISTINCT, only the argument itself can give the order").
+			return nil, fault.Invalid(key.Expr.Pos(), "INVALID_WITHIN_GROUP_EXPRESSION.MISMATCH_WITH_DISTINCT_INPUT",
+				"with DISTINCT, only the argument itself can give the order").
 				WithHint("remove the repeats in a subquery first")
 		}
 		fns.Within = append(fns.Within, functions.Order{Expr: value, Descending: key.Descending, NullsFirst: key.NullsFirst})
@@ -256,10 +269,10 @@ func (b *binder) bindAggregate(call *sql.Call) (*expr.Aggregate, error) {
 	return aggregate, nil
 }
 
-// measure returns the column of an aggregate, which is computed once however often it is written.
+// measure returns the column for an aggregate call. A call that is written several times is computed once.
 func (g *grouping) measure(name string, a *expr.Aggregate) *expr.Column {
 	for _, m := range g.node.Measures {
-		// The name tells apart constant arguments that binding has absorbed.
+		// Binding may move a constant argument into the accumulator. Such calls differ only in their column names.
 		if b := m.Aggregate; m.Column.Name == name && a.Name == b.Name && a.Distinct == b.Distinct &&
 			expr.Equal(a.Filter, b.Filter) && slices.EqualFunc(a.Args, b.Args, expr.Equal) {
 			return m.Column
@@ -267,8 +280,8 @@ func (g *grouping) measure(name string, a *expr.Aggregate) *expr.Column {
 	}
 	column := &expr.Column{Name: name, T: a.T}
 	g.node.Measures = append(g.node.Measures, Measure{column, a})
-	for _, carrier := range g.carriers {
-		carrier.Items = append(carrier.Items, Named{column, column})
+	for _, p := range g.projections {
+		p.Items = append(p.Items, Named{column, column})
 	}
 	return column
 }
@@ -286,8 +299,8 @@ func (b *binder) misplacedAggregate(call *sql.Call) error {
 	return fault.Invalid(call.Pos(), condition, "the aggregate %s cannot be used in %s", call.Name, b.clause).WithHint("%s", hint)
 }
 
-// absorbWindow moves a window or session from the keys into the node itself, which can then
-// aggregate by panes. It runs last, when no clause can add a measure that reads the window.
+// absorbWindow moves a window or session from the keys into the Aggregate's own field, which lets the operator aggregate
+// by panes. It must run last, when no clause can add another measure that reads the window.
 func (g *grouping) absorbWindow() error {
 	for _, b := range g.windows.scope() {
 		rest := *g.node

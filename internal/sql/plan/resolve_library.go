@@ -14,7 +14,7 @@ func (s scope) fields() []types.Field {
 	return collect(s, func(b binding) types.Field { return types.Field{Name: b.name, Type: b.column.T} })
 }
 
-func (a *analyzer) derived(q *sql.Derived, in *relation, env tables) (*relation, error) {
+func (a *analyzer) derived(q *sql.Derived, in *relation, env environment) (*relation, error) {
 	built, err := q.Build(&sql.Resolved{At: q.At, Relation: in}, in.scope.visible().fields())
 	if err != nil {
 		return nil, err
@@ -30,7 +30,8 @@ func (a *analyzer) stored(q *sql.Stored, in *relation) (*relation, error) {
 	return relationOf(n), nil
 }
 
-func (a *analyzer) process(q *sql.Process, in *relation, env tables) (*relation, error) {
+// process resolves an operator that runs the user's stateful code.
+func (a *analyzer) process(q *sql.Process, in *relation, env environment) (*relation, error) {
 	if len(q.Keys) == 0 {
 		return nil, fault.Invalid(q.Pos(), "", "state needs a key").WithHint("group by a column, or by a constant for one state in all")
 	}
@@ -43,7 +44,8 @@ func (a *analyzer) process(q *sql.Process, in *relation, env tables) (*relation,
 	if err := checkComparable(keys.columns(), q.Pos()); err != nil {
 		return nil, err
 	}
-	n, given := &Process{Unary: Unary{keyed.node}, Position: q.Pos()}, userstate.Schemas{Keys: keys.fields(), Row: columns.fields()}
+	n := &Process{Unary: Unary{keyed.node}, Position: q.Pos()}
+	given := userstate.Schemas{Keys: keys.fields(), Row: columns.fields()}
 	for _, key := range keys {
 		n.Keys = append(n.Keys, Named{&expr.Column{Name: key.name, T: key.column.T}, key.column})
 	}
@@ -69,7 +71,7 @@ func (a *analyzer) process(q *sql.Process, in *relation, env tables) (*relation,
 	return relationOf(n), err
 }
 
-// declareOutput makes the step's columns, and finds the event times that go into it and come out.
+// declareOutput creates the node's output columns, and identifies the event-time column of its input and of its output.
 func (p *Process) declareOutput(input scope) error {
 	for _, field := range p.Step.Output {
 		p.Columns = append(p.Columns, &expr.Column{Name: field.Name, T: field.Type})
@@ -78,14 +80,16 @@ func (p *Process) declareOutput(input scope) error {
 	if p.Step.Time == userstate.EventTime && len(times) > 0 {
 		p.EventTime = times[0]
 	} else if p.Step.Time == userstate.EventTime && IsStreaming(p) {
-		return fault.Invalid(p.Position, "", "event-time timeouts and timers need a watermark").WithHint("call WithWatermark before GroupBy, and keep its column")
+		return fault.Invalid(p.Position, "", "event-time timeouts and timers need a watermark").
+			WithHint("call WithWatermark before GroupBy, and keep its column")
 	}
 	if p.Step.OutputTime == "" {
 		return nil
 	}
 	at := indexFold(scopeOf(p.Columns).names(), p.Step.OutputTime)
 	if at < 0 || p.Columns[at].T.Kind != types.KindTimestamp || p.Step.Time != userstate.EventTime {
-		return fault.Invalid(p.Position, "", "%q cannot be the output's event time", p.Step.OutputTime).WithHint("name a time.Time field of the output, and use event time")
+		return fault.Invalid(p.Position, "", "%q cannot be the output's event time", p.Step.OutputTime).
+			WithHint("name a time.Time field of the output, and use event time")
 	}
 	if len(times) > 0 {
 		p.Columns[at].EventTime = times[0].EventTime
@@ -93,8 +97,8 @@ func (p *Process) declareOutput(input scope) error {
 	return nil
 }
 
-// initialState returns the keys, in their types, and then the other columns.
-func (a *analyzer) initialState(q *sql.Process, keys scope, env tables) (*Project, error) {
+// initialState resolves the query for the initial state. Its output is the keys, cast to the keys' types, and then the other columns.
+func (a *analyzer) initialState(q *sql.Process, keys scope, env environment) (*Project, error) {
 	r, err := a.query(q.Initial, env)
 	if err != nil {
 		return nil, err
@@ -113,7 +117,8 @@ func (a *analyzer) initialState(q *sql.Process, keys scope, env tables) (*Projec
 		if err != nil {
 			return nil, err
 		}
-		p.Items, rest = append(p.Items, Named{&expr.Column{Name: key.name, T: key.column.T}, value}), slices.Delete(rest, at, at+1)
+		p.Items = append(p.Items, Named{&expr.Column{Name: key.name, T: key.column.T}, value})
+		rest = slices.Delete(rest, at, at+1)
 	}
 	for _, b := range rest {
 		p.Items = append(p.Items, Named{&expr.Column{Name: b.name, T: b.column.T}, b.column})

@@ -51,7 +51,7 @@ func (b *binder) overCall(e *sql.Over) (expr.Expr, error) {
 		return nil, err
 	}
 	n.Calls = []OverCall{call}
-	return call.Column, b.require(step{over: n, at: e.Pos()})
+	return call.Column, b.require(prerequisite{over: n, at: e.Pos()})
 }
 
 func misplacedOver(at fault.Position, clause string) error {
@@ -59,7 +59,7 @@ func misplacedOver(at fault.Position, clause string) error {
 		WithHint("select it under an alias in a subquery, and use that alias")
 }
 
-// definition follows a window's name to what it stands for.
+// definition returns a window's definition, looking it up in the WINDOW clause if w is only a name.
 func (b *binder) definition(w *sql.Window) (*sql.Window, error) {
 	names := collect(b.env.windows, func(named sql.NamedWindow) string { return named.Name })
 	for hops := 0; w.Name != ""; hops++ {
@@ -73,8 +73,10 @@ func (b *binder) definition(w *sql.Window) (*sql.Window, error) {
 	return w, nil
 }
 
+// analytic binds the function before OVER, which is an aggregate or a function such as rank.
 func (b *binder) analytic(call *sql.Call, w *sql.Window) (*functions.Analytic, error) {
 	name := b.functionName(call)
+	wholePartition := len(w.Order) == 0 && (w.Frame == nil || w.Frame.Start.Unbounded && w.Frame.End.Unbounded)
 	switch {
 	case !b.settings.IsAggregate(name) && !functions.IsAnalytic(name):
 		if _, err := functions.Describe(call.Pos(), name); err != nil && b.settings.UserFunction(call.Name) == nil {
@@ -87,7 +89,7 @@ func (b *binder) analytic(call *sql.Call, w *sql.Window) (*functions.Analytic, e
 			WithHint("to count distinct values, write size(collect_set(...) OVER (...))")
 	case call.Filter != nil:
 		return nil, sql.Unsupported(call.Pos(), "FILTER with OVER", "aggregate if(condition, value, NULL)")
-	case (name == "median" || call.Within != nil) && (len(w.Order) > 0 || w.Frame != nil && (!w.Frame.Start.Unbounded || !w.Frame.End.Unbounded)):
+	case (name == "median" || call.Within != nil) && !wholePartition:
 		return nil, fault.Invalid(call.Pos(), "INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC", "%s takes only whole partitions", call.Name).
 			WithHint("remove the window's order and frame, or use percentile")
 	case b.settings.IsAggregate(name):
@@ -102,9 +104,11 @@ func (b *binder) analytic(call *sql.Call, w *sql.Window) (*functions.Analytic, e
 		}
 		return &functions.Analytic{Name: aggregate.Name, Args: aggregate.Args, T: aggregate.T, Function: placed}, nil
 	case len(w.Order) == 0:
-		return nil, fault.Invalid(call.Pos(), "WINDOW_FUNCTION_FRAME_NOT_ORDERED", "%s needs its rows in an order", call.Name).WithHint("add ORDER BY inside OVER (...)")
+		return nil, fault.Invalid(call.Pos(), "WINDOW_FUNCTION_FRAME_NOT_ORDERED", "%s needs its rows in an order", call.Name).
+			WithHint("add ORDER BY inside OVER (...)")
 	case name != "nth_value" && w.Frame != nil && (isShift(name) || *w.Frame != *frameOf(name, &sql.Window{})):
-		return nil, fault.Invalid(call.Pos(), "WINDOW_FUNCTION_AND_FRAME_MISMATCH", "%s takes no frame", call.Name).WithHint("remove ROWS or RANGE from its window")
+		return nil, fault.Invalid(call.Pos(), "WINDOW_FUNCTION_AND_FRAME_MISMATCH", "%s takes no frame", call.Name).
+			WithHint("remove ROWS or RANGE from its window")
 	case call.Within != nil:
 		return nil, misplacedModifier(call, "WITHIN GROUP")
 	case call.IgnoreNulls && name != "nth_value" && !isShift(name):
@@ -121,7 +125,7 @@ func (b *binder) analytic(call *sql.Call, w *sql.Window) (*functions.Analytic, e
 
 func isShift(name string) bool { return name == "lag" || name == "lead" }
 
-// frameOf returns a window's frame, or the one that Spark supplies.
+// frameOf returns a window's frame, or Spark's default frame for the function if the window has none.
 func frameOf(name string, w *sql.Window) *sql.Frame {
 	unbounded := sql.FrameBound{Unbounded: true}
 	switch {
@@ -137,7 +141,8 @@ func frameOf(name string, w *sql.Window) *sql.Frame {
 
 func (b *binder) frame(f *sql.Frame, order []SortKey, at fault.Position) (start, end FrameBound, err error) {
 	if f.Range && len(order) == 0 && (!f.Start.Unbounded || !f.End.Unbounded) {
-		return start, end, fault.Invalid(at, "DATATYPE_MISMATCH.RANGE_FRAME_WITHOUT_ORDER", "RANGE needs an order").WithHint("add ORDER BY before it")
+		return start, end, fault.Invalid(at, "DATATYPE_MISMATCH.RANGE_FRAME_WITHOUT_ORDER", "RANGE needs an order").
+			WithHint("add ORDER BY before it")
 	}
 	if start, err = b.frameBound(f.Start, f.Range, order); err != nil {
 		return start, end, err
@@ -146,7 +151,8 @@ func (b *binder) frame(f *sql.Frame, order []SortKey, at fault.Position) (start,
 		return start, end, err
 	}
 	if start.Kind == over.ByRows && end.Kind == over.ByRows && start.Offset > end.Offset {
-		err = fault.Invalid(at, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "the frame starts after its end").WithHint("swap its bounds")
+		err = fault.Invalid(at, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "the frame starts after its end").
+			WithHint("swap its bounds")
 	}
 	return start, end, err
 }
@@ -166,11 +172,13 @@ func (b *binder) frameBound(bound sql.FrameBound, isRange bool, order []SortKey)
 	case err != nil:
 		return FrameBound{}, err
 	case isRange && len(order) > 1:
-		return FrameBound{}, fault.Invalid(at, "DATATYPE_MISMATCH.RANGE_FRAME_MULTI_ORDER", "RANGE can measure along only one key").WithHint("order by one, or use ROWS")
+		return FrameBound{}, fault.Invalid(at, "DATATYPE_MISMATCH.RANGE_FRAME_MULTI_ORDER", "RANGE can measure along only one key").
+			WithHint("order by one, or use ROWS")
 	case isRange && !offset.IsNull():
 		return valueBound(b.functions(at), order[0], offset, bound.Preceding)
 	case offset.IsNull() || !offset.T.IsIntegral() || offset.Int() > math.MaxInt32 || offset.Int() < math.MinInt32:
-		return FrameBound{}, fault.Invalid(at, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_UNACCEPTED_TYPE", "a frame's bound cannot be %s", explainLiteral(offset)).
+		return FrameBound{}, fault.Invalid(at, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_UNACCEPTED_TYPE",
+			"a frame's bound cannot be %s", explainLiteral(offset)).
 			WithHint("give ROWS an INT, and RANGE a number or an interval")
 	case bound.Preceding:
 		return FrameBound{Kind: over.ByRows, Offset: -offset.Int()}, nil
@@ -178,7 +186,7 @@ func (b *binder) frameBound(bound sql.FrameBound, isRange bool, order []SortKey)
 	return FrameBound{Kind: over.ByRows, Offset: offset.Int()}, nil
 }
 
-// valueBound returns the bound that lies a distance from each row's key.
+// valueBound returns a bound of a RANGE frame that lies at the given distance from each row's sort key.
 func valueBound(fns functions.Binder, order SortKey, distance expr.Expr, preceding bool) (FrameBound, error) {
 	key, t, sign := order.Expr, order.Expr.Type(), "+"
 	if preceding != order.Descending {
@@ -208,19 +216,19 @@ func valueBound(fns functions.Binder, order SortKey, distance expr.Expr, precedi
 	return bound, err
 }
 
-// spellOver writes a window function as Spark does in a column's name.
-func (b *binder) spellOver(e *sql.Over) string {
+// overText formats a window function as Spark does in a generated column name.
+func (b *binder) overText(e *sql.Over) string {
 	w, err := b.definition(e.Window)
 	if err != nil {
 		return ""
 	}
 	var parts []string
 	if len(w.Partition) > 0 {
-		parts = append(parts, "PARTITION BY "+strings.Join(collect(w.Partition, b.spell), ", "))
+		parts = append(parts, "PARTITION BY "+strings.Join(collect(w.Partition, b.sqlText), ", "))
 	}
 	if len(w.Order) > 0 {
 		parts = append(parts, "ORDER BY "+strings.Join(collect(w.Order, func(key sql.SortKey) string {
-			return b.spell(key.Expr) + either(key.Descending, " DESC", " ASC") + either(key.NullsFirst, " NULLS FIRST", " NULLS LAST")
+			return b.sqlText(key.Expr) + either(key.Descending, " DESC", " ASC") + either(key.NullsFirst, " NULLS FIRST", " NULLS LAST")
 		}), ", "))
 	}
 	bound := func(bound sql.FrameBound, outward string) string {
@@ -230,16 +238,16 @@ func (b *binder) spellOver(e *sql.Over) string {
 		case bound.Offset == nil:
 			return "CURRENT ROW"
 		}
-		return b.spell(bound.Offset) + either(bound.Preceding, " PRECEDING", " FOLLOWING")
+		return b.sqlText(bound.Offset) + either(bound.Preceding, " PRECEDING", " FOLLOWING")
 	}
 	name := b.functionName(e.Call)
-	f, call := frameOf(name, w), b.spell(e.Call)
+	f, call := frameOf(name, w), b.sqlText(e.Call)
 	start, end := bound(f.Start, "PRECEDING"), bound(f.End, "FOLLOWING")
 	switch {
 	case functions.IsAnalytic(name) && strings.HasSuffix(name, "rank"):
 		call = strings.ToUpper(call)
 	case isShift(name):
-		args := collect(e.Call.Args, b.spell)
+		args := collect(e.Call.Args, b.sqlText)
 		args = append(args, []string{"", "1", "NULL"}[len(args):]...)
 		call, start = callText(name, args), either(name == "lag", "-", "")+args[1]+" FOLLOWING"
 		end = start
@@ -248,6 +256,7 @@ func (b *binder) spellOver(e *sql.Over) string {
 	return call + " OVER (" + strings.Join(parts, " ") + ")"
 }
 
+// either returns yes if the condition holds, and otherwise no. Both are evaluated.
 func either[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes

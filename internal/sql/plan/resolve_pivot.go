@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// pivot computes each aggregate once for each value, filtered to the rows that hold the value.
+// pivot computes each aggregate once for each pivot value, filtered to the rows that have that value.
 func (a *analyzer) pivot(q *sql.Pivot, in *relation) (*relation, error) {
 	in = in.sealed()
 	s := a.newSelection(in, q.Pos())
@@ -28,30 +28,32 @@ func (a *analyzer) pivot(q *sql.Pivot, in *relation) (*relation, error) {
 	templates := g.node.Measures
 	for i, result := range results {
 		if len(expr.Columns(result)) == 0 || !setOf(g.node.Output()).covers(result) {
-			return nil, fault.Invalid(q.Aggregates[i].Pos(), "", "PIVOT can use a column only inside an aggregate").WithHint("write first(column) if there is one row for each value")
+			return nil, fault.Invalid(q.Aggregates[i].Pos(), "", "PIVOT can use a column only inside an aggregate").
+				WithHint("write first(column) if there is one row for each value")
 		}
 	}
 	used := setOf(slices.Concat(reads(g.node), expr.Columns(columns...)))
 	var out scope = keep(in.scope.visible(), func(b binding) bool { return !used[b.column] })
-	g.node.Keys, g.node.Measures = passing(out.columns()), nil
-	items := passing(out.columns())
+	g.node.Keys, g.node.Measures = passThrough(out.columns()), nil
+	items := passThrough(out.columns())
 	for _, value := range q.Values {
 		label, matches, err := a.pivotValue(value, columns)
 		if err == nil {
-			err = a.spend(len(results)+len(templates), value.Pos())
+			err = a.countTerms(len(results)+len(templates), value.Pos())
 		}
 		if err != nil {
 			return nil, err
 		}
-		rows, filtered := counting(), substitution{}
+		rows, filtered := countMeasure(), substitution{}
 		rows.Aggregate.Filter = matches
 		g.node.Measures = append(g.node.Measures, rows)
 		for _, m := range templates {
 			aggregate, c := *m.Aggregate, new(*m.Column)
 			aggregate.Filter = expr.Conjoin(append(expr.Conjuncts(matches), expr.Conjuncts(aggregate.Filter)...))
-			g.node.Measures, filtered[m.Column] = append(g.node.Measures, Measure{c, &aggregate}), c
+			g.node.Measures = append(g.node.Measures, Measure{c, &aggregate})
+			filtered[m.Column] = c
 		}
-		// Where no row has the value Spark gives NULL, even for a count, if all the results are numbers or booleans.
+		// If all the results are numbers or booleans, Spark gives NULL where no row has the value, even for a count.
 		plain := !slices.ContainsFunc(results, func(e expr.Expr) bool { return !e.Type().IsNumeric() && e.Type().Kind != types.KindBoolean })
 		for i, result := range results {
 			c := &expr.Column{Name: label, T: result.Type()}
@@ -62,7 +64,8 @@ func (a *analyzer) pivot(q *sql.Pivot, in *relation) (*relation, error) {
 			if plain {
 				result = when(exceeds(rows.Column, 0), result, expr.Null(c.T))
 			}
-			items, out = append(items, Named{c, result}), append(out, binding{name: c.Name, column: c})
+			items = append(items, Named{c, result})
+			out = append(out, binding{name: c.Name, column: c})
 		}
 	}
 	if g.windows.scope() != nil {
@@ -71,7 +74,7 @@ func (a *analyzer) pivot(q *sql.Pivot, in *relation) (*relation, error) {
 	return &relation{node: &Project{Unary{g.node}, items}, scope: out}, nil
 }
 
-// pivotValue returns the name of a value's column, and the test for its rows.
+// pivotValue returns the column name for a pivot value, and the condition that selects its rows.
 func (a *analyzer) pivotValue(e sql.Expr, columns []expr.Expr) (label string, matches expr.Expr, err error) {
 	if as, ok := e.(*sql.As); ok {
 		e, label = as.Expr, as.Names[0]
@@ -81,7 +84,8 @@ func (a *analyzer) pivotValue(e sql.Expr, columns []expr.Expr) (label string, ma
 		parts = tuple.Args
 	}
 	if len(parts) != len(columns) {
-		return "", nil, fault.Invalid(e.Pos(), "PIVOT_VALUE_DATA_TYPE_MISMATCH", "this has %s, but FOR has %s", count(len(parts), "value"), count(len(columns), "column")).
+		return "", nil, fault.Invalid(e.Pos(), "PIVOT_VALUE_DATA_TYPE_MISMATCH",
+			"this has %s, but FOR has %s", count(len(parts), "value"), count(len(columns), "column")).
 			WithHint("give one for each, in brackets")
 	}
 	var texts []string
@@ -95,22 +99,24 @@ func (a *analyzer) pivotValue(e sql.Expr, columns []expr.Expr) (label string, ma
 		if err != nil {
 			return "", nil, err
 		}
-		text := spellLiteral(value, a.settings.TimeZone)
+		text := literalText(value, a.settings.TimeZone)
 		if _, quoted, ok := strings.Cut(text, "'"); ok && value.T.Kind != types.KindString {
 			text = strings.TrimSuffix(quoted, "'")
 		}
-		texts, equalities = append(texts, either(value.IsNull(), "null", text)), append(equalities, equal)
+		texts = append(texts, either(value.IsNull(), "null", text))
+		equalities = append(equalities, equal)
 	}
 	return cmp.Or(label, either(len(texts) > 1, "{"+strings.Join(texts, ", ")+"}", texts[0])), expr.Conjoin(equalities), nil
 }
 
-// unpivot makes an array with a struct for each new row, and explodes it.
+// unpivot builds an array with a struct for each output row, and explodes it.
 func (a *analyzer) unpivot(q *sql.Unpivot, in *relation) (*relation, error) {
 	b, used := a.binder("UNPIVOT", in.scope), columnSet{}
 	var rows []expr.Expr
 	for _, row := range q.Rows {
 		if len(row.Columns) != len(q.Values) {
-			return nil, fault.Invalid(row.Columns[0].Pos(), "UNPIVOT_VALUE_SIZE_MISMATCH", "this has %s, but UNPIVOT names %s", count(len(row.Columns), "column"), count(len(q.Values), "value")).
+			return nil, fault.Invalid(row.Columns[0].Pos(), "UNPIVOT_VALUE_SIZE_MISMATCH",
+				"this has %s, but UNPIVOT names %s", count(len(row.Columns), "column"), count(len(q.Values), "value")).
 				WithHint("give one for each, in brackets")
 		}
 		values, err := b.bindAll(row.Columns)
@@ -118,7 +124,8 @@ func (a *analyzer) unpivot(q *sql.Unpivot, in *relation) (*relation, error) {
 			return nil, err
 		}
 		used.add(expr.Columns(values...)...)
-		fields := []output{{name: q.Label, value: expr.String(cmp.Or(row.Label, strings.Join(collect(row.Columns, b.defaultName), "_")))}}
+		label := cmp.Or(row.Label, strings.Join(collect(row.Columns, b.defaultName), "_"))
+		fields := []output{{name: q.Label, value: expr.String(label)}}
 		for i, value := range values {
 			fields = append(fields, output{name: q.Values[i], value: value})
 			if len(rows) > 0 && mixesText(rows[0].Type().Fields[i+1].Type, value.Type()) {
@@ -151,5 +158,6 @@ func (a *analyzer) unpivot(q *sql.Unpivot, in *relation) (*relation, error) {
 }
 
 func unpivotMismatch(q *sql.Unpivot) error {
-	return fault.Invalid(q.Pos(), "UNPIVOT_VALUE_DATA_TYPE_MISMATCH", "the columns that UNPIVOT puts together have no common type").WithHint("CAST them in a subquery first")
+	return fault.Invalid(q.Pos(), "UNPIVOT_VALUE_DATA_TYPE_MISMATCH", "the columns that UNPIVOT puts together have no common type").
+		WithHint("CAST them in a subquery first")
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// above returns a binder for a filter or sort over r, which sees what r's select lists left out.
-func (a *analyzer) above(r *relation, clause string) *binder {
+// binderAbove returns a binder for a filter or sort over r. It can also use the columns that r's select lists left out.
+func (a *analyzer) binderAbove(r *relation, clause string) *binder {
 	b := a.binder(clause, r.scope)
 	b.scopes = append(b.scopes, r.dropped...)
 	b.grouping = r.grouping
@@ -22,25 +22,26 @@ func (a *analyzer) above(r *relation, clause string) *binder {
 	return b
 }
 
+// filter resolves WHERE or HAVING.
 func (a *analyzer) filter(q *sql.Filter, in *relation) (*relation, error) {
-	var steps *[]step
+	var prerequisites *[]prerequisite
 	resolve := func(b *binder) (expr.Expr, error) {
-		steps, b.decisive = b.collecting(), decisiveTests(q.Condition, false, 0)
+		prerequisites, b.filteringTests = b.collectPrerequisites(), conjunctTests(q.Condition, false, 0)
 		condition, err := b.condition(q.Condition, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN")
 		if err == nil {
-			err = b.grouping.liftSteps(*steps)
+			err = b.grouping.liftPrerequisites(*prerequisites)
 		}
 		if err != nil {
 			return nil, err
 		}
 		return b.grouping.lift(condition, q.Condition.Pos())
 	}
-	b, out := a.above(in, "WHERE"), *in
+	b, out := a.binderAbove(in, "WHERE"), *in
 	rows := &out.node
 	var condition expr.Expr
 	var err error
 	if q.Having && in.grouping != nil {
-		// The standard has a name mean the grouped column. If the condition makes no sense so, it means an alias.
+		// In standard SQL, a name in HAVING means a grouped column. Only if that fails is it taken as an alias of the select list.
 		b.clause = "HAVING"
 		standard := *b
 		standard.scopes = append(in.grouping.scopes(), in.scope)
@@ -54,25 +55,26 @@ func (a *analyzer) filter(q *sql.Filter, in *relation) (*relation, error) {
 			return nil, err
 		}
 	}
-	if *rows, err = a.stack(*rows, *steps, in.grouping); err != nil {
+	if *rows, err = a.applyPrerequisites(*rows, *prerequisites, in.grouping); err != nil {
 		return nil, err
 	}
 	*rows = &Filter{Unary{*rows}, condition}
 	if rows != &out.node && slices.ContainsFunc(freeColumns(*rows), in.grouping.computed.has) {
-		return nil, fault.Invalid(q.Pos(), "UNRESOLVED_COLUMN.WITH_SUGGESTION", "HAVING comes before window functions, so it cannot use their results").
+		return nil, fault.Invalid(q.Pos(), "UNRESOLVED_COLUMN.WITH_SUGGESTION",
+			"HAVING comes before window functions, so it cannot use their results").
 			WithHint("put the query in FROM, and filter with WHERE")
 	}
 	return &out, nil
 }
 
 func (a *analyzer) sort(q *sql.Sort, in *relation) (*relation, error) {
-	b, columns := a.above(in, "ORDER BY"), in.scope.visible()
-	sort, steps := &Sort{Position: q.Pos()}, b.collecting()
+	b, columns := a.binderAbove(in, "ORDER BY"), in.scope.visible()
+	sort, prerequisites := &Sort{Position: q.Pos()}, b.collectPrerequisites()
 	for _, key := range expandAll(q.Keys, columns) {
-		lifted := len(*steps)
+		lifted := len(*prerequisites)
 		e, err := b.bindOrOrdinal(key.Expr, columns, "ORDER_BY_POS_OUT_OF_RANGE")
 		if err == nil {
-			err = b.grouping.liftSteps((*steps)[lifted:])
+			err = b.grouping.liftPrerequisites((*prerequisites)[lifted:])
 		}
 		if err == nil {
 			e, err = b.grouping.lift(e, key.Expr.Pos())
@@ -88,18 +90,19 @@ func (a *analyzer) sort(q *sql.Sort, in *relation) (*relation, error) {
 	out := *in
 	var err error
 	out.node = sort
-	sort.Input, err = a.stack(in.node, *steps, in.grouping)
+	sort.Input, err = a.applyPrerequisites(in.node, *prerequisites, in.grouping)
 	return &out, err
 }
 
 func checkOrdered(e expr.Expr, at fault.Position) error {
 	if t := e.Type(); t.Contains(types.KindMap) || t.Contains(types.KindCalendar) {
-		return fault.Invalid(at, "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "values of type %s have no order", t).WithHint("sort by a part of the value")
+		return fault.Invalid(at, "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "values of type %s have no order", t).
+			WithHint("sort by a part of the value")
 	}
 	return nil
 }
 
-// expandAll spells out ORDER BY ALL.
+// expandAll replaces ORDER BY ALL with a key for each column.
 func expandAll(keys []sql.SortKey, columns scope) []sql.SortKey {
 	if len(keys) != 1 || indexFold(columns.names(), "all") >= 0 {
 		return keys
@@ -115,6 +118,7 @@ func expandAll(keys []sql.SortKey, columns scope) []sql.SortKey {
 	return all
 }
 
+// bindOrOrdinal binds a key that may be a position in the select list. A position out of range fails with the given error condition.
 func (b *binder) bindOrOrdinal(e sql.Expr, columns scope, condition string) (expr.Expr, error) {
 	ordinal, ok := e.(*sql.Ordinal)
 	if !ok {
@@ -139,6 +143,7 @@ func (a *analyzer) limit(q *sql.Limit, in *relation) (*relation, error) {
 	return &relation{node: limit, scope: in.scope, dropped: in.dropped}, err
 }
 
+// rowCount evaluates the argument of LIMIT or OFFSET.
 func (a *analyzer) rowCount(e sql.Expr, clause string) (int64, error) {
 	const invalid = "INVALID_LIMIT_LIKE_EXPRESSION."
 	value, err := a.constant(e, clause, invalid+"IS_UNFOLDABLE")
@@ -155,13 +160,15 @@ func (a *analyzer) rowCount(e sql.Expr, clause string) (int64, error) {
 	default:
 		return value.Int(), nil
 	}
-	return 0, fault.Invalid(e.Pos(), invalid+reason, "%s cannot be %s", clause, explainLiteral(value)).WithHint("give a whole number of rows, zero or more")
+	return 0, fault.Invalid(e.Pos(), invalid+reason, "%s cannot be %s", clause, explainLiteral(value)).
+		WithHint("give a whole number of rows, zero or more")
 }
 
 func distinct(q *sql.Distinct, in *relation) (*relation, error) {
 	s := in.scope.visible()
 	keys := s.columns()
-	return &relation{node: &Aggregate{Unary: Unary{in.node}, Keys: passing(keys), Position: q.Pos()}, scope: s}, checkComparable(keys, q.Pos())
+	n := &Aggregate{Unary: Unary{in.node}, Keys: passThrough(keys), Position: q.Pos()}
+	return &relation{node: n, scope: s}, checkComparable(keys, q.Pos())
 }
 
 func (a *analyzer) distinctOn(q *sql.DistinctOn, in *relation) (*relation, error) {
@@ -173,7 +180,7 @@ func (a *analyzer) distinctOn(q *sql.DistinctOn, in *relation) (*relation, error
 	for _, key := range q.Keys {
 		e, err := a.binder("DISTINCT ON", s).bindOrOrdinal(key, s, "GROUP_BY_POS_OUT_OF_RANGE")
 		if err != nil {
-			if _, outside := a.above(in, "DISTINCT ON").bind(key); outside != nil {
+			if _, outside := a.binderAbove(in, "DISTINCT ON").bind(key); outside != nil {
 				return nil, err
 			}
 		}
@@ -184,14 +191,15 @@ func (a *analyzer) distinctOn(q *sql.DistinctOn, in *relation) (*relation, error
 		}
 		keys = append(keys, binding{column: column})
 	}
-	dedup := &Deduplicate{Unary{only(in.node, s.columns())}, keys.columns(), q.WithinWatermark, q.Pos()}
+	dedup := &Deduplicate{Unary{selectColumns(in.node, s.columns())}, keys.columns(), q.WithinWatermark, q.Pos()}
 	return &relation{node: dedup, scope: s}, checkComparable(dedup.Keys, q.Pos())
 }
 
 func checkComparable(keys []*expr.Column, at fault.Position) error {
 	for _, key := range keys {
 		if key.T.Contains(types.KindMap) {
-			return fault.Invalid(at, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE", "rows cannot be told apart by %q, which holds a map", key.Name).
+			return fault.Invalid(at, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE",
+				"rows cannot be told apart by %q, which holds a map", key.Name).
 				WithHint("leave it out, or use array_sort(map_entries(...)) in its place")
 		}
 	}

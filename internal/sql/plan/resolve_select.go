@@ -11,15 +11,15 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A selection is a select list while it is being resolved.
+// A selection is a select list that is being resolved.
 type selection struct {
 	*binder
 	output scope
-	// steps compute the output's new columns. Each may use those before it.
-	steps []step
+	// prerequisites compute the output's new columns. Each may use those before it.
+	prerequisites []prerequisite
 }
 
-// selectList resolves items over in. GroupBy is nil if there is no GROUP BY.
+// selectList resolves a select list over in. If there is no GROUP BY, groupBy is nil.
 func (a *analyzer) selectList(items []sql.Expr, groupBy *sql.Aggregate, at fault.Position, in *relation) (*relation, error) {
 	s := a.newSelection(in, at)
 	if groupBy != nil {
@@ -27,23 +27,24 @@ func (a *analyzer) selectList(items []sql.Expr, groupBy *sql.Aggregate, at fault
 			return nil, err
 		}
 	}
-	var places []fault.Position // of each output column
+	var positions []fault.Position // of each output column
 	for _, item := range items {
 		if err := s.item(item); err != nil {
-			return nil, cmp.Or(a.misspeltKey(groupBy, in), err)
+			return nil, cmp.Or(a.unknownFunctionInKeys(groupBy, in), err)
 		}
-		for len(places) < len(s.output) {
-			places = append(places, item.Pos())
+		for len(positions) < len(s.output) {
+			positions = append(positions, item.Pos())
 		}
 	}
-	if groupBy == nil && len(s.grouping.node.Measures) == 0 && !s.grouping.asksForSet {
+	if groupBy == nil && len(s.grouping.node.Measures) == 0 && !s.grouping.usesGroupingCall {
 		return s.project(in)
 	}
-	return s.aggregate(groupBy, places)
+	return s.aggregate(groupBy, positions)
 }
 
-// misspeltKey finds an unknown function among the keys. If that was meant to be window, it is why an item finds no such column.
-func (a *analyzer) misspeltKey(groupBy *sql.Aggregate, in *relation) error {
+// unknownFunctionInKeys returns the error for an unknown function in GROUP BY, if there is one. It takes precedence over an
+// error in the select list, because a misspelled window() is why the list finds no column named window.
+func (a *analyzer) unknownFunctionInKeys(groupBy *sql.Aggregate, in *relation) error {
 	if groupBy == nil {
 		return nil
 	}
@@ -64,7 +65,10 @@ func (a *analyzer) newSelection(in *relation, at fault.Position) *selection {
 	b.grouping.outer = a.env.outer
 	b.scopes = append(b.scopes, nil) // the aliases so far
 	s := &selection{binder: b}
-	b.require = func(needed step) error { s.steps = append(s.steps, needed); return nil }
+	b.require = func(needed prerequisite) error {
+		s.prerequisites = append(s.prerequisites, needed)
+		return nil
+	}
 	return s
 }
 
@@ -87,6 +91,7 @@ func (a *analyzer) withColumn(q *sql.WithColumn, in *relation) (*relation, error
 	return s.project(in)
 }
 
+// item resolves one item of the select list, and makes its aliases visible to the items after it.
 func (s *selection) item(item sql.Expr) error {
 	if item == nil {
 		return missingExpr()
@@ -111,20 +116,21 @@ func (s *selection) item(item sql.Expr) error {
 		}
 		b := s.define(out, item.Pos())
 		s.output = append(s.output, b)
-		if last := len(s.scopes) - 1; names != nil {
+		if names != nil {
+			last := len(s.scopes) - 1
 			s.scopes[last] = append(s.scopes[last], b)
 		}
 	}
 	return nil
 }
 
-// An output is a value that a select list gives, and its name.
+// An output is a value that a select list produces, with its name.
 type output struct {
 	table, name string
 	value       expr.Expr
 }
 
-// outputs resolves an item without its alias. Only a star or a generator has other than one output.
+// outputs resolves an item whose aliases, if any, have been moved to names. There is one output, except for a star or a generator.
 func (s *selection) outputs(e sql.Expr, names []string) ([]output, error) {
 	switch e := e.(type) {
 	case *sql.Star:
@@ -136,7 +142,7 @@ func (s *selection) outputs(e sql.Expr, names []string) ([]output, error) {
 		if isGenerator(s.functionName(e)) {
 			generate, outputs, err := s.generator(e)
 			if err == nil {
-				s.steps = append(s.steps, step{Named: Named{Expr: generate.Collection}, generate: generate, at: e.Pos()})
+				s.prerequisites = append(s.prerequisites, prerequisite{Named: Named{Expr: generate.Collection}, generate: generate, at: e.Pos()})
 			}
 			return outputs, err
 		}
@@ -157,26 +163,26 @@ func (s *selection) outputs(e sql.Expr, names []string) ([]output, error) {
 	return []output{out}, nil
 }
 
-// define returns a binding for an output, with a step to compute it unless it is a column already.
+// define returns a binding for an output. Unless the output is already a column, it adds a prerequisite that computes it.
 func (s *selection) define(out output, at fault.Position) binding {
 	column, ok := out.value.(*expr.Column)
 	if !ok {
 		column = s.newColumn(out.name, out.value)
-		s.steps = append(s.steps, step{Named: Named{column, out.value}, at: at})
+		s.prerequisites = append(s.prerequisites, prerequisite{Named: Named{column, out.value}, at: at})
 	}
 	return binding{table: out.table, name: out.name, column: column}
 }
 
-// project ends a select list that does not aggregate.
+// project finishes a select list that does not aggregate.
 func (s *selection) project(in *relation) (*relation, error) {
 	if s.windows.session != nil {
 		return nil, sessionOutsideKeys(s.windows.at)
 	}
-	n, err := s.stack(s.windows.over(in.node), s.steps, nil)
+	n, err := s.applyPrerequisites(s.windows.over(in.node), s.prerequisites, nil)
 	return in.selecting(n, s.output), err
 }
 
-// expand returns what a star stands for.
+// expand returns the columns or struct fields that a star expands to.
 func (b *binder) expand(star *sql.Star) ([]output, error) {
 	input := b.input
 	bindings := input.visible()
@@ -209,20 +215,22 @@ func (b *binder) expand(star *sql.Star) ([]output, error) {
 			return nil, err
 		}
 	}
-	return outputs, b.spend(len(outputs), star.Pos())
+	return outputs, b.countTerms(len(outputs), star.Pos())
 }
 
-// except removes the output that a dotted name means, or that field from within it.
+// except implements * EXCEPT. It removes the output that a dotted name refers to, or the named field from within that output.
 func (b *binder) except(outputs []output, parts []string, at fault.Position) ([]output, error) {
-	standIns := scope(collect(outputs, func(out output) binding { return binding{table: out.table, name: out.name, column: &expr.Column{}} }))
-	m, err := standIns.find(parts, at)
+	placeholders := scope(collect(outputs, func(out output) binding {
+		return binding{table: out.table, name: out.name, column: &expr.Column{}}
+	}))
+	m, err := placeholders.find(parts, at)
 	if err != nil {
 		return nil, err
 	}
 	if m == nil {
-		return nil, standIns.unresolved(parts, at)
+		return nil, placeholders.unresolved(parts, at)
 	}
-	i := slices.Index(standIns.columns(), m.column)
+	i := slices.Index(placeholders.columns(), m.column)
 	if len(m.fields) == 0 {
 		return slices.Delete(outputs, i, i+1), nil
 	}

@@ -21,16 +21,17 @@ const (
 	maxGroupingKeys = 64
 )
 
-// A keySet has bit i set if a grouping set holds the key i.
+// A keySet is a grouping set. Bit i is set if the set includes key i.
 type keySet uint64
 
-// expandSets returns the grouping sets that a key of GROUP BY stands for. Index binds a plain key.
+// expandSets returns the grouping sets that a key of GROUP BY expands to. The function index binds a plain key and returns its index.
 func (a *analyzer) expandSets(e sql.Expr, index func(sql.Expr) (int, error)) ([]keySet, error) {
 	q, ok := e.(*sql.Grouping)
 	if !ok {
 		i, err := index(e)
 		if err == nil && i >= maxGroupingKeys {
-			err = fault.Invalid(e.Pos(), "GROUPING_SIZE_LIMIT_EXCEEDED", "grouping sets can have at most %d keys", maxGroupingKeys).WithHint("put some in a struct")
+			err = fault.Invalid(e.Pos(), "GROUPING_SIZE_LIMIT_EXCEEDED", "grouping sets can have at most %d keys", maxGroupingKeys).
+				WithHint("put some in a struct")
 		}
 		return []keySet{1 << i}, err
 	}
@@ -62,13 +63,15 @@ func (a *analyzer) expandSets(e sql.Expr, index func(sql.Expr) (int, error)) ([]
 			return nil, tooManySets(q.Pos())
 		}
 	}
-	return sets, a.spend(len(sets), q.Pos())
+	return sets, a.countTerms(len(sets), q.Pos())
 }
 
 func tooManySets(at fault.Position) error {
-	return fault.Invalid(at, "FAILED_TO_PARSE_TOO_COMPLEX", "GROUP BY has more than %d grouping sets", maxGroupingSets).WithHint("list those that you need in GROUPING SETS")
+	return fault.Invalid(at, "FAILED_TO_PARSE_TOO_COMPLEX", "GROUP BY has more than %d grouping sets", maxGroupingSets).
+		WithHint("list those that you need in GROUPING SETS")
 }
 
+// product returns the union of each left set with each right set.
 func product(left, right []keySet) (sets []keySet) {
 	for _, l := range left {
 		for _, r := range right {
@@ -78,8 +81,8 @@ func product(left, right []keySet) (sets []keySet) {
 	return sets
 }
 
-// groupBySets repeats each input row for every set, with NULL for the keys that the set leaves out.
-// A key that all sets hold stays as it is, so an event time among those still closes its groups.
+// groupBySets repeats each input row once for every grouping set, with NULL for the keys that the set omits. A key that is in
+// all sets is left unchanged, so that if it is an event time, the watermark still closes its groups.
 func (g *grouping) groupBySets(sets []keySet) {
 	g.sets, g.written = sets, slices.Clone(g.node.Keys)
 	for i, key := range g.written {
@@ -90,7 +93,7 @@ func (g *grouping) groupBySets(sets []keySet) {
 			key.Column = new(*key.Column)
 		}
 		key.Column.EventTime = nil
-		held := operator("=", g.absent([]int{i}, types.Byte), expr.Fixed(types.Byte, int8(0)))
+		held := operator("=", g.groupingBits([]int{i}, types.Byte), expr.Fixed(types.Byte, int8(0)))
 		g.written[i] = key
 		g.node.Keys[i] = Named{key.Column, &expr.Case{When: []expr.Expr{held}, Then: []expr.Expr{key.Expr}, Else: expr.Null(key.Column.T)}}
 	}
@@ -102,8 +105,8 @@ func (g *grouping) groupBySets(sets []keySet) {
 	g.node.Input = &Generate{Unary: Unary{g.node.Input}, Collection: all, Element: g.set}
 }
 
-// absent returns a number with a bit for each of some keys, which is set if the row's grouping set leaves the key out.
-func (g *grouping) absent(keys []int, t *types.Type) expr.Expr {
+// groupingBits returns an integer with one bit for each of the given keys. A bit is set if the row's grouping set omits that key.
+func (g *grouping) groupingBits(keys []int, t *types.Type) expr.Expr {
 	masks := collect(g.sets, func(s keySet) (mask int64) {
 		for _, i := range keys {
 			mask = mask<<1 | int64(^s>>i&1)
@@ -142,7 +145,7 @@ func (b *binder) groupingCall(call *sql.Call) (expr.Expr, error) {
 	inner := *b
 	inner.scopes = append(b.grouping.scopes(), b.scopes...)
 	args, err := inner.bindAll(call.Args)
-	b.grouping.asksForSet = true
+	b.grouping.usesGroupingCall = true
 	return &expr.Call{Name: name, Args: append([]expr.Expr{b.grouping.set}, args...), T: t, Position: call.Pos()}, err
 }
 
@@ -153,6 +156,7 @@ func noGroupingSets(at fault.Position) error {
 		WithHint("use grouping and grouping_id after GROUP BY with ROLLUP, CUBE or GROUPING SETS")
 }
 
+// liftGroupingCall replaces a call of grouping or grouping_id with an expression that computes it from the row's grouping set.
 func (g *grouping) liftGroupingCall(call *expr.Call) (expr.Expr, error) {
 	if g.sets == nil {
 		return call, noGroupingSets(call.Position)
@@ -162,16 +166,18 @@ func (g *grouping) liftGroupingCall(call *expr.Call) (expr.Expr, error) {
 	})
 	if call.Name == "grouping" {
 		if keys[0] < 0 {
-			return call, fault.Invalid(call.Position, "GROUPING_COLUMN_MISMATCH", "the argument of grouping is not a key").WithHint("write it as it is in GROUP BY")
+			return call, fault.Invalid(call.Position, "GROUPING_COLUMN_MISMATCH", "the argument of grouping is not a key").
+				WithHint("write it as it is in GROUP BY")
 		}
-		return g.absent(keys, call.T), nil
+		return g.groupingBits(keys, call.T), nil
 	}
 	all := make([]int, len(g.written))
 	for i := range all {
 		all[i] = i
 	}
 	if len(keys) > 0 && !slices.Equal(keys, all) {
-		return call, fault.Invalid(call.Position, "GROUPING_ID_COLUMN_MISMATCH", "the arguments of grouping_id are not the keys, in their order").WithHint("write grouping_id()")
+		return call, fault.Invalid(call.Position, "GROUPING_ID_COLUMN_MISMATCH", "the arguments of grouping_id are not the keys, in their order").
+			WithHint("write grouping_id()")
 	}
-	return g.absent(all, call.T), nil
+	return g.groupingBits(all, call.T), nil
 }

@@ -14,16 +14,16 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/dense"
 )
 
-// A subquery is a plan that may read the columns of the rows it is to be joined to.
+// A subquery is a plan that may read columns of the outer rows to which it will be joined.
 type subquery struct {
 	node Node
-	// kind is LeftSemi or LeftAnti for a test that only filters. With LeftOuter, node is projections
-	// and filters over an aggregation without keys, and its one column is the step's value.
+	// kind is LeftSemi or LeftAnti for a test that only filters rows, and LeftOuter for a subquery that supplies a value. In that
+	// case, node has one column, and consists of projections and filters over an aggregation without keys.
 	kind JoinKind
 }
 
-// inner resolves a query that can also see the given names.
-func (a *analyzer) inner(q sql.Query, env tables, visible []scope) (*relation, error) {
+// nestedQuery resolves a subquery, which can also use the names in visible.
+func (a *analyzer) nestedQuery(q sql.Query, env environment, visible []scope) (*relation, error) {
 	env.outer = slices.Concat(visible, env.outer)
 	known := len(a.groupings)
 	r, err := a.query(q, env)
@@ -33,7 +33,7 @@ func (a *analyzer) inner(q sql.Query, env tables, visible []scope) (*relation, e
 	if IsStreaming(r.node) {
 		return nil, sql.Unsupported(q.Pos(), "a subquery that reads a stream", "join the stream in FROM: LEFT SEMI JOIN serves for IN and EXISTS")
 	}
-	// The plan is about to be rewritten, so it must be complete.
+	// Decorrelation is about to rewrite the plan, so its aggregations must be finished now.
 	for _, g := range a.groupings[known:] {
 		if err := g.absorbWindow(); err != nil {
 			return nil, err
@@ -43,7 +43,7 @@ func (a *analyzer) inner(q sql.Query, env tables, visible []scope) (*relation, e
 	return r.sealed(), nil
 }
 
-// outerColumn resolves a name among those of the queries around this one, or returns nil.
+// outerColumn resolves a name among the columns of the enclosing queries. It returns nil if there is no such column.
 func (b *binder) outerColumn(name *sql.Name) (expr.Expr, error) {
 	for _, s := range b.env.outer {
 		m, err := s.find(name.Parts, name.Pos())
@@ -51,7 +51,7 @@ func (b *binder) outerColumn(name *sql.Name) (expr.Expr, error) {
 			return nil, err
 		}
 		if m != nil {
-			// The wrapper, which the optimizer removes, keeps a node from passing the column on as its own.
+			// The Coalesce stops a node from passing the outer column through as if it were its own. The optimizer removes it.
 			return b.fieldOf(&expr.Coalesce{Args: []expr.Expr{m.column}}, m.fields, name.Pos())
 		}
 	}
@@ -60,16 +60,17 @@ func (b *binder) outerColumn(name *sql.Name) (expr.Expr, error) {
 
 func (b *binder) subqueryRows(e *sql.Subquery) (Node, []*expr.Column, error) {
 	if b.require == nil || len(b.variables) > 0 {
-		return nil, nil, sql.Unsupported(e.Pos(), "a subquery in "+either(len(b.variables) > 0, "a lambda", b.clause), "select it under an alias first, and use that alias")
+		return nil, nil, sql.Unsupported(e.Pos(), "a subquery in "+either(len(b.variables) > 0, "a lambda", b.clause),
+			"select it under an alias first, and use that alias")
 	}
-	r, err := b.inner(e.Query, b.env, b.scopes)
+	r, err := b.nestedQuery(e.Query, b.env, b.scopes)
 	if err != nil {
 		return nil, nil, err
 	}
 	return r.node, collect(r.scope.visible(), func(b binding) *expr.Column { return b.column }), nil
 }
 
-// subquery binds EXISTS, or a query that gives one value.
+// subquery binds EXISTS or a scalar subquery.
 func (b *binder) subquery(e *sql.Subquery) (expr.Expr, error) {
 	n, columns, err := b.subqueryRows(e)
 	switch {
@@ -91,7 +92,7 @@ func (b *binder) subquery(e *sql.Subquery) (expr.Expr, error) {
 		return nil, err
 	}
 	first.Ordered = false // it is used only where there is one row
-	rows, value := counting(), Measure{&expr.Column{Name: columns[0].Name, T: first.T}, first}
+	rows, value := countMeasure(), Measure{&expr.Column{Name: columns[0].Name, T: first.T}, first}
 	tooMany := &expr.Call{Name: "too_many_rows", Args: []expr.Expr{rows.Column}, T: first.T, Position: e.Pos(), Kernel: failTooMany}
 	return b.valueOf(oneGroup(n, e.Pos(), rows, value), when(exceeds(rows.Column, 1), tooMany, value.Column), e.Pos())
 }
@@ -101,31 +102,33 @@ func failTooMany(*kernels.Arena, int, []arrow.Array) (arrow.Array, error) {
 		WithHint("aggregate its rows, or choose one with ORDER BY and LIMIT 1")
 }
 
-// valueOf returns a column for an expression over n, which gives at most one row.
+// valueOf returns a column that holds the value of an expression over n, which has at most one row for each outer row.
 func (b *binder) valueOf(n Node, value expr.Expr, at fault.Position) (expr.Expr, error) {
 	c := &expr.Column{Name: "subquery", T: value.Type()}
 	n = &Project{Unary{n}, []Named{{new(*c), value}}}
-	return c, b.require(step{Named: Named{Column: c}, subquery: &subquery{n, LeftOuter}, at: at})
+	return c, b.require(prerequisite{Named: Named{Column: c}, subquery: &subquery{n, LeftOuter}, at: at})
 }
 
-// exists tests whether n has a row. If a filter depends on that outright, a join drops the rows that would fail it.
+// exists binds a test of whether n has a row. If the test is a whole conjunct of a filter, it becomes a semi or anti
+// join that drops the rows which would fail it, and the test itself becomes a constant.
 func (b *binder) exists(n Node, e *sql.Subquery) (expr.Expr, error) {
-	if slices.Contains(b.decisive, test{e, b.negated}) && !overOneGroup(n) {
-		return expr.Bool(!b.negated), b.require(step{subquery: &subquery{n, either(b.negated, LeftAnti, LeftSemi)}, at: e.Pos()})
+	if slices.Contains(b.filteringTests, subqueryTest{e, b.negated}) && !overOneGroup(n) {
+		return expr.Bool(!b.negated), b.require(prerequisite{subquery: &subquery{n, either(b.negated, LeftAnti, LeftSemi)}, at: e.Pos()})
 	}
 	return b.hasRows(n, e.Pos())
 }
 
+// hasRows returns a boolean expression that says whether n has a row.
 func (b *binder) hasRows(n Node, at fault.Position) (expr.Expr, error) {
 	if overOneGroup(n) {
 		found, err := b.valueOf(n, expr.Bool(true), at)
 		return &expr.Coalesce{Args: []expr.Expr{found, expr.Bool(false)}}, err
 	}
-	rows := counting()
+	rows := countMeasure()
 	return b.valueOf(oneGroup(n, at, rows), exceeds(rows.Column, 0), at)
 }
 
-// inSubquery binds IN. As in Spark the result is never NULL: where it is unknown, both IN and NOT IN are false.
+// inSubquery binds IN with a subquery. As in Spark, the result is never NULL: where it would be unknown, both IN and NOT IN are false.
 func (b *binder) inSubquery(call *sql.Call, e *sql.Subquery) (expr.Expr, error) {
 	n, columns, err := b.subqueryRows(e)
 	if err != nil {
@@ -155,12 +158,12 @@ func (b *binder) inSubquery(call *sql.Call, e *sql.Subquery) (expr.Expr, error) 
 	case len(columns) > 1 || overOneGroup(n):
 		return b.exists(&Filter{Unary{n}, &expr.Coalesce{Args: []expr.Expr{equal, expr.Bool(true)}}}, e)
 	}
-	// Counting the NULLs apart leaves an equality, by which the join can look rows up.
+	// NOT IN must also check for NULLs. Counting them in a separate subquery leaves a plain equality, which the join can use as a key.
 	again, renamed, err := b.clone(n, e.Pos())
 	if err != nil {
 		return nil, err
 	}
-	rows, known := counting(), counting(renamed.apply(columns[0]))
+	rows, known := countMeasure(), countMeasure(renamed.apply(columns[0]))
 	hasNull := &expr.Or{Left: operator("isnull", values[0]), Right: operator("<", known.Column, rows.Column)}
 	unknown, err := b.valueOf(oneGroup(again, e.Pos(), rows, known), &expr.And{Left: exceeds(rows.Column, 0), Right: hasNull}, e.Pos())
 	if err != nil {
@@ -170,7 +173,7 @@ func (b *binder) inSubquery(call *sql.Call, e *sql.Subquery) (expr.Expr, error) 
 	return &expr.Or{Left: found, Right: unknown}, err
 }
 
-// asColumn binds an expression, with a step to compute it unless it is a column already.
+// asColumn binds an expression and returns a column that holds it, adding a prerequisite unless it is a column already.
 func (b *binder) asColumn(e sql.Expr) (expr.Expr, error) {
 	defer func(was bool) { b.negated = was }(b.negated)
 	b.negated = false
@@ -179,10 +182,10 @@ func (b *binder) asColumn(e sql.Expr) (expr.Expr, error) {
 		return value, err
 	}
 	c := &expr.Column{Name: "operand", T: value.Type()}
-	return c, b.require(step{Named: Named{c, value}, at: e.Pos()})
+	return c, b.require(prerequisite{Named: Named{c, value}, at: e.Pos()})
 }
 
-// inList returns the subquery of an IN, or nil.
+// inList returns the subquery on the right of an IN, or nil if the call is anything else.
 func inList(call *sql.Call) *sql.Subquery {
 	if call.Name == "in" && len(call.Args) == 2 {
 		if list, ok := call.Args[1].(*sql.Subquery); ok && !list.Exists {
@@ -192,7 +195,7 @@ func inList(call *sql.Call) *sql.Subquery {
 	return nil
 }
 
-// staysNegated says whether an odd number of NOTs apply to the operands of e, given whether they do to e.
+// staysNegated returns the value of binder.negated for the operands of e, given its value for e.
 func staysNegated(e sql.Expr, negated bool) bool {
 	call, ok := e.(*sql.Call)
 	switch {
@@ -204,37 +207,40 @@ func staysNegated(e sql.Expr, negated bool) bool {
 	return negated && (call.Name == "and" || call.Name == "or" || inList(call) != nil)
 }
 
-// A test is an IN or EXISTS, or with negated its opposite.
-type test struct {
+// A subqueryTest is an IN or EXISTS or, if negated is set, its negation.
+type subqueryTest struct {
 	subquery *sql.Subquery
 	negated  bool
 }
 
-// decisiveTests returns the conjuncts that are just an IN or EXISTS, or its negation.
-func decisiveTests(e sql.Expr, negated bool, depth int) []test {
+// conjunctTests returns the conjuncts of e that consist only of an IN or EXISTS, or of the negation of one.
+func conjunctTests(e sql.Expr, negated bool, depth int) []subqueryTest {
 	if q, ok := e.(*sql.Subquery); ok && q.Exists {
-		return []test{{q, negated}}
+		return []subqueryTest{{q, negated}}
 	}
 	call, ok := e.(*sql.Call)
 	switch {
 	case !ok || depth > maxConjunctDepth:
 	case inList(call) != nil:
-		return []test{{inList(call), negated}}
+		return []subqueryTest{{inList(call), negated}}
 	case call.Name == "not" && len(call.Args) == 1:
-		return decisiveTests(call.Args[0], !negated, depth+1)
+		return conjunctTests(call.Args[0], !negated, depth+1)
 	case call.Name == either(negated, "or", "and") && len(call.Args) == 2:
-		return append(decisiveTests(call.Args[0], negated, depth+1), decisiveTests(call.Args[1], negated, depth+1)...)
+		return append(conjunctTests(call.Args[0], negated, depth+1), conjunctTests(call.Args[1], negated, depth+1)...)
 	}
 	return nil
 }
 
-// maxConjunctDepth bounds the walk of a DataFrame's condition, whose parts may be shared. A test below it is only slower.
+// maxConjunctDepth limits the search in conjunctTests, because the parts of a DataFrame's condition may be shared and
+// so take exponential time to visit. A test below this depth is still correct, only slower.
 const maxConjunctDepth = 20
 
-func counting(args ...expr.Expr) Measure {
+// countMeasure returns a measure that counts the rows in which no argument is NULL.
+func countMeasure(args ...expr.Expr) Measure {
 	return Measure{&expr.Column{Name: "count", T: types.Long}, &expr.Aggregate{Name: "count", Args: args, T: types.Long, New: dense.NewCount}}
 }
 
+// oneGroup returns an aggregation without keys.
 func oneGroup(n Node, at fault.Position, measures ...Measure) Node {
 	return &Aggregate{Unary: Unary{n}, Measures: measures, Position: at}
 }
@@ -244,7 +250,7 @@ func isOneGroup(n Node) bool {
 	return ok && len(a.Keys) == 0 && a.Window == nil && a.Session == nil
 }
 
-// overOneGroup reports whether n only projects and filters an aggregation without keys.
+// overOneGroup reports whether n consists only of projections and filters over an aggregation without keys.
 func overOneGroup(n Node) bool {
 	for is[*Project](n) || is[*Filter](n) {
 		n = n.Inputs()[0]
@@ -260,14 +266,14 @@ func when(condition, then, otherwise expr.Expr) expr.Expr {
 	return &expr.Case{When: []expr.Expr{condition}, Then: []expr.Expr{then}, Else: otherwise}
 }
 
-// attach joins a step's subquery to the rows of n.
-func (a *analyzer) attach(n Node, s step) (Node, error) {
+// attach decorrelates the subquery of a prerequisite, and joins it to the rows of n.
+func (a *analyzer) attach(n Node, s prerequisite) (Node, error) {
 	d := a.decorrelator(n, s.subquery.node, s.at)
 	if s.subquery.kind != LeftOuter {
 		right, conditions := d.pull(s.subquery.node)
 		return &Join{Left: n, Right: right, Kind: s.subquery.kind, Condition: expr.Conjoin(conditions), Position: s.at}, d.err
 	}
-	// What stands above the aggregation is computed after the join, and so also for the rows that found no group.
+	// The nodes above the aggregation become one expression after the join, so they also apply to rows that found no group.
 	top := s.subquery.node
 	var value expr.Expr = top.Output()[0]
 	for ; !isOneGroup(top); top = top.Inputs()[0] {
@@ -282,20 +288,22 @@ func (a *analyzer) attach(n Node, s step) (Node, error) {
 		}
 	}
 	join, measures := d.joinGroup(n, top.(*Aggregate), nil)
-	return &Project{Unary{join}, append(passing(n.Output()), Named{s.Column, definitions(measures).apply(value)})}, d.err
+	result := Named{s.Column, definitions(measures).apply(value)}
+	return &Project{Unary{join}, append(passThrough(n.Output()), result)}, d.err
 }
 
-// lateralJoin joins each left row with what a query gives for it.
-func (a *analyzer) lateralJoin(q *sql.Join, env tables) (*relation, error) {
+// lateralJoin joins each left row with the rows that the right query returns for it.
+func (a *analyzer) lateralJoin(q *sql.Join, env environment) (*relation, error) {
 	if q.Kind != Inner && q.Kind != LeftOuter || q.Natural || q.Using != nil {
-		return nil, fault.Invalid(q.Pos(), "INVALID_LATERAL_JOIN_TYPE", "LATERAL needs an inner, cross or left join, without USING or NATURAL").WithHint("write JOIN LATERAL (...) ON condition")
+		return nil, fault.Invalid(q.Pos(), "INVALID_LATERAL_JOIN_TYPE", "LATERAL needs an inner, cross or left join, without USING or NATURAL").
+			WithHint("write JOIN LATERAL (...) ON condition")
 	}
 	left, err := a.query(q.Left, env)
 	if err != nil {
 		return nil, err
 	}
 	left = left.sealed()
-	right, err := a.inner(q.Right, env, []scope{left.scope})
+	right, err := a.nestedQuery(q.Right, env, []scope{left.scope})
 	if err != nil {
 		return nil, err
 	}
@@ -308,5 +316,6 @@ func (a *analyzer) lateralJoin(q *sql.Join, env tables) (*relation, error) {
 		}
 		conditions = append(conditions, on)
 	}
-	return &relation{node: &Join{Left: left.node, Right: pulled, Kind: q.Kind, Condition: expr.Conjoin(conditions), Position: q.Pos()}, scope: both}, d.err
+	join := &Join{Left: left.node, Right: pulled, Kind: q.Kind, Condition: expr.Conjoin(conditions), Position: q.Pos()}
+	return &relation{node: join, scope: both}, d.err
 }

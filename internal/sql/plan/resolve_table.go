@@ -15,22 +15,22 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// tables is what can be named at one place in a query, besides its input's columns.
-type tables struct {
+// An environment holds what can be named at one point in a query, apart from the columns of its input.
+type environment struct {
 	catalog Catalog
-	with    *withTable // the nearest
-	// outer holds the columns of the queries around a subquery, nearest first.
+	with    *withTable // the nearest WITH query, which links to the others
+	// outer holds the columns of the queries that enclose a subquery, nearest first.
 	outer   []scope
 	windows []sql.NamedWindow
 }
 
-// A withTable is a query of a WITH clause, and what was visible where it was defined.
+// A withTable is one query of a WITH clause, together with the environment in which it was defined.
 type withTable struct {
 	query *sql.Alias
-	outer tables
+	outer environment
 }
 
-func (a *analyzer) table(q *sql.Table, env tables) (*relation, error) {
+func (a *analyzer) table(q *sql.Table, env environment) (*relation, error) {
 	definition, env, err := env.lookup(q)
 	if err == nil && q.AsOf != nil {
 		definition, err = asOf(q, definition)
@@ -54,8 +54,8 @@ func (a *analyzer) table(q *sql.Table, env tables) (*relation, error) {
 	return r.aliased(&sql.Alias{Name: q.Name[len(q.Name)-1]})
 }
 
-// lookup returns a table's definition, and the tables that the definition can name.
-func (env tables) lookup(q *sql.Table) (sql.Query, tables, error) {
+// lookup returns a table's definition, and the environment in which to resolve that definition.
+func (env environment) lookup(q *sql.Table) (sql.Query, environment, error) {
 	name := strings.Join(q.Name, ".")
 	var known []string
 	for with := env.with; with != nil; with = with.outer.with {
@@ -70,7 +70,7 @@ func (env tables) lookup(q *sql.Table) (sql.Query, tables, error) {
 			return &sql.Source{At: q.At, Source: source}, env, err
 		}
 		if definition, ok := env.catalog.Lookup(name); ok {
-			return definition, tables{catalog: env.catalog}, nil
+			return definition, environment{catalog: env.catalog}, nil
 		}
 		known = append(known, env.catalog.Names()...)
 	}
@@ -98,7 +98,8 @@ func (a *analyzer) scan(q *sql.Source, streaming bool, at fault.Position) (*rela
 	}
 	schema, err := types.FromSchema(arrow.NewSchema(slices.Concat(description.Schema.Fields(), description.Hidden), nil))
 	if err != nil {
-		return nil, fault.Invalid(at, "UNSUPPORTED_ARROWTYPE", "%s: %w", description.Name, err).WithHint("convert the column, or leave it out of the schema")
+		return nil, fault.Invalid(at, "UNSUPPORTED_ARROWTYPE", "%s: %w", description.Name, err).
+			WithHint("convert the column, or leave it out of the schema")
 	}
 	scan := &Scan{Source: q.Source, Description: description, Streaming: streaming, Position: at}
 	for i, field := range schema.Fields {
@@ -112,7 +113,7 @@ func (a *analyzer) scan(q *sql.Source, streaming bool, at fault.Position) (*rela
 	return r, nil
 }
 
-// A Versioned source can be read as it once was.
+// A Versioned source supports time travel: it can be read as of an earlier version or timestamp.
 type Versioned interface {
 	AsOf(sql.Option) (sources.Source, error)
 }
@@ -174,7 +175,8 @@ func (a *analyzer) values(q *sql.Values) (*relation, error) {
 	return relationOf(values), nil
 }
 
-// mixesText reports whether one type is a string and the other something else. VALUES, unlike UNION, does not convert them.
+// mixesText reports whether one type is a string and the other is neither a string nor
+// NULL. Unlike UNION, VALUES does not convert between them.
 func mixesText(t, u *types.Type) bool {
 	return t.Kind != types.KindNull && u.Kind != types.KindNull && (t.Kind == types.KindString) != (u.Kind == types.KindString)
 }
@@ -201,7 +203,8 @@ func (a *analyzer) tableFunction(call *sql.Call) (*relation, error) {
 		}
 		long, ok := a.functions(arg.Pos()).Coerce(value, types.Long)
 		if !ok || value.IsNull() {
-			return nil, fault.Invalid(arg.Pos(), "UNEXPECTED_INPUT_TYPE", "range() takes whole numbers, not %s", explainLiteral(value)).WithHint("CAST it to BIGINT")
+			return nil, fault.Invalid(arg.Pos(), "UNEXPECTED_INPUT_TYPE", "range() takes whole numbers, not %s", explainLiteral(value)).
+				WithHint("CAST it to BIGINT")
 		}
 		if value, err = expr.Evaluate(long); err != nil {
 			return nil, err
@@ -212,12 +215,13 @@ func (a *analyzer) tableFunction(call *sql.Call) (*relation, error) {
 		args[0], args[1] = 0, args[0]
 	}
 	if args[2] == 0 {
-		return nil, fault.Invalid(call.Pos(), "FAILED_FUNCTION_CALL", "the step of range() is zero").WithHint("use a positive step to count up, or a negative one to count down")
+		return nil, fault.Invalid(call.Pos(), "FAILED_FUNCTION_CALL", "the step of range() is zero").
+			WithHint("use a positive step to count up, or a negative one to count down")
 	}
 	return relationOf(&Range{Leaf{[]*expr.Column{{Name: "id", T: types.Long}}}, args[0], args[1], args[2]}), nil
 }
 
-// constant evaluates an expression that may read no column.
+// constant evaluates an expression that must not read any column.
 func (a *analyzer) constant(e sql.Expr, clause, condition string) (*expr.Literal, error) {
 	if _, isName := e.(*sql.Name); !isName {
 		bound, err := a.binder(clause, nil).bind(e)
@@ -231,9 +235,10 @@ func (a *analyzer) constant(e sql.Expr, clause, condition string) (*expr.Literal
 	return nil, fault.Invalid(e.Pos(), condition, "%s needs a constant", clause).WithHint("write the value out, or take it from a ${variable}")
 }
 
-func checkArity(call *sql.Call, least, most int, usage string) error {
-	if n := len(call.Args); n < least || n > most {
-		return fault.Invalid(call.Pos(), "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %s", call.Name, count(n, "argument")).WithHint("write %s", usage)
+func checkArity(call *sql.Call, minArgs, maxArgs int, usage string) error {
+	if n := len(call.Args); n < minArgs || n > maxArgs {
+		return fault.Invalid(call.Pos(), "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "%s cannot take %s", call.Name, count(n, "argument")).
+			WithHint("write %s", usage)
 	}
 	return nil
 }

@@ -16,11 +16,11 @@ import (
 const (
 	microsPerMilli = int64(time.Millisecond / time.Microsecond)
 	microsPerDay   = int64(24 * time.Hour / time.Microsecond)
-	// maxWindowsPerRow bounds a sliding window's length over its slide.
+	// maxWindowsPerRow limits a sliding window's length divided by its slide.
 	maxWindowsPerRow = 1_000_000
 )
 
-// eventTime returns the watermark that governs a value: only a column has one, or the window_time of a column.
+// eventTime returns the watermark that applies to a value, or nil. Only a column, or the window_time of a column, can have one.
 func (a *analyzer) eventTime(e expr.Expr) *expr.EventTime {
 	if c, ok := e.(*expr.Column); ok {
 		return c.EventTime
@@ -28,7 +28,7 @@ func (a *analyzer) eventTime(e expr.Expr) *expr.EventTime {
 	return a.windowTimes[e]
 }
 
-// newColumn returns a column to hold e.
+// newColumn returns a column to hold e. If e is an event time, so is the column.
 func (a *analyzer) newColumn(name string, e expr.Expr) *expr.Column {
 	return &expr.Column{Name: name, T: e.Type(), EventTime: a.eventTime(e)}
 }
@@ -47,7 +47,8 @@ func (a *analyzer) watermark(q *sql.Watermark, in *relation) (*relation, error) 
 			WithHint("write WATERMARK expression AS name DELAY OF ...")
 	}
 	if value.Type().Kind != types.KindTimestamp {
-		return nil, fault.Invalid(q.Time.Pos(), "EVENT_TIME_IS_NOT_ON_TIMESTAMP_TYPE", "the event time %q is %s, not a timestamp", name, value.Type()).
+		return nil, fault.Invalid(q.Time.Pos(), "EVENT_TIME_IS_NOT_ON_TIMESTAMP_TYPE",
+			"the event time %q is %s, not a timestamp", name, value.Type()).
 			WithHint("convert it, as in WATERMARK CAST(text AS TIMESTAMP) AS time or WATERMARK timestamp_millis(number) AS time")
 	}
 	delay, err := a.duration(q.Delay, "a watermark's delay", 31*microsPerDay)
@@ -55,7 +56,8 @@ func (a *analyzer) watermark(q *sql.Watermark, in *relation) (*relation, error) 
 		return nil, err
 	}
 	if delay < 0 {
-		return nil, fault.Invalid(q.Delay.Pos(), "", "a watermark's delay cannot be negative").WithHint("give how late a row may arrive, such as 10 MINUTES")
+		return nil, fault.Invalid(q.Delay.Pos(), "", "a watermark's delay cannot be negative").
+			WithHint("give how late a row may arrive, such as 10 MINUTES")
 	}
 
 	column := &expr.Column{Name: name, T: types.Timestamp}
@@ -78,7 +80,7 @@ func (a *analyzer) watermark(q *sql.Watermark, in *relation) (*relation, error) 
 	return out, nil
 }
 
-// duration evaluates a constant length of time, in microseconds. If month is zero, months are refused.
+// duration evaluates a constant duration, in microseconds. A month counts as month microseconds, and is refused if that is zero.
 func (a *analyzer) duration(e sql.Expr, what string, month int64) (int64, error) {
 	if e == nil {
 		return 0, missingExpr()
@@ -108,8 +110,9 @@ func (a *analyzer) duration(e sql.Expr, what string, month int64) (int64, error)
 		return 0, fault.Invalid(e.Pos(), "CANNOT_PARSE_INTERVAL", "%s cannot be in months or years, whose lengths vary", what).
 			WithHint("give it in days, or group by date_trunc('month', ...)")
 	}
-	// Half the range leaves room to add the length to any timestamp.
-	if math.Abs(float64(months)*float64(month))+math.Abs(float64(days)*float64(microsPerDay))+math.Abs(float64(micros)) > math.MaxInt64/2 {
+	// Allowing only half the range of int64 leaves room to add the duration to a timestamp.
+	magnitude := math.Abs(float64(months)*float64(month)) + math.Abs(float64(days)*float64(microsPerDay)) + math.Abs(float64(micros))
+	if magnitude > math.MaxInt64/2 {
 		return 0, fault.Invalid(e.Pos(), "INTERVAL_ARITHMETIC_OVERFLOW", "%s is too long", what).WithHint("keep it under 100,000 years")
 	}
 	return int64(months)*month + int64(days)*microsPerDay + micros, nil
@@ -120,16 +123,16 @@ func notDuration(at fault.Position, what string, value *expr.Literal) error {
 		WithHint("write numbers and units, such as '10 seconds' or '1 hour 30 minutes'")
 }
 
-// windows holds the one window or session that a select list and its GROUP BY may use.
+// windows holds the time window or session window of a select list and its GROUP BY, which may have only one between them.
 type windows struct {
 	time    *TimeWindow
 	session *SessionWindow
 	at      fault.Position
-	// closed means that the nodes are built, so that a window can only be referred to.
+	// closed means that the nodes have been built, so the existing window can be used but a new one cannot be defined.
 	closed bool
 }
 
-// scope names the window's column, if there is one.
+// scope returns a scope with the window's column, or nil if there is no window.
 func (w *windows) scope() scope {
 	switch {
 	case w == nil:
@@ -141,7 +144,7 @@ func (w *windows) scope() scope {
 	return nil
 }
 
-// over adds the time window's column to n, if there is one.
+// over puts a Window node on top of n, if there is a time window.
 func (w *windows) over(n Node) Node {
 	if w.time == nil {
 		return n
@@ -191,7 +194,8 @@ func (b *binder) timeArgument(call *sql.Call) (expr.Expr, *expr.Column, error) {
 	} else if !t.Type().IsTimestamp() {
 		coerced, ok := b.functions(call.Pos()).Coerce(t, types.Timestamp)
 		if !ok {
-			return nil, nil, fault.Invalid(call.Args[0].Pos(), "DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE", "%s() needs a timestamp, not %s", call.Name, t.Type()).
+			return nil, nil, fault.Invalid(call.Args[0].Pos(), "DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE",
+				"%s() needs a timestamp, not %s", call.Name, t.Type()).
 				WithHint("convert it, for example with timestamp_millis")
 		}
 		t = coerced
@@ -235,7 +239,8 @@ func (w *TimeWindow) check(at fault.Position) error {
 	const violation = "DATATYPE_MISMATCH.PARAMETER_CONSTRAINT_VIOLATION"
 	switch {
 	case w.Size <= 0 || w.Slide <= 0:
-		return fault.Invalid(at, "DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE", "a window's length and slide must be more than zero").WithHint("write, say, '10 seconds'")
+		return fault.Invalid(at, "DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE", "a window's length and slide must be more than zero").
+			WithHint("write, say, '10 seconds'")
 	case w.Slide > w.Size:
 		return fault.Invalid(at, violation, "a window of %s cannot slide by %s", durationText(w.Size), durationText(w.Slide)).
 			WithHint("the length comes first, and the slide may be no longer")
@@ -248,7 +253,7 @@ func (w *TimeWindow) check(at fault.Position) error {
 	return nil
 }
 
-// claim fails unless a call may define the window.
+// claim records that a call defines the window. It fails if there already is one, or if it is too late to add one.
 func (w *windows) claim(call *sql.Call) error {
 	if w.closed || w.scope() != nil {
 		return fault.Invalid(call.Pos(), "", "a select list and its GROUP BY can have only one window, and this differs from theirs").
@@ -301,7 +306,8 @@ func (b *binder) sessionWindow(call *sql.Call) (expr.Expr, error) {
 }
 
 func sessionOutsideKeys(at fault.Position) error {
-	return sql.Unsupported(at, "session_window() other than as a key of GROUP BY", "group by it, and use session_window.start and .end outside the aggregates")
+	return sql.Unsupported(at, "session_window() other than as a key of GROUP BY",
+		"group by it, and use session_window.start and .end outside the aggregates")
 }
 
 func (b *binder) windowTime(call *sql.Call) (expr.Expr, error) {
@@ -323,7 +329,7 @@ func isWindow(t *types.Type) bool {
 	return t.Kind == types.KindStruct && slices.Equal(fieldNames(t.Fields), []string{"start", "end"}) && t.Fields[1].Type.IsTimestamp()
 }
 
-// lastInstant returns a window's end less one microsecond, which is under the same watermark as the window.
+// lastInstant returns a window's end minus one microsecond. The result has the same watermark as the window.
 func (a *analyzer) lastInstant(window expr.Expr, at fault.Position) (expr.Expr, error) {
 	end, err := a.functions(at).Field(window, "end")
 	if err != nil {

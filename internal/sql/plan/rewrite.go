@@ -75,11 +75,11 @@ func (a *analyzer) clone(n Node, at fault.Position) (Node, substitution, error) 
 		a.relations++
 	})
 	if a.relations > maxRelations {
-		return n, nil, tooLarge(at, maxRelations, "steps")
+		return n, nil, tooLarge(at, maxRelations, "operators")
 	}
 	rename := func(c *expr.Column) *expr.Column {
 		copied, _ := renamed[c].(*expr.Column)
 		return cmp.Or(copied, c)
 	}
-	return rewriter{expr: renamed.apply, column: rename}.tree(n), renamed, a.spend(len(renamed), at)
+	return rewriter{expr: renamed.apply, column: rename}.tree(n), renamed, a.countTerms(len(renamed), at)
 }

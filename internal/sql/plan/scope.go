@@ -9,12 +9,12 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// A binding is a name for a column. Selecting, aliasing and dropping columns
-// only changes bindings, so one column may have several or none.
+// A binding gives a name to a column. Selecting, aliasing and dropping columns only
+// changes bindings, so a column may have several names or none.
 type binding struct {
 	table, name string
 	column      *expr.Column
-	// qualifiedOnly hides a key of JOIN ... USING from all but table.name and table.*.
+	// qualifiedOnly means that only table.name and table.* find the column. It is set on each side's key of JOIN ... USING.
 	qualifiedOnly bool
 	// hidden keeps a column such as _metadata out of every *.
 	hidden bool
@@ -27,26 +27,26 @@ func (b binding) String() string {
 	return b.table + "." + b.name
 }
 
-// A scope is the bindings that an expression may use, in the order of *.
+// A scope lists the bindings that an expression may use, in the order in which * expands them.
 type scope []binding
 
 func scopeOf(columns []*expr.Column) scope {
 	return collect(columns, func(c *expr.Column) binding { return binding{name: c.Name, column: c} })
 }
 
-// visible returns what * stands for.
+// visible returns the bindings that * expands to.
 func (s scope) visible() scope {
 	return keep(s, func(b binding) bool { return !b.qualifiedOnly && !b.hidden })
 }
 
 func (s scope) names() []string { return collect(s, func(b binding) string { return b.name }) }
 
-// columns returns each column once.
+// columns returns the bound columns, without duplicates.
 func (s scope) columns() []*expr.Column {
 	return expr.Columns(collect(s, func(b binding) expr.Expr { return b.column })...)
 }
 
-// A match is a binding that a dotted name begins with, and the fields that follow it.
+// A match is the binding that a dotted name starts with, and the struct fields that make up the rest of the name.
 type match struct {
 	binding
 	fields []string
@@ -84,7 +84,7 @@ func (s scope) find(parts []string, at fault.Position) (*match, error) {
 	return m, nil
 }
 
-// unresolved reports a name that is not in the scope.
+// unresolved returns the error for a name that is not in the scope, with a suggestion if a similar name is.
 func (s scope) unresolved(parts []string, at fault.Position) *fault.Error {
 	name := strings.Join(parts, ".")
 	if len(s) == 0 {
@@ -108,28 +108,28 @@ func (s scope) unresolved(parts []string, at fault.Position) *fault.Error {
 	return fault.Invalid(at, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "there is no column %q", name).WithHint("%s", fault.Suggest(sought, known))
 }
 
-// A relation is a resolved query: a node, and names for some of its columns.
+// A relation is a resolved query: a plan node, and names for some of its columns.
 //
-// A select list passes on all its input as well as what it computes, so that a
-// filter or sort above it can use the columns that it left out. Steps that must
-// not see those seal the relation, and the optimizer prunes what nobody read.
+// A select list passes on all its input columns as well as those it computes, so that a filter or sort
+// above it can still use the columns that it left out. An operator that must not see those columns calls
+// sealed first. Later, the optimizer prunes whatever was not read.
 type relation struct {
 	node  Node
 	scope scope
-	// dropped holds the scopes under the select lists since the last seal, nearest first.
+	// dropped holds the input scope of each select list since the relation was last sealed, nearest first.
 	dropped []scope
-	// grouping is set while a filter or sort may still add aggregates.
+	// grouping is set while HAVING or ORDER BY may still add aggregates to the aggregation below.
 	grouping *grouping
 }
 
 func relationOf(n Node) *relation { return &relation{node: n, scope: scopeOf(n.Output())} }
 
-// sealed returns r with no columns but those of its scope.
+// sealed returns r without the columns that are not in its scope.
 func (r *relation) sealed() *relation {
-	return &relation{node: only(r.node, r.scope.columns()), scope: r.scope}
+	return &relation{node: selectColumns(r.node, r.scope.columns()), scope: r.scope}
 }
 
-// selecting returns the relation that a select list makes of r.
+// selecting returns the result of a select list over r, which has the node n and the scope s.
 func (r *relation) selecting(n Node, s scope) *relation {
 	return &relation{node: n, scope: s, dropped: slices.Concat([]scope{r.scope}, r.dropped)}
 }
@@ -154,7 +154,8 @@ func (r *relation) aliased(q *sql.Alias) (*relation, error) {
 		if _, ok := q.Input.(*sql.Values); ok {
 			condition = "INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH"
 		}
-		return nil, fault.Invalid(q.Pos(), condition, "%q has %s, but is given %s", q.Name, count(len(s), "column"), count(len(q.Columns), "name")).
+		return nil, fault.Invalid(q.Pos(), condition,
+			"%q has %s, but is given %s", q.Name, count(len(s), "column"), count(len(q.Columns), "name")).
 			WithHint("give one name for each of %s", strings.Join(s.names(), ", "))
 	}
 	for i := range s {

@@ -7,15 +7,15 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// simplify folds constants and tidies logic, from the leaves up.
+// simplify folds constants and simplifies boolean logic, from the leaves up.
 func simplify(e expr.Expr) expr.Expr {
 	switch e := expr.WithChildren(e, collect(expr.Children(e), simplify)).(type) {
 	case *expr.Call:
 		return simplifyCall(e)
 	case *expr.And:
-		return connect(e, e.Left, e.Right, false)
+		return simplifyConnective(e, e.Left, e.Right, false)
 	case *expr.Or:
-		if connected := connect(e, e.Left, e.Right, true); connected != expr.Expr(e) {
+		if connected := simplifyConnective(e, e.Left, e.Right, true); connected != expr.Expr(e) {
 			return connected
 		}
 		return factor(e)
@@ -48,7 +48,7 @@ func simplifyCall(call *expr.Call) expr.Expr {
 	case call.Strict && slices.ContainsFunc(call.Args, isNull):
 		return expr.Null(call.T)
 	case !call.Volatile && !slices.ContainsFunc(call.Args, func(arg expr.Expr) bool { return !isLiteral(arg) }):
-		// A constant that fails stays as it is, to fail only if a row reaches it.
+		// A constant expression that fails is left as it is, so that it fails only if a row reaches it.
 		if value, err := expr.Evaluate(call); err == nil {
 			return value
 		}
@@ -58,10 +58,10 @@ func simplifyCall(call *expr.Call) expr.Expr {
 	return call
 }
 
-// opposites holds for every type, since NaN has a place in Spark's order.
+// opposites maps each comparison to its negation. This holds even for floats, because Spark's ordering includes NaN.
 var opposites = map[string]string{"<": ">=", "<=": ">", ">": "<=", ">=": "<", "isnull": "isnotnull", "isnotnull": "isnull"}
 
-// negate moves NOT inward, which lays bare conjuncts and time bounds.
+// negate returns NOT e with the negation pushed inward, which exposes conjuncts and time bounds.
 func negate(e expr.Expr) expr.Expr {
 	switch e := e.(type) {
 	case *expr.And:
@@ -81,8 +81,9 @@ func negate(e expr.Expr) expr.Expr {
 	return operator("not", e)
 }
 
-// connect simplifies AND, which FALSE decides, or OR, which TRUE does.
-func connect(whole, left, right expr.Expr, decisive bool) expr.Expr {
+// simplifyConnective simplifies AND or OR when an operand is constant. The decisive value is
+// the one that fixes the result: false for AND, and true for OR.
+func simplifyConnective(whole, left, right expr.Expr, decisive bool) expr.Expr {
 	switch {
 	case isBool(left, decisive) || isBool(right, !decisive):
 		return left
@@ -97,11 +98,11 @@ func connect(whole, left, right expr.Expr, decisive bool) expr.Expr {
 // factor turns (a AND b) OR (a AND c) into a AND (b OR c), so that a can be a join key or move down.
 func factor(or *expr.Or) expr.Expr {
 	left, right := expr.Conjuncts(or.Left), expr.Conjuncts(or.Right)
-	common := keep(left, func(e expr.Expr) bool { return among(right, e) && !expr.CanFail(e) })
+	common := keep(left, func(e expr.Expr) bool { return containsExpr(right, e) && !expr.CanFail(e) })
 	if len(common) == 0 {
 		return or
 	}
-	own := func(e expr.Expr) bool { return !among(common, e) }
+	own := func(e expr.Expr) bool { return !containsExpr(common, e) }
 	left, right = keep(left, own), keep(right, own)
 	if len(left) > 0 && len(right) > 0 {
 		common = append(common, &expr.Or{Left: expr.Conjoin(left), Right: expr.Conjoin(right)})
@@ -109,7 +110,7 @@ func factor(or *expr.Or) expr.Expr {
 	return expr.Conjoin(common)
 }
 
-func among(exprs []expr.Expr, e expr.Expr) bool {
+func containsExpr(exprs []expr.Expr, e expr.Expr) bool {
 	return slices.ContainsFunc(exprs, func(other expr.Expr) bool { return expr.Equal(other, e) })
 }
 
@@ -121,7 +122,8 @@ func simplifyCase(c *expr.Case) expr.Expr {
 			break
 		}
 		if !neverTrue(when) {
-			live.When, live.Then = append(live.When, when), append(live.Then, c.Then[i])
+			live.When = append(live.When, when)
+			live.Then = append(live.Then, c.Then[i])
 		}
 	}
 	if len(live.When) == 0 {

@@ -15,27 +15,32 @@ import (
 
 func higherOrderFunctions() []function {
 	return []function{
-		{"transform", "array, func", "What `x -> ...` gives for each element. `(x, i) -> ...` also gets its index, from 0.", bindTransform},
+		{"transform", "array, func", "Applies `x -> ...` to each element. The form `(x, i) -> ...` also gets the index, counted from 0.",
+			bindTransform},
 		{"filter", "array, func", "The elements for which `x -> ...` or `(x, i) -> ...` is true.", func(c *call) expr.Expr {
 			c.returning(types.Boolean, 1, 1, c.array(0).Elem, types.Int)
-			return c.higher(c.typeOf(0), neverFails, filtering(unnested.applyToElements))
+			return c.higher(c.typeOf(0), neverFails, filterKernel(unnested.applyToElements))
 		}},
 		{"exists", "array, func", "Whether `x -> ...` is true for some element, or NULL if that is unknown.", quantifier(true)},
 		{"forall", "array, func", "Whether `x -> ...` is true for all elements, or NULL if that is unknown.", quantifier(false)},
-		{"aggregate reduce", "array, start, func[, finish]", "Folds the elements into start with `(acc, x) -> ...`, and then applies `acc -> ...`.", bindReduce},
-		{"array_sort", "array[, func]", "The elements in order with NULLs last, or by whether `(x, y) -> ...` is negative, zero or positive.", bindArraySort},
-		{"zip_with", "left, right, func", "What `(x, y) -> ...` gives for the elements at each index. The shorter array is padded with NULLs.", bindZipWith},
+		{"aggregate reduce", "array, start, func[, finish]",
+			"Folds the elements with `(acc, x) -> ...`, beginning with `start`, and then applies the optional `acc -> ...`.", bindReduce},
+		{"array_sort", "array[, func]",
+			"Sorts the elements, with NULLs last, or by a comparator `(x, y) -> ...` that gives a negative, zero or positive int.", bindArraySort},
+		{"zip_with", "left, right, func", "Applies `(x, y) -> ...` to the elements at each index. The shorter array is padded with NULLs.",
+			bindZipWith},
 		{"map_filter", "map, func", "The entries for which `(k, v) -> ...` is true.", func(c *call) expr.Expr {
-			t := c.mapping(0)
+			t := c.mapArgument(0)
 			c.returning(types.Boolean, 1, 2, t.Key, t.Elem)
-			return c.higher(t, neverFails, filtering(unnested.applyToEntries))
+			return c.higher(t, neverFails, filterKernel(unnested.applyToEntries))
 		}},
 		{"transform_keys", "map, func", "The map with each key replaced by `(k, v) -> ...`.", bindTransformKeys},
 		{"transform_values", "map, func", "The map with each value replaced by `(k, v) -> ...`.", func(c *call) expr.Expr {
-			t := c.mapping(0)
+			t := c.mapArgument(0)
 			return c.replaceInEntries(1, types.Map(t.Key, c.lambda(1, 2, t.Key, t.Elem).Type()))
 		}},
-		{"map_zip_with", "left, right, func", "For each key of either map, what `(k, x, y) -> ...` gives for its two values.", bindMapZipWith},
+		{"map_zip_with", "left, right, func", "For each key of either map, applies `(k, x, y) -> ...` to the key and its two values.",
+			bindMapZipWith},
 	}
 }
 
@@ -52,14 +57,15 @@ func bindTransform(c *call) expr.Expr {
 	})
 }
 
-func filtering(apply func(unnested, expr.Closure) (arrow.Array, error)) expr.HigherKernel {
+// filterKernel returns the kernel of filter or map_filter.
+func filterKernel(apply func(unnested, expr.Closure) (arrow.Array, error)) expr.HigherKernel {
 	return func(a *column.Arena, rows int, args []arrow.Array, f []expr.Closure) (arrow.Array, error) {
 		lists := unnest(a, args[0])
-		verdicts, err := apply(lists, f[0])
+		outcomes, err := apply(lists, f[0])
 		if err != nil {
 			return nil, err
 		}
-		kept, offsets, n := kernels.Select(a, verdicts), column.Scratch[int32](a, rows+1), 0
+		kept, offsets, n := kernels.Select(a, outcomes), column.Scratch[int32](a, rows+1), 0
 		for row, end := range lists.offsets {
 			for n < len(kept) && kept[n] < end {
 				n++
@@ -70,38 +76,39 @@ func filtering(apply func(unnested, expr.Closure) (arrow.Array, error)) expr.Hig
 	}
 }
 
-// quantifier binds exists, which a true element decides, or forall, which a false one does.
+// quantifier binds exists or forall. The decisive value is the one that fixes the result: true for exists, and false for forall.
 func quantifier(decisive bool) binding {
 	return func(c *call) expr.Expr {
 		test := c.returning(types.Boolean, 1, 1, c.array(0).Elem)
 		random := expr.IsVolatile(test)
 		return c.higher(types.Boolean, neverFails, func(a *column.Arena, rows int, args []arrow.Array, f []expr.Closure) (arrow.Array, error) {
-			q := inquiry{unnest(a, args[0]), f[0], decisive, column.NewBitmap(a, rows), column.NewBitmap(a, rows)}
-			err := q.ask(q.owners(), q.elements)
+			q := quantifierBatch{unnest(a, args[0]), f[0], decisive, column.NewBitmap(a, rows), column.NewBitmap(a, rows)}
+			err := q.testElements(q.owners(), q.elements)
 			if err != nil && !random {
-				// Spark stops at the element that decides, and so may never meet the one that failed.
-				err = q.askInTurn()
+				// Spark stops at the first decisive element, so it may never reach the one that failed. Retry in that order.
+				err = q.testInOrder()
 			}
-			return q.answers(), err
+			return q.results(), err
 		})
 	}
 }
 
-// An inquiry is exists or forall over one batch.
-type inquiry struct {
+// A quantifierBatch evaluates exists or forall over one batch.
+type quantifierBatch struct {
 	unnested
 	test     expr.Closure
 	decisive bool
-	// decided and unknown mark the rows in which the test has been decisive, and NULL.
+	// decided marks the rows in which the test has returned the decisive value, and unknown those in which it has returned NULL.
 	decided, unknown column.Bitmap
 }
 
-func (q inquiry) ask(owners []int32, elements arrow.Array) error {
-	verdicts, err := q.test(owners, elements)
+// testElements applies the test to elements, each of which belongs to the row in owners.
+func (q quantifierBatch) testElements(owners []int32, elements arrow.Array) error {
+	outcomes, err := q.test(owners, elements)
 	if err != nil {
 		return err
 	}
-	truth, known := column.Bools(verdicts), column.Valid(verdicts)
+	truth, known := column.Bools(outcomes), column.Valid(outcomes)
 	for i, row := range owners {
 		if known.Null(i) {
 			q.unknown.Set(int(row))
@@ -112,7 +119,8 @@ func (q inquiry) ask(owners []int32, elements arrow.Array) error {
 	return nil
 }
 
-func (q inquiry) askInTurn() error {
+// testInOrder tests the first element of every list, then the second, and so on, skipping the rows that are already decided.
+func (q quantifierBatch) testInOrder() error {
 	open := q.present()
 	for index := int32(0); ; index++ {
 		open = slices.DeleteFunc(open, func(row int32) bool { return q.length(row) == index || q.decided.Get(int(row)) })
@@ -120,14 +128,14 @@ func (q inquiry) askInTurn() error {
 			return nil
 		}
 		mark := q.arena.Mark()
-		if err := q.ask(open, q.at(open, index)); err != nil {
+		if err := q.testElements(open, q.at(open, index)); err != nil {
 			return err
 		}
 		q.arena.Rewind(mark)
 	}
 }
 
-// at returns the element at an index of each of the rows.
+// at returns the element at the given index from the list in each of the rows.
 func (u unnested) at(rows []int32, index int32) arrow.Array {
 	picks := vector.Pick(u.arena, u.offsets, rows)
 	for i := range picks {
@@ -136,7 +144,7 @@ func (u unnested) at(rows []int32, index int32) arrow.Array {
 	return kernels.Take(u.arena, u.elements, picks)
 }
 
-func (q inquiry) answers() arrow.Array {
+func (q quantifierBatch) results() arrow.Array {
 	valid, truth := column.CopyValidity(q.arena, q.valid, q.rows()), q.decided
 	for row := range q.rows() {
 		if q.unknown.Get(row) && !q.decided.Get(row) {
@@ -151,7 +159,7 @@ func (q inquiry) answers() arrow.Array {
 
 func bindReduce(c *call) expr.Expr {
 	state := c.typeOf(1)
-	c.repeatable(c.returning(state, 2, 2, state, c.array(0).Elem))
+	c.requireDeterministic(c.returning(state, 2, 2, state, c.array(0).Elem))
 	result := state
 	if len(c.args) == 4 {
 		result = c.lambda(3, 1, state).Type()
@@ -175,11 +183,11 @@ func bindReduce(c *call) expr.Expr {
 	})
 }
 
-// reduce folds in the first element of all lists, then the second, and so on.
-// It returns the outcomes, and each row's place among them or -1.
+// reduce folds the first element of every list into its state, then the second, and so on. It returns the
+// final states, and for each row the index of its state, or -1 if the row is NULL.
 func reduce(lists unnested, start arrow.Array, merge expr.Closure) (folded arrow.Array, places []int32, err error) {
 	a, open := lists.arena, lists.present()
-	// With the longest first, the rows that end are always the last of those still open.
+	// With the longest lists first, the lists that end in a round are always at the end of open.
 	slices.SortStableFunc(open, func(x, y int32) int { return cmp.Compare(lists.length(y), lists.length(x)) })
 	places = column.Scratch[int32](a, lists.rows())
 	for row := range places {
@@ -203,7 +211,7 @@ func reduce(lists unnested, start arrow.Array, merge expr.Closure) (folded arrow
 		if states, err = merge(open, column.Slice(a, states, 0, n), lists.at(open, index)); err != nil {
 			return nil, nil, err
 		}
-		// Only the states outlive a round, or a long list would hold every one of them.
+		// Free everything but the states after each round. Otherwise a long list would keep the memory of all its rounds.
 		states.Retain()
 		a.Rewind(mark)
 		column.Own(a, states)
@@ -224,13 +232,13 @@ func bindZipWith(c *call) expr.Expr {
 }
 
 func bindTransformKeys(c *call) expr.Expr {
-	t := c.mapping(0)
-	// As entries at first, so that map_from_entries checks the new keys.
+	t := c.mapArgument(0)
+	// Build an array of entries first, so that map_from_entries checks the new keys.
 	entry := entryType(types.Map(c.lambda(1, 2, t.Key, t.Elem).Type(), t.Elem))
 	return c.apply("map_from_entries", c.replaceInEntries(0, types.Array(entry)))
 }
 
-// replaceInEntries puts the lambda's results in the place of a map's keys, which are field 0, or its values.
+// replaceInEntries replaces a map's keys, if field is 0, or its values, if field is 1, with the results of the lambda.
 func (c *call) replaceInEntries(field int, result *types.Type) expr.Expr {
 	dt := result.Arrow().(arrow.ListLikeType)
 	return c.higher(result, neverFails, func(a *column.Arena, _ int, args []arrow.Array, f []expr.Closure) (_ arrow.Array, err error) {
@@ -244,7 +252,7 @@ func (c *call) replaceInEntries(field int, result *types.Type) expr.Expr {
 }
 
 func bindMapZipWith(c *call) expr.Expr {
-	left, right := c.mapping(0), c.mapping(1)
+	left, right := c.mapArgument(0), c.mapArgument(1)
 	key := c.unify([]expr.Expr{expr.Null(left.Key), expr.Null(right.Key)})
 	c.want(types.Map(key, left.Elem), types.Map(key, right.Elem), nil)
 	t := types.Map(key, c.lambda(2, 3, key, left.Elem, right.Elem).Type())
@@ -265,11 +273,11 @@ func bindMapZipWith(c *call) expr.Expr {
 	})
 }
 
-// lookUp returns the value of each key in its owner's map.
+// lookUp returns the value for each key, from the map in the row that owners gives for it.
 func lookUp(a *column.Arena, maps arrow.Array, owners []int32, keys arrow.Array) arrow.Array {
 	offsets, entries := column.Elements(maps)
 	fields := column.Fields(entries)
-	find, found := finder(fields[0], keys), column.Scratch[int32](a, len(owners))
+	find, found := elementFinder(fields[0], keys), column.Scratch[int32](a, len(owners))
 	for i, row := range owners {
 		found[i] = int32(find(i, int(offsets[row]), int(offsets[row+1])))
 	}

@@ -11,12 +11,12 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// JSON names its own fields, so reading it needs no registry. These functions only take the frame off and put it on.
+// JSON names its own fields, so reading it needs no registry. These functions only remove or add the registry's header.
 
 func bindFromRegistryJSON(c *call) expr.Expr {
 	c.coerce(0, types.Binary)
 	failFast := c.failsFast(c.knownOptions(1, []string{"mode"}))
-	return c.reading(messageReader{
+	return c.decodingCall(messageReader{
 		format: "framed JSON", condition: "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", result: types.String, failFast: failFast,
 		appendBlank: (*column.Builder).AppendNull,
 		newDecoder:  func() schemaregistry.Decoder { return appendUnframed },
@@ -33,14 +33,14 @@ func appendUnframed(record []byte, rows *column.Builder) error {
 
 func bindToRegistryJSON(c *call) expr.Expr {
 	c.coerce(0, types.String)
-	schema, given := c.optionalWord(1)
+	schema, given := c.optionalString(1)
 	subject := c.registrySubject(c.knownOptions(2, registryWriteOptions), schemaregistry.JSON)
 	if subject.Client == nil {
 		return c.refuse("INVALID_OPTIONS", "%s needs the options schemaRegistryAddress and subject", c.name)
 	}
 	c.requireName(subject)
 	identity := fmt.Sprintf("%q %q %v %v", schema, subject.Name, subject.register, subject.Client)
-	return c.writing(identity, func() (*encoding, error) {
+	return c.encodingCall(identity, func() (*encoding, error) {
 		var registered schemaregistry.Schema
 		var err error
 		if given {

@@ -13,33 +13,34 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/dense"
 )
 
-// This file holds the aggregates that tally each distinct value. A tally comes
-// out the same however rows are shared among workers, which no quantile sketch does.
+// This file holds the percentiles and mode, which count the occurrences of each distinct value. Unlike a
+// quantile sketch, such a frequency table is the same however the rows are divided among workers.
 
-// tallying tallies the first argument by the weight in the second, and applies finish to each group's tally.
-func (c *call) tallying(result *types.Type, finish loop) aggregation {
+// frequencyAggregate returns an aggregate that builds a frequency table of the first argument,
+// weighted by the second, and then applies finish to each group's table.
+func (c *call) frequencyAggregate(result *types.Type, finish loop) aggregation {
 	dt, kernel := c.typeOf(0).Arrow(), finish.kernel(result, false)
 	return c.aggregate(result, func() dense.Accumulator {
-		return dense.NewDerived(func(a *column.Arena, tallies []arrow.Array) (arrow.Array, error) {
-			return kernel(a, tallies[0].Len(), tallies)
+		return dense.NewDerived(func(a *column.Arena, tables []arrow.Array) (arrow.Array, error) {
+			return kernel(a, tables[0].Len(), tables)
 		}, dense.NewTally(dt))
 	})
 }
 
 var unitWeight = expr.Fixed(types.Long, int64(1))
 
-// tallies are those of several groups, end to end.
-type tallies struct {
+// frequencyTables holds the sorted frequency tables of several groups, one after the other.
+type frequencyTables struct {
 	offsets []int32
 	values  arrow.Array
-	// upTo counts a group's rows with each value or a smaller one.
+	// upTo holds cumulative counts: for each value, the number of the group's rows that have that value or a smaller one.
 	upTo []int64
 }
 
-func talliesOf(a *column.Arena, lists arrow.Array) tallies {
+func frequencyTablesOf(a *column.Arena, lists arrow.Array) frequencyTables {
 	offsets, entries := column.Elements(lists)
 	fields := column.Fields(entries)
-	t := tallies{offsets, fields[0], column.Scratch[int64](a, entries.Len())}
+	t := frequencyTables{offsets, fields[0], column.Scratch[int64](a, entries.Len())}
 	counts := column.Values[int64](fields[1])
 	for group := range lists.Len() {
 		var total int64
@@ -51,15 +52,15 @@ func talliesOf(a *column.Arena, lists arrow.Array) tallies {
 	return t
 }
 
-func (t tallies) total(group int) int64 {
+func (t frequencyTables) total(group int) int64 {
 	if t.offsets[group] == t.offsets[group+1] {
 		return 0
 	}
 	return t.upTo[t.offsets[group+1]-1]
 }
 
-// find returns the entry for a group's row of a rank, counted from 0.
-func (t tallies) find(group int, rank int64, descending bool) int32 {
+// find returns the index of the value that has the given rank among a group's rows, counted from 0.
+func (t frequencyTables) find(group int, rank int64, descending bool) int32 {
 	rank = min(max(rank, 0), t.total(group)-1)
 	if descending {
 		rank = t.total(group) - 1 - rank
@@ -68,18 +69,18 @@ func (t tallies) find(group int, rank int64, descending bool) int32 {
 	return t.offsets[group] + int32(i)
 }
 
-// A quantiles is the request for one or more of them.
+// quantiles describes the quantiles that a call asks for. If isArray is set, they were given as an array, and the result is one too.
 type quantiles struct {
-	fractions          []float64
-	listed, descending bool
-	// discrete picks the first value with that fraction of rows at or before it, rather than interpolating.
+	fractions           []float64
+	isArray, descending bool
+	// discrete picks the first value that has at least that fraction of the rows at or before it, instead of interpolating.
 	discrete bool
 }
 
 // fractions reads an argument that must be a constant from 0 to 1, or an array of them.
 func (c *call) fractions(i int) (q quantiles) {
-	q.listed = c.kindOf(i) == types.KindArray
-	if q.listed {
+	q.isArray = c.kindOf(i) == types.KindArray
+	if q.isArray {
 		c.coerce(i, types.Array(types.Double))
 	} else {
 		c.coerce(i, types.Double)
@@ -90,7 +91,7 @@ func (c *call) fractions(i int) (q quantiles) {
 		return q
 	}
 	values := literal.Value
-	if q.listed {
+	if q.isArray {
 		_, values = liveElements(column.Heap(), values)
 	}
 	q.fractions = column.Values[float64](values)
@@ -103,16 +104,17 @@ func (c *call) fractions(i int) (q quantiles) {
 }
 
 func (q quantiles) typeFor(value *types.Type) *types.Type {
-	if q.listed {
+	if q.isArray {
 		return types.Array(value)
 	}
 	return value
 }
 
 func (q quantiles) compute(r *run, args []arrow.Array) arrow.Array {
-	a, t, width := r.arena, talliesOf(r.arena, args[0]), len(q.fractions)
+	a, t, width := r.arena, frequencyTablesOf(r.arena, args[0]), len(q.fractions)
 	column.CheckOffset(r.rows * width)
-	lower, upper, weights := column.Scratch[int32](a, r.rows*width), column.Scratch[int32](a, r.rows*width), column.Scratch[float64](a, r.rows*width)
+	lower, upper := column.Scratch[int32](a, r.rows*width), column.Scratch[int32](a, r.rows*width)
+	weights := column.Scratch[float64](a, r.rows*width)
 	offsets, valid := column.Scratch[int32](a, r.rows+1), column.AllValid(a, r.rows)
 	offsets[0] = 0
 	for group := range r.rows {
@@ -137,7 +139,7 @@ func (q quantiles) compute(r *run, args []arrow.Array) arrow.Array {
 	if !q.discrete {
 		results = interpolate(a, column.Values[float64](t.values), lower, upper, weights, column.Valid(results))
 	}
-	if q.listed {
+	if q.isArray {
 		return column.NewList(a, r.dt, offsets, results, valid)
 	}
 	return results
@@ -160,8 +162,8 @@ func bindPercentile(c *call) expr.Expr {
 	if !c.typeOf(2).IsIntegral() {
 		return c.mismatch(2, "an integer")
 	}
-	weighing := call{Binder: c.Binder, name: "frequency", args: []expr.Expr{c.cast(c.args[2], types.Long)}}
-	c.args[2] = fold(weighing.lifted(types.Long, alwaysFails, lift1(func(c *cell, weight int64) int64 {
+	checkWeight := call{Binder: c.Binder, name: "frequency", args: []expr.Expr{c.cast(c.args[2], types.Long)}}
+	c.args[2] = fold(checkWeight.lifted(types.Long, alwaysFails, lift1(func(c *rowState, weight int64) int64 {
 		if weight < 0 {
 			c.fail("NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION", "a value cannot occur %d times", weight)
 		}
@@ -170,13 +172,14 @@ func bindPercentile(c *call) expr.Expr {
 	return c.percentile(c.fractions(1))
 }
 
-// percentile takes the arguments value, percentage and weight. It computes on doubles, also for intervals.
+// percentile binds a percentile whose arguments are the value, the percentage and
+// the weight. It computes on doubles, even for intervals.
 func (c *call) percentile(q quantiles) expr.Expr {
 	t := c.typeOf(0)
 	c.args[1], c.args[2] = c.args[2], c.args[1]
-	if !isRange(t) {
+	if !isANSIInterval(t) {
 		c.coerce(0, types.Double)
-		return c.tallying(q.typeFor(types.Double), q.compute)
+		return c.frequencyAggregate(q.typeFor(types.Double), q.compute)
 	}
 	unit := expr.Fixed(types.Interval(types.Day, types.Second), int64(1))
 	if t.Kind == types.KindYearMonth {
@@ -184,8 +187,8 @@ func (c *call) percentile(q quantiles) expr.Expr {
 	}
 	c.args[0] = c.converted(c.args[0], types.Double, asDouble(t))
 	inUnits := func(count expr.Expr) expr.Expr { return c.apply("*", unit, c.cast(count, types.Long)) }
-	return c.tallying(q.typeFor(types.Double), q.compute).then(func(counts expr.Expr) expr.Expr {
-		if !q.listed {
+	return c.frequencyAggregate(q.typeFor(types.Double), q.compute).then(func(counts expr.Expr) expr.Expr {
+		if !q.isArray {
 			return inUnits(counts)
 		}
 		count := &expr.Variable{Column: expr.Column{T: types.Double}}
@@ -195,7 +198,7 @@ func (c *call) percentile(q quantiles) expr.Expr {
 	})
 }
 
-// orderedValue puts the one key of WITHIN GROUP in front of the arguments, and reports whether it descends.
+// orderedValue inserts the single key of WITHIN GROUP as the first argument, and reports whether its order is descending.
 func (c *call) orderedValue() (descending bool) {
 	switch len(c.Within) {
 	case 0:
@@ -225,12 +228,12 @@ func bindApproxPercentile(c *call) expr.Expr {
 	if accuracy, ok := constant(c.args[2]); !ok || !accuracy.T.IsIntegral() || accuracy.IsNull() || accuracy.Int() < 1 {
 		return c.refuse("DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE", "the accuracy in %s must be a constant integer of at least 1", c.name)
 	}
-	if t := c.typeOf(0); !t.IsNumeric() && !isDatetime(t) && !isRange(t) {
+	if t := c.typeOf(0); !t.IsNumeric() && !isDatetime(t) && !isANSIInterval(t) {
 		c.coerce(0, types.Double)
 	}
 	q := c.fractions(1)
 	q.discrete, c.args = true, []expr.Expr{c.args[0], unitWeight, c.args[1]}
-	return c.tallying(q.typeFor(c.typeOf(0)), q.compute)
+	return c.frequencyAggregate(q.typeFor(c.typeOf(0)), q.compute)
 }
 
 func bindMode(c *call) expr.Expr {
@@ -243,9 +246,9 @@ func bindMode(c *call) expr.Expr {
 	case len(c.args) == 2 && c.kindOf(1) != types.KindBoolean:
 		return c.mismatch(1, "TRUE or FALSE")
 	}
-	c.ordered(c.typeOf(0))
+	c.requireOrdered(c.typeOf(0))
 	c.args = []expr.Expr{c.args[0], unitWeight, expr.Bool(greatest)}
-	return c.tallying(c.typeOf(0), func(r *run, args []arrow.Array) arrow.Array {
+	return c.frequencyAggregate(c.typeOf(0), func(r *run, args []arrow.Array) arrow.Array {
 		offsets, entries := column.Elements(args[0])
 		fields, modes := column.Fields(entries), column.Scratch[int32](r.arena, r.rows)
 		counts := column.Values[int64](fields[1])

@@ -13,7 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 )
 
-// skipRunes returns the offset of the n-th character after the first, or the length if there is none.
+// skipRunes returns the byte offset after the first n characters of s, or len(s) if it has no more than that.
 func skipRunes(s string, n int) int {
 	if n >= len(s) {
 		return len(s)
@@ -27,7 +27,7 @@ func skipRunes(s string, n int) int {
 	return len(s)
 }
 
-// A textUnit is what positions count: the characters of a string, or the bytes of a binary.
+// A textUnit says what positions are counted in: the characters of a string, or the bytes of a binary.
 type textUnit bool
 
 const characters textUnit = true
@@ -41,7 +41,7 @@ func (u textUnit) count(s string) int {
 	return len(s)
 }
 
-// skip returns the offset after n units, or the nearest that s has.
+// skip returns the byte offset after the first n units, clamped to the bounds of s.
 func (u textUnit) skip(s string, n int) int {
 	if u == characters {
 		return skipRunes(s, n)
@@ -58,20 +58,20 @@ func (u textUnit) substring(s string, pos, length int) string {
 	return s[:u.skip(s, length+min(start, 0))]
 }
 
-// slicing binds a kind of substring. Span turns its two numbers into a position and a length.
-func slicing(span func(x, y int32) (pos, length int32)) binding {
+// substringFunction binds substring, left or right. The function span converts the two numeric arguments to a position and a length.
+func substringFunction(span func(x, y int32) (pos, length int32)) binding {
 	return func(c *call) expr.Expr {
 		t := textType(c.args[0])
 		c.want(t, types.Int)
 		unit := unitOf(t)
-		return c.lifted(t, neverFails, lift3(func(_ *cell, s string, x, y int32) string {
+		return c.lifted(t, neverFails, lift3(func(_ *rowState, s string, x, y int32) string {
 			pos, length := span(x, y)
 			return unit.substring(s, int(pos), int(length))
 		}))
 	}
 }
 
-func substringIndex(_ *cell, s, delimiter string, count int32) string {
+func substringIndex(_ *rowState, s, delimiter string, count int32) string {
 	if delimiter == "" || count == 0 {
 		return ""
 	}
@@ -110,7 +110,7 @@ func bindSplitPart(c *call) expr.Expr {
 	return c.lifted(types.String, neverFails, lift3(splitPart))
 }
 
-func splitPart(c *cell, s, delimiter string, part int32) string {
+func splitPart(c *rowState, s, delimiter string, part int32) string {
 	skip := int(part) - 1
 	switch {
 	case part == 0:
@@ -130,8 +130,8 @@ func splitPart(c *cell, s, delimiter string, part int32) string {
 	return s
 }
 
-// nthField is split_part for a delimiter of one byte. Fields tend to be a few
-// bytes long, so it scans and copies them without calls (BenchmarkFunctions).
+// nthField implements split_part for a one-byte delimiter. Fields are usually only a few bytes long, so
+// inline loops are faster than calls to search and copy them (BenchmarkFunctions).
 func nthField(delimiter byte, part int) loop {
 	return func(r *run, args []arrow.Array) arrow.Array {
 		in := column.StringsOf(args[0])
@@ -157,17 +157,17 @@ func nthField(delimiter byte, part int) loop {
 	}
 }
 
-func trimming(trim func(s, chars string) string) binding {
+func trimFunction(trim func(s, chars string) string) binding {
 	return func(c *call) expr.Expr {
 		c.want(types.String)
 		if len(c.args) == 1 {
-			return c.lifted(types.String, neverFails, lift1(func(_ *cell, s string) string { return trim(s, " ") }))
+			return c.lifted(types.String, neverFails, lift1(func(_ *rowState, s string) string { return trim(s, " ") }))
 		}
-		return c.lifted(types.String, neverFails, lift2(func(_ *cell, chars, s string) string { return trim(s, chars) }))
+		return c.lifted(types.String, neverFails, lift2(func(_ *rowState, chars, s string) string { return trim(s, chars) }))
 	}
 }
 
-// textType is binary if all the expressions are, and otherwise string.
+// textType returns binary if all the expressions are binaries, and otherwise string.
 func textType(exprs ...expr.Expr) *types.Type {
 	if slices.ContainsFunc(exprs, func(e expr.Expr) bool { return e.Type().Kind != types.KindBinary }) {
 		return types.String

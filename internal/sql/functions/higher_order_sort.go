@@ -16,16 +16,16 @@ import (
 func bindArraySort(c *call) expr.Expr {
 	t := c.array(0)
 	if len(c.args) == 1 {
-		c.ordered(t)
-		return c.lifted(t, neverFails, choosing(func(_ *run, elements arrow.Array, _ []arrow.Array) chooser {
-			order := ranking(elements, false, false)
+		c.requireOrdered(t)
+		return c.lifted(t, neverFails, selectElements(func(_ *run, elements arrow.Array, _ []arrow.Array) elementSelector {
+			order := sortComparator(elements, false, false)
 			return func(_ int, list []int32) []int32 {
 				slices.SortStableFunc(list, order)
 				return list
 			}
 		}))
 	}
-	c.repeatable(c.returning(types.Int, 1, 2, t.Elem, t.Elem))
+	c.requireDeterministic(c.returning(types.Int, 1, 2, t.Elem, t.Elem))
 	return c.higher(t, alwaysFails, func(a *column.Arena, _ int, args []arrow.Array, f []expr.Closure) (arrow.Array, error) {
 		lists := unnest(a, args[0])
 		order, err := mergeSort(lists, f[0])
@@ -36,8 +36,8 @@ func bindArraySort(c *call) expr.Expr {
 	})
 }
 
-// ranking compares rows of values as a sort key does.
-func ranking(values arrow.Array, descending, nullsFirst bool) func(i, j int32) int {
+// sortComparator returns a function that compares two rows of values, as a sort key with the given options does.
+func sortComparator(values arrow.Array, descending, nullsFirst bool) func(i, j int32) int {
 	order, valid := vector.Comparator(values, values), column.Valid(values)
 	return func(i, j int32) int {
 		reversed := descending
@@ -51,20 +51,21 @@ func ranking(values arrow.Array, descending, nullsFirst bool) func(i, j int32) i
 	}
 }
 
-// A merging joins two sorted runs of one row, from left to middle and from right to end.
-type merging struct{ row, left, middle, right, end int32 }
+// A runMerge is the state of merging two sorted runs in one row's list. The elements still to be
+// merged are those from left to middle, and those from right to end.
+type runMerge struct{ row, left, middle, right, end int32 }
 
-// mergeSort returns the elements' numbers, sorted stably within each list. All
-// the merges of a pass move in step, so that one call compares a pair for each.
+// mergeSort returns the indexes of the elements, sorted stably within each list. All the merges of a pass advance
+// together, so that one vectorized call of the lambda compares a pair of elements for each of them.
 func mergeSort(lists unnested, compare expr.Closure) ([]int32, error) {
 	a, n := lists.arena, lists.elements.Len()
 	from, to := vector.Sequence(a, 0, n), column.Scratch[int32](a, n)
-	merges := column.Scratch[merging](a, n/2)
+	merges := column.Scratch[runMerge](a, n/2)
 	for width := 1; ; width *= 2 {
 		merges = merges[:0]
 		for row := range int32(lists.rows()) {
 			for start, end := int(lists.offsets[row]), int(lists.offsets[row+1]); start+width < end; start += 2 * width {
-				merges = append(merges, merging{row, int32(start), int32(start + width), int32(start + width), int32(min(start+2*width, end))})
+				merges = append(merges, runMerge{row, int32(start), int32(start + width), int32(start + width), int32(min(start+2*width, end))})
 			}
 		}
 		if len(merges) == 0 {
@@ -81,8 +82,8 @@ func mergeSort(lists unnested, compare expr.Closure) ([]int32, error) {
 	}
 }
 
-// advance places one element for each merge, and returns those that have more to compare.
-func advance(lists unnested, merges []merging, from, to []int32, compare expr.Closure) ([]merging, error) {
+// advance places one element for each merge, and returns the merges that are not yet finished.
+func advance(lists unnested, merges []runMerge, from, to []int32, compare expr.Closure) ([]runMerge, error) {
 	a, n := lists.arena, len(merges)
 	defer a.Rewind(a.Mark())
 	owners, lefts, rights := column.Scratch[int32](a, n), column.Scratch[int32](a, n), column.Scratch[int32](a, n)
@@ -94,12 +95,14 @@ func advance(lists unnested, merges []merging, from, to []int32, compare expr.Cl
 		return nil, err
 	}
 	if signs.NullN() > 0 {
-		return nil, fault.Failed("COMPARATOR_RETURNS_NULL", "the lambda of array_sort gave NULL").WithHint("give -1, 0 or 1 for NULL elements too")
+		return nil, fault.Failed("COMPARATOR_RETURNS_NULL", "the lambda of array_sort gave NULL").
+			WithHint("give -1, 0 or 1 for NULL elements too")
 	}
 	open := merges[:0]
 	for i, sign := range column.Values[int32](signs) {
 		m := merges[i]
-		if at := m.left + m.right - m.middle; sign < 0 {
+		at := m.left + m.right - m.middle
+		if sign < 0 {
 			to[at], m.right = rights[i], m.right+1
 		} else {
 			to[at], m.left = lefts[i], m.left+1
@@ -107,7 +110,7 @@ func advance(lists unnested, merges []merging, from, to []int32, compare expr.Cl
 		if m.left < m.middle && m.right < m.end {
 			open = append(open, m)
 		} else {
-			// The rest of a right run is in place already.
+			// Only the rest of the left run needs copying. The rest of the right run is already in place.
 			copy(to[m.left+m.right-m.middle:], from[m.left:m.middle])
 		}
 	}
