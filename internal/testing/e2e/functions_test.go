@@ -85,7 +85,7 @@ func TestFunctionsCanBeListedAndDescribed(t *testing.T) {
 		}
 	}
 	wantLines(t, csvOf(t, session.SQL("DESCRIBE FUNCTION EXTENDED UCASE")),
-		"function_desc", "Function: upper", "Usage: upper(str) - The string in capitals.", "Family: Strings", `"Names: upper, ucase"`)
+		"function_desc", "Function: upper", "Usage: upper(str) - The string in upper case.", "Family: Strings", `"Names: upper, ucase"`)
 	wantLines(t, csvOf(t, session.SQL("DESC FUNCTION &")), "function_desc", "Function: &", "Usage: left & right - Bitwise AND.")
 }
 
