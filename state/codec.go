@@ -4,10 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/klauspost/compress/huff0"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/arrowstream/arrowstream/internal/base/column"
@@ -16,24 +14,29 @@ import (
 
 // A codec compresses blocks of state. Many goroutines may share one.
 //
-// A block is a header and then zstd frames that hold a row count and the
-// columns. Numbers are stored as byte planes: all first bytes, then all second
-// bytes, which leaves the compressor long runs of the bytes that rarely change.
+// A block is a header and then zstd data that holds a row count and the columns. Numbers are stored as byte planes:
+// all first bytes, then all second bytes, and so on. That gives the compressor long runs of the bytes that rarely change.
 type codec struct {
-	encoder  *zstd.Encoder
-	decoder  *zstd.Decoder
-	huffmans sync.Pool
+	encoder *zstd.Encoder
+	decoder *zstd.Decoder
 }
 
 // newCodec returns a codec that the given number of goroutines can use at once.
 func newCodec(workers int) (*codec, error) {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false),
-		zstd.WithEncoderConcurrency(workers), zstd.WithWindowSize(1<<17), zstd.WithLowerEncoderMem(true))
+	// In BenchmarkSave, a higher level, a smaller window, or entropy coding of all literals saves
+	// at most 6% of the bytes and costs more time. The checkpoint has checksums of its own.
+	encoder, err := zstd.NewWriter(nil,
+		zstd.WithEncoderLevel(zstd.SpeedFastest),
+		zstd.WithWindowSize(1<<17),
+		zstd.WithEncoderCRC(false),
+		zstd.WithEncoderConcurrency(workers),
+		zstd.WithLowerEncoderMem(true),
+	)
 	if err != nil {
 		return nil, err
 	}
 	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(workers))
-	return &codec{encoder, decoder, sync.Pool{New: func() any { return &huff0.Scratch{Reuse: huff0.ReusePolicyNone} }}}, err
+	return &codec{encoder, decoder}, err
 }
 
 type blockHeader struct {
@@ -75,21 +78,21 @@ func (c *codec) encode(a *kernels.Arena, entries column.Batch) []byte {
 	for _, col := range entries.Columns {
 		size += storedSize(col)
 	}
-	s := &spelling{bytes: binary.LittleEndian.AppendUint32(column.Scratch[byte](a, size)[:0], uint32(entries.Rows))}
+	plain := binary.LittleEndian.AppendUint32(column.Scratch[byte](a, size)[:0], uint32(entries.Rows))
 	for _, col := range entries.Columns {
-		s.addColumn(a, col)
+		plain = appendColumn(a, plain, col)
 	}
-	return c.compress(column.Scratch[byte](a, c.encoder.MaxEncodedSize(size)+frameOverhead*(size/framedPlane+1))[:0], s)
+	return c.encoder.EncodeAll(plain, column.Scratch[byte](a, c.encoder.MaxEncodedSize(size))[:0])
 }
 
 // decode is the inverse of encode. The checkpoint has verified the bytes, so
 // a mismatch here means columns of other types.
-func (c *codec) decode(a *kernels.Arena, frames []byte, types []arrow.DataType) (column.Batch, error) {
-	size, err := contentSize(frames)
-	if err != nil {
-		return column.Batch{}, fmt.Errorf("a block of state cannot be decompressed: %w", err)
-	}
-	body, err := c.decoder.DecodeAll(frames, column.Scratch[byte](a, int(min(size, 1<<24)))[:0])
+func (c *codec) decode(a *kernels.Arena, compressed []byte, types []arrow.DataType) (column.Batch, error) {
+	// The size only chooses the buffer, which DecodeAll grows if need be. DecodeAll also reports a bad header.
+	var header zstd.Header
+	_ = header.Decode(compressed)
+	buffer := column.Scratch[byte](a, int(min(header.FrameContentSize, 1<<24)))
+	body, err := c.decoder.DecodeAll(compressed, buffer[:0])
 	if err != nil {
 		return column.Batch{}, fmt.Errorf("a block of state cannot be decompressed: %w", err)
 	}

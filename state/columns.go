@@ -12,7 +12,7 @@ import (
 // flag, the validity if there are NULLs, and then by its layout: the values; the
 // lengths and the bytes; the lengths and the column of elements; or each field.
 
-// storedSize is at least what addColumn adds.
+// storedSize is at least what appendColumn adds.
 func storedSize(col arrow.Array) int {
 	n := col.Len()
 	size := 2 + n/8
@@ -38,52 +38,52 @@ func isNested(dt arrow.DataType) bool {
 	return column.LayoutOf(dt) == column.LayoutList || column.LayoutOf(dt) == column.LayoutStruct
 }
 
-func (s *spelling) addColumn(a *kernels.Arena, col arrow.Array) {
+// appendColumn serializes col to the end of buf, which must have storedSize(col) bytes of spare capacity.
+func appendColumn(a *kernels.Arena, buf []byte, col arrow.Array) []byte {
 	if !isNested(col.DataType()) {
 		col = column.Flatten(a, col)
 	}
 	n := col.Len()
 	if valid := column.Valid(col); valid != nil {
-		s.bytes = append(append(s.bytes, 1), valid[:(n+7)/8]...)
+		buf = append(append(buf, 1), valid[:(n+7)/8]...)
 	} else {
-		s.bytes = append(s.bytes, 0)
+		buf = append(buf, 0)
 	}
 	switch column.LayoutOf(col.DataType()) {
 	case column.LayoutBytes:
 		values := column.StringsOf(col)
-		s.addLengths(a, values.Offsets[:n+1])
-		s.bytes = append(s.bytes, values.Data[values.Offsets[0]:values.Offsets[n]]...)
+		buf = appendLengths(a, buf, values.Offsets[:n+1])
+		return append(buf, values.Data[values.Offsets[0]:values.Offsets[n]]...)
 	case column.LayoutList:
 		offsets, elements := column.Elements(col)
-		s.addLengths(a, offsets[:n+1])
-		s.addColumn(a, column.Slice(a, elements, int(offsets[0]), int(offsets[n])))
+		buf = appendLengths(a, buf, offsets[:n+1])
+		return appendColumn(a, buf, column.Slice(a, elements, int(offsets[0]), int(offsets[n])))
 	case column.LayoutStruct:
 		for _, field := range column.Fields(col) {
-			s.addColumn(a, field)
+			buf = appendColumn(a, buf, field)
 		}
-	default:
-		s.addPlanes(column.Raw(col), n)
+		return buf
 	}
+	return appendPlanes(buf, column.Raw(col), n)
 }
 
-func (s *spelling) addLengths(a *kernels.Arena, offsets []int32) {
+func appendLengths(a *kernels.Arena, buf []byte, offsets []int32) []byte {
 	lengths := column.Scratch[int32](a, len(offsets)-1)
 	for row := range lengths {
 		lengths[row] = offsets[row+1] - offsets[row]
 	}
-	s.addPlanes(column.Cast[byte](lengths), len(lengths))
+	return appendPlanes(buf, column.Cast[byte](lengths), len(lengths))
 }
 
-func (s *spelling) addPlanes(values []byte, n int) {
-	at := len(s.bytes)
-	s.bytes = s.bytes[:at+len(values)]
-	byteplane.Split(s.bytes[at:], values, n)
-	for ; n >= framedPlane && at < len(s.bytes); at += n {
-		s.planes = append(s.planes, extent{at, at + n})
-	}
+// appendPlanes appends n values of equal width as byte planes.
+func appendPlanes(buf, values []byte, n int) []byte {
+	start := len(buf)
+	buf = buf[:start+len(values)]
+	byteplane.Split(buf[start:], values, n)
+	return buf
 }
 
-// A columnReader is the inverse of addColumn. Once it is short of bytes, it returns nil.
+// A columnReader is the inverse of appendColumn. Once it is short of bytes, it returns nil.
 type columnReader struct {
 	arena *kernels.Arena
 	rest  []byte

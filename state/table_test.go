@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -195,26 +194,4 @@ func TestABlockOfOtherColumnsIsRefused(t *testing.T) {
 		}
 		return nil
 	}))
-}
-
-func BenchmarkSave(b *testing.B) {
-	const n = 1 << 20
-	a, counts := column.Heap(), dense.NewCount()
-	table := newStore(b, Options{}).NewTable(Spec{
-		Keys: []arrow.DataType{arrow.PrimitiveTypes.Int64}, NewValues: func() dense.Store { return counts }, Allocator: &column.Pool{},
-	})
-	values, keys := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, n, nil)
-	for row := range values {
-		values[row] = rand.Int64N(math.MaxInt32)
-	}
-	ids, _, err := table.Insert(a, []arrow.Array{keys}, n)
-	check.OK(b, err)
-	check.OK(b, counts.Update(a, ids, nil))
-	size := 0
-	for b.Loop() {
-		size = 0
-		check.OK(b, table.SaveShare(Share{0, 1}, true, func(block []byte) error { size += len(block); return nil }))
-	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/n, "ns/entry")
-	b.ReportMetric(float64(size)/n, "bytes/entry")
 }
