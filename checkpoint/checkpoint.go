@@ -1,8 +1,8 @@
-// Package checkpoint inspects, verifies, backs up, restores and rolls back the checkpoints
-// of queries, as the command does. None of that needs the query, which may be running.
+// Package checkpoint inspects, verifies, backs up, restores and rolls back the checkpoints of queries, as `arrowstream
+// checkpoint` does. None of these needs the query's definition, and the query may be running meanwhile.
 //
-// A checkpoint records how far a query has come, and its state there. Of two runs on one,
-// only the later can publish. docs/checkpoints.md has the guarantees, and docs/format.md the format.
+// A checkpoint records how far a query has come, and its state at that point. If two runs use one checkpoint, only the later
+// run can publish output. docs/checkpoints.md has the guarantees, and docs/format.md the format.
 package checkpoint
 
 import (
@@ -20,11 +20,11 @@ var ErrFenced = commitlog.ErrFenced
 
 // Options say how to reach a checkpoint. The zero value works.
 type Options struct {
-	// Stores serve remote addresses, such as s3://. Without any, every path is of this machine.
+	// Stores serve remote addresses, such as s3://. Without any, every address is a local path.
 	Stores []stores.Driver
 }
 
-// A Checkpoint is the folder that holds one, or is to. It is safe for concurrent use.
+// A Checkpoint is a folder that holds a checkpoint, or will hold one. It is safe for concurrent use.
 type Checkpoint struct{ store objstore.Store }
 
 // At returns the checkpoint at an address. It reads and creates nothing.
@@ -39,8 +39,8 @@ func At(ctx context.Context, address string, options Options) (*Checkpoint, erro
 // String returns the address.
 func (c *Checkpoint) String() string { return c.store.Locate("") }
 
-// Flows returns the addresses of the checkpoints that a pipeline's streaming tables keep below
-// the folder, which the other methods leave out. Only says that the folder has nothing else.
+// Flows returns the addresses of the checkpoints that a pipeline's streaming tables keep below the folder. The other methods
+// ignore those. Only reports whether the folder holds nothing else.
 func (c *Checkpoint) Flows(ctx context.Context) (addresses []string, only bool) {
 	folders := func(in string) (names []string) {
 		entries, _ := c.store.List(ctx, in) // the other methods report a folder that cannot be read
@@ -59,7 +59,8 @@ func (c *Checkpoint) Flows(ctx context.Context) (addresses []string, only bool) 
 	return addresses, addresses != nil && len(folders("")) == 1
 }
 
-// Inspect reads the commits, and sees that the files they name exist. Damage is in the report, and is no error.
+// Inspect reads the commits, and checks that the files they refer to exist. Damage is listed in the report and is not returned
+// as an error.
 func (c *Checkpoint) Inspect(ctx context.Context) (*Report, error) {
 	return newReport(commitlog.Inspect(ctx, c.store))
 }
@@ -69,7 +70,8 @@ func (c *Checkpoint) Verify(ctx context.Context) (*Report, error) {
 	return newReport(commitlog.Verify(ctx, c.store))
 }
 
-// Backup copies the last batch, with all that it builds on, to an empty folder, and returns its number or -1.
+// Backup copies the last batch, and every file that it depends on, to an empty folder. It returns the batch's number, or -1 if
+// there is none.
 func (c *Checkpoint) Backup(ctx context.Context, to *Checkpoint) (batch int64, err error) {
 	return commitlog.Backup(ctx, c.store, to.store)
 }
@@ -80,9 +82,9 @@ func (c *Checkpoint) Restore(ctx context.Context, from *Checkpoint) (batch int64
 	return commitlog.Restore(ctx, from.store, c.store)
 }
 
-// Rollback makes a batch the last, or goes back to the start for -1, and returns the batch that was last
-// before, as far as the files tell. It stops a query that is running, and removes later batches and
-// damaged files for good. The next run writes the output of later batches again.
+// Rollback makes a batch the last one, or goes back to the start if batch is -1. It returns the previous last batch, as far as
+// the files show it. It stops a running query, and permanently removes later batches and damaged files. The next run writes
+// the output of the later batches again.
 func (c *Checkpoint) Rollback(ctx context.Context, batch int64) (was int64, err error) {
 	return commitlog.Rollback(ctx, c.store, batch)
 }

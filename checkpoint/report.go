@@ -13,7 +13,7 @@ import (
 type Report struct {
 	// QueryID is the same for all runs on the checkpoint.
 	QueryID string
-	// LastBatch is the latest that is committed. It is -1 if there is none, or if its commit is damaged.
+	// LastBatch is the latest committed batch. It is -1 if there is none, or if its commit is damaged.
 	LastBatch int64
 	// Timestamp is when that batch was planned, and Positions holds where it ends in each source, by name.
 	Timestamp time.Time
@@ -42,7 +42,7 @@ func newReport(found *commitlog.Report, err error) (*Report, error) {
 	return r, nil
 }
 
-// String returns the lines that `arrowstream checkpoint inspect` prints, which also tell of runs, outputs and state.
+// String returns the lines that `arrowstream checkpoint inspect` prints, which also describe runs, outputs and state.
 func (r *Report) String() string { return r.summary.String() }
 
 // MarshalJSON returns what `arrowstream checkpoint inspect --json` prints.
@@ -60,7 +60,7 @@ type Span struct{ First, Last int64 }
 // String gives a span such as "3 to 7", or "3".
 func (s Span) String() string { return commitlog.Span(s).String() }
 
-// Spans are in ascending order, and do not touch.
+// Spans are in ascending order, with a gap between each two.
 type Spans []Span
 
 func spansOf(stored []commitlog.Span) (all Spans) {

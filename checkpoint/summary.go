@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 )
 
-// A summary is what a Report prints. Its JSON is promised to the users of the command.
+// A summary is what a Report prints. Users of the command rely on its JSON, which must stay compatible.
 type summary struct {
 	QueryID      string                     `json:"id"`
 	Incarnation  int64                      `json:"incarnation"`
@@ -39,13 +39,20 @@ type outputSummary struct {
 func summarizeOutput(o commitlog.Output) outputSummary {
 	s := outputSummary{Sink: o.Sink, LateRows: o.Late.Sink, FailedRows: o.Failed.Sink, Drained: o.NextWatermark >= commitlog.Drained}
 	if o.NextWatermark > 0 && !s.Drained {
-		s.Watermark = time.UnixMicro(o.NextWatermark).UTC().Format(time.RFC3339Nano) // a Time's own JSON refuses the years after 9999
+		s.Watermark = time.UnixMicro(o.NextWatermark).UTC().Format(time.RFC3339Nano) // time.Time's MarshalJSON refuses years after 9999
 	}
 	return s
 }
 
 func summarize(r *commitlog.Report) summary {
-	s := summary{QueryID: r.QueryID, Incarnation: r.Incarnation, Runs: r.Runs, Restorable: r.Restorable, Bytes: r.Bytes, Sources: map[string]json.RawMessage{}}
+	s := summary{
+		QueryID:     r.QueryID,
+		Incarnation: r.Incarnation,
+		Runs:        r.Runs,
+		Restorable:  r.Restorable,
+		Bytes:       r.Bytes,
+		Sources:     map[string]json.RawMessage{},
+	}
 	if r.Pending != nil {
 		s.PendingBatch = &r.Pending.Batch
 	}

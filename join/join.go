@@ -1,8 +1,9 @@
-// Package join pairs the rows of a stream with those of a table, or of another stream.
+// Package join joins a stream with a static table, or with another stream.
 //
-// A join keeps a side as columns and an index from key to rows. It finds
-// pairs of row numbers, and only then gathers the columns that are wanted.
-// The operators are driven, and trust their options, as those of package arrowexec.
+// A join stores one side as columns, with an index from key to rows. It first finds pairs of row numbers, and only then
+// gathers the columns that are needed.
+//
+// The operators are driven like those of package arrowexec, and likewise do not validate their options.
 package join
 
 import (
@@ -16,7 +17,7 @@ import (
 // A Kind says which rows a join emits.
 type Kind uint8
 
-// The kinds of join. Left is the side that streams past.
+// These are the kinds of join with a static table. The stream is the left side.
 const (
 	Inner Kind = iota
 	LeftOuter
@@ -24,8 +25,7 @@ const (
 	LeftAnti
 )
 
-// matchable returns the rows whose key can equal another: those without a NULL,
-// but in the parts where NULL equals NULL.
+// matchable returns the rows whose key can equal another key: those that have no NULL, except in null-safe key columns.
 func matchable(a *kernels.Arena, keys []arrow.Array, nullSafe []bool, n int) []int32 {
 	var valid column.Validity
 	for i, key := range keys {

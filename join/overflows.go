@@ -7,14 +7,14 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// An overflow tells of the rows that did not fit in a key's head. They are
-// numbered as they arrive, and row n is in page n / pageRows.
+// An overflow describes the rows of a key that did not fit in its head. They are numbered in order of arrival, and row n is in
+// page n / pageRows.
 type overflow struct {
 	// Rows before start have been evicted, and end is the next row's number.
 	start, end int64
-	// latest is when the last of them is due.
+	// latest is the latest expiry of any of these rows.
 	latest int64
-	// lookup is where turnToPages has listed the last page, if it has. It is not saved.
+	// lookup is the index of the key's last page among those that assignPages is looking up. It may be stale, and is not saved.
 	lookup int32
 }
 

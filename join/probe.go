@@ -13,23 +13,23 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A probe is one batch's search for partners among the other side's stored rows.
+// A probe is one input batch's search for matches among the other side's stored rows.
 type probe struct {
 	input
 	arena    *kernels.Arena
 	keys, in arrowexec.Batch
 	emit     arrowexec.Emit
-	// matched marks the rows of in that have found a partner.
+	// matched marks the rows of in that have found a match.
 	matched column.Bitmap
-	// Candidate i is the row rows[i] of in, and the stored row in slots[i] of the entry entries[i].
+	// Candidate pair i is row rows[i] of in, and the stored row in slot slots[i], which belongs to the table entry entries[i].
 	rows, slots, entries []int32
 }
 
 func newProbe(j input, keys, in arrowexec.Batch, emit arrowexec.Emit) *probe {
-	a, most := j.own.arena, j.env.Rows()+pageRows
+	a, limit := j.own.arena, j.env.Rows()+pageRows
 	return &probe{
 		input: j, arena: a, keys: keys, in: in, emit: emit, matched: column.NewBitmap(a, in.Rows),
-		rows: column.Scratch[int32](a, most)[:0], slots: column.Scratch[int32](a, most)[:0], entries: column.Scratch[int32](a, most)[:0],
+		rows: column.Scratch[int32](a, limit)[:0], slots: column.Scratch[int32](a, limit)[:0], entries: column.Scratch[int32](a, limit)[:0],
 	}
 }
 
@@ -46,34 +46,33 @@ func (p *probe) run() error {
 	if err := p.pair(other.heads, rows, heads); err != nil || other.pages.table.Len() == 0 {
 		return err
 	}
-	var turns []pageTurn
+	var cursors []pageCursor
 	for i, head := range heads {
 		if head != dense.NoID && other.overflows.byHead[head].end > 0 {
-			turns = append(turns, pageTurn{rows[i], head, other.overflows.byHead[head].start / pageRows})
+			cursors = append(cursors, pageCursor{rows[i], head, other.overflows.byHead[head].start / pageRows})
 		}
 	}
-	return p.readPages(turns)
+	return p.readPages(cursors)
 }
 
-// A pageTurn is a row whose key has pages, and the next of them to read.
-type pageTurn struct {
+// A pageCursor is an input row whose key has overflow pages, and the next page to read.
+type pageCursor struct {
 	row, head int32
 	page      int64
 }
 
-// readPages takes all rows through their first pages, then through their second
-// and so on, so that a page which has to come from the disk comes once.
-func (p *probe) readPages(turns []pageTurn) error {
-	var queued []pageTurn
-	for len(turns) > 0 {
-		queued = append(queued, turns...)
-		for i := range turns {
-			turns[i].page++
+// readPages probes the first page of every row, then the second, and so on. That way, a page that is on disk is loaded only once.
+func (p *probe) readPages(cursors []pageCursor) error {
+	var queued []pageCursor
+	for len(cursors) > 0 {
+		queued = append(queued, cursors...)
+		for i := range cursors {
+			cursors[i].page++
 		}
-		turns = slices.DeleteFunc(turns, func(t pageTurn) bool {
-			return t.page*pageRows >= p.other.overflows.byHead[t.head].end || p.isSettled(t.row)
+		cursors = slices.DeleteFunc(cursors, func(t pageCursor) bool {
+			return t.page*pageRows >= p.other.overflows.byHead[t.head].end || p.isDone(t.row)
 		})
-		if len(queued) >= min(p.env.Rows()/2, p.other.pages.table.Stride()) || len(turns) == 0 {
+		if len(queued) >= min(p.env.Rows()/2, p.other.pages.table.Stride()) || len(cursors) == 0 {
 			if err := p.pairPages(queued); err != nil {
 				return err
 			}
@@ -83,20 +82,21 @@ func (p *probe) readPages(turns []pageTurn) error {
 	return nil
 }
 
-func (p *probe) pairPages(turns []pageTurn) error {
+func (p *probe) pairPages(cursors []pageCursor) error {
 	a := p.arena
 	defer a.Rewind(a.Mark())
-	rows := column.Scratch[int32](a, len(turns))
-	numbers, pages := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, len(turns), nil)
-	for i, t := range turns {
+	rows := column.Scratch[int32](a, len(cursors))
+	numbers, pages := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, len(cursors), nil)
+	for i, t := range cursors {
 		rows[i], numbers[i] = t.row, t.page
 	}
 	ids, err := p.other.pages.table.Find(a, gather.Rows(a, p.keys, rows).With(pages).Columns, len(rows))
 	if err != nil {
 		return err
 	}
-	// Later probes skip the full pages at the start that are gone. That is only a saving, so it is no change to save.
-	for i, t := range turns {
+	// Let later probes skip leading full pages that have been evicted. This is only an optimization, so the head is not marked
+	// as changed.
+	for i, t := range cursors {
 		if o := &p.other.overflows.byHead[t.head]; ids[i] == dense.NoID && t.page == o.start/pageRows && t.page < o.end/pageRows {
 			o.start += pageRows
 		}
@@ -104,16 +104,16 @@ func (p *probe) pairPages(turns []pageTurn) error {
 	return p.pair(p.other.pages, rows, ids)
 }
 
-// isSettled reports whether more partners would change nothing for a row of the input.
-func (p *probe) isSettled(row int32) bool {
+// isDone reports whether an input row needs no more matches, which is so for a left row of a semi join that has one.
+func (p *probe) isDone(row int32) bool {
 	return p.options.Semi && p.own == p.left && p.matched.Get(int(row))
 }
 
-// pair tries each of rows with the stored rows of the entry beside it in ids.
-func (p *probe) pair(from shelf, rows, ids []int32) error {
-	most, skipsMatched := p.env.Rows(), p.options.Semi && p.own == p.right
+// pair makes candidates of each rows[i] with all the stored rows of the entry ids[i].
+func (p *probe) pair(from rowTable, rows, ids []int32) error {
+	limit, skipsMatched := p.env.Rows(), p.options.Semi && p.own == p.right
 	for i, id := range ids {
-		if id == dense.NoID || p.isSettled(rows[i]) {
+		if id == dense.NoID || p.isDone(rows[i]) {
 			continue
 		}
 		for stored := from.lists[id].newest; stored != 0; stored = from.next[stored.slot()] {
@@ -121,7 +121,7 @@ func (p *probe) pair(from shelf, rows, ids []int32) error {
 				p.rows, p.slots, p.entries = append(p.rows, rows[i]), append(p.slots, stored.slot()), append(p.entries, id)
 			}
 		}
-		if len(p.rows) >= most {
+		if len(p.rows) >= limit {
 			if err := p.flush(from); err != nil {
 				return err
 			}
@@ -131,7 +131,7 @@ func (p *probe) pair(from shelf, rows, ids []int32) error {
 }
 
 // flush tests the candidates, and emits and marks those that match.
-func (p *probe) flush(from shelf) error {
+func (p *probe) flush(from rowTable) error {
 	defer func() { p.rows, p.slots, p.entries = p.rows[:0], p.slots[:0], p.entries[:0] }()
 	a := p.arena
 	return p.env.Chunks(a, len(p.rows), func(start, end int) error {
@@ -158,8 +158,9 @@ func (p *probe) flush(from shelf) error {
 	})
 }
 
-// mark sets the matched flags that matter for some candidates, counted from start, and returns those of them to emit.
-func (p *probe) mark(from shelf, passed []int32, start int) []int32 {
+// mark sets the matched flags that outer and semi joins need, and returns the candidates to emit. Passed holds the candidates
+// that met the conditions, counted from start.
+func (p *probe) mark(from rowTable, passed []int32, start int) []int32 {
 	semi := p.options.Semi
 	marksOwn, marksOther := p.own.Outer || semi && p.own == p.left, p.other.Outer || semi && p.own == p.right
 	if !marksOwn && !marksOther {

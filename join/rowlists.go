@@ -9,14 +9,14 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// rowLists is the store of values that gives each entry of a table a list of
-// rows. The rows of all lists share one set of columns, in which each has a slot.
+// rowLists is a store of values that gives each entry of a table a linked list of rows. The rows of all lists share one set of
+// columns, and a row's position there is its slot.
 type rowLists struct {
 	// saved is the type of a row in State: its columns, and then its matched flag.
 	saved   *arrow.StructType
 	lists   []rowList // by entry
 	columns []*dense.Values
-	// next and matched are by slot.
+	// next and matched are indexed by slot.
 	next    []link
 	matched []bool
 	free    []int32
@@ -33,7 +33,8 @@ type link int32
 func (l link) slot() int32 { return int32(l) - 1 }
 
 func newRowLists(columns []arrow.Field) *rowLists {
-	l := &rowLists{saved: arrow.StructOf(append(columns[:len(columns):len(columns)], arrow.Field{Name: matchedField, Type: arrow.FixedWidthTypes.Boolean, Nullable: true})...)}
+	matched := arrow.Field{Name: matchedField, Type: arrow.FixedWidthTypes.Boolean, Nullable: true}
+	l := &rowLists{saved: arrow.StructOf(append(columns[:len(columns):len(columns)], matched)...)}
 	for _, field := range columns {
 		l.columns = append(l.columns, dense.NewFullValues(field.Type))
 	}
@@ -53,7 +54,7 @@ func (l *rowLists) Bytes() int64 {
 	return total
 }
 
-// add puts some rows of columns each in the list ids[row]. Matched is by row too.
+// add appends each of rows to the list ids[row]. Columns and matched are indexed by row too.
 func (l *rowLists) add(a *kernels.Arena, rows, ids []int32, columns []arrow.Array, matched column.Bitmap) {
 	slots := column.Scratch[int32](a, len(ids))
 	for i, slot := range l.allocate(a, len(rows)) {
@@ -91,7 +92,7 @@ func (l *rowLists) release(slots []int32) {
 	l.free = append(l.free, slots...)
 }
 
-// sortFree puts the free slots in order, so that rows which arrive together lie together again.
+// sortFree sorts the free slots, so that rows which arrive together are adjacent in memory again.
 func (l *rowLists) sortFree(a *kernels.Arena) {
 	defer a.Rewind(a.Mark())
 	free := column.NewBitmap(a, len(l.next))
@@ -111,17 +112,17 @@ func (l *rowLists) slots(a *kernels.Arena, ids []int32) (offsets, slots []int32)
 		offsets[i+1], first, last = offsets[i]+list.length, min(first, list.newest), max(last, list.newest)
 	}
 	if first < last && int(last-first) < 8*int(offsets[len(ids)]) {
-		warm(l.next[first:last])
+		prefetchLinks(l.next[first:last])
 	}
 	slots = column.Scratch[int32](a, int(offsets[len(ids)]))
-	for first := 0; first < len(ids); first += abreast {
-		l.walk(slots, offsets[first+1:], ids[first:min(first+abreast, len(ids))])
+	for first := 0; first < len(ids); first += parallelWalks {
+		l.walk(slots, offsets[first+1:], ids[first:min(first+parallelWalks, len(ids))])
 	}
 	return offsets, slots
 }
 
-// warm reads links in order, which is many times faster than in the order of their lists.
-func warm(links []link) {
+// prefetchLinks loads links into the CPU cache sequentially, which is many times faster than loading them in list order.
+func prefetchLinks(links []link) {
 	var sum link
 	for i := 0; i < len(links); i += 16 {
 		sum += links[i]
@@ -129,8 +130,8 @@ func warm(links []link) {
 	vector.Use(sum)
 }
 
-// abreast is how many lists are walked at once, so that their cache misses overlap.
-const abreast = 64
+// parallelWalks is how many lists are walked at once, so that their cache misses overlap.
+const parallelWalks = 64
 
 // walk writes the slots of each list backwards from its end.
 func (l *rowLists) walk(slots, ends, ids []int32) {
@@ -138,7 +139,7 @@ func (l *rowLists) walk(slots, ends, ids []int32) {
 		row link
 		at  int32
 	}
-	var walkers [abreast]walker
+	var walkers [parallelWalks]walker
 	next, left := l.next, uint64(0)
 	for i, id := range ids {
 		walkers[left] = walker{l.lists[id].newest, ends[i] - 1}
@@ -149,7 +150,7 @@ func (l *rowLists) walk(slots, ends, ids []int32) {
 		left = 0
 		for _, w := range walking {
 			older := next[w.row.slot()]
-			slots[w.at], walkers[left%abreast] = w.row.slot(), walker{older, w.at - 1}
+			slots[w.at], walkers[left%parallelWalks] = w.row.slot(), walker{older, w.at - 1}
 			left += vector.Bit(older != 0)
 		}
 	}

@@ -15,27 +15,26 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// pageRows is the most rows in one entry of state. An entry is saved and spilled
-// whole, so this bounds what one row's arrival or eviction can cost.
+// pageRows is the maximum number of rows in one entry of state. An entry is saved and spilled whole, so this bounds the cost
+// of one row's arrival or eviction.
 const pageRows = 64
 
-// A side holds the rows that one input of a join has kept. A key's first rows
-// are in its head, and any more in numbered pages: so a hot key is many small
-// entries, and may be larger than memory.
+// A side holds the stored rows of one input of a join. A key's first rows are in an entry called its head, and any further
+// rows are in numbered overflow pages. A hot key is thus many small entries, and may be larger than memory.
 type side struct {
 	Side
 	arena *kernels.Arena
-	// first is the number of its first column in a pair.
+	// first is the number of the side's first column in a joined pair.
 	first int
 
-	heads, pages shelf
+	heads, pages rowTable
 	overflows    *overflows // by head
 
 	added, removed int64
 }
 
-// A shelf is a table whose values are lists of rows. It expires an entry when its earliest row is due.
-type shelf struct {
+// A rowTable is a table whose values are lists of rows. An entry falls due when its earliest row does.
+type rowTable struct {
 	table *state.Table
 	*rowLists
 }
@@ -66,7 +65,7 @@ type headValues struct {
 	state.Counted
 }
 
-// dueTimes returns when the watermark will have passed rows with the given times.
+// dueTimes returns the watermark at which each row with the given time can be evicted.
 func (s *side) dueTimes(a *kernels.Arena, times []int64) []int64 {
 	due := column.Scratch[int64](a, len(times))
 	earliest, latest := math.MinInt64+1-min(s.Lifetime, 0), state.Never-max(s.Lifetime, 0)
@@ -76,7 +75,7 @@ func (s *side) dueTimes(a *kernels.Arena, times []int64) []int64 {
 	return due
 }
 
-// store keeps rows. Matched says which of them have already found a partner.
+// store adds rows to the state. Matched says which of them have already found a match.
 func (s *side) store(a *kernels.Arena, keys, rows arrowexec.Batch, matched column.Bitmap) error {
 	ids, _, err := s.heads.table.Insert(a, keys.Columns, rows.Rows)
 	if err != nil {
@@ -87,20 +86,21 @@ func (s *side) store(a *kernels.Arena, keys, rows arrowexec.Batch, matched colum
 	if s.Expires {
 		due = s.dueTimes(a, column.Values[int64](rows.Columns[s.Time]))
 	}
-	fitting, extra := s.divide(a, ids)
+	fitting, extra := s.splitByRoom(a, ids)
 	s.heads.put(a, fitting, ids, rows, matched, due)
 	if len(extra) == 0 {
 		return nil
 	}
-	if err := s.turnToPages(a, keys, extra, ids, due); err != nil {
+	if err := s.assignPages(a, keys, extra, ids, due); err != nil {
 		return err
 	}
 	s.pages.put(a, extra, ids, rows, matched, due)
 	return nil
 }
 
-// turnToPages numbers rows for which their heads have no room, and replaces their ids, which are by row, with those of their pages.
-func (s *side) turnToPages(a *kernels.Arena, keys arrowexec.Batch, extra, ids []int32, due []int64) error {
+// assignPages assigns the extra rows, which do not fit in their heads, to overflow pages. It replaces ids[row] with the id of
+// the row's page.
+func (s *side) assignPages(a *kernels.Arena, keys arrowexec.Batch, extra, ids []int32, due []int64) error {
 	// Each page is looked up once, by the first of the rows that go in it.
 	firsts, heads := column.Scratch[int32](a, len(extra))[:0], column.Scratch[int32](a, len(extra))[:0]
 	numbers, pages := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, len(extra), nil)
@@ -117,7 +117,8 @@ func (s *side) turnToPages(a *kernels.Arena, keys arrowexec.Batch, extra, ids []
 		o.end++
 	}
 	s.heads.table.Touch(heads)
-	found, _, err := s.pages.table.Insert(a, gather.Selected(a, keys, firsts).With(column.Slice(a, pages, 0, len(firsts))).Columns, len(firsts))
+	pageKeys := gather.Selected(a, keys, firsts).With(column.Slice(a, pages, 0, len(firsts)))
+	found, _, err := s.pages.table.Insert(a, pageKeys.Columns, len(firsts))
 	if err != nil {
 		return err
 	}
@@ -127,12 +128,12 @@ func (s *side) turnToPages(a *kernels.Arena, keys arrowexec.Batch, extra, ids []
 	return nil
 }
 
-// divide returns the rows for which their heads have room, and the others.
-func (s *side) divide(a *kernels.Arena, ids []int32) (fitting, extra []int32) {
+// splitByRoom returns the rows that fit in their heads, and those that do not.
+func (s *side) splitByRoom(a *kernels.Arena, ids []int32) (fitting, extra []int32) {
 	fitting, extra = column.Scratch[int32](a, len(ids)), column.Scratch[int32](a, len(ids))
 	lists, fits := s.heads.lists, 0
 	for row, id := range ids {
-		room := vector.Bit(lists[id].length < pageRows) // no branch could guess which rows have a hot key
+		room := vector.Bit(lists[id].length < pageRows) // a branch would be mispredicted, as rows with hot keys come at random
 		fitting[fits], extra[row-fits] = int32(row), int32(row)
 		lists[id].length += int32(room)
 		fits += int(room)
@@ -144,7 +145,7 @@ func (s *side) divide(a *kernels.Arena, ids []int32) (fitting, extra []int32) {
 }
 
 // put adds some rows, each to the entry ids[row]. Due is nil if rows never expire.
-func (s shelf) put(a *kernels.Arena, chosen, ids []int32, rows arrowexec.Batch, matched column.Bitmap, due []int64) {
+func (s rowTable) put(a *kernels.Arena, chosen, ids []int32, rows arrowexec.Batch, matched column.Bitmap, due []int64) {
 	s.table.Touch(vector.Pick(a, ids, chosen))
 	s.add(a, chosen, ids, rows.Columns, matched)
 	if due == nil {
@@ -157,17 +158,18 @@ func (s shelf) put(a *kernels.Arena, chosen, ids []int32, rows arrowexec.Batch, 
 	}
 }
 
-// makeRoom evicts early, unless that would emit rows out of their turn.
-func (s *side) makeRoom(through int64) error {
+// evictEarly evicts before the micro-batch ends. It does nothing on an outer side, where eviction emits rows.
+func (s *side) evictEarly(through int64) error {
 	if s.Outer {
 		return nil
 	}
 	return s.evict(through, nil)
 }
 
-// evict removes the rows that are due by a time, and first shows unmatched those that never found a partner.
+// evict removes the rows that are due at or before through. On an outer side, it first calls unmatched with those that never
+// found a match.
 func (s *side) evict(through int64, unmatched func(a *kernels.Arena, from *rowLists, slots []int32) error) error {
-	for _, from := range []*shelf{&s.pages, &s.heads} {
+	for _, from := range []*rowTable{&s.pages, &s.heads} {
 		before := s.removed
 		err := from.table.Expire(through, func(a *kernels.Arena, ids []int32) error {
 			gone := s.unlinkDue(a, from, ids, through)
@@ -187,7 +189,7 @@ func (s *side) evict(through int64, unmatched func(a *kernels.Arena, from *rowLi
 		if err != nil {
 			return err
 		}
-		// That pass over all slots is paid for by the rows that were just evicted.
+		// Sorting passes over all slots, so it is done only when enough rows were evicted to amortize that.
 		if s.removed-before > int64(len(from.next)/8) {
 			from.sortFree(s.arena)
 		}
@@ -196,7 +198,7 @@ func (s *side) evict(through int64, unmatched func(a *kernels.Arena, from *rowLi
 }
 
 // unlinkDue takes the rows that are due out of their lists, and reschedules the entries that are still needed.
-func (s *side) unlinkDue(a *kernels.Arena, from *shelf, ids []int32, through int64) (gone []int32) {
+func (s *side) unlinkDue(a *kernels.Arena, from *rowTable, ids []int32, through int64) (gone []int32) {
 	offsets, slots := from.slots(a, ids)
 	times := column.Values[int64](from.columns[s.Time].Get(a, slots))
 	gone, kept := slots, column.Scratch[int32](a, len(ids))[:0]
@@ -217,7 +219,7 @@ func (s *side) unlinkDue(a *kernels.Arena, from *shelf, ids []int32, through int
 		from.lists[id] = list
 		needed := list.length > 0
 		if from == &s.heads {
-			// A head outlives its pages, which only it can lead to.
+			// A head must outlive its pages, since they can be found only through it.
 			if o := &s.overflows.byHead[id]; o.end > 0 && o.latest > through {
 				needed, next = true, min(next, o.latest)
 			} else {

@@ -12,8 +12,8 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// StaticOptions describe a join with a Table. Conditions and Keep number the
-// columns of a pair: the input's, and then the table's.
+// StaticOptions describe a join with a Table. Conditions and Keep refer to the columns of a joined pair by number: first the
+// input's, and then the table's.
 type StaticOptions struct {
 	Kind Kind
 	// Keys are computed from the input, to match the table's.
@@ -43,11 +43,11 @@ type static struct {
 	perCode column.DictCache[[]int32]
 }
 
-// pairs are candidates: rows of the input and of the table. A table row of
-// noPartner follows the candidates of an input row that may stand alone.
+// pairs are candidate matches between rows of the input and rows of the table. In an outer or anti join, the candidates of
+// each input row end with one whose table row is noPartner, which is emitted if no other matched.
 type pairs struct {
 	left, right []int32
-	// matched is the last input row that found a partner.
+	// matched is the last input row that found a match.
 	matched int32
 }
 
@@ -70,7 +70,7 @@ func (s *static) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 		p.left, p.right, found = left[:found], right[:found], 0
 		return s.flush(in, p, emit)
 	}
-	alone := s.Kind == LeftOuter || s.Kind == LeftAnti
+	keepsUnmatched := s.Kind == LeftOuter || s.Kind == LeftAnti
 	firstSuffices := len(s.Conditions) == 0 && (s.Kind == LeftSemi || s.Kind == LeftAnti)
 	for row, id := range ids {
 		var first, end int32
@@ -89,7 +89,7 @@ func (s *static) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 			left[found], right[found] = int32(row), partner
 			found++
 		}
-		if alone {
+		if keepsUnmatched {
 			left[found], right[found] = int32(row), noPartner
 			found++
 			if found >= limit {
@@ -102,7 +102,8 @@ func (s *static) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	return flush()
 }
 
-// lookUp is the common join with a dimension, in which a row has one partner or none. If all have one, none is copied.
+// lookUp is the fast path for an inner join with a dimension table, in which a row has at most one match. If every row has
+// one, the input's columns are not copied.
 func (s *static) lookUp(in arrowexec.Batch, ids []int32, emit arrowexec.Emit) error {
 	left, found := column.Scratch[int32](s.arena, len(ids)), 0
 	for row, id := range ids {
@@ -189,7 +190,7 @@ func (s *static) choose(p *pairs, passed column.Bitmap) {
 	p.left, p.right = p.left[:kept], p.right[:kept]
 }
 
-// gather returns pairs as a batch in which all but the given columns are nil. A nil left is all the rows of in.
+// gather returns pairs as a batch in which only the given columns are set. A nil left means all the rows of in.
 func (s *static) gather(in arrowexec.Batch, left, right []int32, columns []int) arrowexec.Batch {
 	out := arrowexec.Batch{Columns: make([]arrow.Array, len(in.Columns)+len(s.table.columns)), Rows: len(right)}
 	for _, c := range columns {

@@ -10,9 +10,9 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// StreamOptions describe a join of two streams. Conditions and Keep number the
-// columns of a pair: the left side's, and then the right's. Unless a side is Outer, the
-// left's keys and the right's follow, which so need not be stored with every row.
+// StreamOptions describe a join of two streams. Conditions and Keep refer to the columns of a joined pair by number: first the
+// left side's, and then the right's. Unless a side is Outer, the left keys and the right keys follow, so keys need not be
+// stored with every row.
 type StreamOptions struct {
 	Keys []arrow.DataType
 	// NullSafe says for each key whether NULL equals NULL.
@@ -28,11 +28,11 @@ type StreamOptions struct {
 
 // A Side describes one input. Its batches hold the keys, then Columns, and then, if it is Filtered, a boolean.
 type Side struct {
-	// Columns are what is stored of a row.
+	// Columns are the columns that are stored for each row.
 	Columns []arrow.Field
 	// Filtered means that only rows for which the boolean is true can match.
 	Filtered bool
-	// Outer means that a row which can no longer match, and never did, is emitted with NULLs for a partner.
+	// Outer means that a row which never matched is emitted once it can no longer match, with NULLs for the other side.
 	Outer bool
 	// Expires means that a row is evicted once the watermark reaches the value of
 	// Columns[Time], which must not be NULL, plus Lifetime microseconds.
@@ -82,7 +82,7 @@ func (j input) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 func (j input) join(in arrowexec.Batch, emit arrowexec.Emit) (err error) {
 	a := j.own.arena
 	if j.own.Filtered {
-		if in, err = j.admit(a, in, emit); err != nil || in.Rows == 0 {
+		if in, err = j.applyFilter(a, in, emit); err != nil || in.Rows == 0 {
 			return err
 		}
 	}
@@ -103,16 +103,18 @@ func (j input) join(in arrowexec.Batch, emit arrowexec.Emit) (err error) {
 
 func (j input) split(in arrowexec.Batch) (keys, rows arrowexec.Batch) {
 	n := len(j.options.Keys)
-	return arrowexec.Batch{Columns: in.Columns[:n:n], Rows: in.Rows}, arrowexec.Batch{Columns: in.Columns[n : n+len(j.own.Columns)], Rows: in.Rows}
+	keys = arrowexec.Batch{Columns: in.Columns[:n:n], Rows: in.Rows}
+	rows = arrowexec.Batch{Columns: in.Columns[n : n+len(j.own.Columns)], Rows: in.Rows}
+	return keys, rows
 }
 
-// admit returns the rows that can match. On an outer side, it emits the others.
-func (j input) admit(a *kernels.Arena, in arrowexec.Batch, emit arrowexec.Emit) (arrowexec.Batch, error) {
+// applyFilter returns the rows that pass the side's filter, and so can match. On an outer side, it emits the others as unmatched.
+func (j input) applyFilter(a *kernels.Arena, in arrowexec.Batch, emit arrowexec.Emit) (arrowexec.Batch, error) {
 	admitted := column.Trues(a, in.Columns[len(in.Columns)-1])
 	if j.own.Outer {
 		_, rows := j.split(in)
 		refused := kernels.SelectBits(a, column.Invert(a, admitted, in.Rows), in.Rows)
-		err := j.emitAlone(a, j.own, len(refused), emit, func(c int) arrow.Array { return kernels.Take(a, rows.Columns[c], refused) })
+		err := j.emitUnmatched(a, j.own, len(refused), emit, func(c int) arrow.Array { return kernels.Take(a, rows.Columns[c], refused) })
 		if err != nil {
 			return in, err
 		}
@@ -120,8 +122,8 @@ func (j input) admit(a *kernels.Arena, in arrowexec.Batch, emit arrowexec.Emit) 
 	return gather.Selected(a, in, kernels.SelectBits(a, admitted, in.Rows)), nil
 }
 
-// emitAlone emits n rows of one side, whose columns read gives, with NULLs for the other.
-func (j *Streams) emitAlone(a *kernels.Arena, of *side, n int, emit arrowexec.Emit, read func(c int) arrow.Array) error {
+// emitUnmatched emits n rows of one side, with NULLs for the other side. Read returns that side's columns.
+func (j *Streams) emitUnmatched(a *kernels.Arena, of *side, n int, emit arrowexec.Emit, read func(c int) arrow.Array) error {
 	if n == 0 {
 		return nil
 	}
@@ -136,7 +138,7 @@ func (j *Streams) emitAlone(a *kernels.Arena, of *side, n int, emit arrowexec.Em
 // firstKey is the number of the first key's column in a pair.
 func (j *Streams) firstKey() int { return j.right.first + len(j.right.Columns) }
 
-// gather returns n pairs as a batch in which all but the given columns are nil. It reads a key from no side.
+// gather returns n pairs as a batch in which only the given columns are set. For a key column, it calls read with a nil side.
 func (j *Streams) gather(columns []int, n int, read func(s *side, c int) arrow.Array) arrowexec.Batch {
 	pairs := arrowexec.Batch{Columns: make([]arrow.Array, j.firstKey()+2*len(j.options.Keys)), Rows: n}
 	for _, c := range columns {
@@ -153,15 +155,15 @@ func (j *Streams) gather(columns []int, n int, read func(s *side, c int) arrow.A
 	return pairs
 }
 
-// EndLeft may be called once a micro-batch has no more left rows. The right rows that are due
-// can then match nothing, and so they make room for those to come. It changes no result.
+// EndLeft may be called once a micro-batch has no more left rows. The right rows that are due can then match nothing, so it
+// evicts them to make room for the right rows still to come. It changes no result.
 func (j *Streams) EndLeft(watermark arrowexec.Watermark) error {
-	return j.right.makeRoom(watermark.Current)
+	return j.right.evictEarly(watermark.Current)
 }
 
 // EndRight is EndLeft for the other side.
 func (j *Streams) EndRight(watermark arrowexec.Watermark) error {
-	return j.left.makeRoom(watermark.Current)
+	return j.left.evictEarly(watermark.Current)
 }
 
 // EndBatch evicts the rows that the watermark has passed, and emits those of an outer side that never matched.
@@ -169,7 +171,7 @@ func (j *Streams) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) e
 	for _, s := range []*side{j.left, j.right} {
 		err := s.evict(watermark.Current, func(a *kernels.Arena, from *rowLists, slots []int32) error {
 			return j.env.Chunks(a, len(slots), func(start, end int) error {
-				return j.emitAlone(a, s, end-start, emit, func(c int) arrow.Array { return from.columns[c].Get(a, slots[start:end]) })
+				return j.emitUnmatched(a, s, end-start, emit, func(c int) arrow.Array { return from.columns[c].Get(a, slots[start:end]) })
 			})
 		})
 		if err != nil {

@@ -23,9 +23,8 @@ type Table struct {
 // isUnique reports whether no key has more than one row.
 func (t *Table) isUnique() bool { return len(t.rows) == t.keys.Len() }
 
-// NewTable indexes rows, whose columns must be plain and on the Go heap. The
-// first columns are the key, one for each of nullSafe, which says whether NULL
-// equals NULL there. The others are the table's own.
+// NewTable indexes rows, whose columns must be on the Go heap and not dictionary-encoded. The first len(nullSafe) columns are
+// the key, and nullSafe says for each whether NULL equals NULL. The remaining columns are the table's data.
 func NewTable(rows arrowexec.Batch, nullSafe []bool) *Table {
 	a, keys := column.Heap(), arrowexec.Batch{Columns: rows.Columns[:len(nullSafe)], Rows: rows.Rows}
 	var types []arrow.DataType

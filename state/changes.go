@@ -6,30 +6,31 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// A changeLog lists the entries that changed, each once.
+// A changeLog lists the entries that changed since the last Save, each once.
 type changeLog struct {
 	flags []uint8 // by id
 	ids   []int32
-	// saturated means that the last ids had all changed before, as the next then probably have.
+	// saturated means that every id in the last call of mark had already changed, so those of the next call probably have too.
 	saturated bool
 }
 
 const (
+	// changed marks an entry that the next Save must write.
 	changed uint8 = 1 << iota
-	// listed stays set when an entry is removed, so that a reuse of its id is not listed twice.
+	// listed marks an id that is in the log. It stays set when the entry is removed, so that a reused id is not listed twice.
 	listed
 	// unsaved marks an entry that no Save has written.
 	unsaved
-	// hastened marks an entry that is now due sooner than the checkpoint thinks.
-	hastened
-	// hot marks an entry that was asked for again since the last spill.
+	// rescheduledEarlier marks an entry that is due sooner than its saved version says, so its removal needs a tombstone.
+	rescheduledEarlier
+	// hot marks an entry that was looked up again since the last spill.
 	hot
 )
 
 func (c *changeLog) grow(n int)   { c.flags = column.Grow(c.flags, n) }
 func (c *changeLog) bytes() int64 { return column.SizeOf(c.flags) + column.SizeOf(c.ids) }
 
-// mark returns how many of ids had not changed before. It has no branch to mispredict.
+// mark records that ids have changed, and returns how many had not changed before. Its loop has no branch to mispredict.
 func (c *changeLog) mark(ids []int32) (fresh int) {
 	if len(ids) == 0 || c.saturated && c.allChanged(ids) {
 		return 0
@@ -47,7 +48,8 @@ func (c *changeLog) mark(ids []int32) (fresh int) {
 	return fresh
 }
 
-// allChanged only reads, where marking makes each row of a hot entry wait for the last.
+// allChanged reports whether all of ids have already changed. It is faster than mark on hot keys because it only reads,
+// whereas in mark each row must wait for the previous row's write to the same flags.
 func (c *changeLog) allChanged(ids []int32) bool {
 	all, flags := changed, c.flags
 	for _, id := range ids {
@@ -78,7 +80,7 @@ func (c *changeLog) list() []int32 {
 			c.flags[id] &^= listed
 		}
 	}
-	// If they are many, their values are read far faster in the order in which they lie.
+	// Many values are read far faster in order of id, which is their order in memory.
 	c.ids = kept
 	if len(kept) > max(column.DefaultBatchRows, len(c.flags)/8) && !slices.IsSorted(kept) {
 		for id, n := 0, 0; n < len(kept); id++ {

@@ -39,10 +39,13 @@ func newCodec(workers int) (*codec, error) {
 	return &codec{encoder, decoder}, err
 }
 
+// A blockHeader precedes the compressed entries of a block.
 type blockHeader struct {
+	// The block covers the key groups from firstGroup up to, but not including, endGroup.
 	firstGroup, endGroup int
-	expired              int64
-	// tombstones means that the block holds only keys, of entries to remove.
+	// expired is the time through which the table had expired when the block was saved.
+	expired int64
+	// tombstones means that the block holds only the keys of entries to remove.
 	tombstones bool
 }
 
@@ -72,7 +75,7 @@ func (h blockHeader) append(block []byte) []byte {
 	return append(block, 0)
 }
 
-// encode returns what follows a block's header.
+// encode returns the body of a block, which follows its header.
 func (c *codec) encode(a *kernels.Arena, entries column.Batch) []byte {
 	size := 4
 	for _, col := range entries.Columns {
@@ -85,8 +88,8 @@ func (c *codec) encode(a *kernels.Arena, entries column.Batch) []byte {
 	return c.encoder.EncodeAll(plain, column.Scratch[byte](a, c.encoder.MaxEncodedSize(size))[:0])
 }
 
-// decode is the inverse of encode. The checkpoint has verified the bytes, so
-// a mismatch here means columns of other types.
+// decode is the inverse of encode. The checkpoint has already verified the checksum, so a mismatch here means that the block
+// was saved with other column types.
 func (c *codec) decode(a *kernels.Arena, compressed []byte, types []arrow.DataType) (column.Batch, error) {
 	// The size only chooses the buffer, which DecodeAll grows if need be. DecodeAll also reports a bad header.
 	var header zstd.Header

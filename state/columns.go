@@ -8,11 +8,11 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/byteplane"
 )
 
-// This file spells a column as bytes, for the codec to compress. A column is a
-// flag, the validity if there are NULLs, and then by its layout: the values; the
-// lengths and the bytes; the lengths and the column of elements; or each field.
+// This file serializes columns for the codec to compress. A column starts with a flag byte, and a validity bitmap if it has
+// NULLs. The rest depends on its layout: fixed-width values; lengths and then bytes; lengths and then a column of elements; or
+// a column for each field.
 
-// storedSize is at least what appendColumn adds.
+// storedSize returns an upper bound on the bytes that appendColumn appends.
 func storedSize(col arrow.Array) int {
 	n := col.Len()
 	size := 2 + n/8
@@ -83,7 +83,7 @@ func appendPlanes(buf, values []byte, n int) []byte {
 	return buf
 }
 
-// A columnReader is the inverse of appendColumn. Once it is short of bytes, it returns nil.
+// A columnReader is the inverse of appendColumn. If it runs out of bytes, it sets short and returns nil from then on.
 type columnReader struct {
 	arena *kernels.Arena
 	rest  []byte
@@ -143,7 +143,7 @@ func (r *columnReader) flat(dt arrow.DataType, n int, valid column.Validity) arr
 	return col
 }
 
-// offsets reads n lengths and adds them up.
+// offsets reads n lengths and returns their running sum.
 func (r *columnReader) offsets(n int) []int32 {
 	planes := r.take(4 * n)
 	if r.short {

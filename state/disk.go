@@ -17,23 +17,24 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// A disk is a Pebble database and the folder around it.
+// A disk is a Pebble database and the spill folder that holds it.
 //
-// When its disk fails, Pebble retries forever, or calls Fatalf and expects it
-// not to return. So every call runs on a goroutine of its own, which is left
-// behind once there has been a failure, and touches only garbage-collected memory.
+// When its storage fails, Pebble either retries forever or calls Fatalf and expects it not to return. So every call to Pebble
+// runs on its own goroutine, which is abandoned after a failure. For that reason such a call may use only garbage-collected
+// memory, and never an arena's.
 type disk struct {
 	fs      vfs.FS
 	dir     string
 	lock    *pebble.Lock
 	options *pebble.Options
 	db      *pebble.DB
-	// numbers names tables and files.
+	// numbers is a counter that gives tables and files unique names.
 	numbers atomic.Uint32
 	files   sync.Map // the open journals
 
+	// broken is canceled at the first failure, which is its cause.
 	broken      context.Context
-	breakDown   context.CancelCauseFunc
+	markBroken  context.CancelCauseFunc
 	stalls      atomic.Int64
 	stalledFrom atomic.Int64
 	stallNanos  atomic.Int64
@@ -41,39 +42,46 @@ type disk struct {
 
 func openDisk(options Options) (*disk, error) {
 	d := &disk{fs: unsynced{cmp.Or(options.fs, vfs.Default)}}
-	d.broken, d.breakDown = context.WithCancelCause(context.Background())
+	d.broken, d.markBroken = context.WithCancelCause(context.Background())
 	SweepSpills(options)
 	if err := d.do(func() error { return d.claimFolder(spillParent(options)) }); err != nil {
 		return nil, err
 	}
 	d.options = &pebble.Options{
 		FS: d.fs, Lock: d.lock, Logger: (*diskLogger)(d), DisableWAL: true,
-		// The last format with row blocks, which are the faster to write; see `go run ./bench -memory 256MiB big-state`.
+		// This is the last format with row-oriented blocks, which are faster to write; see `go run ./bench -memory 256MiB big-state`.
 		FormatMajorVersion: pebble.FormatVirtualSSTables,
-		CacheSize:          min(max(options.share()/8, 2<<20), 4<<30), // the memtables come out of it
+		CacheSize:          min(max(options.share()/8, 2<<20), 4<<30), // this includes the memtables
 		MemTableSize:       uint64(min(max(options.share()/64, 256<<10), 64<<20)),
-		// Most reads are kept off the disk by the filters, so runs may pile up a little before they are merged.
+		// The Bloom filters avoid most reads, so level 0 may grow larger than usual before it is compacted.
 		L0CompactionThreshold: 24, L0StopWritesThreshold: 48, LBaseMaxBytes: 1 << 30,
 		EventListener: &pebble.EventListener{
-			BackgroundError: d.breakDown,
-			DataCorruption:  func(info pebble.DataCorruptionInfo) { d.breakDown(info.Details) },
-			WriteStallBegin: func(pebble.WriteStallBeginInfo) { d.stalls.Add(1); d.stalledFrom.Store(time.Now().UnixNano()) },
-			WriteStallEnd:   func() { d.stallNanos.Add(time.Now().UnixNano() - d.stalledFrom.Load()) },
+			BackgroundError: d.markBroken,
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { d.markBroken(info.Details) },
+			WriteStallBegin: func(pebble.WriteStallBeginInfo) {
+				d.stalls.Add(1)
+				d.stalledFrom.Store(time.Now().UnixNano())
+			},
+			WriteStallEnd: func() { d.stallNanos.Add(time.Now().UnixNano() - d.stalledFrom.Load()) },
 		},
 	}
 	d.options.TargetFileSizes[0] = 16 << 20
 	d.options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	d.options.EnsureDefaults()
 	var db *pebble.DB
-	if err := d.do(func() (err error) { db, err = pebble.Open(d.dir, d.options); return err }); err != nil {
-		_ = removeLocked(d.fs, d.dir, d.lock) // the first error says more
+	err := d.do(func() (err error) {
+		db, err = pebble.Open(d.dir, d.options)
+		return err
+	})
+	if err != nil {
+		_ = removeLocked(d.fs, d.dir, d.lock) // the error from Open is the one to report
 		return nil, err
 	}
 	d.db = db
 	return d, nil
 }
 
-// do runs a call of Pebble, and gives up on it if the disk fails meanwhile.
+// do runs a call to Pebble, and abandons it if the disk fails meanwhile.
 func (d *disk) do(call func() error) error {
 	if d.broken.Err() == nil {
 		done := make(chan error, 1)
@@ -88,7 +96,7 @@ func (d *disk) do(call func() error) error {
 			if err == nil {
 				return nil
 			}
-			d.breakDown(err)
+			d.markBroken(err)
 		case <-d.broken.Done():
 		}
 	}
@@ -108,9 +116,9 @@ type diskLogger disk
 func (*diskLogger) Infof(string, ...any)  {}
 func (*diskLogger) Errorf(string, ...any) {}
 
-// Fatalf parks its goroutine, where Pebble's own logger would end the process.
+// Fatalf blocks its goroutine forever, whereas Pebble's own logger would exit the process.
 func (l *diskLogger) Fatalf(format string, args ...any) {
-	l.breakDown(fmt.Errorf(format, args...))
+	l.markBroken(fmt.Errorf(format, args...))
 	select {}
 }
 
@@ -140,7 +148,7 @@ func (d *disk) newName(kind string) string {
 	return d.fs.PathJoin(d.dir, fmt.Sprintf("%s-%d", kind, d.numbers.Add(1)))
 }
 
-// create makes a file beside Pebble's, to be given to remove.
+// create makes a file in the spill folder. The caller must later pass it to remove.
 func (d *disk) create(kind string) (string, vfs.File, error) {
 	name := d.newName(kind)
 	file, err := d.fs.OpenReadWrite(name, vfs.WriteCategoryUnspecified)
@@ -156,7 +164,8 @@ func (d *disk) remove(name string, file vfs.File) error {
 	return d.failure(errors.Join(file.Close(), d.fs.Remove(name)))
 }
 
-// A run takes pairs in order. A large one becomes a file that Pebble adopts, at a quarter of the cost of setting each.
+// A run writes key-value pairs that arrive in sorted order. A large run is written as an sstable that Pebble ingests, at a
+// quarter of the cost of setting each pair.
 type run struct {
 	disk   *disk
 	name   string
@@ -213,7 +222,7 @@ func (d *disk) close() error {
 		_ = file.(vfs.File).Close() // it is about to be removed
 	}
 	if d.broken.Err() != nil {
-		// Closing stops the retries, if it gets that far. The failure has been reported, or no longer matters.
+		// Close may hang, but if it succeeds it stops Pebble's retries. The failure has already been reported, or no longer matters.
 		go func() {
 			var ignored error
 			defer fault.Recover(&ignored)
@@ -225,7 +234,7 @@ func (d *disk) close() error {
 	return d.failure(removeLocked(d.fs, d.dir, d.lock))
 }
 
-// unsynced is a file system that never waits for the disk: nothing on it outlives the process.
+// unsynced is a file system that skips all syncs, since nothing on it outlives the process.
 type unsynced struct{ vfs.FS }
 
 type unsyncedFile struct{ vfs.File }

@@ -6,29 +6,29 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// A filter is a Bloom filter that keeps most new keys from being looked for on
-// disk. All of a key's bits lie in one block, so that a test misses the cache once.
+// A filter is a blocked Bloom filter, which avoids a disk lookup for most new keys. All of a key's bits lie in one block, so a
+// test costs one cache miss.
 type filter struct {
 	blocks [][4]uint64
-	// room is how many more keys it was made for.
-	room int
+	// capacityLeft is how many more keys can be added before the filter should be rebuilt.
+	capacityLeft int
 }
 
-// filterBits for each key give about one false hit in a hundred when the filter is full.
+// filterBits is the number of bits per key. It gives about 1% false positives when the filter is full.
 const filterBits = 10
 
-// newFilter returns a filter for a table that has so many keys. Making one reads
-// them all, so it leaves room for many more: as far as its bytes allow, and beyond that for as many again.
-func newFilter(keys int, mostBytes int64) filter {
-	const fewestKeys, growth = 1 << 10, 16
-	sized := max(fewestKeys, min(growth*keys, int(mostBytes*8/filterBits)))
-	return filter{blocks: make([][4]uint64, sized*filterBits/256), room: max(sized, 2*keys)}
+// newFilter returns a filter for a table with the given number of keys. Building a filter reads all keys from disk, so it is
+// sized for many more, as far as maxBytes allows. Even if it is too small, it accepts twice the keys before it counts as full.
+func newFilter(keys int, maxBytes int64) filter {
+	const minKeys, growth = 1 << 10, 16
+	sized := max(minKeys, min(growth*keys, int(maxBytes*8/filterBits)))
+	return filter{blocks: make([][4]uint64, sized*filterBits/256), capacityLeft: max(sized, 2*keys)}
 }
 
 func (f *filter) bytes() int64 { return column.SizeOf(f.blocks) }
-func (f *filter) full() bool   { return f.room < 0 }
+func (f *filter) full() bool   { return f.capacityLeft < 0 }
 
-// locate returns a hash's block, and two bits for each of its words.
+// locate returns a hash's block, and a mask of two bits for each word of the block.
 func (f *filter) locate(hash uint64) (block *[4]uint64, mask [4]uint64) {
 	index, rest := bits.Mul64(hash, uint64(len(f.blocks)))
 	rest = (rest ^ hash<<32) * 0x9E3779B97F4A7C15 >> 16
@@ -43,11 +43,11 @@ func (f *filter) add(hash uint64) {
 	for word := range mask {
 		block[word] |= mask[word]
 	}
-	f.room--
+	f.capacityLeft--
 }
 
-// test says of each hash whether its key may have been added. The first pass
-// tries one word of each block in a loop short enough for the cache misses to overlap.
+// test sets hits[i] if the key of hashes[i] may have been added. The first pass reads only one word of each block, in a loop
+// that is short enough for the cache misses to overlap.
 func (f *filter) test(hits []bool, hashes []uint64) {
 	for i, hash := range hashes {
 		index, _ := bits.Mul64(hash, uint64(len(f.blocks)))

@@ -13,13 +13,14 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// A spill folder is in use for as long as its lock is held. The system frees the lock however the process ends.
+// A spill folder is in use for as long as its lock is held. The operating system releases the lock however the process ends.
 const (
 	folderPrefix = "arrowstream-spill-"
 	lockName     = "LOCK"
 )
 
-// spillParent spells the folder in one way, since the locks of one process are told apart by their paths.
+// spillParent returns the canonical path of the folder that holds spill folders. It must be canonical because locks within one
+// process are compared by path.
 func spillParent(options Options) string {
 	parent := cmp.Or(options.SpillDir, os.TempDir())
 	if options.fs != nil {
@@ -34,7 +35,7 @@ func spillParent(options Options) string {
 	return parent
 }
 
-// SweepSpills removes the spill folders that killed processes have left. What it cannot remove, it leaves.
+// SweepSpills removes the spill folders that killed processes left behind. It skips any that it cannot remove.
 func SweepSpills(options Options) {
 	fs, parent := cmp.Or(options.fs, vfs.Default), spillParent(options)
 	names, _ := fs.List(parent) // at worst, nothing is swept
@@ -50,9 +51,9 @@ func removeIfAbandoned(fs vfs.FS, folder string) error {
 	switch {
 	case err != nil:
 		return err
-	case len(names) == 0: // this fails if its maker has just added the lock
+	case len(names) == 0: // the removal fails if the folder's creator has just added the lock
 		return fs.Remove(folder)
-	case !slices.Contains(names, lockName): // the lock is the first file, so a removal was cut short
+	case !slices.Contains(names, lockName): // the lock is created first, so an earlier removal was interrupted
 		return fs.RemoveAll(folder)
 	}
 	lock, err := fs.Lock(fs.PathJoin(folder, lockName))
@@ -62,18 +63,18 @@ func removeIfAbandoned(fs vfs.FS, folder string) error {
 	return removeLocked(fs, folder, lock)
 }
 
-// removeLocked holds the lock during the removal, so that a process which has just made the folder cannot start to use it.
+// removeLocked removes a folder while holding its lock, so that a process which has just created the folder cannot start to use it.
 func removeLocked(fs vfs.FS, folder string, lock io.Closer) error {
 	err := fs.RemoveAll(folder)
 	_ = lock.Close() // its file is gone, or is about to be
 	if err != nil {
-		return fs.RemoveAll(folder) // Windows removes no file that is open
+		return fs.RemoveAll(folder) // on Windows, a file cannot be removed while it is open
 	}
 	return nil
 }
 
-// claimFolder makes a spill folder that is closed to other users, and locks it.
-// Another's sweep may take the folder between those two steps, and then it makes a new one.
+// claimFolder creates a spill folder that other users cannot read, and locks it. Another process's sweep may remove the folder
+// between those two steps, in which case it tries again with a new one.
 func (d *disk) claimFolder(parent string) (err error) {
 	const attempts = 5
 	d.dir = parent
@@ -85,7 +86,7 @@ func (d *disk) claimFolder(parent string) (err error) {
 		if err = d.lockFolder(); err == nil {
 			return nil
 		}
-		_ = d.fs.RemoveAll(d.dir) // the first error says more
+		_ = d.fs.RemoveAll(d.dir) // the error from lockFolder is the one to report
 	}
 	return err
 }
@@ -98,7 +99,7 @@ func (d *disk) lockFolder() (err error) {
 		return err
 	}
 	if _, err = d.fs.Stat(d.fs.PathJoin(d.dir, lockName)); err != nil {
-		_ = d.lock.Close() // it is of a file that was removed
+		_ = d.lock.Close() // a sweep has removed the file that was locked
 	}
 	return err
 }

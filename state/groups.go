@@ -7,11 +7,11 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// KeyGroups is the number of groups that keys hash into, and so the most
-// workers that can share a table. Each worker owns a range of groups.
+// KeyGroups is the number of groups that keys hash into, and so the maximum number of workers for a table. Each worker owns a
+// range of groups.
 const KeyGroups = 1024
 
-// A Share names the key groups that worker Part of Parts owns.
+// A Share is the range of key groups owned by worker number Part, out of Parts workers.
 type Share struct{ Part, Parts int }
 
 // groups returns the share's first key group and the one after its last.
@@ -22,13 +22,13 @@ func (s Share) groups() (from, to int) {
 // A Router finds the worker that owns each key. The zero value is ready for one goroutine to use.
 type Router struct{ hasher kernels.Hasher }
 
-// Route returns, for each of parts workers, its rows among the n of keys, in ascending order.
+// Route divides the n rows of keys among parts workers. It returns each worker's rows in ascending order.
 func (r *Router) Route(a *kernels.Arena, keys []arrow.Array, n, parts int) [][]int32 {
 	owners, owner := column.NewFixed[int32](a, arrow.PrimitiveTypes.Int32, n, nil)
 	for row, hash := range r.hasher.Hash(a, keys, n)[:len(owners)] {
 		owners[row] = int32(hash % KeyGroups * uint64(parts) / KeyGroups)
 	}
-	if parts > fewParts {
+	if parts > maxVectorizedParts {
 		return sortByOwner(a, owners, parts)
 	}
 	routed := make([][]int32, parts)
@@ -40,9 +40,10 @@ func (r *Router) Route(a *kernels.Arena, keys []arrow.Array, n, parts int) [][]i
 	return routed
 }
 
-// fewParts is as many workers as can each have a vectorized pass for the cost of one that counts.
-const fewParts = 4
+// maxVectorizedParts is the number of workers up to which one vectorized pass for each is as cheap as a counting sort.
+const maxVectorizedParts = 4
 
+// sortByOwner groups the rows by owner with a counting sort.
 func sortByOwner(a *kernels.Arena, owners []int32, parts int) [][]int32 {
 	next := make([]int32, parts)
 	for _, owner := range owners {

@@ -10,24 +10,25 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/gather"
 )
 
-// A journal holds the entries that changed in this micro-batch and then spilled,
-// as blocks in a file. Emitting and saving them then reads in sequence, and
-// never searches Pebble. An entry that comes back to memory is struck out.
+// A journal is a file of blocks that holds the entries which changed in the current micro-batch and then spilled. Emitting and
+// saving them is then a sequential read, with no search in Pebble. An entry that is loaded back into memory is marked as
+// superseded.
 type journal struct {
 	disk   *disk
 	name   string
 	file   vfs.File
 	blocks []journalBlock
-	// Positions count entries from 1, over all micro-batches. Those up to past are of earlier ones.
+	// Positions number the entries from 1, across all micro-batches. Those up to past belong to earlier micro-batches, and
+	// entries counts those of the current one.
 	past, entries int64
-	struck        column.Bitmap
+	superseded    column.Bitmap
 }
 
 type journalBlock struct{ size, rows int }
 
-func (j *journal) bytes() int64 { return column.SizeOf(j.struck) }
+func (j *journal) bytes() int64 { return column.SizeOf(j.superseded) }
 
-// append returns the position of the block's first entry.
+// append writes a block, and returns the position of its first entry.
 func (j *journal) append(body []byte, rows int) (first int64, err error) {
 	if j.file == nil {
 		if j.name, j.file, err = j.disk.create("journal"); err != nil {
@@ -39,14 +40,14 @@ func (j *journal) append(body []byte, rows int) (first int64, err error) {
 	}
 	first = j.past + j.entries + 1
 	j.blocks, j.entries = append(j.blocks, journalBlock{len(body), rows}), j.entries+int64(rows)
-	j.struck = column.Grow(j.struck, int(j.entries+7)/8)
+	j.superseded = column.Grow(j.superseded, int(j.entries+7)/8)
 	return first, nil
 }
 
-// supersede strikes out the entry at a position, and reports whether that was of this micro-batch.
-func (j *journal) supersede(position int64) bool {
+// markSuperseded reports whether a position belongs to the current micro-batch, and if so marks its entry as superseded.
+func (j *journal) markSuperseded(position int64) bool {
 	if position > j.past {
-		j.struck.Set(int(position - j.past - 1))
+		j.superseded.Set(int(position - j.past - 1))
 	}
 	return position > j.past
 }
@@ -60,14 +61,14 @@ func (j *journal) reset() error {
 	return err
 }
 
-// each visits every block, with its rows that are not struck out.
+// each visits every block, along with its rows that are not superseded.
 func (j *journal) each(a *kernels.Arena, visit func(body []byte, rows int, live []int32) error) error {
 	offset, first := int64(0), 0
 	for _, block := range j.blocks {
 		mark := a.Mark()
 		body, live := column.Scratch[byte](a, block.size), column.Scratch[int32](a, block.rows)[:0]
 		for row := range block.rows {
-			if !j.struck.Get(first + row) {
+			if !j.superseded.Get(first + row) {
 				live = append(live, int32(row))
 			}
 		}
@@ -84,13 +85,13 @@ func (j *journal) each(a *kernels.Arena, visit func(body []byte, rows int, live 
 	return nil
 }
 
-// journalChanged journals those of departures that have changed, and notes their positions.
-func (t *Table) journalChanged(a *kernels.Arena, departures []departure) error {
-	ids := column.Scratch[int32](a, len(departures))[:0]
-	for i, d := range departures {
+// journalChanged appends the victims that have changed to the journal, and sets their positions.
+func (t *Table) journalChanged(a *kernels.Arena, victims []victim) error {
+	ids := column.Scratch[int32](a, len(victims))[:0]
+	for i, d := range victims {
 		if !t.spec.Scratch && t.changes.flags[d.id]&changed != 0 {
 			ids = append(ids, d.id)
-			departures[i].position = int64(len(ids))
+			victims[i].position = int64(len(ids))
 		}
 	}
 	codec, err := t.store.codec()
@@ -98,9 +99,9 @@ func (t *Table) journalChanged(a *kernels.Arena, departures []departure) error {
 		return err
 	}
 	first, err := t.spilled.journal.append(codec.encode(a, t.entries(a, ids)), len(ids))
-	for i, d := range departures {
+	for i, d := range victims {
 		if d.position > 0 {
-			departures[i].position += first - 1
+			victims[i].position += first - 1
 		}
 	}
 	return err
@@ -120,7 +121,7 @@ func (t *Table) readJournal(visit func(a *kernels.Arena, entries column.Batch) e
 	})
 }
 
-// copyJournal is like readJournal, but gives the entries encoded: as they are, where none is struck out.
+// copyJournal is like readJournal, but passes encoded blocks. A block in which nothing is superseded is passed as it is.
 func (t *Table) copyJournal(visit func(a *kernels.Arena, body []byte) error) error {
 	if t.spilled == nil {
 		return nil

@@ -24,7 +24,7 @@ func (l Layout) types() []arrow.DataType {
 	return slices.Concat(l.Keys, l.Values)
 }
 
-// Layout returns that of the blocks which the table saves.
+// Layout returns the layout of the blocks that the table saves.
 func (t *Table) Layout() Layout {
 	l := Layout{Keys: t.spec.Keys, Expires: t.spec.Grain != 0, Values: t.types[len(t.spec.Keys):]}
 	if l.Expires {
@@ -33,16 +33,17 @@ func (t *Table) Layout() Layout {
 	return l
 }
 
-// An Edit lets a table restore blocks of another layout. Workers share it.
+// An Edit lets a table restore blocks that were saved with another layout, as after its query was edited. Workers share it.
 type Edit struct {
+	// Former is the layout of the saved blocks.
 	Former Layout
-	// Convert makes so many leading columns of the table's own layout: all, or only
-	// the keys, for which it is given only keys. Different keys must stay different.
+	// Convert returns the given number of leading columns of the table's own layout. That is either all of them, or only the
+	// keys, in which case stored holds only keys too. Keys that differ must still differ afterwards.
 	Convert func(a *kernels.Arena, stored column.Batch, columns int) (column.Batch, error)
 }
 
-// RestoreEdited is like Restore. Keys may hash otherwise once they are converted,
-// so every share looks at every block, and the next Save must be a snapshot.
+// RestoreEdited is like RestoreShare, but converts the entries first. Converted keys may hash differently, so every share must
+// be given every block, and the next save must be a snapshot.
 func (t *Table) RestoreEdited(share Share, block []byte, edit *Edit) error {
 	header, body, err := readHeader(block)
 	if err != nil {
@@ -64,10 +65,11 @@ func (t *Table) RestoreEdited(share Share, block []byte, edit *Edit) error {
 	if entries, err = edit.Convert(a, entries, columns); err != nil {
 		return err
 	}
-	return t.apply(a, header, t.own(a, share, entries))
+	return t.apply(a, header, t.filterShare(a, share, entries))
 }
 
-// NewReader returns a merger that lends each key's live entry to visit, in place of writing a snapshot.
+// NewReader returns a merger that passes each key's live entry to visit instead of writing a snapshot. The entries are valid
+// only until visit returns.
 func (s *Store) NewReader(layout Layout, mem memory.Allocator, visit func(a *kernels.Arena, entries column.Batch) error) *Merger {
 	m := s.newMerger(layout, mem, nil)
 	m.visit = visit

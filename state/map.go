@@ -13,9 +13,9 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// MapOptions describe a Map. Types are those that package kernels takes.
+// MapOptions describe a Map. The types must be ones that package kernels supports.
 type MapOptions struct {
-	// Keys, of which there is at least one, and Values are the types of an entry's columns.
+	// Keys and Values are the types of an entry's columns. There must be at least one key.
 	Keys, Values []arrow.DataType
 	// Expires means that an entry is due at the timestamp in Values[Time] plus Lifetime microseconds.
 	Expires  bool
@@ -29,7 +29,7 @@ type MapOptions struct {
 type Map struct {
 	options MapOptions
 	table   *Table
-	// values are replaced whenever the table spills.
+	// values holds the value columns. They are replaced whenever the table spills.
 	values []*dense.Values
 }
 
@@ -58,7 +58,7 @@ func (m *Map) newValues() dense.Store {
 // Table returns the table that holds the entries, to save or restore them.
 func (m *Map) Table() *Table { return m.table }
 
-// Set gives each row of keys that row of values. Of equal keys, the last wins.
+// Set stores each row of values under the same row of keys. If a key is repeated, the last row wins.
 func (m *Map) Set(a *kernels.Arena, keys, values []arrow.Array) error {
 	if err := cmp.Or(match("key", keys, m.options.Keys, keys), match("value", values, m.options.Values, keys)); err != nil {
 		return err
@@ -97,9 +97,9 @@ func (m *Map) Delete(a *kernels.Arena, keys []arrow.Array) error {
 	return nil
 }
 
-// Expire removes the entries that are due at or before a time, in microseconds since 1970, which must
-// not go back from one call to the next. It first lends them to visit, some at a time, unless that is nil.
-// Visit must not use the map. A micro-batch that may have set an entry already due calls it before it is saved.
+// Expire removes the entries that are due at or before a time, in microseconds since 1970. The time must not decrease from one
+// call to the next. Unless visit is nil, it is first called with the entries, a chunk at a time, and must not use the map. If
+// a micro-batch may have set an entry that is already due, call Expire before saving it.
 func (m *Map) Expire(through int64, visit func(keys, values []arrow.Array) error) error {
 	if visit == nil {
 		return m.table.Expire(through, nil)
@@ -121,7 +121,7 @@ func (m *Map) find(a *kernels.Arena, keys []arrow.Array) (rows, ids []int32, err
 	return rows, vector.Pick(a, all, rows), nil
 }
 
-// match checks that columns have the types, or are dictionaries of them, and are as long as the first key.
+// match checks that columns have the given types, or are dictionaries of them, and are as long as the first key column.
 func match(what string, columns []arrow.Array, types []arrow.DataType, keys []arrow.Array) error {
 	if len(keys) == 0 {
 		return errors.New("state: a map needs a key")

@@ -14,24 +14,24 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/gather"
 )
 
-// A Merger makes a snapshot of a table out of its saved blocks, without the
-// table. Given the newest Save first, it passes on each key's first entry, and
-// so needs to hold only keys. Those spill like any state.
+// A Merger builds a snapshot of a table from its saved blocks, without using the table itself. It is given the newest Save
+// first and passes on only the first entry that it sees for each key, so it needs to remember only keys. Those spill like any
+// other state.
 type Merger struct {
 	types []arrow.DataType
 	keys  int
 	timed bool
 	write func(block []byte) error
-	// visit, if set, takes the entries in place of write.
+	// visit, if set, receives the entries instead of write.
 	visit func(a *kernels.Arena, entries column.Batch) error
 	seen  *Table
 	arena *kernels.Arena
 
-	// expired is the latest time of any block. All shares of a table expire by one clock.
+	// expired is the latest expiry time recorded in any block. All shares of a table expire by the same clock.
 	expired int64
-	// tombstones remove only what earlier Saves wrote, so they wait for the end of theirs.
+	// tombstones apply only to what earlier Saves wrote, so they are held until the end of their own Save.
 	tombstones column.Buffer
-	// pending gathers the live entries of small blocks, by the groups that these cover.
+	// pending collects the live entries of small blocks into larger ones, by the key groups that the blocks cover.
 	pending map[blockHeader]*pendingBlock
 }
 
@@ -40,7 +40,7 @@ type pendingBlock struct {
 	bytes int
 }
 
-// NewMerger returns a merger for the blocks of tables like the given one, which may be in use.
+// NewMerger returns a merger for blocks with the layout of the given table, which may be in use meanwhile.
 func (s *Store) NewMerger(like *Table, write func(block []byte) error) *Merger {
 	return s.newMerger(like.Layout(), like.spec.Allocator, write)
 }
@@ -53,7 +53,7 @@ func (s *Store) newMerger(layout Layout, mem memory.Allocator, write func(block 
 	}
 }
 
-// Add takes a block. Those of one Save may come in any order.
+// Add merges one block. The blocks of one Save may come in any order.
 func (m *Merger) Add(block []byte) error {
 	header, body, err := readHeader(block)
 	if err != nil {
@@ -129,7 +129,7 @@ func (m *Merger) emit(header blockHeader, body []byte) error {
 	return m.write(append(header.append(column.Scratch[byte](m.arena, headerSize+len(body))[:0]), body...))
 }
 
-// EndSave follows the blocks of each Save.
+// EndSave must be called after the blocks of each Save.
 func (m *Merger) EndSave() error {
 	if m.tombstones.Len() == 0 {
 		return nil
@@ -141,7 +141,7 @@ func (m *Merger) EndSave() error {
 	return err
 }
 
-// Finish writes what is left.
+// Finish writes the entries that are still pending.
 func (m *Merger) Finish() error {
 	for header := range m.pending {
 		if err := m.flush(header); err != nil {
@@ -151,7 +151,7 @@ func (m *Merger) Finish() error {
 	return nil
 }
 
-// Mergers merge several tables, whose blocks come mixed, until their context ends.
+// Mergers merge several tables whose blocks arrive interleaved. They stop when Context ends.
 type Mergers struct {
 	Context context.Context
 	ByTable map[string]*Merger
@@ -159,7 +159,8 @@ type Mergers struct {
 
 // Add passes a block to its table's merger, if it has one.
 func (m Mergers) Add(table string, block []byte) error {
-	// A merge is in no hurry, and would otherwise keep a batch from its core for a whole time slice. See BenchmarkLatency.
+	// A merge is background work. Without yielding, it would keep a micro-batch off its core for a whole time slice; see
+	// BenchmarkLatency.
 	runtime.Gosched()
 	if merger := m.ByTable[table]; merger != nil && m.Context.Err() == nil {
 		return merger.Add(block)
@@ -167,10 +168,10 @@ func (m Mergers) Add(table string, block []byte) error {
 	return context.Cause(m.Context)
 }
 
-// EndBatch follows the blocks of each Save of all tables.
+// EndBatch must be called after the blocks that all tables saved in one micro-batch.
 func (m Mergers) EndBatch() error { return m.each((*Merger).EndSave) }
 
-// Finish writes what is left.
+// Finish writes the entries that are still pending in all mergers.
 func (m Mergers) Finish() error { return m.each((*Merger).Finish) }
 
 func (m Mergers) each(do func(*Merger) error) error {

@@ -18,7 +18,7 @@ type DiskMetrics struct {
 	Bytes int64
 }
 
-// DiskMetrics returns zeros if nothing has spilled.
+// DiskMetrics returns Pebble's figures, which are all zero if nothing has spilled.
 func (s *Store) DiskMetrics() (DiskMetrics, error) {
 	s.mu.Lock()
 	d := s.disk
@@ -27,7 +27,11 @@ func (s *Store) DiskMetrics() (DiskMetrics, error) {
 		return DiskMetrics{}, nil
 	}
 	var m *pebble.Metrics
-	if err := d.do(func() error { m = d.db.Metrics(); return nil }); err != nil {
+	err := d.do(func() error {
+		m = d.db.Metrics()
+		return nil
+	})
+	if err != nil {
 		return DiskMetrics{}, err
 	}
 	return DiskMetrics{

@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/gather"
 )
 
-// blockRows makes each byte plane of a block long enough to compress well; see BenchmarkSave.
+// blockRows is the maximum number of entries in a block. It makes each byte plane long enough to compress well; see BenchmarkSave.
 const blockRows = 1 << 15
 
 // allGroups is the share of an operator that is given every key.
@@ -64,6 +64,7 @@ func (t *Table) SaveShare(share Share, snapshot bool, write func(block []byte) e
 	if err := t.visit(t.changes.list(), blockRows, save); err != nil {
 		return err
 	}
+	// An empty block still records how far the table has expired.
 	if blocks == 0 && t.stats.Removed > 0 {
 		if err := save(t.arena, nil); err != nil {
 			return err
@@ -81,7 +82,7 @@ func (t *Table) Settle() error {
 			return err
 		}
 	}
-	return t.relieve()
+	return t.spillIfNeeded()
 }
 
 // Restore applies a saved block to a table that was made with the same Spec.
@@ -109,13 +110,13 @@ func (t *Table) RestoreShare(share Share, block []byte) error {
 		return err
 	}
 	if header.firstGroup < first || end < header.endGroup {
-		entries = t.own(a, share, entries)
+		entries = t.filterShare(a, share, entries)
 	}
 	return t.apply(a, header, entries)
 }
 
-// own returns those of entries that fall in share.
-func (t *Table) own(a *kernels.Arena, share Share, entries column.Batch) column.Batch {
+// filterShare returns the entries whose keys belong to share.
+func (t *Table) filterShare(a *kernels.Arena, share Share, entries column.Batch) column.Batch {
 	return gather.Rows(a, entries, new(Router).Route(a, entries.Columns[:t.spec.Placing], entries.Rows, share.Parts)[share.Part])
 }
 
@@ -128,8 +129,9 @@ func (t *Table) apply(a *kernels.Arena, header blockHeader, entries column.Batch
 	return err
 }
 
+// overwrite replaces the entries that have the same keys, or removes them if remove is set.
 func (t *Table) overwrite(a *kernels.Arena, entries column.Batch, remove bool) error {
-	if err := t.relieve(); err != nil {
+	if err := t.spillIfNeeded(); err != nil {
 		return err
 	}
 	ids, added, err := t.insert(a, entries.Columns[:len(t.spec.Keys)], entries.Rows)
@@ -143,5 +145,5 @@ func (t *Table) overwrite(a *kernels.Arena, entries column.Batch, remove bool) e
 	case len(added) < len(ids):
 		t.values.Reset(ids)
 	}
-	return t.fill(a, ids, entries)
+	return t.loadEntries(a, ids, entries)
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// relieve tells the store what the table holds, and spills if that is too much.
-func (t *Table) relieve() error {
+// spillIfNeeded reports the table's size to the store, and spills if the store is over its budget.
+func (t *Table) spillIfNeeded() error {
 	t.report()
-	if t.keys.Len() == 0 && t.keys.Span() < t.spec.VisitRows || !t.store.crowded(t.residentBytes()) {
+	if t.keys.Len() == 0 && t.keys.Span() < t.spec.VisitRows || !t.store.shouldSpill(t.residentBytes()) {
 		return nil
 	}
 	defer t.report()
@@ -31,7 +31,7 @@ func (t *Table) report() {
 	t.reported = bytes
 }
 
-// spill moves the cold entries to disk, and the hot ones into new memory of their size.
+// spill moves the cold entries to disk, and copies the hot ones into new, smaller memory.
 func (t *Table) spill() (err error) {
 	if t.spilled == nil {
 		if t.spilled, err = newSpilled(t.store, t.spec.Grain != 0); err != nil {
@@ -41,13 +41,13 @@ func (t *Table) spill() (err error) {
 	defer func(began time.Time) { t.stats.PutNanos += int64(time.Since(began)) }(time.Now())
 	a := t.arena
 	defer a.Rewind(a.Mark())
-	cold, kept := t.victims(a)
+	cold, kept := t.splitByHeat(a)
 	if err := t.writeOut(cold); err != nil {
 		return err
 	}
 	rows, entries, flags := t.residentRows(), t.entries(a, kept), vector.Pick(a, t.changes.flags, kept)
-	t.renew()
-	if kept, err = t.place(a, entries); err != nil {
+	t.resetResident()
+	if kept, err = t.insertEntries(a, entries); err != nil {
 		return err
 	}
 	for i := range kept {
@@ -56,7 +56,7 @@ func (t *Table) spill() (err error) {
 	t.spilled.entries += len(cold)
 	t.spilled.rows += rows - t.residentRows()
 	t.stats.Puts += int64(len(cold))
-	return t.spilled.refilter(t.store.tableBudget() / (4 * t.store.tables.Load()))
+	return t.spilled.rebuildFilter(t.store.tableBudget() / (4 * t.store.tables.Load()))
 }
 
 func (t *Table) restoreFlags(ids []int32, flags uint8) {
@@ -66,8 +66,9 @@ func (t *Table) restoreFlags(ids []int32, flags uint8) {
 	t.changes.flag(ids, flags&^listed)
 }
 
-// victims divides the resident entries. Hot ones stay only if they are few, so that a spill always frees most of the memory.
-func (t *Table) victims(a *kernels.Arena) (cold, kept []int32) {
+// splitByHeat divides the resident entries into those to spill and those to keep. Hot entries are kept only if they are few,
+// so that a spill always frees most of the memory.
+func (t *Table) splitByHeat(a *kernels.Arena) (cold, kept []int32) {
 	all := t.keys.IDs(a)
 	isHot := func(id int32) bool { return t.changes.flags[id]&hot != 0 }
 	for _, id := range all {
@@ -81,64 +82,64 @@ func (t *Table) victims(a *kernels.Arena) (cold, kept []int32) {
 	return slices.DeleteFunc(all, isHot), kept
 }
 
-// A departure is an entry on its way to disk, with what it is sorted by there.
-type departure struct {
+// A victim is an entry that is being spilled, along with the fields that order it on disk.
+type victim struct {
 	expiry int64
 	digest uint32
 	id     int32
-	// position is one more than its place in the journal, or zero if it had not changed.
+	// position is the entry's position in the journal, or zero if it had not changed.
 	position int64
 }
 
-// writeOut copies entries to disk. They are sorted by their numbers first, so
-// that only a chunk of them is ever held as bytes.
+// writeOut copies entries to disk. It sorts them by expiry and hash before it encodes them, so that only one chunk at a time
+// is held as bytes.
 func (t *Table) writeOut(ids []int32) error {
-	departures := make([]departure, 0, len(ids))
+	victims := make([]victim, 0, len(ids))
 	err := t.visit(ids, blockRows, func(a *kernels.Arena, ids []int32) error {
-		first := len(departures)
+		first := len(victims)
 		keys, key := newEncoder(t.keys.Keys(a, ids), column.NewKeyEncoder), []byte(nil)
 		for row, id := range ids {
 			key = keys.append(key[:0], row)
-			departures = append(departures, departure{expiry: Never, digest: digestOf(xxh3.Hash(key)), id: id})
+			victims = append(victims, victim{expiry: Never, digest: digestOf(xxh3.Hash(key)), id: id})
 		}
-		return t.journalChanged(a, departures[first:])
+		return t.journalChanged(a, victims[first:])
 	})
 	if err != nil || len(ids) == 0 {
 		return err
 	}
 	if t.spec.Grain != 0 {
-		if err := t.writeSorted(departures, true); err != nil {
+		if err := t.writeSorted(victims, true); err != nil {
 			return err
 		}
-		for i, d := range departures {
-			departures[i].expiry = t.times.due[d.id]
+		for i, d := range victims {
+			victims[i].expiry = t.times.due[d.id]
 		}
 	}
-	return t.writeSorted(departures, false)
+	return t.writeSorted(victims, false)
 }
 
-// writeSorted writes entries, or the pointers to them from their keys.
-func (t *Table) writeSorted(departures []departure, pointers bool) error {
-	order := func(x, y departure) int {
+// writeSorted writes the entries or, if pointers is set, the index from their keys to their expiries.
+func (t *Table) writeSorted(victims []victim, pointers bool) error {
+	order := func(x, y victim) int {
 		if x.expiry != y.expiry {
 			return cmp.Compare(x.expiry, y.expiry)
 		}
 		return cmp.Compare(x.digest, y.digest)
 	}
-	slices.SortFunc(departures, order)
+	slices.SortFunc(victims, order)
 	size := t.chunk(t.spec.VisitRows)
-	out, err := t.spilled.disk.newRun(len(departures) > size)
-	for err == nil && len(departures) > 0 {
-		// Equal digests stay in one chunk, where their keys put them in order.
-		n := min(size, len(departures))
-		for n < len(departures) && order(departures[n-1], departures[n]) == 0 {
+	out, err := t.spilled.disk.newRun(len(victims) > size)
+	for err == nil && len(victims) > 0 {
+		// Entries with equal digests must stay in one chunk, where they are then sorted by key.
+		n := min(size, len(victims))
+		for n < len(victims) && order(victims[n-1], victims[n]) == 0 {
 			n++
 		}
 		var rows []pair
-		if rows, err = t.encode(departures[:n], pointers); err == nil {
+		if rows, err = t.encode(victims[:n], pointers); err == nil {
 			err = out.add(rows)
 		}
-		departures = departures[n:]
+		victims = victims[n:]
 	}
 	if err != nil {
 		return err
@@ -146,14 +147,15 @@ func (t *Table) writeSorted(departures []departure, pointers bool) error {
 	return out.finish()
 }
 
-// mostEntryBytes returns the size past which one entry cannot be worked on within the budget.
-func (s *Store) mostEntryBytes() int { return int(min(max(s.options.MemoryLimit/8, 8<<20), 1<<30)) }
+// maxEntryBytes returns the size above which a single entry cannot be processed within the memory limit.
+func (s *Store) maxEntryBytes() int { return int(min(max(s.options.MemoryLimit/8, 8<<20), 1<<30)) }
 
-func (t *Table) encode(departures []departure, pointers bool) ([]pair, error) {
+// encode returns the sorted Pebble pairs for some victims, and adds their keys to the filter.
+func (t *Table) encode(victims []victim, pointers bool) ([]pair, error) {
 	a := t.arena
 	defer a.Rewind(a.Mark())
-	ids := column.Scratch[int32](a, len(departures))
-	for i, d := range departures {
+	ids := column.Scratch[int32](a, len(victims))
+	for i, d := range victims {
 		ids[i] = d.id
 	}
 	keys, values := newEncoder(t.keys.Keys(a, ids), column.NewKeyEncoder), encoder(nil)
@@ -162,20 +164,20 @@ func (t *Table) encode(departures []departure, pointers bool) ([]pair, error) {
 	}
 	out, flags := t.spilled.newPairs(len(ids)), vector.Pick(a, t.changes.flags, ids)
 	var r record
-	for row, d := range departures {
+	for row, d := range victims {
 		r.key, r.expiry = keys.append(appendDigest(r.key[:0], d.digest), row), Never
 		if t.spec.Grain != 0 {
 			r.expiry = t.times.due[d.id]
 		}
-		if pointers || t.spec.Grain == 0 { // the one pass that is in order of digest
+		if pointers || t.spec.Grain == 0 { // only this pass is in order of digest
 			t.spilled.filter.add(xxh3.Hash(r.key[digestSize:]))
 		}
 		if pointers {
 			out.addPointer(r)
 			continue
 		}
-		r.position, r.hastened, r.value = d.position, flags[row]&hastened != 0, values.append(r.value[:0], row)
-		if len(r.value) > t.store.mostEntryBytes() {
+		r.position, r.rescheduledEarlier, r.value = d.position, flags[row]&rescheduledEarlier != 0, values.append(r.value[:0], row)
+		if len(r.value) > t.store.maxEntryBytes() {
 			return nil, fault.Failed("", "the state of one key has grown to %d MiB, too much for a memory limit of %d MiB",
 				len(r.value)>>20, t.store.options.MemoryLimit>>20).
 				WithHint("raise the limit (--memory) to eight times that state, or gather less for each key, as by a shorter window")
@@ -188,7 +190,7 @@ func (t *Table) encode(departures []departure, pointers bool) ([]pair, error) {
 	return out.sorted(), nil
 }
 
-// Stride returns how many keys to ask for at a time, for those that come from the disk not to crowd the memory.
+// Stride returns how many keys to look up at a time, so that the entries loaded from disk do not take too much memory.
 func (t *Table) Stride() int {
 	if t.spilled == nil || t.spilled.entries == 0 {
 		return math.MaxInt
@@ -196,7 +198,7 @@ func (t *Table) Stride() int {
 	return max(1, visitBytes/max(t.spilled.entryBytes, 1))
 }
 
-// fetch brings in from disk those of the keys just added that are there, and returns the rows of the others.
+// fetch loads from disk the entries of keys that were just added to memory. It returns the rows whose keys are not on disk either.
 func (t *Table) fetch(a *kernels.Arena, keys []arrow.Array, ids, added []int32) (absent []int32, err error) {
 	t.changes.flag(ids, hot)
 	for _, row := range added {
@@ -221,25 +223,26 @@ func (t *Table) fetch(a *kernels.Arena, keys []arrow.Array, ids, added []int32) 
 		isFetched.Set(int(r.row))
 	}
 	t.changes.flag(fetched, hot)
-	return slices.DeleteFunc(added, func(row int32) bool { return isFetched.Get(int(row)) }), t.reclaim(a, fetched, t.decode(a, found), found)
+	absent = slices.DeleteFunc(added, func(row int32) bool { return isFetched.Get(int(row)) })
+	return absent, t.unspill(a, fetched, t.decode(a, found), found)
 }
 
-// reclaim moves entries from the disk into ids, which are empty.
-func (t *Table) reclaim(a *kernels.Arena, ids []int32, entries column.Batch, found []record) error {
+// unspill moves entries from disk into ids, whose values must be empty.
+func (t *Table) unspill(a *kernels.Arena, ids []int32, entries column.Batch, found []record) error {
 	before := t.residentRows()
-	if err := t.fill(a, ids, entries); err != nil {
+	if err := t.loadEntries(a, ids, entries); err != nil {
 		return err
 	}
 	if _, counted := t.values.(Counted); !counted {
-		before -= int64(len(ids)) // the keys were counted as they took their ids
+		before -= int64(len(ids)) // the keys were already counted when they were given ids
 	}
 	t.spilled.entries -= len(ids)
 	t.spilled.rows -= t.residentRows() - before
 	for i, r := range found {
-		if t.spilled.journal.supersede(r.position) {
+		if t.spilled.journal.markSuperseded(r.position) {
 			flags := changed
-			if r.hastened {
-				flags |= hastened
+			if r.rescheduledEarlier {
+				flags |= rescheduledEarlier
 			}
 			t.restoreFlags(ids[i:i+1], flags)
 		}
@@ -247,13 +250,13 @@ func (t *Table) reclaim(a *kernels.Arena, ids []int32, entries column.Batch, fou
 	return t.spilled.delete(found)
 }
 
-// scan reads the spilled entries that expire from one time to another, at most so many at a time.
-func (t *Table) scan(from, to int64, most int, visit func(a *kernels.Arena, found []record) error) error {
+// scan reads the spilled entries that expire between two times, both included, at most limit entries at a time.
+func (t *Table) scan(from, to int64, limit int, visit func(a *kernels.Arena, found []record) error) error {
 	if t.spilled == nil {
 		return nil
 	}
 	for next := t.spilled.entryKey(from, nil); t.spilled.entries > 0; {
-		found, err := t.spilled.read(next, to, most)
+		found, err := t.spilled.read(next, to, limit)
 		if err != nil || len(found) == 0 {
 			return err
 		}
@@ -269,7 +272,7 @@ func (t *Table) scan(from, to int64, most int, visit func(a *kernels.Arena, foun
 	return nil
 }
 
-// decode returns records as the columns that entries returns.
+// decode turns records into the columns that Table.entries returns.
 func (t *Table) decode(a *kernels.Arena, found []record) column.Batch {
 	builders := make([]*column.Builder, len(t.types))
 	for i, dt := range t.types {
@@ -316,7 +319,8 @@ func (e encoder) append(buf []byte, row int) []byte {
 	return buf
 }
 
-// InStrides calls do with all of in, or with a slice at a time if the tables have large entries on disk.
+// InStrides calls do with all of in, or with one slice of it at a time if any of the tables has large entries on disk. It
+// resets the arena after each call.
 func InStrides(a *kernels.Arena, in column.Batch, do func(column.Batch) error, tables ...*Table) error {
 	defer a.Reset()
 	for from := 0; from < in.Rows; {

@@ -14,21 +14,21 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// spilled is the part of a table that is in Pebble, where it has two ranges:
+// spilled is the part of a table that is in Pebble, where it has two key ranges:
 //
-//	table 'e' expiry key  ->  journal position and hastened flag, value
+//	table 'e' expiry key  ->  journal position and rescheduledEarlier flag, value
 //	table 'k' key         ->  expiry
 //
-// So expiring and scanning read in sequence, and a lookup takes two seeks; one
-// in a table without expiries, which has no second range. A key starts with
-// four bytes of its hash, by which entries are sorted without comparing bytes.
+// Expiring and scanning thus read sequentially, and a lookup takes two seeks. A table without expiries has no second range,
+// and its lookups take one seek. Each key is prefixed with a digest, four bytes of its hash, so that entries can be sorted
+// without comparing their bytes.
 type spilled struct {
 	disk    *disk
 	table   uint32
 	expires bool
 	entries int
 	rows    int64
-	// entryBytes is about the size of the entries that were written last.
+	// entryBytes estimates the size of the most recently written entries.
 	entryBytes int
 	filter     filter
 	journal    journal
@@ -43,11 +43,11 @@ const (
 
 // A record is one spilled entry. Its bytes are on the Go heap.
 type record struct {
-	key, value []byte
-	expiry     int64
-	position   int64
-	hastened   bool
-	// row is the one that asked for it.
+	key, value         []byte
+	expiry             int64
+	position           int64
+	rescheduledEarlier bool
+	// row is the input row that looked the entry up.
 	row int32
 }
 
@@ -65,7 +65,7 @@ func (s *spilled) appendPrefix(buf []byte, kind byte) []byte {
 	return append(binary.BigEndian.AppendUint32(buf, s.table), kind)
 }
 
-// appendExpiry flips the sign, so that bytes sort as times do.
+// appendExpiry flips the sign bit, so that the bytes sort in the order of the times.
 func appendExpiry(buf []byte, expiry int64) []byte {
 	return binary.BigEndian.AppendUint64(buf, uint64(expiry^math.MinInt64))
 }
@@ -84,11 +84,11 @@ func (s *spilled) entryKey(expiry int64, key []byte) []byte {
 	return s.appendEntryKey(nil, expiry, key)
 }
 
-// digestOf takes the bits of a hash that also choose its block of the filter,
-// so that keys in Pebble's order fill the filter from one end to the other.
+// digestOf takes the bits of a hash that also choose its block in the filter. Keys in Pebble's order then fill the filter
+// sequentially.
 func digestOf(hash uint64) uint32 { return uint32(hash >> 32) }
 
-// candidates returns the keys of those of rows that may be here.
+// candidates returns a record for each of rows whose key passes the filter, and so may be on disk.
 func (s *spilled) candidates(a *kernels.Arena, keys encoder, rows []int32) (wanted []record) {
 	var key, kept []byte
 	hashes, hits := column.Scratch[uint64](a, len(rows)), column.Scratch[bool](a, len(rows))
@@ -113,7 +113,7 @@ func byEntryKey(x, y record) int {
 	return bytes.Compare(x.key, y.key)
 }
 
-// get completes those of wanted that are here, and returns them. It seeks in order, which Pebble does fastest.
+// get looks up the wanted keys and returns the records that it finds. It seeks in ascending order, which is fastest in Pebble.
 func (s *spilled) get(wanted []record) ([]record, error) {
 	var found []record
 	err := s.disk.iterate(s.appendPrefix(nil, 0), s.appendPrefix(nil, math.MaxUint8), func(it *pebble.Iterator) error {
@@ -151,21 +151,21 @@ func (s *spilled) get(wanted []record) ([]record, error) {
 	return found, nil
 }
 
-// setValue reads what Pebble holds for r, and copies the value to the end of kept.
+// setValue decodes the value that Pebble stores for r, and copies its bytes to the end of kept.
 func (r *record) setValue(kept, stored []byte) []byte {
 	tag, n := binary.Uvarint(stored)
 	start := len(kept)
 	kept = append(kept, stored[n:]...)
-	r.position, r.hastened, r.value = int64(tag>>1), tag&1 != 0, kept[start:]
+	r.position, r.rescheduledEarlier, r.value = int64(tag>>1), tag&1 != 0, kept[start:]
 	return kept
 }
 
-// read returns the first entries from a Pebble key on that expire by a time.
-func (s *spilled) read(from []byte, to int64, most int) ([]record, error) {
+// read returns up to limit entries, starting at the Pebble key from, that expire at or before to.
+func (s *spilled) read(from []byte, to int64, limit int) ([]record, error) {
 	var found []record
 	err := s.disk.iterate(from, s.appendPrefix(nil, entryRange+1), func(it *pebble.Iterator) error {
 		var kept []byte
-		for ok := it.First(); ok && len(found) < most && len(kept) < visitBytes; ok = it.Next() {
+		for ok := it.First(); ok && len(found) < limit && len(kept) < visitBytes; ok = it.Next() {
 			r, start := record{expiry: readExpiry(it.Key()[prefixSize:])}, len(kept)
 			if r.expiry > to {
 				break
@@ -208,9 +208,8 @@ func (s *spilled) clear() error {
 	})
 }
 
-// refilter makes a new filter, of at most so many bytes, once the old one has
-// taken more keys than it was made for. That also forgets the keys that have left.
-func (s *spilled) refilter(mostBytes int64) error {
+// rebuildFilter replaces a full filter with a larger one of at most maxBytes. That also drops the keys that are no longer on disk.
+func (s *spilled) rebuildFilter(maxBytes int64) error {
 	if !s.filter.full() {
 		return nil
 	}
@@ -219,7 +218,7 @@ func (s *spilled) refilter(mostBytes int64) error {
 		kind, skip = pointerRange, prefixSize+digestSize
 	}
 	s.filter = filter{} // free it first
-	fresh := newFilter(s.entries, mostBytes)
+	fresh := newFilter(s.entries, maxBytes)
 	err := s.disk.iterate(s.appendPrefix(nil, kind), s.appendPrefix(nil, kind+1), func(it *pebble.Iterator) error {
 		for ok := it.First(); ok; ok = it.Next() {
 			fresh.add(xxh3.Hash(it.Key()[skip:]))
@@ -235,7 +234,7 @@ func (s *spilled) refilter(mostBytes int64) error {
 // A pair is a key and value for Pebble.
 type pair struct{ key, value []byte }
 
-// pairs gathers one chunk of a table's pairs.
+// pairs collects the pairs for one chunk of a table.
 type pairs struct {
 	*spilled
 	bytes []byte
@@ -248,7 +247,7 @@ func (s *spilled) newPairs(n int) *pairs {
 
 func (p *pairs) addEntry(r record) {
 	start, tag := len(p.bytes), uint64(r.position)<<1
-	if r.hastened {
+	if r.rescheduledEarlier {
 		tag |= 1
 	}
 	p.bytes = p.appendEntryKey(p.bytes, r.expiry, r.key)

@@ -53,7 +53,7 @@ var halfOfMemory = sync.OnceValue(func() int64 {
 type Store struct {
 	options Options
 	codec   func() (*codec, error)
-	// resident is the bytes that the tables hold, as each last reported.
+	// resident is the sum of the bytes that each table last reported holding in memory.
 	resident atomic.Int64
 	tables   atomic.Int64
 
@@ -66,10 +66,11 @@ func NewStore(options Options) *Store {
 	if options.MemoryLimit <= 0 {
 		options.MemoryLimit = DefaultMemoryLimit()
 	}
-	return &Store{options: options, codec: sync.OnceValues(func() (*codec, error) { return newCodec(max(options.Workers, 1)) })}
+	lazyCodec := sync.OnceValues(func() (*codec, error) { return newCodec(max(options.Workers, 1)) })
+	return &Store{options: options, codec: lazyCodec}
 }
 
-// MemoryLimit returns the limit that is in force.
+// MemoryLimit returns this store's current share of Options.MemoryLimit.
 func (s *Store) MemoryLimit() int64 { return s.options.share() }
 
 func (o Options) share() int64 {
@@ -79,14 +80,14 @@ func (o Options) share() int64 {
 	return o.MemoryLimit / int64(max(o.Sharers(), 1))
 }
 
-// tableBudget is what the tables may hold together. The rest of the limit is for
-// Pebble, and for the moment in which a table that grows holds two copies of a slice.
+// tableBudget is the bytes that the tables may hold together. The rest of the limit is for Pebble, and for the moment when a
+// growing table holds two copies of a slice.
 func (s *Store) tableBudget() int64 { return s.MemoryLimit() / 2 }
 
-// crowded reports whether a table that holds so many bytes should spill. Only
-// its own goroutine can make it, so an idle table keeps what it has, and a busy
-// one is always allowed half of an equal share.
-func (s *Store) crowded(bytes int64) bool {
+// shouldSpill reports whether a table of the given size should spill. A table can only spill on its own goroutine, so an idle
+// table keeps its memory. To keep that from starving a busy table, each is always allowed half of an equal share of the
+// budget.
+func (s *Store) shouldSpill(bytes int64) bool {
 	return s.resident.Load() > s.tableBudget() && bytes >= s.tableBudget()/(2*s.tables.Load())
 }
 

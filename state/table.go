@@ -12,23 +12,22 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// Never is the expiry of an entry that is kept for good.
+// Never is the expiry of an entry that does not expire.
 const Never = math.MaxInt64
 
 // A Spec describes a table.
 type Spec struct {
-	// Keys are the types of a key's parts.
+	// Keys are the types of the key columns.
 	Keys []arrow.DataType
-	// Placing is how many leading parts of a key decide its key group.
+	// Placing is how many leading key columns are hashed to choose an entry's key group, and so its worker.
 	Placing int
-	// NewValues returns an empty store for the entries' values. It is called at
-	// once, and again after each spill, when the last store is dropped to free its
-	// memory. Nil means that there are only keys.
+	// NewValues returns an empty store for the entries' values. It is called when the table is made, and again after each
+	// spill, when the previous store is dropped to free its memory. Nil means that the table has only keys.
 	NewValues func() dense.Store
-	// Grain is the width, in microseconds, of the spans by which entries are
-	// indexed for expiry. Zero means that entries never expire.
+	// Grain is the width, in microseconds, of the buckets in which entries are indexed by expiry. Zero means that entries
+	// never expire.
 	Grain int64
-	// Scratch means that the table is never saved, nor asked what changed.
+	// Scratch means that the table is temporary: it is never saved, and Changed is never called.
 	Scratch bool
 	// Allocator backs the arrays that a Visit makes. Nil means the Go heap.
 	Allocator memory.Allocator
@@ -36,31 +35,31 @@ type Spec struct {
 	VisitRows int
 }
 
-// Counted is a store of values that each hold several of what users think of as
-// rows of state, such as a key's sessions.
+// Counted is implemented by a store in which one value holds several rows of state as users count them, such as all the
+// sessions of a key.
 type Counted interface {
 	// Rows returns the number of rows in all values.
 	Rows() int64
 }
 
-// A Table is one worker's share of an operator's state. One goroutine uses it,
-// and must end each micro-batch with Save, Snapshot or Settle.
+// A Table is one worker's share of an operator's state. One goroutine uses it, and must end each micro-batch with Save,
+// Snapshot or Settle.
 //
-// Entries are named by ids, which index the values. Any method that returns an
-// error may spill, and so ends the life of all ids and of the store of values.
+// An entry is identified by an id, which indexes the store of values. Any method that returns an error may spill, which
+// invalidates all ids and replaces the store of values.
 type Table struct {
 	store *Store
 	spec  Spec
 	arena *kernels.Arena
 	types []arrow.DataType // of the columns that entries returns
 	resident
-	// reported is this table's part of the store's count of resident bytes.
+	// reported is what this table has contributed to Store.resident.
 	reported int64
 	spilled  *spilled // nil until something spills
 
 	// expired is the greatest time given to Expire.
 	expired int64
-	// tombstones are the keys of removed entries that a restore would not expire.
+	// tombstones are the keys of removed entries that a restore would not drop by their expiry alone.
 	tombstones column.Buffer
 	stats      Stats
 }
@@ -73,15 +72,15 @@ type resident struct {
 	times   timeIndex
 }
 
-// A Visit is called with some entries at a time. What it makes in the arena is
-// freed when it returns. Of its own table, it may call only methods that return no error.
+// A Visit is called with one chunk of entries at a time. What it allocates in the arena is freed when it returns. On the table
+// being visited, it may call only the methods that return no error, since the others may spill.
 type Visit func(a *kernels.Arena, ids []int32) error
 
-// Stats are a table's figures since its last Save.
+// Stats count a table's work since its last Save.
 type Stats struct {
 	// Updated and Removed count entries.
 	Updated, Removed int64
-	// Gets counts the keys looked for on disk, and Puts the entries written there.
+	// Gets counts the keys looked up on disk, and Puts the entries written there.
 	Gets, Puts         int64
 	GetNanos, PutNanos int64
 }
@@ -99,18 +98,19 @@ func (s *Store) NewTable(spec Spec) *Table {
 	}
 	s.tables.Add(1)
 	t := &Table{store: s, spec: spec, arena: kernels.NewArena(spec.Allocator), expired: math.MinInt64}
-	t.renew()
+	t.resetResident()
 	for _, col := range t.entries(column.Heap(), nil).Columns {
 		t.types = append(t.types, col.DataType())
 	}
 	return t
 }
 
-func (t *Table) renew() {
+// resetResident replaces the in-memory part of the table with an empty one.
+func (t *Table) resetResident() {
 	t.resident = resident{keys: dense.NewKeyTable(t.spec.Keys), values: t.spec.NewValues(), times: timeIndex{grain: t.spec.Grain}}
 }
 
-// Len returns the number of entries.
+// Len returns the number of entries, those on disk included.
 func (t *Table) Len() int {
 	if t.spilled == nil {
 		return t.keys.Len()
@@ -118,7 +118,7 @@ func (t *Table) Len() int {
 	return t.keys.Len() + t.spilled.entries
 }
 
-// Rows is like Len, but counts as the values do if they are Counted.
+// Rows returns the number of rows of state: that of the values if they implement Counted, and otherwise Len.
 func (t *Table) Rows() int64 {
 	if t.spilled == nil {
 		return t.residentRows()
@@ -148,10 +148,10 @@ func (t *Table) residentBytes() int64 {
 // Stats returns the figures since the last Save.
 func (t *Table) Stats() Stats { return t.stats }
 
-// Insert returns the id of each of the n rows of keys, and the rows that were
-// the first of a new key. A new entry is empty, counts as changed and never expires.
+// Insert returns the id of each of the n rows of keys, adding entries as needed. Added lists the first row of each new key. A
+// new entry is empty, counts as changed and never expires.
 func (t *Table) Insert(a *kernels.Arena, keys []arrow.Array, n int) (ids, added []int32, err error) {
-	if err := t.relieve(); err != nil {
+	if err := t.spillIfNeeded(); err != nil {
 		return nil, nil, err
 	}
 	if ids, added, err = t.insert(a, keys, n); err != nil {
@@ -163,7 +163,7 @@ func (t *Table) Insert(a *kernels.Arena, keys []arrow.Array, n int) (ids, added 
 	return ids, added, nil
 }
 
-// insert gives keys ids, and brings in those that are on disk.
+// insert assigns ids to keys, and loads the entries of those that are on disk.
 func (t *Table) insert(a *kernels.Arena, keys []arrow.Array, n int) (ids, added []int32, err error) {
 	ids, added = t.insertResident(a, keys, n)
 	if t.spilled != nil {
@@ -182,7 +182,7 @@ func (t *Table) insertResident(a *kernels.Arena, keys []arrow.Array, n int) (ids
 
 // Find returns the id of each of the n rows of keys, or dense.NoID.
 func (t *Table) Find(a *kernels.Arena, keys []arrow.Array, n int) ([]int32, error) {
-	if err := t.relieve(); err != nil {
+	if err := t.spillIfNeeded(); err != nil {
 		return nil, err
 	}
 	if t.spilled != nil && t.spilled.entries > 0 {
@@ -198,7 +198,7 @@ func (t *Table) Find(a *kernels.Arena, keys []arrow.Array, n int) ([]int32, erro
 // Keys returns the keys of ids.
 func (t *Table) Keys(a *kernels.Arena, ids []int32) []arrow.Array { return t.keys.Keys(a, ids) }
 
-// Values returns the state of ids.
+// Values returns the values of ids, in the columns in which they are saved.
 func (t *Table) Values(a *kernels.Arena, ids []int32) []arrow.Array { return t.values.State(a, ids) }
 
 // Touch records that the values of ids have changed.
@@ -207,15 +207,15 @@ func (t *Table) Touch(ids []int32) { t.stats.Updated += int64(t.changes.mark(ids
 // Expiry returns when an entry expires.
 func (t *Table) Expiry(id int32) int64 { return t.times.due[id] }
 
-// PrefetchExpiries speeds up the calls of Expiry and Schedule that soon follow.
+// PrefetchExpiries loads the expiries of ids into the CPU cache, for the calls of Expiry and Schedule that follow.
 func (t *Table) PrefetchExpiries(ids []int32) { vector.Prefetch(t.times.due, ids) }
 
-// Schedule sets when an entry expires. The entry must also be touched. Each move
-// to another grain of time leaves four bytes behind until that time has passed,
-// so an entry that is often extended does better to be rescheduled when it falls due.
+// Schedule sets when an entry expires. The caller must also Touch the entry. Each move to another bucket leaves four bytes
+// behind until that bucket's time has passed. So if an entry is extended often, it is cheaper to reschedule it only when it
+// falls due.
 func (t *Table) Schedule(id int32, at int64) {
 	if flags := &t.changes.flags[id]; at < t.times.due[id] && *flags&unsaved == 0 {
-		*flags |= hastened
+		*flags |= rescheduledEarlier
 	}
 	t.times.schedule(id, at)
 }
@@ -241,8 +241,8 @@ func (t *Table) entries(a *kernels.Arena, ids []int32) column.Batch {
 	return column.Batch{Columns: append(columns, t.values.State(a, ids)...), Rows: len(ids)}
 }
 
-// fill is the inverse of entries, for ids that are empty and already have the keys.
-func (t *Table) fill(a *kernels.Arena, ids []int32, entries column.Batch) error {
+// loadEntries is the inverse of entries. The ids must already have their keys, and their values must be empty.
+func (t *Table) loadEntries(a *kernels.Arena, ids []int32, entries column.Batch) error {
 	values := entries.Columns[len(t.spec.Keys):]
 	if t.spec.Grain != 0 {
 		for i, at := range column.Values[int64](values[0]) {
@@ -253,8 +253,8 @@ func (t *Table) fill(a *kernels.Arena, ids []int32, entries column.Batch) error 
 	return t.values.Merge(a, ids, values)
 }
 
-// place puts entries in memory whose keys are not there.
-func (t *Table) place(a *kernels.Arena, entries column.Batch) ([]int32, error) {
+// insertEntries adds whole entries to memory. Their keys must not be there yet.
+func (t *Table) insertEntries(a *kernels.Arena, entries column.Batch) ([]int32, error) {
 	ids, _ := t.insertResident(a, entries.Columns[:len(t.spec.Keys)], entries.Rows)
-	return ids, t.fill(a, ids, entries)
+	return ids, t.loadEntries(a, ids, entries)
 }

@@ -37,7 +37,10 @@ func newCounter(t testing.TB, store *Store, key arrow.DataType) *counter {
 	c := &counter{}
 	c.Table = store.NewTable(Spec{
 		Keys: []arrow.DataType{key}, Placing: 1, Grain: 10, Allocator: columntest.Allocator(t), VisitRows: 7,
-		NewValues: func() dense.Store { c.counts = dense.NewCount(); return c.counts },
+		NewValues: func() dense.Store {
+			c.counts = dense.NewCount()
+			return c.counts
+		},
 	})
 	return c
 }
@@ -126,7 +129,8 @@ func TestATableBehavesAsAMapAndSurvivesARestart(t *testing.T) {
 				if got, err := table.Earliest(now + 3); err != nil || got != earliest {
 					t.Fatalf("Earliest gives %d, %v; want %d", got, err, earliest)
 				}
-				compare("Expire", table.read(t, func(v Visit) error { return table.Expire(now, v) }), where(model, func(_ string, e modelEntry) bool { return e.expiry <= now }))
+				due := where(model, func(_ string, e modelEntry) bool { return e.expiry <= now })
+				compare("Expire", table.read(t, func(v Visit) error { return table.Expire(now, v) }), due)
 				model = where(model, func(_ string, e modelEntry) bool { return e.expiry > now })
 				compare("All", table.read(t, table.All), model)
 				if table.Len() != len(model) || table.Rows() != int64(len(model)) {
@@ -174,7 +178,8 @@ func TestSharesAgreeWithTheRouter(t *testing.T) {
 	for _, parts := range []int{1, 3, 7, 1000, KeyGroups} {
 		for part, rows := range new(Router).Route(a, keys, 5000, parts) {
 			from, to := Share{part, parts}.groups()
-			if slices.ContainsFunc(rows, func(row int32) bool { g := int(hashes[row] % KeyGroups); return g < from || g >= to }) {
+			inShare := func(group int) bool { return from <= group && group < to }
+			if slices.ContainsFunc(rows, func(row int32) bool { return !inShare(int(hashes[row] % KeyGroups)) }) {
 				t.Fatalf("worker %d of %d is sent a key outside groups %d to %d", part, parts, from, to)
 			}
 		}

@@ -9,25 +9,27 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// A timeIndex files entries in buckets by when they expire. Moving or removing
-// an entry leaves its old listing behind, to be dropped when the bucket is next read.
+// A timeIndex groups entries into buckets by expiry time. Rescheduling or removing an entry leaves its id in the old bucket.
+// Such stale ids are dropped when the bucket is next read.
 type timeIndex struct {
+	// grain is the width of a bucket in microseconds. Zero disables the index.
 	grain int64
 	due   []int64 // by id
-	// buckets are in order of time. New ones mostly go at the end, and old ones leave from the front.
-	buckets  []*bucket
+	// buckets are in order of time. New ones are mostly added at the end, and old ones are removed from the front.
+	buckets []*bucket
+	// listings is the number of ids in all buckets, stale ones included.
 	listings int
-	// recent finds the buckets in use without a search.
+	// recent caches buckets by number, so that those in use are found without a search.
 	recent [64]*bucket
-	// read marks the ids seen while a bucket is tidied.
+	// read marks the ids already seen while a bucket is compacted.
 	read []bool
 }
 
 type bucket struct {
 	number int64
-	// least is at or before the expiry of every entry here.
-	least int64
-	ids   []int32
+	// earliestDue is a lower bound on the expiry of every entry in the bucket.
+	earliestDue int64
+	ids         []int32
 }
 
 func (x *timeIndex) grow(n int) {
@@ -46,7 +48,7 @@ func (x *timeIndex) bytes() int64 {
 	return column.SizeOf(x.due) + column.SizeOf(x.read) + 4*int64(x.listings) + bucketBytes*int64(len(x.buckets))
 }
 
-// numberOf rounds toward zero, which makes bucket 0 wider but keeps the order.
+// numberOf returns the number of a time's bucket. It rounds toward zero, which makes bucket 0 wider but keeps the order.
 func (x *timeIndex) numberOf(at int64) int64 { return at / x.grain }
 
 func (x *timeIndex) search(number int64) (int, bool) {
@@ -61,7 +63,7 @@ func (x *timeIndex) schedule(id int32, at int64) {
 	}
 	number := x.numberOf(at)
 	b := x.bucketFor(number)
-	b.least = min(b.least, at)
+	b.earliestDue = min(b.earliestDue, at)
 	if before == Never || x.numberOf(before) != number {
 		b.ids = append(b.ids, id)
 		x.listings++
@@ -78,7 +80,7 @@ func (x *timeIndex) bucketFor(number int64) *bucket {
 func (x *timeIndex) open(number int64) *bucket {
 	at, found := x.search(number)
 	if !found {
-		x.buckets = slices.Insert(x.buckets, at, &bucket{number: number, least: Never})
+		x.buckets = slices.Insert(x.buckets, at, &bucket{number: number, earliestDue: Never})
 	}
 	x.recent[uint64(number)%uint64(len(x.recent))] = x.buckets[at]
 	return x.buckets[at]
@@ -93,8 +95,8 @@ func (x *timeIndex) forget(ids []int32) {
 	}
 }
 
-// unlist takes back the listings of the entries that were scheduled last.
-func (x *timeIndex) unlist(ids []int32) {
+// dropLastListings removes from their buckets the ids that were scheduled most recently, so that they leave nothing stale.
+func (x *timeIndex) dropLastListings(ids []int32) {
 	if x.grain == 0 {
 		return
 	}
@@ -109,13 +111,13 @@ func (x *timeIndex) unlist(ids []int32) {
 	}
 }
 
-// tidy drops a bucket's listings that are stale or repeated.
-func (x *timeIndex) tidy(b *bucket) {
+// compact drops the ids in a bucket that are stale or repeated.
+func (x *timeIndex) compact(b *bucket) {
 	kept := b.ids[:0]
-	b.least = Never
+	b.earliestDue = Never
 	for _, id := range b.ids {
 		if at := x.due[id]; at != Never && !x.read[id] && x.numberOf(at) == b.number {
-			kept, x.read[id], b.least = append(kept, id), true, min(b.least, at)
+			kept, x.read[id], b.earliestDue = append(kept, id), true, min(b.earliestDue, at)
 		}
 	}
 	for _, id := range kept {
@@ -132,10 +134,10 @@ func (x *timeIndex) between(from, to int64) (ids []int32) {
 		if b.number > x.numberOf(to) {
 			break
 		}
-		if b.least > to {
+		if b.earliestDue > to {
 			continue
 		}
-		x.tidy(b)
+		x.compact(b)
 		ids = slices.Grow(ids, len(b.ids))
 		for _, id := range b.ids {
 			if at := x.due[id]; from <= at && at <= to {
@@ -146,20 +148,21 @@ func (x *timeIndex) between(from, to int64) (ids []int32) {
 	return ids
 }
 
+// earliest returns the first expiry at or after from, or Never.
 func (x *timeIndex) earliest(from int64) int64 {
 	first, _ := x.search(x.numberOf(from))
 	for _, b := range x.buckets[first:] {
-		least := int64(Never)
+		earliest := int64(Never)
 		for _, id := range b.ids {
 			if at := x.due[id]; at >= from && x.numberOf(at) == b.number {
-				least = min(least, at)
-				if least == max(from, b.least) {
+				earliest = min(earliest, at)
+				if earliest == max(from, b.earliestDue) {
 					break
 				}
 			}
 		}
-		if least != Never {
-			return least
+		if earliest != Never {
+			return earliest
 		}
 	}
 	return Never
@@ -178,15 +181,16 @@ func (x *timeIndex) discard(through int64) {
 	x.buckets, x.recent = x.buckets[end:], [64]*bucket{}
 }
 
-// ExpiryGrain is the grain of a time index over arbitrary times. At about a
-// second, few entries share the bucket that a watermark cuts through.
+// ExpiryGrain is the bucket width for a table whose entries expire at arbitrary times. At about a second, few entries share
+// the bucket that the watermark falls in.
 const ExpiryGrain = 1 << 20
 
-// endOfInput is a time that only the watermark of a drain reaches, and does even if joins hold it back.
+// endOfInput is a time that the watermark reaches only when the query is drained. It leaves a margin for joins, which hold the
+// watermark back.
 const endOfInput = 1<<62 - 1<<58
 
-// ScheduleRows makes the entry ids[row] of each of rows expire a lifetime after
-// the row's time or, if that is NULL, when the query is drained.
+// ScheduleRows sets the expiry of the entry ids[row], for each of rows, to the row's time plus lifetime. If the time is NULL,
+// the entry expires when the query is drained.
 func (t *Table) ScheduleRows(ids, rows []int32, times arrow.Array, lifetime int64) {
 	values, valid := column.Values[int64](times), column.Valid(times)
 	for _, row := range rows {

@@ -8,47 +8,47 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// All visits every entry, to read it.
+// All visits every entry. Visit must not change them.
 func (t *Table) All(visit Visit) error {
-	if err := t.relieve(); err != nil {
+	if err := t.spillIfNeeded(); err != nil {
 		return err
 	}
 	return t.all(t.spec.VisitRows, visit)
 }
 
-func (t *Table) all(most int, visit Visit) error {
+func (t *Table) all(limit int, visit Visit) error {
 	defer t.arena.Rewind(t.arena.Mark())
-	if err := t.visit(t.keys.IDs(t.arena), most, visit); err != nil {
+	if err := t.visit(t.keys.IDs(t.arena), limit, visit); err != nil {
 		return err
 	}
-	return t.scan(math.MinInt64, Never, most, func(a *kernels.Arena, found []record) error {
-		return t.borrow(a, t.decode(a, found), visit)
+	return t.scan(math.MinInt64, Never, limit, func(a *kernels.Arena, found []record) error {
+		return t.visitSpilled(a, t.decode(a, found), visit)
 	})
 }
 
-// Changed visits the entries that changed since the last Save, to read them.
+// Changed visits the entries that changed since the last Save. Visit must not change them.
 func (t *Table) Changed(visit Visit) error {
-	if err := t.relieve(); err != nil {
+	if err := t.spillIfNeeded(); err != nil {
 		return err
 	}
 	if err := t.visit(t.changes.list(), t.spec.VisitRows, visit); err != nil {
 		return err
 	}
 	return t.readJournal(func(a *kernels.Arena, entries column.Batch) error {
-		return t.borrow(a, entries, func(_ *kernels.Arena, ids []int32) error { return t.visit(ids, t.spec.VisitRows, visit) })
+		return t.visitSpilled(a, entries, func(_ *kernels.Arena, ids []int32) error { return t.visit(ids, t.spec.VisitRows, visit) })
 	})
 }
 
-// Between visits the entries that expire from one time to another, both included, to read them.
+// Between visits the entries that expire between two times, both included. Visit must not change them.
 func (t *Table) Between(from, to int64, visit Visit) error {
-	if err := t.relieve(); err != nil {
+	if err := t.spillIfNeeded(); err != nil {
 		return err
 	}
 	if err := t.visit(t.times.between(from, to), t.spec.VisitRows, visit); err != nil {
 		return err
 	}
 	return t.scan(from, min(to, Never-1), t.spec.VisitRows, func(a *kernels.Arena, found []record) error {
-		return t.borrow(a, t.decode(a, found), visit)
+		return t.visitSpilled(a, t.decode(a, found), visit)
 	})
 }
 
@@ -65,13 +65,13 @@ func (t *Table) Earliest(from int64) (int64, error) {
 	return earliest, err
 }
 
-// Expire visits the entries that are due at or before a time, and then removes
-// them, but for those that visit touches and schedules for later. Visit may be nil.
+// Expire visits the entries that are due at or before a time, and then removes them. Visit can keep an entry by touching it
+// and scheduling it for later. Visit may be nil.
 func (t *Table) Expire(through int64, visit Visit) error {
 	if t.spec.Grain == 0 || through == math.MinInt64 {
 		return nil
 	}
-	if err := t.relieve(); err != nil {
+	if err := t.spillIfNeeded(); err != nil {
 		return err
 	}
 	through = min(through, Never-1)
@@ -91,13 +91,13 @@ func (t *Table) Expire(through int64, visit Visit) error {
 	err := t.scan(math.MinInt64, through, t.spec.VisitRows, func(a *kernels.Arena, found []record) error {
 		entries := t.decode(a, found)
 		ids, _ := t.insertResident(a, entries.Columns[:len(t.spec.Keys)], entries.Rows)
-		if err := t.reclaim(a, ids, entries, found); err != nil {
+		if err := t.unspill(a, ids, entries, found); err != nil {
 			return err
 		}
 		if err := expire(a, ids); err != nil {
 			return err
 		}
-		return t.relieve()
+		return t.spillIfNeeded()
 	})
 	t.times.discard(through)
 	return err
@@ -110,7 +110,7 @@ func (t *Table) removeDue(a *kernels.Arena, ids []int32, through int64) {
 			continue
 		}
 		due = append(due, id)
-		if t.changes.flags[id]&hastened != 0 {
+		if t.changes.flags[id]&rescheduledEarlier != 0 {
 			early = append(early, id)
 		}
 	}
@@ -121,7 +121,7 @@ func (t *Table) removeDue(a *kernels.Arena, ids []int32, through int64) {
 	t.stats.Removed += int64(len(due))
 }
 
-// Delete removes entries, each named once.
+// Delete removes entries. No id may be repeated.
 func (t *Table) Delete(a *kernels.Arena, ids []int32) {
 	saved := slices.DeleteFunc(slices.Clone(ids), func(id int32) bool { return t.spec.Scratch || t.changes.flags[id]&unsaved != 0 })
 	if len(saved) > 0 {
@@ -143,30 +143,30 @@ func (t *Table) Clear() error {
 	return t.spilled.clear()
 }
 
-// borrow visits entries from the disk, and leaves them there.
-func (t *Table) borrow(a *kernels.Arena, entries column.Batch, visit Visit) error {
-	ids, err := t.place(a, entries)
+// visitSpilled loads entries from disk just long enough to visit them. They stay on disk.
+func (t *Table) visitSpilled(a *kernels.Arena, entries column.Batch, visit Visit) error {
+	ids, err := t.insertEntries(a, entries)
 	if err == nil {
 		err = visit(a, ids)
 	}
-	t.times.unlist(ids)
+	t.times.dropLastListings(ids)
 	t.remove(ids)
 	return err
 }
 
-// visitBytes bounds the entries in one call of a Visit by their size too, as some hold long lists.
+// visitBytes limits the bytes of the entries in one call of a Visit, since some entries hold long lists.
 const visitBytes = 4 << 20
 
-// residentVisitBytes is less, so that what is gathered from memory stays in the cache.
+// residentVisitBytes is the lower limit for entries in memory, so that the gathered columns stay in the CPU cache.
 const residentVisitBytes = 1 << 20
 
-// chunk returns how many resident entries to take at a time.
-func (t *Table) chunk(most int) int {
-	return int(max(1, min(int64(most), residentVisitBytes*int64(t.keys.Span())/max(t.values.Bytes()+t.keys.KeyBytes(), 1))))
+// chunk returns how many resident entries to visit at a time.
+func (t *Table) chunk(limit int) int {
+	return int(max(1, min(int64(limit), residentVisitBytes*int64(t.keys.Span())/max(t.values.Bytes()+t.keys.KeyBytes(), 1))))
 }
 
-func (t *Table) visit(ids []int32, most int, visit Visit) error {
-	size := t.chunk(most)
+func (t *Table) visit(ids []int32, limit int, visit Visit) error {
+	size := t.chunk(limit)
 	for from := 0; from < len(ids); from += size {
 		mark := t.arena.Mark()
 		err := visit(t.arena, ids[from:min(from+size, len(ids))])

@@ -14,15 +14,14 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// Fixed describes windows of one Size that start every Slide, at Offset past
-// 1970. Slide is positive and at most Size, at which they tumble. A pane is
-// the time from one window's start to the next one's.
+// Fixed describes windows of length Size that start every Slide, at Offset past 1970. Slide is positive and at most Size. If
+// the two are equal, the windows are tumbling. A pane is the time from one window's start to the next one's.
 type Fixed struct{ Size, Slide, Offset int64 }
 
-// head is how much of a pane a window covers after its last whole one.
+// head returns the length of the partial pane at the end of each window. It is zero if Size is a multiple of Slide.
 func (w Fixed) head() int64 { return w.Size % w.Slide }
 
-// A floor rounds times down to the start of their pane, multiplying rather than dividing.
+// A floor rounds times down to the start of their pane. It multiplies by a reciprocal, which is faster than dividing.
 type floor struct{ slide, bias, reciprocal uint64 }
 
 func (w Fixed) floor() floor {
@@ -49,17 +48,16 @@ func (f floor) ofAll(starts, times []int64) {
 	}
 }
 
-// beyond reports whether a time is so far from 1970 that its window's bounds might overflow.
-func beyond(t int64) bool { return t+1<<62 < 0 }
+// outOfRange reports whether a time is so far from 1970 that its window's bounds might overflow.
+func outOfRange(t int64) bool { return t+1<<62 < 0 }
 
-func errBeyond() error {
+func errOutOfRange() error {
 	return fault.Failed("DATETIME_OVERFLOW", "a time more than 146,000 years from 1970 has no window").
 		WithHint("check its unit, or leave such rows out with WHERE")
 }
 
-// NewPanes returns an operator that replaces the times in a column by the
-// starts of their panes, and drops rows without a time. If windows end inside a
-// pane, it appends a column that is true for the rows before that end.
+// NewPanes returns an operator that replaces the times in a column with the starts of their panes, and drops rows whose time
+// is NULL. If windows end inside a pane, it appends a column that is true for the rows before that end.
 func NewPanes(env arrowexec.Env, w Fixed, timeColumn int) arrowexec.Operator {
 	return &panes{env.NewArena(), w, timeColumn}
 }
@@ -80,8 +78,8 @@ func (p *panes) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	starts, pane := column.NewFixed[int64](a, in.Columns[p.column].DataType(), in.Rows, nil)
 	floor, span := p.window.floor(), vector.Summarize(times)
 	switch {
-	case beyond(span.Min) || beyond(span.Max):
-		return errBeyond()
+	case outOfRange(span.Min) || outOfRange(span.Max):
+		return errOutOfRange()
 	case floor.of(span.Min) == floor.of(span.Max):
 		vector.Fill(starts, floor.of(span.Min))
 	default:
@@ -133,8 +131,8 @@ func (e *expand) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	}
 	floor := e.window.floor()
 	for row, t := range times {
-		if beyond(t) {
-			return errBeyond()
+		if outOfRange(t) {
+			return errOutOfRange()
 		}
 		for start := floor.of(t); t-start < e.window.Size; start -= e.window.Slide {
 			if len(rows) == e.env.Rows() {
@@ -151,7 +149,7 @@ func (e *expand) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	return flush()
 }
 
-// Bounds returns the function that makes windows, structs of type dt with a start and an end, from their starts.
+// Bounds returns the function that turns window starts into structs of type dt, which have a start and an end.
 func (w Fixed) Bounds(dt arrow.DataType) arrowexec.Function {
 	return arrowexec.Function{Strict: true, Total: true, Kernel: func(a *kernels.Arena, rows int, args []arrow.Array) (arrow.Array, error) {
 		ends, end := column.NewFixed[int64](a, args[0].DataType(), rows, nil)

@@ -11,20 +11,19 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// SessionOptions describe an aggregation by session. Each row brings an interval, and
-// the intervals of one key that overlap or touch make up a session.
+// SessionOptions describe an aggregation by session window. Each row has an interval, and the intervals of one key that
+// overlap or touch form a session.
 //
-// The input starts with the key's columns and then the interval's start and end,
-// which are not NULL. The output is the session, the key and the measures.
+// The input starts with the key columns and then the interval's start and end, which must not be NULL. The output is the
+// session, the key and the measures.
 type SessionOptions struct {
 	// Bounds is the type of a session: a struct of start and end.
 	Bounds   *arrow.StructType
 	Keys     []arrow.DataType
 	Measures []arrowexec.Measure
-	// Ordered means that a measure depends on the order of its rows. As in Spark, the
-	// rows of a micro-batch and the sessions from earlier ones are then folded in
-	// order of their starts. Of equals, a session goes first, and rows go by their
-	// ends and then as they arrived.
+	// Ordered means that a measure depends on the order of its rows. As in Spark, the rows of a micro-batch and the sessions
+	// from earlier ones are then aggregated in order of their starts. For equal starts, an existing session comes first, and
+	// rows are ordered by their ends and then by arrival.
 	Ordered bool
 	// Complete means that every micro-batch emits all sessions. Otherwise each is
 	// emitted once, and evicted, when the watermark reaches its end.
@@ -46,12 +45,12 @@ func NewSessions(env arrowexec.Env, options SessionOptions) arrowexec.Stateful {
 	return s
 }
 
-// unsettled is the expiry of a key whose sessions may overlap or be out of order.
-// It is before every watermark, so that the table finds these keys, on disk too.
-const unsettled = arrowexec.NoTime + 1
+// needsMerge is the expiry given to a key whose sessions may overlap or be out of order. It is before every watermark, so that
+// Expire finds these keys, even on disk.
+const needsMerge = arrowexec.NoTime + 1
 
-// Any other key falls due no later than its first session ends. Extending a session
-// leaves that time as it is, to be put right when it comes.
+// sessions is the operator that NewSessions returns. A key that needs no merge expires no later than its first session ends.
+// Extending a session does not update the expiry, which is corrected when it falls due.
 type sessions struct {
 	SessionOptions
 	env   arrowexec.Env
@@ -74,42 +73,42 @@ func (s *sessions) fold(in arrowexec.Batch) error {
 	}
 	s.table.Touch(keys)
 	starts, ends := column.Values[int64](in.Columns[width]), column.Values[int64](in.Columns[width+1])
-	ids, overgrown := column.Scratch[int32](a, in.Rows), column.Scratch[int32](a, in.Rows)[:0]
+	ids, doubled := column.Scratch[int32](a, in.Rows), column.Scratch[int32](a, in.Rows)[:0]
 	for row, key := range keys {
 		if row%vector.Stride == 0 {
-			s.warm(keys[row:])
+			s.prefetch(keys[row:])
 		}
 		id, outcome := s.lists.place(key, starts[row], ends[row])
 		ids[row] = id
 		switch {
 		case outcome == extended:
 			continue
-		case outcome == strayed:
-			s.table.Schedule(key, unsettled)
+		case outcome == outOfOrder:
+			s.table.Schedule(key, needsMerge)
 		case !s.Complete && ends[row] < s.table.Expiry(key):
 			s.table.Schedule(key, ends[row])
 		}
-		if s.lists.outgrew(key) {
-			overgrown = append(overgrown, key)
+		if s.lists.hasDoubled(key) {
+			doubled = append(doubled, key)
 		}
 	}
 	s.lists.measures.Grow(len(s.lists.all))
 	if err := s.lists.measures.Update(a, ids, in); err != nil {
 		return err
 	}
-	return s.lists.settle(a, overgrown)
+	return s.lists.sortAndMerge(a, doubled)
 }
 
-// warm prepares for a stride of keys, and starts on the lists of the next.
-func (s *sessions) warm(keys []int32) {
+// prefetch loads what the next vector.Stride keys need into the CPU cache, and starts to load the list heads of the keys after those.
+func (s *sessions) prefetch(keys []int32) {
 	now := min(vector.Stride, len(keys))
-	s.lists.warm(keys[:now])
+	s.lists.prefetch(keys[:now])
 	s.table.PrefetchExpiries(keys[:now])
 	vector.Prefetch(s.lists.byKey, keys[now:min(2*now, len(keys))])
 }
 
 func (s *sessions) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) error {
-	if err := s.table.Expire(unsettled, s.settle); err != nil {
+	if err := s.table.Expire(needsMerge, s.sortAndMerge); err != nil {
 		return err
 	}
 	if !s.Scratch {
@@ -135,13 +134,14 @@ func (s *sessions) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) 
 	})
 }
 
-func (s *sessions) settle(a *kernels.Arena, keys []int32) error {
-	err := s.lists.settle(a, keys)
+func (s *sessions) sortAndMerge(a *kernels.Arena, keys []int32) error {
+	err := s.lists.sortAndMerge(a, keys)
 	s.reschedule(keys)
 	return err
 }
 
-// reschedule keeps those of the keys, just settled or cut, that still have sessions.
+// reschedule sets the next expiry of the keys that still have sessions, which keeps them in the table. Their lists must just
+// have been merged or cut.
 func (s *sessions) reschedule(keys []int32) {
 	for i, key := range keys {
 		if s.lists.byKey[key].length == 0 {
@@ -156,7 +156,7 @@ func (s *sessions) reschedule(keys []int32) {
 	}
 }
 
-// countUpdated counts all the sessions of a key that had rows, as all are written again.
+// countUpdated counts all sessions of each key that received rows, since all of them are saved again.
 func (s *sessions) countUpdated(_ *kernels.Arena, keys []int32) error {
 	s.updated += int64(s.lists.count(keys))
 	return nil

@@ -13,27 +13,28 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// sessionLists is a store that holds a list of sessions for each key, newest first.
+// sessionLists is a store that holds a linked list of sessions for each key, newest first.
 //
-// A list is settled if its sessions are in order and apart. Most rows belong near
-// its head and leave it so. Any other row becomes a session of its own, and is
-// sorted and merged later along with many others: so a row costs no more than
-// a logarithm of the list's length, in whatever order rows come.
+// A list is merged if its sessions are in order and do not overlap. Most rows belong near the head of the list and keep it
+// merged. Any other row becomes a session of its own, and is sorted and merged later along with many others. A row's cost is
+// thus at most logarithmic in the list's length, in whatever order rows arrive.
 type sessionLists struct {
 	byKey []sessionList
-	// all and measures are indexed by a session's id. Zero is not used, and ends a list.
+	// all and measures are indexed by session id. Id zero is unused, and marks the end of a list.
 	all      []session
 	measures *dense.Measures
 	free     []int32
-	// ordered means that rows stay apart until their micro-batch ends, as the next may belong between two.
+	// ordered means that each row stays a separate session until the micro-batch ends, since a later row may belong between
+	// two others.
 	ordered bool
 }
 
 type sessionList struct {
-	// oldest is only right just after the list was settled or cut.
+	// oldest is valid only just after sortAndMerge or cut.
 	newest, oldest, length int32
-	// settled is the length when the list was last settled. If rows stay apart, they all lie ahead of these sessions.
-	settled int32
+	// mergedLength is the length when the list was last merged. In ordered mode, all newer rows come before those sessions in
+	// the list.
+	mergedLength int32
 }
 
 type session struct {
@@ -49,16 +50,16 @@ func newSessionLists(measures []arrowexec.Measure, ordered bool) *sessionLists {
 type outcome uint8
 
 const (
-	extended outcome = iota // a session took the row in
-	opened                  // the row began a session, in its place
-	strayed                 // the list must be settled
+	extended   outcome = iota // the row joined an existing session
+	created                   // the row began a new session, in its correct position
+	outOfOrder                // the list must be sorted and merged
 )
 
-// reach is how far down a list a row looks for its place.
-const reach = 8
+// maxSearch is how many sessions a row passes in search of its position.
+const maxSearch = 8
 
-// warm brings the newest session of each key into the cache.
-func (l *sessionLists) warm(keys []int32) {
+// prefetch loads the newest session of each key into the CPU cache.
+func (l *sessionLists) prefetch(keys []int32) {
 	var newest [vector.Stride]int32
 	for i, key := range keys {
 		newest[i] = l.byKey[key].newest
@@ -66,34 +67,34 @@ func (l *sessionLists) warm(keys []int32) {
 	vector.Prefetch(l.all, newest[:len(keys)])
 }
 
-// place returns the session that is to take a row with the given interval.
+// place adds a row's interval to a key's list, and returns the session that the row is to be aggregated into.
 func (l *sessionLists) place(key int32, start, end int64) (int32, outcome) {
 	list := &l.byKey[key]
 	if l.ordered {
-		return l.insert(list, 0, start, end), strayed
+		return l.insert(list, 0, start, end), outOfOrder
 	}
 	newer, id := int32(0), list.newest
 	for steps := 0; id != 0 && l.all[id].start > end; steps++ {
-		if steps == reach {
-			return l.insert(list, newer, start, end), strayed
+		if steps == maxSearch {
+			return l.insert(list, newer, start, end), outOfOrder
 		}
 		newer, id = id, l.all[id].older
 	}
 	s := &l.all[id]
 	if id == 0 || s.end < start {
-		return l.insert(list, newer, start, end), opened
+		return l.insert(list, newer, start, end), created
 	}
 	s.end = max(s.end, end)
 	if start < s.start {
 		s.start = start
 		if s.older != 0 && l.all[s.older].end >= start {
-			return id, strayed
+			return id, outOfOrder
 		}
 	}
 	return id, extended
 }
 
-// insert adds a session behind a newer one, or at the head for zero. The caller grows the measures.
+// insert adds a session after the session newer, or at the head if newer is zero. The caller must grow the measures.
 func (l *sessionLists) insert(list *sessionList, newer int32, start, end int64) (id int32) {
 	if last := len(l.free) - 1; last >= 0 {
 		id, l.free = l.free[last], l.free[:last]
@@ -110,24 +111,25 @@ func (l *sessionLists) insert(list *sessionList, newer int32, start, end int64) 
 	return id
 }
 
-// outgrew reports, once, that a list has doubled and should be settled before the micro-batch ends.
-func (l *sessionLists) outgrew(key int32) bool {
+// hasDoubled reports whether a list has doubled in length and should be merged before the micro-batch ends. It reports each
+// doubling once.
+func (l *sessionLists) hasDoubled(key int32) bool {
 	list := &l.byKey[key]
-	if l.ordered || list.length/2 <= list.settled+reach {
+	if l.ordered || list.length/2 <= list.mergedLength+maxSearch {
 		return false
 	}
-	list.settled = list.length
+	list.mergedLength = list.length
 	return true
 }
 
-// settle sorts the lists of keys, and merges the sessions that overlap or touch.
-func (l *sessionLists) settle(a *kernels.Arena, keys []int32) error {
+// sortAndMerge sorts the lists of keys, and merges the sessions that overlap or touch.
+func (l *sessionLists) sortAndMerge(a *kernels.Arena, keys []int32) error {
 	offsets, all := l.oldestFirst(a, keys)
-	absorbed, heirs := column.Scratch[int32](a, len(all))[:0], column.Scratch[int32](a, len(all))[:0]
+	absorbed, survivors := column.Scratch[int32](a, len(all))[:0], column.Scratch[int32](a, len(all))[:0]
 	for i, key := range keys {
 		ids, list := all[offsets[i]:offsets[i+1]], sessionList{}
 		if l.ordered {
-			slices.SortStableFunc(ids[l.byKey[key].settled:], func(x, y int32) int {
+			slices.SortStableFunc(ids[l.byKey[key].mergedLength:], func(x, y int32) int {
 				return cmp.Or(cmp.Compare(l.all[x].start, l.all[y].start), cmp.Compare(l.all[x].end, l.all[y].end))
 			})
 		}
@@ -137,14 +139,14 @@ func (l *sessionLists) settle(a *kernels.Arena, keys []int32) error {
 			for ; n < len(ids) && l.all[ids[n]].start <= merged.end; n++ {
 				merged.end = max(merged.end, l.all[ids[n]].end)
 			}
-			heir := l.heir(ids[:n])
+			survivor := l.survivor(ids[:n])
 			for _, id := range ids[:n] {
-				if id != heir {
-					absorbed, heirs = append(absorbed, id), append(heirs, heir)
+				if id != survivor {
+					absorbed, survivors = append(absorbed, id), append(survivors, survivor)
 				}
 			}
-			l.all[heir], ids = merged, ids[n:]
-			list = sessionList{newest: heir, oldest: cmp.Or(list.oldest, heir), length: list.length + 1, settled: list.length + 1}
+			l.all[survivor], ids = merged, ids[n:]
+			list = sessionList{newest: survivor, oldest: cmp.Or(list.oldest, survivor), length: list.length + 1, mergedLength: list.length + 1}
 		}
 		l.byKey[key] = list
 	}
@@ -152,12 +154,12 @@ func (l *sessionLists) settle(a *kernels.Arena, keys []int32) error {
 		return nil
 	}
 	defer l.release(absorbed)
-	return l.measures.Merge(a, heirs, l.measures.State(a, absorbed))
+	return l.measures.Merge(a, survivors, l.measures.State(a, absorbed))
 }
 
-// heir chooses the session that others merge into. Where order allows, that is
-// the longest, whose accumulators are likely to be the dearest to move.
-func (l *sessionLists) heir(ids []int32) int32 {
+// survivor chooses the session that the others merge into. Unless order matters, that is the longest, whose accumulators are
+// likely to be the most expensive to move.
+func (l *sessionLists) survivor(ids []int32) int32 {
 	if l.ordered {
 		return ids[0]
 	}
@@ -178,7 +180,7 @@ func (l *sessionLists) count(keys []int32) (total int) {
 
 // oldestFirst returns the sessions of some keys: those of keys[i] are from offsets[i] to offsets[i+1].
 func (l *sessionLists) oldestFirst(a *kernels.Arena, keys []int32) (offsets, ids []int32) {
-	// Taking one step in every list at a time lets the cache misses overlap.
+	// Advancing all lists in lockstep lets the cache misses overlap.
 	type walker struct{ id, at int32 }
 	offsets, walkers := column.Scratch[int32](a, len(keys)+1), column.Scratch[walker](a, len(keys))[:0]
 	offsets[0] = 0
@@ -199,7 +201,7 @@ func (l *sessionLists) oldestFirst(a *kernels.Arena, keys []int32) (offsets, ids
 	return offsets, ids
 }
 
-// sessionsOf returns the sessions of keys, each key's oldest first, and their keys.
+// sessionsOf returns the sessions of keys, oldest first within each key, and the key that owns each session.
 func (l *sessionLists) sessionsOf(a *kernels.Arena, keys []int32) (ids, owners []int32) {
 	offsets, ids := l.oldestFirst(a, keys)
 	owners = column.Scratch[int32](a, len(ids))
@@ -211,7 +213,8 @@ func (l *sessionLists) sessionsOf(a *kernels.Arena, keys []int32) (ids, owners [
 	return ids, owners
 }
 
-// cut takes the sessions that end at or before a time out of settled lists, and returns them as sessionsOf does. The caller releases them.
+// cut removes the sessions that end at or before a time from merged lists, and returns them as sessionsOf does. The caller
+// must release them.
 func (l *sessionLists) cut(a *kernels.Arena, keys []int32, through int64) (ended, owners []int32) {
 	offsets, ids := l.oldestFirst(a, keys)
 	ended, owners = ids[:0], column.Scratch[int32](a, len(ids))[:0]
@@ -220,7 +223,7 @@ func (l *sessionLists) cut(a *kernels.Arena, keys []int32, through int64) (ended
 		for ; len(rest) > 0 && l.all[rest[0]].end <= through; rest = rest[1:] {
 			ended, owners = append(ended, rest[0]), append(owners, key)
 		}
-		list := sessionList{length: int32(len(rest)), settled: int32(len(rest))}
+		list := sessionList{length: int32(len(rest)), mergedLength: int32(len(rest))}
 		if len(rest) > 0 {
 			list.newest, list.oldest, l.all[rest[0]].older = rest[len(rest)-1], rest[0], 0
 		}
@@ -252,19 +255,19 @@ func (l *sessionLists) Reset(keys []int32) {
 	l.measures.Reset(l.free[kept:])
 }
 
-// State returns the settled lengths, and then lists with an element for each
-// session: of starts, of ends, and of each column of the measures' state.
+// State returns the merged lengths, and then list columns with an element for each session: the starts, the ends, and each
+// column of the measures' state.
 func (l *sessionLists) State(a *kernels.Arena, keys []int32) []arrow.Array {
 	offsets, ids := l.oldestFirst(a, keys)
-	lengths, settled := column.NewFixed[int32](a, arrow.PrimitiveTypes.Int32, len(keys), nil)
+	lengths, mergedLength := column.NewFixed[int32](a, arrow.PrimitiveTypes.Int32, len(keys), nil)
 	for i, key := range keys {
-		lengths[i] = l.byKey[key].settled
+		lengths[i] = l.byKey[key].mergedLength
 	}
 	columns := append(l.bounds(a, arrow.PrimitiveTypes.Int64, ids), l.measures.State(a, ids)...)
 	for i, elements := range columns {
 		columns[i] = column.NewList(a, arrow.ListOf(elements.DataType()), offsets, elements, nil)
 	}
-	return slices.Insert(columns, 0, settled)
+	return slices.Insert(columns, 0, mergedLength)
 }
 
 // Merge restores the lists of keys, which must be empty.
@@ -272,7 +275,7 @@ func (l *sessionLists) Merge(a *kernels.Arena, keys []int32, state []arrow.Array
 	if len(keys) == 0 {
 		return nil
 	}
-	settled, state := column.Values[int32](state[0]), state[1:]
+	mergedLength, state := column.Values[int32](state[0]), state[1:]
 	columns := make([]arrow.Array, len(state))
 	for i, lists := range state {
 		offsets, elements := column.Elements(lists)
@@ -286,7 +289,7 @@ func (l *sessionLists) Merge(a *kernels.Arena, keys []int32, state []arrow.Array
 		for range offsets[row+1] - offsets[row] {
 			ids = append(ids, l.insert(list, 0, starts[len(ids)], ends[len(ids)]))
 		}
-		list.settled = settled[row]
+		list.mergedLength = mergedLength[row]
 	}
 	l.measures.Grow(len(l.all))
 	return l.measures.Merge(a, ids, columns[2:])

@@ -14,12 +14,12 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// ByPane returns the aggregation by pane that serves one by window,
-// whose last key is the window's start. HeadColumn is where NewPanes appends its column.
+// ByPane turns the options of an aggregation by window, whose last key is the window's start, into those of an aggregation by
+// pane. HeadColumn is the position of the column that NewPanes appends.
 //
-// A pane lives as long as the last window that holds it. If windows end inside
-// a pane, it keeps each measure a second time, for its head alone, and then
-// whether the head has a row.
+// A pane lives as long as the last window that holds it. If windows end inside a pane, the part before that end is the pane's
+// head. The pane then keeps a second copy of each measure for its head alone, and a flag that says whether the head has any
+// row.
 func (w Fixed) ByPane(g arrowexec.AggregateOptions, headColumn int) arrowexec.AggregateOptions {
 	g.Expires, g.Lifetime, g.Grain = true, w.Size, w.Slide
 	if w.head() == 0 {
@@ -56,7 +56,7 @@ func NewAggregate(env arrowexec.Env, w Fixed, panes arrowexec.AggregateOptions) 
 	return s
 }
 
-// groups are an aggregation, with its one table.
+// groups is an aggregation together with its only table.
 type groups struct {
 	arrowexec.Stateful
 	table *state.Table
@@ -67,14 +67,14 @@ func newGroups(env arrowexec.Env, options arrowexec.AggregateOptions) *groups {
 	return &groups{aggregate, aggregate.Tables()[0]}
 }
 
-// A sliding aggregation names windows by their ends, and panes by their expiry:
-// the end of the last window that holds them.
+// sliding aggregates by pane, and merges panes into windows as it emits them. It identifies a window by its end, and a pane by
+// its expiry, which is the end of the last window that holds it.
 type sliding struct {
 	*groups  // the panes
 	arena    *kernels.Arena
 	window   Fixed
 	grouping arrowexec.AggregateOptions
-	// merged holds one window while it is put together.
+	// merged holds one window while its panes are merged.
 	merged *groups
 	// In update mode, touched holds the panes that had rows in this micro-batch,
 	// and wanted the keys that had rows in one window.
@@ -111,7 +111,7 @@ func (s *sliding) EndBatch(watermark arrowexec.Watermark, emit arrowexec.Emit) e
 	return s.table.Expire(watermark.Current, nil)
 }
 
-// emitWindows emits the windows that end after one time and by another, and hold a pane of the table.
+// emitWindows emits the windows that end in the interval (after, through] and that hold at least one pane of the table.
 func (s *sliding) emitWindows(panes *state.Table, after, through int64, emit arrowexec.Emit) error {
 	w := s.window
 	for after < through {
@@ -119,7 +119,7 @@ func (s *sliding) emitWindows(panes *state.Table, after, through int64, emit arr
 		if err != nil || pane == state.Never {
 			return err
 		}
-		end := pane - (w.Size-1)/w.Slide*w.Slide // of the pane's first window
+		end := pane - (w.Size-1)/w.Slide*w.Slide // the end of the pane's first window
 		if end <= after {
 			end += ((after-end)/w.Slide + 1) * w.Slide
 		}
@@ -137,9 +137,10 @@ func (s *sliding) emitWindows(panes *state.Table, after, through int64, emit arr
 	return nil
 }
 
-// A part is given keys and their states in one pane.
-type part func(a *kernels.Arena, keys, states []arrow.Array, rows int) error
+// A paneVisit receives keys and their accumulator states in one pane.
+type paneVisit func(a *kernels.Arena, keys, states []arrow.Array, rows int) error
 
+// merge aggregates into s.merged the panes of the window with the given end. In update mode, it takes only the keys that had rows.
 func (s *sliding) merge(end int64) error {
 	if s.touched == nil {
 		return s.scan(s.table, end, s.add)
@@ -151,7 +152,7 @@ func (s *sliding) merge(end int64) error {
 	if err != nil {
 		return err
 	}
-	// Looking a pane up costs a few times what passing it in a scan does.
+	// Looking up a pane costs a few times as much as scanning one.
 	if lookups := int64(s.wanted.Len()) * (s.window.Size / s.window.Slide); 4*lookups < int64(s.table.Len()) {
 		err = s.wanted.All(func(a *kernels.Arena, ids []int32) error { return s.lookUp(a, s.wanted.Keys(a, ids), len(ids), end) })
 	} else {
@@ -163,8 +164,8 @@ func (s *sliding) merge(end int64) error {
 	return s.wanted.Clear()
 }
 
-// scan visits all that a table of panes holds of one window.
-func (s *sliding) scan(panes *state.Table, end int64, visit part) error {
+// scan visits all the panes in a table that belong to the window with the given end.
+func (s *sliding) scan(panes *state.Table, end int64, visit paneVisit) error {
 	read := func(head bool) state.Visit {
 		return func(a *kernels.Arena, ids []int32) error { return s.read(a, panes, ids, head, visit) }
 	}
@@ -175,7 +176,7 @@ func (s *sliding) scan(panes *state.Table, end int64, visit part) error {
 	return panes.Between(cut, cut, read(true))
 }
 
-// lookUp adds the panes that some keys have in one window.
+// lookUp merges the panes that the given keys have in one window, finding each by its key.
 func (s *sliding) lookUp(a *kernels.Arena, keys []arrow.Array, rows int, end int64) error {
 	for start := end - s.window.Size; start < end; start += s.window.Slide {
 		mark := a.Mark()
@@ -192,8 +193,8 @@ func (s *sliding) lookUp(a *kernels.Arena, keys []arrow.Array, rows int, end int
 	return nil
 }
 
-// read visits whole panes, or those of their heads that have rows.
-func (s *sliding) read(a *kernels.Arena, panes *state.Table, ids []int32, head bool, visit part) error {
+// read visits the state of whole panes or, if head is set, that of their heads that have rows.
+func (s *sliding) read(a *kernels.Arena, panes *state.Table, ids []int32, head bool, visit paneVisit) error {
 	states := panes.Values(a, ids)
 	if head {
 		ids = vector.Pick(a, ids, kernels.Select(a, states[len(states)-1]))

@@ -15,8 +15,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// Backup copies a checkpoint's last batch, with all that it builds on, to an empty
-// folder, and returns its number or -1. A query may be running on the checkpoint.
+// Backup copies a checkpoint's last batch, and every file that it depends on, to an empty folder. It returns the batch's
+// number, or -1. A query may be running on the checkpoint.
 func Backup(ctx context.Context, from, to objstore.Store) (batch int64, err error) {
 	source, err := Look(ctx, from)
 	if err != nil {
@@ -32,35 +32,36 @@ func Backup(ctx context.Context, from, to objstore.Store) (batch int64, err erro
 	return t.run(ctx, func() int64 { return t.from.Incarnation })
 }
 
-// Restore makes the checkpoint in a store that of a backup, in a new incarnation, and returns its
-// last batch or -1. It stops a query that is running there, and refuses to replace another query's batches.
+// Restore replaces the checkpoint in a store with a backup, in a new incarnation, and returns its last batch or -1. It stops a
+// query that is running there, and refuses to replace another query's batches.
 func Restore(ctx context.Context, from, to objstore.Store) (batch int64, err error) {
 	source, err := Look(ctx, from)
 	if err == nil && from.Locate("") == to.Locate("") {
-		err = fault.Invalid(fault.Position{File: to.Locate("")}, "", "a checkpoint cannot be restored from itself").WithHint("to go back to one of its batches, use rollback")
+		err = fault.Invalid(fault.Position{File: to.Locate("")}, "", "a checkpoint cannot be restored from itself").
+			WithHint("to go back to one of its batches, use rollback")
 	}
-	if err == nil { // before a running query is stopped for nothing
-		err = advise(ctx, from, source.checkLast(ctx))
+	if err == nil { // check the backup before stopping a running query
+		err = withRollbackHint(ctx, from, source.checkLast(ctx))
 	}
 	if err != nil {
 		return 0, err
 	}
 	t := newTransfer(source, to)
-	previous, err := t.surveyTarget(ctx)
+	previous, err := t.checkTarget(ctx)
 	if err != nil {
 		return 0, err
 	}
 	return t.run(ctx, func() int64 { return nextIncarnation(max(previous, t.from.Incarnation)) })
 }
 
-// checkLast reads all that a restart would.
+// checkLast reads every file that a restart would read, and so verifies them.
 func (l *Log) checkLast(ctx context.Context) error {
 	files, err := l.sourceFiles(ctx)
 	if err != nil {
 		return err
 	}
 	for _, name := range files {
-		if _, err := getSealed(ctx, l.store, name); err != nil {
+		if _, err := getChecked(ctx, l.store, name); err != nil {
 			return err
 		}
 	}
@@ -70,21 +71,21 @@ func (l *Log) checkLast(ctx context.Context) error {
 	return l.readState(ctx, l.Last, func(string, []byte) error { return nil })
 }
 
-// sourceFiles returns the notes and the entries of journals that a restart needs.
+// sourceFiles returns the names of the sources' notes and journal entries that a restart needs.
 func (l *Log) sourceFiles(ctx context.Context) ([]string, error) {
 	journals, err := listJournals(ctx, l.store)
 	return append(l.neededNotes(), journals.neededAfter(l.Last)...), err
 }
 
-// A transfer copies one checkpoint's last batch into another. It files the copies under an epoch
-// of their own, which counts for nothing until the start record of the next epoch names it.
+// A transfer copies one checkpoint's last batch into another. The copies get an epoch of their own, and take effect only when
+// the start record of the next epoch refers to that epoch.
 type transfer struct {
 	from, to *Log
-	// overOwn means that the target is a checkpoint of the same query, which stays usable until it is replaced.
-	overOwn bool
+	// sameQuery means that the target is a checkpoint of the same query, which stays usable until it is replaced.
+	sameQuery bool
 
 	mu sync.Mutex
-	// copied has the source of each file that was written.
+	// copied maps the name of each file written to the name of its original.
 	copied map[string]string
 }
 
@@ -92,28 +93,29 @@ func newTransfer(from *Log, to objstore.Store) *transfer {
 	return &transfer{from: from, to: &Log{store: to, QueryID: from.QueryID}, copied: map[string]string{}}
 }
 
-// surveyTarget returns the incarnation that is to be replaced.
-func (t *transfer) surveyTarget(ctx context.Context) (incarnation int64, err error) {
+// checkTarget refuses a target that holds another query's batches, and returns the incarnation that will be replaced.
+func (t *transfer) checkTarget(ctx context.Context) (incarnation int64, err error) {
 	store := t.to.store
-	if used, err := checkFolder(ctx, store); errors.Is(err, errCutShort) {
+	if used, err := checkFolder(ctx, store); errors.Is(err, errUnfinishedCopy) {
 		return 0, nil
 	} else if !used {
 		return 0, err
 	}
-	s, err := takeSurvey(ctx, store, false)
+	s, err := runAudit(ctx, store, false)
 	if err != nil {
 		return 0, err
 	}
-	t.overOwn = s.QueryID == t.from.QueryID
-	if !t.overOwn && s.QueryID != "" && len(s.batches)+len(s.journals) > 0 {
-		return 0, fault.Invalid(fault.Position{File: store.Locate("")}, "", "this is the checkpoint of query %s, and the backup is of query %s", s.QueryID, t.from.QueryID).
+	t.sameQuery = s.QueryID == t.from.QueryID
+	if !t.sameQuery && s.QueryID != "" && len(s.batches)+len(s.journals) > 0 {
+		at := fault.Position{File: store.Locate("")}
+		return 0, fault.Invalid(at, "", "this is the checkpoint of query %s, and the backup is of query %s", s.QueryID, t.from.QueryID).
 			WithHint("restore to a new folder, or stop that query and remove this one")
 	}
 	return s.Incarnation, nil
 }
 
 func (t *transfer) run(ctx context.Context, incarnation func() int64) (batch int64, err error) {
-	if !t.overOwn {
+	if !t.sameQuery {
 		restrict(t.to.store)
 	}
 	runID := rand.Text()
@@ -121,9 +123,9 @@ func (t *transfer) run(ctx context.Context, incarnation func() int64) (batch int
 		return 0, t.to.failed(err)
 	}
 	again := false
-	err = reread(func() (err error) {
+	err = retryWhileTrimmed(func() (err error) {
 		if again {
-			if t.from, err = look(ctx, t.from.store); err != nil {
+			if t.from, err = openReadOnly(ctx, t.from.store); err != nil {
 				return err
 			}
 		}
@@ -140,10 +142,10 @@ func (t *transfer) run(ctx context.Context, incarnation func() int64) (batch int
 	return t.to.nextBatch() - 1, nil
 }
 
-// begin stops any query in the target. Unless that holds its own checkpoint,
-// it is marked as unfinished, so that half a copy never passes for an empty checkpoint.
+// begin fences any query that is running on the target. Unless the target holds a checkpoint of the same query, it is marked
+// as unfinished, so that a partial copy is never mistaken for an empty checkpoint.
 func (t *transfer) begin(ctx context.Context, runID string) error {
-	if !t.overOwn {
+	if !t.sameQuery {
 		err := t.to.store.Move(ctx, objstore.Move{From: metadataName, To: unfinishedName})
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -156,12 +158,12 @@ func (t *transfer) begin(ctx context.Context, runID string) error {
 	if err != nil {
 		return err
 	}
-	// A sink takes a greater epoch for a later run.
+	// Sinks treat a greater epoch as a later run, so the new epoch must exceed those of both checkpoints.
 	after := max(found.lastEpoch(), t.from.lineage.lastEpoch())
 	return t.to.claim(ctx, claim{RunID: runID, Copying: true}, false, after)
 }
 
-// copyLast leaves in the target what the source's last batch needs, and nothing from an earlier attempt.
+// copyLast copies what the source's last batch needs, and removes what an earlier attempt copied that is no longer needed.
 func (t *transfer) copyLast(ctx context.Context) error {
 	wanted := map[string]string{}
 	want := func(batch int64, kind string) error {
@@ -175,7 +177,7 @@ func (t *transfer) copyLast(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = inParallel(ctx, files, t.copySealed)
+	err = inParallel(ctx, files, t.copyChecked)
 	if last := t.from.Last; last != nil && err == nil {
 		if last.Base.Size > 0 {
 			err = want(last.Base.Batch, snapshotKind)
@@ -201,13 +203,13 @@ func (t *transfer) copyLast(ctx context.Context) error {
 	return t.to.delete(ctx, slices.Collect(maps.Keys(t.copied)))
 }
 
-// copySealed checks a source's file before it takes the place of one that may be in use.
-func (t *transfer) copySealed(ctx context.Context, name string) error {
-	data, err := getSealed(ctx, t.from.store, name)
+// copyChecked copies a note or a journal entry. It verifies the file first, since the copy may replace one that is in use.
+func (t *transfer) copyChecked(ctx context.Context, name string) error {
+	data, err := getChecked(ctx, t.from.store, name)
 	if err != nil {
 		return err
 	}
-	return objstore.Put(ctx, t.to.store, name, seal(data))
+	return objstore.Put(ctx, t.to.store, name, withChecksum(data))
 }
 
 func (t *transfer) copy(ctx context.Context, from, to string) (err error) {
@@ -238,14 +240,14 @@ func (t *transfer) copy(ctx context.Context, from, to string) (err error) {
 	return err
 }
 
-// finish reads the copy back, and then makes it count.
+// finish verifies the copy by reading it back, and then writes the start record that puts it into effect.
 func (t *transfer) finish(ctx context.Context, runID string) error {
 	l := t.to
 	l.Last, l.Pending, l.lineage = t.from.Last, t.from.Pending, lineage{{Epoch: l.Epoch}}
 	l.retained = max(l.nextBatch()-1, 0)
 	if err := l.checkLast(ctx); err != nil {
-		// The fault is more likely the source's than the copy's, or that of a run that has cleared the copy away.
-		return cmp.Or(l.checkEpoch(ctx), advise(ctx, t.from.store, t.from.checkLast(ctx)), err)
+		// The likelier causes are reported first: a later run that has removed the copy, or damage in the original.
+		return cmp.Or(l.checkEpoch(ctx), withRollbackHint(ctx, t.from.store, t.from.checkLast(ctx)), err)
 	}
 	if err := l.claim(ctx, claim{RunID: runID}, true, 0); err != nil {
 		return err
@@ -254,13 +256,13 @@ func (t *transfer) finish(ctx context.Context, runID string) error {
 	if err != nil {
 		return err
 	}
-	if err := l.writeMetadata(ctx, twinName); err != nil {
+	if err := l.writeMetadata(ctx, metadataCopyName); err != nil {
 		return err
 	}
 	if err := l.start(ctx, found); err != nil {
 		return err
 	}
-	if t.overOwn {
+	if t.sameQuery {
 		return l.writeMetadata(ctx, metadataName)
 	}
 	return l.store.Move(ctx, objstore.Move{From: unfinishedName, To: metadataName})

@@ -104,10 +104,13 @@ func TestDamageIsNamedAndNeverTakenForAnEmptyState(t *testing.T) {
 		"metadata", "epochs/000001.start", "log/000000000000.000001.commit", "log/000000000002.000001.state", "log/000000000003.000001.commit",
 	} {
 		for damage, change := range map[string]func([]byte) []byte{
-			"a flipped bit": func(data []byte) []byte { data[len(data)-3] ^= 1; return data },
-			"cut short":     func(data []byte) []byte { return data[:len(data)/2] },
-			"emptied":       func([]byte) []byte { return []byte{} },
-			"removed":       func([]byte) []byte { return nil },
+			"a flipped bit": func(data []byte) []byte {
+				data[len(data)-3] ^= 1
+				return data
+			},
+			"cut short": func(data []byte) []byte { return data[:len(data)/2] },
+			"emptied":   func([]byte) []byte { return []byte{} },
+			"removed":   func([]byte) []byte { return nil },
 		} {
 			store := &objstore.Memory{}
 			l := open(t, store)

@@ -10,11 +10,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// A damage is the cause of the error for a file that is not as it was written.
+// A damage is the cause of the error for a file that is missing or corrupt.
 type damage struct {
 	name, why string
-	// advised means that the error's hint already names a batch to roll back to.
-	advised bool
+	// hasRollbackHint means that the error's hint already names a batch to roll back to.
+	hasRollbackHint bool
 }
 
 const (
@@ -24,7 +24,7 @@ const (
 
 func (d *damage) Error() string { return d.why }
 
-// Is lets a source tell that a note does not exist.
+// Is matches fs.ErrNotExist for a missing file, so that a source can tell that a note does not exist.
 func (d *damage) Is(target error) bool { return target == fs.ErrNotExist && d.why == whyMissing }
 
 func damaged(store objstore.Store, name, why string) error {
@@ -35,7 +35,7 @@ func damaged(store objstore.Store, name, why string) error {
 
 func missing(store objstore.Store, name string) error { return damaged(store, name, whyMissing) }
 
-// orMissing returns an error of a store, or the damage if that says the file does not exist.
+// orMissing turns a store's "does not exist" error into damage, and returns any other error as it is.
 func orMissing(store objstore.Store, name string, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return missing(store, name)
@@ -52,40 +52,43 @@ func tooNew(store objstore.Store, name string, version int) error {
 	return fault.At(fault.Position{File: store.Locate(name)}, fault.CheckFormat("the checkpoint", version, Version))
 }
 
-// advise has the error for a damaged file offer the latest batch that is whole. That takes a reading of the whole checkpoint.
-func advise(ctx context.Context, store objstore.Store, err error) error {
+// withRollbackHint gives the error for a damaged file a hint that names the latest restorable batch. Finding that batch reads
+// the whole checkpoint.
+func withRollbackHint(ctx context.Context, store objstore.Store, err error) error {
 	d, isDamage := errors.AsType[*damage](err)
-	if !isDamage || d.advised {
+	if !isDamage || d.hasRollbackHint {
 		return err
 	}
-	s, surveyErr := takeSurvey(ctx, store, true)
+	s, auditErr := runAudit(ctx, store, true)
 	shown, ok := fault.Copy(err)
-	if surveyErr != nil || !ok {
+	if auditErr != nil || !ok {
 		return err
 	}
-	d.advised = true
+	d.hasRollbackHint = true
 	return shown.WithHint("%s", s.remedy())
 }
 
-// remedy says what to do about the damage that a survey found.
-func (s *survey) remedy() string {
+// remedy says what to do about the damage that an audit found.
+func (s *audit) remedy() string {
 	if s.QueryID == "" {
 		return "restore a backup, or start again with " + fault.FreshStart
 	}
 	command := fmt.Sprintf("arrowstream checkpoint rollback %s --to", fault.ShellWord(s.store.Locate("")))
-	if len(s.whole) == 0 {
+	if len(s.restorable) == 0 {
 		return fmt.Sprintf("no batch is whole; restore a backup, or read all input again, with: %s -1", command)
 	}
-	return fmt.Sprintf("restore a backup, or go back to the latest batch that is whole, with: %s %d", command, s.whole[len(s.whole)-1].Last)
+	latest := s.restorable[len(s.restorable)-1].Last
+	return fmt.Sprintf("restore a backup, or go back to the latest batch that is whole, with: %s %d", command, latest)
 }
 
-// mostRereads bounds a reader's race with a query that trims what it is reading.
-const mostRereads = 50
+// maxRereads limits the retries of a reader that races with a query that is trimming the checkpoint.
+const maxRereads = 50
 
-// reread repeats a read that misses a file, as long as each attempt misses another: a running query is then removing them.
-func reread(read func() error) error {
+// retryWhileTrimmed repeats a read that finds a file missing, as long as each attempt misses a different file. That means that
+// a running query is trimming them.
+func retryWhileTrimmed(read func() error) error {
 	err := read()
-	for range mostRereads {
+	for range maxRereads {
 		if !isMissing(err) {
 			break
 		}

@@ -12,26 +12,26 @@ import (
 // ErrFenced is the cause of the error with which a run stops once a later one has opened its checkpoint.
 var ErrFenced = errors.New("another process has taken over this checkpoint")
 
-// A start record says what a run found, and so builds on. A run that has been
-// superseded may write on until it notices, but it publishes none of that, and
-// its batches from its successor's first on are in no later lineage.
+// A start record says what a run found in the checkpoint, and so what it builds on. A superseded run may keep writing until it
+// notices, but it publishes none of that. No later lineage includes its batches from its successor's first batch on.
 type start struct {
 	Lineage     lineage  `json:"lineage"`
 	Pending     *Offsets `json:"pending,omitempty"`
 	Incarnation int64    `json:"incarnation,omitempty"`
-	// Retained is as in a commit. The greater of the two holds.
+	// Retained has the same meaning as in a commit. The greater of the two applies.
 	Retained int64 `json:"retained,omitempty"`
 }
 
-// A lineage lists the runs whose batches count, oldest first.
-type lineage []reign
+// A lineage lists the runs whose batches are valid, oldest first.
+type lineage []epochStart
 
-type reign struct {
+// An epochStart is one run in a lineage. Its batches are valid from FirstBatch up to the next run's first.
+type epochStart struct {
 	Epoch      int64 `json:"epoch"`
 	FirstBatch int64 `json:"firstBatch"`
 }
 
-// entry names the file of a kind that counts for a batch.
+// entry returns the valid file of a kind for a batch, which is the one written in the epoch that owns the batch.
 func (l lineage) entry(batch int64, kind string) entry {
 	for _, r := range slices.Backward(l) {
 		if r.FirstBatch <= batch {
@@ -48,9 +48,9 @@ func (l lineage) lastEpoch() int64 {
 	return l[len(l)-1].Epoch
 }
 
-// extend adds a run, and drops those that have no batch from the oldest kept one to that run's first.
-func (l lineage) extend(next reign, oldest int64) lineage {
-	l = slices.DeleteFunc(slices.Clone(l), func(r reign) bool { return r.FirstBatch >= next.FirstBatch })
+// extend appends a run. It drops the runs that own no batch between oldest and the new run's first.
+func (l lineage) extend(next epochStart, oldest int64) lineage {
+	l = slices.DeleteFunc(slices.Clone(l), func(r epochStart) bool { return r.FirstBatch >= next.FirstBatch })
 	all, kept := append(slices.Clone(l), next), lineage{}
 	for i, r := range l {
 		if all[i+1].FirstBatch > max(r.FirstBatch, oldest) {
@@ -60,13 +60,14 @@ func (l lineage) extend(next reign, oldest int64) lineage {
 	return append(kept, next)
 }
 
+// A claim record reserves an epoch for a run. It is created only if it does not exist, so each epoch has one owner.
 type claim struct {
 	RunID string `json:"runId"`
 	// Copying means that the epoch's files are copies from another checkpoint, and that it has no start record.
 	Copying bool `json:"copying,omitempty"`
 }
 
-// claim takes the next epoch, or the one after a given one. Again means that the latest must be the same run's.
+// claim takes the next free epoch that is greater than after. If again is set, the latest epoch must belong to the same run.
 func (l *Log) claim(ctx context.Context, ours claim, again bool, after int64) error {
 	for {
 		found, err := list(ctx, l.store, epochFolder)
@@ -95,7 +96,7 @@ func (l *Log) isCopying(ctx context.Context, epoch int64) (bool, error) {
 	return held.Copying, err
 }
 
-// checkClaim fails unless an epoch is the given run's.
+// checkClaim fails unless an epoch belongs to the given run.
 func (l *Log) checkClaim(ctx context.Context, epoch int64, runID string) error {
 	if epoch == 0 {
 		return l.replaced()
@@ -130,7 +131,7 @@ func (l *Log) fenced() error {
 		WithHint("the newer process carries on and nothing is lost; give each query a checkpoint of its own"))
 }
 
-// Fenced returns the error of being superseded, if that is known to be the case. Any goroutine may call it.
+// Fenced returns an error that wraps ErrFenced if this run is known to be superseded, and otherwise nil. Any goroutine may call it.
 func (l *Log) Fenced(ctx context.Context) error {
 	if err := l.checkEpoch(ctx); errors.Is(err, ErrFenced) {
 		return err
@@ -138,9 +139,8 @@ func (l *Log) Fenced(ctx context.Context) error {
 	return nil
 }
 
-// Explain returns the error of being superseded in place of err, if that is
-// the case: a successor's clean-up makes the old run fail in arbitrary ways.
-// To the error for a damaged file it adds the batch to roll back to.
+// Explain replaces err with the fencing error if this run is superseded, because a successor's clean-up makes the old run fail
+// in arbitrary ways. If err is about a damaged file, it adds a hint with the batch to roll back to.
 func (l *Log) Explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -148,5 +148,5 @@ func (l *Log) Explain(ctx context.Context, err error) error {
 	if fenced := l.Fenced(ctx); fenced != nil {
 		return fenced
 	}
-	return advise(ctx, l.store, err)
+	return withRollbackHint(ctx, l.store, err)
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// Journal returns the journal of the source with the given name, which all its readings share.
+// Journal returns the journal of the source with the given name. All readings of the source share it.
 func (l *Log) Journal(source string) sources.Journal {
 	return journal{l, source, folderIn(journalsFolder, source)}
 }
 
-// A journal's entries are created only if their names are free, so all runs agree on each.
+// A journal is a source's write-ahead log. An entry is created only if its name is free, so all runs agree on its content.
 type journal struct {
 	log            *Log
 	source, folder string
@@ -38,16 +38,17 @@ func (j journal) Recover(ctx context.Context) (entries []sources.Entry, next int
 	_, entries = cutEntries(entries, l.Last.entriesRead()[j.folder]-1)
 	if len(entries) > 0 {
 		latest := entries[len(entries)-1].Number
-		next, err = max(next, latest+1), l.secure(ctx, entryName(j.folder, latest))
+		next, err = max(next, latest+1), l.rewriteDurably(ctx, entryName(j.folder, latest))
 	}
-	// If this is still the latest run, any later one finds all that it has found.
+	// If this is still the latest run, any later run will find all the entries that this one found.
 	if err := cmp.Or(err, l.checkEpoch(ctx)); err != nil {
 		return nil, 0, l.failed(err)
 	}
 	return entries, next, l.failed(l.delete(ctx, uploads))
 }
 
-// planned returns the most entries that any offset counts. Their numbers are used up, even if they are lost.
+// planned returns the highest count of entries in any stored offset. Those entry numbers are never reused, even if the entries
+// are lost.
 func (j journal) planned() (entries int64) {
 	offsets := j.log.Pending
 	if offsets == nil && j.log.Last != nil {
@@ -67,7 +68,7 @@ func (j journal) planned() (entries int64) {
 func (j journal) Append(ctx context.Context, number int64, write func(io.Writer) error) error {
 	err := j.create(ctx, entryName(j.folder, number), write)
 	if errors.Is(err, fs.ErrExist) {
-		err = errOvertaken{}
+		err = errEntryTaken{}
 	} else if err != nil {
 		return j.log.failed(err)
 	}
@@ -75,13 +76,14 @@ func (j journal) Append(ctx context.Context, number int64, write func(io.Writer)
 	return j.log.failed(cmp.Or(j.log.checkEpoch(ctx), err))
 }
 
-// errOvertaken is a passing fault: a restart recovers the entry, which was never acknowledged.
-type errOvertaken struct{}
+// errEntryTaken is a transient error: a restart recovers the entry, which was never acknowledged.
+type errEntryTaken struct{}
 
-func (errOvertaken) Error() string   { return "a superseded run has added an entry to a journal" }
-func (errOvertaken) Temporary() bool { return true }
+func (errEntryTaken) Error() string   { return "a superseded run has added an entry to a journal" }
+func (errEntryTaken) Temporary() bool { return true }
 
-// create seals an entry as it goes by, since it may be too large to be worth a copy.
+// create writes a new entry. It calls write twice, for the checksum and then for the content, since an entry may be too large
+// to buffer.
 func (j journal) create(ctx context.Context, name string, write func(io.Writer) error) error {
 	sum := crc32.New(castagnoli)
 	if err := write(sum); err != nil {
@@ -101,7 +103,7 @@ func (j journal) create(ctx context.Context, name string, write func(io.Writer) 
 }
 
 func (j journal) Read(ctx context.Context, number int64) ([]byte, error) {
-	return getSealed(ctx, j.log.store, entryName(j.folder, number))
+	return getChecked(ctx, j.log.store, entryName(j.folder, number))
 }
 
 func entryName(folder string, number int64) string { return fmt.Sprintf("%s/%012d", folder, number) }
@@ -119,7 +121,7 @@ func cutEntries(entries []sources.Entry, number int64) (before, rest []sources.E
 	return entries[:at], entries[at:]
 }
 
-// entriesRead returns, by the folder of each stream's journal, how many entries all its readings have passed. C may be nil.
+// entriesRead returns, for each journal's folder, how many entries every reading of its source has consumed. The commit may be nil.
 func (c *Commit) entriesRead() map[string]int64 {
 	if c == nil {
 		return nil
@@ -170,8 +172,8 @@ func listJournals(ctx context.Context, store objstore.Store) (journals, error) {
 	return all, nil
 }
 
-// neededAfter returns the entries that a restart from a commit, or from none, must
-// find: the last that was read, and all after it. A gap is there as its first entry.
+// neededAfter returns the entries that a restart from a commit, which may be nil, must find: the last that was read, and all
+// after it. For a gap in the numbers, it includes the first missing entry.
 func (all journals) neededAfter(last *Commit) (names []string) {
 	read := last.entriesRead()
 	for folder, entries := range all {

@@ -19,7 +19,7 @@ const (
 	journalsFolder = "journals"
 )
 
-// The kinds of file: a run writes the first two once, and the others, as need be, for each batch.
+// These are the kinds of file. A run writes one claim and one start record, and the other kinds as each batch needs them.
 const (
 	claimKind    = "claim"
 	startKind    = "start"
@@ -64,7 +64,7 @@ type listing struct {
 	bytes map[string]int64
 }
 
-// list takes a missing folder for an empty one.
+// list lists a folder of the checkpoint. A missing folder counts as empty.
 func list(ctx context.Context, store objstore.Store, folder string) (listing, error) {
 	found, err := store.List(ctx, folder)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -82,7 +82,7 @@ func list(ctx context.Context, store objstore.Store, folder string) (listing, er
 	return l, err
 }
 
-// listAll lists the log before the epochs, so that the start record of whoever wrote a file is in the listing too.
+// listAll lists the log before the epochs, so that the listing has the start record of every run whose files it has.
 func listAll(ctx context.Context, store objstore.Store) (listing, error) {
 	log, err := list(ctx, store, logFolder)
 	if err != nil {
@@ -95,7 +95,7 @@ func listAll(ctx context.Context, store objstore.Store) (listing, error) {
 	return listing{slices.Concat(epochs.entries, log.entries), slices.Concat(epochs.uploads, log.uploads), log.bytes}, nil
 }
 
-// latestEpoch returns the greatest epoch that has an entry of one of some kinds, or 0.
+// latestEpoch returns the greatest epoch that has an entry of any of the given kinds, or 0.
 func (l listing) latestEpoch(kinds ...string) (latest int64) {
 	for _, e := range l.entries {
 		if slices.Contains(kinds, e.kind) {

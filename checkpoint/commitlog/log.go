@@ -9,8 +9,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// A Log is one run's hold on a checkpoint. Batches are committed one at a
-// time, and in order; anything else may go on beside that.
+// A Log is a checkpoint that one run has open. Batches must be committed one at a time and in order. Other methods may be
+// called concurrently with that.
 type Log struct {
 	// QueryID is the same for all runs on the checkpoint, and Epoch is greater than any earlier run's.
 	QueryID string
@@ -19,7 +19,7 @@ type Log struct {
 	Incarnation int64
 	// Last is the latest batch that was committed when the log was opened, or nil.
 	Last *Commit
-	// Pending is the batch after Last if it had begun, or nil. It must be run again as it stands.
+	// Pending is the batch after Last if it had begun, or nil. It must be run again with exactly these offsets.
 	Pending *Offsets
 
 	store   objstore.Store
@@ -30,9 +30,9 @@ type Log struct {
 	retained int64
 
 	mu sync.Mutex
-	// files are those of the batches that count, which spares Trim a listing.
+	// files lists the files of the valid batches, so that Trim need not list the folder.
 	files []entry
-	// needed is the oldest batch whose files must stay, and untilTrim counts down the commits before that is found anew.
+	// needed is the oldest batch whose files must be kept. untilTrim counts down the commits until it is computed again.
 	needed    int64
 	untilTrim int
 }
@@ -54,11 +54,13 @@ func (l *Log) newFile(batch int64, kind string) string {
 	return l.files[len(l.files)-1].name()
 }
 
+// failed wraps an error of the store in a message for users, unless it already has one.
 func (l *Log) failed(err error) error {
 	if _, explained := errors.AsType[*fault.Error](err); err == nil || explained {
 		return err
 	}
-	return fault.Failed("CANNOT_WRITE_STATE_STORE", "cannot write the checkpoint %s: %w", l.store.Locate(""), err).WithHint("%s", objstore.Remedy(err))
+	return fault.Failed("CANNOT_WRITE_STATE_STORE", "cannot write the checkpoint %s: %w", l.store.Locate(""), err).
+		WithHint("%s", objstore.Remedy(err))
 }
 
 // Begin records a batch's input, so that a crash leaves it Pending. The batch before it must be committed.

@@ -14,20 +14,20 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A Masking keeps the values of ${env:NAME} out of a checkpoint. Records are masked as they are written and unmasked
-// as they are read, so the engine compares the same texts as without it. A text whose value has changed stays masked,
-// and so equals no other. The zero Masking changes nothing.
+// A Masking keeps the values of ${env:NAME} out of a checkpoint. Records are masked when they are written and unmasked when
+// they are read, so the engine compares the same strings as it would without masking. If a variable's value has changed, the
+// string stays masked and so equals no other. The zero Masking changes nothing.
 type Masking struct {
 	Secrets *secret.Set
-	// Known holds the texts of the query as it is now, in any slices, maps and structs. By these
-	// a text is recognized even if its value now comes from elsewhere, such as another variable.
+	// Known holds the strings of the current query, nested in any slices, maps and structs. They let a masked string be
+	// recognized even if its value now comes from elsewhere, such as another variable.
 	Known any
 }
 
-// maskedFields are the fields whose strings may quote the query. The keys of all maps may too.
+// maskedFields are the struct fields whose strings may quote the query. Map keys may quote it too, and are always masked.
 var maskedFields = []string{"Expr", "Except", "Sink", "Sources", "TimeZone", "Patterns"}
 
-// numberedReading matches the end of the name of a source's second or later reading, which is left as it is.
+// numberedReading matches the suffix, such as "#2", that names the second or a later reading of a source. It is not masked.
 var numberedReading = regexp.MustCompile(`#\d+$`)
 
 func cutNumber(text string) (name, number string) {
@@ -48,7 +48,7 @@ func masked[T any](m Masking, record T) T {
 	return rewriter{text: m.maskText, offset: m.sealOffset, column: m.hideName}.rewrite(reflect.ValueOf(record), false).Interface().(T)
 }
 
-// Unmask returns a copy of a commit, with the texts that can be recognized as they were before they were masked.
+// Unmask returns a copy of a commit in which every masked string that can be recognized has its original value.
 func (m Masking) Unmask(commit *Commit) *Commit { return unmasked(m, commit) }
 
 func unmasked[T any](m Masking, record T) T {
@@ -76,7 +76,8 @@ func unmasked[T any](m Masking, record T) T {
 	return rewriter{text: unmask, offset: open}.rewrite(reflect.ValueOf(record), false).Interface().(T)
 }
 
-// hideName takes the values out of a name that was made of an expression. It is only for display, and is never compared.
+// hideName removes secret values from a column name that was derived from an expression. The name is only displayed, and never
+// compared.
 func (m Masking) hideName(c Column) Column {
 	hidden := m.Secrets.Hide(c.Expr)
 	if hidden == c.Expr || strings.EqualFold(c.Name, c.Expr) {
@@ -90,8 +91,8 @@ func (m Masking) hideName(c Column) Column {
 	return c
 }
 
-// A sealedOffset stands for a position or a memo that holds a value, such as the name of a topic. Since a source must
-// get it back whole, it is encrypted, and the key comes from the source's name, which holds that value too.
+// A sealedOffset replaces a position or a memo that contains a secret value, such as the name of a topic. The source needs it
+// back intact, so it is encrypted and not masked. The key is derived from the source's name, which contains the same value.
 type sealedOffset struct {
 	Sealed []byte `json:"sealed"`
 }
@@ -115,7 +116,7 @@ func (m Masking) sealOffset(source string, offset sources.Offset) sources.Offset
 	return offset
 }
 
-// openOffset leaves an offset sealed if its source's name has not been recognized.
+// openOffset decrypts an offset. It leaves the offset sealed if its source's name was not recognized.
 func openOffset(source string, offset sources.Offset) sources.Offset {
 	for _, part := range []*json.RawMessage{&offset.Position, &offset.Memo} {
 		var sealed sealedOffset
@@ -129,7 +130,7 @@ func openOffset(source string, offset sources.Offset) sources.Offset {
 	return offset
 }
 
-// withFolders adds to a batch's offsets the folders of notes that cannot be told from the stored names.
+// withFolders adds to a batch's offsets the folders of notes that cannot be derived from the masked source names.
 func (l *Log) withFolders(offsets Offsets) Offsets {
 	offsets.Folders = nil
 	for source := range offsets.Sources {
@@ -160,7 +161,7 @@ func (o *Offsets) notesOf(source string) string {
 	return folderOfNotes(source)
 }
 
-// A rewriter copies a record, and changes some of its parts. It finds them by reflection, so that none is missed as records grow.
+// A rewriter makes a deep copy of a record, changing some of its parts. It uses reflection so that fields added later are not missed.
 type rewriter struct {
 	text func(string) string
 	// offset and column may be nil. Both are called before any text in their arguments is changed.
@@ -168,7 +169,7 @@ type rewriter struct {
 	column func(Column) Column
 }
 
-// rewrite changes strings only if isText is set, or within a struct if they are of one of the maskedFields.
+// rewrite copies v. It changes strings if isText is set, and within a struct it changes those of the maskedFields.
 func (w rewriter) rewrite(v reflect.Value, isText bool) reflect.Value {
 	if v.IsZero() {
 		return v

@@ -16,9 +16,10 @@ import (
 
 const (
 	metadataName = "metadata"
-	// twinName is a copy of the metadata. It tells a log that was removed from one that is still empty.
-	twinName = logFolder + "/" + metadataName
-	// unfinishedName is the metadata's until a backup or a restore has copied all else.
+	// metadataCopyName is a copy of the metadata inside the log folder. It distinguishes a log that was removed from one that
+	// is still empty.
+	metadataCopyName = logFolder + "/" + metadataName
+	// unfinishedName is the name of the metadata until a backup or a restore has copied everything else.
 	unfinishedName = "unfinished"
 )
 
@@ -33,9 +34,9 @@ func newMetadata(queryID string) metadata {
 	return metadata{QueryID: queryID, KeyGroups: state.KeyGroups, Hash: kernels.HashName}
 }
 
-var errCutShort = errors.New("a backup or a restore to this folder was cut short, or is still going on")
+var errUnfinishedCopy = errors.New("a backup or a restore to this folder was cut short, or is still going on")
 
-// checkFolder refuses a folder that is in other use, such as the query's input. Used means that a run has opened it.
+// checkFolder refuses a folder that has another use, such as the query's input. Used reports whether a run has opened it before.
 func checkFolder(ctx context.Context, store objstore.Store) (used bool, err error) {
 	entries, err := store.List(ctx, "")
 	if errors.Is(err, fs.ErrNotExist) {
@@ -50,23 +51,26 @@ func checkFolder(ctx context.Context, store objstore.Store) (used bool, err erro
 	at := fault.Position{File: store.Locate("")}
 	switch {
 	case has(unfinishedName) && !has(metadataName):
-		return false, fault.At(at, fault.Failed("", "%w", errCutShort).WithHint("run the restore again, or make the backup again in a new folder"))
+		return false, fault.At(at, fault.Failed("", "%w", errUnfinishedCopy).
+			WithHint("run the restore again, or make the backup again in a new folder"))
 	case has("offsets") && has(metadataName) && !has(epochFolder):
 		return false, fault.Invalid(at, "", "this is a checkpoint of Spark's, which has another format").WithHint("give the query a new folder")
 	case has("group") && has("tasks"):
-		return false, fault.Invalid(at, "", "this is the checkpoint of a group").WithHint("run the pipeline with --group; each task's own checkpoint is a folder under tasks")
+		return false, fault.Invalid(at, "", "this is the checkpoint of a group").
+			WithHint("run the pipeline with --group; each task's own checkpoint is a folder under tasks")
 	case has(metadataName) || has(epochFolder):
 		return true, nil
 	}
 	for _, e := range entries {
 		if !e.Folder && !strings.HasPrefix(e.Name, ".") {
-			return false, fault.Invalid(at, "", "this is not a checkpoint, and holds other files, such as %s", e.Name).WithHint("give the checkpoint a folder of its own")
+			return false, fault.Invalid(at, "", "this is not a checkpoint, and holds other files, such as %s", e.Name).
+				WithHint("give the checkpoint a folder of its own")
 		}
 	}
-	return has(logFolder) && objstore.Probe(ctx, store, twinName) == nil, nil
+	return has(logFolder) && objstore.Probe(ctx, store, metadataCopyName) == nil, nil
 }
 
-// identify reads the metadata, which a new checkpoint is given first.
+// identify reads the metadata. If the checkpoint is new, it writes the metadata first.
 func (l *Log) identify(ctx context.Context, queryID string) error {
 	if l.lineage != nil {
 		return l.readIdentity(ctx)
@@ -77,13 +81,13 @@ func (l *Log) identify(ctx context.Context, queryID string) error {
 	if err := l.readMetadata(ctx, metadataName); err != nil {
 		return err
 	}
-	return l.writeMetadata(ctx, twinName)
+	return l.writeMetadata(ctx, metadataCopyName)
 }
 
-// readIdentity reads the metadata, and its twin if a run has started.
+// readIdentity reads the metadata, and also its copy if a run has started.
 func (l *Log) readIdentity(ctx context.Context) error {
 	if l.lineage != nil {
-		if err := l.readMetadata(ctx, twinName); err != nil {
+		if err := l.readMetadata(ctx, metadataCopyName); err != nil {
 			return err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// Notes returns the storage of the source with the given name.
+// Notes returns the storage in which the named source keeps its own small files.
 func (l *Log) Notes(source string) sources.Notes { return notes{l, l.notesOf(source)} }
 
 // ReadNotes returns a source's notes in a checkpoint that need not be open, or even exist. They cannot be changed.
@@ -26,11 +26,11 @@ func (readOnly) Delete(context.Context, string) error      { return errors.ErrUn
 func folderOfNotes(source string) string { return folderIn(notesFolder, source) + "/" }
 
 func folderIn(parent, source string) string {
-	// A name may hold a path, or anything else.
+	// The name is hashed, since it may contain a path or any other characters.
 	return parent + "/" + secret.Digest(source)
 }
 
-// notes returns the files that the sources need to go on from these offsets.
+// notes returns the files that the sources need to resume from these offsets.
 func (o *Offsets) notes() (names []string) {
 	for source, offset := range o.Sources {
 		for _, name := range offset.Notes {
@@ -40,7 +40,7 @@ func (o *Offsets) notes() (names []string) {
 	return names
 }
 
-// neededNotes returns those that a restart reads.
+// neededNotes returns the notes that a restart reads.
 func (l *Log) neededNotes() (names []string) {
 	if l.Last != nil {
 		names = l.Last.notes()
@@ -61,11 +61,11 @@ func (n notes) Put(ctx context.Context, name string, data []byte) error {
 	if err := n.log.checkEpoch(ctx); err != nil {
 		return err
 	}
-	return objstore.Put(ctx, n.log.store, n.folder+name, seal(data))
+	return objstore.Put(ctx, n.log.store, n.folder+name, withChecksum(data))
 }
 
 func (n notes) Get(ctx context.Context, name string) ([]byte, error) {
-	return getSealed(ctx, n.log.store, n.folder+name)
+	return getChecked(ctx, n.log.store, n.folder+name)
 }
 
 func (n notes) Delete(ctx context.Context, name string) error {

@@ -12,19 +12,19 @@ import (
 
 // Options say how a run uses its checkpoint.
 type Options struct {
-	// QueryID is kept if the checkpoint is new, and RunID names this run.
+	// QueryID is stored if the checkpoint is new. RunID identifies this run.
 	QueryID, RunID string
 	// Retain is how many of the latest batches stay restorable. Zero means 100.
 	Retain int64
-	// Again means that the run has had the checkpoint open before. It then does not take it back from a later run.
+	// Again means that the same run had the checkpoint open before. It then does not take the checkpoint back from a later run.
 	Again bool
 	// Masking applies to all that the run writes, and to Last and Pending.
 	Masking Masking
-	// Accept, if set, may refuse the last commit. Nothing has been written by then.
+	// Accept, if set, may reject the last commit. It is called before anything is written.
 	Accept func(last *Commit) error
 }
 
-// Open takes over the checkpoint in store, or starts one.
+// Open takes over the checkpoint in store, or creates one.
 func Open(ctx context.Context, store objstore.Store, options Options) (*Log, error) {
 	l := &Log{store: store, masking: options.Masking, retain: cmp.Or(options.Retain, 100)}
 	if used, err := checkFolder(ctx, store); err != nil {
@@ -32,8 +32,8 @@ func Open(ctx context.Context, store objstore.Store, options Options) (*Log, err
 	} else if !used {
 		restrict(store)
 	}
-	// Looking before the claim spares a running query from being stopped by one that is refused.
-	err := reread(func() error {
+	// Recovering once before the claim keeps a run that will be rejected from fencing a running query.
+	err := retryWhileTrimmed(func() error {
 		_, err := l.recover(ctx, options)
 		return err
 	})
@@ -44,7 +44,7 @@ func Open(ctx context.Context, store objstore.Store, options Options) (*Log, err
 		err = l.failed(l.claim(ctx, claim{RunID: options.RunID}, options.Again, 0))
 	}
 	if err != nil {
-		return nil, advise(ctx, store, err)
+		return nil, withRollbackHint(ctx, store, err)
 	}
 	found, err := l.recover(ctx, options)
 	if err == nil {
@@ -57,7 +57,7 @@ func unreadable(err error) error {
 	return fault.Failed("", "cannot read the checkpoint: %w", err).WithHint("a checkpoint is a folder that you may write to")
 }
 
-// recover finds the last commit and the batch that had begun after it. It returns both folders' files.
+// recover finds the last commit, and the batch that had begun after it. It returns the listing of the log and epoch folders.
 func (l *Log) recover(ctx context.Context, options Options) (listing, error) {
 	found, err := listAll(ctx, l.store)
 	if err == nil {
@@ -100,8 +100,8 @@ func (l *Log) readStart(ctx context.Context, found listing) error {
 	return nil
 }
 
-// shownCommitted returns the last batch that the latest run's files show to be committed, be its commit there or not.
-func (l *Log) shownCommitted(found listing) int64 {
+// lastCommitted returns the last batch that the latest run's files prove to be committed, even if its commit file is lost.
+func (l *Log) lastCommitted(found listing) int64 {
 	if l.lineage == nil {
 		return -1
 	}
@@ -112,16 +112,16 @@ func (l *Log) shownCommitted(found listing) int64 {
 		case e.epoch != latest.Epoch:
 		case e.kind == commitKind, e.kind == snapshotKind:
 			committed = max(committed, e.batch)
-		case e.kind == offsetsKind, e.kind == stateKind: // stored only once the batch before is committed
+		case e.kind == offsetsKind, e.kind == stateKind: // these are stored only after the previous batch is committed
 			committed = max(committed, e.batch-1)
 		}
 	}
 	return committed
 }
 
-// readTail follows the latest run's batches.
+// readTail sets Last and Pending from the latest run's batches.
 func (l *Log) readTail(ctx context.Context, found listing) error {
-	committed := l.shownCommitted(found)
+	committed := l.lastCommitted(found)
 	if committed >= 0 {
 		last, err := l.readCommit(ctx, committed)
 		if err != nil {
@@ -146,11 +146,11 @@ func (l *Log) nextBatch() int64 {
 	return l.Last.Batch + 1
 }
 
-// start records what this run builds on, and then clears away what earlier runs left.
+// start writes the start record, which says what this run builds on, and then removes what earlier runs left behind.
 func (l *Log) start(ctx context.Context, found listing) error {
 	oldest := int64(math.MaxInt64)
 	if l.Last != nil {
-		if err := l.secure(ctx, l.lineage.entry(l.Last.Batch, commitKind).name()); err != nil {
+		if err := l.rewriteDurably(ctx, l.lineage.entry(l.Last.Batch, commitKind).name()); err != nil {
 			return err
 		}
 	}
@@ -159,7 +159,7 @@ func (l *Log) start(ctx context.Context, found listing) error {
 			oldest = min(oldest, e.batch)
 		}
 	}
-	l.lineage = l.lineage.extend(reign{l.Epoch, l.nextBatch()}, oldest)
+	l.lineage = l.lineage.extend(epochStart{l.Epoch, l.nextBatch()}, oldest)
 	began := start{l.lineage, masked(l.masking, l.Pending), l.Incarnation, l.retained}
 	if err := putRecord(ctx, l.store, entry{epoch: l.Epoch, kind: startKind}.name(), began); err != nil {
 		return err
@@ -180,9 +180,9 @@ func (l *Log) start(ctx context.Context, found listing) error {
 	return l.delete(ctx, leftovers)
 }
 
-// secure writes a file again. Its writer may have died between naming it and
-// syncing that name, and nothing may be built on what a power cut could still undo.
-func (l *Log) secure(ctx context.Context, name string) error {
+// rewriteDurably writes a file again. Its writer may have died between renaming the file and syncing the folder, and nothing
+// may be built on a file that a power cut could still remove.
+func (l *Log) rewriteDurably(ctx context.Context, name string) error {
 	data, err := objstore.Get(ctx, l.store, name)
 	if err != nil {
 		return err

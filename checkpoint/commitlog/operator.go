@@ -20,28 +20,28 @@ const (
 	KindProcess     = "process"
 )
 
-// An Operator says what a stateful step's state means and how it is stored. That
-// is enough to read it without the query, and for an edited query to find its own.
+// An Operator describes what a stateful operator's state means and how it is stored. That is enough to read the state without
+// the query, and for an edited query to find the state that belongs to each of its operators.
 type Operator struct {
-	// Name is given when the checkpoint starts, and stays through edits.
+	// Name is assigned when the checkpoint is created, and stays the same when the query is edited.
 	Name string `json:"name"`
 	Kind string `json:"kind"`
-	// Output is the key of the output whose step it is.
+	// Output is the key of the output that the operator belongs to.
 	Output string `json:"output,omitempty"`
 	// Variant is a join's type, such as "left outer", a deduplication's "within watermark", or a process's API.
 	Variant string `json:"variant,omitempty"`
-	// Mode is the output mode, for the kinds whose state depends on it; for a process, the clock of its timers.
+	// Mode is the output mode, for the kinds whose state depends on it. For a process, it is the clock that its timers use.
 	Mode   string  `json:"mode,omitempty"`
 	Window *Window `json:"window,omitempty"`
-	// Session is the start and the end that a row gives its session.
+	// Session is the expression for the start and the end of each row's session.
 	Session Meaning `json:"session,omitzero"`
-	// Inputs are a join's left and right side, or the one input of any other step.
+	// Inputs are a join's left and right side, or the single input of any other operator.
 	Inputs []Input `json:"inputs"`
 	Tables []Table `json:"tables"`
 }
 
-// A Window has lengths in microseconds. Its state is kept by pane, the time
-// from one window's start to the next one's, unless it is Whole.
+// A Window has lengths in microseconds. Unless Whole is set, its state is kept by pane, which is the time from one window's
+// start to the next one's.
 type Window struct {
 	Size   int64 `json:"size"`
 	Slide  int64 `json:"slide"`
@@ -49,14 +49,14 @@ type Window struct {
 	Whole  bool  `json:"whole,omitempty"`
 }
 
-// An Input says which rows reach a step, and how long it remembers them.
+// An Input says which rows reach an operator, and how long the operator keeps them.
 type Input struct {
-	// Sources are the streams that the rows come from, and Steps the operators that they passed last.
+	// Sources are the streams that the rows come from, and Steps are the stateful operators that they last passed through.
 	Sources []string `json:"sources"`
 	Steps   []string `json:"steps,omitempty"`
-	// Filter is a digest of the conditions on their way. It only tells like steps apart.
+	// Filter is a digest of the conditions that the rows passed. It is used only to distinguish similar operators.
 	Filter string `json:"filter,omitempty"`
-	// Time, if set, is that by which the watermark evicts state. A join's rows outlive it by Lifetime microseconds.
+	// Time, if set, is the event time by which the watermark evicts state. A join keeps its rows for Lifetime microseconds longer.
 	Time     Meaning `json:"time,omitzero"`
 	Lifetime int64   `json:"lifetime,omitempty"`
 	// Stored says what each field of a join's rows holds.
@@ -71,10 +71,10 @@ type Table struct {
 	Values  []Column `json:"values,omitempty"`
 }
 
-// A Column is known by its Meaning and its Part. Its Name is only for display, and an operator's own bookkeeping has none.
+// A Column is identified by its Meaning and its Part. Its Name is only for display, and is empty for an operator's internal columns.
 type Column struct {
 	Name string `json:"name,omitempty"`
-	// Type is spelled as in SQL.
+	// Type is written as in SQL.
 	Type string `json:"type"`
 	Meaning
 	Part string `json:"part,omitempty"`
@@ -84,7 +84,8 @@ type Column struct {
 const (
 	// PartPane is the key that holds a pane's start.
 	PartPane = "pane"
-	// PartStart and PartEnd are the bounds of a key's sessions. They and its accumulators are arrays, with an element for each.
+	// PartStart and PartEnd are the bounds of a key's sessions. They and the key's accumulators are arrays with an element for
+	// each session.
 	PartStart = "start"
 	PartEnd   = "end"
 	// PartRows is a join's array of rows. Their last field says whether they have matched.
@@ -94,15 +95,15 @@ const (
 // A Meaning is an expression over the columns of the sources, whatever names the query gives it.
 type Meaning struct {
 	Expr string `json:"expr,omitempty"`
-	// Except holds it for those sources of a union in whose terms it is another.
+	// Except holds the expression for those sources of a union for which it differs from Expr.
 	Except map[string]string `json:"except,omitempty"`
-	// Plain is the meaning with each try_ function spelled as the function that it stands in for, if there is any.
+	// Plain is the same meaning with each try_ function replaced by its ordinary counterpart. It is nil if there is no such function.
 	Plain *Meaning `json:"plain,omitempty"`
-	// Parsing is a digest of how the functions that parse its input, such as from_csv, find its value.
+	// Parsing is a digest of how parsing functions, such as from_csv, find the value in their input.
 	Parsing string `json:"parsing,omitempty"`
-	// Types is a digest of the types that it prints or hashes, as to_json and hash do.
+	// Types is a digest of the types that the expression prints or hashes, as to_json and hash do.
 	Types string `json:"types,omitempty"`
-	// Needs are the input fields of which the expression is NULL whenever one is. They are not stored.
+	// Needs are the input fields that make the expression NULL when any of them is NULL. They are not stored.
 	Needs []string `json:"-"`
 }
 

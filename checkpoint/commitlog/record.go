@@ -1,10 +1,11 @@
-// Package commitlog records how far a query has come. A micro-batch's commit is
-// stored once its state is and its output is staged, so a restart repeats only
-// what was never published. For a sink that shows rows before that, the batch's
-// offsets are stored before it runs, and it is repeated over the same input.
+// Package commitlog reads and writes the files of a checkpoint, which record how far a query has come.
 //
-// Each run claims an epoch, and names all it writes by that epoch. Of two runs
-// on one checkpoint only the later can publish. docs/format.md has the format.
+// A micro-batch's commit is stored after its state is stored and its output is staged, so a restart repeats only work that was
+// never published. If a sink makes rows visible before the commit, the batch's offsets are stored before it runs, and a
+// restart repeats it over the same input.
+//
+// Each run claims an epoch, and puts that epoch in the name of every file that it writes. If two runs use one checkpoint, the
+// earlier is fenced and only the later can publish. docs/format.md has the format.
 package commitlog
 
 import (
@@ -28,16 +29,16 @@ type Offsets struct {
 	Batch int64 `json:"batch"`
 	// Clock is when the batch was planned, in microseconds.
 	Clock int64 `json:"clock"`
-	// Watermarks holds the one that each output runs under, by its key, unless that is zero.
+	// Watermarks holds the watermark that each output runs under, by the output's key. Zero watermarks are left out.
 	Watermarks map[string]int64 `json:"watermarks,omitempty"`
 	// Sources holds where the batch ends in each source, by name.
 	Sources map[string]sources.Offset `json:"sources"`
-	// Folders holds the folder of the notes of a second or later reading, if its source's name is masked.
+	// Folders holds the folder of the notes for the second or a later reading of a source, if the source's name is masked.
 	Folders map[string]string `json:"folders,omitempty"`
-	// Tables holds the version of each table that the batch is joined with, if that can change.
+	// Tables holds the version of each changeable table that the batch is joined with.
 	Tables map[string]sources.Offset `json:"tables,omitempty"`
-	// Backlogs says for each partition of each source whether rows waited beyond the batch, if a watermark
-	// depends on that. A source without partitions has one, with the empty name.
+	// Backlogs says, for each partition of each source, whether more rows were waiting beyond the batch. It is set only if a
+	// watermark depends on that. A source without partitions has one entry, with the empty name.
 	Backlogs map[string]map[string]bool `json:"backlogs,omitempty"`
 }
 
@@ -45,52 +46,54 @@ type Offsets struct {
 type Commit struct {
 	Offsets
 	Outputs []Output `json:"outputs"`
-	// Operators are the stateful steps, in the order of the batch's progress report.
+	// Operators are the stateful operators, in the order of the batch's progress report.
 	Operators []Operator `json:"operators,omitempty"`
-	// Readings has, for each source, a digest of what the query first does with each reading of it.
+	// Readings has, for each source, one digest for each time that the query reads it. The digest covers what the query first
+	// does with those rows.
 	Readings map[string][]string `json:"readings,omitempty"`
-	// Origins has, for each source, what it reads.
+	// Origins identifies the data that each source reads.
 	Origins map[string]origin.Origin `json:"origins,omitempty"`
-	// TimeZone is the session's.
+	// TimeZone is the session's time zone.
 	TimeZone string `json:"timeZone,omitempty"`
-	// Base is the snapshot that this batch's state builds on, and Weight
-	// what it costs to restore from there, counted in entries.
+	// Base is the snapshot that this batch's state builds on. Weight is the cost of restoring from that snapshot, counted in entries.
 	Base   Snapshot `json:"base"`
 	Weight int64    `json:"weight"`
 }
 
 // An Output is one of a query's results, such as an INSERT.
 type Output struct {
-	// Key names it in this checkpoint, and stays through edits. That of the first is empty.
+	// Key identifies the output in this checkpoint, and stays the same when the query is edited. The first output's key is empty.
 	Key string `json:"key,omitempty"`
-	// Reads is a digest of its sources and filters. It only tells apart outputs with one sink.
+	// Reads is a digest of the output's sources and filters. It is used only to distinguish outputs that have the same sink.
 	Reads string `json:"reads,omitempty"`
-	// Fields are the paths of all the fields that its input has had. They tell a field that is new from one that was not used.
+	// Fields are the paths of all fields that the output's input has ever had. They distinguish a new field from one that was
+	// merely unused.
 	Fields []string `json:"fields,omitempty"`
 	Delivery
 	// Late is the delivery of its late rows, and Failed that of the rows that failed an expression, if they are kept.
 	Late   Delivery `json:"late,omitzero"`
 	Failed Delivery `json:"failed,omitzero"`
-	// Clauses holds the greatest time that each WATERMARK clause has vouched for, by
-	// what it watches, and NextWatermark the watermark that they give the next batch.
+	// Clauses holds the highest watermark candidate of each WATERMARK clause, keyed by what the clause watches. NextWatermark
+	// is the watermark that they give the next batch.
 	Clauses       map[string]int64 `json:"clauses,omitempty"`
 	NextWatermark int64            `json:"nextWatermark,omitempty"`
-	// Parts holds those of each clause, if the watermark is by partition or has an idle timeout.
+	// Parts holds the parts of each clause, if the watermark is kept by partition or has an idle timeout.
 	Parts map[string]map[string]Part `json:"parts,omitempty"`
 }
 
 // A Part is some of the input of a WATERMARK clause: a partition, a source, or all of it.
 type Part struct {
-	// Time is the greatest that it has vouched for.
+	// Time is the part's highest watermark candidate.
 	Time int64 `json:"time,omitempty"`
-	// Heard is the clock of the last batch in which it gave an event time, or else from when it was first known.
+	// Heard is the clock of the last batch in which the part had an event time or, if it never had one, of the batch in which
+	// it was first seen.
 	Heard int64 `json:"heard"`
 }
 
 // Drained is the watermark of an output whose input has ended, which closes every window.
 const Drained = 1 << 62
 
-// A Delivery has what the sink of that name needs to publish a batch.
+// A Delivery holds the receipt that the named sink needs to publish a batch.
 type Delivery struct {
 	Sink    string          `json:"sink"`
 	Receipt json.RawMessage `json:"receipt,omitempty"`
@@ -107,17 +110,17 @@ func (c *Commit) Output(key string) Output {
 // A Snapshot is all the state after a batch.
 type Snapshot struct {
 	Batch int64 `json:"batch"`
-	// Size is that of the file which Merge wrote. Zero means that the batch itself wrote all its state.
+	// Size is the size of the file that Merge wrote. Zero means that the batch itself saved all of its state.
 	Size int64 `json:"size,omitempty"`
 }
 
-// commitRecord is a Commit and the place of its state.
+// commitRecord is a Commit as it is stored, with the location of its state.
 type commitRecord struct {
 	Commit
-	// State is the batch's blocks if they are few. Otherwise StateSize is the size of their file.
+	// State holds the batch's blocks inline if they are small. Otherwise they are in a state file of StateSize bytes.
 	State     []byte `json:"state,omitempty"`
 	StateSize int64  `json:"stateSize,omitempty"`
-	// Retained is the oldest batch that is meant to stay restorable, which tells a lost file from a trimmed one.
+	// Retained is the oldest batch that is meant to stay restorable. It distinguishes a lost file from a trimmed one.
 	Retained int64 `json:"retained,omitempty"`
 }
 
@@ -130,7 +133,7 @@ func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 func encodeRecord(value any) ([]byte, error) {
 	body, err := json.Marshal(value)
-	return seal(append(body, '\n')), err
+	return withChecksum(append(body, '\n')), err
 }
 
 func putRecord(ctx context.Context, store objstore.Store, name string, value any) error {
@@ -142,20 +145,22 @@ func putRecord(ctx context.Context, store objstore.Store, name string, value any
 }
 
 func getRecord(ctx context.Context, store objstore.Store, name string, value any) error {
-	body, err := getSealed(ctx, store, name)
+	body, err := getChecked(ctx, store, name)
 	if err == nil && json.Unmarshal(body, value) != nil {
 		return damaged(store, name, whyMisnamed)
 	}
 	return err
 }
 
-func seal(body []byte) []byte {
+// withChecksum puts the header line before body.
+func withChecksum(body []byte) []byte {
 	return append(firstLine(checksum(body)), body...)
 }
 
 func firstLine(sum uint32) []byte { return fmt.Appendf(nil, recordHeader+"\n", Version, sum) }
 
-func getSealed(ctx context.Context, store objstore.Store, name string) ([]byte, error) {
+// getChecked reads a file, verifies its version and checksum, and returns what follows the header line.
+func getChecked(ctx context.Context, store objstore.Store, name string) ([]byte, error) {
 	data, err := objstore.Get(ctx, store, name)
 	if err != nil {
 		return nil, orMissing(store, name, err)

@@ -13,7 +13,7 @@ import (
 type Report struct {
 	QueryID     string
 	Incarnation int64
-	// Runs are those that wrote the batches held, and then the latest.
+	// Runs are the runs that wrote the retained batches, followed by the latest run.
 	Runs []Run
 	// Last is the latest commit. It is nil if there is none, or if it is damaged.
 	Last    *Commit
@@ -27,7 +27,7 @@ type Report struct {
 	Remedy string
 }
 
-// A Run is one process's time on a checkpoint, or a rollback or restore.
+// A Run is one process's use of a checkpoint, or a rollback or restore.
 type Run struct {
 	Epoch      int64 `json:"epoch"`
 	FirstBatch int64 `json:"firstBatch"`
@@ -46,7 +46,7 @@ func (s Span) String() string {
 	return fmt.Sprintf("%d to %d", s.First, s.Last)
 }
 
-// Inspect reads a checkpoint's commits, and sees that the files they name exist. A query may be running on it.
+// Inspect reads a checkpoint's commits, and checks that the files they refer to exist. A query may be running on it.
 func Inspect(ctx context.Context, store objstore.Store) (*Report, error) {
 	return reportOn(ctx, store, false)
 }
@@ -57,17 +57,17 @@ func Verify(ctx context.Context, store objstore.Store) (*Report, error) {
 }
 
 func reportOn(ctx context.Context, store objstore.Store, deep bool) (*Report, error) {
-	s, err := takeSurvey(ctx, store, deep)
+	s, err := runAudit(ctx, store, deep)
 	if err != nil {
 		return nil, err
 	}
 	return s.report(), nil
 }
 
-func (s *survey) report() *Report {
+func (s *audit) report() *Report {
 	r := &Report{
 		QueryID: s.QueryID, Incarnation: s.Incarnation, Last: s.Last, Pending: s.Pending,
-		Restorable: s.whole, Bytes: s.found.bytes, Remedy: s.remedy(),
+		Restorable: s.restorable, Bytes: s.found.bytes, Remedy: s.remedy(),
 	}
 	for _, run := range s.lineage {
 		r.Runs = append(r.Runs, Run(run))

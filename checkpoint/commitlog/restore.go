@@ -8,12 +8,12 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Apply takes a block of the named table, which it may keep.
+// Apply receives a block of the named table, and may keep it.
 type Apply = func(table string, block []byte) error
 
-// ReadState gives apply each block that a commit's state is made of, in the order of their batches.
+// ReadState calls apply with each block of a commit's state, oldest batch first.
 func (l *Log) ReadState(ctx context.Context, at *Commit, apply Apply) error {
-	return advise(ctx, l.store, l.readState(ctx, at, apply))
+	return withRollbackHint(ctx, l.store, l.readState(ctx, at, apply))
 }
 
 func (l *Log) readState(ctx context.Context, at *Commit, apply Apply) error {
@@ -23,7 +23,7 @@ func (l *Log) readState(ctx context.Context, at *Commit, apply Apply) error {
 	return l.readBatches(ctx, at.deltas(), apply, func() error { return nil })
 }
 
-// deltas returns the batches whose own state a restore of c reads.
+// deltas returns the batches whose changes a restore of c applies on top of the base snapshot.
 func (c *Commit) deltas() (batches []int64) {
 	for batch := c.firstDelta(); batch <= c.Batch; batch++ {
 		batches = append(batches, batch)
@@ -40,7 +40,7 @@ func (l *Log) readSnapshot(ctx context.Context, s Snapshot, apply Apply) error {
 	return l.readStateFile(ctx, l.lineage.entry(s.Batch, snapshotKind).name(), s.Size, apply)
 }
 
-// readBatches reads the state that each of some batches saved, and calls ended after each.
+// readBatches reads the state that each of the batches saved, and calls ended after each batch.
 func (l *Log) readBatches(ctx context.Context, batches []int64, apply Apply, ended func() error) error {
 	for some := range slices.Chunk(batches, 4*parallelCalls) {
 		records := make([]*commitRecord, len(some))
@@ -77,12 +77,12 @@ func (l *Log) readBatch(ctx context.Context, record *commitRecord, apply Apply) 
 // A Merger turns the blocks of many batches, the newest first, into those of one snapshot.
 type Merger interface {
 	Add(table string, block []byte) error
-	// EndBatch follows the blocks of each batch, and Finish those of the last.
+	// EndBatch is called after the blocks of each batch, and Finish after all blocks.
 	EndBatch() error
 	Finish() error
 }
 
-// ReadBackwards gives a merger the blocks that a commit's state is made of, the newest first.
+// ReadBackwards gives a merger the blocks of a commit's state, newest batch first.
 func (l *Log) ReadBackwards(ctx context.Context, at *Commit, merger Merger) error {
 	batches := at.deltas()
 	slices.Reverse(batches)
@@ -95,8 +95,8 @@ func (l *Log) ReadBackwards(ctx context.Context, at *Commit, merger Merger) erro
 	return merger.Finish()
 }
 
-// Merge writes a snapshot of a batch that this run has committed, from what is
-// stored. It counts once a later commit has it for its Base.
+// Merge writes a snapshot of a batch that this run has committed, using only the stored files. The snapshot takes effect once
+// a later commit has it as its Base.
 func (l *Log) Merge(ctx context.Context, at *Commit, newMerger func(write Apply) Merger) (Snapshot, error) {
 	w := &StateWriter{log: l, ctx: ctx, batch: at.Batch, kind: snapshotKind}
 	defer w.Abort()

@@ -5,8 +5,8 @@ import "github.com/arrowstream/arrowstream/internal/io/objstore"
 // spoolFolder is where sinks keep the rows that they have staged.
 const spoolFolder = "sink"
 
-// restrict closes a new checkpoint to other users, since it will hold rows and state. If its folder
-// has other content or another owner, as the root of a volume does, the folders inside are closed instead.
+// restrict makes a new checkpoint inaccessible to other users, since it will hold rows and state. If the folder has other
+// content or another owner, as the root of a volume does, its subfolders are restricted instead.
 func restrict(store objstore.Store) {
 	if objstore.Restrict(store, "") {
 		return

@@ -13,12 +13,12 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// Rollback makes a batch the checkpoint's last, or empties it for batch -1, in a
-// new incarnation. It stops a query that is running, and removes later batches and
-// damaged files. It returns the batch that was last before, as far as the files tell.
+// Rollback makes a batch the checkpoint's last, or empties the checkpoint if batch is -1, and starts a new incarnation. It
+// stops a running query, and removes later batches and damaged files. It returns the previous last batch, as far as the files
+// show it.
 func Rollback(ctx context.Context, store objstore.Store, batch int64) (was int64, err error) {
-	// Looking before the claim spares a running query from being stopped for nothing.
-	s, err := surveyFor(ctx, store, batch)
+	// Checking before the claim keeps a rollback that will be refused from fencing a running query.
+	s, err := auditForRollback(ctx, store, batch)
 	if err != nil {
 		return 0, err
 	}
@@ -26,7 +26,7 @@ func Rollback(ctx context.Context, store objstore.Store, batch int64) (was int64
 	if err := l.claim(ctx, claim{RunID: rand.Text()}, false, s.found.lastEpoch()); err != nil {
 		return 0, l.failed(err)
 	}
-	if s, err = surveyFor(ctx, store, batch); err != nil {
+	if s, err = auditForRollback(ctx, store, batch); err != nil {
 		return 0, err
 	}
 	span, _ := s.spanOf(batch)
@@ -34,44 +34,45 @@ func Rollback(ctx context.Context, store objstore.Store, batch int64) (was int64
 	if batch >= 0 {
 		l.Last = &s.commits[batch].Commit
 	}
-	// The start record is the one step from the old checkpoint to the new.
+	// Writing the start record switches atomically from the old checkpoint to the new.
 	if err = l.start(ctx, s.found); err == nil {
-		err = s.mend(ctx)
+		err = s.repair(ctx)
 	}
-	return slices.Max(append(s.batches, s.shownCommitted(s.found))), l.Explain(ctx, l.failed(err))
+	return slices.Max(append(s.batches, s.lastCommitted(s.found))), l.Explain(ctx, l.failed(err))
 }
 
-// nextIncarnation goes by the clock, so that a backup that is restored twice gives two.
+// nextIncarnation uses the clock, so that restoring one backup twice gives two different incarnations.
 func nextIncarnation(previous int64) int64 { return max(previous+1, time.Now().UnixMilli()) }
 
-// surveyFor fails unless the checkpoint can be rolled back to a batch.
-func surveyFor(ctx context.Context, store objstore.Store, batch int64) (*survey, error) {
-	s, err := takeSurvey(ctx, store, true)
+// auditForRollback fails unless the checkpoint can be rolled back to a batch.
+func auditForRollback(ctx context.Context, store objstore.Store, batch int64) (*audit, error) {
+	s, err := runAudit(ctx, store, true)
 	if err != nil {
 		return nil, err
 	}
 	if s.QueryID == "" {
-		return nil, advise(ctx, store, s.faults[metadataName])
+		return nil, withRollbackHint(ctx, store, s.faults[metadataName])
 	}
-	if _, whole := s.spanOf(batch); whole || batch == -1 {
+	if _, restorable := s.spanOf(batch); restorable || batch == -1 {
 		return s, nil
 	}
 	choices := []string{"-1 for the start"}
-	for _, span := range s.whole {
+	for _, span := range s.restorable {
 		choices = append(choices, fmt.Sprint(span))
 	}
-	return nil, fault.Invalid(fault.Position{File: store.Locate("")}, "", "batch %d cannot be restored: the checkpoint does not hold all of it", batch).
+	at := fault.Position{File: store.Locate("")}
+	return nil, fault.Invalid(at, "", "batch %d cannot be restored: the checkpoint does not hold all of it", batch).
 		WithHint("choose from: %s", strings.Join(choices, ", "))
 }
 
-// mend removes the damaged files, none of which is needed any more, and writes the metadata again.
-func (s *survey) mend(ctx context.Context) error {
-	for name, flaw := range s.faults {
-		if !isMissing(flaw) && name != metadataName && name != twinName {
+// repair removes the damaged files, none of which is needed any more, and writes the metadata again.
+func (s *audit) repair(ctx context.Context) error {
+	for name, fileErr := range s.faults {
+		if !isMissing(fileErr) && name != metadataName && name != metadataCopyName {
 			if err := s.store.Delete(ctx, name); err != nil {
 				return err
 			}
 		}
 	}
-	return errors.Join(s.writeMetadata(ctx, twinName), s.writeMetadata(ctx, metadataName))
+	return errors.Join(s.writeMetadata(ctx, metadataCopyName), s.writeMetadata(ctx, metadataName))
 }

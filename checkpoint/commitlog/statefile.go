@@ -21,16 +21,16 @@ var stateHeader = fmt.Sprintf(stateFormat, Version)
 const (
 	stateFormat = "arrowstream %d state\n"
 	frameHeader = 8
-	// inlineBytes of frames go into the commit record, which saves a file and its syncs.
+	// inlineBytes is the size up to which frames are stored in the commit record, which saves a file and its syncs.
 	inlineBytes = 32 << 10
-	// heldBytes of frames wait in memory for Finish, so that a batch seldom waits for a slow store.
-	heldBytes = 4 << 20
+	// bufferBytes is the size up to which frames are buffered until Finish, so that a batch seldom waits for a slow store.
+	bufferBytes = 4 << 20
 )
 
-// A StateWriter gathers state, from all workers, into at most one file.
+// A StateWriter collects the blocks of all workers into at most one file.
 type StateWriter struct {
 	log *Log
-	// ctx lasts until the file is finished, as an upload needs.
+	// ctx is stored because the upload needs it until the file is finished.
 	ctx   context.Context
 	batch int64
 	kind  string
@@ -55,7 +55,7 @@ func (w *StateWriter) Write(table string, block []byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.held = append(w.held, head...)
-	if w.upload == nil && len(w.held)+len(block) < heldBytes || len(w.held)+len(block) < inlineBytes {
+	if w.upload == nil && len(w.held)+len(block) < bufferBytes || len(w.held)+len(block) < inlineBytes {
 		w.held = append(w.held, block...)
 		return nil
 	}
@@ -82,7 +82,7 @@ func (w *StateWriter) flush() (err error) {
 	return err
 }
 
-// Finish makes the file durable, unless there is so little that the commit will hold it. It may be repeated.
+// Finish makes the file durable, unless the state is small enough to be stored in the commit. It may be called more than once.
 func (w *StateWriter) Finish() error {
 	if w.upload == nil && len(w.held) <= inlineBytes && w.kind == stateKind {
 		return nil

@@ -143,14 +143,14 @@ func TestVerifyTellsALostFileFromATrimmedOne(t *testing.T) {
 	for batch := range int64(10) {
 		check.OK(t, commit(t, l, batch, batch/4*4, "x"))
 	}
-	for _, c := range []struct{ gone, damage, whole string }{
+	for _, c := range []struct{ gone, damage, restorable string }{
 		{"log/000000000000.000001.commit", "[]", "[4 to 9]"},
 		{"log/000000000004.000001.commit", "[log/000000000004.000001.commit: ", "[8 to 9]"},
 	} {
 		check.OK(t, store.Delete(t.Context(), c.gone))
 		report, err := Verify(t.Context(), store)
 		check.OK(t, err)
-		if !strings.HasPrefix(fmt.Sprint(report.Damage), c.damage) || fmt.Sprint(report.Restorable) != c.whole {
+		if !strings.HasPrefix(fmt.Sprint(report.Damage), c.damage) || fmt.Sprint(report.Restorable) != c.restorable {
 			t.Errorf("without %s, %v are whole and the damage is %v", c.gone, report.Restorable, report.Damage)
 		}
 	}
@@ -253,11 +253,15 @@ func TestACrashLeavesTheOldCheckpointOrTheNew(t *testing.T) {
 		change   func(context.Context, objstore.Store) (int64, error)
 		outcomes []string
 	}{
-		"rollback":             {inUse, func(ctx context.Context, s objstore.Store) (int64, error) { return Rollback(ctx, s, 4) }, []string{"678", "01234"}},
+		"rollback": {inUse, func(ctx context.Context, s objstore.Store) (int64, error) {
+			return Rollback(ctx, s, 4)
+		}, []string{"678", "01234"}},
 		"restore":              {inUse, restore, []string{"678", "01234"}},
 		"restore to nothing":   {empty, restore, []string{"", cutShort, "01234"}},
 		"restore to a new one": {unused, restore, []string{"", cutShort, "01234"}},
-		"backup":               {empty, func(ctx context.Context, s objstore.Store) (int64, error) { return Backup(ctx, backup, s) }, []string{"", cutShort, "01234"}},
+		"backup": {empty, func(ctx context.Context, s objstore.Store) (int64, error) {
+			return Backup(ctx, backup, s)
+		}, []string{"", cutShort, "01234"}},
 	} {
 		before := vfs.NewCrashableMem()
 		c.target(objstore.OnDisk(before, "/checkpoint"))
@@ -283,7 +287,7 @@ func TestACrashLeavesTheOldCheckpointOrTheNew(t *testing.T) {
 			for _, left := range crashes {
 				store := objstore.OnDisk(left, "/checkpoint")
 				state, err := resume(t, store)
-				if errors.Is(err, errCutShort) {
+				if errors.Is(err, errUnfinishedCopy) {
 					state, err = cutShort, second(restore(t.Context(), store))
 					wantResumed(t, store, "01234")
 				}

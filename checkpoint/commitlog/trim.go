@@ -7,27 +7,28 @@ import (
 )
 
 const (
-	// trimEvery spreads the cost of finding what is needless over some commits, and mostTrimmed keeps
-	// the files that one snapshot makes so from holding up one batch. See BenchmarkLatency.
-	trimEvery   = 16
-	mostTrimmed = 16
-	// parallelCalls hides the latency of a remote store.
+	// trimEvery is the number of commits between searches for obsolete files. maxTrimmed limits the files deleted after one
+	// commit, since a new snapshot makes many obsolete at once and deleting them all would delay a batch. See
+	// BenchmarkLatency.
+	trimEvery  = 16
+	maxTrimmed = 16
+	// parallelCalls is the number of concurrent calls to the store, which hides the latency of a remote one.
 	parallelCalls = 16
 )
 
-// Trim follows a Commit. It removes some of what is not needed to restore the retained batches.
+// Trim is called after a Commit. It removes some of the files that are not needed to restore the retained batches.
 func (l *Log) Trim(ctx context.Context) error {
 	l.untilTrim--
 	if l.untilTrim <= 0 {
 		l.untilTrim = trimEvery
-		if err := l.findNeedless(ctx); err != nil {
+		if err := l.findOldestNeeded(ctx); err != nil {
 			return l.failed(err)
 		}
 	}
 	return l.failed(l.delete(ctx, l.forget(l.needed)))
 }
 
-func (l *Log) findNeedless(ctx context.Context) error {
+func (l *Log) findOldestNeeded(ctx context.Context) error {
 	oldest, ok := l.oldestRetained()
 	if !ok {
 		return nil
@@ -40,7 +41,7 @@ func (l *Log) findNeedless(ctx context.Context) error {
 	return l.trimJournals(ctx, &kept.Commit)
 }
 
-// trimJournals removes the entries that a commit had read, but for the last of them.
+// trimJournals removes the entries that a commit had consumed, except for the last of them.
 func (l *Log) trimJournals(ctx context.Context, kept *Commit) error {
 	for folder, read := range kept.entriesRead() {
 		if read < 2 {
@@ -58,7 +59,7 @@ func (l *Log) trimJournals(ctx context.Context, kept *Commit) error {
 	return nil
 }
 
-// oldestRetained returns the first of the commits to keep, unless there are none before it.
+// oldestRetained returns the first of the commits to keep. It reports false if there is no older commit to trim.
 func (l *Log) oldestRetained() (batch int64, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -77,11 +78,11 @@ func (l *Log) oldestRetained() (batch int64, ok bool) {
 	return 0, false
 }
 
-// forget returns the names of the oldest files from before a batch, which are the caller's to delete.
+// forget drops up to maxTrimmed of the oldest files before a batch from l.files, and returns their names for the caller to delete.
 func (l *Log) forget(before int64) (names []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for ; len(names) < mostTrimmed && len(l.files) > 0 && l.files[0].batch < before; l.files = l.files[1:] {
+	for ; len(names) < maxTrimmed && len(l.files) > 0 && l.files[0].batch < before; l.files = l.files[1:] {
 		names = append(names, l.files[0].name())
 	}
 	return names

@@ -1,4 +1,4 @@
-// Package eventtime measures the event times that pass, from which the engine moves its watermarks.
+// Package eventtime collects statistics of the event times in a stream, from which the engine advances its watermarks.
 package eventtime
 
 import (
@@ -28,12 +28,12 @@ func (t *Times) Add(other Times) {
 	}
 }
 
-// An Observer passes batches on, and notes the event times in them.
+// An Observer is an operator that passes batches on unchanged, and records their event times.
 type Observer struct {
 	arena  *kernels.Arena
 	column int
 	seen   Times
-	// horizon is the latest time that counts, and beyond holds those after it.
+	// horizon is the latest time that is recorded in seen. Later times are recorded in beyond.
 	horizon int64
 	beyond  Times
 	nulls   int64
@@ -44,10 +44,10 @@ func NewObserver(env arrowexec.Env, column int) *Observer {
 	return &Observer{arena: env.NewArena(), column: column, horizon: math.MaxInt64}
 }
 
-// SetHorizon has the times after a given one noted apart from the others.
+// SetHorizon makes the observer record the times after the given one separately, for TakeBeyond.
 func (o *Observer) SetHorizon(time int64) { o.horizon = time }
 
-// Push notes the times, and counts those that are NULL.
+// Push records the times, and counts those that are NULL.
 func (o *Observer) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	times := column.Values[int64](in.Columns[o.column])
 	if valid := column.Valid(in.Columns[o.column]); valid != nil {
@@ -73,7 +73,7 @@ func summarize(times []int64) Times {
 	if len(times) == 0 {
 		return Times{}
 	}
-	// Adding up distances from the first time keeps the total from overflowing.
+	// The integer sum may wrap around, but the sum of the distances from the first time is small, and can be recovered from it.
 	s, n := vector.Summarize(times), int64(len(times))
 	return Times{n, s.Min, s.Max, float64(s.Sum-times[0]*n) + float64(times[0])*float64(n)}
 }
@@ -85,14 +85,14 @@ func (o *Observer) Take() Times {
 	return seen
 }
 
-// TakeBeyond does the same for the times after the horizon.
+// TakeBeyond returns the times after the horizon that were seen since the last call.
 func (o *Observer) TakeBeyond() Times {
 	beyond := o.beyond
 	o.beyond = Times{}
 	return beyond
 }
 
-// TakeNulls returns how many rows have had no time since the last call.
+// TakeNulls returns how many rows had a NULL time since the last call.
 func (o *Observer) TakeNulls() int64 {
 	nulls := o.nulls
 	o.nulls = 0

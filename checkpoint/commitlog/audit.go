@@ -13,34 +13,40 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// A survey reads a checkpoint to its end, whatever is damaged, to learn which batches can be restored.
-type survey struct {
+// An audit reads a whole checkpoint, continuing past damaged files, to find which batches can be restored.
+type audit struct {
 	*Log
-	// deep means that state files and notes are read, and not only found.
+	// deep means that state files and notes are read and verified, and not just checked for existence.
 	deep     bool
 	found    listing
 	journals journals
-	// batches are those with a commit, in order, and whole those of them that can be restored.
-	batches []int64
-	whole   []Span
+	// batches are the batches that have a commit, in order. restorable are those of them that can be restored.
+	batches    []int64
+	restorable []Span
 
 	mu      sync.Mutex
 	commits map[int64]*commitRecord
-	// faults has the error of each bad file. One that is missing is damage only if it is needed.
+	// faults has the error for each bad file. A missing file counts as damage only if it is in needed.
 	faults map[string]error
 	needed map[string]bool
-	// lastBad has, for each journal, the latest entry that the last batch had read and that cannot be read again.
+	// lastBad has, for each journal, the highest entry that the last batch had consumed and that can no longer be read.
 	lastBad map[string]int64
 }
 
-func takeSurvey(ctx context.Context, store objstore.Store, deep bool) (s *survey, err error) {
+func runAudit(ctx context.Context, store objstore.Store, deep bool) (s *audit, err error) {
 	if err := requireCheckpoint(ctx, store); err != nil {
 		return nil, err
 	}
 	var failure error
-	_ = reread(func() error { // damage is a finding here
-		s = &survey{Log: &Log{store: store}, deep: deep, commits: map[int64]*commitRecord{}, faults: map[string]error{}, needed: map[string]bool{}}
-		failure = s.take(ctx)
+	_ = retryWhileTrimmed(func() error { // damage is a result here, and not a failure
+		s = &audit{
+			Log:     &Log{store: store},
+			deep:    deep,
+			commits: map[int64]*commitRecord{},
+			faults:  map[string]error{},
+			needed:  map[string]bool{},
+		}
+		failure = s.run(ctx)
 		if failure != nil {
 			return failure
 		}
@@ -54,7 +60,7 @@ func takeSurvey(ctx context.Context, store objstore.Store, deep bool) (s *survey
 	return s, failure
 }
 
-func (s *survey) take(ctx context.Context) (err error) {
+func (s *audit) run(ctx context.Context) (err error) {
 	if err := s.readHead(ctx); err != nil {
 		return err
 	}
@@ -68,7 +74,7 @@ func (s *survey) take(ctx context.Context) (err error) {
 			s.retained = max(s.retained, record.Retained)
 			return nil
 		}
-		return s.note(err, false)
+		return s.recordDamage(err, false)
 	})
 	if err != nil {
 		return err
@@ -79,12 +85,12 @@ func (s *survey) take(ctx context.Context) (err error) {
 	if err := s.checkJournals(ctx); err != nil {
 		return err
 	}
-	s.followChains()
+	s.findRestorable()
 	return nil
 }
 
-// note keeps the error for a damaged file, and returns any other.
-func (s *survey) note(err error, needed bool) error {
+// recordDamage records the error for a damaged file and returns nil. It returns any other error as it is.
+func (s *audit) recordDamage(err error, needed bool) error {
 	d, ok := errors.AsType[*damage](err)
 	if !ok {
 		return err
@@ -95,28 +101,29 @@ func (s *survey) note(err error, needed bool) error {
 	return nil
 }
 
-// readHead reads what a run does when it opens the checkpoint.
-func (s *survey) readHead(ctx context.Context) (err error) {
+// readHead reads the files that a run reads when it opens the checkpoint.
+func (s *audit) readHead(ctx context.Context) (err error) {
 	if s.found, err = listAll(ctx, s.store); err != nil {
 		return err
 	}
 	if err := s.readStart(ctx, s.found); err != nil {
-		if err := cmp.Or(s.note(err, true), s.inferLineage(ctx)); err != nil {
+		if err := cmp.Or(s.recordDamage(err, true), s.inferLineage(ctx)); err != nil {
 			return err
 		}
 	}
 	if s.lineage == nil && len(s.faults) == 0 {
-		return s.note(s.readMetadata(ctx, metadataName), true)
+		return s.recordDamage(s.readMetadata(ctx, metadataName), true)
 	}
-	err = cmp.Or(s.note(s.readMetadata(ctx, twinName), true), s.note(s.readMetadata(ctx, metadataName), true))
+	err = cmp.Or(s.recordDamage(s.readMetadata(ctx, metadataCopyName), true), s.recordDamage(s.readMetadata(ctx, metadataName), true))
 	if err != nil || s.lineage == nil {
 		return err
 	}
-	return s.note(s.readTail(ctx, s.found), true)
+	return s.recordDamage(s.readTail(ctx, s.found), true)
 }
 
-// inferLineage stands in for a start record: a run's batches count from its first commit until a later run's first.
-func (s *survey) inferLineage(ctx context.Context) error {
+// inferLineage reconstructs the lineage when the start record is damaged. A run's batches are valid from its first commit up
+// to a later run's first.
+func (s *audit) inferLineage(ctx context.Context) error {
 	first := map[int64]int64{}
 	for _, e := range s.found.entries {
 		if known, ok := first[e.epoch]; e.kind == commitKind && (!ok || e.batch < known) {
@@ -125,18 +132,18 @@ func (s *survey) inferLineage(ctx context.Context) error {
 	}
 	for _, epoch := range slices.Sorted(maps.Keys(first)) {
 		copying, err := s.isCopying(ctx, epoch)
-		if err := s.note(err, false); err != nil {
+		if err := s.recordDamage(err, false); err != nil {
 			return err
 		}
 		if !copying {
-			s.lineage = s.lineage.extend(reign{epoch, first[epoch]}, 0)
+			s.lineage = s.lineage.extend(epochStart{epoch, first[epoch]}, 0)
 		}
 	}
 	return nil
 }
 
-// checkFiles looks at each file that a commit names, and in a deep survey at all other records too.
-func (s *survey) checkFiles(ctx context.Context) error {
+// checkFiles checks each file that a commit refers to. A deep audit also checks the claims and the offsets.
+func (s *audit) checkFiles(ctx context.Context) error {
 	sizes, sealed := map[string]int64{}, map[string]bool{}
 	for _, c := range s.commits {
 		if c.StateSize > 0 {
@@ -160,16 +167,16 @@ func (s *survey) checkFiles(ctx context.Context) error {
 		case !s.deep:
 			err = orMissing(s.store, name, objstore.Probe(ctx, s.store, name))
 		case sealed[name]:
-			_, err = getSealed(ctx, s.store, name)
+			_, err = getChecked(ctx, s.store, name)
 		default:
 			err = s.readStateFile(ctx, name, sizes[name], func(string, []byte) error { return nil })
 		}
-		return s.note(err, false)
+		return s.recordDamage(err, false)
 	})
 }
 
-// checkJournals looks at each entry that exists, and for those that a restart needs.
-func (s *survey) checkJournals(ctx context.Context) (err error) {
+// checkJournals checks each entry that exists, and that those which a restart needs are there.
+func (s *audit) checkJournals(ctx context.Context) (err error) {
 	if s.journals, err = listJournals(ctx, s.store); err != nil {
 		return err
 	}
@@ -178,8 +185,8 @@ func (s *survey) checkJournals(ctx context.Context) (err error) {
 		names := entryNames(folder, entries)
 		if s.deep {
 			err = inParallel(ctx, names, func(ctx context.Context, name string) error {
-				_, err := getSealed(ctx, s.store, name)
-				return s.note(err, false)
+				_, err := getChecked(ctx, s.store, name)
+				return s.recordDamage(err, false)
 			})
 		}
 		if err != nil {
@@ -191,7 +198,7 @@ func (s *survey) checkJournals(ctx context.Context) (err error) {
 	}
 	for _, name := range s.journals.neededAfter(s.Last) {
 		if !good[name] {
-			_ = s.note(cmp.Or(s.faults[name], missing(s.store, name)), true)
+			_ = s.recordDamage(cmp.Or(s.faults[name], missing(s.store, name)), true)
 		}
 	}
 	s.lastBad = map[string]int64{}
@@ -204,9 +211,9 @@ func (s *survey) checkJournals(ctx context.Context) (err error) {
 	return nil
 }
 
-// followChains finds the batches that have all their files.
-func (s *survey) followChains() {
-	// broken is the latest batch so far whose own state cannot be read, and cause the file at fault.
+// findRestorable finds the batches for which every file that a restore reads is intact.
+func (s *audit) findRestorable() {
+	// broken is the latest batch so far whose own state cannot be read, and cause is the bad file.
 	broken, cause, previous, inSpan := int64(-1), "", int64(-1), false
 	for _, batch := range s.batches {
 		if batch > previous+1 {
@@ -217,28 +224,28 @@ func (s *survey) followChains() {
 				broken, cause = batch, name
 			}
 		}
-		lacks := []string{cause}
+		badFiles := []string{cause}
 		if c := s.commits[batch]; c != nil {
-			lacks = s.lacks(c)
+			badFiles = s.badFiles(c)
 			if broken >= c.firstDelta() {
-				lacks = append(lacks, cause)
+				badFiles = append(badFiles, cause)
 			}
 		}
-		for _, name := range lacks {
-			_ = s.note(cmp.Or(s.faults[name], missing(s.store, name)), batch >= s.retained)
+		for _, name := range badFiles {
+			_ = s.recordDamage(cmp.Or(s.faults[name], missing(s.store, name)), batch >= s.retained)
 		}
-		if len(lacks) == 0 && !inSpan {
-			s.whole = append(s.whole, Span{First: batch})
+		if len(badFiles) == 0 && !inSpan {
+			s.restorable = append(s.restorable, Span{First: batch})
 		}
-		previous, inSpan = batch, len(lacks) == 0
+		previous, inSpan = batch, len(badFiles) == 0
 		if inSpan {
-			s.whole[len(s.whole)-1].Last = batch
+			s.restorable[len(s.restorable)-1].Last = batch
 		}
 	}
 }
 
-// lacks returns the bad files among a commit's notes, its snapshot, and the entries that would be read again after it.
-func (s *survey) lacks(c *commitRecord) []string {
+// badFiles returns the bad files among a commit's notes, its snapshot, and the journal entries that would be read again after it.
+func (s *audit) badFiles(c *commitRecord) []string {
 	names := c.notes()
 	if c.Base.Size > 0 {
 		names = append(names, s.lineage.entry(c.Base.Batch, snapshotKind).name())
@@ -252,8 +259,8 @@ func (s *survey) lacks(c *commitRecord) []string {
 	return names
 }
 
-// damage leaves out what is missing because it was trimmed.
-func (s *survey) damage() (all []error) {
+// damage returns the errors for the damaged files. Files that are missing because they were trimmed are left out.
+func (s *audit) damage() (all []error) {
 	for _, name := range slices.Sorted(maps.Keys(s.faults)) {
 		if err := s.faults[name]; s.needed[name] || !isMissing(err) {
 			all = append(all, err)
@@ -262,9 +269,9 @@ func (s *survey) damage() (all []error) {
 	return all
 }
 
-// spanOf returns the whole batches around a batch, if that is whole itself.
-func (s *survey) spanOf(batch int64) (Span, bool) {
-	for _, span := range s.whole {
+// spanOf returns the span of restorable batches that contains batch, if there is one.
+func (s *audit) spanOf(batch int64) (Span, bool) {
+	for _, span := range s.restorable {
 		if span.First <= batch && batch <= span.Last && s.commits[batch] != nil {
 			return span, true
 		}

@@ -8,19 +8,19 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// Look opens the checkpoint in store to be read. It claims and writes nothing, so a
-// query may be running on it, and may remove old batches meanwhile. The log's Epoch is zero.
+// Look opens the checkpoint in store for reading. It claims and writes nothing, so a query may be running on it, and may
+// remove old batches meanwhile. The log's Epoch is zero.
 func Look(ctx context.Context, store objstore.Store) (*Log, error) {
-	l, err := look(ctx, store)
-	return l, advise(ctx, store, err)
+	l, err := openReadOnly(ctx, store)
+	return l, withRollbackHint(ctx, store, err)
 }
 
-func look(ctx context.Context, store objstore.Store) (*Log, error) {
+func openReadOnly(ctx context.Context, store objstore.Store) (*Log, error) {
 	if err := requireCheckpoint(ctx, store); err != nil {
 		return nil, err
 	}
 	l := &Log{store: store}
-	return l, reread(func() error {
+	return l, retryWhileTrimmed(func() error {
 		if _, err := l.recover(ctx, Options{}); err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (l *Log) CommitAt(ctx context.Context, batch int64) (*Commit, error) {
 	return &record.Commit, nil
 }
 
-// committed returns, in order, the batches whose commit is listed and counts.
+// committed returns, in order, the batches that have a listed commit in the current lineage.
 func (l *Log) committed(log listing) (batches []int64) {
 	for _, e := range log.entries {
 		if e == l.lineage.entry(e.batch, commitKind) {

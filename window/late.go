@@ -1,9 +1,10 @@
-// Package window holds the operators of event time: the filter of late rows, and tumbling,
-// sliding and session windows. Times are microseconds since 1970.
+// Package window holds the event-time operators: the filter for late rows, and tumbling, sliding and session windows. Times
+// are microseconds since 1970.
 //
-// A row is aggregated once, into the pane that holds its time. A tumbling
-// window is its pane; a sliding window is merged from panes when it is emitted.
-// The operators are driven, and trust their options, as those of package arrowexec.
+// A row is aggregated once, into the pane that holds its time. A tumbling window is a single pane, and a sliding window is
+// merged from its panes when it is emitted.
+//
+// The operators are driven like those of package arrowexec, and likewise do not validate their options.
 package window
 
 import (
@@ -21,7 +22,7 @@ import (
 type LateOptions struct {
 	Time     arrowexec.Expr
 	Lifetime int64
-	// Watermark is read at each Push. Its owner moves it between micro-batches.
+	// Watermark is read at each Push. Its owner advances it between micro-batches.
 	Watermark *arrowexec.Watermark
 	// Inverted passes the late rows, and drops the others.
 	Inverted bool
@@ -34,7 +35,7 @@ type LateFilter struct {
 	dropped int64
 }
 
-// NewLateFilter returns a filter, to stand before an operator that evicts state by the same watermark.
+// NewLateFilter returns a filter to place before an operator that evicts state by the same watermark.
 func NewLateFilter(env arrowexec.Env, options LateOptions) *LateFilter {
 	return &LateFilter{options: options, arena: env.NewArena()}
 }
