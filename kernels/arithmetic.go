@@ -10,7 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// An Operation is one of arithmetic.
+// An Operation is an arithmetic operation.
 type Operation uint8
 
 // The operations. Quotient and Remainder round towards zero. Modulo is Spark's
@@ -24,13 +24,12 @@ const (
 	Modulo
 )
 
-// Calculate returns left op right for each row, with left's type, or NULL where
-// either is. The operands are floats, or are held as integers, of one width.
-// Right has left's length or one row, which then stands for all.
+// Calculate returns left op right for each row, with left's type. A row is NULL if either operand is. The operands must be
+// floats of one width, or types stored as integers of one width. Right has either left's length or a single row, which is then
+// used for every row.
 //
-// It also returns the rows that are not NULL and have no true result, because
-// they divide by zero or because they overflow, in which case they wrap around.
-func Calculate(a *Arena, op Operation, left, right arrow.Array) (result arrow.Array, faulty []int32) {
+// It also returns the non-NULL rows that failed because of a division by zero or an overflow. A result that overflows wraps around.
+func Calculate(a *Arena, op Operation, left, right arrow.Array) (result arrow.Array, failed []int32) {
 	valid := column.Valid(left)
 	switch {
 	case right.Len() != 1:
@@ -40,42 +39,42 @@ func Calculate(a *Arena, op Operation, left, right arrow.Array) (result arrow.Ar
 	}
 	switch vector.DomainOf(left.DataType()) {
 	case vector.DomainInt8:
-		return calculate(a, op, left, right, valid, integerLoop[int8], integerFault)
+		return calculate(a, op, left, right, valid, integerLoop[int8], integerFails)
 	case vector.DomainInt16:
-		return calculate(a, op, left, right, valid, integerLoop[int16], integerFault)
+		return calculate(a, op, left, right, valid, integerLoop[int16], integerFails)
 	case vector.DomainInt32:
-		return calculate(a, op, left, right, valid, integerLoop[int32], integerFault)
+		return calculate(a, op, left, right, valid, integerLoop[int32], integerFails)
 	case vector.DomainFloat32:
-		return calculate(a, op, left, right, valid, floatLoop[float32], floatFault)
+		return calculate(a, op, left, right, valid, floatLoop[float32], floatFails)
 	case vector.DomainFloat64:
-		return calculate(a, op, left, right, valid, floatLoop[float64], floatFault)
+		return calculate(a, op, left, right, valid, floatLoop[float64], floatFails)
 	}
-	return calculate(a, op, left, right, valid, integerLoop[int64], integerFault)
+	return calculate(a, op, left, right, valid, integerLoop[int64], integerFails)
 }
 
-// calculate runs a loop that ignores NULLs and only says whether some row may
-// be at fault. That keeps it free of branches, and the rows are seldom searched.
+// calculate runs a loop that ignores NULLs and reports only whether any row may have failed, which keeps it free of branches.
+// Only in that rare case are the rows checked one by one.
 func calculate[T any](a *Arena, op Operation, left, right arrow.Array, valid column.Validity,
-	loop func(op Operation, out, left, right []T) (suspect bool), isFault func(op Operation, l, r T) bool,
-) (result arrow.Array, faulty []int32) {
+	loop func(op Operation, out, left, right []T) (mayFail bool), fails func(op Operation, l, r T) bool,
+) (result arrow.Array, failed []int32) {
 	l, r := column.Values[T](left), column.Values[T](right)
 	out, result := column.NewFixed[T](a, left.DataType(), len(l), valid)
 	if !loop(op, out, l, r) {
 		return result, nil
 	}
-	faulty, step := column.Scratch[int32](a, len(l))[:0], stepOf(len(r))
+	failed, step := column.Scratch[int32](a, len(l))[:0], strideOf(len(r))
 	for row := range l {
-		if !valid.Null(row) && isFault(op, l[row], r[row*step]) {
-			faulty = append(faulty, int32(row))
+		if !valid.Null(row) && fails(op, l[row], r[row*step]) {
+			failed = append(failed, int32(row))
 		}
 	}
-	return result, faulty
+	return result, failed
 }
 
-func floatFault[T vector.Float](_ Operation, _, r T) bool { return r == 0 }
+func floatFails[T vector.Float](_ Operation, _, r T) bool { return r == 0 }
 
-func floatLoop[T vector.Float](op Operation, out, left, right []T) (suspect bool) {
-	out, step := out[:len(left)], stepOf(len(right))
+func floatLoop[T vector.Float](op Operation, out, left, right []T) (mayFail bool) {
+	out, step := out[:len(left)], strideOf(len(right))
 	switch op {
 	case Plus:
 		for i, l := range left {

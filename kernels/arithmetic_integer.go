@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-func integerLoop[T vector.Integer](op Operation, out, left, right []T) (suspect bool) {
+func integerLoop[T vector.Integer](op Operation, out, left, right []T) (mayFail bool) {
 	switch {
 	case op == Plus:
 		return addIntegers(out, left, right)
@@ -23,24 +23,24 @@ func integerLoop[T vector.Integer](op Operation, out, left, right []T) (suspect 
 	return divideIntegers(op, out, left, right)
 }
 
-func integerFault[T vector.Integer](op Operation, l, r T) bool {
+func integerFails[T vector.Integer](op Operation, l, r T) bool {
 	switch op {
 	case Plus:
 		return l+r < l != (r < 0)
 	case Minus:
 		return l-r > l != (r < 0)
 	case Times:
-		return r != 0 && (l*r/r != l || r == -1 && isSmallest(l))
+		return r != 0 && (l*r/r != l || r == -1 && isMinValue(l))
 	}
-	return r == 0 || op == Quotient && r == -1 && isSmallest(l)
+	return r == 0 || op == Quotient && r == -1 && isMinValue(l)
 }
 
-func isSmallest[T vector.Integer](v T) bool { return v < 0 && -v < 0 }
+func isMinValue[T vector.Integer](v T) bool { return v < 0 && -v < 0 }
 
-// addIntegers gathers the sign of an overflow: a sum whose sign differs from both operands'.
+// addIntegers reports whether any sum overflowed. A sum has overflowed if its sign differs from that of both operands.
 func addIntegers[T vector.Integer](out, left, right []T) bool {
 	var signs T
-	out, step := out[:len(left)], stepOf(len(right))
+	out, step := out[:len(left)], strideOf(len(right))
 	for i, l := range left {
 		r := right[i*step]
 		sum := l + r
@@ -52,7 +52,7 @@ func addIntegers[T vector.Integer](out, left, right []T) bool {
 
 func subtractIntegers[T vector.Integer](out, left, right []T) bool {
 	var signs T
-	out, step := out[:len(left)], stepOf(len(right))
+	out, step := out[:len(left)], strideOf(len(right))
 	for i, l := range left {
 		r := right[i*step]
 		difference := l - r
@@ -62,10 +62,10 @@ func subtractIntegers[T vector.Integer](out, left, right []T) bool {
 	return signs < 0
 }
 
-// multiplyIntegers suspects an overflow only if the longest operands could make one.
+// multiplyIntegers reports a possible overflow if the widest left and right operands together have too many bits.
 func multiplyIntegers[T vector.Integer](out, left, right []T) bool {
 	var leftBits, rightBits T
-	out, step := out[:len(left)], stepOf(len(right))
+	out, step := out[:len(left)], strideOf(len(right))
 	for i, l := range left {
 		r := right[i*step]
 		out[i] = l * r
@@ -75,14 +75,14 @@ func multiplyIntegers[T vector.Integer](out, left, right []T) bool {
 	return bits.Len64(uint64(leftBits))+bits.Len64(uint64(rightBits)) >= int(unsafe.Sizeof(leftBits))*8-1
 }
 
-func divideIntegers[T vector.Integer](op Operation, out, left, right []T) (suspect bool) {
-	out, step := out[:len(left)], stepOf(len(right))
+func divideIntegers[T vector.Integer](op Operation, out, left, right []T) (mayFail bool) {
+	out, step := out[:len(left)], strideOf(len(right))
 	for i, l := range left {
 		switch r := right[i*step]; {
 		case r == 0:
-			out[i], suspect = 0, true
+			out[i], mayFail = 0, true
 		case op == Quotient:
-			out[i], suspect = l/r, suspect || r == -1
+			out[i], mayFail = l/r, mayFail || r == -1
 		default:
 			out[i] = l % r
 			if op == Modulo && out[i] < 0 && r > 0 {
@@ -90,17 +90,17 @@ func divideIntegers[T vector.Integer](op Operation, out, left, right []T) (suspe
 			}
 		}
 	}
-	return suspect
+	return mayFail
 }
 
-// A reciprocal divides a number of up to 2^63 by multiplying, which is several
-// times faster (BenchmarkCalculate). The method is Granlund and Montgomery's.
+// A reciprocal divides a number of up to 2^63 by multiplying, which is several times faster than a division; see
+// BenchmarkCalculate. The method is Granlund and Montgomery's.
 type reciprocal struct {
 	factor uint64
 	shift  uint
 }
 
-// reciprocalOf takes a divisor of at least 2.
+// reciprocalOf returns the reciprocal of a divisor, which must be at least 2.
 func reciprocalOf(divisor uint64) reciprocal {
 	shift := uint(bits.Len64(divisor-1)) - 1
 	factor, _ := bits.Div64(1<<shift, 0, divisor)
@@ -115,6 +115,7 @@ func (r reciprocal) divide(n uint64) uint64 {
 // withSign negates n if sign is -1, and leaves it if sign is 0.
 func withSign(n, sign int64) int64 { return n ^ sign - sign }
 
+// divideByConstant computes a quotient, remainder or modulo by a divisor whose magnitude is at least 2, and so cannot fail.
 func divideByConstant[T vector.Integer](op Operation, out, left []T, divisor int64) {
 	size := withSign(divisor, divisor>>63)
 	by := reciprocalOf(uint64(size))

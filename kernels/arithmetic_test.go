@@ -52,12 +52,12 @@ func checkCalculate[T vector.Integer](t *testing.T, dt arrow.DataType) {
 			mark := a.Mark()
 			scalar := column.Slice(a, left, i, i+1)
 			for _, right := range []arrow.Array{scalar, Repeat(a, scalar, left.Len())} {
-				result, faulty := Calculate(a, op, left, right)
+				result, failed := Calculate(a, op, left, right)
 				for row, l := range operands {
 					null, got, want := left.IsNull(row) || left.IsNull(i), column.Values[T](result)[row], exactly(op, int64(l), int64(r))
 					fault := !null && (want == nil || want.Cmp(big.NewInt(int64(T(want.Int64())))) != 0)
-					if result.IsNull(row) != null || slices.Contains(faulty, int32(row)) != fault || !null && want != nil && got != T(want.Int64()) {
-						t.Fatalf("operator %d on %d and %d of %s gives %d with the faults %v, want %v", op, l, r, dt, got, faulty, want)
+					if result.IsNull(row) != null || slices.Contains(failed, int32(row)) != fault || !null && want != nil && got != T(want.Int64()) {
+						t.Fatalf("operator %d on %d and %d of %s gives %d with the faults %v, want %v", op, l, r, dt, got, failed, want)
 					}
 				}
 			}
@@ -77,10 +77,11 @@ func TestCalculateFindsALoneOverflow(t *testing.T) {
 	a := columntest.Arena(t)
 	for l := math.MinInt8; l <= math.MaxInt8; l++ {
 		for _, r := range []int{-128, -16, -8, -1, 2, 11, 12, 127} {
-			left, right := columntest.Parse(t, arrow.PrimitiveTypes.Int8, fmt.Sprint([]int{l})), columntest.Parse(t, arrow.PrimitiveTypes.Int8, fmt.Sprint([]int{r}))
+			left := columntest.Parse(t, arrow.PrimitiveTypes.Int8, fmt.Sprint([]int{l}))
+			right := columntest.Parse(t, arrow.PrimitiveTypes.Int8, fmt.Sprint([]int{r}))
 			for op, want := range map[Operation]int{Plus: l + r, Minus: l - r, Times: l * r, Quotient: l / r} {
-				if _, faulty := Calculate(a, op, left, right); (len(faulty) == 1) != (want != int(int8(want))) {
-					t.Fatalf("operator %d on %d and %d has the faults %v", op, l, r, faulty)
+				if _, failed := Calculate(a, op, left, right); (len(failed) == 1) != (want != int(int8(want))) {
+					t.Fatalf("operator %d on %d and %d has the faults %v", op, l, r, failed)
 				}
 			}
 		}
@@ -91,10 +92,12 @@ func TestCalculateFloats(t *testing.T) {
 	a := columntest.Arena(t)
 	for _, dt := range []arrow.DataType{arrow.PrimitiveTypes.Float32, arrow.PrimitiveTypes.Float64} {
 		left, right := columntest.Parse(t, dt, "[1, null, -5.5]"), columntest.Parse(t, dt, "[0, 0, 2]")
-		for op, want := range map[Operation]string{Plus: "[-3.5]", Minus: "[-7.5]", Times: "[-11]", Quotient: "[-2.75]", Remainder: "[-1.5]", Modulo: "[0.5]"} {
-			result, faulty := Calculate(a, op, left, right)
-			if got := columntest.JSON(t, column.Slice(a, result, 2, 3)); got != want || slices.Equal(faulty, []int32{0}) != (op >= Quotient) {
-				t.Errorf("operator %d on %s gives %s with the faults %v, want %s", op, dt, got, faulty, want)
+		for op, want := range map[Operation]string{
+			Plus: "[-3.5]", Minus: "[-7.5]", Times: "[-11]", Quotient: "[-2.75]", Remainder: "[-1.5]", Modulo: "[0.5]",
+		} {
+			result, failed := Calculate(a, op, left, right)
+			if got := columntest.JSON(t, column.Slice(a, result, 2, 3)); got != want || slices.Equal(failed, []int32{0}) != (op >= Quotient) {
+				t.Errorf("operator %d on %s gives %s with the faults %v, want %s", op, dt, got, failed, want)
 			}
 		}
 	}

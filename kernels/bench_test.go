@@ -12,7 +12,8 @@ import (
 )
 
 func BenchmarkCompare(b *testing.B) {
-	left, right, words := columntest.RandomLongs(columntest.BenchRows, 100), columntest.RandomLongs(columntest.BenchRows, 100), columntest.RandomWords(3)
+	left, right := columntest.RandomLongs(columntest.BenchRows, 100), columntest.RandomLongs(columntest.BenchRows, 100)
+	words := columntest.RandomWords(3)
 	columntest.PerRow(b, "bigint", func(a *Arena) { Compare(a, Less, left, right) })
 	columntest.PerRow(b, "bigint-constant", func(a *Arena) { Compare(a, Less, left, column.Slice(a, right, 0, 1)) })
 	columntest.PerRow(b, "string-constant", func(a *Arena) { Compare(a, Equal, words, column.Slice(a, words, 0, 1)) })
@@ -31,13 +32,17 @@ func BenchmarkSelect(b *testing.B) {
 }
 
 func BenchmarkTake(b *testing.B) {
-	longs, words, rows := columntest.RandomLongs(columntest.BenchRows, 100), columntest.RandomWords(1000), vector.Sequence(column.Heap(), 0, columntest.BenchRows)
+	longs, words := columntest.RandomLongs(columntest.BenchRows, 100), columntest.RandomWords(1000)
+	rows := vector.Sequence(column.Heap(), 0, columntest.BenchRows)
 	columntest.PerRow(b, "bigint", func(a *Arena) { Take(a, longs, rows) })
 	columntest.PerRow(b, "string", func(a *Arena) { Take(a, words, rows) })
 }
 
 func BenchmarkHash(b *testing.B) {
-	for name, key := range map[string]arrow.Array{"bigint": columntest.RandomLongs(columntest.BenchRows, 1<<40), "string": columntest.RandomWords(1000)} {
+	for name, key := range map[string]arrow.Array{
+		"bigint": columntest.RandomLongs(columntest.BenchRows, 1<<40),
+		"string": columntest.RandomWords(1000),
+	} {
 		columntest.PerRow(b, name, func(a *Arena) { new(Hasher).Hash(a, []arrow.Array{key}, columntest.BenchRows) })
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A Comparison is the set of outcomes for which it is true.
+// A Comparison is a bit set of the outcomes (less, equal, greater) for which it is true.
 type Comparison uint8
 
 // The comparisons.
@@ -28,13 +28,12 @@ const (
 // Flip returns the comparison that holds with the operands swapped.
 func (op Comparison) Flip() Comparison { return op&Equal | op&Less<<2 | op&Greater>>2 }
 
-// holds returns 1 if op is true of an order of -1, 0 or 1, and otherwise 0.
-func (op Comparison) holds(order int) byte { return byte(op) >> uint(order+1) & 1 }
+// isTrueOf returns 1 if op is true for an order of -1, 0 or 1, and otherwise 0.
+func (op Comparison) isTrueOf(order int) byte { return byte(op) >> uint(order+1) & 1 }
 
-// Compare returns left op right for each row, or NULL where either is. The order is Spark's:
-// NaN equals itself and exceeds all else, strings go by their bytes, and nested values part by part.
-// Right has left's type, and either its length or one
-// row, which then stands for all.
+// Compare returns left op right for each row. A row is NULL if either operand is. The order is Spark's: NaN equals itself and
+// is greater than any other number, strings compare by their bytes, and nested values compare element by element. Right has
+// left's type, and either left's length or a single row, which is then used for every row.
 func Compare(a *Arena, op Comparison, left, right arrow.Array) arrow.Array {
 	n, scalar := left.Len(), right.Len() == 1
 	valid := column.Valid(left)
@@ -64,22 +63,22 @@ func Compare(a *Arena, op Comparison, left, right arrow.Array) arrow.Array {
 	case vector.DomainBytes:
 		compareBytes(bits, op, left, right)
 	default:
-		order, step := vector.ValueComparator(left, right), stepOf(right.Len())
+		order, step := vector.ValueComparator(left, right), strideOf(right.Len())
 		for row := range n {
 			if !valid.Null(row) {
-				bits[row>>3] |= op.holds(order(row, row*step)) << (row & 7)
+				bits[row>>3] |= op.isTrueOf(order(row, row*step)) << (row & 7)
 			}
 		}
 	}
 	return out
 }
 
-// stepOf returns how far to move in an operand for each row: not at all if it has one value.
-func stepOf(length int) int { return int(vector.Bit(length != 1)) }
+// strideOf returns how far to advance in an operand for each row: 0 if it is a single value, and otherwise 1.
+func strideOf(length int) int { return int(vector.Bit(length != 1)) }
 
-// compareNumbers is branch-free, since a filter's outcome is what a processor cannot predict.
+// compareNumbers has no branches, since the processor cannot predict the outcome of a filter.
 func compareNumbers[T vector.Integer | vector.Float](words []uint64, op Comparison, left, right []T) {
-	step := stepOf(len(right))
+	step := strideOf(len(right))
 	for w := range (len(left) + 63) / 64 {
 		var less, greater uint64
 		for i, l := range left[w*64 : min(w*64+64, len(left))] {
@@ -94,36 +93,36 @@ func compareNumbers[T vector.Integer | vector.Float](words []uint64, op Comparis
 
 // combine returns the bits for which op holds, given those that are less and those that are greater.
 func (op Comparison) combine(less, greater uint64) uint64 {
-	return less&-uint64(op.holds(-1)) | ^(less|greater)&-uint64(op.holds(0)) | greater&-uint64(op.holds(1))
+	return less&-uint64(op.isTrueOf(-1)) | ^(less|greater)&-uint64(op.isTrueOf(0)) | greater&-uint64(op.isTrueOf(1))
 }
 
 func compareDecimals(bits column.Bitmap, op Comparison, left, right arrow.Array) {
-	rights, step := column.Values[vector.Int128](right), stepOf(right.Len())
+	rights, step := column.Values[vector.Int128](right), strideOf(right.Len())
 	for row, l := range column.Values[vector.Int128](left) {
-		bits[row>>3] |= op.holds(l.Compare(rights[row*step])) << (row & 7)
+		bits[row>>3] |= op.isTrueOf(l.Compare(rights[row*step])) << (row & 7)
 	}
 }
 
 func compareBytes(bits column.Bitmap, op Comparison, left, right arrow.Array) {
-	l, r, step := column.StringsOf(left), column.StringsOf(right), stepOf(right.Len())
+	l, r, step := column.StringsOf(left), column.StringsOf(right), strideOf(right.Len())
 	if op == Equal || op == NotEqual {
 		done := 0
 		if step == 0 {
 			done = equalConstant(bits, op, l, left.Len(), r.Bytes(0))
 		}
-		// Equality mostly ends at the lengths.
+		// Testing equality is faster than ordering, as most unequal strings differ in length.
 		for row := done; row < left.Len(); row++ {
 			bits[row>>3] |= byte(vector.Bit((l.String(row) == r.String(row*step)) == (op == Equal))) << (row & 7)
 		}
 		return
 	}
 	for row := range left.Len() {
-		bits[row>>3] |= op.holds(strings.Compare(l.String(row), r.String(row*step))) << (row & 7)
+		bits[row>>3] |= op.isTrueOf(strings.Compare(l.String(row), r.String(row*step))) << (row & 7)
 	}
 }
 
-// equalConstant compares strings with one, first by their lengths and then by their first eight bytes.
-// It stops before it would read past the end of the data, and returns how many of the n rows it did.
+// equalConstant compares strings with a constant: first by length, then by the first eight bytes, and only then in full. It
+// stops before it would read past the end of the data, and returns how many of the n rows it has compared.
 func equalConstant(out column.Bitmap, op Comparison, values column.Strings, n int, constant []byte) (done int) {
 	var padded, mask [8]byte
 	vector.Fill(mask[:copy(padded[:], constant)], 0xFF)
@@ -148,7 +147,7 @@ func equalConstant(out column.Bitmap, op Comparison, values column.Strings, n in
 	return done
 }
 
-// haveLengthScalar marks, in a bitmap that is clear, the strings of one length.
+// haveLengthScalar sets the bit of each string that has the given length. The bitmap must start clear.
 func haveLengthScalar(to column.Bitmap, offsets []int32, length int32) {
 	for row, end := range offsets[1:] {
 		to[row>>3] |= byte(vector.Bit(end-offsets[row] == length)) << (row & 7)

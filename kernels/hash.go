@@ -10,20 +10,20 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// HashName names the hash in checkpoints, which place keys by it. It changes if the hash ever does.
+// HashName identifies the hash function in checkpoints, whose key groups depend on it. It must change if the function ever does.
 const HashName = "mix64-xxh3"
 
 const (
 	hashSeed   = 0x243F6A8885A308D3
 	nullDigest = 0x13198A2E03707344
-	// Any odd multipliers with well-spread bits serve; these are splitmix64's.
+	// Any odd multipliers with well-spread bits would do. These are splitmix64's.
 	firstMultiplier  = 0xBF58476D1CE4E5B9
 	secondMultiplier = 0x94D049BB133111EB
 )
 
-// A Hasher hashes keys. The result is the same on every processor, for every
-// NaN, for both zeros, for a number at any width, and for a string whether or
-// not it is in a dictionary. The zero value is ready for one goroutine to use.
+// A Hasher hashes keys. The result is the same on every processor. It is also the same for every NaN, for both zeros, for a
+// number at any width, and for a string whether or not it is dictionary-encoded. The zero value is ready for one goroutine to
+// use.
 type Hasher struct {
 	digests []column.DictCache[[]uint64]
 }
@@ -42,6 +42,7 @@ func (h *Hasher) Hash(a *Arena, keys []arrow.Array, n int) []uint64 {
 	return hashes
 }
 
+// mixScalar mixes one column's digests into the hashes.
 func mixScalar(hashes, digests []uint64) {
 	digests = digests[:len(hashes)]
 	for row, h := range hashes {
@@ -99,6 +100,7 @@ func digestFloats[T vector.Float](digests []uint64, values []T) {
 	}
 }
 
+// digestTexts hashes strings. For a dictionary that recurs, it hashes each distinct value only once.
 func digestTexts(digests []uint64, key arrow.Array, cache *column.DictCache[[]uint64]) {
 	if dict, ok := column.DictOf(key); ok {
 		perCode, ok := cache.Get(dict, func() []uint64 {

@@ -1,15 +1,13 @@
-// Package kernels holds the loops over Arrow buffers that queries spend their
-// time in: compare, select, gather, arithmetic and hash, with Spark's semantics.
+// Package kernels holds the loops over Arrow buffers that queries spend their time in: compare, select, gather, arithmetic and
+// hash, with Spark's semantics.
 //
-// A kernel looks at a type once per batch, and then loops over plain slices. It
-// borrows its arguments, and its result belongs to the Arena that it was given.
-// Rows are named by selection vectors: slices of int32 row numbers.
+// A kernel looks at the type once per batch, and then loops over plain slices. It borrows its arguments, and its result
+// belongs to the Arena that it was given. Rows are chosen with selection vectors, which are slices of int32 row numbers.
 //
-// Kernels take the Arrow types that stand for Spark's: boolean, the signed
-// integers, floats, decimal128, string, binary, date32, timestamps and durations
-// in microseconds, intervals, list, map and struct. Those that say so also take
-// dictionaries of strings or binaries, with int32 indices. As with an index
-// into a slice, another type or a row that does not exist is a bug in the caller, and may panic.
+// Kernels take the Arrow types that represent Spark's: boolean, the signed integers, floats, decimal128, string, binary,
+// date32, timestamps and durations in microseconds, intervals, list, map and struct. Where its comment says so, a kernel also
+// takes a dictionary of strings or binaries with int32 indices. Any other type, or a row that does not exist, is a bug in the
+// caller and may panic.
 package kernels
 
 import (

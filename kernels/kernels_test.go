@@ -32,7 +32,8 @@ func TestTakeGivesTheNamedRows(t *testing.T) {
 				want = columntest.RowText(arr, int(row))
 			}
 			if columntest.RowText(taken, i) != want || columntest.RowText(joined, n+i) != want {
-				t.Fatalf("row %d of %v is %q, and %q after Concat; want %q", row, arr, columntest.RowText(taken, i), columntest.RowText(joined, n+i), want)
+				t.Fatalf("row %d of %v is %q, and %q after Concat; want %q",
+					row, arr, columntest.RowText(taken, i), columntest.RowText(joined, n+i), want)
 			}
 		}
 	})
@@ -72,7 +73,8 @@ func TestVectorLoopsEqualTheirTwins(t *testing.T) {
 	a, r := columntest.Arena(t), rand.New(rand.NewPCG(3, 4))
 	for round := range 300 {
 		n := r.IntN(20000) >> r.IntN(10)
-		left, right := column.Values[int64](columntest.Random(a, r, types.Long, n, 9)), column.Values[int64](columntest.Random(a, r, types.Long, n, 9))
+		left := column.Values[int64](columntest.Random(a, r, types.Long, n, 9))
+		right := column.Values[int64](columntest.Random(a, r, types.Long, n, 9))
 		op := Comparison(1 + round%6)
 		checkTwin(t, op, left, right, compareInt64)
 		checkTwin(t, op, column.Cast[int32](left), column.Cast[int32](right), compareInt32)
@@ -141,7 +143,10 @@ func TestHashIgnoresHowAValueIsHeld(t *testing.T) {
 	parse := func(typ *types.Type, list string) arrow.Array { return columntest.Parse(t, typ.Arrow(), list) }
 	words := parse(types.String, `["a", null, "", "a longer string than sixteen bytes"]`)
 	for _, alike := range [][]arrow.Array{
-		{parse(types.Byte, `[-1, 7, null]`), parse(types.Int, `[-1, 7, null]`), parse(types.Long, `[-1, 7, null]`), parse(types.Decimal(30, 0), `[-1, 7, null]`)},
+		{
+			parse(types.Byte, `[-1, 7, null]`), parse(types.Int, `[-1, 7, null]`),
+			parse(types.Long, `[-1, 7, null]`), parse(types.Decimal(30, 0), `[-1, 7, null]`),
+		},
 		{parse(types.Float, `[0, 1.5, "NaN"]`), parse(types.Double, `[-0.0, 1.5, "NaN"]`)},
 		{words, columntest.Encoded(a, words)},
 	} {
@@ -152,7 +157,8 @@ func TestHashIgnoresHowAValueIsHeld(t *testing.T) {
 		}
 	}
 	// Checkpoints place keys by these values, so a change here needs a new HashName.
-	if got, want := append(hash(parse(types.Long, `[42]`)), hash(words)[:2]...), []uint64{0x9377d95acce53de8, 0x51c2d9400da137da, 0x83efdd214d960ae0}; !slices.Equal(got, want) {
+	want := []uint64{0x9377d95acce53de8, 0x51c2d9400da137da, 0x83efdd214d960ae0}
+	if got := append(hash(parse(types.Long, `[42]`)), hash(words)[:2]...); !slices.Equal(got, want) {
 		t.Errorf("the hash has changed: %#x, want %#x", got, want)
 	}
 }

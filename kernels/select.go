@@ -30,10 +30,10 @@ func SelectBits(a *Arena, bitmap []byte, n int) []int32 {
 	return rows[:count]
 }
 
-// selectSlack is how far past the last row found a loop may write.
+// selectSlack is how many elements the selection loops may write past the last row found.
 const selectSlack = 8
 
-// selectSparse visits only the set bits of whole words.
+// selectSparse lists the set bits of a bitmap of whole words. Its cost is proportional to their number.
 func selectSparse(rows []int32, bitmap []byte) {
 	found := 0
 	for at := 0; at < len(bitmap); at += 8 {

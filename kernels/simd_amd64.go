@@ -22,18 +22,21 @@ func compareInt64(words []uint64, op Comparison, left, right []int64) {
 	compareVectors(words, op, left, right, orderInt64AVX2)
 }
 
-func compareVectors[T int32 | int64](words []uint64, op Comparison, left, right []T, order func(less, greater []uint64, left, right *T, rightStride int)) {
+func compareVectors[T int32 | int64](
+	words []uint64, op Comparison, left, right []T,
+	order func(less, greater []uint64, left, right *T, rightStride int),
+) {
 	whole := len(left) / 64
 	if !cpu.X86.HasAVX2 || whole == 0 {
 		compareNumbers(words, op, left, right)
 		return
 	}
-	// One allocation holds what escapes into the assembly.
+	// Both arrays escape to the heap, so they share one allocation.
 	var scratch struct {
 		greater  [128]uint64
 		constant [8]T
 	}
-	step := stepOf(len(right))
+	step := strideOf(len(right))
 	vector.Fill(scratch.constant[:], right[0])
 	for first := 0; first < whole; first += len(scratch.greater) {
 		less, operand := words[first:min(first+len(scratch.greater), whole)], &scratch.constant[0]
@@ -50,7 +53,7 @@ func compareVectors[T int32 | int64](words []uint64, op Comparison, left, right 
 	}
 }
 
-// setPositions lists the set bits of each byte.
+// setPositions lists, for each value of a byte, the positions of its set bits.
 var setPositions = func() (table [256][8]uint8) {
 	for b := range table {
 		found := 0
@@ -63,7 +66,7 @@ var setPositions = func() (table [256][8]uint8) {
 }()
 
 func selectWords(rows []int32, bitmap []byte, count int) {
-	// The vector loop costs the same at any density, and wins from about one bit in 16; see BenchmarkSelect.
+	// The vector loop costs the same at any density, and is faster once about one bit in 16 is set; see BenchmarkSelect.
 	if cpu.X86.HasAVX2 && count > len(bitmap)/2 {
 		selectAVX2(rows, bitmap, &setPositions)
 	} else {
@@ -81,7 +84,8 @@ func mixDigests(hashes, digests []uint64) {
 	mixScalar(hashes[done:], digests[done:])
 }
 
-// lookUpBits does gatherBits for whole words, if from has at most 32 bits, and returns how many rows that was.
+// lookUpBits is the vectorized part of gatherBits, for a source of at most 32 bits. It does whole words only, and returns how
+// many rows it has done.
 func lookUpBits(to, from column.Bitmap, size int, rows []int32) int {
 	if !cpu.X86.HasAVX2 || size > 32 {
 		return 0
@@ -103,7 +107,8 @@ func haveLength(to column.Bitmap, offsets []int32, length int32) {
 	}
 }
 
-// smallRemainders does the first values if all of them, and the divisor, are below 2^31 and not negative. It returns how many.
+// smallRemainders is the vectorized part of constantRemainders. It applies only if the divisor and all values are non-negative
+// and below 2^31, and returns how many values it has done.
 func smallRemainders(out, values []int64, divisor int64) int {
 	if !cpu.X86.HasAVX2 || len(values) < 4 || uint64(divisor|values[0]) >= 1<<31 {
 		return 0

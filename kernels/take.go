@@ -61,7 +61,7 @@ func Repeat(a *Arena, arr arrow.Array, n int) arrow.Array {
 	return Take(a, arr, rows)
 }
 
-// take gathers rows, and makes NULL those of its results that present does.
+// take gathers rows. A result is also NULL where present, which may be nil, says so.
 func take(a *Arena, arr arrow.Array, rows []int32, present column.Validity) arrow.Array {
 	dt, n := arr.DataType(), len(rows)
 	if dt.ID() == arrow.NULL || arr.NullN() == arr.Len() && dt.ID() != arrow.DICTIONARY {
@@ -112,7 +112,7 @@ func takeFixed[T any](a *Arena, arr arrow.Array, rows []int32, valid column.Vali
 	return out
 }
 
-// gatherBits takes from a bitmap of a given size.
+// gatherBits copies bit rows[i] of from, which has size bits, to bit i of to.
 func gatherBits(to, from column.Bitmap, size int, rows []int32) {
 	words := column.Cast[uint64](to)
 	if size <= len(rows) && from.Count(size) == size {
@@ -139,7 +139,7 @@ func takeBytes(a *Arena, arr arrow.Array, rows []int32, valid column.Validity) a
 		size += int(lengths[i])
 	}
 	offsets, data, out := column.NewBytes(a, arr.DataType(), len(rows), size, valid)
-	const ahead = vector.Stride / 8 // a value may take several lines
+	const ahead = vector.Stride / 8 // a value may span several cache lines
 	for first := 0; first < len(rows); first += ahead {
 		end := min(first+ahead, len(rows))
 		vector.Prefetch(from.Data, starts[end:min(end+ahead, len(rows))])

@@ -1,4 +1,5 @@
-// Package byteplane regroups values by byte, after which they compress several times better and faster.
+// Package byteplane transposes fixed-width values into byte planes: all first bytes, then all second bytes, and so on. In that
+// form they compress several times better and faster.
 package byteplane
 
 import "encoding/binary"
@@ -39,8 +40,8 @@ func Join(values, planes []byte, n int) {
 	}
 }
 
-// transpose mirrors a square of 8 by 8 bytes, whose rows lie a stride apart, in
-// registers: it swaps the off-diagonal halves, then quarters, then eighths.
+// transpose transposes a matrix of 8 by 8 bytes, whose rows are a stride apart. It works in registers, by swapping the
+// off-diagonal halves, then quarters, then eighths.
 func transpose(to []byte, toStride int, from []byte, fromStride int) {
 	row := func(i int) uint64 { return binary.LittleEndian.Uint64(from[i*fromStride:]) }
 	swap := func(x, y uint64, shift uint, mask uint64) (uint64, uint64) {

@@ -6,9 +6,10 @@ import "golang.org/x/sys/cpu"
 
 //go:generate go -C ../../tools run ./avx2 -pkg byteplane -out ../kernels/byteplane/avx2_amd64.s -stubs ../kernels/byteplane/avx2_amd64.go
 
-// splitVectors does Split for the first values, and returns how many.
+// splitVectors is the vectorized part of Split. It returns how many values it has done.
 func splitVectors(planes, values []byte, n int) int {
-	switch planes = planes[:len(values)]; {
+	planes = planes[:len(values)]
+	switch {
 	case cpu.X86.HasAVX2 && len(values) == 4*n:
 		split4AVX2(&planes[0], &values[0], n, n/32)
 	case cpu.X86.HasAVX2 && len(values) == 8*n:

@@ -67,18 +67,28 @@ func TestChoosingAccumulatorsMatchARowLoop(t *testing.T) {
 		labels := columntest.Random(a, r, types.String, n, 200)
 		ids, rows := groupRows(r, arr)
 		order := func(i, j int32) int { return columntest.NaiveOrder(arr, int(i), arr, int(j)) }
-		latestFirst := func(rows []int32) []int32 { rows = slices.Clone(rows); slices.Reverse(rows); return rows }
+		latestFirst := func(rows []int32) []int32 {
+			rows = slices.Clone(rows)
+			slices.Reverse(rows)
+			return rows
+		}
 		for _, c := range []struct {
 			name   string
 			create func() Accumulator
 			args   []arrow.Array
 			winner func(rows []int32) int32
 		}{
-			{"min", func() Accumulator { return NewExtreme(dt, kernels.Less) }, []arrow.Array{arr}, func(rows []int32) int32 { return slices.MinFunc(rows, order) }},
-			{"max", func() Accumulator { return NewExtreme(dt, kernels.Greater) }, []arrow.Array{arr}, func(rows []int32) int32 { return slices.MaxFunc(rows, order) }},
+			{"min", func() Accumulator { return NewExtreme(dt, kernels.Less) }, []arrow.Array{arr}, func(rows []int32) int32 {
+				return slices.MinFunc(rows, order)
+			}},
+			{"max", func() Accumulator { return NewExtreme(dt, kernels.Greater) }, []arrow.Array{arr}, func(rows []int32) int32 {
+				return slices.MaxFunc(rows, order)
+			}},
 			{"max_by", func() Accumulator { return NewExtremeBy(labels.DataType(), dt, kernels.Greater) }, []arrow.Array{labels, arr},
 				func(rows []int32) int32 { return slices.MaxFunc(latestFirst(rows), order) }},
-			{"first", func() Accumulator { return NewFirst(labels.DataType(), dt) }, []arrow.Array{labels, arr}, func(rows []int32) int32 { return rows[0] }},
+			{"first", func() Accumulator { return NewFirst(labels.DataType(), dt) }, []arrow.Array{labels, arr}, func(rows []int32) int32 {
+				return rows[0]
+			}},
 			{"last", func() Accumulator { return NewLast(dt, dt) }, []arrow.Array{arr, arr}, func(rows []int32) int32 { return rows[len(rows)-1] }},
 		} {
 			got := accumulate(t, a, r, c.create, ids, c.args...)

@@ -14,7 +14,8 @@ import (
 
 func BenchmarkKeyTable(b *testing.B) {
 	for _, groups := range []int{1 << 10, 1 << 16, 1 << 20} {
-		keys, table, next := columntest.RandomLongs(max(4*groups, 8*columntest.BenchRows), int64(groups)), NewKeyTable([]arrow.DataType{arrow.PrimitiveTypes.Int64}), 0
+		keys := columntest.RandomLongs(max(4*groups, 8*columntest.BenchRows), int64(groups))
+		table, next := NewKeyTable([]arrow.DataType{arrow.PrimitiveTypes.Int64}), 0
 		columntest.PerRow(b, fmt.Sprint("bigint-", groups), func(a *kernels.Arena) {
 			next = (next + columntest.BenchRows) % keys.Len()
 			table.Insert(a, []arrow.Array{column.Slice(a, keys, next, next+columntest.BenchRows)}, columntest.BenchRows)

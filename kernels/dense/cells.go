@@ -8,8 +8,8 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// cells keep one value of any type for each id, copied out of the batches and
-// free of pointers. They take values in the form that column.Flatten gives.
+// cells store one value of any type for each id. Values are copied out of the batches and contain no pointers, so the garbage
+// collector need not scan them. They are passed in the form that column.Flatten returns.
 type cells interface {
 	// grow makes room for the ids below n. New cells are NULL.
 	grow(n int)
@@ -26,9 +26,9 @@ type cells interface {
 
 func newCells(dt arrow.DataType) cells { return cellsOf(presence{dt: column.FlatType(dt)}) }
 
-// newDenseCells is for a user that never reads a cell which is new or unset.
+// newDenseCells returns faster cells, for a caller that never reads a cell that is new or unset.
 func newDenseCells(dt arrow.DataType) cells {
-	return cellsOf(presence{dt: column.FlatType(dt), unflagged: true})
+	return cellsOf(presence{dt: column.FlatType(dt), noFlags: true})
 }
 
 func cellsOf(base presence) cells {
@@ -52,13 +52,13 @@ func cellsOf(base presence) cells {
 type presence struct {
 	dt      arrow.DataType
 	present []bool
-	// heldNull is false until a NULL is stored. Until then a comparison need not look at present.
-	heldNull bool
-	// unflagged means that fixed cells do without present, as dense ones can until a NULL is stored.
-	unflagged bool
+	// hasNull is false until a NULL is stored. Until then, a comparison need not read present.
+	hasNull bool
+	// noFlags means that present is not allocated. Dense fixed-width cells do without it until a NULL is stored.
+	noFlags bool
 }
 
-// validityOf turns flags by id into the validity of an array of ids.
+// validityOf returns the validity bitmap for the values of ids, given flags that are indexed by id.
 func validityOf(a *kernels.Arena, present []bool, ids []int32) column.Validity {
 	var valid column.Validity
 	for i, id := range ids {
@@ -79,25 +79,25 @@ type fixedCells[T comparable] struct {
 
 func (c *fixedCells[T]) grow(n int) {
 	c.values = column.Grow(c.values, n)
-	if !c.unflagged {
+	if !c.noFlags {
 		c.present = column.Grow(c.present, n)
 	}
 }
 
 func (c *fixedCells[T]) set(flat arrow.Array, rows, ids []int32) {
 	from, valid := column.Values[T](flat), column.Valid(flat)
-	if c.unflagged && valid == nil {
+	if c.noFlags && valid == nil {
 		values := c.values
 		for _, row := range rows {
 			values[ids[row]] = from[row]
 		}
 		return
 	}
-	if c.unflagged {
-		c.present, c.unflagged = make([]bool, len(c.values)), false
+	if c.noFlags {
+		c.present, c.noFlags = make([]bool, len(c.values)), false
 		vector.Fill(c.present, true)
 	}
-	c.heldNull = c.heldNull || valid != nil
+	c.hasNull = c.hasNull || valid != nil
 	for _, row := range rows {
 		c.values[ids[row]], c.present[ids[row]] = from[row], !valid.Null(int(row))
 	}
@@ -105,7 +105,7 @@ func (c *fixedCells[T]) set(flat arrow.Array, rows, ids []int32) {
 
 func (c *fixedCells[T]) mismatches(found []int32, flat arrow.Array, rows, ids []int32) []int32 {
 	given, valid, held := column.Values[T](flat), column.Valid(flat), c.values
-	if valid == nil && !c.heldNull {
+	if valid == nil && !c.hasNull {
 		if len(rows) == len(ids) {
 			return differing(found, held, ids, given)
 		}
@@ -117,7 +117,7 @@ func (c *fixedCells[T]) mismatches(found []int32, flat arrow.Array, rows, ids []
 		return found
 	}
 	for _, row := range rows {
-		if id, null := ids[row], valid.Null(int(row)); (c.unflagged || c.present[id]) == null || !null && held[id] != given[row] {
+		if id, null := ids[row], valid.Null(int(row)); (c.noFlags || c.present[id]) == null || !null && held[id] != given[row] {
 			found = append(found, row)
 		}
 	}
@@ -138,14 +138,14 @@ func differing[T comparable](found []int32, held []T, ids []int32, given []T) []
 }
 
 func (c *fixedCells[T]) get(a *kernels.Arena, ids []int32) arrow.Array {
-	if c.unflagged {
+	if c.noFlags {
 		return fixedOf(a, c.dt, c.values, ids, nil)
 	}
 	return fixedOf(a, c.dt, c.values, ids, validityOf(a, c.present, ids))
 }
 
 func (c *fixedCells[T]) unset(ids []int32) {
-	if !c.unflagged {
+	if !c.noFlags {
 		scatter(c.present, ids, false)
 	}
 }
@@ -159,6 +159,7 @@ func fixedOf[T any](a *kernels.Arena, dt arrow.DataType, values []T, ids []int32
 	return out
 }
 
+// scatter sets to[id] to value for each of ids.
 func scatter[T any](to []T, ids []int32, value T) {
 	for ; len(ids) >= 4; ids = ids[4:] {
 		to[ids[0]], to[ids[1]], to[ids[2]], to[ids[3]] = value, value, value, value

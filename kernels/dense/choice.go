@@ -8,8 +8,8 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// NewExtremeBy returns min_by for Less and max_by for Greater: the first
-// argument in the row where the second is extreme. Of equals, the last wins.
+// NewExtremeBy returns min_by for Less and max_by for Greater: the first argument of the row in which the second is smallest
+// or largest. In a tie, the last row wins.
 func NewExtremeBy(value, order arrow.DataType, wins kernels.Comparison) Accumulator {
 	return newChoice(wins|kernels.Equal, true, value, order)
 }
@@ -22,15 +22,15 @@ func NewLast(value, marker arrow.DataType) Accumulator {
 	return newChoice(kernels.Less|kernels.Equal|kernels.Greater, false, value, marker)
 }
 
-// A choice keeps the arguments of one row of each group. The last argument is
-// the row's rank, and a row without one is ignored. The first is the result.
+// A choice keeps the arguments of one chosen row for each group. The first argument is the result. The last is the row's rank,
+// and a row whose rank is NULL is ignored.
 type choice struct {
-	// wins says how a newcomer's rank must compare with the holder's to replace it.
+	// wins is how a new row's rank must compare with that of the stored row to replace it.
 	wins   kernels.Comparison
 	ranked bool
 	types  []arrow.DataType
 	held   []cells
-	// best is, during an update, one more than each group's best row so far.
+	// best holds, during an update, each group's best row so far plus one. Zero means none.
 	best []int32
 }
 
@@ -63,11 +63,11 @@ func (c *choice) Bytes() int64 {
 	return total
 }
 
-// Update finds each group's best row within the batch, so that a group copies at most one.
+// Update first finds each group's best row within the batch, so that at most one row is copied for each group.
 func (c *choice) Update(a *kernels.Arena, ids []int32, args []arrow.Array) error {
 	last := len(args) - 1
 	ranks, valid := args[last], column.Valid(args[last])
-	beats := c.contest(ranks, ranks)
+	beats := c.comparator(ranks, ranks)
 	groups := column.Scratch[int32](a, len(ids))[:0]
 	for row, id := range ids {
 		switch best := c.best[id]; {
@@ -79,8 +79,8 @@ func (c *choice) Update(a *kernels.Arena, ids []int32, args []arrow.Array) error
 			c.best[id] = int32(row + 1)
 		}
 	}
-	holders := c.read(a, last, groups)
-	beats, holds := c.contest(ranks, holders), column.Valid(holders)
+	currents := c.read(a, last, groups)
+	beats, holds := c.comparator(ranks, currents), column.Valid(currents)
 	winners := column.Scratch[int32](a, len(groups))[:0]
 	for i, id := range groups {
 		if row := c.best[id] - 1; holds.Null(i) || beats(int(row), i) {
@@ -94,13 +94,16 @@ func (c *choice) Update(a *kernels.Arena, ids []int32, args []arrow.Array) error
 	return nil
 }
 
-func (c *choice) contest(newcomers, holders arrow.Array) func(newcomer, holder int) bool {
+// comparator returns a function that reports whether a candidate row replaces the current one.
+func (c *choice) comparator(candidates, currents arrow.Array) func(candidate, current int) bool {
 	if !c.ranked {
 		return func(int, int) bool { return c.wins != 0 }
 	}
-	order := vector.ValueComparator(newcomers, holders)
+	order := vector.ValueComparator(candidates, currents)
 	// Less, Equal and Greater are successive bits.
-	return func(newcomer, holder int) bool { return c.wins&(kernels.Less<<uint(order(newcomer, holder)+1)) != 0 }
+	return func(candidate, current int) bool {
+		return c.wins&(kernels.Less<<uint(order(candidate, current)+1)) != 0
+	}
 }
 
 func (c *choice) read(a *kernels.Arena, part int, ids []int32) arrow.Array {

@@ -8,8 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// chains thread the items of each group into a list, in order of arrival.
-// Links are one more than an item's number, so that zero ends a list.
+// chains link the items of each group into a list, in order of arrival. A link is an item's number plus one, so that zero ends a list.
 type chains struct {
 	groups []chain
 	next   []int32 // by item
@@ -38,7 +37,7 @@ func (c *chains) items(buf, groups []int32) []int32 {
 	return buf
 }
 
-// lists returns a list for each group, of what read gives for its items.
+// lists returns a list array with a list for each group. Read returns the values of the items.
 func (c *chains) lists(a *kernels.Arena, dt arrow.DataType, groups []int32, read func(items []int32) arrow.Array) arrow.Array {
 	offsets, total := column.Scratch[int32](a, len(groups)+1), 0
 	offsets[0] = 0
@@ -121,11 +120,11 @@ func NewDistinct(inner Accumulator, args []arrow.DataType) Accumulator {
 	return &distinct{Accumulator: inner, seen: NewKeyTable(types)}
 }
 
-// A distinct's state is the rows it has seen, from which Merge computes the inner state again.
+// A distinct's state is the distinct rows that it has seen. Merge recomputes the inner accumulator from them.
 type distinct struct {
 	Accumulator
 	chains
-	seen *KeyTable // a group's id and the arguments; its ids are the chains' items
+	seen *KeyTable // keyed by a group's id and the arguments; its ids are the chains' items
 }
 
 func (d *distinct) Grow(n int) {

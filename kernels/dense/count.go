@@ -60,7 +60,7 @@ func addTo[T int64 | float64](totals []T, ids []int32, values []T) {
 	}
 }
 
-// withoutNulls drops the rows in which arr is NULL, so that the loop after it need not look.
+// withoutNulls drops the rows in which arr is NULL, so that the loop that follows need not check for them.
 func withoutNulls(a *kernels.Arena, ids []int32, arr arrow.Array) ([]int32, arrow.Array) {
 	valid := column.Valid(arr)
 	if valid == nil {

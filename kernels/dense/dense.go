@@ -1,6 +1,7 @@
-// Package dense keeps values by key. A KeyTable turns a batch of keys into small ids,
-// and each Store, such as an aggregate's Accumulator, is flat slices indexed by those.
-// It borrows arguments and makes results in an arena, as package kernels does.
+// Package dense holds hash tables and accumulators. A KeyTable maps a batch of keys to small, dense ids. A Store, such as an
+// aggregate's Accumulator, keeps its values in flat slices indexed by those ids.
+//
+// As in package kernels, arguments are borrowed and results belong to the arena.
 package dense
 
 import (
@@ -17,16 +18,16 @@ type Store interface {
 	Reset(ids []int32)
 	// State returns the values of ids, in a form that Merge takes.
 	State(a *kernels.Arena, ids []int32) []arrow.Array
-	// Merge folds row i of state into ids[i], in order. Into an empty id, it restores the value.
+	// Merge combines row i of state into ids[i], in order. Merging into an empty id restores the value.
 	Merge(a *kernels.Arena, ids []int32, state []arrow.Array) error
 	// Bytes estimates the memory held.
 	Bytes() int64
 }
 
-// An Accumulator computes an aggregate for many groups, each named by an id.
+// An Accumulator computes an aggregate for many groups, each identified by an id.
 type Accumulator interface {
 	Store
-	// Update folds row i of args into the group ids[i], in order. No argument is a dictionary.
+	// Update adds row i of args to the group ids[i], in order. No argument is a dictionary.
 	Update(a *kernels.Arena, ids []int32, args []arrow.Array) error
 	// Result returns the aggregates of ids.
 	Result(a *kernels.Arena, ids []int32) (arrow.Array, error)

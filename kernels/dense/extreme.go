@@ -30,29 +30,29 @@ func NewExtreme(dt arrow.DataType, wins kernels.Comparison) Accumulator {
 }
 
 type extreme[T vector.Integer | vector.Float] struct {
-	dt       arrow.DataType
-	greatest bool
-	// loser is the value of an empty group, which any other beats without a branch.
-	loser  T
-	values []T
-	seen   []bool
+	dt    arrow.DataType
+	isMax bool
+	// identity is the value of an empty group. Any value replaces it, so updates need no branch for the first.
+	identity T
+	values   []T
+	seen     []bool
 }
 
-func newExtreme[T vector.Integer | vector.Float](dt arrow.DataType, wins kernels.Comparison, least, greatest T) *extreme[T] {
+func newExtreme[T vector.Integer | vector.Float](dt arrow.DataType, wins kernels.Comparison, lowest, highest T) *extreme[T] {
 	if wins == kernels.Greater {
-		return &extreme[T]{dt: dt, greatest: true, loser: least}
+		return &extreme[T]{dt: dt, isMax: true, identity: lowest}
 	}
-	return &extreme[T]{dt: dt, loser: greatest}
+	return &extreme[T]{dt: dt, identity: highest}
 }
 
 func (e *extreme[T]) Grow(n int) {
 	old := len(e.values)
 	e.values, e.seen = column.Grow(e.values, n), column.Grow(e.seen, n)
-	vector.Fill(e.values[old:], e.loser)
+	vector.Fill(e.values[old:], e.identity)
 }
 
 func (e *extreme[T]) Reset(ids []int32) {
-	scatter(e.values, ids, e.loser)
+	scatter(e.values, ids, e.identity)
 	scatter(e.seen, ids, false)
 }
 
@@ -62,18 +62,18 @@ func (e *extreme[T]) Update(a *kernels.Arena, ids []int32, args []arrow.Array) e
 	ids, arg := withoutNulls(a, ids, column.Flatten(a, args[0]))
 	given, held := column.Values[T](arg)[:len(ids)], e.values
 	scatter(e.seen, ids, true)
-	if e.greatest {
+	if e.isMax {
 		for i, id := range ids {
 			held[id] = max(held[id], given[i]) // NaN wins, as in Spark
 		}
 		return nil
 	}
 	for i, id := range ids {
-		least := held[id]
-		if v := given[i]; v < least || vector.IsNaN(least) {
-			least = v
+		lowest := held[id]
+		if v := given[i]; v < lowest || vector.IsNaN(lowest) {
+			lowest = v
 		}
-		held[id] = least
+		held[id] = lowest
 	}
 	return nil
 }

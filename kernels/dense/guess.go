@@ -8,18 +8,18 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// guessRest is how many batches go without a guess after one that was mostly wrong.
-const guessRest = 32
+// guessBackoff is the number of batches for which guessing is skipped after a guess that was mostly wrong.
+const guessBackoff = 32
 
-// guess gives each row the id that its dictionary code had last, if the key's other parts agree. That spares
-// hashing and probing where those seldom change, as a window does. It returns the rows that are left to
-// search for, or no ids if that is most of them.
+// guess is a fast path for keys that have a dictionary column. It gives each row the id that its dictionary code last had, if
+// the other key columns match too. That avoids hashing and probing when those columns seldom change, as with a window. It
+// returns the rows that still need a search, or nil ids if that is most of them.
 func (t *KeyTable) guess(a *kernels.Arena, flat []arrow.Array, n int) (ids, missed []int32) {
-	if t.resting > 0 {
-		t.resting--
+	if t.backoff > 0 {
+		t.backoff--
 		return nil, nil
 	}
-	part, codes, lastIDs := t.codedPart(flat)
+	part, codes, lastIDs := t.dictionaryColumn(flat)
 	if lastIDs == nil {
 		return nil, nil
 	}
@@ -44,7 +44,7 @@ func (t *KeyTable) guess(a *kernels.Arena, flat []arrow.Array, n int) (ids, miss
 		}
 	}
 	if len(wrong) > 3*n/4 {
-		t.resting = guessRest
+		t.backoff = guessBackoff
 		return nil, nil
 	}
 	if unknown == 0 && len(wrong) == 0 {
@@ -54,8 +54,8 @@ func (t *KeyTable) guess(a *kernels.Arena, flat []arrow.Array, n int) (ids, miss
 	return ids, rowsWithID(a, ids, false)
 }
 
-// codedPart chooses the part of the key with the largest dictionary, and returns one more than the last id of each code.
-func (t *KeyTable) codedPart(flat []arrow.Array) (part int, codes, lastIDs []int32) {
+// dictionaryColumn chooses the key column with the largest dictionary. For each code, lastIDs has its last id plus one.
+func (t *KeyTable) dictionaryColumn(flat []arrow.Array) (part int, codes, lastIDs []int32) {
 	for i, key := range t.keys {
 		text, isText := key.(*textCells)
 		if !isText || flat[i].NullN() > 0 {

@@ -10,21 +10,20 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A KeyTable gives each distinct key a small id, by which flat slices can hold
-// whatever belongs to the key. NULL is a value like any other, and the id of a
-// removed key is used again. Keys may be dictionaries. One goroutine uses a table.
+// A KeyTable is a hash table that gives each distinct key a small id, so that whatever belongs to the key can be kept in flat
+// slices. NULL is a value like any other, and the id of a removed key is reused. Keys may be dictionaries. One goroutine uses
+// a table.
 //
-// It works a batch at a time, in passes that each do one thing: hash, probe by
-// 32 bits of the hash alone, store the new keys, and compare the rest with the
-// keys they found. The few that differ probe on from there. Short loops without
+// It processes a batch in passes that each do one thing: hash the keys, probe by 32 bits of the hash alone, store the new
+// keys, and compare the others with the keys that they found. The few that differ then continue probing. Short loops without
 // dependent loads let the processor overlap the cache misses of a large table.
 type KeyTable struct {
 	types  []arrow.DataType
 	keys   []cells
 	hasher kernels.Hasher
 	index  tagIndex
-	// resting counts the batches until the next guess.
-	resting int
+	// backoff counts the batches until guess is tried again.
+	backoff int
 }
 
 // NoID stands for a key that is not in the table.
@@ -70,8 +69,7 @@ func (t *KeyTable) Find(a *kernels.Arena, keys []arrow.Array, n int) []int32 {
 	return ids
 }
 
-// Share returns a view of the table, for another goroutine to call Find on.
-// The table must no longer change.
+// Share returns a view of the table on which another goroutine can call Find. The table must not change afterwards.
 func (t *KeyTable) Share() *KeyTable {
 	t.index.purge()
 	view := *t
@@ -84,6 +82,7 @@ func (t *KeyTable) Share() *KeyTable {
 	return &view
 }
 
+// resolve looks keys up, and adds the missing ones if insert is set. It searches only for the rows whose id it cannot guess.
 func (t *KeyTable) resolve(a *kernels.Arena, keys []arrow.Array, n int, insert bool) (ids, added []int32) {
 	flat := make([]arrow.Array, len(keys))
 	for i, key := range keys {
@@ -106,14 +105,16 @@ func (t *KeyTable) resolve(a *kernels.Arena, keys []arrow.Array, n int, insert b
 	return ids, vector.Pick(a, missed, added)
 }
 
+// search hashes and probes, and probes further for the rows that found their tag with a different key, until there are none.
 func (t *KeyTable) search(a *kernels.Arena, flat []arrow.Array, n int, insert bool) (ids, added []int32) {
 	p := newProbe(a, t.hasher.Hash(a, flat, n))
 	t.index.purge()
 	t.index.probe(a, p, insert)
-	for rows, stored := column.Scratch[int32](a, n), 0; ; t.index.probeOn(p, rows, insert) {
+	for rows, stored := column.Scratch[int32](a, n), 0; ; t.index.probeNext(p, rows, insert) {
 		rows = rows[:0]
 		for i, key := range t.keys {
-			if insert { // Find writes nothing, as tables are shared for it
+			// Find must not write, since goroutines share tables for it
+			if insert {
 				key.grow(t.Span())
 				key.set(flat[i], p.added[stored:], p.ids)
 			}
@@ -129,7 +130,7 @@ func (t *KeyTable) search(a *kernels.Arena, flat []arrow.Array, n int, insert bo
 	}
 }
 
-// mergeTail sorts rows, which is in order before and after split.
+// mergeTail sorts rows, given that rows[:split] and rows[split:] are each sorted.
 func mergeTail(a *kernels.Arena, rows []int32, split int) {
 	if split == 0 {
 		return
@@ -146,7 +147,7 @@ func mergeTail(a *kernels.Arena, rows []int32, split int) {
 	}
 }
 
-// Keys returns the keys of ids, a plain array for each part.
+// Keys returns the keys of ids, as a plain array for each key column.
 func (t *KeyTable) Keys(a *kernels.Arena, ids []int32) []arrow.Array {
 	keys := make([]arrow.Array, len(t.keys))
 	for i := range keys {
@@ -155,7 +156,7 @@ func (t *KeyTable) Keys(a *kernels.Arena, ids []int32) []arrow.Array {
 	return keys
 }
 
-// Key returns one part of the keys of ids.
+// Key returns one column of the keys of ids.
 func (t *KeyTable) Key(a *kernels.Arena, part int, ids []int32) arrow.Array {
 	return column.Unflatten(a, t.keys[part].get(a, ids), t.types[part])
 }
@@ -169,7 +170,7 @@ func (t *KeyTable) IDs(a *kernels.Arena) []int32 {
 	return kernels.SelectBits(a, used, t.Span())
 }
 
-// Remove forgets the keys of ids, each of which must be in use and named once.
+// Remove removes the keys of ids. Each id must be in use, and none may be repeated.
 func (t *KeyTable) Remove(ids []int32) {
 	for _, key := range t.keys {
 		key.unset(ids)

@@ -11,26 +11,26 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A Measure is one aggregate over the columns of a batch. Package arrowexec
-// gives it to users, and so it has no exported fields or methods.
+// A Measure is one aggregate over the columns of a batch. It has no exported fields or methods, because package arrowexec
+// exposes it to users.
 type Measure struct {
 	create  func() Accumulator
 	args    []int
 	filters []int
 }
 
-// NewMeasure returns the measure that folds the columns args into accumulators from create.
+// NewMeasure returns a measure that aggregates the columns args, with accumulators made by create.
 func NewMeasure(create func() Accumulator, args ...int) Measure {
 	return Measure{create: create, args: slices.Clone(args)}
 }
 
-// Filtered returns m for only the rows in which a boolean column is true.
+// Filtered returns a copy of m that aggregates only the rows in which a boolean column is true.
 func Filtered(m Measure, filter int) Measure {
 	m.filters = append(slices.Clip(m.filters), filter)
 	return m
 }
 
-// Measures hold the accumulators of some aggregates, for groups named by ids.
+// Measures hold the accumulators of several aggregates, for groups identified by ids.
 type Measures struct {
 	Stores
 	measures     []Measure
@@ -48,7 +48,7 @@ func NewMeasures(measures []Measure) *Measures {
 	return m
 }
 
-// Update folds row i of in into the group ids[i].
+// Update adds row i of in to the group ids[i].
 func (m *Measures) Update(a *kernels.Arena, ids []int32, in column.Batch) error {
 	for i, measure := range m.measures {
 		args, groups := in.Pick(measure.args), ids

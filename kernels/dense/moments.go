@@ -10,7 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// VarianceOptions choose among the four measures of spread.
+// VarianceOptions choose between the sample and the population variance, and between a variance and a standard deviation.
 type VarianceOptions struct {
 	// Population divides by the count rather than by one less.
 	Population bool
@@ -26,7 +26,7 @@ type variance struct {
 	groups  []moments
 }
 
-// moments are Welford's running figures, which lose no digits to a large mean.
+// moments are the running values of Welford's algorithm, which does not lose precision when the mean is large.
 type moments struct{ n, mean, squares float64 }
 
 func (m *moments) merge(o moments) {
@@ -59,7 +59,7 @@ func (v *variance) Merge(_ *kernels.Arena, ids []int32, state []arrow.Array) err
 	n, mean, squares := column.Values[float64](state[0]), column.Values[float64](state[1]), column.Values[float64](state[2])
 	for i, id := range ids {
 		if other := (moments{n[i], mean[i], squares[i]}); v.groups[id].n == 0 {
-			v.groups[id] = other // exactly, so that a restart changes no digit
+			v.groups[id] = other // copy exactly, so that a restart changes no digit
 		} else {
 			v.groups[id].merge(other)
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// Stores is a Store made of several, whose states stand side by side. The zero value has none.
+// Stores is a Store made of several others. Its state is the columns of each in turn. The zero value has no stores.
 type Stores struct {
 	stores []Store
 	widths []int

@@ -12,9 +12,9 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// NewSum returns sum, whose argument and result are of dt: a 64-bit integer or
-// duration, a double, or a decimal (the argument's precision may be less).
-// Overflow is an error if checked; otherwise an integer wraps and a decimal is NULL.
+// NewSum returns sum, whose argument and result have type dt: a 64-bit integer or duration, a double, or a decimal. A decimal
+// argument may have a lower precision. If checked is set, overflow is an error. Otherwise an integer wraps around and a
+// decimal becomes NULL.
 func NewSum(dt arrow.DataType, checked bool) Accumulator {
 	switch dt := dt.(type) {
 	case *arrow.Float64Type:
@@ -84,22 +84,22 @@ func addIntegersTo(totals []int64, ids []int32, values []int64) (overflowed bool
 	return signs < 0
 }
 
-// lostSum marks a decimal total that outgrew 128 bits. No decimal has this value, and adding to it leaves it.
-var lostSum = vector.Int128{Hi: -1 << 63}
+// overflowedSum marks a decimal total that overflowed 128 bits. No valid decimal has this value, and adding to it leaves it unchanged.
+var overflowedSum = vector.Int128{Hi: -1 << 63}
 
 func addDecimalsTo(totals []vector.Int128, ids []int32, values []vector.Int128) error {
 	for i, id := range ids {
 		x, y := totals[id], values[i]
 		lo, carry := bits.Add64(x.Lo, y.Lo, 0)
 		totals[id] = vector.Int128{Lo: lo, Hi: x.Hi + y.Hi + int64(carry)}
-		if hi := totals[id].Hi; (x.Hi^hi)&(y.Hi^hi) < 0 || x == lostSum || y == lostSum {
-			totals[id] = lostSum
+		if hi := totals[id].Hi; (x.Hi^hi)&(y.Hi^hi) < 0 || x == overflowedSum || y == overflowedSum {
+			totals[id] = overflowedSum
 		}
 	}
 	return nil
 }
 
-// A decimalSum checks its precision only when it is read, as a total may pass it and come back.
+// A decimalSum checks its precision only when it is read, since a running total may exceed the precision and later fit again.
 type decimalSum struct {
 	sum[vector.Int128]
 	precision int32
@@ -109,7 +109,7 @@ type decimalSum struct {
 func (s *decimalSum) Result(a *kernels.Arena, ids []int32) (arrow.Array, error) {
 	totals, fits := s.State(a, ids)[0], column.AllValid(a, len(ids))
 	for row, total := range column.Values[vector.Int128](totals) {
-		if total == lostSum || !decimal128.New(total.Hi, total.Lo).FitsInPrecision(s.precision) {
+		if total == overflowedSum || !decimal128.New(total.Hi, total.Lo).FitsInPrecision(s.precision) {
 			if s.checked {
 				return nil, sumOverflow()
 			}

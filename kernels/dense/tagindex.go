@@ -11,23 +11,25 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A tagIndex leads from a tag, the high half of a key's hash, to the ids of the keys that have it.
+// A tagIndex is an open-addressing hash index from a tag, the high 32 bits of a key's hash, to the ids of the keys with that tag.
 type tagIndex struct {
-	// slots is probed linearly from the top bits of a tag. A slot is zero, or holds the tag above one more than the id.
+	// slots is probed linearly, starting from the top bits of a tag. An empty slot is zero. Any other has the tag in its high
+	// half, and the id plus one in its low half.
 	slots []uint64
 	shift uint8
 	tags  []uint32 // by id
 	free  []int32
-	// lingering counts the last of free, which keep their slots until the next purge.
-	lingering int
+	// unpurged is how many ids at the end of free still occupy their slots, until the next purge.
+	unpurged int
 }
 
 const (
-	// cachedSlots is about as many slots as stay in a core's cache beside the batches; see BenchmarkKeyTable.
+	// cachedSlots is roughly how many slots fit in a core's cache along with the batches; see BenchmarkKeyTable.
 	cachedSlots = 1 << 14
-	// warmedAtOnce is so few slots that their pages stay in the TLB until they are used.
-	warmedAtOnce = 512
-	// slotSlack is the empty slots past the end, which a vector load may read.
+	// prefetchSlots is how many slots are prefetched at a time. It is small enough that their pages stay in the TLB until they
+	// are used.
+	prefetchSlots = 512
+	// slotSlack is the number of empty slots past the end, which a vector load may read.
 	slotSlack = 4
 )
 
@@ -40,9 +42,9 @@ func (x *tagIndex) bytes() int64 {
 // A probe is the state of one batch's search.
 type probe struct {
 	hashes []uint64
-	stops  []uint32 // by row: the slot that its search has come to
+	stops  []uint32 // by row: the slot that its search has reached
 	ids    []int32  // by row
-	// matched are the rows that found their tag, and added those that took a slot.
+	// matched are the rows that found their tag, and added are those that took an empty slot.
 	matched, added []int32
 }
 
@@ -54,11 +56,11 @@ func newProbe(a *kernels.Arena, hashes []uint64) *probe {
 	}
 }
 
-// probe takes each row to the first slot that has its tag, or else to an empty one.
+// probe advances each row to the first slot that has its tag, or else to an empty slot, which it takes if insert is set.
 func (x *tagIndex) probe(a *kernels.Arena, p *probe, insert bool) {
-	missed := column.Scratch[int32](a, min(len(p.hashes), warmedAtOnce))
-	for from := 0; from < len(p.hashes); from += warmedAtOnce {
-		to, before := min(from+warmedAtOnce, len(p.hashes)), len(p.matched)
+	missed := column.Scratch[int32](a, min(len(p.hashes), prefetchSlots))
+	for from := 0; from < len(p.hashes); from += prefetchSlots {
+		to, before := min(from+prefetchSlots, len(p.hashes)), len(p.matched)
 		found := x.locate(p, from, to, p.matched[before:before+to-from], missed)
 		p.matched = p.matched[:before+found]
 		if insert {
@@ -67,7 +69,8 @@ func (x *tagIndex) probe(a *kernels.Arena, p *probe, insert bool) {
 	}
 }
 
-// locateScalar sets the stops and ids of a range of rows, lists those that found their tag and those that did not, and counts the first.
+// locateScalar probes for a range of rows, and sets their stops and ids. It lists the rows that found their tag in matched and
+// the others in missed, and returns the number matched.
 func (x *tagIndex) locateScalar(p *probe, from, to int, matched, missed []int32) (found int) {
 	slots, mask, shift := x.slots, uint32(len(x.slots)-1), (x.shift+32)&63
 	if len(slots) > cachedSlots {
@@ -88,8 +91,8 @@ func (x *tagIndex) locateScalar(p *probe, from, to int, matched, missed []int32)
 	return found
 }
 
-// probeOn takes rows past the slots at which they found their tag with another key.
-func (x *tagIndex) probeOn(p *probe, rows []int32, insert bool) {
+// probeNext continues probing for rows that found their tag with a different key.
+func (x *tagIndex) probeNext(p *probe, rows []int32, insert bool) {
 	for _, row := range rows {
 		p.stops[row]++
 	}
@@ -97,6 +100,7 @@ func (x *tagIndex) probeOn(p *probe, rows []int32, insert bool) {
 	x.advance(p, rows, insert)
 }
 
+// advance probes for each row from its stop onwards.
 func (x *tagIndex) advance(p *probe, rows []int32, insert bool) {
 	slots, mask := x.slots, uint32(len(x.slots)-1)
 	hashes, stops, ids := p.hashes, p.stops[:len(p.hashes)], p.ids[:len(p.hashes)]
@@ -147,17 +151,17 @@ func (x *tagIndex) reserve(n int) {
 	x.move(old)
 }
 
-// move takes the entries out of runs of slots, in order, and places those that are in use anew.
+// move rehashes: it empties the given runs of slots in order, and reinserts the entries that are still in use.
 func (x *tagIndex) move(runs ...[]uint64) {
 	// Bit zero stands for an empty slot.
 	dead := make(column.Bitmap, len(x.tags)/8+1)
 	dead.Set(0)
-	for _, id := range x.free[len(x.free)-x.lingering:] {
+	for _, id := range x.free[len(x.free)-x.unpurged:] {
 		dead.Set(int(id) + 1)
 	}
-	x.lingering = 0
+	x.unpurged = 0
 	slots, mask, shift := x.slots, uint32(len(x.slots)-1), (x.shift+32)&63
-	var live [warmedAtOnce]uint64
+	var live [prefetchSlots]uint64
 	for _, run := range runs {
 		for some := range slices.Chunk(run, len(live)) {
 			n := 0
@@ -178,26 +182,26 @@ func (x *tagIndex) move(runs ...[]uint64) {
 }
 
 func (x *tagIndex) remove(ids []int32) {
-	if len(ids) == x.len() && len(ids)+x.lingering >= len(x.slots)/64 {
+	if len(ids) == x.len() && len(ids)+x.unpurged >= len(x.slots)/64 {
 		clear(x.slots)
-		x.tags, x.free, x.lingering = x.tags[:0], x.free[:0], 0
+		x.tags, x.free, x.unpurged = x.tags[:0], x.free[:0], 0
 		return
 	}
-	x.free, x.lingering = append(x.free, ids...), x.lingering+len(ids)
+	x.free, x.unpurged = append(x.free, ids...), x.unpurged+len(ids)
 }
 
-// purge empties the slots of removed keys. It must come before a probe. Waiting until
-// then lets a whole eviction, which comes in pieces, be done in one pass over the slots.
+// purge empties the slots of removed keys, and must be called before a probe. Deferring it until then lets an eviction, which
+// arrives in chunks, be done in one pass over the slots.
 func (x *tagIndex) purge() {
-	if x.lingering > len(x.slots)/16 {
-		// No key's probe crosses an empty slot, so from one on each key lands at or before its old place.
+	if x.unpurged > len(x.slots)/16 {
+		// No probe sequence crosses an empty slot. So if rehashing starts at one, each key lands at or before its old slot.
 		empty := slices.Index(x.slots, 0)
 		x.move(x.slots[empty:], x.slots[:empty])
 	}
-	if x.lingering == 0 {
+	if x.unpurged == 0 {
 		return
 	}
-	for some := range slices.Chunk(x.free[len(x.free)-x.lingering:], warmedAtOnce) {
+	for some := range slices.Chunk(x.free[len(x.free)-x.unpurged:], prefetchSlots) {
 		if len(x.slots) > cachedSlots {
 			var sum uint64
 			for _, id := range some {
@@ -206,14 +210,14 @@ func (x *tagIndex) purge() {
 			vector.Use(sum)
 		}
 		for _, id := range some {
-			x.vacate(id)
+			x.deleteSlot(id)
 		}
 	}
-	x.lingering = 0
+	x.unpurged = 0
 }
 
-// vacate empties an id's slot and moves later ones back over the hole, so that no tombstones slow a probe.
-func (x *tagIndex) vacate(id int32) {
+// deleteSlot empties an id's slot and shifts later entries back into the hole, so that probes never meet tombstones.
+func (x *tagIndex) deleteSlot(id int32) {
 	hole, mask := x.tags[id]>>x.shift, uint32(len(x.slots)-1)
 	for int32(x.slots[hole]) != id+1 {
 		hole = (hole + 1) & mask

@@ -10,14 +10,14 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// textCells keep their bytes end to end in one heap, compacted once half of it is garbage. A NULL cell is empty.
+// textCells store their bytes back to back in one buffer, which is compacted once half of it is garbage. A NULL cell is empty.
 type textCells struct {
 	presence
 	spans   []span
 	heap    []byte
 	garbage int
-	// equal holds, for each code of a dictionary, one more than an id known to
-	// hold its value. That spares most rows a comparison of bytes.
+	// equal caches, for each code of a dictionary, an id known to hold its value, plus one. That saves most rows a comparison
+	// of bytes.
 	equal column.DictCache[[]int32]
 }
 
@@ -48,7 +48,7 @@ func (c *textCells) set(flat arrow.Array, rows, ids []int32) {
 	}
 }
 
-// mismatches goes a stride at a time, in passes, since in a large table each row takes two cache misses in turn.
+// mismatches works in passes over vector.Stride rows at a time, since in a large table each row has two dependent cache misses.
 func (c *textCells) mismatches(found []int32, flat arrow.Array, rows, ids []int32) []int32 {
 	given, valid := vector.TextsOf(flat), column.Valid(flat)
 	var equal []int32
@@ -69,7 +69,7 @@ func (c *textCells) mismatches(found []int32, flat arrow.Array, rows, ids []int3
 		for i, row := range some {
 			held[i] = c.spans[ids[row]]
 		}
-		c.warm(held[:len(some)])
+		c.prefetch(held[:len(some)])
 		for i, row := range some {
 			value := c.heap[held[i].start:held[i].end]
 			switch present := len(value) > 0 || c.present[ids[row]]; {
@@ -87,8 +87,8 @@ func (c *textCells) mismatches(found []int32, flat arrow.Array, rows, ids []int3
 	return found
 }
 
-// warm brings both ends of at most a stride of values into the cache.
-func (c *textCells) warm(spans []span) {
+// prefetch loads both ends of each value into the CPU cache. It takes at most vector.Stride values.
+func (c *textCells) prefetch(spans []span) {
 	if len(c.heap) <= vector.CachedBytes {
 		return
 	}
@@ -113,13 +113,13 @@ func (c *textCells) get(a *kernels.Arena, ids []int32) arrow.Array {
 	offsets, data, out := column.NewBytes(a, c.dt, len(ids), size, valid)
 	for from := 0; from < len(ids); from += vector.Stride {
 		to := min(from+vector.Stride, len(ids))
-		c.warm(spans[from:to])
+		c.prefetch(spans[from:to])
 		vector.CopyValues(data, offsets[from:], c.heap, starts[from:to], lengths[from:to])
 	}
 	return out
 }
 
-// unset compacts only if nearly all is gone, as an eviction comes in pieces and more may be about to go.
+// unset compacts only if nearly everything is garbage, since an eviction arrives in chunks and more may be about to go.
 func (c *textCells) unset(ids []int32) {
 	for _, id := range ids {
 		c.garbage += c.spans[id].end - c.spans[id].start
@@ -132,14 +132,14 @@ func (c *textCells) unset(ids []int32) {
 }
 
 func (c *textCells) compact() {
-	// Compacting visits every span, so the garbage must also pay for that.
+	// Compacting visits every span, so there must also be enough garbage to amortize that.
 	if c.garbage <= len(c.heap)/2 || c.garbage < len(c.spans) {
 		return
 	}
-	// It is likely to get as long again, unless nearly all is gone, and a little room spares a copy then.
+	// Unless nearly everything is garbage, the buffer will probably grow back to its old size, and spare capacity then saves a copy.
 	heap := make([]byte, 0, min(len(c.heap)+len(c.heap)/8, 32*(len(c.heap)-c.garbage)+1<<20))
 	for some := range slices.Chunk(c.spans, vector.Stride) {
-		c.warm(some)
+		c.prefetch(some)
 		for i, s := range some {
 			start := len(heap)
 			heap = append(heap, c.heap[s.start:s.end]...)

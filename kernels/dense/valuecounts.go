@@ -14,27 +14,27 @@ import (
 // arguments are a value of type dt and an int64 weight. Its result is a list of
 // structs of a value and its count, in ascending order and without NULLs.
 func NewTally(dt arrow.DataType) Accumulator {
-	return &tally{dt: dt, seen: NewKeyTable([]arrow.DataType{arrow.PrimitiveTypes.Int32, dt})}
+	return &valueCounts{dt: dt, seen: NewKeyTable([]arrow.DataType{arrow.PrimitiveTypes.Int32, dt})}
 }
 
-type tally struct {
+type valueCounts struct {
 	chains
 	dt     arrow.DataType
-	seen   *KeyTable // a group's id and a value; its ids are the chains' items
+	seen   *KeyTable // keyed by a group's id and a value; its ids are the chains' items
 	counts []int64   // by item
 }
 
-func (t *tally) Grow(n int)   { t.groups = column.Grow(t.groups, n) }
-func (t *tally) Bytes() int64 { return t.bytes() + t.seen.Bytes() + column.SizeOf(t.counts) }
+func (t *valueCounts) Grow(n int)   { t.groups = column.Grow(t.groups, n) }
+func (t *valueCounts) Bytes() int64 { return t.bytes() + t.seen.Bytes() + column.SizeOf(t.counts) }
 
-func (t *tally) Reset(ids []int32) {
+func (t *valueCounts) Reset(ids []int32) {
 	items := t.items(nil, ids)
 	t.seen.Remove(items)
 	scatter(t.counts, items, 0)
 	scatter(t.groups, ids, chain{})
 }
 
-func (t *tally) Update(a *kernels.Arena, ids []int32, args []arrow.Array) error {
+func (t *valueCounts) Update(a *kernels.Arena, ids []int32, args []arrow.Array) error {
 	values, weights := args[0], args[1]
 	if valid := column.ValidInAll(a, values, weights); valid != nil {
 		rows := kernels.SelectBits(a, valid, len(ids))
@@ -51,12 +51,12 @@ func (t *tally) Update(a *kernels.Arena, ids []int32, args []arrow.Array) error 
 	return nil
 }
 
-func (t *tally) Merge(a *kernels.Arena, ids []int32, state []arrow.Array) error {
+func (t *valueCounts) Merge(a *kernels.Arena, ids []int32, state []arrow.Array) error {
 	owners, entries := unnest(a, ids, state[0])
 	return t.Update(a, owners, column.Fields(entries))
 }
 
-func (t *tally) State(a *kernels.Arena, ids []int32) []arrow.Array {
+func (t *valueCounts) State(a *kernels.Arena, ids []int32) []arrow.Array {
 	entry := arrow.StructOf(
 		arrow.Field{Name: "value", Type: t.dt, Nullable: true},
 		arrow.Field{Name: "count", Type: arrow.PrimitiveTypes.Int64, Nullable: true},
@@ -67,7 +67,7 @@ func (t *tally) State(a *kernels.Arena, ids []int32) []arrow.Array {
 	})}
 }
 
-func (t *tally) Result(a *kernels.Arena, ids []int32) (arrow.Array, error) {
+func (t *valueCounts) Result(a *kernels.Arena, ids []int32) (arrow.Array, error) {
 	lists := t.State(a, ids)[0]
 	offsets, entries := column.Elements(lists)
 	values := column.Fields(entries)[0]

@@ -17,7 +17,7 @@ type Values struct {
 // NewValues returns a store for values of any one type. They may be given as dictionaries.
 func NewValues(dt arrow.DataType) *Values { return &Values{dt, newCells(dt)} }
 
-// NewFullValues is NewValues for a user that never gets an empty id. That is faster while no value is NULL.
+// NewFullValues is like NewValues, for a caller that never reads an empty id. It is faster as long as no value is NULL.
 func NewFullValues(dt arrow.DataType) *Values { return &Values{dt, newDenseCells(dt)} }
 
 // Grow makes room for the ids below n.
@@ -34,7 +34,7 @@ func (v *Values) Set(a *kernels.Arena, ids []int32, values arrow.Array) {
 	v.SetRows(a, vector.Sequence(a, 0, len(ids)), ids, values)
 }
 
-// SetRows is Set for only some rows.
+// SetRows copies each of rows from values to ids[row].
 func (v *Values) SetRows(a *kernels.Arena, rows, ids []int32, values arrow.Array) {
 	v.cells.set(column.Flatten(a, values), rows, ids)
 }
@@ -44,12 +44,12 @@ func (v *Values) Get(a *kernels.Arena, ids []int32) arrow.Array {
 	return column.Unflatten(a, v.cells.get(a, ids), v.dt)
 }
 
-// State is Get.
+// State returns the result of Get as its only column.
 func (v *Values) State(a *kernels.Arena, ids []int32) []arrow.Array {
 	return []arrow.Array{v.Get(a, ids)}
 }
 
-// Merge is Set.
+// Merge replaces the values of ids, as Set does.
 func (v *Values) Merge(a *kernels.Arena, ids []int32, state []arrow.Array) error {
 	v.Set(a, ids, state[0])
 	return nil

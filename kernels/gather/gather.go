@@ -18,11 +18,12 @@ func Selected(a *kernels.Arena, in column.Batch, rows []int32) column.Batch {
 	return Rows(a, in, rows)
 }
 
-// Rows returns the given rows of a batch, in any order. A nil column stays nil.
+// Rows returns the given rows of a batch, which may be in any order. A nil column stays nil.
 func Rows(a *kernels.Arena, in column.Batch, rows []int32) column.Batch {
 	out := column.Batch{Columns: make([]arrow.Array, len(in.Columns)), Rows: len(rows)}
 	for i, col := range in.Columns {
-		// A key is often there twice. Only so many are looked at, as a batch may have thousands of columns.
+		// A key column often appears twice, and is then gathered once. Only the first four columns are searched, since a batch
+		// may have thousands.
 		if first := slices.Index(in.Columns[:min(i, 4)], col); first >= 0 {
 			out.Columns[i] = out.Columns[first]
 		} else if col != nil {

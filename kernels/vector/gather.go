@@ -7,13 +7,15 @@ import (
 )
 
 const (
-	// Stride is how many rows to prefetch for at a time: so few that their lines and pages stay until they are used.
+	// Stride is how many rows to prefetch at a time. It is small enough that their cache lines and TLB entries stay until they
+	// are used.
 	Stride = 256
 	// CachedBytes is the size up to which a slice is likely to be in a core's cache.
 	CachedBytes = 128 << 10
 )
 
-// Prefetch starts to bring the values at some rows into the cache, if they may be far from it. A row may be out of range.
+// Prefetch starts to load the values at the given rows into the CPU cache, unless the slice is small enough to be there
+// already. A row may be out of range.
 func Prefetch[T any](values []T, rows []int32) {
 	if column.SizeOf(values) > CachedBytes {
 		prefetch(values, rows)
@@ -35,7 +37,7 @@ func Gather[T any](to, from []T, rows []int32) {
 	gather(to, from, rows)
 }
 
-// gather is unrolled, and kept apart from its callers, so that all it needs stays in registers.
+// gather is unrolled and never inlined, so that all its variables stay in registers.
 //
 //go:noinline
 func gather[T any](to, from []T, rows []int32) {
@@ -55,11 +57,12 @@ func Pick[T any](a *column.Arena, values []T, rows []int32) []T {
 	return picked
 }
 
-// CopyValues puts values end to end from offsets[0], and sets the other offsets.
+// CopyValues concatenates byte strings into to, starting at offsets[0], and sets the remaining offsets. String i is at
+// starts[i] in from, and has lengths[i] bytes.
 func CopyValues[S int32 | int](to []byte, offsets []int32, from []byte, starts []S, lengths []int32) {
 	at, ends := int(offsets[0]), offsets[1:][:len(starts)]
 	for i, length := range lengths[:len(starts)] {
-		// Wide moves beat a call of memmove; the next value overwrites the excess.
+		// Fixed 16-byte moves are faster than a call of memmove. The next value overwrites any excess.
 		if start := int(starts[i]); length <= 48 && start+48 <= len(from) && at+48 <= len(to) {
 			place, value := (*[3][16]byte)(unsafe.Pointer(&to[at])), (*[3][16]byte)(unsafe.Pointer(&from[start]))
 			place[0] = value[0]

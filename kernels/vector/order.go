@@ -11,9 +11,9 @@ import (
 )
 
 type (
-	// Integer is any width in which Arrow holds one.
+	// Integer is any of Arrow's signed integer types.
 	Integer interface{ int8 | int16 | int32 | int64 }
-	// Float is either width.
+	// Float is either of Arrow's floating-point types.
 	Float interface{ float32 | float64 }
 )
 
@@ -56,7 +56,7 @@ func DomainOf(dt arrow.DataType) Domain {
 	return DomainOther
 }
 
-// An Int128 is a decimal's digits as Arrow stores them.
+// An Int128 is a decimal's unscaled value, as Arrow stores it.
 type Int128 struct {
 	Lo uint64
 	Hi int64
@@ -70,7 +70,7 @@ func (x Int128) Compare(y Int128) int {
 	return cmp.Compare(x.Lo, y.Lo)
 }
 
-// IsNaN is false for every integer.
+// IsNaN reports whether v is NaN, which no integer is.
 func IsNaN[T Integer | Float](v T) bool { return v != v }
 
 // compareNumber orders as Spark does: NaN equals itself and exceeds all else, and the two zeros are equal.
@@ -78,10 +78,9 @@ func compareNumber[T Integer | Float](x, y T) int {
 	return int(Bit(x > y)|Bit(IsNaN(x))&^Bit(IsNaN(y))) - int(Bit(x < y)|Bit(IsNaN(y))&^Bit(IsNaN(x)))
 }
 
-// Comparator returns a function that orders row i of left against row j of
-// right, which are plain arrays of one type, as -1, 0 or 1. It is Spark's
-// ascending order: NULL first, NaN last, strings by their bytes, and nested
-// values part by part.
+// Comparator returns a function that compares row i of left with row j of right, and returns -1, 0 or 1. The arrays must have
+// one type and not be dictionaries. The order is Spark's ascending one: NULL first, NaN last, strings by their bytes, and
+// nested values element by element.
 func Comparator(left, right arrow.Array) func(i, j int) int {
 	order, l, r := ValueComparator(left, right), column.Valid(left), column.Valid(right)
 	if l == nil && r == nil {
@@ -126,7 +125,7 @@ func ValueComparator(left, right arrow.Array) func(i, j int) int {
 	case column.LayoutStruct:
 		return structComparator(left, right)
 	case column.LayoutFixed:
-		// Calendar intervals have equality but no order, so any order serves.
+		// Calendar intervals have equality but no order, so any consistent order will do.
 		l, r := column.Values[[16]byte](left), column.Values[[16]byte](right)
 		return func(i, j int) int { return bytes.Compare(l[i][:], r[j][:]) }
 	}

@@ -17,7 +17,7 @@ func prefetch[T any](values []T, rows []int32) {
 	prefetchRows(start(values), int(unsafe.Sizeof(value)), rows)
 }
 
-// gatherFar does Gather for the first rows, and returns how many.
+// gatherFar is the part of Gather that prefetches, for a source too large for the cache. It returns how many rows it has done.
 func gatherFar[T any](to, from []T, rows []int32) int {
 	var value T
 	switch unsafe.Sizeof(value) {
@@ -29,20 +29,20 @@ func gatherFar[T any](to, from []T, rows []int32) int {
 	return 0
 }
 
-// greatestVectors returns the greatest of the first values, unsigned, and the values that are left.
-func greatestVectors(values []int32) (most uint32, rest []int32) {
+// maxVectors returns the unsigned maximum of the values that fill whole vectors, and the remaining values.
+func maxVectors(values []int32) (maximum uint32, rest []int32) {
 	if !cpu.X86.HasAVX2 {
 		return 0, values
 	}
 	var lanes [8]uint32
 	greatestAVX2(&lanes, unsafe.SliceData(values), len(values)/8)
 	for _, lane := range lanes {
-		most = max(most, lane)
+		maximum = max(maximum, lane)
 	}
-	return most, values[len(values)&^7:]
+	return maximum, values[len(values)&^7:]
 }
 
-// addVectors adds the first values to s, and returns those that are left.
+// addVectors adds to s the values that fill whole vectors, and returns the remaining values.
 func (s *Summary) addVectors(values []int64) (rest []int64) {
 	if !cpu.X86.HasAVX2 {
 		return values

@@ -4,7 +4,7 @@ package vector
 
 func prefetch[T any]([]T, []int32) {}
 
-func greatestVectors(values []int32) (uint32, []int32) { return 0, values }
+func maxVectors(values []int32) (uint32, []int32) { return 0, values }
 
 func (*Summary) addVectors(values []int64) []int64 { return values }
 

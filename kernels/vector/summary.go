@@ -1,9 +1,9 @@
 package vector
 
-// A Summary is the least and the greatest of some values, and their sum, which may have wrapped.
+// A Summary is the minimum, the maximum and the sum of some values. The sum may have wrapped around.
 type Summary struct{ Min, Max, Sum int64 }
 
-// Summarize takes at least one value.
+// Summarize returns the summary of values, which must not be empty.
 func Summarize(values []int64) Summary {
 	s := Summary{Min: values[0], Max: values[0]}
 	for _, v := range s.addVectors(values) {
@@ -14,9 +14,9 @@ func Summarize(values []int64) Summary {
 
 // AllBelow reports whether every value is from zero up to, and not including, limit.
 func AllBelow(values []int32, limit int) bool {
-	most, rest := greatestVectors(values)
+	maximum, rest := maxVectors(values)
 	for _, v := range rest {
-		most = max(most, uint32(v))
+		maximum = max(maximum, uint32(v))
 	}
-	return len(values) == 0 || int32(most) >= 0 && int(most) < limit
+	return len(values) == 0 || int32(maximum) >= 0 && int(maximum) < limit
 }

@@ -1,5 +1,5 @@
-// Package vector holds what the kernels and the accumulators both need: plain loops over
-// slices, and Spark's order of values. The small ones are meant to be inlined.
+// Package vector holds what both the kernels and the accumulators need: plain loops over slices, and Spark's ordering of
+// values. The small functions are meant to be inlined.
 package vector
 
 import (
@@ -16,7 +16,7 @@ func Bit(b bool) uint64 {
 	return 0
 }
 
-// Fill doubles what it has written, since copy is vectorized and a loop of stores is not.
+// Fill sets every element of s to value. It doubles the filled part with copy, which is vectorized, whereas a loop of stores is not.
 func Fill[T any](s []T, value T) {
 	if len(s) == 0 {
 		return
@@ -27,12 +27,12 @@ func Fill[T any](s []T, value T) {
 	}
 }
 
-// Sequence returns the n rows from first on.
+// Sequence returns the n consecutive row numbers that start at first.
 func Sequence(a *column.Arena, first, n int) []int32 {
 	rows := column.Scratch[int32](a, n)
 	done := 0
 	if first == 0 {
-		done = copy(rows, counting())
+		done = copy(rows, firstRows())
 	}
 	for i := done; i < n; i++ {
 		rows[i] = int32(first + i)
@@ -40,8 +40,8 @@ func Sequence(a *column.Arena, first, n int) []int32 {
 	return rows
 }
 
-// counting is the rows of a batch of the usual size, since copy is vectorized and a loop of stores is not.
-var counting = sync.OnceValue(func() []int32 {
+// firstRows holds the row numbers of a batch of the usual size. Copying them is vectorized, whereas a loop of stores is not.
+var firstRows = sync.OnceValue(func() []int32 {
 	rows := make([]int32, 8192)
 	for i := range rows {
 		rows[i] = int32(i)

@@ -8,8 +8,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// split makes byte planes of 32 values at a time, 16 in each half of the vectors. A round puts
-// all even bytes before all odd ones, and so turns the lowest bit of a byte's place into the highest.
+// split makes byte planes of 32 values at a time, 16 in each half of the vectors. Each round puts all even bytes before all
+// odd ones, which rotates the bits of a byte's position by one.
 func split(name string, width int) {
 	TEXT(name, NOSPLIT, "func(planes, values *byte, stride, groups int)")
 	Pragma("noescape")
@@ -17,7 +17,7 @@ func split(name string, width int) {
 	stride, groups := Load(Param("stride"), GP64()), Load(Param("groups"), GP64())
 	low := broadcast(0x00FF00FF00FF00FF)
 	repeat(groups, func() {
-		// Left to itself, avo would take registers that only AVX-512 has.
+		// The registers are fixed because avo would otherwise allocate some that only AVX-512 has.
 		vectors := []reg.VecPhysical{reg.Y2, reg.Y3, reg.Y4, reg.Y5, reg.Y6, reg.Y7, reg.Y8, reg.Y9}[:width]
 		even, other := reg.Y10, reg.Y11
 		for i := range vectors {

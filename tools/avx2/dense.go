@@ -5,10 +5,11 @@ import (
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
 )
 
-// locate looks at four slots at a time, so that a short probe has no branch to mispredict. One comparison
-// finds both ends of a search: a low half that is zero, and a high half that is the tag. There must be a row.
+// locate probes four slots at a time, so that a short probe has no branch to mispredict. One comparison detects both ways in
+// which a probe ends: a low half that is zero, or a high half that equals the tag. There must be at least one row.
 func locate() {
-	TEXT("locateAVX2", NOSPLIT, "func(slots []uint64, shift uint64, hashes []uint64, from, to int, stops *uint32, ids, matched, missed *int32) int")
+	TEXT("locateAVX2", NOSPLIT,
+		"func(slots []uint64, shift uint64, hashes []uint64, from, to int, stops *uint32, ids, matched, missed *int32) int")
 	Pragma("noescape")
 	slots, size := Load(Param("slots").Base(), GP64()), Load(Param("slots").Len(), GP64())
 	hashes := Load(Param("hashes").Base(), GP64())
@@ -19,7 +20,7 @@ func locate() {
 	highHalves, wanted, equal, at, bits := broadcast(0xFFFFFFFF<<32), YMM(), YMM(), GP64(), GP64()
 
 	Label("row")
-	LEAQ(Mem{Base: row, Disp: ahead}, at)
+	LEAQ(Mem{Base: row, Disp: prefetchDistance}, at)
 	CMPQ(at, memory(Param("hashes").Len()))
 	CMOVQCC(row, at)
 	SHRXQ(shift, Mem{Base: hashes, Index: at, Scale: 8}, at)

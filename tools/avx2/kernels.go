@@ -6,8 +6,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// order compares 64 rows at a time. Right moves by rightStride bytes for each
-// vector, so that with zero one vector of a constant serves all rows.
+// order compares 64 rows at a time. Right advances by rightStride bytes for each vector, so a stride of zero compares all rows
+// with one vector that holds a constant.
 func order(name, element string, width int, greaterThan func(...Op), signs func(from, to Op)) {
 	TEXT(name, NOSPLIT, "func(less, greater []uint64, left, right *"+element+", rightStride int)")
 	Pragma("noescape")
@@ -65,7 +65,7 @@ func selectBytes() {
 	})
 }
 
-// mix is the hash's round, for four rows at a time.
+// mix is one round of the hash function, for four rows at a time.
 func mix() {
 	TEXT("mixAVX2", NOSPLIT, "func(hashes, digests *uint64, vectors int, first, second uint64)")
 	Pragma("noescape")
@@ -100,7 +100,7 @@ func mix() {
 	})
 }
 
-// lookUpBits gives each code's bit of a table of 32, for eight codes at a time.
+// lookUpBits looks up each code's bit in a table of 32 bits, eight codes at a time.
 func lookUpBits() {
 	TEXT("lookUpBitsAVX2", NOSPLIT, "func(to []byte, codes *int32, table uint64)")
 	Pragma("noescape")
@@ -134,8 +134,8 @@ func haveLength() {
 	})
 }
 
-// remainders divides four values at a time, by multiplying. It is right only for values
-// from 0 to below 2^31, and so it gives the bits that any has in each lane.
+// remainders divides four values at a time by multiplying. It is correct only for non-negative values below 2^31, so it also
+// stores the OR of each lane's values in seen, for the caller to check.
 func remainders() {
 	TEXT("remaindersAVX2", NOSPLIT, "func(out, values *int64, vectors int, divisor, factor, shift uint64, seen *[4]int64)")
 	Pragma("noescape")

@@ -1,6 +1,6 @@
 // Avx2 generates the AVX2 loops of the package that -pkg names. Run it with `go generate ./kernels/...`.
 //
-// Each loop does whole vectors only, and leaves the rest to its Go twin.
+// Each loop handles whole vectors only, and leaves the remaining values to the equivalent loop in Go.
 package main
 
 import (
@@ -39,7 +39,7 @@ func main() {
 	Generate()
 }
 
-// repeat runs body count times, which may be none, and returns from the function.
+// repeat runs body count times, which may be zero, and then returns from the function.
 func repeat(count reg.Register, body func()) {
 	loop(count, body)
 	leave()
@@ -60,10 +60,10 @@ func leave() {
 	RET()
 }
 
-// ahead is how many rows before its use a value is prefetched: enough to cover a trip to memory.
-const ahead = 48
+// prefetchDistance is how many rows ahead a value is prefetched. It is enough to hide the latency of main memory.
+const prefetchDistance = 48
 
-// memory is an argument where it lies, which spares a register.
+// memory returns an argument's address on the stack. Using it in place saves a register.
 func memory(argument gotypes.Component) Mem {
 	resolved, err := argument.Resolve()
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
 )
 
-// prefetchRows asks for a value at each row. A prefetch never faults, so the rows may be any.
+// prefetchRows prefetches the value at each row. A prefetch never faults, so the rows may be out of range.
 func prefetchRows() {
 	TEXT("prefetchRows", NOSPLIT, "func(values *byte, width int, rows []int32)")
 	Pragma("noescape")
@@ -21,8 +21,8 @@ func prefetchRows() {
 	RET()
 }
 
-// gatherFar copies values of one width, and prefetches as it goes. It stops at a row that is out of
-// range, or so far before the last that it can still look ahead, and returns how many it has done.
+// gatherFar copies values of one width, prefetching as it goes. It stops at a row that is out of range, or when too few rows
+// remain to look ahead, and returns how many it has done.
 func gatherFar(name string, width uint8, move func(from, to Op)) {
 	TEXT(name, NOSPLIT, "func(to, from *byte, size int, rows []int32) int")
 	Pragma("noescape")
@@ -31,10 +31,10 @@ func gatherFar(name string, width uint8, move func(from, to Op)) {
 	done, row := GP64(), GP64()
 	value := map[uint8]Op{4: row.As32(), 8: row}[width]
 	XORQ(done, done)
-	SUBQ(U8(ahead), end)
+	SUBQ(U8(prefetchDistance), end)
 	JLE(LabelRef("done"))
 	Label("loop")
-	MOVL(Mem{Base: rows, Index: done, Scale: 4, Disp: 4 * ahead}, row.As32())
+	MOVL(Mem{Base: rows, Index: done, Scale: 4, Disp: 4 * prefetchDistance}, row.As32())
 	PREFETCHT0(Mem{Base: from, Index: row, Scale: width})
 	MOVLQSX(Mem{Base: rows, Index: done, Scale: 4}, row)
 	CMPQ(row, size)
@@ -49,29 +49,29 @@ func gatherFar(name string, width uint8, move func(from, to Op)) {
 	RET()
 }
 
-// greatest folds eight unsigned values at a time into eight lanes.
+// greatest reduces unsigned values, eight at a time, to the maximum of each of eight lanes.
 func greatest() {
 	TEXT("greatestAVX2", NOSPLIT, "func(lanes *[8]uint32, values *int32, vectors int)")
 	Pragma("noescape")
 	lanes, values := Load(Param("lanes"), GP64()), Load(Param("values"), GP64())
-	most := YMM()
-	VMOVDQU(Mem{Base: lanes}, most)
+	maximum := YMM()
+	VMOVDQU(Mem{Base: lanes}, maximum)
 	loop(Load(Param("vectors"), GP64()), func() {
-		VPMAXUD(Mem{Base: values}, most, most)
+		VPMAXUD(Mem{Base: values}, maximum, maximum)
 		ADDQ(U8(32), values)
 	})
-	VMOVDQU(most, Mem{Base: lanes})
+	VMOVDQU(maximum, Mem{Base: lanes})
 	leave()
 }
 
-// summarize folds four values at a time into four lanes each of the least, the greatest and the sum.
-// A new extreme is rare, so a branch keeps the comparisons from waiting for one another.
+// summarize reduces values, four at a time, to the minimum, maximum and sum of each of four lanes. A new extreme is rare, so a
+// branch around the update keeps each comparison from waiting for the previous one.
 func summarize() {
 	TEXT("summarizeAVX2", NOSPLIT, "func(lanes *[3][4]int64, values *int64, vectors int)")
 	Pragma("noescape")
 	lanes, values := Load(Param("lanes"), GP64()), Load(Param("values"), GP64())
 	held := []Op{YMM(), YMM(), YMM()}
-	least, most, sum := held[0], held[1], held[2]
+	minimum, maximum, sum := held[0], held[1], held[2]
 	for i, vector := range held {
 		VMOVDQU(Mem{Base: lanes, Disp: 32 * i}, vector)
 	}
@@ -79,14 +79,14 @@ func summarize() {
 		v, below, above, either, bits := YMM(), YMM(), YMM(), YMM(), GP32()
 		VMOVDQU(Mem{Base: values}, v)
 		VPADDQ(v, sum, sum)
-		VPCMPGTQ(v, least, below)
-		VPCMPGTQ(most, v, above)
+		VPCMPGTQ(v, minimum, below)
+		VPCMPGTQ(maximum, v, above)
 		VPOR(below, above, either)
 		VMOVMSKPD(either, bits)
 		TESTL(bits, bits)
 		JZ(LabelRef("within"))
-		VBLENDVPD(below, v, least, least)
-		VBLENDVPD(above, v, most, most)
+		VBLENDVPD(below, v, minimum, minimum)
+		VBLENDVPD(above, v, maximum, maximum)
 		Label("within")
 		ADDQ(U8(32), values)
 	})

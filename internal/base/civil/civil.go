@@ -1,8 +1,8 @@
-// Package civil is the proleptic Gregorian calendar on plain integers.
+// Package civil implements the proleptic Gregorian calendar on plain integers.
 //
-// A date is days since 1970-01-01 and an instant is microseconds since its
-// midnight in UTC. A local time is what a wall clock shows, counted in the same
-// way, so calendar arithmetic on an instant is Local, the arithmetic, and Instant.
+// A date is the days since 1970-01-01, and an instant is the microseconds since the start of that day in UTC. A local time is
+// what a wall clock shows, counted in the same way. To do calendar arithmetic on an instant, convert it with Local, do the
+// arithmetic, and convert the result back with Instant.
 package civil
 
 import "time"
@@ -73,10 +73,10 @@ func DaysIn(year, month int) int {
 	return 28
 }
 
-// Weekday counts from 0 for Monday.
+// Weekday returns a date's day of the week, counting from 0 for Monday.
 func Weekday(date int64) int { return int(FloorMod(date+3, 7)) }
 
-// YearDay counts from 1 for the first of January.
+// YearDay returns a date's day of the year, counting from 1 for the first of January.
 func YearDay(date int64) int {
 	year, _, _ := Split(date)
 	return int(date-Date(year, 1, 1)) + 1
@@ -89,7 +89,7 @@ func Week(date int64) (year, week int) {
 	return year, (YearDay(thursday)-1)/7 + 1
 }
 
-// AddMonths moves a date by whole months, stopping at the last day of a shorter one.
+// AddMonths adds whole months to a date. If the resulting month is too short, it returns that month's last day.
 func AddMonths(date, months int64) int64 {
 	year, month, day := Split(date)
 	months += int64(year)*12 + int64(month-1)
@@ -97,7 +97,7 @@ func AddMonths(date, months int64) int64 {
 	return Date(year, month, min(day, DaysIn(year, month)))
 }
 
-// Join returns the local time so many microseconds after the start of a date, if it fits in 64 bits.
+// Join returns the local time that is micros after the start of a date, and reports whether it fits in 64 bits.
 func Join(date, micros int64) (local int64, ok bool) {
 	local = date*Day + micros
 	return local, FloorDiv(local, Day) == date+FloorDiv(micros, Day)
@@ -106,7 +106,7 @@ func Join(date, micros int64) (local int64, ok bool) {
 // IsUTC reports whether local times in zone are known to equal instants. A nil zone is UTC.
 func IsUTC(zone *time.Location) bool { return zone == nil || zone == time.UTC }
 
-// Offset returns the microseconds by which the clocks of a zone are ahead of UTC at an instant.
+// Offset returns the microseconds by which a zone is ahead of UTC at an instant.
 func Offset(instant int64, zone *time.Location) int64 {
 	if IsUTC(zone) {
 		return 0
@@ -119,11 +119,11 @@ func lookUpOffset(instant int64, zone *time.Location) int64 {
 	return int64(seconds) * Second
 }
 
-// Local returns what the clocks of a zone show at an instant.
+// Local returns the local time in a zone at an instant.
 func Local(instant int64, zone *time.Location) int64 { return instant + Offset(instant, zone) }
 
-// Instant returns when the clocks of a zone show a local time. As in Java, a time
-// that they skip moves forward, and one that they show twice is the earlier.
+// Instant returns the instant of a local time in a zone. As in Java, a time in a daylight-saving gap moves forward, and a time
+// that occurs twice gives the earlier instant.
 func Instant(local int64, zone *time.Location) int64 {
 	if IsUTC(zone) {
 		return local

@@ -1,8 +1,7 @@
-// Package column reads and makes Arrow arrays as plain Go slices.
+// Package column reads and builds Arrow arrays as plain Go slices.
 //
-// Arrays are made in an Arena, which holds their one reference and drops it
-// when it is rewound. So code that computes columns never calls Release, and
-// leaks nothing on an error; code that keeps a column longer calls Retain.
+// Arrays are built in an Arena, which holds their only reference and releases it when the arena is rewound. Code that computes
+// columns therefore never calls Release, and leaks nothing on an error. Code that keeps a column for longer calls Retain.
 //
 // Memory from an arena is not zeroed, and the value under a NULL is arbitrary.
 package column
@@ -24,11 +23,11 @@ type Arena struct {
 // NewArena returns an empty arena that takes its memory from mem.
 func NewArena(mem memory.Allocator) *Arena { return &Arena{mem: mem} }
 
-// Heap returns an arena on garbage-collected memory, which need never be
-// reset. It suits constants and whatever else lives as long as a query.
+// Heap returns an arena on garbage-collected memory, which never needs to be reset. It suits constants, and anything else that
+// lives as long as a query.
 func Heap() *Arena { return NewArena(memory.DefaultAllocator) }
 
-// Mark names the present point, for Rewind.
+// Mark returns the arena's current position, to pass to Rewind.
 func (a *Arena) Mark() int { return len(a.held) }
 
 // Rewind releases everything made since mark.
@@ -43,7 +42,7 @@ func (a *Arena) Rewind(mark int) {
 // Reset releases everything in the arena.
 func (a *Arena) Reset() { a.Rewind(0) }
 
-// Own hands the caller's reference to arr over to the arena, and returns arr.
+// Own transfers the caller's reference to arr to the arena, and returns arr.
 func Own[T interface{ Release() }](a *Arena, arr T) T {
 	a.held = append(a.held, arr)
 	return arr
@@ -84,7 +83,7 @@ func storeValidity(a *Arena, valid Validity, n int) (*memory.Buffer, int) {
 	return buf, nulls
 }
 
-// Cast views the memory of a slice as values of another pointer-free type.
+// Cast reinterprets the memory of a slice as values of another type. Neither type may contain pointers.
 func Cast[To, From any](from []From) []To {
 	var to To
 	var one From

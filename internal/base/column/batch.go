@@ -34,8 +34,8 @@ func (b Batch) Release() {
 	}
 }
 
-// Record returns b as a record batch in the arena. Its schema is the given one,
-// but for the columns that are dictionary-encoded.
+// Record returns b as a record batch in the arena. It has the given schema, except that dictionary-encoded columns have
+// dictionary types.
 func Record(a *Arena, schema *arrow.Schema, b Batch) arrow.RecordBatch {
 	var fields []arrow.Field
 	for i, col := range b.Columns {
@@ -61,12 +61,12 @@ func (b Batch) Pick(columns []int) Batch {
 	return out
 }
 
-// With returns b with more columns after its own.
+// With returns a copy of b with more columns appended.
 func (b Batch) With(columns ...arrow.Array) Batch {
 	return Batch{Columns: slices.Concat(b.Columns, columns), Rows: b.Rows}
 }
 
-// Slice returns rows from to to of b, without copying them.
+// Slice returns the rows of b in the range [from, to), without copying them.
 func (b Batch) Slice(a *Arena, from, to int) Batch {
 	out := Batch{Columns: make([]arrow.Array, len(b.Columns)), Rows: to - from}
 	for i, col := range b.Columns {
@@ -75,5 +75,5 @@ func (b Batch) Slice(a *Arena, from, to int) Batch {
 	return out
 }
 
-// DefaultBatchRows keeps a few columns in the second-level cache; see `go run ./bench -batch-rows`.
+// DefaultBatchRows is small enough that a few columns fit in the L2 cache; see `go run ./bench -batch-rows`.
 const DefaultBatchRows = 8192

@@ -35,7 +35,7 @@ func (b Bitmap) Count(n int) int { return bitutil.CountSetBits(b, 0, n) }
 // A Validity is a bitmap whose clear bits are NULLs. Nil means that there are none.
 type Validity []byte
 
-// AllValid returns a validity of n rows, for SetNull to work on.
+// AllValid returns a validity of n rows without NULLs, on which SetNull may be called.
 func AllValid(a *Arena, n int) Validity {
 	bits := Scratch[uint64](a, bitmapBytes(n)/8)
 	for i := range bits {
@@ -120,7 +120,7 @@ func Invert(a *Arena, b Bitmap, n int) Bitmap {
 	return Bitmap(inverted)
 }
 
-// aligned returns a bit buffer of arr from its first row, copying only when a slice starts inside a byte.
+// aligned returns a bit buffer of arr that starts at its first row. It copies only if arr is a slice that starts inside a byte.
 func aligned(arr arrow.Array, buffer int) []byte {
 	bits, offset, n := arr.Data().Buffers()[buffer].Bytes(), arr.Data().Offset(), arr.Len()
 	if offset%8 == 0 {

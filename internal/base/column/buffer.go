@@ -2,7 +2,7 @@ package column
 
 import "github.com/apache/arrow-go/v18/arrow"
 
-// A Buffer copies batches into one, on the Go heap. The zero value takes its types from the first batch.
+// A Buffer concatenates batches on the Go heap. The zero value takes its column types from the first batch.
 type Buffer struct {
 	columns []*Builder
 	rows    int
@@ -31,7 +31,7 @@ func (b *Buffer) Append(in Batch) {
 	b.rows += in.Rows
 }
 
-// Finish returns all the rows, in plain columns, and spends the buffer.
+// Finish returns all the rows, without dictionary encoding. The buffer must not be used afterwards.
 func (b *Buffer) Finish() Batch {
 	all := Batch{Rows: b.rows}
 	for _, builder := range b.columns {

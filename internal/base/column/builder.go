@@ -9,18 +9,17 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
 
-// A Builder makes one array a row at a time, for when sizes are not known
-// beforehand. It is one concrete type for all layouts, so that an append is a
-// direct call. It lives in its arena and is spent by Finish.
+// A Builder builds one array a row at a time, for when its size is not known beforehand. It is one concrete type for all
+// layouts, so that an append is a direct call. Its memory belongs to its arena, and it must not be used after Finish.
 type Builder struct {
 	arena    *Arena
 	dt       arrow.DataType
 	layout   Layout
 	width    int
 	rows     int
-	nulls    []int32 // the NULL rows, in order: most columns have few
-	values   growing // fixed-width values, a byte for each boolean, or string data
-	offsets  growing
+	nulls    []int32    // the NULL rows, in order: most columns have few
+	values   growBuffer // fixed-width values, a byte for each boolean, or string data
+	offsets  growBuffer
 	children []*Builder
 }
 
@@ -51,7 +50,7 @@ func NewBuilder(a *Arena, dt arrow.DataType, rows int) *Builder {
 	return b
 }
 
-// Reserve makes room for so many bytes of strings or binaries, which spares copying them as they grow.
+// Reserve makes room for the given total bytes of strings or binaries, which avoids copying them as the array grows.
 func (b *Builder) Reserve(bytes int) { b.values.grow(b.arena, max(bytes, cap(b.values.data))) }
 
 // Len returns the number of rows so far.
@@ -108,7 +107,7 @@ func (b *Builder) AppendNull() {
 	}
 }
 
-// AppendRows adds rows from to to of arr, which has the builder's type or is a dictionary of it.
+// AppendRows adds the rows [from, to) of arr, which has the builder's type or is a dictionary of it.
 func (b *Builder) AppendRows(arr arrow.Array, from, to int) {
 	if from == to {
 		return
@@ -169,7 +168,7 @@ func (b *Builder) appendOffsets(offsets []int32, base int) {
 	}
 }
 
-// Truncate forgets all but the first rows rows, and any row that was begun in the children.
+// Truncate keeps only the given number of leading rows. It also drops any unfinished row in the children.
 func (b *Builder) Truncate(rows int) {
 	b.rows = rows
 	for len(b.nulls) > 0 && int(b.nulls[len(b.nulls)-1]) >= rows {
@@ -221,13 +220,14 @@ func (b *Builder) Finish() arrow.Array {
 	return assemble(b.arena, b.dt, b.rows, valid, children)
 }
 
-// A growing buffer is the filled part of an arena buffer.
-type growing struct {
+// A growBuffer is an arena buffer that is appended to. Data is the part that is filled.
+type growBuffer struct {
 	data []byte
 	buf  *memory.Buffer
 }
 
-func (g *growing) extend(a *Arena, n int) []byte {
+// extend lengthens the buffer by n bytes, and returns them for the caller to fill.
+func (g *growBuffer) extend(a *Arena, n int) []byte {
 	at := len(g.data)
 	if at+n > cap(g.data) {
 		g.grow(a, 2*(at+n))
@@ -236,7 +236,7 @@ func (g *growing) extend(a *Arena, n int) []byte {
 	return g.data[at:]
 }
 
-func (g *growing) grow(a *Arena, size int) {
+func (g *growBuffer) grow(a *Arena, size int) {
 	if g.buf == nil {
 		_, g.buf = allocate[byte](a, size)
 	} else {
@@ -245,12 +245,12 @@ func (g *growing) grow(a *Arena, size int) {
 	g.data = g.buf.Bytes()[:len(g.data):size]
 }
 
-func (g *growing) finish() *memory.Buffer {
+func (g *growBuffer) finish() *memory.Buffer {
 	g.buf.ResizeNoShrink(len(g.data))
 	return g.buf
 }
 
-func push[T any](a *Arena, g *growing, value T) {
+func push[T any](a *Arena, g *growBuffer, value T) {
 	*(*T)(unsafe.Pointer(unsafe.SliceData(g.extend(a, int(unsafe.Sizeof(value)))))) = value
 }
 

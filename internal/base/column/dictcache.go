@@ -2,8 +2,8 @@ package column
 
 import "github.com/apache/arrow-go/v18/arrow"
 
-// A DictCache remembers something computed from a dictionary's values, for as
-// long as successive batches share them. The zero value is empty.
+// A DictCache caches a result computed from a dictionary's values, for as long as successive batches share those values. The
+// zero value is empty.
 type DictCache[T any] struct {
 	id    arrow.ArrayData
 	rows  int
@@ -11,9 +11,9 @@ type DictCache[T any] struct {
 	ready bool
 }
 
-// Get returns what compute made of d's values. It declines until it has been
-// asked about as many rows as there are values, so that a few rows never pay
-// for a large dictionary. The result must not live in an arena.
+// Get returns the result of compute for d's values, and calls compute at most once for them. It returns false until it has
+// seen as many rows as there are values, so that a few rows never pay for a large dictionary. The result must not be in an
+// arena.
 func (c *DictCache[T]) Get(d Dict, compute func() T) (value T, ok bool) {
 	if c.id != d.ID {
 		*c = DictCache[T]{id: d.ID}
@@ -25,7 +25,7 @@ func (c *DictCache[T]) Get(d Dict, compute func() T) (value T, ok bool) {
 	return c.value, c.ready
 }
 
-// Held returns what is remembered of d's values, or else the zero value.
+// Held returns the cached result for d's values, or the zero value if there is none.
 func (c *DictCache[T]) Held(d Dict) (value T) {
 	if c.id == d.ID {
 		value = c.value

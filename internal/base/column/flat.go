@@ -4,12 +4,11 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// Flatten returns arr in one of the two layouts that hashing and storing deal
-// in, fixed-width values or bytes: a boolean becomes a byte, and a nested value
-// its row encoding. A dictionary stays as it is.
+// Flatten converts arr to one of the two layouts that hashing and storing handle: fixed-width values or bytes. A boolean
+// becomes a byte, and a nested value becomes its row encoding. A dictionary stays as it is.
 func Flatten(a *Arena, arr arrow.Array) arrow.Array { return flatten(a, arr, false) }
 
-// FlattenKey is like Flatten, but values that SQL groups together become equal, and the result may be a dictionary.
+// FlattenKey is like Flatten, but values that SQL groups together, such as all NaNs, get equal bytes. The result may be a dictionary.
 func FlattenKey(a *Arena, arr arrow.Array) arrow.Array { return flatten(a, arr, true) }
 
 func flatten(a *Arena, arr arrow.Array, key bool) arrow.Array {
@@ -50,8 +49,8 @@ func flatten(a *Arena, arr arrow.Array, key bool) arrow.Array {
 	return out
 }
 
-// runsOf numbers the runs of equal rows in a struct of 64-bit values, such as a window.
-// It returns nil for any other array, and unless the runs are long.
+// runsOf numbers the runs of equal rows in a struct of 64-bit values, such as a window. It returns nil for any other array, or
+// if the runs are short.
 func runsOf(a *Arena, arr arrow.Array) []int32 {
 	if LayoutOf(arr.DataType()) != LayoutStruct || arr.NullN() > 0 || arr.Len() == 0 {
 		return nil

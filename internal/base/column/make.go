@@ -23,8 +23,7 @@ func NewBools(a *Arena, n int, valid Validity) (Bitmap, arrow.Array) {
 	return bits, assemble(a, arrow.FixedWidthTypes.Boolean, n, valid, nil, buf)
 }
 
-// NewBytes makes a string or binary array of n rows and size bytes in all, and
-// returns its offsets and data for the caller to fill.
+// NewBytes makes a string or binary array with n rows and size bytes of data, and returns its offsets and data for the caller to fill.
 func NewBytes(a *Arena, dt arrow.DataType, n, size int, valid Validity) (offsets []int32, data []byte, arr arrow.Array) {
 	CheckOffset(size)
 	offsets, offsetBuf := allocate[int32](a, n+1)
@@ -75,7 +74,7 @@ func NewNulls(a *Arena, dt arrow.DataType, n int) arrow.Array {
 	return b.Finish()
 }
 
-// Slice returns rows from to to of arr, without copying them.
+// Slice returns the rows [from, to) of arr, without copying them.
 func Slice(a *Arena, arr arrow.Array, from, to int) arrow.Array {
 	if from == 0 && to == arr.Len() {
 		return arr
@@ -83,7 +82,7 @@ func Slice(a *Arena, arr arrow.Array, from, to int) arrow.Array {
 	return Own(a, array.NewSlice(arr, int64(from), int64(to)))
 }
 
-// Mask returns arr with NULLs also in the rows that valid makes NULL. It shares arr's values.
+// Mask returns arr with additional NULLs where valid has them. The result shares arr's values.
 func Mask(a *Arena, arr arrow.Array, valid Validity) arrow.Array {
 	n := arr.Len()
 	if valid.Nulls(n) == 0 || arr.DataType().ID() == arrow.NULL {
@@ -111,8 +110,8 @@ func Retype(a *Arena, arr arrow.Array, dt arrow.DataType) arrow.Array {
 	return Own(a, array.MakeFromData(data))
 }
 
-// CheckOffset stops the query when a column outgrows Arrow's 32-bit offsets.
-// It panics, as running out of memory would, and fault.Recover reports it.
+// CheckOffset stops the query if a column is too large for Arrow's 32-bit offsets. It panics, as running out of memory would,
+// and fault.Recover turns the panic into an error.
 func CheckOffset(size int) {
 	if size > math.MaxInt32 {
 		panic(fault.Failed("", "one column of an Arrow batch would hold more than 2 GiB").

@@ -7,22 +7,23 @@ import (
 )
 
 const (
-	smallestClass = 6  // 64 bytes, Arrow's alignment
-	largestClass  = 24 // larger buffers are rare, and left to the collector
+	minSizeClass = 6  // 64 bytes, Arrow's alignment
+	maxSizeClass = 24 // larger buffers are rare, and are left to the garbage collector
 )
 
-// A Pool is an Arrow allocator that hands freed buffers out again, still warm
-// in the cache and without zeroing them. The zero value is ready to use.
+// A Pool is an Arrow allocator that reuses freed buffers, which are often still in the CPU cache, without zeroing them. The
+// zero value is ready to use.
 type Pool struct {
-	classes [largestClass + 1]sync.Pool
+	classes [maxSizeClass + 1]sync.Pool
 }
 
-func classOf(size int) int { return max(smallestClass, bits.Len(uint(max(size, 1)-1))) }
+// classOf returns the size class of a buffer: the base-2 logarithm of its capacity.
+func classOf(size int) int { return max(minSizeClass, bits.Len(uint(max(size, 1)-1))) }
 
 // Allocate returns size bytes of arbitrary content.
 func (p *Pool) Allocate(size int) []byte {
 	class := classOf(size)
-	if class > largestClass {
+	if class > maxSizeClass {
 		return make([]byte, size)
 	}
 	if first, ok := p.classes[class].Get().(*byte); ok {
@@ -44,7 +45,7 @@ func (p *Pool) Reallocate(size int, b []byte) []byte {
 
 // Free takes back a buffer from Allocate.
 func (p *Pool) Free(b []byte) {
-	if class := classOf(cap(b)); class <= largestClass && cap(b) == 1<<class {
+	if class := classOf(cap(b)); class <= maxSizeClass && cap(b) == 1<<class {
 		p.classes[class].Put(unsafe.SliceData(b))
 	}
 }

@@ -7,10 +7,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// A RowEncoder writes the values of an array as self-delimiting bytes, for
-// keeping them one at a time. A value is a byte that is 0 for NULL, and then its
-// content: fixed-width bytes, a length and string bytes, a length and elements,
-// or fields. AppendEncoded reads it back.
+// A RowEncoder writes the values of an array as self-delimiting bytes, so that they can be stored one at a time. A value
+// starts with a byte that is 0 for NULL. Its content follows: fixed-width bytes, a length and string bytes, a length and
+// elements, or fields. Builder.AppendEncoded reads it back.
 type RowEncoder struct {
 	layout   Layout
 	valid    Validity
@@ -19,7 +18,7 @@ type RowEncoder struct {
 	offsets  []int32
 	codes    []int32
 	children []RowEncoder
-	// floats is set when NaNs and zeros are to be written in one form each.
+	// floats is set if NaNs and zeros are to be written in their canonical forms.
 	floats bool
 }
 
@@ -96,7 +95,7 @@ func appendCanonical(buf, value []byte) []byte {
 	return binary.LittleEndian.AppendUint64(buf, math.Float64bits(Canonical(Cast[float64](value)[0])))
 }
 
-// Canonical returns the one form of NaN for any NaN, and positive zero for either zero.
+// Canonical maps every NaN to one bit pattern, and both zeros to positive zero.
 func Canonical[T float32 | float64](v T) T {
 	switch {
 	case v == 0:

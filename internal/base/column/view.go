@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 )
 
-// A Layout is how a type's values lie in memory. Loops that only move or
-// compare bytes switch on it rather than on the many types.
+// A Layout is how a type's values are arranged in memory. Loops that only move or compare bytes switch on the layout rather
+// than on the many types.
 type Layout uint8
 
 // The layouts.
@@ -19,11 +19,11 @@ const (
 	LayoutFixed         // Width bytes a value
 	LayoutBytes         // strings and binaries
 	LayoutList          // arrays, and maps as lists of key-value structs
-	LayoutStruct        //
+	LayoutStruct        // structs
 	LayoutDict          // int32 codes into strings or binaries
 )
 
-// LayoutOf returns the layout of one of the Arrow types that stand for a SQL type.
+// LayoutOf returns the layout of an Arrow type that represents a SQL type.
 func LayoutOf(dt arrow.DataType) Layout {
 	switch dt.ID() {
 	case arrow.NULL:
@@ -64,8 +64,8 @@ func Raw(arr arrow.Array) []byte {
 	return data.Buffers()[1].Bytes()[data.Offset()*width:][:data.Len()*width]
 }
 
-// Strings are the values of a string or binary array. They alias its memory.
-// Its methods take a pointer, as the compiler would copy it for each row.
+// Strings are the values of a string or binary array, and alias its memory. The methods have pointer receivers because the
+// compiler would otherwise copy the struct for each row.
 type Strings struct {
 	Offsets []int32 // one more than there are rows
 	Data    []byte
@@ -83,7 +83,7 @@ func StringsOf(arr arrow.Array) Strings {
 // Bytes returns a row's value.
 func (s *Strings) Bytes(row int) []byte { return s.Data[s.Offsets[row]:s.Offsets[row+1]] }
 
-// String returns a row's value without copying it. Whoever keeps it must clone it.
+// String returns a row's value without copying it. A caller that keeps it must clone it.
 func (s *Strings) String(row int) string { return AsString(s.Bytes(row)) }
 
 // BytesAt is Bytes for one row of an array. A loop should call StringsOf once instead.
@@ -92,14 +92,14 @@ func BytesAt(arr arrow.Array, row int) []byte {
 	return s.Bytes(row)
 }
 
-// StringAt is the same for String.
+// StringAt is like BytesAt, but returns a string that aliases the array.
 func StringAt(arr arrow.Array, row int) string { return AsString(BytesAt(arr, row)) }
 
-// AsString views b as a string, which is good for as long as b is unchanged.
+// AsString returns b as a string without copying it. The string is valid for as long as b is unchanged.
 func AsString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// Elements takes an array of lists or maps apart: row i holds the elements
-// from offsets[i] to offsets[i+1]. A map's elements are key-value structs.
+// Elements returns the parts of an array of lists or maps. Row i holds the elements from offsets[i] to offsets[i+1]. A map's
+// elements are key-value structs.
 func Elements(arr arrow.Array) (offsets []int32, elements arrow.Array) {
 	return offsetsOf(arr), arr.(array.ListLike).ListValues()
 }
@@ -122,8 +122,8 @@ func offsetsOf(arr arrow.Array) []int32 {
 	return Cast[int32](data.Buffers()[1].Bytes())[data.Offset():][:data.Len()+1]
 }
 
-// A Dict is a dictionary array taken apart. Its values may repeat but are never
-// NULL, and every code is in range, also under a NULL.
+// A Dict holds the parts of a dictionary array. Its values may repeat but are never NULL, and every code is in range, even
+// under a NULL.
 type Dict struct {
 	Codes  []int32
 	Values arrow.Array
@@ -131,7 +131,7 @@ type Dict struct {
 	ID arrow.ArrayData
 }
 
-// DictOf takes arr apart if it is dictionary-encoded.
+// DictOf returns the parts of arr, and reports whether it is dictionary-encoded.
 func DictOf(arr arrow.Array) (Dict, bool) {
 	encoded, ok := arr.(*array.Dictionary)
 	if !ok {

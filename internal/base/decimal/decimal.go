@@ -1,17 +1,17 @@
-// Package decimal is exact arithmetic on numbers of up to 38 digits, without allocating.
+// Package decimal does exact arithmetic on numbers of up to 38 digits, without allocating.
 //
-// An operation gives an Exact, which has room for any sum or product, and Fit
-// rounds that to the precision and scale of the result.
+// An operation returns an Exact, which has room for any sum or product. Fit then rounds that to the precision and scale of the
+// result type.
 package decimal
 
 import "github.com/apache/arrow-go/v18/arrow/decimal128"
 
 const maxDigits = 38
 
-// A Num is a decimal's digits as an integer. Its type says where the point is.
+// A Num is a decimal's unscaled value. The scale is part of its SQL type.
 type Num = decimal128.Num
 
-// A Rounding says which way a number goes when it loses digits.
+// A Rounding is a rounding mode.
 type Rounding uint8
 
 // The roundings, as Java's RoundingMode names them.
@@ -25,21 +25,21 @@ const (
 
 // An Exact is a number with its scale, the count of its digits after the point.
 type Exact struct {
-	magnitude wide
+	magnitude uint256
 	scale     int32
 	negative  bool
 }
 
-// Of returns n at a scale.
+// Of returns the number with the unscaled value n and the given scale.
 func Of(n Num, scale int32) Exact {
 	negative := n.HighBits() < 0
 	if negative {
 		n = n.Negate()
 	}
-	return Exact{wide{n.LowBits(), uint64(n.HighBits())}, scale, negative}
+	return Exact{uint256{n.LowBits(), uint64(n.HighBits())}, scale, negative}
 }
 
-// OfInt returns n at a scale.
+// OfInt is Of for an int64.
 func OfInt(n int64, scale int32) Exact { return Of(decimal128.FromI64(n), scale) }
 
 // Int64 returns n if it fits.
@@ -51,7 +51,7 @@ func Int64(n Num) (int64, bool) {
 // Round returns x with at most scale digits after the point. A negative scale rounds to tens, hundreds and so on.
 func (x Exact) Round(scale int32, mode Rounding) Exact {
 	if scale < x.scale {
-		x.magnitude, x.scale = x.magnitude.shrink(x.scale-scale, x.negative, mode), scale
+		x.magnitude, x.scale = x.magnitude.scaleDown(x.scale-scale, x.negative, mode), scale
 	}
 	return x
 }
@@ -59,7 +59,7 @@ func (x Exact) Round(scale int32, mode Rounding) Exact {
 // Fit rounds x half up to a scale, and reports whether it then has at most precision digits.
 func (x Exact) Fit(precision, scale int32) (Num, bool) {
 	x = x.Round(scale, HalfUp)
-	magnitude, ok := x.magnitude.grow(scale - x.scale)
+	magnitude, ok := x.magnitude.scaleUp(scale - x.scale)
 	n := decimal128.New(int64(magnitude[1]), magnitude[0])
 	if x.negative {
 		n = n.Negate()
@@ -67,7 +67,7 @@ func (x Exact) Fit(precision, scale int32) (Num, bool) {
 	return n, ok && magnitude.less(powers[precision])
 }
 
-// Int64 drops the fraction of x, and reports whether the rest fits. If not, it gives the low 64 bits.
+// Int64 drops the fraction of x, and reports whether the rest fits in an int64. If it does not, the result is its low 64 bits.
 func (x Exact) Int64() (int64, bool) {
 	whole, ok := x.Round(0, Down).Fit(maxDigits, 0)
 	n, fits := Int64(whole)
@@ -83,8 +83,8 @@ func (x Exact) Shift(digits int32) Exact {
 // align brings two decimals to the larger of their scales.
 func align(x, y Exact) (Exact, Exact) {
 	scale := max(x.scale, y.scale)
-	x.magnitude, _ = x.magnitude.grow(scale - x.scale)
-	y.magnitude, _ = y.magnitude.grow(scale - y.scale)
+	x.magnitude, _ = x.magnitude.scaleUp(scale - x.scale)
+	y.magnitude, _ = y.magnitude.scaleUp(scale - y.scale)
 	x.scale, y.scale = scale, scale
 	return x, y
 }
@@ -119,10 +119,10 @@ func (x Exact) Mul(y Exact) Exact {
 func (x Exact) Div(y Exact, scale int32) Exact {
 	extra := max(0, scale-x.scale+y.scale)
 	quotient := Exact{scale: x.scale + extra - y.scale + 1, negative: x.negative != y.negative}
-	dividend, ok := x.magnitude.grow(extra)
+	dividend, ok := x.magnitude.scaleUp(extra)
 	whole, rest := dividend.div(y.magnitude)
 	if !ok || !whole.less(powers[2*maxDigits]) {
-		quotient.magnitude = powers[2*maxDigits] // fits no decimal
+		quotient.magnitude = powers[2*maxDigits] // too large for any decimal, so Fit will fail
 		return quotient
 	}
 	whole, _ = whole.mulWord(10)
@@ -142,7 +142,7 @@ func (x Exact) Rem(y Exact) Exact {
 // Mod is Spark's pmod: Rem, made positive if y is.
 func (x Exact) Mod(y Exact) Exact {
 	x = x.Rem(y)
-	if x.negative && !y.negative && x.magnitude != (wide{}) {
+	if x.negative && !y.negative && x.magnitude != (uint256{}) {
 		return x.Add(y)
 	}
 	return x

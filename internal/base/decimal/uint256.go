@@ -2,30 +2,30 @@ package decimal
 
 import "math/bits"
 
-// A wide is an unsigned integer of 256 bits, least significant word first. It
+// A uint256 is an unsigned integer of 256 bits, least significant word first. It
 // holds the product of any two decimals.
-type wide [4]uint64
+type uint256 [4]uint64
 
-// wordDigits is the most decimal digits that always fit in a word.
+// wordDigits is the maximum number of decimal digits that always fit in a word.
 const wordDigits = 19
 
 // powers holds the powers of ten up to the square of the largest decimal.
-var powers = func() (p [2*maxDigits + 1]wide) {
-	p[0] = wide{1}
+var powers = func() (p [2*maxDigits + 1]uint256) {
+	p[0] = uint256{1}
 	for i := 1; i < len(p); i++ {
 		p[i], _ = p[i-1].mulWord(10)
 	}
 	return p
 }()
 
-func (x wide) isWord() bool { return x[1]|x[2]|x[3] == 0 }
+func (x uint256) isWord() bool { return x[1]|x[2]|x[3] == 0 }
 
-func (x wide) less(y wide) bool {
+func (x uint256) less(y uint256) bool {
 	_, borrow := x.sub(y)
 	return borrow != 0
 }
 
-func (x wide) add(y wide) wide {
+func (x uint256) add(y uint256) uint256 {
 	var carry uint64
 	for i := range x {
 		x[i], carry = bits.Add64(x[i], y[i], carry)
@@ -33,14 +33,14 @@ func (x wide) add(y wide) wide {
 	return x
 }
 
-func (x wide) sub(y wide) (difference wide, borrow uint64) {
+func (x uint256) sub(y uint256) (difference uint256, borrow uint64) {
 	for i := range x {
 		x[i], borrow = bits.Sub64(x[i], y[i], borrow)
 	}
 	return x, borrow
 }
 
-func (x wide) mulWord(y uint64) (product wide, overflow uint64) {
+func (x uint256) mulWord(y uint64) (product uint256, overflow uint64) {
 	for i := range x {
 		hi, lo := bits.Mul64(x[i], y)
 		var carry uint64
@@ -51,18 +51,18 @@ func (x wide) mulWord(y uint64) (product wide, overflow uint64) {
 }
 
 // mul multiplies two numbers of at most 128 bits.
-func (x wide) mul(y wide) wide {
+func (x uint256) mul(y uint256) uint256 {
 	low, _ := x.mulWord(y[0])
 	if y[1] == 0 {
 		return low
 	}
 	high, _ := x.mulWord(y[1])
-	return low.add(wide{0, high[0], high[1], high[2]})
+	return low.add(uint256{0, high[0], high[1], high[2]})
 }
 
-func (x wide) divWord(y uint64) (quotient wide, remainder uint64) {
+func (x uint256) divWord(y uint64) (quotient uint256, remainder uint64) {
 	if x.isWord() {
-		return wide{x[0] / y}, x[0] % y
+		return uint256{x[0] / y}, x[0] % y
 	}
 	for i := len(x) - 1; i >= 0; i-- {
 		x[i], remainder = bits.Div64(remainder, x[i], y)
@@ -70,8 +70,8 @@ func (x wide) divWord(y uint64) (quotient wide, remainder uint64) {
 	return x, remainder
 }
 
-// div divides by a number below 2^255. Divisors longer than a word are rare, and go a bit at a time.
-func (x wide) div(y wide) (quotient, remainder wide) {
+// div divides by a number below 2^255. Divisors longer than a word are rare, so they use slow bit-by-bit long division.
+func (x uint256) div(y uint256) (quotient, remainder uint256) {
 	if y.isWord() {
 		quotient, remainder[0] = x.divWord(y[0])
 		return quotient, remainder
@@ -87,7 +87,7 @@ func (x wide) div(y wide) (quotient, remainder wide) {
 	return quotient, remainder
 }
 
-func (x wide) bitLen() int {
+func (x uint256) bitLen() int {
 	top := len(x) - 1
 	for top > 0 && x[top] == 0 {
 		top--
@@ -95,9 +95,9 @@ func (x wide) bitLen() int {
 	return top*64 + bits.Len64(x[top])
 }
 
-// grow appends zeros, unless the result would overflow.
-func (x wide) grow(digits int32) (grown wide, ok bool) {
-	for ; digits > 0 && x != (wide{}); digits -= wordDigits {
+// scaleUp multiplies x by 10^digits, and reports false if that overflows.
+func (x uint256) scaleUp(digits int32) (grown uint256, ok bool) {
+	for ; digits > 0 && x != (uint256{}); digits -= wordDigits {
 		var overflow uint64
 		x, overflow = x.mulWord(powers[min(digits, wordDigits)][0])
 		if overflow != 0 {
@@ -107,8 +107,8 @@ func (x wide) grow(digits int32) (grown wide, ok bool) {
 	return x, true
 }
 
-// shrink drops at least one digit from the magnitude of a number, and rounds what is left.
-func (x wide) shrink(digits int32, negative bool, mode Rounding) wide {
+// scaleDown divides a magnitude by 10^digits, where digits is at least 1, and rounds the quotient.
+func (x uint256) scaleDown(digits int32, negative bool, mode Rounding) uint256 {
 	var rest, lower uint64
 	for digits = min(digits, int32(len(powers))+2); digits > wordDigits; digits -= wordDigits {
 		x, rest = x.divWord(powers[wordDigits][0])
@@ -126,7 +126,7 @@ func (x wide) shrink(digits int32, negative bool, mode Rounding) wide {
 		up = rest|lower != 0 && negative == (mode == Floor)
 	}
 	if up {
-		return x.add(wide{1})
+		return x.add(uint256{1})
 	}
 	return x
 }

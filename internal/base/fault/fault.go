@@ -1,5 +1,5 @@
-// Package fault is the one shape that errors meant for users take: where the
-// trouble is, Spark's name for it, what happened, and what to do.
+// Package fault defines the one form of error that is shown to users. It says where the problem is, Spark's name for it, what
+// happened, and what to do.
 package fault
 
 import (
@@ -31,13 +31,13 @@ func (p Position) String() string {
 	return strings.Join(parts, ":")
 }
 
-// An Error is a fault in a query, its data or its surroundings.
+// An Error is a problem with a query, its data or its environment.
 type Error struct {
 	Position Position
-	// Condition is Spark's name for the fault, such as DIVIDE_BY_ZERO, if it has one.
+	// Condition is Spark's name for the error, such as DIVIDE_BY_ZERO, if it has one.
 	Condition string
 	Message   string
-	// Hint is the remedy.
+	// Hint says how to fix the problem.
 	Hint string
 	// Invalid is set when the query itself is wrong, so that no data could make it run.
 	Invalid bool
@@ -45,13 +45,14 @@ type Error struct {
 	cause error
 }
 
-// FreshStart is how a hint names the remedy that always works, so that a pipeline can put its own in that place.
+// FreshStart is the wording for the remedy that always works. Hints use this constant so that a pipeline can replace it with
+// its own remedy.
 const FreshStart = "a new checkpoint and a new output"
 
 // ConcurrentQuery is the condition of a run that another run of the same query has replaced.
 const ConcurrentQuery = "CONCURRENT_QUERY"
 
-// ErrNoStream is wrapped in the refusal of a checkpoint for a script that has no use for one.
+// ErrNoStream is wrapped in the error for a checkpoint that is given to a script which reads no stream.
 var ErrNoStream = errors.New("the script reads no stream")
 
 // Invalid reports a query that cannot run as written. The format may wrap with %w.
@@ -61,7 +62,7 @@ func Invalid(at Position, condition, format string, args ...any) *Error {
 	return e
 }
 
-// Failed reports a fault met while running. The format may wrap with %w.
+// Failed reports an error that occurred while running. The format may wrap with %w.
 func Failed(condition, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
 	cause := errors.Unwrap(err)
@@ -96,8 +97,8 @@ func (e *Error) Error() string {
 // Unwrap returns the error that the message wraps, if any.
 func (e *Error) Unwrap() error { return e.cause }
 
-// Copy returns the Error in err, to be amended. It has the words of any
-// wrappers around that, and errors.Is and errors.As still find them.
+// Copy returns a copy of the Error in err, for the caller to modify. The copy's message includes the text of any errors that
+// wrap the original, and errors.Is and errors.As still find those.
 func Copy(err error) (_ *Error, found bool) {
 	e, found := errors.AsType[*Error](err)
 	if !found {
@@ -129,13 +130,13 @@ func At(at Position, err error) error {
 	return e
 }
 
-// IsInvalid reports whether err blames the query rather than the run.
+// IsInvalid reports whether err is caused by the query itself, rather than by a failure while running.
 func IsInvalid(err error) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Invalid
 }
 
-// Remedy returns what to hint when err is the reason for another error: its own hint, or else its text.
+// Remedy returns the hint for an error that err caused: err's own hint if it has one, and otherwise its text.
 func Remedy(err error) string {
 	if e, ok := errors.AsType[*Error](err); ok && e.Hint != "" {
 		return e.Hint

@@ -10,17 +10,17 @@ import (
 func TestAPlaceDropsNothingOfAnError(t *testing.T) {
 	inner := Failed("LOST", "cannot read: %w", io.EOF).WithHint("try again")
 	for want, err := range map[string]error{
-		"cannot read: EOF":              verdict{inner, true},
-		"in 9, cannot read: EOF, twice": fmt.Errorf("in 9, %w, twice", verdict{inner, true}),
-		"cannot read: EOF\nin use":      errors.Join(inner, verdict{ErrHeld, true}),
-		"EOF, and in use":               Failed("LOST", "%w, and %w", io.EOF, verdict{ErrHeld, true}).WithHint("try again"),
+		"cannot read: EOF":              classified{inner, true},
+		"in 9, cannot read: EOF, twice": fmt.Errorf("in 9, %w, twice", classified{inner, true}),
+		"cannot read: EOF\nin use":      errors.Join(inner, classified{ErrHeld, true}),
+		"EOF, and in use":               Failed("LOST", "%w, and %w", io.EOF, classified{ErrHeld, true}).WithHint("try again"),
 	} {
 		placed := At(Position{"p.sql", 2, 9}, err)
 		want = "p.sql:2:9: [LOST] " + want + "\n\thint: try again"
 		if placed.Error() != want {
 			t.Errorf("got %q, want %q", placed, want)
 		}
-		if judged, _ := errors.AsType[verdict](placed); !judged.passing || !errors.Is(placed, io.EOF) {
+		if marked, _ := errors.AsType[classified](placed); !marked.transient || !errors.Is(placed, io.EOF) {
 			t.Errorf("%q has lost its verdict or its cause", placed)
 		}
 	}

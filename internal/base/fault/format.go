@@ -7,8 +7,8 @@ type newerFormat struct{}
 
 func (newerFormat) Error() string { return "a later release stored it" }
 
-// CheckFormat refuses something stored in a format beyond the latest that this release reads. It comes
-// before any check for damage, whose remedies would throw away what the later release can still read.
+// CheckFormat refuses data stored in a format newer than the latest that this release reads. Call it before any check for
+// damage, since the remedies for damage would discard data that a later release can still read.
 func CheckFormat(what string, format, latest int) error {
 	if format <= latest {
 		return nil

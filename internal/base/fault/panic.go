@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Recover turns a panic into *err when it is deferred, so that a bug in a query's
-// code or in ours fails the query and not the program that hosts it.
+// Recover, when deferred, turns a panic into *err. A bug in the user's code or in ours then fails the query, and not the
+// program that hosts it.
 func Recover(err *error) {
 	switch cause := recover().(type) {
 	case nil:
@@ -19,7 +19,7 @@ func Recover(err *error) {
 	}
 }
 
-// RecoverUser is Recover for a call of the user's code, which what names.
+// RecoverUser is Recover for a call of the user's code. What names that code in the message.
 func RecoverUser(err *error, what string) {
 	cause := recover()
 	if e, ours := cause.(*Error); ours {
@@ -41,7 +41,7 @@ func OfUser(what string, err error) error {
 	return Failed("FAILED_EXECUTE_UDF", "%s failed: %w", what, err)
 }
 
-// stackOfPanic starts at the function that panicked, without the frames that recover from it.
+// stackOfPanic returns the stack from the function that panicked, without the frames that recover from it.
 func stackOfPanic() string {
 	stack := string(debug.Stack())
 	if _, below, found := strings.Cut(stack, "\npanic("); found {

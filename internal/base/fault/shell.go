@@ -9,7 +9,7 @@ import (
 
 var plainWord = regexp.MustCompile(`^[\w./:@+,][\w./:@+,=-]*$`)
 
-// ShellWord spells a path as one argument of a command that a hint offers.
+// ShellWord quotes a path as one argument of a shell command that a hint suggests.
 func ShellWord(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
@@ -20,7 +20,7 @@ func ShellWord(path string) string {
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
 }
 
-// RollbackCommand returns the command that takes a checkpoint back to a batch.
+// RollbackCommand returns the command that rolls a checkpoint back to a batch.
 func RollbackCommand(checkpoint string, batch int64) string {
 	return fmt.Sprintf("arrowstream checkpoint rollback %s --to %d", ShellWord(cmp.Or(checkpoint, "DIR")), batch)
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Suggest words a hint for a name that matched none of the known ones: the
-// nearest if it looks like a typo, and otherwise a short list.
+// Suggest returns a hint for a name that matched none of the known ones. It offers the nearest name if this looks like a typo,
+// and otherwise a short list.
 func Suggest(name string, known []string) string {
 	const listed = 8
 	if nearest, ok := Nearest(name, known); ok {
@@ -35,7 +35,7 @@ func Nearest(name string, known []string) (string, bool) {
 // dottedName matches a name such as ssl.key.password, up to its first dot.
 var dottedName = regexp.MustCompile(`^([a-z]+\.)[a-zA-Z.]+$`)
 
-// IsLikeOption reports whether a name is a slip or two from a known option, or of a known one's dotted family.
+// IsLikeOption reports whether a name is within two edits of a known option, or is a dotted name with the same first part as one.
 func IsLikeOption(name string, known []string) bool {
 	family := dottedName.FindStringSubmatch(name)
 	return slices.ContainsFunc(known, func(option string) bool {
@@ -64,7 +64,8 @@ func byDistance(name string, known []string) []string {
 	return slices.SortedStableFunc(slices.Values(known), func(a, b string) int { return distances[a] - distances[b] })
 }
 
-// distance counts the insertions, deletions, changes and swaps of neighbours between two names.
+// distance returns the edit distance between two names, counting insertions, deletions, substitutions and swaps of adjacent
+// characters.
 func distance(from, to string) int {
 	const compared = 128 // keeps an absurdly long name from costing quadratic time
 	a := []rune(strings.ToLower(from[:min(len(from), compared)]))

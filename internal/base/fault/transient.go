@@ -2,27 +2,28 @@ package fault
 
 import "errors"
 
-// ErrHeld is the cause of a passing fault over something, such as a port, that a superseded run may have yet to let go of.
+// ErrHeld is the cause of a transient error about a resource, such as a port, that a superseded run may not have released yet.
 var ErrHeld = errors.New("in use")
 
-// Passing returns a copy of e that is a passing fault or is not, whatever its cause says of itself.
-func (e *Error) Passing(passing bool) *Error {
-	judged := *e
-	judged.cause = verdict{e.cause, passing}
-	return &judged
+// Passing returns a copy of e that is marked as transient or as permanent, overriding whatever its cause reports.
+func (e *Error) Passing(transient bool) *Error {
+	marked := *e
+	marked.cause = classified{e.cause, transient}
+	return &marked
 }
 
-type verdict struct {
-	cause   error
-	passing bool
+// classified wraps a cause and decides its Temporary method.
+type classified struct {
+	cause     error
+	transient bool
 }
 
-func (v verdict) Error() string {
+func (v classified) Error() string {
 	if v.cause == nil {
-		return "a fault with no cause"
+		return "an error with no cause"
 	}
 	return v.cause.Error()
 }
 
-func (v verdict) Temporary() bool { return v.passing }
-func (v verdict) Unwrap() error   { return v.cause }
+func (v classified) Temporary() bool { return v.transient }
+func (v classified) Unwrap() error   { return v.cause }

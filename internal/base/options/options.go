@@ -1,14 +1,13 @@
-// Package options fills a connector's struct from SQL's OPTIONS, so that the
-// two spellings of an option are defined once: by a field and its `option` tag.
-// The tag holds the name, and any aliases after commas. Names match in any case.
-// A map[string]string whose name ends in *, as in "kafka.*", takes all the options that
-// start so and have no field of their own, under the rest of their names in lower case.
+// Package options fills a connector's struct from SQL's OPTIONS, so that an option is defined once for both Go and SQL: by a
+// field and its `option` tag. The tag holds the name, followed by any aliases after commas. Names match in any letter case. A
+// map[string]string whose name ends in *, as in "kafka.*", collects all options with that prefix that have no field of their
+// own. Its keys are the rest of their names, in lower case.
 //
-// A field's zero value stands for its default, so an option written as 0 or an
-// empty string is refused. Where that is a value in its own right, the field is
-// a pointer, or if it is also the default, has the tag `zero:"allowed"`. An integer
-// with the tag `unit:"bytes"` may be written as a size, such as 64MiB. A time.Time is written as
-// a timestamp, in UTC unless it has a zone, or with the tag `unit:"millis"` as milliseconds since 1970.
+// A field's zero value means its default, so an option written as 0 or as an empty string is refused. If zero is a meaningful
+// value, the field is a pointer. If zero is meaningful and also the default, the field has the tag `zero:"allowed"`.
+//
+// An integer with the tag `unit:"bytes"` may be written as a size, such as 64MiB. A time.Time is written as a timestamp, which
+// is in UTC unless it has a zone. With the tag `unit:"millis"`, it is written as milliseconds since 1970.
 package options
 
 import (
@@ -30,42 +29,48 @@ type Option struct {
 	Position    fault.Position
 }
 
-// Decode stores options in the struct that target points to. Its tagged fields
-// may be strings, lists of them with commas between, booleans, integers, durations, times, text
-// unmarshalers, or pointers to those. If it has a method AcceptsOption(name string) bool, that narrows
-// the names. Extra are further names to allow, which the caller handles itself.
+// Decode stores options in the struct that target points to. Its tagged fields may be strings, comma-separated lists of
+// strings, booleans, integers, durations, times, text unmarshalers, or pointers to those. If it has a method
+// AcceptsOption(name string) bool, only the names which that accepts are allowed. Extra lists further names to allow, which
+// the caller handles itself.
 func Decode(target any, given []Option, extra ...string) error {
 	names, fields := fieldsOf(target)
 	for _, option := range given {
 		matches := func(name string) bool { return strings.EqualFold(name, option.Name) }
-		gathers := func(name string) bool { _, ok := cutFamily(name, option.Name); return ok }
+		matchesFamily := func(name string) bool {
+			_, ok := cutFamily(name, option.Name)
+			return ok
+		}
 		index := slices.IndexFunc(names, matches)
 		if index < 0 && slices.ContainsFunc(extra, matches) {
 			continue
 		}
-		if family := slices.IndexFunc(names, gathers); index < 0 && family >= 0 {
+		if family := slices.IndexFunc(names, matchesFamily); index < 0 && family >= 0 {
 			key, _ := cutFamily(names[family], option.Name)
 			fields[family].put(key, option.Value)
 			continue
 		}
-		if index < 0 && slices.ContainsFunc(extra, gathers) {
+		if index < 0 && slices.ContainsFunc(extra, matchesFamily) {
 			continue
 		}
 		if remedy, ok := onlyInSpark[strings.ToLower(option.Name)]; ok && index < 0 {
-			return fault.Invalid(option.Position, "UNSUPPORTED_FEATURE", "the option %s is not supported for this table", option.Name).WithHint("%s", remedy)
+			return fault.Invalid(option.Position, "UNSUPPORTED_FEATURE", "the option %s is not supported for this table", option.Name).
+				WithHint("%s", remedy)
 		}
 		if index < 0 {
 			return fault.UnknownOption(option.Position, option.Name, slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, extra)))))
 		}
 		if err := fields[index].set(option.Value); err != nil {
-			return fault.Invalid(option.Position, "", "option %s cannot %s", names[index], predicate(option.Value)).WithHint("%s", fault.Remedy(err))
+			return fault.Invalid(option.Position, "", "option %s cannot %s", names[index], describeValue(option.Value)).
+				WithHint("%s", fault.Remedy(err))
 		}
 	}
 	return nil
 }
 
-// predicate quotes only a number or nothing. Any other text may be a secret that has strayed from its own option.
-func predicate(value string) string {
+// describeValue completes the message "option X cannot ...". It quotes the value only if that is a number or empty, since any
+// other text may be a secret that was given to the wrong option.
+func describeValue(value string) string {
 	if _, err := strconv.ParseFloat(value, 64); err == nil || value == "" {
 		return fmt.Sprintf("be %q", value)
 	}
@@ -98,14 +103,14 @@ func NameTable(target any, name string) {
 	}
 }
 
-// A slot is the field that an option is stored in.
-type slot struct {
+// An optionField is the struct field that an option is stored in.
+type optionField struct {
 	field      reflect.Value
 	allowsZero bool
 	unit       string
 }
 
-func fieldsOf(target any) (names []string, fields []slot) {
+func fieldsOf(target any) (names []string, fields []optionField) {
 	narrowed, narrows := target.(interface{ AcceptsOption(name string) bool })
 	value := reflect.Indirect(reflect.ValueOf(target))
 	if value.Kind() != reflect.Struct {
@@ -116,21 +121,22 @@ func fieldsOf(target any) (names []string, fields []slot) {
 		if aliases[0] == "" || narrows && !narrowed.AcceptsOption(aliases[0]) {
 			continue
 		}
+		stored := optionField{value.FieldByIndex(field.Index), field.Tag.Get("zero") == "allowed", field.Tag.Get("unit")}
 		for _, name := range aliases {
-			names, fields = append(names, name), append(fields, slot{value.FieldByIndex(field.Index), field.Tag.Get("zero") == "allowed", field.Tag.Get("unit")})
+			names, fields = append(names, name), append(fields, stored)
 		}
 	}
 	return names, fields
 }
 
-func (s slot) put(key, value string) {
+func (s optionField) put(key, value string) {
 	if s.field.IsNil() {
 		s.field.Set(reflect.MakeMap(s.field.Type()))
 	}
 	s.field.SetMapIndex(reflect.ValueOf(key), reflect.ValueOf(value))
 }
 
-func (s slot) set(text string) error {
+func (s optionField) set(text string) error {
 	if at, ok := s.field.Addr().Interface().(*time.Time); ok {
 		var err error
 		*at, err = parseTime(text, s.unit)
@@ -146,7 +152,7 @@ func (s slot) set(text string) error {
 	if err := store(s.field, text); err != nil || s.allowsZero || !s.field.IsZero() {
 		return err
 	}
-	if _, ownsItsZero := s.field.Addr().Interface().(encoding.TextUnmarshaler); ownsItsZero || s.field.Kind() == reflect.Bool {
+	if _, validatesItself := s.field.Addr().Interface().(encoding.TextUnmarshaler); validatesItself || s.field.Kind() == reflect.Bool {
 		return nil
 	}
 	if s.field.CanInt() {
@@ -205,10 +211,10 @@ type blamed struct {
 func (b blamed) Error() string { return b.err.Error() }
 func (b blamed) Unwrap() error { return b.err }
 
-// Blame ties err to the option of that name, so that Locate can give it a place.
+// Blame associates err with the named option, so that Locate can give it that option's position.
 func Blame(name string, err *fault.Error) error { return blamed{name, err} }
 
-// Fault is Blame for any error, which it makes the query's fault.
+// Fault is like Blame, but takes any error, and marks it as an error in the query.
 func Fault(name string, err error) error {
 	cause, ok := errors.AsType[*fault.Error](err)
 	if !ok {
@@ -219,7 +225,7 @@ func Fault(name string, err error) error {
 	return Blame(name, &blamed)
 }
 
-// Locate gives err the position of the option that it blames, or else the fallback.
+// Locate gives err the position of the option that Blame associated it with, or else the fallback.
 func Locate(err error, given []Option, fallback fault.Position) error {
 	if b, ok := errors.AsType[blamed](err); ok {
 		for _, option := range given {

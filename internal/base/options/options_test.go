@@ -43,7 +43,9 @@ func TestDecode(t *testing.T) {
 		{Name: "path"}:                          "leave the option out",
 	} {
 		option.Position = fault.Position{File: "p.sql", Line: 2, Column: 9}
-		if err := Decode(&c, []Option{option}); !fault.IsInvalid(err) || !strings.HasPrefix(err.Error(), "p.sql:2:9: ") || !strings.HasSuffix(strings.Split(err.Error(), ", such")[0], want) {
+		err := Decode(&c, []Option{option})
+		if !fault.IsInvalid(err) || !strings.HasPrefix(err.Error(), "p.sql:2:9: ") ||
+			!strings.HasSuffix(strings.Split(err.Error(), ", such")[0], want) {
 			t.Errorf("%s gave %v, want %q", option.Name, err, want)
 		}
 	}
@@ -58,12 +60,16 @@ func TestAValueThatMayBeASecretIsNotQuoted(t *testing.T) {
 }
 
 func TestQuantities(t *testing.T) {
-	for text, want := range map[string]time.Duration{"1m30s": 90 * time.Second, "5": 5 * time.Second, "250 ms": 250 * time.Millisecond, "1 Day": 24 * time.Hour} {
+	for text, want := range map[string]time.Duration{
+		"1m30s": 90 * time.Second, "5": 5 * time.Second, "250 ms": 250 * time.Millisecond, "1 Day": 24 * time.Hour,
+	} {
 		if got, err := ParseDuration(text); err != nil || got != want {
 			t.Errorf("%q is %v, %v", text, got, err)
 		}
 	}
-	for text, want := range map[string]int64{"100": 100, "256MiB": 256 << 20, "1.5g": 3 << 29, "2 GB": 2 << 30, "lots": -1, "1e3": -1, "9999999999t": -1} {
+	for text, want := range map[string]int64{
+		"100": 100, "256MiB": 256 << 20, "1.5g": 3 << 29, "2 GB": 2 << 30, "lots": -1, "1e3": -1, "9999999999t": -1,
+	} {
 		if got, err := ParseSize(text); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("%q is %v, %v", text, got, err)
 		}
@@ -75,7 +81,9 @@ func TestListsAndFamilies(t *testing.T) {
 		Brokers []string          `option:"kafka.bootstrap.servers"`
 		Rest    map[string]string `option:"kafka.*"`
 	}
-	given := []Option{{Name: "Kafka.Bootstrap.Servers", Value: "a, b,"}, {Name: "Kafka.ACKS", Value: "All"}, {Name: "kafka.theirs"}, {Name: "aws.region"}}
+	given := []Option{
+		{Name: "Kafka.Bootstrap.Servers", Value: "a, b,"}, {Name: "Kafka.ACKS", Value: "All"}, {Name: "kafka.theirs"}, {Name: "aws.region"},
+	}
 	if err := Decode(&target, given, "kafka.theirs", "aws.*"); err != nil || fmt.Sprint(target) != "{[a b] map[acks:All]}" {
 		t.Errorf("got %v, %v", target, err)
 	}

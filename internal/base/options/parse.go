@@ -62,7 +62,7 @@ func parseQuantity(text string, units map[string]float64) (int64, bool) {
 	return int64(number * unit), err == nil && known && number*unit < math.MaxInt64
 }
 
-// parseTime refuses the zero time, which stands for an option that is not set.
+// parseTime reads a time option. It refuses the zero time, which means that the option is not set.
 func parseTime(written, unit string) (time.Time, error) {
 	if unit == "millis" {
 		millis, err := strconv.ParseInt(strings.TrimSpace(written), 10, 64)

@@ -1,7 +1,7 @@
 package options
 
-// onlyInSpark holds the remedy for each common option of Spark's that a
-// connector may lack, by its name in lower case. Such a name is no typo.
+// onlyInSpark holds a hint for each common Spark option that a connector may lack, by its name in lower case. Such a name is
+// reported as unsupported, and not as a typo.
 var onlyInSpark = map[string]string{
 	"chartoescapequoteescaping":       "leave it out: inside quotes, the escape character escapes itself",
 	"cloudfiles.allowoverwrites":      "give each file a new name",

@@ -8,8 +8,9 @@ import (
 	"regexp"
 )
 
-// A masked text is one that is stored to be compared later. Each value in it is replaced by ${env:NAME#DIGEST},
-// where the digest is that of the whole text. So the text can be recognized, and a changed value makes another.
+// maskedReference matches a value in a masked text, which is a text that is stored to be compared later. Each value is
+// replaced by ${env:NAME#DIGEST}, where the digest is that of the whole original text. The text can thus be recognized later,
+// and changing a value gives a different masked text.
 var maskedReference = regexp.MustCompile(`\$\{env:([^}\s]+)#([0-9a-f]{16})}`)
 
 // Digest returns the first 8 bytes of a text's SHA-256, in hexadecimal. For a masked text, it is that of the original.
@@ -32,7 +33,8 @@ func (s *Set) Mask(text string) string {
 	return s.replace(text, func(variable string) string { return "${env:" + variable + "#" + Digest(text) + "}" })
 }
 
-// Unmask puts the present values back into a text. It returns the text as it is, unless that gives the original.
+// Unmask puts the variables' current values back into a masked text. If that does not reproduce the original, it returns the
+// text still masked.
 func (s *Set) Unmask(masked string) string {
 	if s.IsEmpty() {
 		return masked
@@ -48,7 +50,7 @@ func (s *Set) Unmask(masked string) string {
 	return text
 }
 
-// IsStringIn reports whether any value is a whole string of a JSON document.
+// IsStringIn reports whether a JSON document has a string that is exactly one of the values.
 func (s *Set) IsStringIn(document []byte) bool {
 	if s.IsEmpty() {
 		return false
@@ -57,7 +59,7 @@ func (s *Set) IsStringIn(document []byte) bool {
 	defer s.mu.RUnlock()
 	for _, value := range s.values {
 		quoted, _ := json.Marshal(value) // a string always encodes
-		if len(value) >= shortest && bytes.Contains(document, quoted) {
+		if len(value) >= minLength && bytes.Contains(document, quoted) {
 			return true
 		}
 	}

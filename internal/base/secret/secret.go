@@ -1,7 +1,7 @@
-// Package secret keeps the values of ${env:NAME} out of what is shown and stored.
+// Package secret keeps the values of ${env:NAME} out of everything that is shown or stored.
 //
-// A query is planned and run with the values themselves. Wherever text leaves the
-// engine, as a plan, an error, a log record or a checkpoint, each is replaced by its reference.
+// A query is planned and run with the real values. Wherever text leaves the engine, as a plan, an error, a log record or a
+// checkpoint, each value is replaced by its reference.
 package secret
 
 import (
@@ -15,16 +15,16 @@ import (
 // for concurrent use. The zero Set and the nil one are empty, and change no text.
 type Set struct {
 	mu sync.RWMutex
-	// values are by the names of their variables.
+	// values holds the values by variable name.
 	values map[string]string
-	// spellings are in order of falling length, so that a value wins over one that is a part of it.
-	spellings []spelling
+	// variants are sorted longest first, so that a value takes precedence over one that it contains.
+	variants []variant
 }
 
-// A spelling is one way in which a value may be printed, in lower case.
-type spelling struct{ text, variable string }
+// A variant is one way in which a value may be printed, in lower case.
+type variant struct{ text, variable string }
 
-// Watch returns a function like os.LookupEnv, which adds to the set each value that it gives. Nil stays nil.
+// Watch wraps a function like os.LookupEnv, so that each value that it returns is added to the set. It returns nil for nil.
 func (s *Set) Watch(lookup func(name string) (string, bool)) func(name string) (string, bool) {
 	if lookup == nil {
 		return nil
@@ -45,13 +45,13 @@ func (s *Set) add(name, value string) {
 		s.values = map[string]string{}
 	}
 	s.values[name] = value
-	for _, text := range spellingsOf(value) {
-		next := spelling{lower(text), name}
-		if strings.TrimSpace(text) != "" && !slices.Contains(s.spellings, next) {
-			s.spellings = append(s.spellings, next)
+	for _, text := range variantsOf(value) {
+		next := variant{lower(text), name}
+		if strings.TrimSpace(text) != "" && !slices.Contains(s.variants, next) {
+			s.variants = append(s.variants, next)
 		}
 	}
-	slices.SortStableFunc(s.spellings, func(a, b spelling) int { return cmp.Compare(len(b.text), len(a.text)) })
+	slices.SortStableFunc(s.variants, func(a, b variant) int { return cmp.Compare(len(b.text), len(a.text)) })
 }
 
 // IsEmpty reports whether there is nothing to hide.
@@ -61,7 +61,7 @@ func (s *Set) IsEmpty() bool {
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return len(s.spellings) == 0
+	return len(s.variants) == 0
 }
 
 // Hide returns text with ${env:NAME} in the place of each value.
@@ -69,7 +69,7 @@ func (s *Set) Hide(text string) string {
 	return s.replace(text, func(variable string) string { return "${env:" + variable + "}" })
 }
 
-// replace returns text with what a function gives for its variable in the place of each value.
+// replace returns text with each value replaced by what reference returns for its variable.
 func (s *Set) replace(text string, reference func(variable string) string) string {
 	if s.IsEmpty() {
 		return text
@@ -85,7 +85,7 @@ func (s *Set) replace(text string, reference func(variable string) string) strin
 	return out.String() + text[end:]
 }
 
-// lower changes only ASCII letters, so that every byte keeps its place.
+// lower changes only ASCII letters, so that byte offsets stay the same.
 func lower(text string) string {
 	lowered := []byte(text)
 	for i, c := range lowered {

@@ -9,7 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// HideError returns an error whose text and fields have no value. It still wraps all that err does.
+// HideError returns an error whose text and fields contain none of the values. It still wraps everything that err does.
 func (s *Set) HideError(err error) error {
 	if err == nil || s.IsEmpty() {
 		return err
@@ -51,7 +51,7 @@ func (s *Set) HideJSON(document json.RawMessage) json.RawMessage {
 	})
 }
 
-// Logger returns a logger that hides the values, those that are added later too, before it passes a record on.
+// Logger returns a logger that hides the values, including those added later, before it passes a record to next.
 func (s *Set) Logger(next *slog.Logger) *slog.Logger { return slog.New(handler{next.Handler(), s}) }
 
 type handler struct {

@@ -1,5 +1,5 @@
-// Package shared lets the connectors of one session have something in common,
-// such as a listening address, though each is plain configuration and nothing is global.
+// Package shared lets the connectors of one session share a resource, such as a listening address, even though each connector
+// is plain configuration and there are no globals.
 package shared
 
 import (
@@ -28,5 +28,5 @@ func Of[T any](ctx context.Context) *T {
 	return value.(*T)
 }
 
-// NotesKey is where a context has the func(source string) sources.Notes of a query's checkpoint, for sources.NotesOf.
+// NotesKey is the context key for the func(source string) sources.Notes of a query's checkpoint, which sources.NotesOf uses.
 type NotesKey struct{}

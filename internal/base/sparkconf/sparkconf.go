@@ -1,4 +1,4 @@
-// Package sparkconf lists the settings of Spark's that change answers and are not implemented, so that none is ignored.
+// Package sparkconf lists the Spark settings that change results and are not implemented, so that none is silently ignored.
 package sparkconf
 
 import (
@@ -8,13 +8,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// A fixedSetting is one of Spark's that changes answers, and that cannot be changed here.
+// A fixedSetting is a Spark setting that changes results, and whose value cannot be changed here.
 type fixedSetting struct {
-	// key may end in *, for all the settings that start so.
+	// key may end in *, and then matches all settings with that prefix.
 	key string
-	// values, separated by spaces, are those under which Spark gives the answers that we do.
+	// values are the values, separated by spaces, with which Spark gives the same results as we do.
 	values string
-	// instead, if set, is another way to get what the setting is for.
+	// instead, if set, is another way to achieve what the setting does.
 	instead string
 }
 
@@ -94,7 +94,7 @@ var fixedSettings = []fixedSetting{
 	{"spark.sql.legacy.*", "false", ""},
 }
 
-// Check reports whether a setting is listed, and refuses it unless it has a value that we behave as.
+// Check reports whether a setting is listed. It returns an error for a listed setting unless its value matches our behaviour.
 func Check(key, value string) (isListed bool, err error) {
 	for _, setting := range fixedSettings {
 		prefix, isFamily := strings.CutSuffix(strings.ToLower(setting.key), "*")

@@ -1,6 +1,6 @@
 package text
 
-// A cursor reads text from the front, and remembers whether anything was amiss.
+// A cursor reads text from the front, and remembers whether any step failed.
 type cursor struct {
 	rest   string
 	failed bool
@@ -8,10 +8,10 @@ type cursor struct {
 
 func (c *cursor) require(ok bool) { c.failed = c.failed || !ok }
 
-// done reports whether all of the text was read without fault.
+// done reports whether all of the text was read without a failure.
 func (c *cursor) done() bool { return !c.failed && c.rest == "" }
 
-// skip passes over a character if it is next.
+// skip consumes a character if it is next.
 func (c *cursor) skip(char byte) bool {
 	if c.rest == "" || c.rest[0] != char {
 		return false
@@ -20,7 +20,7 @@ func (c *cursor) skip(char byte) bool {
 	return true
 }
 
-// sign passes over an optional sign and returns 1 or -1.
+// sign consumes an optional sign, and returns 1 or -1.
 func (c *cursor) sign() int {
 	var negative bool
 	c.rest, negative = cutSign(c.rest)
@@ -30,22 +30,22 @@ func (c *cursor) sign() int {
 	return 1
 }
 
-// number reads as many digits as it can between two counts, the larger at most 18.
-func (c *cursor) number(fewest, most int) int {
+// number reads a number of minDigits to maxDigits digits, as many as it can. MaxDigits is at most 18.
+func (c *cursor) number(minDigits, maxDigits int) int {
 	n, i := 0, 0
-	for ; i < most && i < len(c.rest) && isDigit(c.rest[i]); i++ {
+	for ; i < maxDigits && i < len(c.rest) && isDigit(c.rest[i]); i++ {
 		n = n*10 + int(c.rest[i]-'0')
 	}
 	c.rest = c.rest[i:]
-	c.require(i >= fewest)
+	c.require(i >= minDigits)
 	return n
 }
 
-// fraction reads the digits after a second's point as microseconds, dropping any that are finer.
-func (c *cursor) fraction(fewest, most int) int64 {
-	digits, _ := CutDigits(c.rest[:min(most, len(c.rest))])
+// fraction reads the fractional digits of a second as microseconds, and drops any further digits.
+func (c *cursor) fraction(minDigits, maxDigits int) int64 {
+	digits, _ := CutDigits(c.rest[:min(maxDigits, len(c.rest))])
 	c.rest = c.rest[len(digits):]
-	c.require(len(digits) >= fewest)
+	c.require(len(digits) >= minDigits)
 	var micros int64
 	for i := range 6 {
 		micros *= 10

@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/decimal"
 )
 
-// A Numeral is a decimal number taken apart, whatever its length.
+// A Numeral holds the parts of a decimal number of any length.
 type Numeral struct {
 	negative        bool
 	whole, fraction string
@@ -132,7 +132,7 @@ func AppendScientific(buf []byte, n decimal.Num, scale int32) []byte {
 	return strconv.AppendInt(buf, int64(exponent), 10)
 }
 
-// DecimalOfFloat returns the number that a finite double prints as, which is what Spark takes it to mean.
+// DecimalOfFloat returns the decimal that a finite double prints as, which is how Spark converts it.
 func DecimalOfFloat(f float64) decimal.Exact {
 	var scratch [32]byte
 	n, _ := ParseNumeral(column.AsString(strconv.AppendFloat(scratch[:0], f, 'e', -1, 64)))
@@ -141,7 +141,7 @@ func DecimalOfFloat(f float64) decimal.Exact {
 	return decimal.Of(digits, scale)
 }
 
-// FloatOfDecimal returns the number of 32 or 64 bits that is nearest to a decimal.
+// FloatOfDecimal returns the float of 32 or 64 bits that is nearest to a decimal.
 func FloatOfDecimal(n decimal.Num, scale int32, bits int) float64 {
 	if small, ok := decimal.Int64(n); ok && bits == 64 && -1<<53 <= small && small <= 1<<53 && 0 <= scale && scale <= 22 {
 		return float64(small) / math.Pow10(int(scale))

@@ -91,9 +91,10 @@ func ParseAmounts(s string) (Interval, error) {
 	return Interval{int32(months), int32(days), micros, from, to}, nil
 }
 
-// separators holds the character that precedes each unit in the SQL standard's form, and limits its bound there.
+// separators holds the character that precedes each unit in the SQL standard's form of an interval.
 const separators = " -  ::"
 
+// limits holds the exclusive upper bound of each unit that follows a larger one.
 var limits = [...]int{types.Month: 12, types.Hour: 24, types.Minute: 60, types.Second: 60}
 
 // ParseRange reads the SQL standard's form of an interval that spans two units,

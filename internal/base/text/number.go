@@ -1,8 +1,7 @@
 // Package text parses and prints single values as Spark does.
 //
-// Parsers take a string, which may be a view of a buffer since none keeps it,
-// and report failure with false. Printers append to a buffer. Neither allocates
-// for well-formed input. Times are counted as in package civil, and a nil zone is UTC.
+// Parsers take a string and report failure with false. None keeps the string, so it may alias a buffer. Printers append to a
+// buffer. Neither allocates for well-formed input. Times are counted as in package civil, and a nil zone is UTC.
 package text
 
 import (
@@ -72,7 +71,7 @@ func ParseTruncatedInt(s string) (int64, bool) {
 	return ParseInt(whole)
 }
 
-// TrimZeroFraction turns 12.0 into 12, for integers that have been through a float.
+// TrimZeroFraction turns 12.0 into 12, for integers that were written as floats.
 func TrimZeroFraction(number string) string {
 	if whole, fraction, _ := strings.Cut(number, "."); strings.Trim(fraction, "0") == "" {
 		return whole
@@ -97,7 +96,7 @@ func isOneOf(s string, words ...string) bool {
 	return false
 }
 
-// ParseFloat reads a number of 32 or 64 bits as Java does, and Spark's spellings of NaN and infinity.
+// ParseFloat reads a float of 32 or 64 bits as Java does. It also accepts Spark's spellings of NaN and infinity.
 func ParseFloat(s string, bits int) (float64, bool) {
 	if f, ok := parseShortFloat(s); ok && bits == 64 {
 		return f, true
@@ -120,8 +119,8 @@ func ParseFloat(s string, bits int) (float64, bool) {
 	return f, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-// parseShortFloat reads up to 15 digits without an exponent. They and the power
-// of ten are exact as doubles, so one division rounds correctly.
+// parseShortFloat is the fast path for up to 15 digits without an exponent. Both the digits and the power of ten are exact as
+// doubles, so one division rounds correctly.
 func parseShortFloat(s string) (float64, bool) {
 	s, negative := cutSign(s)
 	if s == "" || s == "." || len(s) > 15 {

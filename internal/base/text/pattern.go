@@ -6,8 +6,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// A Pattern is a compiled datetime pattern such as "yyyy-MM-dd HH:mm", in the
-// dialect of Java's that Spark takes, with English names. It is safe for concurrent use.
+// A Pattern is a compiled datetime pattern such as "yyyy-MM-dd HH:mm", in the subset of Java's syntax that Spark accepts, with
+// English names. It is safe for concurrent use.
 type Pattern struct {
 	source string
 	parts  []part
@@ -18,12 +18,12 @@ type part struct {
 	letter  byte // 0 for literal text, '[' for a section
 	count   int  // of the letter, or of the parts that follow and are in the section
 	literal string
-	// reserved is how many digits to leave for the fixed-width numbers that follow at once, as in "Hmm".
+	// reserved is how many digits to leave for the fixed-width numbers that directly follow, as in "Hmm".
 	reserved int
 }
 
-// longestRun gives the letters that a pattern may use, and how often each may be repeated.
-var longestRun = map[byte]int{
+// maxRepeats gives the letters that a pattern may use, and how often each may be repeated.
+var maxRepeats = map[byte]int{
 	'G': 4, 'y': 6, 'D': 3, 'M': 4, 'L': 4, 'd': 2, 'Q': 4, 'q': 4, 'E': 4, 'F': 1, 'a': 1,
 	'h': 2, 'K': 2, 'k': 2, 'H': 2, 'm': 2, 's': 2, 'S': 9, 'V': 2, 'z': 3, 'O': 4, 'X': 5, 'x': 5, 'Z': 5,
 }
@@ -76,7 +76,7 @@ func CompilePattern(source string) (*Pattern, error) {
 	return p, nil
 }
 
-// cutQuoted splits s at the quote that closes it. Two quotes stand for one, also on their own.
+// cutQuoted splits s at its closing quote. A doubled quote means one quote, both inside and outside quoted text.
 func cutQuoted(s string) (literal, rest string, closed bool) {
 	for {
 		var piece string
@@ -96,17 +96,17 @@ func cutQuoted(s string) (literal, rest string, closed bool) {
 func (p *Pattern) checkRun(run string) error {
 	switch letter, count := run[0], len(run); {
 	case strings.IndexByte("YWwuec", letter) >= 0:
-		return p.withdrawn("the week-based letter "+run[:1], "write the year as yyyy, and get weeks from EXTRACT")
-	case count > longestRun[letter] && longestRun[letter] > 0:
-		return p.withdrawn(run, "write "+run[:longestRun[letter]])
-	case count > longestRun[letter], letter == 'V' && count != 2, letter == 'O' && count != 1 && count != 4:
+		return p.legacyOnly("the week-based letter "+run[:1], "write the year as yyyy, and get weeks from EXTRACT")
+	case count > maxRepeats[letter] && maxRepeats[letter] > 0:
+		return p.legacyOnly(run, "write "+run[:maxRepeats[letter]])
+	case count > maxRepeats[letter], letter == 'V' && count != 2, letter == 'O' && count != 1 && count != 4:
 		return p.invalid(run + " is not a supported field")
 	}
 	return nil
 }
 
-// withdrawn refuses what only Spark 2 took.
-func (p *Pattern) withdrawn(what, hint string) error {
+// legacyOnly returns the error for a pattern that only Spark 2 accepted.
+func (p *Pattern) legacyOnly(what, hint string) error {
 	return fault.Failed("INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_PATTERN_RECOGNITION",
 		"the datetime pattern %q has %s, which is not supported", p.source, what).WithHint("%s", hint)
 }
@@ -124,7 +124,7 @@ func CompileParser(source string) (*Pattern, error) {
 	}
 	for _, part := range p.parts {
 		if strings.IndexByte("EFQq", part.letter) >= 0 {
-			return nil, p.withdrawn("the letter "+string(part.letter)+" in a parser", "cut that field out of the text first")
+			return nil, p.legacyOnly("the letter "+string(part.letter)+" in a parser", "cut that field out of the text first")
 		}
 	}
 	return p, nil
@@ -138,12 +138,14 @@ func (p part) isNumber() bool {
 }
 
 var (
-	monthNames = []string{"January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December"}
-	dayNames   = []string{"Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"}
-	quarters   = []string{"1st quarter", "2nd quarter", "3rd quarter", "4th quarter"}
-	halves     = []string{"AM", "PM"}
-	eras       = []string{"BC", "AD"}
-	longEras   = []string{"Before Christ", "Anno Domini"}
+	monthNames = []string{
+		"January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December",
+	}
+	dayNames = []string{"Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"}
+	quarters = []string{"1st quarter", "2nd quarter", "3rd quarter", "4th quarter"}
+	halves   = []string{"AM", "PM"}
+	eras     = []string{"BC", "AD"}
+	longEras = []string{"Before Christ", "Anno Domini"}
 )
 
 // name returns the word for the value of a named field, counted from 0.

@@ -7,8 +7,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/civil"
 )
 
-// A reading is the state of a parse. It is a plain value, so that an optional section can be undone.
-type reading struct {
+// A parser holds the state of one parse. It is a plain value, so that it can be copied to backtrack over an optional section.
+type parser struct {
 	cursor
 	year, month, day, yearDay        int
 	hour, hourOfHalf, minute, second int
@@ -42,15 +42,18 @@ func (p *Pattern) ParseDate(s string) (int32, bool) {
 }
 
 func (p *Pattern) parse(s string) (local int64, zone string, ok bool) {
-	r := reading{cursor: cursor{rest: s}, year: 1970, month: 1, day: 1}
+	r := parser{cursor: cursor{rest: s}, year: 1970, month: 1, day: 1}
 	r.read(p.parts)
 	if r.bc {
 		r.year = 1 - r.year
 	}
 	if r.has('k') {
 		r.require(!r.has('h') || !r.hasHalf || r.hourOfHalf == r.hour%12)
-	} else if r.hour = r.hourOfHalf; r.pm {
-		r.hour += 12
+	} else {
+		r.hour = r.hourOfHalf
+		if r.pm {
+			r.hour += 12
+		}
 	}
 	r.require(!r.hasHalf || r.pm == (r.hour >= 12))
 	r.require(civil.Valid(r.year, r.month, r.day))
@@ -64,15 +67,15 @@ func (p *Pattern) parse(s string) (local int64, zone string, ok bool) {
 	return local, r.zone, ok && r.done()
 }
 
-func (r *reading) has(letter byte) bool { return r.given>>(letter-'a')&1 == 1 }
+func (r *parser) has(letter byte) bool { return r.given>>(letter-'a')&1 == 1 }
 
-// set stores a field, named by a letter. Text that gives it twice must agree with itself.
-func (r *reading) set(letter byte, field *int, value int) {
+// set stores a field, which a letter identifies. If the text gives a field twice, the two values must be equal.
+func (r *parser) set(letter byte, field *int, value int) {
 	r.require(!r.has(letter) || *field == value)
 	*field, r.given = value, r.given|1<<(letter-'a')
 }
 
-func (r *reading) read(parts []part) {
+func (r *parser) read(parts []part) {
 	for i := 0; i < len(parts) && !r.failed; i++ {
 		p := &parts[i]
 		if p.letter != '[' {
@@ -90,7 +93,7 @@ func (r *reading) read(parts []part) {
 	}
 }
 
-func (r *reading) readPart(p *part) {
+func (r *parser) readPart(p *part) {
 	switch p.letter {
 	case 0:
 		r.require(r.skipWord(p.literal))
@@ -137,8 +140,8 @@ func (r *reading) readPart(p *part) {
 	}
 }
 
-// skipWord passes over a word, in any letter case, if it is next.
-func (r *reading) skipWord(word string) bool {
+// skipWord consumes a word, in any letter case, if it is next.
+func (r *parser) skipWord(word string) bool {
 	n := len(word)
 	if n > len(r.rest) || r.rest[:n] != word && (word[0] >= 0x80 && n == 1 || !strings.EqualFold(r.rest[:n], word)) {
 		return false
@@ -148,7 +151,7 @@ func (r *reading) skipWord(word string) bool {
 }
 
 // name reads one of a field's names and returns its index.
-func (r *reading) name(p *part, names int) int {
+func (r *parser) name(p *part, names int) int {
 	for i := range names {
 		if r.skipWord(p.name(i)) {
 			return i
@@ -158,30 +161,30 @@ func (r *reading) name(p *part, names int) int {
 	return 0
 }
 
-// field reads a number of at most so many digits, which must lie between two bounds.
-func (r *reading) field(p *part, most, low, high int) int {
-	if p.reserved > 0 && most > p.count {
+// field reads a number of at most maxDigits digits, which must be between low and high.
+func (r *parser) field(p *part, maxDigits, low, high int) int {
+	if p.reserved > 0 && maxDigits > p.count {
 		digits, _ := CutDigits(r.rest)
-		most = max(p.count, min(most, len(digits)-p.reserved))
+		maxDigits = max(p.count, min(maxDigits, len(digits)-p.reserved))
 	}
-	n := r.number(p.count, most)
+	n := r.number(p.count, maxDigits)
 	r.require(low <= n && n <= high)
 	return n
 }
 
-func (r *reading) readYear(p *part) int {
-	const longest, last = 6, 999999
+func (r *parser) readYear(p *part) int {
+	const maxYearDigits, last = 6, 999999
 	switch signed := strings.HasPrefix(r.rest, "-") || strings.HasPrefix(r.rest, "+"); {
 	case p.count == 2:
 		return 2000 + r.number(2, 2)
 	case p.count >= 4 && !signed:
 		return r.number(p.count, p.count)
 	default:
-		return r.sign() * r.field(p, longest, 0, last)
+		return r.sign() * r.field(p, maxYearDigits, 0, last)
 	}
 }
 
-func (r *reading) readOffset(p *part) {
+func (r *parser) readOffset(p *part) {
 	start := r.rest
 	letter, count := p.offsetForm()
 	switch {

@@ -7,7 +7,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/civil"
 )
 
-// Append prints an instant as the clocks of a zone show it. To print a date or a local time, pass a nil zone.
+// Append prints an instant in a zone's local time. To print a date or a local time, pass a nil zone.
 func (p *Pattern) Append(buf []byte, instant int64, zone *time.Location) []byte {
 	offset := civil.Offset(instant, zone)
 	date, micros := civil.FloorDiv(instant+offset, civil.Day), civil.FloorMod(instant+offset, civil.Day)
@@ -85,7 +85,7 @@ func (p part) appendYear(buf []byte, year int, ofEra bool) []byte {
 	return appendYear(buf, year, p.count)
 }
 
-// offsetForm returns the letter and count that Z stands for, or those of any other offset.
+// offsetForm returns the letter and count of an offset field, translating the letter Z to its equivalent in X, O or x.
 func (p part) offsetForm() (letter byte, count int) {
 	switch {
 	case p.letter != 'Z':

@@ -47,7 +47,8 @@ func TestNumbers(t *testing.T) {
 	})
 	check(t, ParseTruncatedInt, showInt, map[string]string{"-1.9": "-1", ".5": "0", "1.x": refused, "": refused})
 	check(t, ParseBool, strconv.AppendBool, map[string]string{"Yes": "true", "0": "false", "on": refused, "": refused})
-	check(t, func(s string) (float64, bool) { return ParseFloat(s, 64) }, func(buf []byte, f float64) []byte { return AppendFloat(buf, f, 64) },
+	check(t, func(s string) (float64, bool) { return ParseFloat(s, 64) },
+		func(buf []byte, f float64) []byte { return AppendFloat(buf, f, 64) },
 		map[string]string{
 			"7.": "7.0", "-.0": "-0.0", "1d": "1.0", "0.001": "0.001", "1e-4": "1.0E-4", "9999999": "9999999.0", "1e7": "1.0E7",
 			"5e-324": "4.9E-324", "1e400": "Infinity", "-INF": "-Infinity", "nan": "NaN", ".": refused, "1_0": refused, "1e": refused,

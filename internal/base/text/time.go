@@ -9,7 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/civil"
 )
 
-// ParseDate reads yyyy, yyyy-m or yyyy-m-d. After a full date, it ignores anything behind a space or a T.
+// ParseDate reads yyyy, yyyy-m or yyyy-m-d. After a full date, it ignores anything that follows a space or a T.
 func ParseDate(s string) (int32, bool) {
 	c := cursor{rest: s}
 	date, full := c.date(7)
@@ -19,7 +19,7 @@ func ParseDate(s string) (int32, bool) {
 	return int32(date), c.done() && date == int64(int32(date))
 }
 
-// date reads a year of up to so many digits, and the month and day if they follow.
+// date reads a year of up to yearDigits digits, and the month and day if they follow.
 func (c *cursor) date(yearDigits int) (date int64, full bool) {
 	year, month, day := c.sign()*c.number(4, yearDigits), 1, 1
 	if c.skip('-') {
@@ -33,8 +33,8 @@ func (c *cursor) date(yearDigits int) (date int64, full bool) {
 	return civil.Date(year, month, day), full
 }
 
-// ParseTimestamp reads a date, and optionally h, h:m or h:m:s.f behind a space or a T.
-// A zone may follow the seconds, and otherwise the time is local to the given one.
+// ParseTimestamp reads a date, optionally followed by a space or a T and then h, h:m or h:m:s.f. A zone may follow the
+// seconds. Without one, the time is local to the given zone.
 func ParseTimestamp(s string, zone *time.Location) (int64, bool) {
 	local, name, ok := ParseLocal(s)
 	switch {
@@ -77,7 +77,7 @@ func ParseLocal(s string) (local int64, zone string, ok bool) {
 	return local, zone, ok && c.done()
 }
 
-// dateAndClock reads as far as the whole seconds, and reports whether there were any.
+// dateAndClock reads a date and a time up to its whole seconds, and reports whether the seconds were present.
 func (c *cursor) dateAndClock() (date, micros int64, seconds bool) {
 	date, full := c.date(6)
 	if !full || !c.skip(' ') && !c.skip('T') {
@@ -117,7 +117,7 @@ func threePairs(word uint64, separator byte) (first, second, third int, ok bool)
 	const (
 		zeros      = 0x3030_0030_3000_3030
 		separators = 0x0000_0100_0001_0000
-		// Adding this sets the top bit of a digit's byte that is above 9, and of a separator's above 0.
+		// Adding this sets the top bit of a digit's byte if it is above 9, and of a separator's byte if it is above 0.
 		limits = 0x7676_7F76_767F_7676
 		tops   = 0x8080_8080_8080_8080
 	)
@@ -134,7 +134,7 @@ func AppendDate(buf []byte, date int32) []byte {
 	return appendPadded(buf, int64(day), 2)
 }
 
-// appendYear prints a sign before a year that is negative or that overflows four or more places.
+// appendYear prints a year. It adds a sign if the year is negative, or is longer than a width of four or more.
 func appendYear(buf []byte, year, width int) []byte {
 	start := len(buf)
 	if year < 0 {
@@ -164,7 +164,7 @@ func appendFraction(buf []byte, micros int64) []byte {
 	return bytes.TrimRight(appendPadded(append(buf, '.'), micros, 6), "0")
 }
 
-// AppendTimestamp prints an instant as a cast does: 2024-02-29 13:45:06.78. A nil zone suits a timestamp_ntz.
+// AppendTimestamp prints an instant as a cast does: 2024-02-29 13:45:06.78. For a timestamp_ntz, pass a nil zone.
 func AppendTimestamp(buf []byte, instant int64, zone *time.Location) []byte {
 	return appendFraction(appendSeconds(buf, civil.Local(instant, zone), ' '))
 }

@@ -21,7 +21,7 @@ var shortZones = map[string]string{
 	"PST": "America/Los_Angeles", "SST": "Pacific/Guadalcanal", "VST": "Asia/Ho_Chi_Minh",
 }
 
-// regions remembers the zones that were loaded by name, since each row of a column may name one.
+// regions caches the zones that were loaded by name, since each row of a column may name one.
 var regions sync.Map
 
 // ParseZone reads a time zone: a region such as Europe/Paris, or an offset such as Z, -03:30 or GMT+8.
@@ -52,8 +52,9 @@ func loadRegion(name string) (*time.Location, bool) {
 	if long, ok := shortZones[name]; ok {
 		region = long
 	}
-	// Go would also take the machine's own zone, and endless spellings of a file's path.
-	if region == "" || region == "Local" || region[0] < 'A' || region[0] > 'Z' || strings.Contains(region, ".") || strings.Contains(region, "//") {
+	// LoadLocation would also accept the machine's own zone, and any number of paths to the same file, which would fill the cache.
+	isPath := strings.Contains(region, ".") || strings.Contains(region, "//")
+	if region == "" || region == "Local" || region[0] < 'A' || region[0] > 'Z' || isPath {
 		return nil, false
 	}
 	zone, err := time.LoadLocation(region)
@@ -82,11 +83,11 @@ func parseOffset(s string) (micros int64, ok bool) {
 	c := cursor{rest: unsigned}
 	micros = int64(c.number(1, 2)) * civil.Hour
 	for unit := int64(civil.Minute); unit >= civil.Second && c.rest != ""; unit /= 60 {
-		fewest := 2
+		minDigits := 2
 		if c.skip(':') {
-			fewest = 1
+			minDigits = 1
 		}
-		part := c.number(fewest, 2)
+		part := c.number(minDigits, 2)
 		c.require(part < 60)
 		micros += int64(part) * unit
 	}
@@ -97,7 +98,7 @@ func parseOffset(s string) (micros int64, ok bool) {
 	return micros, c.done()
 }
 
-// instantIn returns when the clocks of the zone with the given name show a local time.
+// instantIn returns the instant of a local time in the named zone.
 func instantIn(local int64, name string) (int64, bool) {
 	if offset, ok := parseOffset(name); ok {
 		return local - offset, true
@@ -106,7 +107,7 @@ func instantIn(local int64, name string) (int64, bool) {
 	return civil.Instant(local, zone), ok
 }
 
-// appendOffset prints an offset as so many of the pattern letter x do: +01, +0130, +01:30, +013015, +01:30:15.
+// appendOffset prints an offset as one to five of the pattern letter x do: +01, +0130, +01:30, +013015, +01:30:15.
 func appendOffset(buf []byte, micros int64, letters int) []byte {
 	sign := byte('+')
 	if micros < 0 {

@@ -7,7 +7,8 @@ import (
 	"sync"
 )
 
-// abbreviations are those that the pattern letter z reads, as Spark 4.1 does on Java 21: each as a whole region, whatever the season.
+// abbreviations are the zone names that the pattern letter z reads, by region. As in Spark 4.1 on Java 21, each means the
+// whole region, whatever the season.
 //
 //nolint:misspell // they are not words
 var abbreviations = map[string]string{
@@ -48,7 +49,8 @@ var abbreviations = map[string]string{
 	"Pacific/Tarawa": "GILST GILT MHST MHT TVST TVT WAKST WAKT WFST WFT", "Pacific/Tongatapu": "TOST TOT",
 }
 
-// ambiguousZones each stand for zones that are hours apart. Java takes whichever it has listed last, and so may read BST as Bougainville.
+// ambiguousZones are abbreviations that each name several zones, hours apart. Java takes whichever it listed last, and so may
+// read BST as Bougainville.
 var ambiguousZones = strings.Fields("ACST ACT AMST AMT BST BT CIT EAST GDT GST GT IDT IST IT MT")
 
 var regionsByAbbreviation = sync.OnceValue(func() map[string]string {
@@ -65,7 +67,7 @@ func isZoneEnd(c rune) bool {
 	return (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9') && !strings.ContainsRune("/_+-:", c)
 }
 
-func (r *reading) readZone() {
+func (r *parser) readZone() {
 	end := strings.IndexFunc(r.rest, isZoneEnd)
 	if end < 0 {
 		end = len(r.rest)
@@ -82,14 +84,15 @@ func (r *reading) readZone() {
 	r.require(ok)
 }
 
-// Explain says, after a colon, why the pattern refuses a text that seems to fit it. It returns "" if there is no such reason.
+// Explain returns a colon and the reason why the pattern refuses a text that seems to match it, or "" if it knows no reason.
 func (p *Pattern) Explain(s string) string {
 	if !slices.ContainsFunc(p.parts, func(p part) bool { return p.letter == 'z' }) {
 		return ""
 	}
 	for word := range strings.FieldsFuncSeq(s, func(c rune) bool { return c|0x20 < 'a' || c|0x20 > 'z' }) {
 		if slices.Contains(ambiguousZones, strings.ToUpper(word)) {
-			return fmt.Sprintf(": several time zones are called %s, and Spark does not always take the same; replace it with a region or an offset", word)
+			return fmt.Sprintf(": several time zones are called %s, and Spark does not always take the same; "+
+				"replace it with a region or an offset", word)
 		}
 	}
 	return ""

@@ -15,26 +15,27 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// A Decoder copies each row of a column to its address, which holds a zero
-// value, and skips the rows that have none. Any goroutine may call it.
+// A Decoder copies each row of a column to the row's address, which must hold a zero value. It skips rows whose address is
+// nil. Any goroutine may call it.
 type Decoder func(a *column.Arena, col arrow.Array, to Addresses) error
 
 // A RowDecoder is a Decoder for several columns.
 type RowDecoder func(a *column.Arena, columns []arrow.Array, to Addresses) error
 
-// Decoder returns the decoder for a column of some type, whose name is for errors.
+// Decoder returns the decoder for a column of the given type. The name is used in errors.
 func (s *Shape) Decoder(name string, from *types.Type) (Decoder, error) {
 	return binding{name: name}.decoder(s, from)
 }
 
-// StateDecoder is for values of this shape that were stored: a field that is NULL is new, and stays zero.
+// StateDecoder returns the decoder for stored state of this shape. A NULL field was added after the state was stored, and
+// keeps its zero value.
 func (s *Shape) StateDecoder() Decoder {
 	decode, _ := binding{name: "state", lenient: true}.decoder(s, s.SQL) // a shape fits its own type
 	return decode
 }
 
-// RowDecoder fills the fields of a struct from the columns of their names, and any other
-// value from the only column. It returns the columns that the decoder is to be given.
+// RowDecoder returns a decoder that fills a struct's fields from the columns with their names, or any other type from the only
+// column. Reads lists the columns that must be passed to the decoder.
 func (s *Shape) RowDecoder(columns []types.Field) (reads []int, decode RowDecoder, err error) {
 	if s.IsRecord() {
 		reads, decode, err = binding{}.fields(s, columns)
@@ -43,15 +44,16 @@ func (s *Shape) RowDecoder(columns []types.Field) (reads []int, decode RowDecode
 		}
 	}
 	if len(columns) != 1 {
-		return nil, nil, fault.Invalid(fault.Position{}, "UNSUPPORTED_DESERIALIZER.FIELD_NUMBER_MISMATCH", "Go's %s takes one column, and is given %d", s.goType, len(columns)).
+		return nil, nil, fault.Invalid(fault.Position{}, "UNSUPPORTED_DESERIALIZER.FIELD_NUMBER_MISMATCH",
+			"Go's %s takes one column, and is given %d", s.goType, len(columns)).
 			WithHint("select one column, or use a struct")
 	}
 	only, err := s.Decoder(columns[0].Name, columns[0].Type)
 	return []int{0}, func(a *column.Arena, columns []arrow.Array, to Addresses) error { return only(a, columns[0], to) }, err
 }
 
-// ArgumentDecoder fills a struct's fields, in order, from a function's arguments.
-// It first sets to nil the address of each row with a NULL that its field cannot hold.
+// ArgumentDecoder returns a decoder that fills a struct's fields, in order, from a function's arguments. The decoder first
+// sets a row's address to nil if the row has a NULL that its field cannot hold.
 func (s *Shape) ArgumentDecoder(function string, args []*types.Type) (_ RowDecoder, err error) {
 	decoders := make([]Decoder, len(args))
 	for i, f := range s.fields {
@@ -82,7 +84,7 @@ func (s *Shape) decodeFields(a *column.Arena, decoders []Decoder, columns []arro
 	return nil
 }
 
-// A binding is the place in a row for which a decoder is made.
+// A binding is the context in which a decoder is built: the value's name for errors, and whether a NULL may be left as zero.
 type binding struct {
 	name    string
 	lenient bool
@@ -149,11 +151,13 @@ func (b binding) fields(s *Shape, columns []types.Field) (reads []int, decode Ro
 		matches := func(name string) bool { return strings.EqualFold(name, f.name) }
 		at := slices.IndexFunc(names, matches)
 		if at < 0 {
-			return nil, nil, fault.Invalid(fault.Position{}, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "there is no column %q for Go's %s", b.within(f.name).name, s.goType).
+			return nil, nil, fault.Invalid(fault.Position{}, "UNRESOLVED_COLUMN.WITH_SUGGESTION",
+				"there is no column %q for Go's %s", b.within(f.name).name, s.goType).
 				WithHint("%s (a field takes another name from a tag, as in `sql:\"name\"`)", fault.Suggest(f.name, names))
 		}
 		if slices.ContainsFunc(names[at+1:], matches) {
-			return nil, nil, fault.Invalid(fault.Position{}, "AMBIGUOUS_REFERENCE", "two columns are named %q", b.within(f.name).name).WithHint("rename or drop one")
+			return nil, nil, fault.Invalid(fault.Position{}, "AMBIGUOUS_REFERENCE", "two columns are named %q", b.within(f.name).name).
+				WithHint("rename or drop one")
 		}
 		if decoders[i], err = b.within(names[at]).decoder(f.Shape, columns[at].Type); err != nil {
 			return nil, nil, err
@@ -183,8 +187,11 @@ func (b binding) pointers(s *Shape, from *types.Type) (Decoder, error) {
 	}, err
 }
 
-// elements returns a column's lists with offsets from zero, and new values for the elements of the rows that are wanted.
-func elements(a *column.Arena, col arrow.Array, to Addresses, shapes ...*Shape) (offsets []int32, all arrow.Array, values []reflect.Value, at []Addresses) {
+// elements returns the offsets, rebased to zero, and the elements of a list column. For each shape it also allocates a value
+// for every element, and returns their addresses, which are nil for the rows that are skipped.
+func elements(
+	a *column.Arena, col arrow.Array, to Addresses, shapes ...*Shape,
+) (offsets []int32, all arrow.Array, values []reflect.Value, at []Addresses) {
 	given, all := column.Elements(col)
 	offsets = column.Scratch[int32](a, len(to)+1)
 	for row := range offsets {
@@ -202,8 +209,8 @@ func elements(a *column.Arena, col arrow.Array, to Addresses, shapes ...*Shape) 
 	return offsets, column.Slice(a, all, int(given[0]), int(given[len(to)])), values, at
 }
 
-// nothing is what an empty slice points at, as one that is nil would be NULL.
-var nothing struct{}
+// emptySliceData is what an empty slice points to, since a nil slice would mean NULL.
+var emptySliceData struct{}
 
 func (b binding) slices(s *Shape, from *types.Type) (Decoder, error) {
 	decode, err := b.within("element").decoder(s.elem, from.Elem)
@@ -212,7 +219,7 @@ func (b binding) slices(s *Shape, from *types.Type) (Decoder, error) {
 		for row, p := range to {
 			switch n := int(offsets[row+1] - offsets[row]); {
 			case p != nil && n == 0:
-				*(*sliceHeader)(p) = sliceHeader{data: unsafe.Pointer(&nothing)}
+				*(*sliceHeader)(p) = sliceHeader{data: unsafe.Pointer(&emptySliceData)}
 			case p != nil:
 				*(*sliceHeader)(p) = sliceHeader{at[0][offsets[row]], n, n}
 			}

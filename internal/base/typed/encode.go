@@ -26,12 +26,12 @@ func (s *Shape) EncodeRows(a *column.Arena, at Addresses) column.Batch {
 	return rows
 }
 
-// Encode returns values as a column. A nil pointer, slice or map is NULL. For a value
-// that no column can hold it panics as column.CheckOffset does, and fault.Recover reports it.
+// Encode returns values as a column. A nil pointer, slice or map is NULL. If a column cannot hold a value, it panics as
+// column.CheckOffset does, and fault.Recover turns the panic into an error.
 func (s *Shape) Encode(a *column.Arena, at Addresses) arrow.Array {
 	kind := s.goType.Kind()
 	if s.TakesNull() {
-		// All three begin with a pointer.
+		// A pointer, a slice and a map all start with a pointer in memory.
 		at = slices.Clone(at)
 		for row, p := range at {
 			if p != nil && (kind == reflect.Pointer || *(*unsafe.Pointer)(p) == nil) {
@@ -133,7 +133,7 @@ func encodeFixed[From any](a *column.Arena, dt arrow.DataType, at Addresses, val
 	return out
 }
 
-// encodeBytes takes a slice of bytes for a string, as which it begins.
+// encodeBytes encodes strings or byte slices. It reads both as strings, since a slice header starts like a string header.
 func encodeBytes(a *column.Arena, dt arrow.DataType, at Addresses, valid column.Validity) arrow.Array {
 	size := 0
 	for _, p := range at {
@@ -151,7 +151,7 @@ func encodeBytes(a *column.Arena, dt arrow.DataType, at Addresses, valid column.
 	return out
 }
 
-// elementsOf returns the addresses of the elements of slices, and where each slice's begin.
+// elementsOf returns the addresses of all the slices' elements, and the offset at which each slice starts.
 func (s *Shape) elementsOf(a *column.Arena, at Addresses) (offsets []int32, elements Addresses) {
 	offsets, size := column.Scratch[int32](a, len(at)+1), s.elem.goType.Size()
 	offsets[0] = 0
@@ -190,7 +190,8 @@ func (s *Shape) encodeMaps(a *column.Arena, dt arrow.DataType, at Addresses, val
 		keys.Index(i).Set(e.key)
 		values.Index(i).Set(e.value)
 	}
-	pairs := column.NewStruct(a, dt.(*arrow.MapType).Elem(), len(entries), []arrow.Array{s.key.Encode(a, keysAt), s.elem.Encode(a, valuesAt)}, nil)
+	fields := []arrow.Array{s.key.Encode(a, keysAt), s.elem.Encode(a, valuesAt)}
+	pairs := column.NewStruct(a, dt.(*arrow.MapType).Elem(), len(entries), fields, nil)
 	return column.NewList(a, dt, offsets, pairs, valid)
 }
 

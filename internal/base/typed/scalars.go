@@ -15,7 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// scalars returns the decoder for a type that is not nested, or nil if it cannot hold the column's.
+// scalars returns the decoder for a type that is not nested, or nil if that type cannot hold the column's values.
 func (b binding) scalars(s *Shape, from *types.Type) Decoder {
 	is := func(to types.Kind, kinds ...types.Kind) bool {
 		return s.SQL.Kind == to && slices.Contains(kinds, from.Kind)
@@ -77,12 +77,14 @@ func asLongs(a *column.Arena, col arrow.Array) []int64 {
 }
 
 func (b binding) overflow(s *Shape, value int64) error {
-	return fault.Failed("CAST_OVERFLOW", "%s is %d in a row, which Go's %s cannot hold", b.name, value, s.goType).WithHint("use a wider Go type")
+	return fault.Failed("CAST_OVERFLOW", "%s is %d in a row, which Go's %s cannot hold", b.name, value, s.goType).
+		WithHint("use a wider Go type")
 }
 
 func (b binding) integers(s *Shape) Decoder {
 	store := map[reflect.Kind]func([]int64, Addresses) int{
-		reflect.Int8: narrow[int8], reflect.Int16: narrow[int16], reflect.Int32: narrow[int32], reflect.Int64: narrow[int64], reflect.Int: narrow[int],
+		reflect.Int8: narrow[int8], reflect.Int16: narrow[int16], reflect.Int32: narrow[int32],
+		reflect.Int64: narrow[int64], reflect.Int: narrow[int],
 		reflect.Uint8: narrow[uint8], reflect.Uint16: narrow[uint16], reflect.Uint32: narrow[uint32],
 	}[s.goType.Kind()]
 	return func(a *column.Arena, col arrow.Array, to Addresses) error {
@@ -94,7 +96,7 @@ func (b binding) integers(s *Shape) Decoder {
 	}
 }
 
-// narrow returns the first row that does not fit, or -1.
+// narrow stores values as a narrower integer type. It returns the first row that does not fit, or -1.
 func narrow[To integer](values []int64, to Addresses) int {
 	for row, value := range values {
 		if to[row] == nil {
@@ -158,10 +160,10 @@ func decodeBools(_ *column.Arena, col arrow.Array, to Addresses) error {
 	return nil
 }
 
-// blockBytes of strings share one allocation, all of which a caller who keeps one of them keeps.
+// blockBytes is the size of an allocation that strings share. A caller that keeps one string keeps its whole block alive.
 const blockBytes = 4 << 10
 
-// eachCopy gives set a copy of each wanted value.
+// eachCopy calls set with a copy of each value whose address is not nil.
 func eachCopy(col arrow.Array, to Addresses, set func(row int, value []byte)) {
 	values, block := column.StringsOf(col), []byte{}
 	for row, p := range to {

@@ -1,7 +1,7 @@
-// Package typed moves values between Go types and Arrow columns.
+// Package typed converts between Go values and Arrow columns.
 //
-// Reflection takes a type apart once. After that it works a column at a time,
-// over the addresses of the rows' values, among which nil stands for NULL.
+// A Go type is analyzed once, by reflection, into a Shape. Conversion then works a column at a time, through the addresses of
+// the rows' values. A nil address means NULL.
 package typed
 
 import (
@@ -29,7 +29,7 @@ func Each[T any](values []T) Addresses {
 	return at
 }
 
-// Field returns the addresses so many bytes into each value.
+// Field returns the addresses that are offset bytes into each value.
 func (at Addresses) Field(offset uintptr) Addresses {
 	if offset == 0 {
 		return at
@@ -43,7 +43,7 @@ func (at Addresses) Field(offset uintptr) Addresses {
 	return moved
 }
 
-// A Shape is a Go type, taken apart.
+// A Shape is the analyzed structure of a Go type.
 type Shape struct {
 	// SQL is the type that values are encoded as.
 	SQL *types.Type
@@ -65,7 +65,8 @@ var named = map[reflect.Type]*types.Type{
 	reflect.TypeFor[arrow.Date32]():  types.Date,
 }
 
-// namedType returns the SQL type of one of those, or of a type that is defined as a time.Time.
+// namedType returns the SQL type of a type in named, or of a type whose underlying type is that of time.Time. Otherwise it
+// returns nil.
 func namedType(t reflect.Type) *types.Type {
 	if t.Kind() == reflect.Struct && t.ConvertibleTo(reflect.TypeFor[time.Time]()) {
 		return types.Timestamp
@@ -79,19 +80,19 @@ var basic = map[reflect.Kind]*types.Type{
 	reflect.Uint8: types.Short, reflect.Uint16: types.Int, reflect.Uint32: types.Long,
 }
 
-// For returns the shape of T, or says why it has none.
+// For returns the shape of T, or an error that says why T has no SQL type.
 func For[T any]() (*Shape, error) { return Of(reflect.TypeFor[T]()) }
 
 // Of is For, given a reflect.Type.
 func Of(t reflect.Type) (*Shape, error) { return shapeOf(t, nil) }
 
-func unfit(t reflect.Type, why, hint string) error {
+func unsupportedType(t reflect.Type, why, hint string) error {
 	return fault.Invalid(fault.Position{}, "ENCODER_NOT_FOUND", "the Go type %s %s", t, why).WithHint("%s", hint)
 }
 
 func shapeOf(t reflect.Type, within []reflect.Type) (s *Shape, err error) {
 	if slices.Contains(within, t) {
-		return nil, unfit(t, "contains itself", "store a flat form of it, such as a slice of nodes")
+		return nil, unsupportedType(t, "contains itself", "store a flat form of it, such as a slice of nodes")
 	}
 	s, within = &Shape{goType: t, SQL: namedType(t)}, append(within, t)
 	switch kind := t.Kind(); {
@@ -120,8 +121,9 @@ func shapeOf(t reflect.Type, within []reflect.Type) (s *Shape, err error) {
 		}
 		s.SQL = types.Struct(s.columns()...)
 	default:
-		return nil, unfit(t, "has no SQL type",
-			"use bool, int, int8 to int64, uint8 to uint32, a float, string, []byte, time.Time, time.Duration or arrow.Date32; or a pointer, slice, struct, or map by one of the basic types")
+		return nil, unsupportedType(t, "has no SQL type",
+			"use bool, int, int8 to int64, uint8 to uint32, a float, string, []byte, time.Time, time.Duration or arrow.Date32; "+
+				"or a pointer, slice, struct, or map by one of the basic types")
 	}
 	return s, nil
 }
@@ -138,12 +140,12 @@ func (s *Shape) addFields(t reflect.Type, base uintptr, within []reflect.Type) e
 			}
 			continue
 		case !f.IsExported():
-			return unfit(t, "has the unexported field "+f.Name+", which would be lost", "export it, or tag it `sql:\"-\"`")
+			return unsupportedType(t, "has the unexported field "+f.Name+", which would be lost", "export it, or tag it `sql:\"-\"`")
 		case name == "":
 			name = f.Name
 		}
 		if slices.ContainsFunc(s.fields, func(other field) bool { return strings.EqualFold(other.name, name) }) {
-			return unfit(t, "has two fields named "+name, "give one another name with a tag, as in `sql:\"name\"`")
+			return unsupportedType(t, "has two fields named "+name, "give one another name with a tag, as in `sql:\"name\"`")
 		}
 		shape, err := shapeOf(f.Type, within)
 		if err != nil {
@@ -166,7 +168,8 @@ func (s *Shape) IsRecord() bool {
 	return s.goType.Kind() == reflect.Struct && s.SQL.Kind == types.KindStruct
 }
 
-// Row returns the shape of a table of these values: a column for each field of a struct, and otherwise one named value.
+// Row returns the shape of a table of these values. A struct has a column for each field, and any other type has one column,
+// named "value".
 func (s *Shape) Row() *Shape {
 	if s.IsRecord() {
 		return s
@@ -176,7 +179,7 @@ func (s *Shape) Row() *Shape {
 	return row
 }
 
-// TakesNull reports whether a value can stand for NULL, by being nil.
+// TakesNull reports whether the type can represent NULL, as nil.
 func (s *Shape) TakesNull() bool {
 	return slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, s.goType.Kind())
 }
@@ -189,7 +192,7 @@ func (s *Shape) FieldTypes() (all []*types.Type) {
 	return all
 }
 
-// A sliceHeader is how any slice lies in memory.
+// A sliceHeader is the memory layout of any slice.
 type sliceHeader struct {
 	data     unsafe.Pointer
 	len, cap int

@@ -9,7 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// CheckTime refuses a time whose microseconds would wrap around.
+// CheckTime refuses a time whose microseconds since 1970 would overflow.
 func CheckTime(t time.Time) error {
 	if seconds := t.Unix(); seconds < math.MinInt64/1_000_000 || seconds >= math.MaxInt64/1_000_000 {
 		return fault.Failed("DATETIME_OVERFLOW", "a TIMESTAMP cannot hold the time.Time that is %d seconds from 1970", seconds).
@@ -25,8 +25,8 @@ func microsOf(t *time.Time) int64 {
 	return t.UnixMicro()
 }
 
-// AsStored returns a key as it is once it has been encoded and decoded, so that
-// == still finds it: its times are in UTC, and like its durations in whole microseconds.
+// AsStored returns a key as it would be after encoding and decoding, so that it compares equal to the stored key. Its times
+// are in UTC, and its times and durations are truncated to microseconds.
 func AsStored[K comparable](key K) K {
 	if t := reflect.TypeFor[K](); t.Kind() != reflect.Struct && t != reflect.TypeFor[time.Duration]() {
 		return key
@@ -52,8 +52,8 @@ func round(v reflect.Value) {
 	}
 }
 
-// KeepsEquality reports whether AsStored can make a value equal to its decoded
-// copy, which it cannot if the value has a pointer, or a field that is not stored.
+// KeepsEquality reports whether AsStored can make a value equal to its decoded copy. It cannot if the type has a pointer, or a
+// field that is not stored.
 func KeepsEquality(t reflect.Type) bool {
 	if t.Kind() == reflect.Struct && namedType(t) == nil {
 		for f := range t.Fields() {

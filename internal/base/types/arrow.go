@@ -8,7 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 )
 
-// unitsKey is the field metadata that holds an interval's units, which Arrow's types cannot say.
+// unitsKey is the field metadata that holds an interval's units, which Arrow's types cannot express.
 const unitsKey = "arrowstream.interval"
 
 var arrowTypes = map[Kind]arrow.DataType{
@@ -69,8 +69,8 @@ func (t *Type) Schema() *arrow.Schema {
 // FromSchema is the inverse of Schema.
 func FromSchema(schema *arrow.Schema) (*Type, error) { return structOf(schema.Fields()) }
 
-// FromField returns the type of an Arrow field. It takes only the forms that
-// Arrow returns, and dictionaries of strings or binaries.
+// FromField returns the type of an Arrow field. It accepts only the Arrow types that Type.Arrow returns, and dictionaries of
+// strings or binaries.
 func FromField(field arrow.Field) (*Type, error) {
 	switch dt := field.Type.(type) {
 	case *arrow.Decimal128Type:

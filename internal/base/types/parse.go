@@ -48,7 +48,8 @@ var plainTypes = map[string]*Type{
 	"timestamp": Timestamp, "timestamp_ltz": Timestamp, "timestamp_ntz": TimestampNTZ,
 }
 
-// foreignTypes are those of Arrow, Go, Python and PostgreSQL. The nearest spelling would often be a narrower type.
+// foreignTypes maps type names from Arrow, Go, Python and PostgreSQL to ours. Suggesting the nearest spelling instead would
+// often give a narrower type.
 var foreignTypes = map[string]string{
 	"int16": "SMALLINT", "int32": "INT", "int64": "BIGINT", "uint32": "BIGINT", "uint64": "DECIMAL(20, 0)",
 	"int8": "TINYINT for 8 bits, or BIGINT for 8 bytes", "float32": "FLOAT", "float64": "DOUBLE", "float8": "DOUBLE",
@@ -56,7 +57,7 @@ var foreignTypes = map[string]string{
 	"datetime": "TIMESTAMP", "timestamptz": "TIMESTAMP",
 }
 
-// Read takes a type from the cursor. It returns a type even when the cursor fails.
+// Read parses a type at the cursor. It returns a type even if the cursor fails.
 func Read(c *lex.Cursor) *Type {
 	defer c.Nest()()
 	at := c.Peek().Position
@@ -110,8 +111,8 @@ func Read(c *lex.Cursor) *Type {
 	return Null
 }
 
-// ReadFields takes one or more fields, separated by commas. Every type is
-// nullable, so NOT NULL is accepted and dropped, as Spark does when it reads files.
+// ReadFields parses one or more fields, separated by commas. Every type is nullable, so NOT NULL is accepted and dropped, as
+// Spark does when it reads files.
 func ReadFields(c *lex.Cursor) []Field {
 	var fields []Field
 	for more := true; more; more = c.Accept(",") {
@@ -120,7 +121,7 @@ func ReadFields(c *lex.Cursor) []Field {
 	return fields
 }
 
-// ReadField takes one column's name and type.
+// ReadField parses one column's name and type.
 func ReadField(c *lex.Cursor) Field {
 	name := c.Name("a column name")
 	c.Accept(":")
@@ -143,7 +144,8 @@ func readDecimal(c *lex.Cursor, at fault.Position) *Type {
 	}
 	switch {
 	case precision > MaxPrecision:
-		c.Fail(fault.Invalid(at, "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "a decimal holds at most %d digits, not %d", MaxPrecision, precision).
+		c.Fail(fault.Invalid(at, "DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION",
+			"a decimal holds at most %d digits, not %d", MaxPrecision, precision).
 			WithHint("lower the precision, or use DOUBLE"))
 	case precision == 0 || scale > precision:
 		c.Fail(fault.Invalid(at, "", "decimal(%d,%d) has no room for its digits", precision, scale).
@@ -161,7 +163,7 @@ func readSize(c *lex.Cursor) int32 {
 	return int32(size)
 }
 
-// ReadUnits takes the units of an interval, such as DAY or DAY TO SECOND, if they are next.
+// ReadUnits parses the units of an interval, such as DAY or DAY TO SECOND, if they are next.
 func ReadUnits(c *lex.Cursor) (from, to Unit, ok bool) {
 	at := c.Peek().Position
 	from, ok = readUnit(c)

@@ -52,7 +52,7 @@ var unitNames = [...]string{"year", "month", "day", "hour", "minute", "second"}
 
 func (u Unit) String() string { return unitNames[u] }
 
-// MaxPrecision is the most digits that a decimal holds.
+// MaxPrecision is the maximum number of digits in a decimal.
 const MaxPrecision = 38
 
 // A Type is immutable. Compare two with Equal.
@@ -112,7 +112,7 @@ func Map(key, value *Type) *Type { return &Type{Kind: KindMap, Key: key, Elem: v
 // Struct returns the type of records with the given fields. It also serves as a table's schema.
 func Struct(fields ...Field) *Type { return &Type{Kind: KindStruct, Fields: fields} }
 
-// Names returns those of a struct's fields.
+// Names returns the names of a struct's fields.
 func (t *Type) Names() []string {
 	names := make([]string, len(t.Fields))
 	for i, f := range t.Fields {
@@ -121,7 +121,7 @@ func (t *Type) Names() []string {
 	return names
 }
 
-// Index returns the place of a struct's field of that name, in any letter case, or -1.
+// Index returns the position of the struct field with the given name, in any letter case, or -1.
 func (t *Type) Index(name string) int {
 	return slices.IndexFunc(t.Fields, func(f Field) bool { return strings.EqualFold(f.Name, name) })
 }
@@ -167,14 +167,14 @@ var kindNames = map[Kind]string{
 }
 
 // String gives the name that DESCRIBE prints, such as array<decimal(8,2)>.
-func (t *Type) String() string { return t.spell(func(name string) string { return name }) }
+func (t *Type) String() string { return t.format(func(name string) string { return name }) }
 
 // DDL is like String, but quotes field names so that the parser reads it back.
 func (t *Type) DDL() string {
-	return t.spell(func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" })
+	return t.format(func(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" })
 }
 
-func (t *Type) spell(quote func(string) string) string {
+func (t *Type) format(quote func(string) string) string {
 	switch t.Kind {
 	case KindDecimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
@@ -184,13 +184,13 @@ func (t *Type) spell(quote func(string) string) string {
 		}
 		return fmt.Sprintf("interval %s to %s", t.From, t.To)
 	case KindArray:
-		return "array<" + t.Elem.spell(quote) + ">"
+		return "array<" + t.Elem.format(quote) + ">"
 	case KindMap:
-		return "map<" + t.Key.spell(quote) + "," + t.Elem.spell(quote) + ">"
+		return "map<" + t.Key.format(quote) + "," + t.Elem.format(quote) + ">"
 	case KindStruct:
 		fields := make([]string, len(t.Fields))
 		for i, f := range t.Fields {
-			fields[i] = quote(f.Name) + ":" + f.Type.spell(quote)
+			fields[i] = quote(f.Name) + ":" + f.Type.format(quote)
 		}
 		return "struct<" + strings.Join(fields, ",") + ">"
 	}

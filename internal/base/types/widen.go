@@ -1,7 +1,7 @@
 package types
 
-// WidensTo reports whether a file's column of type t can be read as u, which then holds
-// each of its values exactly. It is false for nested types, whose parts must be matched.
+// WidensTo reports whether a file's column of type t can be read as type u without changing any value. It is false for nested
+// types, whose parts the caller must match one by one.
 func (t *Type) WidensTo(u *Type) bool {
 	switch {
 	case t.IsIntegral():

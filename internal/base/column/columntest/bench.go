@@ -13,7 +13,8 @@ import (
 // BenchRows is the size of the batches that benchmarks time.
 const BenchRows = 8192
 
-// PerRow times a loop over one batch. Run with -tags purego to time the Go twins.
+// PerRow benchmarks a loop over one batch, and reports the time for each row. Run with -tags purego to time the loops without
+// assembly.
 func PerRow(b *testing.B, name string, do func(a *column.Arena)) {
 	b.Run(name, func(b *testing.B) {
 		a := column.NewArena(&column.Pool{})
@@ -34,7 +35,7 @@ func RandomLongs(n int, below int64) arrow.Array {
 	return arr
 }
 
-// RandomWords returns BenchRows strings, of so many kinds.
+// RandomWords returns BenchRows strings, drawn from the given number of distinct values.
 func RandomWords(below int) arrow.Array {
 	b := column.NewBuilder(column.Heap(), arrow.BinaryTypes.String, BenchRows)
 	for range BenchRows {

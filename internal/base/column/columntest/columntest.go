@@ -1,5 +1,5 @@
-// Package columntest makes and prints Arrow arrays for tests, on memory that
-// shows up leaks, reads of bytes never written, and use after release.
+// Package columntest makes and prints Arrow arrays for tests. Its allocator exposes leaks, reads of uninitialized bytes, and
+// use after release.
 package columntest
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// Allocator returns an allocator that fills new and freed buffers with rubbish,
-// and fails the test if any is still held when it ends.
+// Allocator returns an allocator that fills new and freed buffers with garbage, and fails the test if any buffer is still held
+// when the test ends.
 func Allocator(t testing.TB) memory.Allocator {
 	a := &poisoned{}
 	t.Cleanup(func() {
@@ -27,7 +27,7 @@ func Allocator(t testing.TB) memory.Allocator {
 	return a
 }
 
-// Held returns the bytes that one of Allocator's has given out and not had back.
+// Held returns the bytes that an allocator from Allocator has handed out and that have not been freed.
 func Held(mem memory.Allocator) int64 { return mem.(*poisoned).held.Load() }
 
 // Arena returns an arena on Allocator that is reset when the test ends.

@@ -29,7 +29,7 @@ func ForEachType(t *testing.T, check func(t *testing.T, a *column.Arena, r *rand
 	}
 }
 
-// RowText spells a row so that two are equal exactly when their bits are.
+// RowText encodes a row so that two encodings are equal exactly when the values have the same bits.
 func RowText(arr arrow.Array, row int) string {
 	return string(column.NewRowEncoder(arr).Append(nil, row))
 }

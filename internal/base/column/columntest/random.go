@@ -20,9 +20,8 @@ var Types = []*types.Type{
 	types.Struct(types.Field{Name: "a", Type: types.Boolean}, types.Field{Name: "b", Type: types.Array(types.Int)}),
 }
 
-// Random returns n rows of a type, drawn from about the given number of values,
-// among them the awkward ones. It has no, some or only NULLs, may be a slice of
-// a longer array, and has rubbish under some NULLs.
+// Random returns n rows of a type, drawn from about the given number of distinct values, edge cases included. The array has
+// no, some or only NULLs, may be a slice of a longer array, and has garbage under some NULLs.
 func Random(a *column.Arena, r *rand.Rand, t *types.Type, n, distinct int) arrow.Array {
 	skipped, nullOdds := r.IntN(3)*r.IntN(12), []float64{0, 0, 0, 0.2, 0.2, 1}[r.IntN(6)]
 	b, valid := column.NewBuilder(a, t.Arrow(), 0), column.AllValid(a, skipped+n)
@@ -48,7 +47,7 @@ func Encoded(a *column.Arena, arr arrow.Array) arrow.Array {
 	return encoded
 }
 
-// Key spells a row so that two are equal exactly when SQL groups them together.
+// Key encodes a row so that two encodings are equal exactly when SQL groups the values together.
 func Key(arr arrow.Array, row int) string { return string(column.NewKeyEncoder(arr).Append(nil, row)) }
 
 func appendRandom(b *column.Builder, r *rand.Rand, t *types.Type, distinct int) {
