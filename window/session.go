@@ -1,6 +1,8 @@
 package window
 
 import (
+	"slices"
+
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream/arrowexec"
@@ -96,7 +98,9 @@ func (s *sessions) fold(in arrowexec.Batch) error {
 	if err := s.lists.measures.Update(a, ids, in); err != nil {
 		return err
 	}
-	return s.lists.sortAndMerge(a, doubled)
+	// A list can double more than once in a batch, and merging it twice would count its rows twice.
+	slices.Sort(doubled)
+	return s.lists.sortAndMerge(a, slices.Compact(doubled))
 }
 
 // prefetch loads what the next vector.Stride keys need into the CPU cache, and starts to load the list heads of the keys after those.

@@ -122,7 +122,7 @@ func (l *sessionLists) hasDoubled(key int32) bool {
 	return true
 }
 
-// sortAndMerge sorts the lists of keys, and merges the sessions that overlap or touch.
+// sortAndMerge sorts the lists of keys, and merges the sessions that overlap or touch. No key may be repeated.
 func (l *sessionLists) sortAndMerge(a *kernels.Arena, keys []int32) error {
 	offsets, all := l.oldestFirst(a, keys)
 	absorbed, survivors := column.Scratch[int32](a, len(all))[:0], column.Scratch[int32](a, len(all))[:0]
