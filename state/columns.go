@@ -111,7 +111,8 @@ func (r *columnReader) column(dt arrow.DataType, n int) arrow.Array {
 		if r.short {
 			return nil
 		}
-		if elements := r.column(dt.(arrow.ListLikeType).Elem(), int(offsets[n])); !r.short {
+		elements := r.column(dt.(arrow.ListLikeType).Elem(), int(offsets[n]))
+		if !r.short {
 			return column.NewList(r.arena, dt, offsets, elements, valid)
 		}
 	case column.LayoutStruct:
@@ -123,7 +124,8 @@ func (r *columnReader) column(dt arrow.DataType, n int) arrow.Array {
 			return column.NewStruct(r.arena, dt, n, fields, valid)
 		}
 	default:
-		if flat := r.flat(column.FlatType(dt), n, valid); !r.short {
+		flat := r.flat(column.FlatType(dt), n, valid)
+		if !r.short {
 			return column.Unflatten(r.arena, flat, dt)
 		}
 	}

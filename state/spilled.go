@@ -98,7 +98,8 @@ func (s *spilled) candidates(a *kernels.Arena, keys encoder, rows []int32) (want
 	}
 	s.filter.test(hits, hashes)
 	for i, row := range rows {
-		if start := len(kept); hits[i] {
+		if hits[i] {
+			start := len(kept)
 			kept = keys.append(appendDigest(kept, digestOf(hashes[i])), int(row))
 			wanted = append(wanted, record{key: kept[start:], expiry: Never, row: row})
 		}

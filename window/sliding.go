@@ -86,7 +86,8 @@ func (s *sliding) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 	if err := s.groups.Push(in, emit); err != nil || s.touched == nil {
 		return err
 	}
-	if keys := len(s.grouping.Keys); s.grouping.Partial {
+	if s.grouping.Partial {
+		keys := len(s.grouping.Keys)
 		in.Columns = slices.Concat(in.Columns[:keys], in.Columns[len(in.Columns)-1:])
 	}
 	return s.touched.Push(in, emit)

@@ -163,7 +163,8 @@ func listJournals(ctx context.Context, store objstore.Store) (journals, error) {
 	}
 	all := journals{}
 	for _, f := range folders {
-		if folder := journalsFolder + "/" + f.Name; f.Folder {
+		if f.Folder {
+			folder := journalsFolder + "/" + f.Name
 			if all[folder], _, err = listJournal(ctx, store, folder); err != nil {
 				return nil, unreadable(err)
 			}

@@ -35,7 +35,8 @@ func accumulate(t *testing.T, a *kernels.Arena, r *rand.Rand, create func() Accu
 		for i, arg := range args {
 			piece[i] = column.Slice(a, arg, from, to)
 		}
-		if partial := create(); r.IntN(2) == 0 {
+		if r.IntN(2) == 0 {
+			partial := create()
 			partial.Grow(testGroups)
 			must(partial.Update(a, ids[from:to], piece))
 			must(total.Merge(a, all, partial.State(a, all)))

@@ -58,7 +58,8 @@ func (v *variance) Update(a *kernels.Arena, ids []int32, args []arrow.Array) err
 func (v *variance) Merge(_ *kernels.Arena, ids []int32, state []arrow.Array) error {
 	n, mean, squares := column.Values[float64](state[0]), column.Values[float64](state[1]), column.Values[float64](state[2])
 	for i, id := range ids {
-		if other := (moments{n[i], mean[i], squares[i]}); v.groups[id].n == 0 {
+		other := moments{n[i], mean[i], squares[i]}
+		if v.groups[id].n == 0 {
 			v.groups[id] = other // copy exactly, so that a restart changes no digit
 		} else {
 			v.groups[id].merge(other)

@@ -60,7 +60,8 @@ func (o *Observer) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
 		return emit(in)
 	}
 	for _, t := range times {
-		if one := (Times{1, t, t, float64(t)}); t <= o.horizon {
+		one := Times{1, t, t, float64(t)}
+		if t <= o.horizon {
 			o.seen.Add(one)
 		} else {
 			o.beyond.Add(one)
