@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 )
 
-// Direct can be embedded in a Writer that is also its own Batch, and has nothing to
-// publish, abort or close: one that delivers its rows by the end of Stage, at least once.
+// Direct provides empty Publish, Abort and Close methods. Embed it in a Writer that is also its own
+// Batch, and that has delivered its rows when Stage returns. Such a sink delivers at least once.
 type Direct struct{}
 
 // Publish does nothing.

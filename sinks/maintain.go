@@ -13,7 +13,7 @@ type Maintainer interface {
 	Vacuum(ctx context.Context, options VacuumOptions) ([]string, error)
 }
 
-// Optimized counts the files that a table has lost and gained.
+// Optimized counts the files that Optimize has removed and added.
 type Optimized struct {
 	FilesRemoved int64 `sql:"numFilesRemoved"`
 	FilesAdded   int64 `sql:"numFilesAdded"`
@@ -23,7 +23,7 @@ type Optimized struct {
 type VacuumOptions struct {
 	// Retain is how long a file is kept after its last use. Nil means the table's setting.
 	Retain *time.Duration
-	// Force allows less than that setting, which may break whoever is reading or writing the table.
+	// Force allows a shorter retention than the table's setting, which may break concurrent readers and writers.
 	Force bool
 	// DryRun deletes nothing.
 	DryRun bool

@@ -1,12 +1,11 @@
 // Package sinks defines where rows go; its subpackages are the connectors.
 //
-// A micro-batch is written in two steps. It is staged where no reader sees it,
-// and the sink's receipt goes into the checkpoint's commit record. Then it is
-// published, and after a crash published again. A sink that does all its work
-// in the first step delivers at least once; one that uses both, exactly once.
+// A micro-batch is written by two-phase commit. First it is staged where no reader sees it, and the sink's receipt
+// goes into the checkpoint's commit record. Then it is published, and after a crash it is published again. A sink
+// that does all its work in the first phase delivers at least once; one that uses both delivers exactly once.
 //
-// An error with a method Temporary() bool that returns true is a passing fault:
-// the engine repeats a Publish, and otherwise restarts from the checkpoint.
+// An error with a method Temporary() bool that returns true is a transient error. If Publish returned
+// it, the engine retries the call; otherwise the engine restarts the query from its checkpoint.
 package sinks
 
 import (
@@ -42,7 +41,8 @@ type Sink interface {
 
 // An Unstager is a Staged Sink that can also deliver rows as they come, which the continuous trigger needs.
 type Unstager interface {
-	// Unstaged returns the sink that does so, or the same sink if the user has asked for exactly once.
+	// Unstaged returns a sink that delivers rows immediately, or the same sink if the
+	// user has asked for exactly-once delivery.
 	Unstaged() Sink
 }
 
@@ -61,8 +61,8 @@ type Description struct {
 	Modes []Mode
 	// Durable means that output outlives the process, so a stream needs a checkpoint that does too.
 	Durable bool
-	// Parallel means that each worker writes on its own lane, in no particular
-	// order. Otherwise there is one lane, which keeps the order of the rows.
+	// Parallel means that each worker writes to its own lane (an independent sequence of writes), and that
+	// rows have no particular order. Otherwise there is one lane, which keeps the order of the rows.
 	Parallel bool
 	// Staged means that readers see nothing of a batch until it is published. The
 	// next batch is then begun and written while this one is staged and published.
@@ -75,14 +75,14 @@ type Description struct {
 	Patterns []string
 }
 
-// A Guard lets a durable sink ask whether a stream may write to it, given what the sink holds.
+// A Guard checks whether a stream may write to a durable sink, given the rows that the sink already holds.
 type Guard interface {
-	// Admit is called as the sink opens. Held has an entry for each QueryID whose rows the sink holds: the provenance
-	// that Admit returned to that query, or nil if there is none. It refuses a query that would write those rows again.
-	// Otherwise it returns this query's provenance, which the sink must store before it publishes.
+	// Admit is called when the sink opens. held has an entry for each QueryID whose rows the sink holds: the
+	// provenance that Admit returned to that query, or nil if there is none. Admit refuses a query that would write
+	// those rows again. Otherwise it returns this query's provenance, which the sink must store before it publishes.
 	Admit(ctx context.Context, held map[string]json.RawMessage) (provenance json.RawMessage, err error)
-	// AcceptLoss is called by a sink that has no trace of batches which the query has published to it.
-	// It returns the error to stop with, or nil if the query is to go on without them.
+	// AcceptLoss is called by a sink that cannot find batches which the query has published to it. It returns
+	// the error that should stop the query, or nil if the user has chosen to continue without them.
 	AcceptLoss() error
 }
 
@@ -105,7 +105,8 @@ type Request struct {
 	// Incarnation grows when the user rolls the checkpoint back or restores it,
 	// and so accepts that batches are written again, under the ids they had.
 	Incarnation int64
-	// Checkpoint is the address of the query's checkpoint, if it has one. The folder sink in it is for its sinks to share.
+	// Checkpoint is the address of the query's checkpoint, if it has one. All the
+	// query's sinks share its sub-folder named sink.
 	Checkpoint string
 	// Lanes is the number of goroutines that may write at once.
 	Lanes int
@@ -128,7 +129,7 @@ type Writer interface {
 	Close() error
 }
 
-// A Batch takes the rows of one micro-batch. It ends with one call of Stage or Abort.
+// A Batch receives the rows of one micro-batch. It ends with one call of Stage or Abort.
 type Batch interface {
 	// Write borrows rows until it returns. One goroutine at a time writes to a lane.
 	Write(ctx context.Context, lane int, rows arrow.RecordBatch) error

@@ -14,19 +14,23 @@ type Notifier interface {
 	Arrivals() <-chan struct{}
 }
 
-// A Rationer is a Reader that can cut a backlog into micro-batches of a size that the engine chooses.
+// A Rationer is a Reader that can limit the size of its micro-batches, so that the
+// engine can work through a backlog in bounded steps.
 type Rationer interface {
-	// Ration has Next take about so many bytes from now on, and always something. A limit that the user has set wins.
+	// Ration limits each later micro-batch to about this many bytes. Next must still make
+	// progress when one record is larger. A limit that the user has set takes precedence.
 	Ration(bytes int64)
 }
 
-// A Partitioner is a Reader whose stream has parts that each keep their own order, and so can each have a watermark.
+// A Partitioner is a Reader whose stream consists of partitions. Each partition is
+// ordered, so each can have its own watermark.
 type Partitioner interface {
-	// Partitions returns the name of each, as of the last Next, and whether rows wait in it after an offset.
+	// Partitions returns the partitions that the last call of Next saw, by name, and
+	// whether each has unread rows after the offset.
 	Partitions(after Offset) (waiting map[string]bool)
-	// PartitionOf names the partition that is read by one of the splits last returned. Any goroutine may call it.
+	// PartitionOf returns the partition that a split of the last call of Splits reads. Any goroutine may call it.
 	PartitionOf(split int) string
-	// Hold has Next leave some partitions where they are, until it is called again.
+	// Hold pauses the given partitions: Next does not advance them until another call of Hold leaves them out.
 	Hold(partitions []string)
 }
 
@@ -39,9 +43,10 @@ type Locator interface {
 	Locate(ctx context.Context, split int, rows []int64) (places []string, err error)
 }
 
-// A Reporter is a Reader with figures of its own for progress reports.
+// A Reporter is a Reader that adds its own metrics to progress reports.
 type Reporter interface {
-	// Report is given the offset at which a micro-batch ends, and tells what the last Next found beyond it. It must not wait.
+	// Report returns the backlog that the last call of Next found beyond end, the
+	// offset at which a micro-batch ends. It must not block.
 	Report(end Offset) Status
 }
 

@@ -4,8 +4,8 @@
 // from the last offset that it committed, and may ask for a range again. A
 // source that then gives the same rows is read exactly once.
 //
-// An error with a method Temporary() bool that returns true is a passing fault:
-// the engine repeats a Reader's call, and otherwise restarts from the checkpoint.
+// An error with a method Temporary() bool that returns true is a transient error. If a Reader's method
+// returned it, the engine retries the call; otherwise the engine restarts the query from its checkpoint.
 package sources
 
 import (
@@ -22,8 +22,8 @@ import (
 type Source interface {
 	// Describe checks the configuration and says what the table holds.
 	Describe(ctx context.Context) (Description, error)
-	// Open starts one query's reading. It looks at the table anew: a query that restarts
-	// opens it again, long after Describe, and Request.Schema is all that carries over.
+	// Open returns a reader for one query. It must inspect the table again: a query that
+	// restarts calls Open long after Describe, and only Request.Schema carries over.
 	Open(ctx context.Context, request Request) (Reader, error)
 }
 
@@ -34,25 +34,27 @@ type Description struct {
 	// change with tuning options, and must hold no secret.
 	Name   string
 	Schema *arrow.Schema
-	// Added is how many of the schema's last columns the source has put after those that were declared.
+	// Added is the number of columns that the source has appended to the declared ones.
 	Added int
 	// Hidden are further columns, which * leaves out. A Request numbers them after those of the schema.
 	Hidden []arrow.Field
-	// Changes means that a stream which is joined with the table should see it change. The
-	// table's Reader is then asked before each micro-batch for the Next offset, which stands
-	// for the whole table as it then is, and for Splits from the zero offset if that is a new one.
+	// Changes means that the table can change, and that a stream joined with it should see the changes. Before
+	// each micro-batch, the engine then calls Next for an offset that identifies the table's current version.
+	// If that offset is new, the engine reloads the table by calling Splits from the zero offset.
 	Changes bool
 
-	// Folder is the address of the folder that the source reads, if it reads files. Patterns are globs for the
-	// files below that folder, or without one for the names of the source's topics; nil means all files, or just Name.
-	// By these a checkpoint knows the source under another name, and a sink knows whose rows it holds.
+	// Folder is the address of the folder that a file source reads. Patterns are globs that match the files below
+	// Folder or, if there is no Folder, the source's topics; nil means all files, or just Name. A checkpoint uses
+	// both to recognize a source that was renamed, and a sink to recognize whose rows it holds.
 	Folder   string
 	Patterns []string
-	// Removes means that a stream takes the files out of the Folder once it has committed them, so that nothing else may need them.
+	// Removes means that a stream removes files from Folder once it has committed
+	// them, so no other reader may depend on those files.
 	Removes bool
 	// Pushed means that rows are sent to the source, so that a new checkpoint never gets those that an earlier one did.
 	Pushed bool
-	// Continues means that a new stream starts where another program's has stopped, and so does not repeat that one's output.
+	// Continues means that a new stream starts where another program's stream stopped,
+	// and so does not repeat that program's output.
 	Continues bool
 }
 
@@ -64,21 +66,21 @@ type Request struct {
 	Bounded bool
 	// Unlimited asks a stream to ignore its limit on the size of a micro-batch.
 	Unlimited bool
-	// Continuous means that the query takes rows as they come, so that a stream should hold none back for a fuller batch.
+	// Continuous means that the query processes rows as they arrive, so the stream should not delay rows to fill a batch.
 	Continuous bool
-	// Watermarked means that where a micro-batch ends decides which rows are late.
-	// A stream must then apply no limit on the size of a micro-batch but the user's own.
+	// Watermarked means that the query has a watermark, so micro-batch boundaries decide which rows
+	// are late. The stream must then limit the size of a micro-batch only if the user has asked it to.
 	Watermarked bool
-	// Followed means that a table is asked for its Next offset again and again: see Description.Changes.
+	// Followed means that the engine polls Next for new versions of the table. See Description.Changes.
 	Followed bool
 	// Schema is the one that Describe gave when the query was planned, so a source need not find it again.
 	Schema *arrow.Schema
 	// Columns are the fields of the schema that are wanted, in ascending order. There may be none.
 	Columns []int
-	// Wanted, unless it is nil, reports whether the query can use any row of a part of the
-	// table, given what is known of each column there. Only the Reader's goroutine may call it.
+	// Wanted is for pruning, and may be nil. It reports whether the query's filters can match any row in a part of the
+	// table, such as a file, given the range of each column in that part. Only the Reader's goroutine may call it.
 	Wanted func(rangeOf func(column int) Range) bool
-	// BatchRows is the most rows that an Arrow batch should hold.
+	// BatchRows is the maximum number of rows that an Arrow batch should hold.
 	BatchRows int
 	// Allocator gives memory that is not zeroed.
 	Allocator memory.Allocator
@@ -96,16 +98,17 @@ type Request struct {
 	// Retain is how many of the latest micro-batches the checkpoint can go back to.
 	// A note must last as long as any of their offsets needs it.
 	Retain int
-	// Malformed counts and logs a record that does not fit the schema. Warn only logs,
-	// for anything else that may be wrong, and Notice for a choice that the source has made.
-	// Each takes an error that gives the place, and any goroutine may call them.
+	// Malformed counts and logs a record that does not fit the schema. Warn logs any other possible problem, and Notice logs a
+	// choice that the source has made. Each takes an error that gives the position, and any goroutine may call them.
 	Malformed, Warn, Notice func(error)
-	// Accepted returns nil if the user has accepted a refusal, and otherwise the refusal with the way to do so. Sources call it through Refuse.
+	// Accepted returns nil if the user has accepted this refusal. Otherwise it returns
+	// the refusal, with a hint on how to accept it. Sources call it through Refuse.
 	Accepted func(refusal error) error
 }
 
-// Refuse is for input that may give wrong, lost or repeated rows, where only the user can know. It returns the error to stop
-// with, or nil if the user has accepted a refusal with this very message. Any goroutine may call it.
+// Refuse is for input that may give wrong, lost or repeated rows, where only the user can
+// tell whether it is safe. It returns the error that should stop the query, or nil if the
+// user has accepted a refusal with exactly this message. Any goroutine may call it.
 func (r Request) Refuse(refusal error) error {
 	if r.Accepted == nil {
 		return refusal
@@ -113,14 +116,14 @@ func (r Request) Refuse(refusal error) error {
 	return r.Accepted(refusal)
 }
 
-// A Range is what is known of a column in part of a table. The zero Range knows nothing.
+// A Range holds the statistics of a column in one part of a table. The zero Range means that nothing is known.
 type Range struct {
 	// Least and Greatest bound the values that are not NULL. Each is nil, or has one row of the column's type.
 	Least, Greatest   arrow.Array
 	NoNulls, AllNulls bool
 }
 
-// Exactly returns the range of a column that has one value, which is in an array of one row.
+// Exactly returns the range of a constant column. The value is an array of one row.
 func Exactly(value arrow.Array) Range {
 	if value.NullN() > 0 {
 		return Range{AllNulls: true}
@@ -132,13 +135,13 @@ func Exactly(value arrow.Array) Range {
 // columns. A query with a checkpoint is then planned again, and resumes.
 var ErrNewColumns = errors.New("the table has new columns")
 
-// An Offset is a place in a stream. The zero Offset is its start.
+// An Offset is a position in a stream. The zero Offset is the start of the stream.
 type Offset struct {
 	// Position is shown in progress reports. Offsets with equal positions are the same place.
 	Position json.RawMessage `json:"position,omitempty"`
 	// Memo is whatever else the source needs to resume or replay from here.
 	Memo json.RawMessage `json:"memo,omitempty"`
-	// Notes names the notes that are needed for that. They are verified and backed up with the checkpoint.
+	// Notes names the notes that resuming or replaying from here needs. They are verified and backed up with the checkpoint.
 	Notes []string `json:"notes,omitempty"`
 	// Entries is how many of the journal's entries come before this place.
 	Entries int64 `json:"entries,omitempty"`
@@ -154,8 +157,8 @@ type Reader interface {
 	// Splits divides the rows between two successive offsets into parts that can
 	// be read at the same time. In order, they hold the rows in source order.
 	Splits(ctx context.Context, from, to Offset) ([]Split, error)
-	// Commit says that the rows up to an offset will not be asked for again. The next batch may have been
-	// read by then. If several batches are committed at once, an offset is left out if the next has the same Memo.
+	// Commit says that the rows up to an offset will not be requested again. The next batch may already have been read. When
+	// several batches are committed together, the engine skips the call for an offset whose successor has the same Memo.
 	Commit(ctx context.Context, to Offset) error
 	Close() error
 }

@@ -16,8 +16,8 @@ type Notes interface {
 	Delete(ctx context.Context, name string) error
 }
 
-// NotesOf lets Describe get the notes that earlier runs of a query have left, such
-// as columns that were inferred. It returns nil if the query has no checkpoint.
+// NotesOf gives Describe access to the notes that earlier runs of the query stored,
+// such as an inferred schema. It returns nil if the query has no checkpoint.
 func NotesOf(ctx context.Context, source string) Notes {
 	if of, ok := ctx.Value(shared.NotesKey{}).(func(string) Notes); ok {
 		return of(source)
@@ -25,9 +25,9 @@ func NotesOf(ctx context.Context, source string) Notes {
 	return nil
 }
 
-// A Journal is a log in the query's checkpoint, for rows that cannot be asked for again. Its
-// entries are numbered from 0, and never change. The checkpoint verifies them, backs them up,
-// and removes those behind the oldest batch that it retains, though never the latest.
+// A Journal is a write-ahead log in the query's checkpoint, for rows that the source cannot replay.
+// Its entries are numbered from 0 and never change. The checkpoint verifies them and backs them up. It
+// removes the entries that precede the oldest retained batch, but always keeps the latest entry.
 type Journal interface {
 	// Recover returns, in order, the entries from the last committed one on, and the number for
 	// the next. An entry that is lost leaves a gap. A run calls it once, before any Append.
@@ -40,5 +40,5 @@ type Journal interface {
 	Read(ctx context.Context, number int64) ([]byte, error)
 }
 
-// An Entry is one of a Journal's, with the bytes that it takes.
+// An Entry gives the number of a Journal entry and its size in bytes.
 type Entry struct{ Number, Size int64 }

@@ -1,7 +1,7 @@
-// Package stores names the drivers of remote storage; its subpackages make them.
+// Package stores defines the drivers for remote storage; its subpackages provide them.
 //
-// A session that lists a driver in its options takes that driver's addresses
-// wherever it takes a folder: for checkpoints, file sources and file sinks.
+// A session that lists a driver in its options accepts that driver's addresses
+// wherever it accepts a folder: for checkpoints, file sources and file sinks.
 package stores
 
 import "github.com/arrowstream/arrowstream/internal/io/objstore"

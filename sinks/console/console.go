@@ -1,4 +1,4 @@
-// Package console is a sink that prints rows: as a table to look at, or as JSON lines or CSV for another program.
+// Package console is a sink that prints rows: as a table for people, or as JSON lines or CSV for another program.
 package console
 
 import (
@@ -23,7 +23,7 @@ import (
 // A Format is a way to print rows.
 type Format string
 
-// The formats. The last two print every row and nothing else, but for CSV's one header.
+// The formats. JSONL and CSV print every row and nothing else, except for one CSV header.
 const (
 	Table Format = "table"
 	JSONL Format = "jsonl"
@@ -36,7 +36,7 @@ type Sink struct {
 	Output io.Writer
 	// Format is Table if it is empty.
 	Format Format `option:"format"`
-	// NumRows is the most rows that a table shows of each micro-batch. Zero means 20.
+	// NumRows is the maximum number of rows that a table shows of each micro-batch. Zero means 20.
 	NumRows int `option:"numRows"`
 	// Truncate says whether a table cuts values to 20 characters. Nil means that it does.
 	Truncate *bool `option:"truncate"`
@@ -55,7 +55,8 @@ func (s Sink) Describe(context.Context, *arrow.Schema) (sinks.Description, error
 		return sinks.Description{}, options.Blame("format",
 			fault.Invalid(fault.Position{}, "", "there is no format %q", s.Format).WithHint("%s", fault.Suggest(string(s.Format), formats)))
 	case s.NumRows < 0:
-		return sinks.Description{}, options.Blame("numRows", fault.Invalid(fault.Position{}, "", "numRows cannot be %d", s.NumRows).WithHint("give more than zero"))
+		return sinks.Description{}, options.Blame("numRows", fault.Invalid(fault.Position{}, "", "numRows cannot be %d", s.NumRows).
+			WithHint("give more than zero"))
 	}
 	return sinks.Description{Name: "console"}, nil
 }
@@ -74,10 +75,10 @@ func (s Sink) Open(_ context.Context, request sinks.Request) (sinks.Writer, erro
 	case CSV:
 		return &csvPrinter{printer: p}, nil
 	}
-	return &tablePrinter{printer: p, most: cmp.Or(s.NumRows, 20), truncate: s.Truncate == nil || *s.Truncate}, nil
+	return &tablePrinter{printer: p, maxRows: cmp.Or(s.NumRows, 20), truncate: s.Truncate == nil || *s.Truncate}, nil
 }
 
-// A printer is what the formats share. Its output keeps the first error until Stage reports it.
+// A printer holds what all formats share. Its buffered writer keeps the first error, which Stage reports.
 type printer struct {
 	sinks.Direct
 	out     *bufio.Writer

@@ -15,7 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// printLines writes a line for each of n rows. It leaves none half written, as another output may print next.
+// printLines writes a line for each of n rows. It flushes at the end of a line, since another output may print next.
 func (p *printer) printLines(n int, line render.Appender) error {
 	for row := range n {
 		text := line(p.out.AvailableBuffer(), row)
@@ -40,38 +40,40 @@ func (p jsonPrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) err
 	return p.printLines(n, render.JSON(objects, p.row, render.JSONOptions{TimeZone: p.request.TimeZone, KeepNulls: true, Exact: true}))
 }
 
-// A csvPrinter follows RFC 4180. NULL is an empty field, and an empty string is two quotes.
-// People open its output in spreadsheets, so a string that one would run as a formula gets an apostrophe before it.
+// A csvPrinter follows RFC 4180. NULL is an empty field, and an empty string is two quotes. People open
+// its output in spreadsheets, so it prefixes an apostrophe to a string that would run as a formula.
 type csvPrinter struct {
 	*printer
-	headed bool
+	wroteHeader bool
 }
 
 func (p *csvPrinter) Begin(context.Context, int64) (sinks.Batch, error) {
-	if p.headed {
+	if p.wroteHeader {
 		return p, nil
 	}
-	p.headed = true
+	p.wroteHeader = true
 	return p, p.printLines(1, func(line []byte, _ int) []byte {
 		for i, field := range p.row.Fields {
-			line = appendField(separate(line, i), asText([]byte(field.Name)))
+			line = appendField(separate(line, i), escapeFormula([]byte(field.Name)))
 		}
 		return line
 	})
 }
 
 func (p *csvPrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) error {
-	values, valid := make([]render.Appender, rows.NumCols()), make([]column.Validity, rows.NumCols())
+	values := make([]render.Appender, rows.NumCols())
+	valid := make([]column.Validity, rows.NumCols())
 	for i, col := range rows.Columns() {
 		t := p.row.Fields[i].Type
-		values[i], valid[i] = render.Text(col, t, p.request.TimeZone), column.Valid(col)
+		values[i] = render.Text(col, t, p.request.TimeZone)
+		valid[i] = column.Valid(col)
 		if t.IsNested() {
 			values[i] = render.JSON(col, t, render.JSONOptions{TimeZone: p.request.TimeZone, KeepNulls: true, Exact: true})
 		} else if t.Kind == types.KindBinary {
 			values[i] = render.Display(col, t, p.request.TimeZone)
 		} else if t.Kind == types.KindString {
 			plain := values[i]
-			values[i] = func(empty []byte, row int) []byte { return asText(plain(empty, row)) }
+			values[i] = func(empty []byte, row int) []byte { return escapeFormula(plain(empty, row)) }
 		}
 	}
 	var text []byte
@@ -87,11 +89,12 @@ func (p *csvPrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) err
 	})
 }
 
-// signedNumber matches the strings that start as a formula does, and that a spreadsheet takes for a number.
+// signedNumber matches strings that start like a formula, but that a spreadsheet reads as a number.
 var signedNumber = regexp.MustCompile(`^[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$`)
 
-// asText puts an apostrophe before a string that a spreadsheet would run as a formula. Some trim white space first.
-func asText(text []byte) []byte {
+// escapeFormula prefixes an apostrophe to a string that a spreadsheet would run as
+// a formula. It looks past leading white space, which some spreadsheets trim.
+func escapeFormula(text []byte) []byte {
 	start := 0
 	for start < len(text) && text[start] <= ' ' {
 		start++

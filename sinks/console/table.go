@@ -18,11 +18,11 @@ import (
 // A tablePrinter draws the first rows of each micro-batch as Spark's show() does.
 type tablePrinter struct {
 	*printer
-	most     int
+	maxRows  int
 	truncate bool
 
 	batchID int64
-	cells   [][]string // the header, and then the rows
+	cells   [][]string // The header, and then the rows.
 	rows    int64
 }
 
@@ -37,7 +37,8 @@ func (p *tablePrinter) Begin(_ context.Context, batchID int64) (sinks.Batch, err
 
 func (p *tablePrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) error {
 	p.rows += rows.NumRows()
-	first, shown := len(p.cells), min(int(rows.NumRows()), p.most+1-len(p.cells))
+	first := len(p.cells)
+	shown := min(int(rows.NumRows()), p.maxRows+1-len(p.cells))
 	for i, col := range rows.Columns() {
 		display := render.Display(col, p.row.Fields[i].Type, p.request.TimeZone)
 		for row := range shown {
@@ -51,15 +52,15 @@ func (p *tablePrinter) Write(_ context.Context, _ int, rows arrow.RecordBatch) e
 }
 
 func (p *tablePrinter) cell(value string) string {
-	const longest = 20
+	const maxWidth = 20
 	value = printable(value)
-	if runes := []rune(value); p.truncate && len(runes) > longest {
-		return string(runes[:longest-3]) + "..."
+	if runes := []rune(value); p.truncate && len(runes) > maxWidth {
+		return string(runes[:maxWidth-3]) + "..."
 	}
 	return value
 }
 
-// printable escapes control characters, so that data cannot break the table or command the terminal.
+// printable escapes control characters, so that data cannot break the table or send commands to the terminal.
 func printable(value string) string {
 	var b strings.Builder
 	for _, r := range value {
@@ -72,7 +73,7 @@ func printable(value string) string {
 	return b.String()
 }
 
-// columnsOf returns how many of a terminal's columns a value takes.
+// columnsOf returns a value's display width in a terminal.
 func columnsOf(value string) (columns int) {
 	for _, r := range value {
 		switch kind := width.LookupRune(r).Kind(); {
@@ -111,8 +112,8 @@ func (p *tablePrinter) Stage(ctx context.Context) (json.RawMessage, error) {
 		}
 	}
 	fmt.Fprintln(p.out, rule)
-	if p.rows > int64(p.most) {
-		fmt.Fprintf(p.out, "only showing the first %d of %d rows\n", p.most, p.rows)
+	if p.rows > int64(p.maxRows) {
+		fmt.Fprintf(p.out, "only showing the first %d of %d rows\n", p.maxRows, p.rows)
 	}
 	if p.request.Streaming {
 		fmt.Fprintln(p.out)

@@ -8,7 +8,7 @@ import (
 	deltasource "github.com/arrowstream/arrowstream/sources/delta"
 )
 
-func TestAStreamIsToldOfCommitsAndCutsThemToItsRation(t *testing.T) {
+func TestAStreamIsWokenByCommitsAndObeysTheBatchLimit(t *testing.T) {
 	l := newLake(t)
 	l.want("", "INSERT INTO t SELECT 1 AS id", "")
 	source := deltasource.Source{Path: l.table}

@@ -20,32 +20,34 @@ import (
 )
 
 const (
-	// Files are merged up to targetBytes.
+	// targetBytes is the size up to which files are merged.
 	targetBytes = 128 << 20
-	// While a query runs, its files under smallBytes are in tiers by their rows, each with crowd times as many as the
-	// one below. A partition's files are merged once it has crowd of them in one tier, so a row is rewritten once for each tier.
-	crowd      = 8
+	// Auto compaction is size-tiered. A query's files under smallBytes are put in tiers by row count, and
+	// the files of each tier have tierFanIn times as many rows as those of the tier below. A partition's
+	// files are merged once tierFanIn of them are in one tier, so each row is rewritten once per tier.
+	tierFanIn  = 8
 	smallBytes = 8 << 20
-	// yieldTime is how long a query merges nothing after another writer has removed files, as a DELETE or a MERGE does.
+	// yieldTime is how long auto compaction pauses after another writer has removed files, as a DELETE or a MERGE does.
 	yieldTime = 10 * time.Minute
-	// roundBytes bounds what one commit rewrites, and so how long a query takes to stop.
+	// roundBytes limits how much one commit rewrites, and so how long a query takes to stop.
 	roundBytes = 256 << 20
 )
 
 // A policy says which files are merged.
 type policy struct {
-	// choose returns groups of a partition's files, which are oldest first.
+	// choose is given a partition's files, oldest first, and returns the groups to merge.
 	choose func(files []*deltalog.Add) [][]*deltalog.Add
-	// automatic means that the user has not asked for the merge, so that it gives way to other writers.
+	// automatic means that the user has not asked for the merge, so it gives way to other writers.
 	automatic bool
 }
 
-// yields reports whether another writer may be about to remove files. Its commit would fail if they were merged first.
+// yields reports whether to skip compaction because another writer may be about to
+// remove files. That writer's commit would fail if the files were merged first.
 func (p policy) yields(s *deltalog.Snapshot) bool {
 	return p.automatic && time.Since(s.Rewritten) < yieldTime
 }
 
-// autoCompaction merges the files whose names have a prefix, tier by tier.
+// autoCompaction returns the policy that merges, tier by tier, the files whose names have the prefix.
 func autoCompaction(prefix string) policy {
 	return policy{automatic: true, choose: func(files []*deltalog.Add) (groups [][]*deltalog.Add) {
 		tiers := map[int][]*deltalog.Add{}
@@ -56,7 +58,7 @@ func autoCompaction(prefix string) policy {
 			}
 		}
 		for _, tier := range tiers {
-			if len(tier) >= crowd {
+			if len(tier) >= tierFanIn {
 				groups = append(groups, packed(tier)...)
 			}
 		}
@@ -64,14 +66,15 @@ func autoCompaction(prefix string) policy {
 	}}
 }
 
-// tierOf goes by rows, since the size of a small file is mostly that of its footer, and hardly grows with a merge.
+// tierOf returns a file's tier. It counts rows, since a small file's size is mostly its footer and hardly grows with a merge.
 func tierOf(f *deltalog.Add) (tier int) {
-	for rows := *cmp.Or(f.Statistics().Records, &f.Size); rows >= crowd; rows /= crowd {
+	for rows := *cmp.Or(f.Statistics().Records, &f.Size); rows >= tierFanIn; rows /= tierFanIn {
 		tier++
 	}
 	return tier
 }
 
+// packed groups consecutive files up to targetBytes. It leaves out large files, and groups of one.
 func packed(files []*deltalog.Add) (groups [][]*deltalog.Add) {
 	var size int64
 	for _, f := range files {
@@ -87,13 +90,13 @@ func packed(files []*deltalog.Add) (groups [][]*deltalog.Add) {
 	return slices.DeleteFunc(groups, func(group []*deltalog.Add) bool { return len(group) < 2 })
 }
 
-// Optimize merges the small files of each partition. It changes no rows, and streams that read the table see nothing of it.
+// Optimize merges the small files of each partition. It changes no rows, and streams that read the table ignore it.
 func (s Sink) Optimize(ctx context.Context) (all sinks.Optimized, err error) {
 	t, err := s.openExisting(ctx, deltalog.WithFiles)
 	if err != nil {
 		return all, err
 	}
-	// Only the files that are there now are taken, or beside a busy writer this would never end.
+	// Merge only the files that exist now. Otherwise a busy writer could keep this loop running forever.
 	found := map[string]bool{}
 	for key := range t.snapshot.Files {
 		found[key] = true
@@ -109,7 +112,7 @@ func (s Sink) Optimize(ctx context.Context) (all sinks.Optimized, err error) {
 	}
 }
 
-// A merge is some files of a partition, and those that can take their place.
+// A merge is a group of files from one partition, and the files that replace them.
 type merge struct {
 	inputs  []*deltalog.Add
 	outputs []fanout.File
@@ -120,7 +123,7 @@ type compacted struct {
 	groups int
 }
 
-// compact commits one round of merges. One whose input has been removed meanwhile is given up.
+// compact commits one round of merges. It abandons a merge if one of its inputs has been removed meanwhile.
 func (t *table) compact(ctx context.Context, p policy) (done compacted, err error) {
 	merges, table, err := t.planMerges(p)
 	done.groups = len(merges)
@@ -131,32 +134,33 @@ func (t *table) compact(ctx context.Context, p policy) (done compacted, err erro
 	for i := 0; i < len(merges) && err == nil; i++ {
 		merges[i].outputs, err = m.merge(ctx, merges[i].inputs)
 	}
-	givenUp := merges
+	abandoned := merges
 	if err == nil {
 		err = t.commit(ctx, newID(), deltalog.Optimization(p.automatic), func(s *deltalog.Snapshot) (actions []deltalog.Action, err error) {
-			givenUp, done.Optimized = nil, (sinks.Optimized{})
+			abandoned, done.Optimized = nil, (sinks.Optimized{})
 			if s.CheckRewritable() != nil {
-				givenUp = merges
+				abandoned = merges
 				return nil, t.unsupported(s.CheckRewritable())
 			}
 			for _, g := range merges {
 				if p.yields(s) || slices.ContainsFunc(g.inputs, func(f *deltalog.Add) bool { return s.Files[f.Key()] == nil }) {
-					givenUp = append(givenUp, g)
+					abandoned = append(abandoned, g)
 					continue
 				}
 				actions = append(actions, m.actions(g)...)
-				done.FilesRemoved, done.FilesAdded = done.FilesRemoved+int64(len(g.inputs)), done.FilesAdded+int64(len(g.outputs))
+				done.FilesRemoved += int64(len(g.inputs))
+				done.FilesAdded += int64(len(g.outputs))
 			}
 			return actions, nil
 		})
 	}
-	for _, g := range givenUp {
+	for _, g := range abandoned {
 		t.discard(g.outputs)
 	}
 	return done, err
 }
 
-// planMerges also returns the table's schema and metadata as they were then.
+// planMerges chooses the merges of one round. It also returns the table's schema and metadata at that time.
 func (t *table) planMerges(p policy) (merges []merge, table *deltalog.Snapshot, err error) {
 	t.mu.Lock()
 	table = &deltalog.Snapshot{Protocol: t.snapshot.Protocol, Metadata: t.snapshot.Metadata, Schema: t.snapshot.Schema}
@@ -171,7 +175,7 @@ func (t *table) planMerges(p policy) (merges []merge, table *deltalog.Snapshot, 
 	slices.SortFunc(small, deltalog.OldestFirst)
 	partitions := map[string][]*deltalog.Add{}
 	for _, f := range small {
-		values, _ := json.Marshal(f.PartitionValues) // strings
+		values, _ := json.Marshal(f.PartitionValues) // Marshaling strings cannot fail.
 		partitions[string(values)] = append(partitions[string(values)], f)
 	}
 	var size int64
@@ -189,7 +193,7 @@ func (t *table) planMerges(p policy) (merges []merge, table *deltalog.Snapshot, 
 	return merges, table, t.unsupported(table.CheckRewritable())
 }
 
-// isFull reports whether a file has too many of the rows that it may have to gain from a merge.
+// isFull reports whether a file has more than half of maxRecordsPerFile, and so gains nothing from a merge.
 func (t *table) isFull(f *deltalog.Add) bool {
 	return t.MaxRecordsPerFile > 0 && *cmp.Or(f.Statistics().Records, &t.MaxRecordsPerFile) > t.MaxRecordsPerFile/2
 }
@@ -206,7 +210,8 @@ func (t *table) newMerger(ctx context.Context, table *deltalog.Snapshot) (m *mer
 	scan := format.Scan{Table: types.Struct(), BatchRows: 8192, Allocator: new(column.Pool), TimeZone: time.UTC}
 	for _, f := range table.Schema.Type.Fields {
 		if table.PartitionKey(f.Name) == nil && f.Type.Kind != types.KindNull {
-			scan.Table.Fields, scan.Columns = append(scan.Table.Fields, f), append(scan.Columns, len(scan.Columns))
+			scan.Table.Fields = append(scan.Table.Fields, f)
+			scan.Columns = append(scan.Columns, len(scan.Columns))
 		}
 	}
 	m = &merger{table: t, keys: table.Metadata.PartitionColumns, scanner: t.log.NewScanner(table, scan)}

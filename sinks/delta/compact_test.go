@@ -27,7 +27,7 @@ func TestARowIsRewrittenOnceForEachTier(t *testing.T) {
 			rewritten += rows
 		}
 	}
-	if rewritten > 3*batches*rowsPerBatch || len(files) >= 4*crowd {
+	if rewritten > 3*batches*rowsPerBatch || len(files) >= 4*tierFanIn {
 		t.Errorf("%d rows were rewritten for %d, and %d files are left", rewritten, batches*rowsPerBatch, len(files))
 	}
 }

@@ -1,6 +1,7 @@
 // Package delta writes a query's rows to a Delta Lake table, exactly once. Each micro-batch appears as one version.
 //
-// Any number of writers, of this and other engines, can share a table, provided that all commit by create-if-absent.
+// Any number of writers, of this and other engines, can share a table, provided
+// that all of them commit by creating the next log file only if it is absent.
 package delta
 
 import (
@@ -20,22 +21,23 @@ import (
 type Sink struct {
 	// Path is the table's folder.
 	Path string `option:"path"`
-	// PartitionBy names the columns that partition a new table. One that exists keeps its own.
+	// PartitionBy names the partition columns of a new table. An existing table keeps its own.
 	PartitionBy []string `option:"partitionBy"`
 	// MergeSchema adds the query's new columns and fields to the table. They are otherwise refused.
 	MergeSchema bool `option:"mergeSchema"`
-	// OverwriteSchema has complete mode replace the table's columns and partitioning too, with the query's and PartitionBy.
+	// OverwriteSchema makes complete mode replace the table's schema with the query's, and its partitioning with PartitionBy.
 	OverwriteSchema bool `option:"overwriteSchema"`
 	// Compression is snappy, zstd, gzip or none. Empty means snappy.
 	Compression string `option:"compression"`
-	// MaxRecordsPerFile starts another file after so many rows. Zero means no limit.
+	// MaxRecordsPerFile is the maximum number of rows in a file. Zero means no limit.
 	MaxRecordsPerFile int64 `option:"maxRecordsPerFile" zero:"allowed"`
 	// AutoCompact merges the query's own small files while it runs. Nil means true.
 	AutoCompact *bool `option:"autoCompact"`
 	// Shared lets a new stream write to a table that holds rows which another stream has read from the same sources.
 	Shared bool `option:"shared"`
 
-	// view is the name of the materialized view that is written, if it is one. With takeOver it may replace any table.
+	// view is the name of the materialized view that the sink refreshes, if any. With
+	// takeOver, the view may replace any table.
 	view     string
 	takeOver bool
 }
@@ -49,7 +51,13 @@ func (s Sink) name() string { return objstore.Title("delta", s.Path) }
 
 // Describe checks the options, and that the table can take rows of the schema.
 func (s Sink) Describe(ctx context.Context, schema *arrow.Schema) (sinks.Description, error) {
-	description := sinks.Description{Name: s.name(), Modes: []sinks.Mode{sinks.Append, sinks.Complete}, Durable: true, Parallel: true, Staged: true}
+	description := sinks.Description{
+		Name:     s.name(),
+		Modes:    []sinks.Mode{sinks.Append, sinks.Complete},
+		Durable:  true,
+		Parallel: true,
+		Staged:   true,
+	}
 	description.Folder, description.Patterns = s.Path, []string{deltalog.LogFolder, filePrefix + "*.parquet"}
 	t, err := s.open(ctx, deltalog.WithoutFiles)
 	if err != nil {
@@ -90,14 +98,14 @@ func (s Sink) open(ctx context.Context, detail deltalog.Detail) (*table, error) 
 	if err != nil {
 		return nil, err
 	}
-	t := &table{Sink: s, log: deltalog.Log{Store: files.Store}, id: newID(), doubtful: map[string]int64{}}
+	t := &table{Sink: s, log: deltalog.Log{Store: files.Store}, id: newID(), inDoubt: map[string]int64{}}
 	if t.snapshot, err = t.log.Latest(ctx, detail); err != nil || t.snapshot.Version >= 0 {
 		return t, err
 	}
 	return t, t.checkVacant(ctx)
 }
 
-// openExisting is for maintenance.
+// openExisting opens a table for OPTIMIZE or VACUUM, which need it to exist.
 func (s Sink) openExisting(ctx context.Context, detail deltalog.Detail) (*table, error) {
 	t, err := s.open(ctx, detail)
 	if err == nil && t.snapshot.Version < 0 {

@@ -144,7 +144,8 @@ func TestAV2CheckpointInJSON(t *testing.T) {
 	for _, a := range []deltalog.Action{{Protocol: s.Protocol}, {Metadata: s.Metadata}, {Sidecar: &deltalog.Sidecar{Path: "a%20b.parquet"}}} {
 		check.OK(t, json.NewEncoder(lines).Encode(a))
 	}
-	check.OK(t, os.WriteFile(filepath.Join(log, "00000000000000000002.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json"), lines.Bytes(), 0o666))
+	check.OK(t,
+		os.WriteFile(filepath.Join(log, "00000000000000000002.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json"), lines.Bytes(), 0o666))
 	check.OK(t, os.Remove(l.logFile(0)))
 	l.want("", "SELECT * FROM t ORDER BY id", "[1][2]")
 	check.OK(t, os.RemoveAll(filepath.Join(log, "_sidecars")))
@@ -158,7 +159,9 @@ func TestInCommitTimestamps(t *testing.T) {
 	on := func(day int) int64 { return time.Date(2024, 1, day, 0, 0, 0, 0, time.UTC).UnixMilli() }
 	s := l.snapshot()
 	s.Metadata.Configuration = map[string]string{
-		"delta.enableInCommitTimestamps": "true", "delta.inCommitTimestampEnablementVersion": "6", "delta.inCommitTimestampEnablementTimestamp": fmt.Sprint(on(10)),
+		"delta.enableInCommitTimestamps":             "true",
+		"delta.inCommitTimestampEnablementVersion":   "6",
+		"delta.inCommitTimestampEnablementTimestamp": fmt.Sprint(on(10)),
 	}
 	l.commit(deltalog.Action{Info: &deltalog.Info{InCommitTimestamp: on(10)}}, deltalog.Action{Metadata: s.Metadata})
 	l.commit(deltalog.Action{Info: &deltalog.Info{InCommitTimestamp: on(20)}}, s.Ordered()[0].Removal(true))
@@ -170,7 +173,8 @@ func TestInCommitTimestamps(t *testing.T) {
 func TestWidenedTypes(t *testing.T) {
 	l := newLake(t)
 	l.want("", "INSERT INTO t SELECT 1Y AS a, 2 AS b, 3 AS c, 4L AS d, 1.5 AS e, 0.7F AS f, DATE'2024-01-31' AS g, array(5S) AS h", "")
-	l.setColumns(field("a", `"long"`, ""), field("b", `"double"`, ""), field("c", `"decimal(12,2)"`, ""), field("d", `"decimal(22,2)"`, ""), field("e", `"decimal(30,3)"`, ""),
+	l.setColumns(field("a", `"long"`, ""), field("b", `"double"`, ""), field("c", `"decimal(12,2)"`, ""),
+		field("d", `"decimal(22,2)"`, ""), field("e", `"decimal(30,3)"`, ""),
 		field("f", `"double"`, `"delta.typeChanges":[{"fromType":"float","toType":"double"}]`), field("g", `"timestamp_ntz"`, ""),
 		field("h", `{"type":"array","elementType":"integer","containsNull":true}`, ""))
 	const row = `[1,2.0,3.00,4.00,1.500,0.699999988079071,"2024-01-31T00:00:00.000",[5]]`

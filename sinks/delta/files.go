@@ -17,15 +17,16 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
 )
 
-// filePrefix starts a data file's name, and tells it from a plain Parquet file in a folder that has no log yet.
+// filePrefix starts the name of each data file. In a folder that has no log yet,
+// it distinguishes our files from plain Parquet files.
 const filePrefix = "part-delta-"
 
-// prefixOf returns what starts the names of one query's files, in all its runs.
+// prefixOf returns the prefix of one query's file names, which is the same in all its runs.
 func prefixOf(queryID string) string {
 	return fmt.Sprintf("%s%08x-", filePrefix, crc32.ChecksumIEEE([]byte(queryID)))
 }
 
-// files writes data files. They are in their places at once, and unseen until the log names them.
+// files writes data files. They go straight to their final names, and readers ignore them until the log lists them.
 type files struct {
 	*fanout.Fanout
 	// prefix and extension start and end the files' names.
@@ -43,13 +44,14 @@ func (t *table) newFiles(ctx context.Context, rows *types.Type, partitionBy []st
 	return &files{fanout.New(options, lanes), cmp.Or(t.ownPrefix, filePrefix), extension}, err
 }
 
-// folderOf only groups files, as the log has the values. It keeps to characters that every writer spells
-// alike in a URI: delta-rs respells others as it removes a file, and its readers then still see that file.
+// folderOf returns a partition's folder. The name only groups files, since the log has the
+// partition values. It uses only characters that every writer encodes the same way in a URI:
+// delta-rs re-encodes others when it removes a file, and its readers then still see that file.
 func folderOf(columns []string, values []*string) (string, error) {
-	const longest = 100
+	const maxLength = 100
 	spell := func(s string) string {
 		s = strings.ReplaceAll(url.QueryEscape(s), "+", "%20")
-		return s[:min(len(s), longest)]
+		return s[:min(len(s), maxLength)]
 	}
 	parts := make([]string, len(columns))
 	for i, column := range columns {
@@ -58,7 +60,7 @@ func folderOf(columns []string, values []*string) (string, error) {
 	return path.Join(parts...), nil
 }
 
-// begin starts files whose names no other has. A folder, if given, holds them all.
+// begin starts a set of files with unique names. If folder is not empty, they all go into it.
 func (f *files) begin(ctx context.Context, folder string) *fanout.Batch {
 	id := newID()
 	return f.Begin(ctx, func(file fanout.File) string {

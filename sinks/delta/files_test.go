@@ -29,7 +29,8 @@ func (l *lake) put(name, content string) {
 func TestNewColumnsAndPartitionsReachTheTableOfARunningStream(t *testing.T) {
 	l := newLake(t)
 	l.put("in/a.csv", "id,x\n1,2")
-	query, err := l.session().SQL("CREATE TABLE src USING csv OPTIONS (path 'lake://here/in', header true, inferSchema true); SELECT * FROM STREAM(src)").
+	query, err := l.session().SQL("CREATE TABLE src USING csv OPTIONS (path 'lake://here/in', header true, inferSchema true); " +
+		"SELECT * FROM STREAM(src)").
 		WriteStream(delta.Sink{Path: "lake://here/t", MergeSchema: true}).Checkpoint(t.TempDir()).Start(t.Context())
 	check.OK(t, err)
 	for _, file := range [][2]string{{"in/b.csv", "y,id\nnew,2"}, {"in/k=7/c.csv", "id,x\n3,4"}} {
@@ -47,7 +48,8 @@ func TestAJoinSeesFilesChange(t *testing.T) {
 	collect := foreach.Batch(func(_ context.Context, _ int64, batch arrow.RecordBatch) error {
 		return formattest.Collect(&rows)(batch)
 	})
-	query, err := l.session().SQL(l.input(1) + `CREATE TABLE names (id INT, name STRING) USING csv OPTIONS (path 'lake://here/names', refreshInterval '1 microsecond');
+	query, err := l.session().SQL(l.input(1) + `CREATE TABLE names (id INT, name STRING)
+		USING csv OPTIONS (path 'lake://here/names', refreshInterval '1 microsecond');
 		SELECT * FROM STREAM(src) JOIN names USING (id)`).WriteStream(collect).Start(t.Context())
 	check.OK(t, err)
 	check.OK(t, query.ProcessAllAvailable(t.Context()))
@@ -62,8 +64,10 @@ func TestAJoinSeesFilesChange(t *testing.T) {
 func TestNoStarTakesTheMetadataColumn(t *testing.T) {
 	l := newLake(t)
 	l.put("in/again", "1")
-	l.want("", l.input(1)+"SELECT src.* FROM src; SELECT DISTINCT * FROM src; CREATE TEMP VIEW v AS SELECT s.* FROM src s; SELECT DISTINCT * FROM v", "[1][1][1][1]")
-	l.want("", l.input()+"SELECT *, b._metadata.file_name FROM src a NATURAL JOIN src b WHERE a._metadata.file_name < b._metadata.file_name", `[1,"again"]`)
+	l.want("", l.input(1)+"SELECT src.* FROM src; SELECT DISTINCT * FROM src; "+
+		"CREATE TEMP VIEW v AS SELECT s.* FROM src s; SELECT DISTINCT * FROM v", "[1][1][1][1]")
+	l.want("", l.input()+"SELECT *, b._metadata.file_name FROM src a NATURAL JOIN src b "+
+		"WHERE a._metadata.file_name < b._metadata.file_name", `[1,"again"]`)
 }
 
 func TestAFolderOfPlainFilesAndATableAreNotTakenForEachOther(t *testing.T) {
@@ -74,14 +78,16 @@ func TestAFolderOfPlainFilesAndATableAreNotTakenForEachOther(t *testing.T) {
 	l.insert(1)
 	l.refuses("", "SELECT * FROM parquet.`lake://here/t`", "is a Delta table")
 	l.want("", "SELECT * FROM parquet.`lake://here/t/*`", "[1]")
-	if err := l.session().SQL("SELECT 2 AS id").Write(t.Context(), parquet.Sink{Path: l.table}); !strings.Contains(fmt.Sprint(err), "is a Delta table") {
-		t.Errorf("writing plain files gave %v", err)
+	refusal := l.session().SQL("SELECT 2 AS id").Write(t.Context(), parquet.Sink{Path: l.table})
+	if !strings.Contains(fmt.Sprint(refusal), "is a Delta table") {
+		t.Errorf("writing plain files gave %v", refusal)
 	}
 }
 
 func TestRowsHeldForManyPartitionsOverflowIntoFiles(t *testing.T) {
 	l := newLake(t)
-	l.want("PARTITIONED BY (p)", "INSERT INTO t SELECT id, least(id, 16 + id % 2) AS p, repeat('x', if(id < 16, 0, 1 << 20)) AS s FROM range(100)", "")
+	l.want("PARTITIONED BY (p)",
+		"INSERT INTO t SELECT id, least(id, 16 + id % 2) AS p, repeat('x', if(id < 16, 0, 1 << 20)) AS s FROM range(100)", "")
 	l.want("", "SELECT count(*), sum(id), sum(length(s)) >> 20 FROM t WHERE p = least(id, 16 + id % 2)", "[100,4950,84]")
 	if files := len(l.snapshot().Files); files <= 18 {
 		t.Errorf("the held rows did not overflow: there are %d files", files)

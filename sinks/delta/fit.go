@@ -13,16 +13,17 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 )
 
-// A fitting is how a query's rows go into a version of the table.
+// A fitting describes how a query's rows map onto a version of the table.
 type fitting struct {
 	// rows has the query's columns, with the table's names and types.
 	rows *types.Type
-	// schema is the table's once it has them all, and changes are the actions that make it so.
+	// schema is the table's schema once it has all those columns, and changes are the actions that alter it accordingly.
 	schema      *deltalog.Field
 	changes     []deltalog.Action
 	partitionBy []string
 }
 
+// fit maps the given columns onto a version of the table, which may not exist yet.
 func (t *table) fit(s *deltalog.Snapshot, given *types.Type, partitionBy []string) (f fitting, err error) {
 	if s.Version < 0 {
 		return create(given, partitionBy)
@@ -36,7 +37,8 @@ func (t *table) fit(s *deltalog.Snapshot, given *types.Type, partitionBy []strin
 	f.partitionBy = s.Metadata.PartitionColumns
 	if partitionBy != nil && !slices.EqualFunc(partitionBy, f.partitionBy, strings.EqualFold) {
 		return f, options.Blame("partitionBy", invalid("DELTA_METADATA_MISMATCH", "the Delta table %s is partitioned by (%s), and not by (%s)",
-			t.Path, strings.Join(f.partitionBy, ", "), strings.Join(partitionBy, ", ")).WithHint("leave the partitioning out to use the table's, or write to a new table"))
+			t.Path, strings.Join(f.partitionBy, ", "), strings.Join(partitionBy, ", ")).
+			WithHint("leave the partitioning out to use the table's, or write to a new table"))
 	}
 	if f.rows, f.schema, err = t.match(s.Schema, given, ""); err != nil || f.schema.Type.Equal(s.Schema.Type) {
 		return f, err
@@ -48,14 +50,15 @@ func (t *table) fit(s *deltalog.Snapshot, given *types.Type, partitionBy []strin
 // alter returns the actions that give a version of the table the fitting's columns and partitioning.
 func (f fitting) alter(s *deltalog.Snapshot) (changes []deltalog.Action) {
 	altered := *s.Metadata
-	altered.SchemaString, altered.PartitionColumns = f.schema.String(), append([]string{}, f.partitionBy...)
+	altered.SchemaString = f.schema.String()
+	altered.PartitionColumns = append([]string{}, f.partitionBy...)
 	if protocol := s.Protocol.For(f.schema.Type); protocol != s.Protocol {
 		changes = append(changes, deltalog.Action{Protocol: protocol})
 	}
 	return append(changes, deltalog.Action{Metadata: &altered})
 }
 
-// recreate is create for a table that exists, which keeps its id and properties.
+// recreate is like create for an existing table, which keeps its ID and properties.
 func recreate(s *deltalog.Snapshot, given *types.Type, partitionBy []string) (fitting, error) {
 	f, err := create(given, partitionBy)
 	f.changes = nil
@@ -82,18 +85,20 @@ func create(given *types.Type, partitionBy []string) (f fitting, err error) {
 	return f, nil
 }
 
-// match pairs the parts of a given type with those of a field, by name. It returns
-// the type in which to store such values, and the field with any parts that it gains.
+// match pairs the parts of the given type with those of a table field, by name. It returns the
+// type in which to store such values, and the field with any parts that mergeSchema adds.
 func (t *table) match(field *deltalog.Field, given *types.Type, path string) (stored *types.Type, merged *deltalog.Field, err error) {
 	kind := field.Type.Kind
 	if !given.IsNested() || given.Kind != kind {
 		return field.Type, field, nil
 	}
-	parts, storedParts := slices.Clone(field.Parts), []*deltalog.Field{}
+	parts := slices.Clone(field.Parts)
+	storedParts := []*deltalog.Field{}
 	for i, part := range deltalog.PartsOf(field.Name, given) {
 		inner := path
 		if kind == types.KindStruct {
-			i, inner = field.Type.Index(part.Name), strings.TrimPrefix(path+"."+part.Name, ".")
+			i = field.Type.Index(part.Name)
+			inner = strings.TrimPrefix(path+"."+part.Name, ".")
 		}
 		if i >= 0 {
 			part.Name = parts[i].Name
@@ -112,7 +117,9 @@ func (t *table) match(field *deltalog.Field, given *types.Type, path string) (st
 	}
 	for _, part := range field.Parts {
 		if kind == types.KindStruct && !part.Nullable && given.Index(part.Name) < 0 {
-			return nil, nil, invalid("DELTA_MISSING_NOT_NULL_COLUMN_VALUE", "the query lacks the column %q, which is NOT NULL in the Delta table %s", part.Name, t.Path).WithHint("select it")
+			return nil, nil, invalid("DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
+				"the query lacks the column %q, which is NOT NULL in the Delta table %s", part.Name, t.Path).
+				WithHint("select it")
 		}
 	}
 	return field.WithParts(kind, storedParts).Type, field.WithParts(kind, parts), nil

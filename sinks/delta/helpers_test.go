@@ -98,7 +98,9 @@ func (u answeringUpload) CommitNew() error {
 func (l *lake) session() *arrowstream.Session {
 	session := arrowstream.NewSession(arrowstream.Options{
 		Workers: 2, BatchRows: 7, Allocator: columntest.Allocator(l), Logger: slog.New(slog.NewTextHandler(&l.warnings, nil)),
-		Sources: append(files.Connectors(), deltasource.Connector()), Sinks: []sinks.Connector{delta.Connector()}, Stores: []stores.Driver{l.driver()},
+		Sources: append(files.Connectors(), deltasource.Connector()),
+		Sinks:   []sinks.Connector{delta.Connector()},
+		Stores:  []stores.Driver{l.driver()},
 	})
 	check.OK(l, session.Set("t", "lake://here/t"))
 	return session
@@ -113,7 +115,8 @@ func (l *lake) try(options, script string) (string, error) {
 	writers, err := l.session().Script("", "CREATE TABLE t USING delta LOCATION '${t}' "+options+";\n"+script, results)
 	for i := 0; i < len(writers) && err == nil; i++ {
 		var query *arrowstream.Query
-		w := writers[i].Trigger(arrowstream.AvailableNow()).Checkpoint(filepath.Join(l.dir, fmt.Sprintf("checkpoint-%x", crc32.ChecksumIEEE([]byte(script)))))
+		checkpoint := filepath.Join(l.dir, fmt.Sprintf("checkpoint-%x", crc32.ChecksumIEEE([]byte(script))))
+		w := writers[i].Trigger(arrowstream.AvailableNow()).Checkpoint(checkpoint)
 		if query, err = w.OnProgress(func(r progress.Report) { l.reports = append(l.reports, r) }).Start(l.Context()); err == nil {
 			err = query.Await(l.Context())
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 )
 
-// required lists what is NOT NULL in a field, as far as values of a type have it.
+// required returns the paths of the NOT NULL parts of a field, among the parts that type t has.
 func required(field *deltalog.Field, t *types.Type) (names []string) {
 	for i, part := range deltalog.PartsOf(field.Name, t) {
 		if t.Kind == types.KindStruct {
@@ -27,7 +27,7 @@ func required(field *deltalog.Field, t *types.Type) (names []string) {
 	return names
 }
 
-// checkNulls refuses a NULL in some rows of a struct's columns, where the table forbids it.
+// checkNulls returns an error if the rows in [from, to) of a struct's columns have a NULL where the table forbids one.
 func checkNulls(field *deltalog.Field, t *types.Type, columns []arrow.Array, from, to int) error {
 	for i, f := range t.Fields {
 		if err := checkValues(field.Part(f.Name), f.Type, columns[i], from, to); err != nil {
@@ -42,7 +42,7 @@ func checkValues(field *deltalog.Field, t *types.Type, values arrow.Array, from,
 	if field.Nullable && !t.IsNested() {
 		return nil
 	}
-	// What lies under a NULL is arbitrary, so the parts are checked for each run of rows between NULLs.
+	// The children of a NULL hold arbitrary values, so they are checked only for each run of rows between NULLs.
 	for from < to {
 		end := to
 		for row := from; valid != nil && row < end; row++ {

@@ -13,19 +13,19 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )
 
-// This file tells whose rows a table holds, so that a stream does not repeat them and a view does not replace them.
+// This file determines whose rows a table holds, so that a stream does not repeat them and a view does not replace them.
 
-// recordsFolder has a ledger.Record for each stream that writes the table. Readers and VACUUM pass over a hidden folder.
+// recordsFolder holds a ledger.Record for each stream that writes the table. Readers and VACUUM skip hidden folders.
 const recordsFolder = "_arrowstream"
 
 func recordName(query string) string { return recordsFolder + "/" + query + ".json" }
 
-// marks returns how far the latest incarnation of each query has come.
+// marks returns the progress of the latest incarnation of each query, from the table's transaction identifiers.
 func marks(s *deltalog.Snapshot) map[string]ledger.Mark {
 	latest := map[string]ledger.Mark{}
 	for id, txn := range s.Txns {
 		query, number, _ := strings.Cut(id, ".")
-		incarnation, _ := strconv.ParseInt(number, 10, 64) // the first has no number
+		incarnation, _ := strconv.ParseInt(number, 10, 64) // The first incarnation has no number.
 		if m := (ledger.Mark{Incarnation: incarnation, Next: txn.Version + 1}); m.Covers(latest[query]) {
 			latest[query] = m
 		}
@@ -33,14 +33,19 @@ func marks(s *deltalog.Snapshot) map[string]ledger.Mark {
 	return latest
 }
 
-// isQueryID reports whether an application's id is a UUID, as those of Spark's streams and of ours are.
+// isQueryID reports whether an application ID is a UUID, as the IDs of Spark's streams and of ours are.
 func isQueryID(id string) bool {
 	return len(id) == 36 && strings.Count(id, "-") == 4 && strings.Trim(id, "0123456789abcdef-") == ""
 }
 
 // admit refuses a stream that would repeat rows of the table, and otherwise stores its record.
 func (w *writer) admit(ctx context.Context) (err error) {
-	contents := ledger.Contents{Marks: map[string]ledger.Mark{}, Records: map[string]ledger.Record{}, Empty: len(w.snapshot.Files) == 0, Shared: w.Shared}
+	contents := ledger.Contents{
+		Marks:   map[string]ledger.Mark{},
+		Records: map[string]ledger.Record{},
+		Empty:   len(w.snapshot.Files) == 0,
+		Shared:  w.Shared,
+	}
 	for query, mark := range marks(w.snapshot) {
 		if isQueryID(query) {
 			contents.Marks[query] = mark
@@ -56,13 +61,13 @@ func (w *writer) admit(ctx context.Context) (err error) {
 	return fanout.Failed(w.log.Store, objstore.Put(ctx, w.log.Store, recordName(w.request.QueryID), record.Encode()))
 }
 
-// ForView returns the sink that refreshes a materialized view, and signs its versions with the view's name.
+// ForView returns the sink that refreshes a materialized view. It records the view's name in each version that it commits.
 func (s Sink) ForView(name string, takeOver bool) sinks.Sink {
 	s.view, s.takeOver = strings.ToLower(name), takeOver
 	return s
 }
 
-// viewParameter names, among the parameters of a version that replaces all rows, the view that wrote it. It is empty for any other query.
+// viewParameter is the commit parameter that names the view which overwrote the table. It is empty if another query did.
 const viewParameter = "materializedView"
 
 // checkView refuses to replace rows that the view has not written.
@@ -82,7 +87,7 @@ func (t *table) checkView(ctx context.Context) error {
 		WithHint("give the view another name or LOCATION; or, to give those rows up, ask for a full refresh: --full-refresh %s", t.view)
 }
 
-// lastChange returns the description of the latest version that has added or removed rows, or nil if the log has none.
+// lastChange returns the commit info of the latest version that added or removed rows, or nil if the log has none.
 func (t *table) lastChange(ctx context.Context) (*deltalog.Info, error) {
 	for version := t.snapshot.Version; version >= 0; version-- {
 		commit, err := t.log.Read(ctx, version)
@@ -104,7 +109,8 @@ func changesRows(a deltalog.Action) bool {
 	return a.Add != nil && a.Add.DataChange || a.Remove != nil && a.Remove.DataChange
 }
 
-// isRefresh reports whether a version is one of the view's. Those of the first release have no view's name.
+// isRefresh reports whether this view wrote a version. Versions written by the
+// first release do not name a view, and count as its own.
 func (t *table) isRefresh(info *deltalog.Info) bool {
 	if info == nil || info.Engine != engineName || info.Operation != "WRITE" {
 		return false

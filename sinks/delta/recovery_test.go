@@ -57,7 +57,7 @@ func TestALossIsNoticedAlsoAfterABatchWithoutRows(t *testing.T) {
 	l.refuses("", script, "does not hold the batches that this query has written")
 }
 
-func TestACommitThatSucceedsAndReportsAFaultIsNotRepeated(t *testing.T) {
+func TestACommitThatSucceedsAndReturnsAnErrorIsNotRepeated(t *testing.T) {
 	for _, fault := range []error{fs.ErrExist, errors.New("the answer was lost")} {
 		l := newLake(t)
 		l.setHook(func(call, _ string) error {

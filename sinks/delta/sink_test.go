@@ -14,8 +14,10 @@ import (
 	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
-const everyType = `SELECT true AS b, 1Y AS i8, 2S AS i16, 3 AS i32, 4L AS i64, 1.5F AS f, 2.5D AS d, 1.25 AS small, 123456789012345678901.5 AS large,
-	'é/%+ x' AS s, X'00FF' AS bin, DATE'2024-01-31' AS day, TIMESTAMP'2024-01-31 01:02:03.456789' AS ts, TIMESTAMP_NTZ'2024-01-31 01:02:03.5' AS ntz,
+const everyType = `SELECT true AS b, 1Y AS i8, 2S AS i16, 3 AS i32, 4L AS i64, 1.5F AS f, 2.5D AS d,
+		1.25 AS small, 123456789012345678901.5 AS large,
+	'é/%+ x' AS s, X'00FF' AS bin, DATE'2024-01-31' AS day,
+		TIMESTAMP'2024-01-31 01:02:03.456789' AS ts, TIMESTAMP_NTZ'2024-01-31 01:02:03.5' AS ntz,
 	array(1, NULL) AS a, map('k', 1) AS m, named_struct('x', 1, 'y', array('z')) AS st`
 
 func TestEveryTypeIsStoredAndCanPartition(t *testing.T) {
@@ -29,10 +31,13 @@ func TestEveryTypeIsStoredAndCanPartition(t *testing.T) {
 
 func TestStatistics(t *testing.T) {
 	l := newLake(t)
-	l.want("", `INSERT INTO t SELECT id, -id / 4 AS d, string(id) AS s, timestamp_micros(id * 700 + 100) AS ts, if(id = 1, double('NaN'), 0) AS nan,
+	l.want("", `INSERT INTO t SELECT id, -id / 4 AS d, string(id) AS s, timestamp_micros(id * 700 + 100) AS ts,
+		if(id = 1, double('NaN'), 0) AS nan,
 		named_struct('n', nullif(id, 0)) AS st, array(id) AS a, -id * 1000000000000000000.5 AS big FROM range(3)`, "")
-	want := `{"numRecords":3,"minValues":{"big":-2000000000000000001.0,"d":-0.5,"id":0,"s":"0","st":{"n":1},"ts":"1970-01-01T00:00:00.000Z"},` +
-		`"maxValues":{"big":0.0,"d":0.0,"id":2,"s":"2","st":{"n":2},"ts":"1970-01-01T00:00:00.002Z"},"nullCount":{"big":0,"d":0,"id":0,"nan":0,"s":0,"st":{"n":1},"ts":0}}`
+	want := `{"numRecords":3,"minValues":{"big":-2000000000000000001.0,"d":-0.5,"id":0,"s":"0","st":{"n":1},` +
+		`"ts":"1970-01-01T00:00:00.000Z"},` +
+		`"maxValues":{"big":0.0,"d":0.0,"id":2,"s":"2","st":{"n":2},"ts":"1970-01-01T00:00:00.002Z"},` +
+		`"nullCount":{"big":0,"d":0,"id":0,"nan":0,"s":0,"st":{"n":1},"ts":0}}`
 	if got := *l.snapshot().Ordered()[0].Stats; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -45,7 +50,8 @@ func TestColumnsMatchByNameAndMerge(t *testing.T) {
 	l.refuses("", "INSERT INTO t SELECT array(3) AS id", "cannot store")
 	l.refuses("PARTITIONED BY (id)", "INSERT INTO t SELECT * FROM t", "is partitioned by (), and not by (id)")
 	l.refuses("OPTIONS (mergeSchema true)", "INSERT INTO t SELECT 1 AS `a b`", "INVALID_CHARACTERS")
-	l.want("OPTIONS (mergeSchema true)", "INSERT INTO t SELECT 3 AS id, named_struct('b', 'new') AS st, TIMESTAMP_NTZ'2024-01-01' AS at; SELECT * FROM t ORDER BY id",
+	l.want("OPTIONS (mergeSchema true)",
+		"INSERT INTO t SELECT 3 AS id, named_struct('b', 'new') AS st, TIMESTAMP_NTZ'2024-01-01' AS at; SELECT * FROM t ORDER BY id",
 		`[1,{"a":1,"b":null},null][2,{"a":2,"b":null},null][3,{"a":null,"b":"new"},"2024-01-01T00:00:00.000"]`)
 	if got := fmt.Sprint(*l.snapshot().Protocol); got != "{3 7 [timestampNtz] [appendOnly invariants timestampNtz]}" {
 		t.Errorf("the protocol is %s", got)
@@ -65,14 +71,22 @@ func TestWhatATableDemandsIsHonouredOrRefusedByName(t *testing.T) {
 	}{
 		{func(l *lake) { l.set("delta.constraints.positive", "id > 0") }, "", insert, "CHECK constraint positive"},
 		{func(l *lake) { l.set("delta.columnMapping.mode", "name") }, "", insert, "columnMapping"},
-		{func(l *lake) { l.set("delta.appendOnly", "true") }, "OPTIONS (outputMode 'complete')", "INSERT INTO delta.`lake://here/s` SELECT 1 AS id; INSERT INTO t SELECT count(*) AS id FROM STREAM(delta.`lake://here/s`)", "appendOnly"},
 		{func(l *lake) {
-			l.commit(deltalog.Action{Protocol: &deltalog.Protocol{MinReaderVersion: 1, MinWriterVersion: 7, WriterFeatures: []string{"appendOnly", "rowTracking"}}})
+			l.set("delta.appendOnly", "true")
+		}, "OPTIONS (outputMode 'complete')", "INSERT INTO delta.`lake://here/s` SELECT 1 AS id; " +
+			"INSERT INTO t SELECT count(*) AS id FROM STREAM(delta.`lake://here/s`)", "appendOnly"},
+		{func(l *lake) {
+			l.commit(deltalog.Action{Protocol: &deltalog.Protocol{
+				MinReaderVersion: 1,
+				MinWriterVersion: 7,
+				WriterFeatures:   []string{"appendOnly", "rowTracking"},
+			}})
 		}, "", "VACUUM t", "writer feature rowTracking"},
 		{inSchema(`"metadata":{}`, `"metadata":{"delta.generationExpression":"1"}`), "", insert, "generatedColumns"},
 		{inSchema(`"id","nullable":true`, `"id","nullable":false`), "", "INSERT INTO t SELECT int(NULL) AS id", `NULL in "id"`},
 		{inSchema(`"id","nullable":true`, `"id","nullable":false`), "", "INSERT INTO t SELECT a FROM t", `lacks the column "id"`},
-		{inSchema(`"x","nullable":true`, `"x","nullable":false`), "", "INSERT INTO t SELECT array(NULL, named_struct('x', int(NULL))) AS a", `NULL in "x"`},
+		{inSchema(`"x","nullable":true`, `"x","nullable":false`), "",
+			"INSERT INTO t SELECT array(NULL, named_struct('x', int(NULL))) AS a", `NULL in "x"`},
 		{inSchema(`"x","nullable":true`, `"x","nullable":false`), "", "INSERT INTO t SELECT array(NULL, named_struct('x', 1)) AS a", "<nil>"},
 	} {
 		l := newLake(t)
@@ -123,13 +137,16 @@ func (l *lake) beforeCommit(rival func()) {
 	var once sync.Once
 	l.setHook(func(call, name string) error {
 		if call == "commit" && strings.HasSuffix(name, ".json") {
-			once.Do(func() { l.setHook(nil); rival() })
+			once.Do(func() {
+				l.setHook(nil)
+				rival()
+			})
 		}
 		return nil
 	})
 }
 
-func TestAConflictIsJudgedAgain(t *testing.T) {
+func TestACommitIsRevalidatedAfterAConflict(t *testing.T) {
 	l := newLake(t)
 	l.beforeCommit(func() { l.want("", "INSERT INTO t SELECT 1 AS id", "") })
 	l.want("", "INSERT INTO t SELECT 2 AS id; SELECT * FROM t ORDER BY id", "[1][2]")
@@ -155,7 +172,7 @@ func TestAConflictIsJudgedAgain(t *testing.T) {
 	l.refuses("", "INSERT INTO t SELECT 4 AS id", "CHECK constraint late")
 }
 
-func TestAStreamKeepsItsTableTidy(t *testing.T) {
+func TestAStreamCompactsAndCheckpointsItsTable(t *testing.T) {
 	l := newLake(t)
 	var ids []int
 	for id := range 60 {
@@ -164,7 +181,8 @@ func TestAStreamKeepsItsTableTidy(t *testing.T) {
 	l.want("PARTITIONED BY (p)", l.input(ids...)+"INSERT INTO t SELECT id, id % 2 AS p FROM STREAM(src)", "")
 	s := l.snapshot()
 	if len(s.Files) > 2*(7+3) || s.Version-s.Checkpointed >= 10 || len(s.Txns) != 1 || len(s.Tombstones) < 45 || l.warnings.Len() > 0 {
-		t.Errorf("%d files, %d tombstones and %v at version %d, with a checkpoint at %d; %s", len(s.Files), len(s.Tombstones), s.Txns, s.Version, s.Checkpointed, &l.warnings)
+		t.Errorf("%d files, %d tombstones and %v at version %d, with a checkpoint at %d; %s",
+			len(s.Files), len(s.Tombstones), s.Txns, s.Version, s.Checkpointed, &l.warnings)
 	}
 	const total = "SELECT count(*), sum(id) FROM t"
 	l.want("OPTIONS (startingVersion 0, outputMode 'append')", "SELECT id FROM STREAM(t) WHERE id > 57", "[58][59]")

@@ -33,7 +33,8 @@ func TestAStreamReadsTheTableAndThenWhatIsAdded(t *testing.T) {
 	l := newLake(t)
 	l.insert(1, 2, 3)
 	l.want("OPTIONS (maxFilesPerTrigger 2)", streamIDs, "[1][2][3]")
-	if first := l.reports[0].Sources[0]; len(l.reports) != 2 || first.Metrics["numFilesOutstanding"] != "1" || first.Metrics["numBytesOutstanding"] == "0" {
+	if first := l.reports[0].Sources[0]; len(l.reports) != 2 || first.Metrics["numFilesOutstanding"] != "1" ||
+		first.Metrics["numBytesOutstanding"] == "0" {
 		t.Errorf("%d batches, the first with %v", len(l.reports), first.Metrics)
 	}
 	l.insert(4)
@@ -51,7 +52,8 @@ func TestAStreamReadsTheTableAndThenWhatIsAdded(t *testing.T) {
 		check.OK(t, os.Chtimes(l.logFile(version), at, at))
 	}
 	l.want("OPTIONS (startingTimestamp '2024-01-03 00:00:01')", streamIDs+" -- by time", "[4][5][6]")
-	l.want("", "SELECT count(*) FROM t TIMESTAMP AS OF '2024-01-03'; SELECT count(*) FROM delta.`lake://here/t` FOR VERSION AS OF 1 AS old", "[3][2]")
+	l.want("",
+		"SELECT count(*) FROM t TIMESTAMP AS OF '2024-01-03'; SELECT count(*) FROM delta.`lake://here/t` FOR VERSION AS OF 1 AS old", "[3][2]")
 	l.refuses("", "SELECT * FROM t TIMESTAMP AS OF '2023-01-01'", "no version as old")
 	l.refuses("", "SELECT * FROM t VERSION AS OF 70", "its versions are 0 to 6")
 	l.refuses("OPTIONS (startingTimestamp '2025-01-01')", streamIDs+" -- future", "no version from")
@@ -67,7 +69,8 @@ func TestChangesStopAStreamUnlessItSkipsThem(t *testing.T) {
 	l.insert(3)
 	l.commit(files[1].Removal(true), deltalog.Action{Add: files[0]})
 	l.insert(4)
-	for _, step := range [][3]string{{"", "[2]", "version 2 deletes rows"}, {"OPTIONS (ignoreDeletes true)", "[3]", "version 4 changes rows"}, {"OPTIONS (skipChangeCommits true)", "[4]", "<nil>"}} {
+	for _, step := range [][3]string{{"", "[2]", "version 2 deletes rows"},
+		{"OPTIONS (ignoreDeletes true)", "[3]", "version 4 changes rows"}, {"OPTIONS (skipChangeCommits true)", "[4]", "<nil>"}} {
 		if rows, err := l.try(step[0], streamIDs); rows != step[1] || !strings.Contains(fmt.Sprint(err), step[2]) {
 			t.Errorf("%s gave %s, %v", step[0], rows, err)
 		}
@@ -110,13 +113,19 @@ func TestARunningStreamFollowsItsTable(t *testing.T) {
 	collect := foreach.Batch(func(_ context.Context, _ int64, batch arrow.RecordBatch) error {
 		return formattest.Collect(&rows)(batch)
 	})
-	query, err := l.session().SQL("SELECT * FROM STREAM(delta.`lake://here/t`)").WriteStream(collect).Checkpoint(t.TempDir()).Start(t.Context())
+	query, err := l.session().SQL("SELECT * FROM STREAM(delta.`lake://here/t`)").
+		WriteStream(collect).Checkpoint(t.TempDir()).Start(t.Context())
 	check.OK(t, err)
 	check.OK(t, query.ProcessAllAvailable(t.Context()))
 	l.want("OPTIONS (mergeSchema true)", "INSERT INTO t SELECT 2 AS id, 'new' AS tag", "")
 	check.OK(t, query.ProcessAllAvailable(t.Context()))
-	l.commit(deltalog.Action{Protocol: &deltalog.Protocol{MinReaderVersion: 3, MinWriterVersion: 7, ReaderFeatures: []string{"catalogManaged"}}})
-	if err := query.Await(t.Context()); fmt.Sprint(rows) != `[[1] [2,"new"]]` || !strings.Contains(fmt.Sprint(err), "reader feature catalogManaged") {
+	l.commit(deltalog.Action{Protocol: &deltalog.Protocol{
+		MinReaderVersion: 3,
+		MinWriterVersion: 7,
+		ReaderFeatures:   []string{"catalogManaged"},
+	}})
+	if err := query.Await(t.Context()); fmt.Sprint(rows) != `[[1] [2,"new"]]` ||
+		!strings.Contains(fmt.Sprint(err), "reader feature catalogManaged") {
 		t.Errorf("got %v, and then %v", rows, err)
 	}
 }
@@ -128,8 +137,17 @@ func TestFilesAreSkippedByPartitionAndStatistics(t *testing.T) {
 			if(id = 0, double('NaN'), id) AS d, timestamp_micros(id) AS ts FROM range(%d, %d)`, i, 4*i, 4*i+4), "")
 	}
 	for condition, want := range map[string]string{
-		"true": "[12] 6", "year(day) = 2024": "[6] 3", "day IN ('2020-01-01')": "[0] 0", "id = 5": "[1] 2", "7 < id": "[4] 2", "id <= 0 OR id >= 11": "[2] 2",
-		"n IS NULL": "[4] 2", "n > 1 AND day < '2024-01-01'": "[2] 1", "id % 4 = 0": "[3] 6", "d > 100": "[1] 6", "ts = timestamp_micros(11)": "[1] 6",
+		"true":                         "[12] 6",
+		"year(day) = 2024":             "[6] 3",
+		"day IN ('2020-01-01')":        "[0] 0",
+		"id = 5":                       "[1] 2",
+		"7 < id":                       "[4] 2",
+		"id <= 0 OR id >= 11":          "[2] 2",
+		"n IS NULL":                    "[4] 2",
+		"n > 1 AND day < '2024-01-01'": "[2] 1",
+		"id % 4 = 0":                   "[3] 6",
+		"d > 100":                      "[1] 6",
+		"ts = timestamp_micros(11)":    "[1] 6",
 	} {
 		var opened atomic.Int64
 		l.setHook(func(call, name string) error {

@@ -18,22 +18,23 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
 )
 
-// A table is one writer's view, which its batches and its upkeep take turns to commit to.
+// A table is one writer's view of a Delta table. The writer's batches and its background maintenance take turns to commit.
 type table struct {
 	Sink
 	log deltalog.Log
-	// id starts those of this writer's commits.
+	// id is the prefix of this writer's commit IDs.
 	id string
-	// ownPrefix starts the names of the query's files. It is empty for maintenance.
+	// ownPrefix is the prefix of the query's file names. It is empty for OPTIMIZE and VACUUM.
 	ownPrefix string
 
 	mu       sync.Mutex
 	snapshot *deltalog.Snapshot
-	// doubtful has the version that each failed commit last tried, which it may have made although the store reported a fault.
-	doubtful map[string]int64
+	// inDoubt holds the version that each failed commit last tried to write. The write
+	// may have succeeded although the store returned an error.
+	inDoubt map[string]int64
 }
 
-// engineName signs the versions that this package writes.
+// engineName is the engineInfo of the versions that this package writes.
 const engineName = "arrowstream"
 
 func newID() string { return strings.ToLower(rand.Text()) }
@@ -50,19 +51,20 @@ func (t *table) unsupported(cause error) error {
 		WithHint("drop that from the table, or write to another")
 }
 
-// checkVacant refuses to make a table of a folder with other files, which VACUUM would delete.
+// checkVacant refuses to create a table in a folder that holds other files, since VACUUM would delete them.
 func (t *table) checkVacant(ctx context.Context) error {
 	foreign, err := t.findForeign(ctx, "")
 	if err != nil || foreign == "" {
 		return fanout.Failed(t.log.Store, err)
 	}
 	if again, err := t.log.List(ctx); err != nil || again.Latest() >= 0 {
-		return err // another engine has just made the table
+		return err // Another engine has just created the table.
 	}
-	return invalid("DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION", "%s is not a Delta table, and holds %s", t.Path, foreign).WithHint("give an empty folder, or one that holds _delta_log")
+	return invalid("DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION", "%s is not a Delta table, and holds %s", t.Path, foreign).
+		WithHint("give an empty folder, or one that holds _delta_log")
 }
 
-// findForeign returns the first name under a folder that no writer of a Delta table has left, if there is one.
+// findForeign returns the first name under a folder that was not left by a Delta writer, or "" if there is none.
 func (t *table) findForeign(ctx context.Context, folder string) (foreign string, err error) {
 	entries, err := t.log.Store.List(ctx, folder)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -82,8 +84,8 @@ func (t *table) findForeign(ctx context.Context, folder string) (foreign string,
 // A change returns the actions that it would add to a version of the table, or none if it is no longer wanted.
 type change func(*deltalog.Snapshot) ([]deltalog.Action, error)
 
-// commit makes a change the next version, and after each conflict asks for it anew.
-// Name tells it from the writer's others, so that repeating a commit does no harm.
+// commit writes a change as the next version, and calls prepare again after each conflict.
+// name identifies the commit among this writer's, which makes it safe to repeat.
 func (t *table) commit(ctx context.Context, name string, info deltalog.Info, prepare change) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -92,24 +94,27 @@ func (t *table) commit(ctx context.Context, name string, info deltalog.Info, pre
 		if err := t.update(ctx); err != nil {
 			return err
 		}
-		if landed, err := t.landed(ctx, id); landed || err != nil {
+		if wasCommitted, err := t.wasCommitted(ctx, id); wasCommitted || err != nil {
 			return err
 		}
 		actions, err := prepare(t.snapshot)
 		if err != nil || actions == nil {
 			return err
 		}
-		info.ID, info.Timestamp, info.Engine = id, time.Now().UnixMilli(), engineName
+		info.ID = id
+		info.Timestamp = time.Now().UnixMilli()
+		info.Engine = engineName
 		commit, err := t.log.Write(ctx, t.snapshot.Version+1, append([]deltalog.Action{{Info: &info}}, actions...))
 		if err == nil {
-			delete(t.doubtful, id)
+			delete(t.inDoubt, id)
 			return t.log.Apply(t.snapshot, commit)
 		}
-		t.doubtful[id] = t.snapshot.Version + 1
+		t.inDoubt[id] = t.snapshot.Version + 1
 		if !errors.Is(err, fs.ErrExist) {
 			return fanout.Failed(t.log.Store, err)
 		}
-		// Each conflict is another writer's success, so there is no need to give up; a random pause lets each have a turn.
+		// Each conflict means that another writer has made progress, so there is no need
+		// to give up. A random backoff lets each have a turn.
 		select {
 		case <-time.After(mathrand.N(time.Millisecond << min(conflicts, 6))):
 		case <-ctx.Done():
@@ -118,17 +123,18 @@ func (t *table) commit(ctx context.Context, name string, info deltalog.Info, pre
 	}
 }
 
-// landed reports whether an earlier try of a commit has made a version after all.
-func (t *table) landed(ctx context.Context, id string) (bool, error) {
-	version, tried := t.doubtful[id]
-	if !tried || version > t.snapshot.Version { // if it lands late, the next try conflicts with it
+// wasCommitted reports whether an earlier attempt at a commit succeeded although it returned an error.
+func (t *table) wasCommitted(ctx context.Context, id string) (bool, error) {
+	version, tried := t.inDoubt[id]
+	if !tried || version > t.snapshot.Version {
+		// If the earlier attempt is applied late, the next attempt conflicts with it.
 		return false, nil
 	}
 	made, err := t.log.Read(ctx, version)
 	if err != nil {
 		return false, err
 	}
-	delete(t.doubtful, id)
+	delete(t.inDoubt, id)
 	return made != nil && slices.ContainsFunc(made.Actions, func(a deltalog.Action) bool { return a.Info != nil && a.Info.ID == id }), nil
 }
 
@@ -146,7 +152,7 @@ func (t *table) update(ctx context.Context) error {
 	return nil
 }
 
-// discard removes files that no version names. VACUUM gets any that stay.
+// discard deletes files that no version refers to. VACUUM removes any that it fails to delete.
 func (t *table) discard(files []fanout.File) {
 	ctx, cancel := objstore.Cleanup()
 	defer cancel()

@@ -15,7 +15,8 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
 )
 
-// Vacuum deletes the data files that the table has not used for a time, and those of failed writes that are as old.
+// Vacuum deletes the data files that the table has not used within the retention
+// period, and equally old files from failed writes.
 func (s Sink) Vacuum(ctx context.Context, options sinks.VacuumOptions) ([]string, error) {
 	began := time.Now()
 	t, err := s.openExisting(ctx, deltalog.WithTombstones)
@@ -28,7 +29,9 @@ func (s Sink) Vacuum(ctx context.Context, options sinks.VacuumOptions) ([]string
 	}
 	retain := max(*cmp.Or(options.Retain, &safe), 0)
 	if retain < safe && !options.Force {
-		return nil, invalid("DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT", "keeping files for %g hours, where the table asks for %g, could delete some that are being read or written", retain.Hours(), safe.Hours()).
+		return nil, invalid("DELTA_VACUUM_RETENTION_PERIOD_TOO_SHORT",
+			"keeping files for %g hours, where the table asks for %g, could delete some that are being read or written",
+			retain.Hours(), safe.Hours()).
 			WithHint("stop all that use the table, and SET spark.databricks.delta.retentionDurationCheck.enabled = false; in Go, set Force")
 	}
 	v := vacuum{store: t.log.Store, expiry: began.Add(-retain), dryRun: options.DryRun, needed: map[string]bool{}}
@@ -50,7 +53,7 @@ type vacuum struct {
 	store  objstore.Store
 	expiry time.Time
 	dryRun bool
-	// needed holds names without their folders, which the log may spell in several ways.
+	// needed holds base names only, since the log may encode a folder's name in several ways.
 	needed  map[string]bool
 	deleted []string
 }
@@ -67,7 +70,8 @@ func (v *vacuum) keep(uri string, deletions *deltalog.DeletionVector) (err error
 // changeDataFolder holds the change data feed of other writers, with the rows that they have deleted or updated.
 const changeDataFolder = "_change_data"
 
-// sweep passes over other hidden folders, another table inside this one, and whatever is not a table's kind of file.
+// sweep deletes the expired files under a folder. It skips other hidden folders,
+// nested tables, and files that a table would not have.
 func (v *vacuum) sweep(ctx context.Context, folder string) error {
 	entries, err := v.store.List(ctx, folder)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -24,20 +24,21 @@ import (
 
 type writer struct {
 	*table
-	request sinks.Request
-	ledger  *ledger.Ledger
-	upkeep  *upkeep
-	files   *files
-	fitting fitting
-	// blank is the receipt of a batch without rows.
+	request     sinks.Request
+	ledger      *ledger.Ledger
+	maintenance *maintenance
+	files       *files
+	fitting     fitting
+	// blank is the receipt of a batch without rows, and the template for all others.
 	blank receipt
-	// unshaped is set until the table has the query's columns, which even such a batch then gives it.
-	unshaped atomic.Bool
+	// needsSchema is set until the table has the query's columns. Until then, even a
+	// batch without rows is committed, to add them.
+	needsSchema atomic.Bool
 }
 
-// A receipt has all that a commit needs, as the query may be edited before that is made.
+// A receipt has everything that a commit needs, since the query may be edited between staging and publishing.
 type receipt struct {
-	// Columns and PartitionBy are those of the files, in which NotNull were checked.
+	// Columns and PartitionBy describe the files, and NotNull lists the columns that were checked for NULLs.
 	Columns     string          `json:"columns"`
 	PartitionBy []string        `json:"partitionBy"`
 	NotNull     []string        `json:"notNull,omitempty"`
@@ -55,11 +56,16 @@ func newWriter(ctx context.Context, t *table, request sinks.Request) (*writer, e
 	if w.fitting, err = t.fit(t.snapshot, given, t.PartitionBy); err != nil {
 		return nil, err
 	}
-	w.blank = receipt{Columns: given.DDL(), PartitionBy: w.fitting.partitionBy, NotNull: required(w.fitting.schema, given), Replace: request.Mode == sinks.Complete}
+	w.blank = receipt{
+		Columns:     given.DDL(),
+		PartitionBy: w.fitting.partitionBy,
+		NotNull:     required(w.fitting.schema, given),
+		Replace:     request.Mode == sinks.Complete,
+	}
 	if _, err := w.reshape(t.snapshot, w.blank); err != nil {
 		return nil, err
 	}
-	w.unshaped.Store(w.fitting.changes != nil)
+	w.needsSchema.Store(w.fitting.changes != nil)
 	if w.files, err = t.newFiles(ctx, given, w.fitting.partitionBy, request.Lanes); err != nil {
 		return nil, err
 	}
@@ -71,11 +77,12 @@ func newWriter(ctx context.Context, t *table, request sinks.Request) (*writer, e
 			return nil, err
 		}
 	}
-	w.upkeep = startUpkeep(ctx, t, t.compacts() && !w.blank.Replace, request.Logger)
+	w.maintenance = startMaintenance(ctx, t, t.compacts() && !w.blank.Replace, request.Logger)
 	return w, nil
 }
 
-// appID is the query's id, as in Spark. After a rollback batches are written again, under another.
+// appID is the application ID in the table's transaction identifiers. As in Spark, it is the
+// query's ID. After a rollback it also has the incarnation, since batch IDs are then used again.
 func (w *writer) appID() string {
 	if w.request.Incarnation == 0 {
 		return w.request.QueryID
@@ -120,7 +127,7 @@ func (b *batch) Stage(context.Context) (json.RawMessage, error) {
 	for _, file := range written {
 		staged.Files = append(staged.Files, b.files.addition(file))
 	}
-	if staged.Files == nil && !staged.Replace && !b.unshaped.Load() {
+	if staged.Files == nil && !staged.Replace && !b.needsSchema.Load() {
 		return b.ledger.EmptyReceipt()
 	}
 	return json.Marshal(staged)
@@ -137,21 +144,22 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 		return fault.Failed("", "the checkpoint's receipt for batch %d is not one of %s", batchID, w.name())
 	}
 	return w.ledger.Publish(batchID, staged.Stamp, func(mark ledger.Mark) error {
-		if batchID < w.request.NextBatch { // an earlier run staged it, who knows how long ago
+		if batchID < w.request.NextBatch {
+			// An earlier run staged the batch, perhaps so long ago that VACUUM has deleted its files.
 			if err := w.checkPresent(ctx, batchID, staged.Files); err != nil {
 				return err
 			}
 		}
 		err := w.commit(ctx, strconv.FormatInt(batchID, 10), w.info(batchID, staged), func(s *deltalog.Snapshot) ([]deltalog.Action, error) {
 			found := w.mark(s)
-			if err := w.ledger.CheckHold(batchID, found); err != nil || found.Covers(mark) {
+			if err := w.ledger.CheckOwnership(batchID, found); err != nil || found.Covers(mark) {
 				return nil, err
 			}
 			return w.actions(s, batchID, staged)
 		})
 		if err == nil {
-			w.unshaped.Store(w.unshaped.Load() && staged.Columns != w.blank.Columns)
-			w.upkeep.nudge()
+			w.needsSchema.Store(w.needsSchema.Load() && staged.Columns != w.blank.Columns)
+			w.maintenance.wake()
 		}
 		return err
 	})
@@ -190,13 +198,18 @@ func (w *writer) info(batchID int64, staged receipt) deltalog.Info {
 func (w *writer) actions(s *deltalog.Snapshot, batchID int64, staged receipt) ([]deltalog.Action, error) {
 	actions, err := w.reshape(s, staged)
 	if err != nil && w.request.Streaming {
-		return nil, fmt.Errorf("%w\n\tbatch %d is staged for the table as it was; to compute it again, run: %s", err, batchID, fault.RollbackCommand(w.request.Checkpoint, batchID-1))
+		return nil, fmt.Errorf("%w\n\tbatch %d is staged for the table as it was; to compute it again, run: %s",
+			err, batchID, fault.RollbackCommand(w.request.Checkpoint, batchID-1))
 	}
 	if err != nil {
 		return nil, err
 	}
 	if w.request.Streaming {
-		actions = append(actions, deltalog.Action{Txn: &deltalog.Txn{AppID: w.appID(), Version: batchID, LastUpdated: new(time.Now().UnixMilli())}})
+		actions = append(actions, deltalog.Action{Txn: &deltalog.Txn{
+			AppID:       w.appID(),
+			Version:     batchID,
+			LastUpdated: new(time.Now().UnixMilli()),
+		}})
 	}
 	if staged.Replace {
 		for _, add := range s.Files {
@@ -209,26 +222,30 @@ func (w *writer) actions(s *deltalog.Snapshot, batchID int64, staged receipt) ([
 	return actions, nil
 }
 
-// reshape returns the actions that make a version of the table take a batch's files, or says why none can.
+// reshape returns the actions that let a version of the table accept a batch's files, or an error if none can.
 func (w *writer) reshape(s *deltalog.Snapshot, staged receipt) ([]deltalog.Action, error) {
 	written, err := types.ParseSchema(staged.Columns)
 	if err != nil {
 		return nil, err
 	}
 	f, err := w.fit(s, written, append([]string{}, staged.PartitionBy...))
+	isUnchecked := func(name string) bool { return !slices.Contains(staged.NotNull, name) }
 	switch {
 	case err != nil:
 		return nil, err
-	case !f.rows.Equal(written) || slices.ContainsFunc(required(f.schema, written), func(name string) bool { return !slices.Contains(staged.NotNull, name) }):
-		return nil, fault.Failed("DELTA_METADATA_CHANGED", "the columns of the Delta table %s were changed while rows of %s were being written", w.Path, written).
+	case !f.rows.Equal(written) || slices.ContainsFunc(required(f.schema, written), isUnchecked):
+		return nil, fault.Failed("DELTA_METADATA_CHANGED",
+			"the columns of the Delta table %s were changed while rows of %s were being written", w.Path, written).
 			WithHint("run the query again")
 	case staged.Replace && s.Version >= 0 && s.Metadata.Is("delta.appendOnly", "true"):
-		return nil, invalid("DELTA_CANNOT_MODIFY_APPEND_ONLY", "the Delta table %s is appendOnly, and complete mode would replace its rows", w.Path).WithHint("use append mode, or another table")
+		return nil, invalid("DELTA_CANNOT_MODIFY_APPEND_ONLY",
+			"the Delta table %s is appendOnly, and complete mode would replace its rows", w.Path).
+			WithHint("use append mode, or another table")
 	}
 	return f.changes, nil
 }
 
 func (w *writer) Close() error {
-	w.upkeep.stop()
+	w.maintenance.stop()
 	return nil
 }

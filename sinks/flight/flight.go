@@ -1,7 +1,7 @@
 // Package flight is a sink that serves a query's output to Arrow Flight clients, by DoGet.
 //
-// A subscriber is sent each micro-batch that begins after its call, as that is computed. Nothing is
-// kept for one that is not there, and one that falls behind is dropped. docs/flight.md has the protocol.
+// A subscriber receives each micro-batch that begins after its call, as the batch is computed. Nothing is
+// kept for absent subscribers, and one that falls behind is dropped. docs/flight.md has the protocol.
 package flight
 
 import (
@@ -25,9 +25,9 @@ type Sink struct {
 	Listen string `option:"listen"`
 	// Token, if set, is the bearer token that subscribers must give.
 	Token string `option:"token"`
-	// AllowUnauthenticated lets an address other than loopback go without a token.
+	// AllowUnauthenticated permits listening without a token on an address other than loopback.
 	AllowUnauthenticated bool `option:"allowUnauthenticated"`
-	// TLSCertFile and TLSKeyFile are files of PEM. Without them, nothing is encrypted.
+	// TLSCertFile and TLSKeyFile are PEM files. Without them, nothing is encrypted.
 	TLSCertFile string `option:"tlsCertFile"`
 	TLSKeyFile  string `option:"tlsKeyFile"`
 	// MaxBacklogBytes is how far a subscriber may fall behind before it is dropped. Zero means 256 MiB.
@@ -41,7 +41,12 @@ func Connector() sinks.Connector {
 
 func (s Sink) config() flightserver.Config {
 	return flightserver.Config{
-		Name: s.Name, Listen: s.Listen, Token: s.Token, AllowUnauthenticated: s.AllowUnauthenticated, CertFile: s.TLSCertFile, KeyFile: s.TLSKeyFile,
+		Name:                 s.Name,
+		Listen:               s.Listen,
+		Token:                s.Token,
+		AllowUnauthenticated: s.AllowUnauthenticated,
+		CertFile:             s.TLSCertFile,
+		KeyFile:              s.TLSKeyFile,
 	}
 }
 
@@ -57,7 +62,8 @@ func (s Sink) Describe(ctx context.Context, _ *arrow.Schema) (sinks.Description,
 // Open starts to listen.
 func (s Sink) Open(ctx context.Context, request sinks.Request) (_ sinks.Writer, err error) {
 	if !request.Streaming {
-		return nil, fault.Invalid(fault.Position{}, "", "a query that reads no stream would end before anyone could subscribe to %s", s.config().Title()).
+		return nil, fault.Invalid(fault.Position{}, "",
+			"a query that reads no stream would end before anyone could subscribe to %s", s.config().Title()).
 			WithHint("read a table with STREAM(...), or use another sink")
 	}
 	w := &writer{

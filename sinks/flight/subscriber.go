@@ -11,14 +11,14 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// A subscriber is the messages that one DoGet call has yet to send. They are shared with the other calls.
+// A subscriber queues the messages that one DoGet call has yet to send. The messages are shared with other calls.
 type subscriber struct {
 	changed chan struct{}
 
 	mu    sync.Mutex
 	queue []*flight.FlightData
 	bytes int64
-	// outcome is what to end the call with after the queue: io.EOF if all went well.
+	// outcome ends the call once the queue is empty. It is io.EOF if all went well.
 	outcome error
 }
 
@@ -28,7 +28,7 @@ func sizeOf(message *flight.FlightData) int64 {
 	return int64(len(message.DataHeader) + len(message.DataBody))
 }
 
-// offer queues a message, or reports that it has dropped the subscriber for being more than backlog bytes behind.
+// offer queues a message. If the subscriber is more than backlog bytes behind, it drops the subscriber and returns true.
 func (s *subscriber) offer(message *flight.FlightData, backlog int64) (dropped bool) {
 	defer s.signal()
 	s.mu.Lock()
@@ -40,7 +40,8 @@ func (s *subscriber) offer(message *flight.FlightData, backlog int64) (dropped b
 			"the subscriber fell more than %d bytes behind, and has missed rows: read faster, or raise the table's maxBacklogBytes option", backlog)
 		return true
 	default:
-		s.queue, s.bytes = append(s.queue, message), s.bytes+sizeOf(message)
+		s.queue = append(s.queue, message)
+		s.bytes += sizeOf(message)
 	}
 	return false
 }
@@ -61,7 +62,7 @@ func (s *subscriber) signal() {
 	}
 }
 
-// take returns the next message, or the outcome, or neither.
+// take returns the next message or, if the queue is empty, the outcome. Both are nil if there is nothing to do yet.
 func (s *subscriber) take() (*flight.FlightData, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -69,7 +70,9 @@ func (s *subscriber) take() (*flight.FlightData, error) {
 		return nil, s.outcome
 	}
 	message := s.queue[0]
-	s.queue[0], s.queue, s.bytes = nil, s.queue[1:], s.bytes-sizeOf(message)
+	s.queue[0] = nil
+	s.queue = s.queue[1:]
+	s.bytes -= sizeOf(message)
 	return message, nil
 }
 

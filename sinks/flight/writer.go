@@ -22,7 +22,7 @@ import (
 
 var errInterrupted = status.Error(codes.Unavailable, "the query stopped before the micro-batch was whole: subscribe again")
 
-// A writer is also its micro-batch in hand.
+// A writer also serves as the sinks.Batch of the current micro-batch.
 type writer struct {
 	sinks.Direct
 	request sinks.Request
@@ -32,15 +32,16 @@ type writer struct {
 	stop    func()
 
 	batchID int64
-	// audience are the subscribers that were there when the micro-batch began.
-	audience []*subscriber
+	// recipients are the subscribers that were connected when the micro-batch began.
+	recipients []*subscriber
 
 	mu sync.Mutex
 	// subscribers is nil once the run has ended.
 	subscribers map[*subscriber]struct{}
 }
 
-// serve sends the schema once the subscription holds, so a client that has it misses no later micro-batch.
+// serve handles a DoGet call. It sends the schema only after subscribing, so a
+// client that has the schema misses no later micro-batch.
 func (w *writer) serve(stream grpc.ServerStream, _ *flight.FlightData) error {
 	s := newSubscriber()
 	s.offer(&flight.FlightData{DataHeader: w.schema}, w.backlog)
@@ -70,7 +71,8 @@ func (w *writer) unsubscribe(s *subscriber) {
 func (w *writer) Begin(_ context.Context, batchID int64) (sinks.Batch, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.batchID, w.audience = batchID, slices.Collect(maps.Keys(w.subscribers))
+	w.batchID = batchID
+	w.recipients = slices.Collect(maps.Keys(w.subscribers))
 	return w, nil
 }
 
@@ -87,16 +89,16 @@ func (w *writer) Stage(context.Context) (json.RawMessage, error) {
 	return nil, w.send(none, `{"batchId":%d,"end":true}`)
 }
 
-// send encodes rows once for all subscribers, and waits for none.
+// send encodes rows once and queues them for every recipient, without blocking.
 func (w *writer) send(rows arrow.RecordBatch, metadata string) (err error) {
-	if len(w.audience) == 0 {
+	if len(w.recipients) == 0 {
 		return nil
 	}
 	message := &flight.FlightData{AppMetadata: fmt.Appendf(nil, metadata, w.batchID)}
 	if message.DataHeader, message.DataBody, err = arrowipc.Encode(rows); err != nil {
 		return err
 	}
-	for _, s := range w.audience {
+	for _, s := range w.recipients {
 		if s.offer(message, w.backlog) {
 			w.request.Logger.Warn("a subscriber fell behind and was dropped", "sink", w.title, "batch", w.batchID, "maxBacklogBytes", w.backlog)
 		}
@@ -105,7 +107,7 @@ func (w *writer) send(rows arrow.RecordBatch, metadata string) (err error) {
 }
 
 func (w *writer) Abort() {
-	for _, s := range w.audience {
+	for _, s := range w.recipients {
 		s.end(errInterrupted)
 	}
 }

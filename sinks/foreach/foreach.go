@@ -1,4 +1,5 @@
-// Package foreach has the sinks that hand each row or micro-batch to a Go function.
+// Package foreach has the sinks that pass each row or micro-batch to a Go function.
+// They deliver at least once: after a crash, the function may see the same rows again.
 package foreach
 
 import (
@@ -14,8 +15,8 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// Batch is Spark's foreachBatch. It is called once for each micro-batch, also an
-// empty one, with all its rows on garbage-collected memory that it may keep.
+// Batch is Spark's foreachBatch. It is called once for each micro-batch, even an empty
+// one. The rows are in garbage-collected memory, so the function may keep them.
 //
 // It is called before the batch is committed, so after a crash it may be given
 // the same id and rows again. An error or panic fails the query.

@@ -8,11 +8,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// minBatchBytes is the least limit that franz-go takes.
+// minBatchBytes is the smallest limit that franz-go accepts.
 const minBatchBytes = 512
 
-// batchLimits finds how large a batch of records each topic takes, where the brokers do not tell. As in
-// Java's producer, a batch that is refused for its size is sent again in halves. It is safe for concurrent use.
+// batchLimits learns each topic's maximum batch size when the brokers do not report it. As in Java's
+// producer, a batch that is rejected for its size is sent again in halves. It is safe for concurrent use.
 type batchLimits struct {
 	topics *topics
 
@@ -21,9 +21,9 @@ type batchLimits struct {
 }
 
 type batchLimit struct {
-	// bytes is the limit, and floor what the largest record of any refused batch needs for itself.
+	// bytes is the limit. floor is the size of a batch that holds just the largest record of any rejected batch.
 	bytes, floor int
-	// refused means that a batch has been refused under the present limit.
+	// refused means that a batch has been rejected under the current limit.
 	refused bool
 }
 
@@ -31,7 +31,7 @@ func isTooLarge(err error) bool {
 	return errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge)
 }
 
-// of returns a topic's limit. A producer asks once, so it must be replaced after a change.
+// of returns a topic's limit. A producer asks only once, so it must be replaced when a limit changes.
 func (b *batchLimits) of(topic string) int32 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -43,14 +43,14 @@ func (b *batchLimits) of(topic string) int32 {
 
 func (b *batchLimits) declared(topic string) int {
 	if known := b.topics.cached(topic); known != nil {
-		return max(known.mostBytes, minBatchBytes)
+		return max(known.maxBytes, minBatchBytes)
 	}
 	return b.topics.client.MostRequestBytes
 }
 
-// bytesAlone returns the limit under which a record fits a batch of its own.
+// bytesAlone returns the smallest limit at which a record fits in a batch by itself.
 func bytesAlone(r *kgo.Record) int {
-	const headerOverhead = 10 // two lengths
+	const headerOverhead = 10 // The lengths of a header's key and value.
 	size := recordOverhead + len(r.Key) + len(r.Value)
 	for _, header := range r.Headers {
 		size += headerOverhead + len(header.Key) + len(header.Value)
@@ -58,7 +58,7 @@ func bytesAlone(r *kgo.Record) int {
 	return size
 }
 
-// admit raises the limits that were lowered below some record's need, and reports whether there were any.
+// admit raises any limit that has been lowered below what one of the records needs, and reports whether it did.
 func (b *batchLimits) admit(records []*kgo.Record) (changed bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -74,7 +74,7 @@ func (b *batchLimits) admit(records []*kgo.Record) (changed bool) {
 	return changed
 }
 
-// refuse notes a record of a batch that was too large.
+// refuse records that a batch with this record was too large.
 func (b *batchLimits) refuse(r *kgo.Record) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -86,7 +86,8 @@ func (b *batchLimits) refuse(r *kgo.Record) {
 		limit = &batchLimit{bytes: b.declared(r.Topic), floor: minBatchBytes}
 		b.learned[r.Topic] = limit
 	}
-	limit.floor, limit.refused = max(limit.floor, min(bytesAlone(r), b.declared(r.Topic))), true
+	limit.floor = max(limit.floor, min(bytesAlone(r), b.declared(r.Topic)))
+	limit.refused = true
 }
 
 // halve lowers the limits of the topics that have refused a batch, though never below one record.

@@ -11,8 +11,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// The brokers keep transactions in a topic that they create at the first one, and only with as many replicas as a setting asks for.
-// Until then they say just that no coordinator is available. A single broker with the default settings says so for ever.
+// The brokers store transactions in a topic that they create on first use, but only if they
+// can give it the configured number of replicas. Until then they answer only that no
+// coordinator is available. A single broker with default settings gives that answer forever.
 const (
 	stateTopic           = "__transaction_state"
 	stateReplicasSetting = "transaction.state.log.replication.factor"
@@ -22,7 +23,7 @@ const (
 		" and transaction.state.log.min.isr to 1; or write without transactions, with atLeastOnce 'true'"
 )
 
-// explainNoCoordinator names the cause of an error that says that transactions have no coordinator, and returns any other as it is.
+// explainNoCoordinator adds the cause to a COORDINATOR_NOT_AVAILABLE error. It returns any other error unchanged.
 func (t *transactor) explainNoCoordinator(ctx context.Context, err error) error {
 	if !errors.Is(err, kerr.CoordinatorNotAvailable) {
 		return err
@@ -34,15 +35,15 @@ func (t *transactor) explainNoCoordinator(ctx context.Context, err error) error 
 	}
 	internal, topicsErr := client.Topics(ctx, stateTopic)
 	if len(internal) > 0 {
-		return fault.Failed("", "cannot %s: %w", t.doing(), err).WithHint("check that the replicas of %s are up", stateTopic).Passing(true)
+		return fault.Failed("", "cannot %s: %w", t.activity(), err).WithHint("check that the replicas of %s are up", stateTopic).Passing(true)
 	}
-	settings, _ := client.BrokerSettings(ctx) // without them, the default is assumed
+	settings, _ := client.BrokerSettings(ctx) // If they cannot be read, the default is assumed.
 	replicas, settingErr := strconv.Atoi(settings[stateReplicasSetting])
 	if settingErr != nil {
 		replicas = defaultStateReplicas
 	}
 	if brokers >= replicas {
-		return fault.Failed("", "cannot %s: %w", t.doing(), err).WithHint(noCoordinatorHint).Passing(true)
+		return fault.Failed("", "cannot %s: %w", t.activity(), err).WithHint(noCoordinatorHint).Passing(true)
 	}
 	cause := fmt.Sprintf("%s is %d, and the number of brokers is %d", stateReplicasSetting, replicas, brokers)
 	if topicsErr == nil && settingErr == nil {

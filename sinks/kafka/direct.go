@@ -11,14 +11,15 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// A direct writer sends rows as they come, at least once. It is its own batch.
+// A direct writer sends rows as they arrive, at least once. It also serves as its own sinks.Batch.
 type direct struct {
 	*encoder
 	sink     Sink
 	request  sinks.Request
 	producer *producer
 	splitter *splitter
-	// ctx is the batch's. Records fail when theirs ends, as that of a Write does with the last row.
+	// ctx is the batch's context. A record fails when its context ends, and the
+	// context of a Write ends with the last row, which is too early.
 	ctx context.Context
 }
 
@@ -47,7 +48,7 @@ func (d *direct) Write(_ context.Context, lane int, rows arrow.RecordBatch) erro
 	if !d.topics.unbounded.Load() {
 		return d.explain(d.producer.produce(d.ctx, chunk))
 	}
-	// Rows that are on their way must not be overtaken.
+	// The splitter must not overtake rows that are in flight.
 	if err := d.producer.flush(d.ctx); err != nil {
 		return d.explain(err)
 	}
@@ -60,7 +61,7 @@ func (d *direct) Stage(ctx context.Context) (json.RawMessage, error) {
 
 func (*direct) Abort() {}
 
-// Publish is called only for the last batch of a run that was still exactly once, and finishes it in that way.
+// Publish is called only for the last batch of an earlier exactly-once run, and publishes it in a transaction.
 func (d *direct) Publish(ctx context.Context, batchID int64, receipt json.RawMessage) error {
 	e, err := d.sink.connect(ctx, d.topics.client.Config, d.layout)
 	if err != nil {

@@ -10,20 +10,21 @@ import (
 )
 
 const (
-	// absent is the length of a null, the partition of a row that names none, and the topic of one that has the last row's.
+	// absent encodes the length of a NULL, the partition of a row that names none, and
+	// a topic that is the same as the previous row's.
 	absent = -1
-	// recordOverhead is more than a batch of one record adds to its key, value and headers.
+	// recordOverhead is an upper bound on what a batch of one record adds to the record's key, value and headers.
 	recordOverhead = 128
 )
 
-// An encoder writes rows in the form that docs/format.md describes, and refuses those that a broker would.
+// An encoder writes rows in the form that docs/format.md describes, and rejects those that a broker would reject.
 type encoder struct {
 	layout
 	fixedTopic string
 	topics     *topics
 }
 
-// byteColumn is a string or binary column. The zero value stands for one that is absent, and so NULL.
+// byteColumn is a string or binary column. The zero value is an absent column, in which every row is NULL.
 type byteColumn struct {
 	column.Strings
 	valid column.Validity
@@ -62,12 +63,16 @@ func (l layout) partsOf(rows arrow.RecordBatch) (p parts) {
 		p.topic = bytesOf(rows.Column(l.topic))
 	}
 	if l.partition >= 0 {
-		p.partitions, p.partitionValid = column.Values[int32](rows.Column(l.partition)), column.Valid(rows.Column(l.partition))
+		p.partitions = column.Values[int32](rows.Column(l.partition))
+		p.partitionValid = column.Valid(rows.Column(l.partition))
 	}
 	if l.headers >= 0 {
 		offsets, pairs := column.Elements(rows.Column(l.headers))
-		p.headerOffsets, p.headersValid, p.pairValid = offsets, column.Valid(rows.Column(l.headers)), column.Valid(pairs)
-		p.headerKey, p.headerValue = bytesOf(column.Fields(pairs)[0]), bytesOf(column.Fields(pairs)[1])
+		p.headerOffsets = offsets
+		p.headersValid = column.Valid(rows.Column(l.headers))
+		p.pairValid = column.Valid(pairs)
+		p.headerKey = bytesOf(column.Fields(pairs)[0])
+		p.headerValue = bytesOf(column.Fields(pairs)[1])
 	}
 	return p
 }
@@ -80,7 +85,8 @@ func (e *encoder) Encode(chunk []byte, _ int, rows arrow.RecordBatch) (_ []byte,
 		name := e.fixedTopic
 		if name == "" {
 			if p.topic.null(row) {
-				return nil, fault.Failed("KAFKA_NULL_TOPIC_IN_DATA", "a row's topic is NULL").WithHint("give such rows a topic with coalesce, or filter them out")
+				return nil, fault.Failed("KAFKA_NULL_TOPIC_IN_DATA", "a row's topic is NULL").
+					WithHint("give such rows a topic with coalesce, or filter them out")
 			}
 			name = p.topic.String(row)
 		}
@@ -107,7 +113,7 @@ func (e *encoder) Encode(chunk []byte, _ int, rows arrow.RecordBatch) (_ []byte,
 	return chunk, nil
 }
 
-// recheck looks for a partition that the topic did not have when it was last seen.
+// recheck refreshes a topic's metadata, to find a partition that it did not have before.
 func (e *encoder) recheck(name string, partition int32) (*topic, error) {
 	to, err := e.topics.lookUp(name)
 	if err == nil && (partition < 0 || partition >= to.partitions) {
@@ -119,13 +125,15 @@ func (e *encoder) recheck(name string, partition int32) (*topic, error) {
 
 func (p *parts) appendRecord(chunk []byte, row int, to *topic) ([]byte, error) {
 	if to.needsKeys && p.key.null(row) {
-		return nil, fault.Failed("", "a row has no key, which the compacted topic %s requires", to.name).WithHint("select a column named key that is never NULL")
+		return nil, fault.Failed("", "a row has no key, which the compacted topic %s requires", to.name).
+			WithHint("select a column named key that is never NULL")
 	}
 	start := len(chunk)
 	chunk = p.value.appendTo(p.key.appendTo(chunk, row), row)
 	first, last := 0, 0
 	if p.headerOffsets != nil && !p.headersValid.Null(row) {
-		first, last = int(p.headerOffsets[row]), int(p.headerOffsets[row+1])
+		first = int(p.headerOffsets[row])
+		last = int(p.headerOffsets[row+1])
 	}
 	chunk = binary.AppendVarint(chunk, int64(last-first))
 	for pair := first; pair < last; pair++ {
@@ -134,8 +142,8 @@ func (p *parts) appendRecord(chunk []byte, row int, to *topic) ([]byte, error) {
 		}
 		chunk = p.headerValue.appendTo(p.headerKey.appendTo(chunk, pair), pair)
 	}
-	if size := len(chunk) - start + recordOverhead; size > to.mostBytes {
-		return nil, fault.Failed("", "a row for topic %s takes %d bytes, and the most is %d", to.name, size, to.mostBytes).
+	if size := len(chunk) - start + recordOverhead; size > to.maxBytes {
+		return nil, fault.Failed("", "a row for topic %s takes %d bytes, and the limit is %d", to.name, size, to.maxBytes).
 			WithHint("raise kafka.max.request.size and the topic's max.message.bytes, or filter such rows out")
 	}
 	return chunk, nil

@@ -41,7 +41,11 @@ func formatCluster(t *testing.T, options ...kfake.Opt) *kafkatest.Cluster {
 // copyTopic copies the topic in to out, and crashes before it publishes a batch, if it comes to that one.
 func copyTopic(t *testing.T, c *kafkatest.Cluster, crashAt int64) error {
 	sink := kafka.Sink{Brokers: c.Brokers, Topic: "out"}
-	query, err := newSession(nil).ReadStream(kafkasource.Source{Brokers: c.Brokers, Topics: []string{"in"}, StartingOffsets: `{"in":{"0":-1,"1":-1}}`}).
+	query, err := newSession(nil).ReadStream(kafkasource.Source{
+		Brokers:         c.Brokers,
+		Topics:          []string{"in"},
+		StartingOffsets: `{"in":{"0":-1,"1":-1}}`,
+	}).
 		SelectExpr("string(partition) AS key", "value", "array(struct('from' AS key, binary(topic) AS value)) AS headers").
 		WriteStream(fixture.Unpublished(sink, crashAt)).Checkpoint("checkpoint").Trigger(arrowstream.AvailableNow()).Start(t.Context())
 	if err != nil {

@@ -36,12 +36,16 @@ func TestLibrdkafkaProducesAndConsumes(t *testing.T) {
 	c.Settle()
 	if c.Fake != nil { // the consumer then has an aborted copy of a batch to leave out
 		commits := 0
-		c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.InvalidTxnState, When: func(kmsg.Request) bool { commits++; return commits == 3 }})
+		c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, Err: kerr.InvalidTxnState, When: func(kmsg.Request) bool {
+			commits++
+			return commits == 3
+		}})
 	}
 	check.OK(t, drain(t.Context(), newSession(nil), fmt.Sprintf(`
 		CREATE TABLE theirs USING kafka OPTIONS (kafka.bootstrap.servers '%[1]s', subscribe '%[2]s', startingOffsets 'earliest',
 			kafka.isolation.level 'read_committed', includeHeaders true, maxOffsetsPerTrigger 300);
-		CREATE TABLE ours USING kafka OPTIONS (kafka.bootstrap.servers '%[1]s', topic '%[3]s', markTopic '%[4]s', kafka.compression.type 'snappy');
+		CREATE TABLE ours USING kafka OPTIONS (kafka.bootstrap.servers '%[1]s', topic '%[3]s', markTopic '%[4]s',
+		kafka.compression.type 'snappy');
 		INSERT INTO ours SELECT key, concat_ws(' ', string(value), partition) AS value, headers FROM STREAM(theirs)`,
 		brokers, in, sink.Topic, sink.MarkTopic), t.TempDir()))
 	c.Settle()

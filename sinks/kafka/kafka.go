@@ -1,7 +1,7 @@
 // Package kafka writes rows to Kafka, with the columns of Spark's sink and Java's default partitioning.
 //
-// A micro-batch is staged in the checkpoint, and sent in one transaction with a mark of
-// how far the query has come. A reader with read_committed sees each row exactly once.
+// A micro-batch is staged in the checkpoint, and sent in one transaction with a mark that
+// records the query's progress. A reader with read_committed sees each row exactly once.
 package kafka
 
 import (
@@ -27,10 +27,10 @@ func Connector() sinks.Connector {
 type Sink struct {
 	// Brokers are the host:port of some of the cluster's brokers.
 	Brokers []string `option:"kafka.bootstrap.servers"`
-	// Topic takes all rows. Without it, the column topic says where each goes.
+	// Topic receives all rows. Without it, the column topic says where each row goes.
 	Topic string `option:"topic"`
-	// AtLeastOnce sends rows as they are computed, without transactions, as Spark does. A crash may repeat them.
-	// Nil means only with the continuous trigger.
+	// AtLeastOnce sends rows as they are computed, without transactions, as Spark does. A
+	// crash may repeat them. Nil means true with the continuous trigger, and false otherwise.
 	AtLeastOnce *bool `option:"atLeastOnce"`
 	// MarkTopic is the compacted topic in which queries record how far they have come.
 	// It is created if need be, and must not change for a query. Empty means "_arrowstream_marks".
@@ -90,7 +90,8 @@ func (s Sink) Open(ctx context.Context, request sinks.Request) (sinks.Writer, er
 		request.Logger.Warn(config.Ignored.Error())
 	}
 	if columns.unused != nil {
-		request.Logger.Warn(s.name()+" does not write these columns; to keep them, put them in the value", "columns", strings.Join(columns.unused, ", "))
+		request.Logger.Warn(s.name()+" does not write these columns; to keep them, put them in the value",
+			"columns", strings.Join(columns.unused, ", "))
 	}
 	e, err := s.connect(ctx, config, columns)
 	if err != nil {
@@ -102,7 +103,7 @@ func (s Sink) Open(ctx context.Context, request sinks.Request) (sinks.Writer, er
 	return s.openTransactional(ctx, e, request)
 }
 
-// connect returns an encoder with a client of its own, once the sink's topic is known to exist.
+// connect returns an encoder with its own client, after checking that the sink's topic exists.
 func (s Sink) connect(ctx context.Context, config *kafkaclient.Config, columns layout) (*encoder, error) {
 	client, err := config.Connect(ctx)
 	if err != nil {

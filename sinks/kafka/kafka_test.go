@@ -144,7 +144,7 @@ func TestRowsThatABrokerWouldRefuse(t *testing.T) {
 		"'keyed' AS topic, 'v' AS value":                  "has no key",
 		"'small' AS topic, 'v' AS value, 2 AS partition":  "has partitions 0 to 1",
 		"'small' AS topic, 'v' AS value, -1 AS partition": "for partition -1",
-		"'small' AS topic, repeat('v', 900) AS value":     "and the most is 1000",
+		"'small' AS topic, repeat('v', 900) AS value":     "and the limit is 1000",
 		"'absent' AS topic, 'v' AS value":                 `there is no Kafka topic "absent"`,
 		"'small' AS topic, 'v' AS value, array(named_struct('key', string(NULL), 'value', 'v')) AS headers": "header without a key",
 	} {

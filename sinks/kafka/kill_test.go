@@ -47,7 +47,8 @@ type relay struct {
 const relayPartitions, rowsPerBatch = 3, 300
 
 func newRelay(t *testing.T, batches int, options ...kfake.Opt) *relay {
-	r := &relay{kafkatest.StartFake(t, append(options, kfake.SeedTopics(relayPartitions, "in", "out"))...), t, t.TempDir(), batches * rowsPerBatch, ""}
+	r := &relay{kafkatest.StartFake(t, append(options, kfake.SeedTopics(relayPartitions, "in", "out"))...),
+		t, t.TempDir(), batches * rowsPerBatch, ""}
 	var all []*kgo.Record
 	for id := range r.rows {
 		all = append(all, kafkatest.Records("in", int32(id%relayPartitions), strconv.Itoa(id))...)
@@ -139,7 +140,7 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 			t.Fatalf("%d rows are visible, want %d batches; a transaction is open: %t", got, want, r.isOpen())
 		}
 	}
-	// A run's first transaction only signs the mark.
+	// A run's first transaction only stores its name in the mark.
 	r.kill(moment{kmsg.Fetch, 1, true}, "")
 	batches(0, false)
 	r.kill(moment{kmsg.EndTxn, 3, true}, "")
@@ -151,7 +152,8 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 	r.kill(moment{kmsg.EndTxn, 3, false}, "")
 	batches(4, false)
 	if !testing.Short() {
-		for _, m := range []moment{{kmsg.Produce, 2, false}, {kmsg.Produce, 3, true}, {kmsg.Produce, 7, false}, {kmsg.InitProducerID, 1, false}, {kmsg.ListOffsets, 20, true}} {
+		for _, m := range []moment{{kmsg.Produce, 2, false}, {kmsg.Produce, 3, true}, {kmsg.Produce, 7, false},
+			{kmsg.InitProducerID, 1, false}, {kmsg.ListOffsets, 20, true}} {
 			r.kill(m, "")
 			r.visible()
 		}
@@ -164,7 +166,7 @@ func TestAKillBetweenTwoSinksTransactions(t *testing.T) {
 	t.Parallel()
 	r := newRelay(t, 4)
 	r.inserts = "INSERT INTO copy SELECT * FROM keyed WHERE partition = 0; INSERT INTO copy SELECT * FROM keyed WHERE partition > 0"
-	// Each sink first signs its mark, and then they take turns.
+	// Each sink first stores its name in its mark, and then they take turns.
 	r.kill(moment{kmsg.EndTxn, 6, true}, "")
 	if got, want := len(r.visible()), rowsPerBatch+rowsPerBatch/relayPartitions; got != want {
 		t.Fatalf("%d rows are visible, want %d: a batch, and the first sink's part of the next", got, want)
@@ -182,7 +184,9 @@ func TestDownPastTheTransactionTimeout(t *testing.T) {
 	for r.isOpen() {
 		time.Sleep(20 * time.Millisecond)
 	}
-	if written, visible := r.Fake.PartitionInfo("out", 0).HighWatermark, len(r.visible())/relayPartitions; written < int64(visible+rowsPerBatch/relayPartitions) {
+	written := r.Fake.PartitionInfo("out", 0).HighWatermark
+	visible := len(r.visible()) / relayPartitions
+	if written < int64(visible+rowsPerBatch/relayPartitions) {
 		t.Fatalf("no batch was aborted: a partition has %d offsets and %d rows", written, visible)
 	}
 	check.OK(t, drain(t.Context(), newSession(nil), r.script(""), r.checkpoint))

@@ -10,7 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// A layout says which of a query's columns are the parts of a record. One that is absent is -1.
+// A layout holds the index of the column for each part of a record, or -1 if there is no such column.
 type layout struct {
 	key, value, headers, topic, partition int
 	unused                                []string
@@ -46,8 +46,10 @@ func findColumns(schema *arrow.Schema, hasTopic bool) (l layout, err error) {
 		}
 		return i
 	}
-	l.key, l.value = find("key", "STRING or BINARY", isBytes), find("value", "STRING or BINARY", isBytes)
-	l.headers, l.partition = find("headers", "ARRAY<STRUCT<key: STRING, value: BINARY>>", isHeaders), find("partition", "INT", isInt)
+	l.key = find("key", "STRING or BINARY", isBytes)
+	l.value = find("value", "STRING or BINARY", isBytes)
+	l.headers = find("headers", "ARRAY<STRUCT<key: STRING, value: BINARY>>", isHeaders)
+	l.partition = find("partition", "INT", isInt)
 	l.topic = -1
 	if !hasTopic {
 		l.topic = find("topic", "STRING", isString)
@@ -59,9 +61,11 @@ func findColumns(schema *arrow.Schema, hasTopic bool) (l layout, err error) {
 	}
 	switch {
 	case l.value < 0:
-		return l, fault.Invalid(fault.Position{}, "", "the Kafka sink needs a column named value").WithHint("for instance: SELECT to_json(struct(*)) AS value")
+		return l, fault.Invalid(fault.Position{}, "", "the Kafka sink needs a column named value").
+			WithHint("for instance: SELECT to_json(struct(*)) AS value")
 	case l.topic < 0 && !hasTopic:
-		return l, fault.Invalid(fault.Position{}, "", "the Kafka sink needs a topic").WithHint("add OPTIONS (topic 'name'), or select a column named topic")
+		return l, fault.Invalid(fault.Position{}, "", "the Kafka sink needs a topic").
+			WithHint("add OPTIONS (topic 'name'), or select a column named topic")
 	}
 	return l, err
 }

@@ -16,7 +16,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// A mark is the value of a record whose key is a query's id. The zero mark stands for none.
+// A mark records a query's progress. It is the value of a Kafka record whose key
+// is the query's ID. The zero mark means that there is none.
 type mark struct {
 	Version     int    `json:"version"`
 	Incarnation int64  `json:"incarnation"`
@@ -31,8 +32,8 @@ const (
 	markReplicas = 3
 	// markSegmentBytes bounds the part of the topic that is never compacted, and that each start reads.
 	markSegmentBytes = "67108864"
-	// longestTransaction is the brokers' default for transaction.max.timeout.ms, and a minute to notice.
-	longestTransaction = 16 * time.Minute
+	// maxTransactionTime is the brokers' default transaction.max.timeout.ms, plus a minute for them to notice.
+	maxTransactionTime = 16 * time.Minute
 )
 
 // marks reads one query's marks. Those of all queries are in the first partition of a compacted topic.
@@ -49,7 +50,7 @@ func (m marks) record(value mark) (*kgo.Record, error) {
 	return &kgo.Record{Topic: m.topic, Partition: m.partition().Number, Key: []byte(m.query), Value: data}, err
 }
 
-// prepare creates the topic if need be, and refuses one that would forget.
+// prepare creates the marks topic if it is missing, and refuses a topic whose cleanup policy would delete marks.
 func (m marks) prepare(ctx context.Context) error {
 	brokers, err := m.client.Brokers(ctx)
 	if err != nil {
@@ -79,7 +80,7 @@ func (m marks) prepare(ctx context.Context) error {
 	return err
 }
 
-// create falls back on the brokers' own number of replicas, for a service that allows no other.
+// create creates the marks topic. It falls back to the brokers' default replication factor, for services that allow no other.
 func (m marks) create(ctx context.Context, replicas int16) error {
 	const brokersDefault = -1
 	settings := map[string]*string{"cleanup.policy": new("compact"), "segment.bytes": new(markSegmentBytes)}
@@ -98,7 +99,7 @@ func (m marks) offsetAt(ctx context.Context, millis int64, committed bool) (int6
 	return found[m.partition()], err
 }
 
-// bounds returns the range of the offsets that a reader sees now, of committed records or of all.
+// bounds returns the range of offsets that a read_committed or read_uncommitted reader sees now.
 func (m marks) bounds(ctx context.Context, committed bool) (first, end int64, err error) {
 	if first, err = m.offsetAt(ctx, kafkaclient.Earliest, committed); err != nil {
 		return 0, 0, err
@@ -107,7 +108,7 @@ func (m marks) bounds(ctx context.Context, committed bool) (first, end int64, er
 	return first, end, err
 }
 
-// visible returns the last mark that a reader sees now, of committed records or of all.
+// visible returns the last mark that a read_committed or read_uncommitted reader sees now.
 func (m marks) visible(ctx context.Context, committed bool) (found mark, err error) {
 	first, end, err := m.bounds(ctx, committed)
 	if err != nil {
@@ -117,19 +118,21 @@ func (m marks) visible(ctx context.Context, committed bool) (found mark, err err
 	if err != nil || value == nil {
 		return found, err
 	}
-	what, malformed := "the mark of query "+m.query+" in the topic "+m.topic, json.Unmarshal(value, &found)
+	what := "the mark of query " + m.query + " in the topic " + m.topic
+	malformed := json.Unmarshal(value, &found)
 	if err := fault.CheckFormat(what, found.Version, markVersion); err != nil {
 		return mark{}, err
 	}
 	if malformed != nil || found.Version < 1 {
-		return mark{}, fault.Failed("", "%s is not one that arrowstream wrote", what).WithHint("give markTopic a topic that nothing else writes to")
+		return mark{}, fault.Failed("", "%s is not one that arrowstream wrote", what).
+			WithHint("give markTopic a topic that nothing else writes to")
 	}
 	return found, nil
 }
 
-// settled returns the last mark that was committed, once the query's own transactions have ended.
-// Another query's open transaction hides all that follows it, so it is waited for if that includes a mark of this one.
-func (m marks) settled(ctx context.Context) (mark, error) {
+// lastCommitted returns the last committed mark. The query's own transactions must have ended. Another query's open
+// transaction hides every later record, so if it hides a mark of this query, lastCommitted waits for it to end.
+func (m marks) lastCommitted(ctx context.Context) (mark, error) {
 	end, err := m.offsetAt(ctx, kafkaclient.Latest, false)
 	if err != nil {
 		return mark{}, err
@@ -146,7 +149,7 @@ func (m marks) settled(ctx context.Context) (mark, error) {
 			return m.visible(ctx, true)
 		}
 		obstacle := fmt.Sprintf("another query has a transaction open at offset %d of the topic %s", stable, m.topic)
-		if waited := time.Since(began); waited > longestTransaction {
+		if waited := time.Since(began); waited > maxTransactionTime {
 			return mark{}, fault.Failed("", "%s", obstacle).WithHint("end it with kafka-transactions abort")
 		} else if waited > 2*time.Second && !warned {
 			m.logger.Warn(obstacle + "; waiting for it to end or time out")
@@ -158,7 +161,7 @@ func (m marks) settled(ctx context.Context) (mark, error) {
 	}
 }
 
-// last returns the value of the query's last record in a range of offsets, which is nil if that removes the mark.
+// last returns the value of the query's last record in a range of offsets. The value is nil if that record is a tombstone.
 func (m marks) last(ctx context.Context, from, to int64, committed bool) (value []byte, found bool, err error) {
 	err = m.each(ctx, from, to, committed, func(record *kafkaclient.Record) {
 		if string(record.Key) == m.query {

@@ -12,12 +12,13 @@ import (
 
 // An owner is the part of a mark that says what its query writes. A mark of the first release has none.
 type owner struct {
-	// Topic is the sink's, and is empty if a column names the topics.
+	// Topic is the sink's topic, or empty if a column names the topics.
 	Topic  string        `json:"topic"`
 	Record ledger.Record `json:"record"`
 }
 
-// admit refuses a stream that would repeat rows which another has written to the topic. Otherwise the query's marks now carry its record.
+// admit refuses a stream that would repeat rows which another stream has written to
+// the topic. Otherwise it sets the ledger.Record that the query's marks will carry.
 func (t *transactor) admit(ctx context.Context, request sinks.Request, shared bool) error {
 	if !request.Streaming {
 		return nil
@@ -67,7 +68,8 @@ func (t *transactor) isEmpty(ctx context.Context) (bool, error) {
 	return maps.Equal(first, end), err
 }
 
-// all returns the last committed mark of every query. One that cannot be read is another program's, or a later release's.
+// all returns the last committed mark of every query. It skips those it cannot
+// parse, which come from another program or a later release.
 func (m marks) all(ctx context.Context) (map[string]mark, error) {
 	first, end, err := m.bounds(ctx, true)
 	if err != nil {

@@ -14,15 +14,15 @@ import (
 )
 
 const (
-	// bufferedBytes of records may be on their way, as with Java's buffer.memory.
+	// bufferedBytes limits the records in flight, like Java's buffer.memory.
 	bufferedBytes = 32 << 20
-	// stickyBytes of records without keys go to one partition before another is chosen, as with Java's batch.size.
+	// stickyBytes is how much keyless data goes to one partition before another is chosen, like Java's batch.size.
 	stickyBytes = 16 << 10
-	// slabRecords are allocated at once.
+	// slabRecords is the number of records that are allocated at once.
 	slabRecords = 256
 )
 
-// A producer sends encoded rows. Once a record has failed, it is of no more use.
+// A producer sends encoded rows. It cannot be used again after a record has failed.
 type producer struct {
 	*kgo.Client
 	limits  *batchLimits
@@ -38,10 +38,10 @@ func newProducer(limits *batchLimits, options ...kgo.Opt) (*producer, error) {
 	return &producer{Client: client, limits: limits}, err
 }
 
-// produce starts to send a chunk, which it keeps.
+// produce starts to send a chunk, and takes ownership of it.
 func (p *producer) produce(ctx context.Context, chunk []byte) error {
-	settle := p.settle
-	if err := decode(chunk, p.limits.topics, func(r *kgo.Record) { p.Produce(ctx, r, settle) }); err != nil {
+	onResult := p.onResult
+	if err := decode(chunk, p.limits.topics, func(r *kgo.Record) { p.Produce(ctx, r, onResult) }); err != nil {
 		return err
 	}
 	return p.err()
@@ -64,13 +64,16 @@ func decode(chunk []byte, topics *topics, yield func(*kgo.Record)) (err error) {
 			slab = make([]kgo.Record, slabRecords)
 		}
 		r := &slab[0]
-		r.Partition, r.Key, r.Value = int32(f.Number()), f.Bytes(), f.Bytes()
+		r.Partition = int32(f.Number())
+		r.Key = f.Bytes()
+		r.Value = f.Bytes()
 		first := len(headers)
 		for n := f.Number(); n > 0 && !f.Malformed; n-- {
 			headers = append(headers, kgo.RecordHeader{Key: column.AsString(f.Bytes()), Value: f.Bytes()})
 		}
 		if f.Malformed || to == nil {
-			return fault.Failed("", "the checkpoint holds a batch that was not staged for Kafka").WithHint("run the query once more with its earlier sink")
+			return fault.Failed("", "the checkpoint holds a batch that was not staged for Kafka").
+				WithHint("run the query once more with its earlier sink")
 		}
 		r.Topic, r.Headers = to.name, slices.Clip(headers[first:])
 		yield(r)
@@ -78,7 +81,8 @@ func decode(chunk []byte, topics *topics, yield func(*kgo.Record)) (err error) {
 	return nil
 }
 
-func (p *producer) settle(r *kgo.Record, err error) {
+// onResult is the callback for each record. It keeps the first error.
+func (p *producer) onResult(r *kgo.Record, err error) {
 	if err == nil {
 		return
 	}

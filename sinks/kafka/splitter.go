@@ -8,9 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A splitter sends rows outside of a transaction to topics that may refuse a batch for its size. It sends
-// one chunk at a time, and nothing of it until all is buffered. What fails is then the end of a partition's
-// records, which can be sent again in smaller batches with no row repeated or out of order.
+// A splitter sends rows, outside a transaction, to topics that may reject a batch for its size. It sends one
+// chunk at a time, and only once the whole chunk is buffered. The records that fail are therefore a suffix of
+// each partition's records, and can be sent again in smaller batches without repeating or reordering a row.
 type splitter struct {
 	limits *batchLimits
 
@@ -54,14 +54,14 @@ func (s *splitter) attempt(ctx context.Context, records []*kgo.Record) ([]*kgo.R
 	}
 	var failed []*kgo.Record
 	p := s.producer
-	settle := func(r *kgo.Record, err error) {
-		p.settle(r, err)
+	onResult := func(r *kgo.Record, err error) {
+		p.onResult(r, err)
 		if err != nil {
 			failed = append(failed, &kgo.Record{Topic: r.Topic, Partition: r.Partition, Key: r.Key, Value: r.Value, Headers: r.Headers})
 		}
 	}
 	for _, r := range records {
-		p.Produce(ctx, r, settle)
+		p.Produce(ctx, r, onResult)
 	}
 	if err := p.Flush(ctx); err != nil {
 		return nil, err

@@ -11,22 +11,22 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 )
 
-// A topic is what a record must respect to be accepted by one.
+// A topic holds the limits that a record must meet to be accepted.
 type topic struct {
 	name       string
 	partitions int32
-	// mostBytes bounds a batch of records, and so a record.
-	mostBytes int
+	// maxBytes is the maximum size of a batch of records, and so of a record.
+	maxBytes  int
 	needsKeys bool
 }
 
-// topics remembers the topics that a run writes. It is safe for concurrent use.
+// topics caches the metadata of the topics that a run writes. It is safe for concurrent use.
 type topics struct {
 	// ctx is the run's.
 	ctx    context.Context
 	client *kafkaclient.Client
 
-	// unbounded means that the brokers have not told some topic's limit on size.
+	// unbounded means that the brokers have not reported some topic's size limit.
 	unbounded atomic.Bool
 
 	mu    sync.RWMutex
@@ -39,7 +39,7 @@ func (t *topics) cached(name string) *topic {
 	return t.known[name]
 }
 
-// find only borrows the name.
+// find returns a topic's metadata. It does not retain name, which may point into an Arrow buffer.
 func (t *topics) find(name string) (*topic, error) {
 	if known := t.cached(name); known != nil {
 		return known, nil
@@ -60,8 +60,8 @@ func (t *topics) lookUp(name string) (*topic, error) {
 		return nil, err
 	}
 	found := &topic{name, described.Partitions, t.client.MostRequestBytes, strings.Contains(settings["cleanup.policy"], "compact")}
-	if most, err := strconv.Atoi(settings["max.message.bytes"]); err == nil {
-		found.mostBytes = min(found.mostBytes, most)
+	if limit, err := strconv.Atoi(settings["max.message.bytes"]); err == nil {
+		found.maxBytes = min(found.maxBytes, limit)
 	} else {
 		t.unbounded.Store(true)
 	}

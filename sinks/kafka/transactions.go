@@ -18,20 +18,20 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/spool"
 )
 
-// A transactor is a spool's target.
+// A transactor is the spool.Target that sends each batch in a Kafka transaction.
 //
-// Starting a producer fences all others of the query, and ends the transaction that one left open.
-// The mark that is read after that stays true for as long as this producer's commits succeed. So a
-// producer is dropped at its first fault, and its successor learns from the mark what was sent.
+// Starting a producer fences all the query's other producers, and ends any transaction that they left
+// open. The mark that is read after that stays accurate as long as this producer's commits succeed. So
+// a producer is dropped at its first error, and its successor learns from the mark what was sent.
 type transactor struct {
 	*encoder
 	marks marks
 	id    string
-	// run is how marks name this run.
+	// run identifies this run in marks.
 	run string
 	// owner is nil for a batch query.
 	owner *owner
-	// producer is nil after a fault.
+	// producer is nil after an error.
 	producer *producer
 	// stored is the mark that the topic holds.
 	stored   ledger.Mark
@@ -49,7 +49,10 @@ func (s Sink) openTransactional(ctx context.Context, e *encoder, request sinks.R
 	}
 	err := t.marks.prepare(ctx)
 	if err == nil {
-		err = t.retry(ctx, func() error { _, err := t.takeOver(ctx); return err })
+		err = t.retry(ctx, func() error {
+			_, err := t.takeOver(ctx)
+			return err
+		})
 	}
 	if err == nil {
 		err = t.admit(ctx, request, s.Shared)
@@ -61,19 +64,19 @@ func (s Sink) openTransactional(ctx context.Context, e *encoder, request sinks.R
 	if err != nil {
 		return nil, err
 	}
-	// Signing the mark tells an earlier run that is still alive not to fence this one in turn.
+	// Store the mark under this run's name, so that an earlier run which is still alive does not fence this one in turn.
 	if err := t.explain(t.transact(ctx, t.stored, func(func([]byte, error) bool) {})); err != nil {
 		return nil, errors.Join(err, w.Close())
 	}
 	return w, nil
 }
 
-func (t *transactor) doing() string { return "write to Kafka with the transactional id " + t.id }
+func (t *transactor) activity() string { return "write to Kafka with the transactional id " + t.id }
 
-func (t *transactor) explain(err error) error { return t.topics.client.Explain(t.doing(), err) }
+func (t *transactor) explain(err error) error { return t.topics.client.Explain(t.activity(), err) }
 
 func (t *transactor) retry(ctx context.Context, try func() error) error {
-	return t.topics.client.Retry(ctx, t.doing(), func() error {
+	return t.topics.client.Retry(ctx, t.activity(), func() error {
 		err := try()
 		if err != nil {
 			t.drop()
@@ -92,7 +95,7 @@ func (t *transactor) takeOver(ctx context.Context) (mark, error) {
 	if _, _, err := p.ProducerID(ctx); err != nil {
 		return mark{}, t.explainNoCoordinator(ctx, err)
 	}
-	found, err := t.marks.settled(ctx)
+	found, err := t.marks.lastCommitted(ctx)
 	t.stored = ledger.Mark{Incarnation: found.Incarnation, Next: found.Next}
 	return found, err
 }
@@ -100,19 +103,19 @@ func (t *transactor) takeOver(ctx context.Context) (mark, error) {
 // resume replaces a producer that has failed, unless another run has taken the query over.
 func (t *transactor) resume(ctx context.Context) error {
 	found, err := t.marks.visible(ctx, false)
-	if err == nil && !t.isOusted(found) {
+	if err == nil && !t.isFenced(found) {
 		found, err = t.takeOver(ctx)
 	}
-	if err == nil && t.isOusted(found) {
+	if err == nil && t.isFenced(found) {
 		return fault.Failed("CONCURRENT_QUERY", "another run of this query has taken over its Kafka transactions, so this one stops").
 			WithHint("run a query once at a time, and never from two copies of its checkpoint")
 	}
 	return err
 }
 
-func (t *transactor) isOusted(found mark) bool { return found.Run != "" && found.Run != t.run }
+func (t *transactor) isFenced(found mark) bool { return found.Run != "" && found.Run != t.run }
 
-// Send delivers a batch, unless the mark shows that an attempt whose answer was lost has done so.
+// Send delivers a batch, unless the mark shows that an earlier attempt succeeded although its response was lost.
 func (t *transactor) Send(ctx context.Context, next ledger.Mark, chunks iter.Seq2[[]byte, error]) error {
 	for {
 		err := t.send(ctx, next, chunks)
@@ -139,7 +142,7 @@ func (t *transactor) send(ctx context.Context, next ledger.Mark, chunks iter.Seq
 var errTooSlow = errors.New("the transaction did not end within kafka.transaction.timeout.ms")
 
 func (t *transactor) transact(ctx context.Context, next ledger.Mark, chunks iter.Seq2[[]byte, error]) error {
-	// franz-go waits without end for records that may have arrived, but by then the broker has aborted them.
+	// franz-go waits indefinitely for records that may have arrived, but after the timeout the broker has aborted them anyway.
 	limited, cancel := context.WithTimeout(ctx, t.topics.client.TransactionTimeout)
 	defer cancel()
 	err := t.fill(limited, next, chunks)
@@ -168,21 +171,22 @@ func (t *transactor) fill(ctx context.Context, next ledger.Mark, chunks iter.Seq
 			return err
 		}
 	}
-	// The mark comes last, since other queries may have to wait for it while its transaction is open.
+	// The mark is sent last, since other queries may have to wait for it while its transaction is open.
 	record, err := t.marks.record(mark{markVersion, next.Incarnation, next.Next, t.run, t.owner})
 	if err != nil {
 		return err
 	}
-	t.producer.Produce(ctx, record, t.producer.settle)
+	t.producer.Produce(ctx, record, t.producer.onResult)
 	return t.producer.flush(ctx)
 }
 
-// abort spares readers the wait for a transaction's timeout, when no other producer is about to end it.
+// abort ends a failed transaction that no other producer is about to end, so that readers need not wait for its timeout.
 func (t *transactor) abort() {
 	ctx, cancel := objstore.Cleanup()
 	defer cancel()
 	if t.producer.AbortBufferedRecords(ctx) == nil {
-		_ = t.producer.EndTransaction(ctx, kgo.TryAbort) // failing that, the timeout or the next run ends it
+		// If this fails, the timeout or the next run ends the transaction.
+		_ = t.producer.EndTransaction(ctx, kgo.TryAbort)
 	}
 }
 

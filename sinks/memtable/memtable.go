@@ -13,9 +13,8 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/foreach"
 )
 
-// A Sink holds all the rows that a query has given; in complete mode, only the
-// latest micro-batch's. A batch that is run again replaces its first attempt.
-// The zero value is empty. Use it by pointer, from any goroutine.
+// A Sink holds all the rows that a query has output or, in complete mode, only those of the latest micro-batch. A batch
+// that is replayed replaces its first attempt. The zero value is an empty sink. Use it by pointer, from any goroutine.
 type Sink struct {
 	mu      sync.Mutex
 	schema  *arrow.Schema
@@ -33,7 +32,7 @@ func (s *Sink) Describe(context.Context, *arrow.Schema) (sinks.Description, erro
 	return sinks.Description{Name: "memory"}, nil
 }
 
-// Open starts a run. A query other than the last one starts with an empty sink.
+// Open starts a run. The sink is emptied unless the same query, with the same schema, wrote to it last.
 func (s *Sink) Open(ctx context.Context, request sinks.Request) (sinks.Writer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -22,7 +22,7 @@ type Sink struct {
 	Compression string `option:"compression"`
 	// PartitionBy names the columns that go into folders' names, as in day=2024-01-31, and not into the files.
 	PartitionBy []string `option:"partitionBy"`
-	// MaxRecordsPerFile starts another file after so many rows. Zero means no limit.
+	// MaxRecordsPerFile is the maximum number of rows in a file. Zero means no limit.
 	MaxRecordsPerFile int64 `option:"maxRecordsPerFile" zero:"allowed"`
 	// Shared lets a new stream write to a folder that holds another's output. That is
 	// otherwise refused, since it usually means a lost checkpoint and rows written twice.

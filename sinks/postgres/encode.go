@@ -14,7 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
-// An appender adds a row's value in the server's binary form, or says why the server would refuse it.
+// An appender appends a row's value in PostgreSQL's binary format, or returns why the server would reject it.
 type appender func(buf []byte, row int) ([]byte, error)
 
 // An encoder makes the appender for an array.
@@ -26,8 +26,8 @@ type output struct {
 	encode encoder
 }
 
-// The server takes a row of up to 1 GiB, and a jsonb value of up to 256 MiB. One limit serves for both.
-const largestRow = 128 << 20
+// maxRowBytes is within both of the server's limits: 1 GiB for a row, and 256 MiB for a jsonb value.
+const maxRowBytes = 128 << 20
 
 var (
 	errNull     = errors.New("a key or a NOT NULL column must have a value")
@@ -35,7 +35,7 @@ var (
 	errTooLarge = errors.New("its row takes more than 128 MiB")
 )
 
-// Encode appends rows as COPY takes them.
+// Encode appends rows in the binary format of COPY.
 func (t *target) Encode(chunk []byte, _ int, rows arrow.RecordBatch) (_ []byte, err error) {
 	if len(chunk) == 0 {
 		chunk = append(chunk, t.header...)
@@ -48,20 +48,22 @@ func (t *target) Encode(chunk []byte, _ int, rows arrow.RecordBatch) (_ []byte, 
 		start := len(chunk)
 		chunk = binary.BigEndian.AppendUint16(chunk, uint16(len(appenders)))
 		for i, appendValue := range appenders {
-			if chunk, err = appendValue(chunk, row); err == nil && len(chunk)-start > largestRow {
+			if chunk, err = appendValue(chunk, row); err == nil && len(chunk)-start > maxRowBytes {
 				err = errTooLarge
 			}
 			if err != nil {
 				value := render.Display(rows.Column(i), t.fields[i].Type, t.request.TimeZone)(nil, row)
-				return nil, fault.Failed("", "the column %q of %s, of type %s, cannot take %.60q: %w", t.outputs[i].Name, t.name, t.outputs[i].typeName, value, err).
-					WithHint("filter such rows out or mend them in the query, or change the column; nothing of this batch was written")
+				return nil, fault.Failed("", "the column %q of %s, of type %s, cannot take %.60q: %w",
+					t.outputs[i].Name, t.name, t.outputs[i].typeName, value, err).
+					WithHint("filter such rows out or fix them in the query, or change the column; nothing of this batch was written")
 			}
 		}
 	}
 	return chunk, nil
 }
 
-// encoderOf returns how values go into a column, each after its size. It is nil if they cannot.
+// encoderOf returns the encoder that writes values of one type into a column, each
+// preceded by its size. It returns nil if the column cannot hold that type.
 func encoderOf(from *types.Type, to *valueType, zone *time.Location) encoder {
 	content := contentEncoder(from, to, zone)
 	if content == nil {
@@ -70,7 +72,8 @@ func encoderOf(from *types.Type, to *valueType, zone *time.Location) encoder {
 	return func(arr arrow.Array) appender {
 		valid, appendContent := column.Valid(arr), content(arr)
 		return func(buf []byte, row int) (_ []byte, err error) {
-			buf = append(buf, 0xFF, 0xFF, 0xFF, 0xFF) // the size of NULL
+			// A size of -1 means NULL. It is overwritten below for other values.
+			buf = append(buf, 0xFF, 0xFF, 0xFF, 0xFF)
 			start := len(buf)
 			switch {
 			case !valid.Null(row):
@@ -133,7 +136,8 @@ func arrayEncoder(from *types.Type, to *valueType, zone *time.Location) encoder 
 		offsets, elements := column.Elements(arr)
 		appendElement := element(elements)
 		return func(buf []byte, row int) (_ []byte, err error) {
-			// One dimension, flags that the server works out for itself, the type, the length and the first index.
+			// The header: one dimension, flags (which the server recomputes), the element
+			// type, the length and the lower bound.
 			for _, word := range [...]uint32{1, 0, to.elementOID, uint32(offsets[row+1] - offsets[row]), 1} {
 				buf = binary.BigEndian.AppendUint32(buf, word)
 			}

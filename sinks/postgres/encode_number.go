@@ -101,11 +101,11 @@ func appendFloat(buf []byte, v float64, to pg.OID) ([]byte, error) {
 	return binary.BigEndian.AppendUint32(buf, math.Float32bits(float32(v))), nil
 }
 
-// A numeric fits numbers to a column as the server would. It rounds to the column's
-// scale, which may be negative, and sends so many digits, with places of them after the point.
+// A numeric fits numbers to a NUMERIC column as the server would. It rounds to the column's scale,
+// which may be negative, and sends at most digits digits, of which places follow the decimal point.
 type numeric struct{ scale, digits, places int32 }
 
-// numericOf serves for numbers that have at most so many places.
+// numericOf returns the numeric for a column's type modifier, and for values with at most the given number of decimal places.
 func numericOf(modifier, places int32) numeric {
 	precision, scale, limited := pg.NumericLimits(modifier)
 	if !limited {

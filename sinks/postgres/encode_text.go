@@ -38,10 +38,10 @@ func stringEncoder(to *valueType) encoder {
 			return append(buf, value...), nil
 		})
 	case to.oid == pg.Text, to.oid == pg.Varchar, to.oid == pg.Char:
-		longest := int(to.modifier - 4)
+		maxLength := int(to.modifier - 4)
 		return eachBytes(func(buf, value []byte) ([]byte, error) {
-			// The server drops any spaces that make a value too long.
-			if longest >= 0 && len(value) > longest && utf8.RuneCount(bytes.TrimRight(value, " ")) > longest {
+			// The server drops trailing spaces that make a value too long.
+			if maxLength >= 0 && len(value) > maxLength && utf8.RuneCount(bytes.TrimRight(value, " ")) > maxLength {
 				return buf, errTooLong
 			}
 			return append(buf, value...), checkText(value)
@@ -91,23 +91,23 @@ func documentEncoder(from *types.Type, to pg.OID, zone *time.Location) encoder {
 
 func startJSON(buf []byte, to pg.OID) []byte {
 	if to == pg.JSONB {
-		return append(buf, 1) // the version of its binary form
+		return append(buf, 1) // The version of jsonb's binary format.
 	}
 	return buf
 }
 
-// checkJSON keeps a document within what the server's stack, text and numbers can hold.
+// checkJSON rejects a document that is invalid, or that exceeds the server's limits on nesting, text and numbers.
 func checkJSON(document []byte, to pg.OID) error {
 	if !json.Valid(document) {
 		return errJSON
 	}
-	depth, digits, mostDigits := 0, 0, 0
+	depth, digits, maxDigits := 0, 0, 0
 	for i := 0; i < len(document); i++ {
 		switch c := document[i]; {
 		case '0' <= c && c <= '9':
 			digits++
 		case c == 'e', c == 'E':
-			digits, mostDigits = 0, 4
+			digits, maxDigits = 0, 4
 		case c == '-', c == '+', c == '.':
 		case c == '[', c == '{':
 			depth++
@@ -120,18 +120,19 @@ func checkJSON(document []byte, to pg.OID) error {
 				return errText
 			}
 		default:
-			digits, mostDigits = 0, 0
+			digits, maxDigits = 0, 0
 		}
-		if depth > 1000 || digits > cmp.Or(mostDigits, 4000) {
+		if depth > 1000 || digits > cmp.Or(maxDigits, 4000) {
 			return errJSONSize
 		}
 	}
 	return checkText(document)
 }
 
-// scanString returns the size of a valid JSON string after its first quote, and whether its escapes all stand for text.
+// scanString scans a valid JSON string from after its opening quote. It returns the size,
+// and whether jsonb accepts every escape: it rejects NUL and unpaired surrogates.
 func scanString(s []byte) (size int, fits bool) {
-	var high rune // the first half of a surrogate pair
+	var high rune // The first half of a surrogate pair.
 	for fits = true; s[size] != '"'; size++ {
 		code := rune(-1)
 		if s[size] == '\\' {
@@ -143,7 +144,8 @@ func scanString(s []byte) (size int, fits bool) {
 		}
 		switch {
 		case high != 0:
-			fits, high = fits && utf16.DecodeRune(high, code) != utf8.RuneError, 0
+			fits = fits && utf16.DecodeRune(high, code) != utf8.RuneError
+			high = 0
 		case utf16.IsSurrogate(code):
 			high = code
 		case code == 0:

@@ -11,7 +11,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
-// The server's calendar runs from 4714 BC to the end of AD 5874897, and its timestamps end after ours do. These count from 1970.
+// The server's dates run from 4714 BC to the end of AD 5874897, and its timestamps
+// end later than ours. These limits count from 1970.
 const (
 	firstDay, lastDay = -2_440_588, 2_145_042_905
 	firstMoment       = firstDay * 86_400_000_000
@@ -55,7 +56,8 @@ func timestampEncoder(fromInstants, toInstants bool, zone *time.Location) encode
 	}
 	return each(func(buf []byte, micros int64) ([]byte, error) {
 		converted := convert(micros, zone)
-		if min(micros, converted) < firstMoment { // also if it has wrapped around
+		if min(micros, converted) < firstMoment {
+			// Checking both also catches an overflow in the conversion.
 			return buf, errRange
 		}
 		return binary.BigEndian.AppendUint64(buf, uint64(converted-pg.EpochMicros)), nil

@@ -14,7 +14,8 @@ import (
 	"github.com/arrowstream/arrowstream/sources/files"
 )
 
-const newSchema = "DROP SCHEMA IF EXISTS format CASCADE; CREATE SCHEMA format; CREATE TABLE format.totals (item text PRIMARY KEY, total numeric(19,2), tags text[]);"
+const newSchema = "DROP SCHEMA IF EXISTS format CASCADE; CREATE SCHEMA format; " +
+	"CREATE TABLE format.totals (item text PRIMARY KEY, total numeric(19,2), tags text[]);"
 
 // upsertTotals delivers a file and runs the query. It crashes before it publishes a batch, if it comes to that one.
 func upsertTotals(t *testing.T, file, rows string, crashAt int64) error {
@@ -22,9 +23,14 @@ func upsertTotals(t *testing.T, file, rows string, crashAt int64) error {
 	check.OK(t, os.WriteFile("in/"+file, []byte(rows), 0o666))
 	sink := postgres.Sink{URL: server.url(), User: "ann", Password: password, Table: "format.totals", PrimaryKey: []string{"item"}}
 	session := newSession(io.Discard)
-	check.OK(t, session.ReadStream(files.Source{Format: files.JSON, Path: "in", Schema: "item STRING, price DECIMAL(9,2), tag STRING"}).CreateTempView("sales"))
+	check.OK(t, session.ReadStream(files.Source{
+		Format: files.JSON,
+		Path:   "in",
+		Schema: "item STRING, price DECIMAL(9,2), tag STRING",
+	}).CreateTempView("sales"))
 	query, err := session.SQL("SELECT item, sum(price) AS total, collect_list(tag) AS tags FROM sales GROUP BY item").
-		WriteStream(fixture.Unpublished(sink, crashAt)).OutputMode("update").Checkpoint("checkpoint").Trigger(arrowstream.AvailableNow()).Start(t.Context())
+		WriteStream(fixture.Unpublished(sink, crashAt)).
+		OutputMode("update").Checkpoint("checkpoint").Trigger(arrowstream.AvailableNow()).Start(t.Context())
 	if err != nil {
 		return err
 	}

@@ -10,12 +10,12 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
-// A layout heads each chunk in the spool. It says what the rows are and what to do with them, so that a batch
-// that has committed can be published whatever becomes of the query and the table. docs/format.md has the format.
+// A layout is the header of each chunk in the spool. It describes the rows and how to write them, so that a committed
+// batch can be published even if the query or the table has changed since. docs/format.md has the format.
 type layout struct {
 	Version int          `json:"version"`
 	Columns []wireColumn `json:"columns"`
-	// Key holds places among the columns.
+	// Key holds the indexes of the key's columns.
 	Key []int `json:"key,omitempty"`
 	// Replace means that the table is emptied first.
 	Replace bool `json:"replace,omitempty"`
@@ -23,7 +23,7 @@ type layout struct {
 
 const layoutVersion = 1
 
-// A wireColumn is a column's name, and the type in whose binary form its values are.
+// A wireColumn is a column's name, and the type in whose binary format its values are encoded.
 type wireColumn struct {
 	Name     string `json:"name"`
 	Type     pg.OID `json:"type"`
@@ -31,7 +31,7 @@ type wireColumn struct {
 }
 
 func (l layout) header() []byte {
-	text, _ := json.Marshal(l) // it has nothing that could fail
+	text, _ := json.Marshal(l) // Marshaling a layout cannot fail.
 	return append(binary.LittleEndian.AppendUint32(nil, uint32(len(text))), text...)
 }
 
@@ -45,7 +45,8 @@ func readLayout(chunk []byte) (l layout, size int, err error) {
 		return l, 0, err
 	}
 	if err != nil || l.Version < 1 || slices.ContainsFunc(l.Key, func(at int) bool { return at < 0 || at >= len(l.Columns) }) {
-		return l, 0, fault.Failed("", "the staged rows are not a PostgreSQL sink's").WithHint("roll the checkpoint back by one batch, to compute them again")
+		return l, 0, fault.Failed("", "the staged rows are not a PostgreSQL sink's").
+			WithHint("roll the checkpoint back by one batch, to compute them again")
 	}
 	return l, size, nil
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )
 
-// sourcesSuffix follows a query's id in the row of arrowstream_batches whose run_id holds the query's ledger.Record,
-// and whose run_epoch holds the OID that the table had. A row, unlike a column or a table, needs no more privileges than writing does.
+// sourcesSuffix is appended to a query's ID to form the key of an extra row in arrowstream_batches.
+// That row's run_id holds the query's ledger.Record, and its run_epoch holds the OID that the table
+// had. Unlike a new column or table, a row needs no more privileges than writing does.
 const sourcesSuffix = "/sources"
 
 // tableOID is the OID of the table that a statement's third argument names.
@@ -20,7 +21,7 @@ func (t *target) admit(ctx context.Context) error {
 	if !t.request.Streaming {
 		return nil
 	}
-	// The rows of a table that was renamed are those that other queries wrote under its former name.
+	// A table that was renamed also holds the rows that other queries wrote under its former name.
 	rows, err := t.onRecord(ctx, `SELECT query_id, incarnation, next_batch, run_id, run_epoch FROM `+t.records().SQL()+`
 		WHERE table_name = $2 OR query_id NOT IN ($1, $1 || $4) AND table_name IN (
 			SELECT table_name FROM `+t.records().SQL()+` WHERE right(query_id, length($4)) = $4 AND run_epoch = `+tableOID+`)`,
@@ -58,7 +59,8 @@ func (t *target) admit(ctx context.Context) error {
 	return err
 }
 
-// checkNotRecreated is called for an empty table. It refuses to go on if the query has written to another of this name.
+// checkNotRecreated is called for an empty table. It refuses to continue if the
+// query has written to an earlier table of this name.
 func (t *target) checkNotRecreated(ctx context.Context) error {
 	replaced, err := t.conn.Query(ctx, "SELECT FROM "+t.records().SQL()+whereOurs+" AND run_epoch <> "+tableOID,
 		t.request.QueryID+sourcesSuffix, t.table.Name, t.table.SQL())
@@ -68,9 +70,11 @@ func (t *target) checkNotRecreated(ctx context.Context) error {
 	return t.checkNotDropped(ctx)
 }
 
-// isEmpty is false for a table of which the role may not see all rows.
+// isEmpty reports whether the table is known to be empty. If the role cannot see
+// all its rows, that holds only for a table that this run created.
 func (t *target) isEmpty(ctx context.Context) (bool, error) {
-	readable, err := t.conn.Query(ctx, "SELECT WHERE has_any_column_privilege($1::text, 'SELECT') AND NOT row_security_active($1::text)", t.table.SQL())
+	readable, err := t.conn.Query(ctx,
+		"SELECT WHERE has_any_column_privilege($1::text, 'SELECT') AND NOT row_security_active($1::text)", t.table.SQL())
 	if err != nil || len(readable) == 0 {
 		return t.created, err
 	}
@@ -78,7 +82,8 @@ func (t *target) isEmpty(ctx context.Context) (bool, error) {
 	return len(rows) == 0, err
 }
 
-// checkNotDropped is called for a table that is missing or new. It refuses to go on if the query has written to one of its name.
+// checkNotDropped is called for a table that is missing or new. It refuses to
+// continue if the query has written to a table of this name.
 func (t *target) checkNotDropped(ctx context.Context) error {
 	exists, err := t.conn.Query(ctx, "SELECT WHERE to_regclass($1) IS NOT NULL", t.records().SQL())
 	if err != nil || len(exists) == 0 || t.request.NextBatch == 0 {

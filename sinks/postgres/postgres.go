@@ -1,8 +1,8 @@
-// Package postgres appends or upserts rows into a table of PostgreSQL's, exactly once.
+// Package postgres appends or upserts rows into a PostgreSQL table, exactly once.
 //
 // A micro-batch is checked against the table's types and staged in the checkpoint. Once it has committed there, it
 // is sent by COPY, in one transaction with a record of the batch. That record, in the table arrowstream_batches,
-// tells a restart whether to send the batch again, and stops a run that a later one has replaced.
+// tells a restart whether to send the batch again, and fences a run that a later one has replaced.
 package postgres
 
 import (
@@ -26,7 +26,7 @@ import (
 type Sink struct {
 	// URL is postgresql://host:5432/database, with any of libpq's parameters, or the same for JDBC.
 	URL string `option:"url"`
-	// User and Password override the URL's. Without either, PGUSER, PGPASSWORD and ~/.pgpass count.
+	// User and Password override the URL's. If neither gives them, PGUSER, PGPASSWORD and ~/.pgpass are used.
 	User     string `option:"user"`
 	Password string `option:"password" zero:"allowed"`
 	// Table is written as in sales or shop."Sales". Its columns are matched by name.
@@ -55,7 +55,7 @@ type destination struct {
 	table  pg.Table
 	name   string
 	fields []types.Field
-	// key holds places among the fields.
+	// key holds the indexes of the key's fields.
 	key []int
 }
 
@@ -83,7 +83,8 @@ func (s Sink) locate(schema *arrow.Schema) (d destination, err error) {
 	for _, name := range s.PrimaryKey {
 		at := pg.Find(names, name)
 		if at < 0 {
-			return d, options.Blame("primaryKey", fault.Invalid(fault.Position{}, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "the query has no column %q to be a key", name).
+			return d, options.Blame("primaryKey", fault.Invalid(fault.Position{},
+				"UNRESOLVED_COLUMN.WITH_SUGGESTION", "the query has no column %q to be a key", name).
 				WithHint("%s", fault.Suggest(name, names)))
 		}
 		if !slices.Contains(d.key, at) {
@@ -96,7 +97,7 @@ func (s Sink) locate(schema *arrow.Schema) (d destination, err error) {
 // Describe checks the options, without the server.
 func (s Sink) Describe(_ context.Context, schema *arrow.Schema) (sinks.Description, error) {
 	d, err := s.locate(schema)
-	// Which row of a key is the last shows only in one lane.
+	// An upsert needs a single ordered lane, to know which row of a key is the last.
 	return sinks.Description{Name: d.name, Durable: true, Staged: true, Parallel: d.key == nil}, err
 }
 

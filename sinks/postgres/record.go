@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )
 
-// The table of records is beside the tables that are written, and has a row for each of them and each query.
+// The table of records is in the same schema as the tables that are written. It has a row for each pair of table and query.
 const (
 	recordsName       = "arrowstream_batches"
 	recordsDefinition = `query_id text, table_name text, version integer NOT NULL DEFAULT 1,
@@ -22,7 +22,7 @@ const (
 	whereOurs     = " WHERE query_id = $1 AND table_name = $2"
 )
 
-// A record says how far a query has come, and which run may go on.
+// A record holds a query's progress, and the run that may continue it.
 type record struct {
 	mark   ledger.Mark
 	holder run
@@ -46,19 +46,22 @@ func (t *target) onRecord(ctx context.Context, statement string, more ...any) ([
 	return t.conn.Query(ctx, statement, append([]any{t.request.QueryID, t.table.Name}, more...)...)
 }
 
-// label is the application_name of this run's transactions. Those of the query's earlier runs share the prefix, and sort before it.
+// label returns the application_name of this run's transactions. The labels of the
+// query's earlier runs share the prefix, and sort before it.
 func (t *target) label() (prefix, whole string) {
 	digest := sha256.Sum256([]byte(t.request.QueryID + t.table.SQL()))
 	prefix = fmt.Sprintf("arrowstream %x ", digest[:8])
 	return prefix, fmt.Sprintf("%s%010d %010d", prefix, t.request.Incarnation, t.request.Epoch)
 }
 
-// evict ends the transactions of earlier runs, and of this run's lost connections. The server may not notice for
-// hours that their client is frozen or cut off, and until then they hold the record. Safety does not rest on this.
+// evict terminates the transactions of earlier runs, and of this run's lost connections.
+// The server may take hours to notice that a client is frozen or disconnected, and until
+// then its transaction locks the record. Correctness does not depend on this.
 func (t *target) evict(ctx context.Context) error {
 	prefix, whole := t.label()
 	_, err := t.conn.Query(ctx, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE starts_with(application_name, $1) AND application_name <= $2 COLLATE "C" AND usename = session_user AND datname = current_database()`, prefix, whole)
+		WHERE starts_with(application_name, $1) AND application_name <= $2 COLLATE "C"
+		AND usename = session_user AND datname = current_database()`, prefix, whole)
 	if pg.Code(err) == insufficientPrivilege {
 		return nil
 	}
@@ -67,16 +70,18 @@ func (t *target) evict(ctx context.Context) error {
 
 const insufficientPrivilege = "42501"
 
-// begin starts a transaction whose commit is durable, whatever the server's default: the spool is deleted after it.
+// begin starts a transaction whose commit is durable whatever the server's
+// default, since the spool is deleted after the commit.
 func (t *target) begin(ctx context.Context) error {
 	_, label := t.label()
 	return t.conn.Run(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED", "SET LOCAL application_name = '"+label+"'",
 		"SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'")
 }
 
-// lockRecord reads the record and holds it until the transaction ends. One that is missing is zero.
+// lockRecord reads the record and locks it until the transaction ends. A missing record is returned as zero.
 func (t *target) lockRecord(ctx context.Context) (record, error) {
-	rows, err := t.onRecord(ctx, "SELECT version, incarnation, next_batch, run_incarnation, run_epoch, run_id FROM "+t.records().SQL()+whereOurs+" FOR UPDATE")
+	rows, err := t.onRecord(ctx,
+		"SELECT version, incarnation, next_batch, run_incarnation, run_epoch, run_id FROM "+t.records().SQL()+whereOurs+" FOR UPDATE")
 	if err != nil || len(rows) == 0 {
 		return record{}, err
 	}
@@ -87,9 +92,9 @@ func (t *target) lockRecord(ctx context.Context) (record, error) {
 	return record{ledger.Mark{Incarnation: number(row[1]), Next: number(row[2])}, run{number(row[3]), number(row[4]), row[5]}}, nil
 }
 
-// claim makes this run the only one that may write, and learns how far the query has come.
+// claim makes this run the only one that may write, and reads the query's progress.
 func (t *target) claim(ctx context.Context) error {
-	// CREATE TABLE IF NOT EXISTS would need the right to create it.
+	// CREATE TABLE IF NOT EXISTS would need the privilege to create the table even if it exists.
 	missing, err := t.conn.Query(ctx, "SELECT WHERE to_regclass($1) IS NULL", t.records().SQL())
 	if len(missing) > 0 {
 		err = t.create(ctx, t.records(), recordsDefinition)
@@ -100,7 +105,8 @@ func (t *target) claim(ctx context.Context) error {
 	if err := t.begin(ctx); err != nil {
 		return err
 	}
-	if _, err := t.onRecord(ctx, "INSERT INTO "+t.records().SQL()+" (query_id, table_name) VALUES ($1, $2) ON CONFLICT DO NOTHING"); err != nil {
+	insert := "INSERT INTO " + t.records().SQL() + " (query_id, table_name) VALUES ($1, $2) ON CONFLICT DO NOTHING"
+	if _, err := t.onRecord(ctx, insert); err != nil {
 		return err
 	}
 	found, err := t.lockRecord(ctx)
@@ -108,12 +114,13 @@ func (t *target) claim(ctx context.Context) error {
 		return err
 	}
 	ours := t.run()
-	switch t.mark = found.mark; {
+	t.mark = found.mark
+	switch {
 	case !(ledger.Mark{Incarnation: ours.incarnation, Next: t.request.NextBatch}).Covers(found.mark):
-		// The spool will refuse this checkpoint, which must not fence the right one.
+		// The checkpoint is stale, and spool.Open will refuse it. It must not fence the run that has the right one.
 		return t.conn.Run(ctx, "ROLLBACK")
 	case found.holder.follows(ours):
-		return ledger.Displaced(t.name)
+		return ledger.Fenced(t.name)
 	}
 	return t.commit(ctx, found.mark)
 }
@@ -121,7 +128,8 @@ func (t *target) claim(ctx context.Context) error {
 // commit stores a mark in this run's name, and ends the transaction.
 func (t *target) commit(ctx context.Context, mark ledger.Mark) error {
 	ours := t.run()
-	_, err := t.onRecord(ctx, "UPDATE "+t.records().SQL()+" SET incarnation = $3, next_batch = $4, run_incarnation = $5, run_epoch = $6, run_id = $7"+whereOurs,
+	_, err := t.onRecord(ctx,
+		"UPDATE "+t.records().SQL()+" SET incarnation = $3, next_batch = $4, run_incarnation = $5, run_epoch = $6, run_id = $7"+whereOurs,
 		mark.Incarnation, mark.Next, ours.incarnation, ours.epoch, ours.id)
 	if err != nil {
 		return err
@@ -129,14 +137,14 @@ func (t *target) commit(ctx context.Context, mark ledger.Mark) error {
 	return t.conn.Run(ctx, "COMMIT")
 }
 
-// checkHold refuses to go on unless the record is as this run left it.
-func (t *target) checkHold(found record) error {
+// checkOwnership returns an error unless the record is as this run left it.
+func (t *target) checkOwnership(found record) error {
 	switch ours := t.run(); {
 	case ours.follows(found.holder), found.holder == record{}.holder, !found.mark.Covers(t.mark):
-		// A restart compares what is left with the checkpoint.
+		// The error is transient, so that a restart compares what is left with the checkpoint.
 		return fault.Failed("", "%s has lost the record of the query's latest batches, as after a failover", t.name).Passing(true)
 	case found.holder != ours:
-		return ledger.Displaced(t.name)
+		return ledger.Fenced(t.name)
 	}
 	return nil
 }

@@ -8,16 +8,17 @@ import (
 	"strings"
 )
 
-// A route is where rows are copied to, and any statement that takes them on from there.
+// A route is the target of the COPY, and the statement, if any, that then moves the rows to the table.
 type route struct{ into, then string }
 
-// route makes the table ready for a batch. Rows go straight in, unless they have a key,
-// the table has row security, or its types have changed since the rows were encoded.
+// route prepares the table for a batch. Rows are copied straight into it, unless they have a
+// key, the table has row security, or its types have changed since the rows were encoded.
 func (t *target) route(ctx context.Context, staged layout) (route, error) {
-	// Either statement keeps the table's columns as they are until the commit.
+	// Either statement locks the table against changes to its columns until the commit.
 	first := "LOCK TABLE " + t.table.SQL() + " IN ROW EXCLUSIVE MODE"
 	if staged.Replace {
-		first = "DELETE FROM " + t.table.SQL() // after TRUNCATE, a reader might see neither the old rows nor the new
+		// After TRUNCATE, a concurrent reader might see neither the old rows nor the new.
+		first = "DELETE FROM " + t.table.SQL()
 	}
 	if err := t.conn.Run(ctx, first); err != nil {
 		return route{}, err
@@ -30,7 +31,8 @@ func (t *target) route(ctx context.Context, staged layout) (route, error) {
 	var typeNames []string
 	for _, c := range staged.Columns {
 		if at := slices.IndexFunc(columns, func(now tableColumn) bool { return now.wireColumn == c }); at >= 0 {
-			direct, typeNames = direct && !columns[at].guarded, append(typeNames, columns[at].typeName)
+			direct = direct && !columns[at].rowSecurity
+			typeNames = append(typeNames, columns[at].typeName)
 			continue
 		}
 		former, err := t.conn.Query(ctx, "SELECT format_type($1, $2)", c.Type, c.Modifier)
@@ -42,11 +44,12 @@ func (t *target) route(ctx context.Context, staged layout) (route, error) {
 	if direct {
 		return route{into: t.table.SQL() + " (" + list(staged.names()) + ")"}, nil
 	}
-	return t.detour(ctx, staged, typeNames)
+	return t.viaTemporaryTable(ctx, staged, typeNames)
 }
 
-// detour leads rows through a temporary table. It lasts for the connection, since one for each batch would bloat the catalog.
-func (t *target) detour(ctx context.Context, staged layout, typeNames []string) (route, error) {
+// viaTemporaryTable returns a route through a temporary table. The table lasts as long
+// as the connection, since creating one for each batch would bloat the catalog.
+func (t *target) viaTemporaryTable(ctx context.Context, staged layout, typeNames []string) (route, error) {
 	var names, definitions, key []string
 	for i, typeName := range typeNames {
 		names = append(names, fmt.Sprint("c", i))
@@ -69,8 +72,8 @@ func (t *target) detour(ctx context.Context, staged layout, typeNames []string) 
 	return route{temporary + " (" + list(names) + ")", staged.insert(t.table, rows)}, err
 }
 
-// keyCollation returns the COLLATE clause by which the key's unique index finds different texts equal, as when it ignores case.
-// It is empty if there is none. Without it, two rows of one batch could meet in the index, which the server refuses.
+// keyCollation returns a COLLATE clause if the key's unique index has a nondeterministic collation, such as one that
+// ignores case, and otherwise "". Without it, two rows of one batch could conflict in the index, which the server rejects.
 func (t *target) keyCollation(ctx context.Context, staged layout, c wireColumn) (string, error) {
 	found, err := t.conn.Query(ctx, `SELECT format('%I.%I', nspname, collname)
 		FROM pg_index CROSS JOIN unnest(indkey::int2[], indcollation::oid[]) AS part(number, sorting)
@@ -87,7 +90,7 @@ func (t *target) keyCollation(ctx context.Context, staged layout, c wireColumn) 
 	return " COLLATE " + found[0][0], nil
 }
 
-// nameArray returns the names of the key's columns as the text of an array.
+// nameArray returns the names of the key's columns as an array literal.
 func nameArray(staged layout) string {
 	var names []string
 	for _, at := range staged.Key {

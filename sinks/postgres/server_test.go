@@ -69,7 +69,8 @@ func (c *cluster) create() (err error) {
 	if err := cmp.Or(err, os.WriteFile(filepath.Join(c.dir, "password"), []byte(password), 0o644)); err != nil {
 		return err
 	}
-	output, err := c.command("initdb", "-D", "data", "-U", "ann", "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput()
+	output, err := c.command("initdb", "-D", "data", "-U", "ann", "--pwfile", "password", "-A",
+		"scram-sha-256", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput()
 	if err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, output)
 	}
@@ -157,7 +158,8 @@ func await(t testing.TB, query, want string) {
 // declare returns the statement that gives a name, and any columns, to a table with these options.
 func declare(t testing.TB, name, options string) string {
 	check.OK(t, startServer())
-	return fmt.Sprintf("CREATE TABLE %s USING jdbc OPTIONS (url 'jdbc:%s?stringtype=unspecified', driver 'org.postgresql.Driver', user 'ann', password '%s', %s);\n",
+	return fmt.Sprintf("CREATE TABLE %s USING jdbc OPTIONS (url 'jdbc:%s?stringtype=unspecified', "+
+		"driver 'org.postgresql.Driver', user 'ann', password '%s', %s);\n",
 		name, server.url(), password, options)
 }
 

@@ -31,7 +31,13 @@ import (
 func TestContract(t *testing.T) {
 	check.OK(t, startServer())
 	for table, key := range map[string][]string{"appended": nil, "upserted": {"id"}} {
-		streamtest.CheckSink(t, postgres.Sink{URL: server.url(), User: "ann", Password: password, Table: table, PrimaryKey: key}, func() (ids []int64) {
+		streamtest.CheckSink(t, postgres.Sink{
+			URL:        server.url(),
+			User:       "ann",
+			Password:   password,
+			Table:      table,
+			PrimaryKey: key,
+		}, func() (ids []int64) {
 			for text := range strings.FieldsSeq(psql(t, "SELECT id FROM "+table)) {
 				id, err := strconv.ParseInt(text, 10, 64)
 				check.OK(t, err)
@@ -135,7 +141,8 @@ func TestARefusedBatchWaitsUntilTheTableTakesIt(t *testing.T) {
 
 func TestARoleNeedsFewRights(t *testing.T) {
 	check.OK(t, newPipeline(t, "dbtable 'guarded'", everySale).add("1,1").finish())
-	psql(t, `CREATE ROLE bob LOGIN PASSWORD '`+password+`'; GRANT INSERT ON guarded TO bob; GRANT SELECT, INSERT, UPDATE ON arrowstream_batches TO bob;
+	psql(t, `CREATE ROLE bob LOGIN PASSWORD '`+password+`'; GRANT INSERT ON guarded TO bob;
+		GRANT SELECT, INSERT, UPDATE ON arrowstream_batches TO bob;
 		ALTER TABLE guarded ENABLE ROW LEVEL SECURITY; CREATE POLICY anything ON guarded USING (true)`)
 	p := newPipeline(t, "dbtable 'guarded'", everySale).add("2,2")
 	p.script = strings.Replace(p.script, "'ann'", "'bob'", 1)

@@ -10,34 +10,34 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
-// A tableColumn is a column as the server's catalog has it.
+// A tableColumn is a column as the server's catalog describes it.
 type tableColumn struct {
 	wireColumn
-	// typeName is as SQL writes it.
+	// typeName is the type's name in SQL.
 	typeName            string
 	notNull, hasDefault bool
-	// guarded means that the table has row security, which COPY does not serve.
-	guarded bool
+	// rowSecurity means that the table has row-level security, which COPY does not support.
+	rowSecurity bool
 }
 
-// A valueType is what decides whether the server takes a value. A domain stands as its base type.
+// A valueType holds what determines whether the server accepts a value. A domain appears as its base type.
 type valueType struct {
 	oid      pg.OID
 	modifier int32
 	notNull  bool
-	// labels are an enum's.
+	// labels holds the labels of an enum.
 	labels map[string]bool
-	// element and elementOID are an array's. The latter may be a domain.
+	// element and elementOID describe the elements of an array. elementOID may be a domain.
 	element    *valueType
 	elementOID pg.OID
 }
 
 func number(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64) // the server printed it, and NULL counts as 0
+	n, _ := strconv.ParseInt(text, 10, 64) // The server printed the number, so it parses. NULL counts as 0.
 	return n
 }
 
-// findTable learns which schema the table is in, and creates it if it is in none.
+// findTable finds the schema that the table is in, and creates the table if it does not exist.
 func (t *target) findTable(ctx context.Context) error {
 	find := func() ([][]string, error) {
 		return t.conn.Query(ctx, `SELECT nspname, relkind IN ('r', 'p') FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -58,7 +58,8 @@ func (t *target) findTable(ctx context.Context) error {
 		return err
 	}
 	if len(found) == 0 || found[0][1] != "t" {
-		return fault.Invalid(fault.Position{}, "", "%s is not a table", t.name).WithHint("name a plain or partitioned table in the option dbtable")
+		return fault.Invalid(fault.Position{}, "", "%s is not a table", t.name).
+			WithHint("name a plain or partitioned table in the option dbtable")
 	}
 	t.table.Schema = found[0][0]
 	return nil
@@ -80,7 +81,8 @@ func (t *target) definition() string {
 
 func list(parts []string) string { return strings.Join(parts, ", ") }
 
-// create makes a table. Two sessions that do so at once can collide despite IF NOT EXISTS, and the loser tries again.
+// create creates a table. Two sessions that do so at once can collide despite IF
+// NOT EXISTS; the loser gets a transient error and retries.
 func (t *target) create(ctx context.Context, table pg.Table, definition string) error {
 	err := t.conn.Run(ctx, "CREATE TABLE IF NOT EXISTS "+table.SQL()+" ("+definition+")")
 	if slices.Contains([]string{"23505", "42710", "42P07"}, pg.Code(err)) {
@@ -96,7 +98,13 @@ func (t *target) readColumns(ctx context.Context) ([]tableColumn, error) {
 		WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum`, t.table.SQL())
 	columns := make([]tableColumn, len(rows))
 	for i, row := range rows {
-		columns[i] = tableColumn{wireColumn{row[0], pg.OID(number(row[1])), int32(number(row[2]))}, row[3], row[4] == "t", row[5] == "t", row[6] == "t"}
+		columns[i] = tableColumn{
+			wireColumn:  wireColumn{Name: row[0], Type: pg.OID(number(row[1])), Modifier: int32(number(row[2]))},
+			typeName:    row[3],
+			notNull:     row[4] == "t",
+			hasDefault:  row[5] == "t",
+			rowSecurity: row[6] == "t",
+		}
 	}
 	return columns, err
 }
@@ -124,7 +132,7 @@ func (t *target) readType(ctx context.Context, oid pg.OID, modifier int32) (*val
 	return v, err
 }
 
-// match finds the table's column for each of the query's, and a way to encode it.
+// match finds the table's column and an encoder for each of the query's columns.
 func (t *target) match(ctx context.Context) error {
 	columns, err := t.readColumns(ctx)
 	if err != nil {
@@ -153,11 +161,13 @@ func (t *target) match(ctx context.Context) error {
 				"the column %q of %s is of type %s, which cannot take a value of type %s", c.Name, t.name, c.typeName, field.Type).
 				WithHint("convert the value with CAST, or make the column %s", pg.TypeName(field.Type))
 		}
-		t.layout.Columns, t.outputs = append(t.layout.Columns, c.wireColumn), append(t.outputs, output{c, encode})
+		t.layout.Columns = append(t.layout.Columns, c.wireColumn)
+		t.outputs = append(t.outputs, output{c, encode})
 	}
 	for _, c := range columns {
 		if c.notNull && !c.hasDefault && !slices.Contains(t.layout.Columns, c.wireColumn) {
-			return fault.Invalid(fault.Position{}, "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA", "the column %q of %s needs a value, and the query has none", c.Name, t.name).
+			return fault.Invalid(fault.Position{}, "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_FIND_DATA",
+				"the column %q of %s needs a value, and the query has none", c.Name, t.name).
 				WithHint("select one under that name, or give the column a default")
 		}
 	}

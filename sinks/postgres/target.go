@@ -20,18 +20,18 @@ type target struct {
 	request sinks.Request
 	// shared is the sink's option, and created means that this run has created the table.
 	shared, created bool
-	// These three are for Encode, and do not change once the target is open.
+	// layout, header and outputs are for Encode, and do not change once the target is open.
 	layout  layout
 	header  []byte
 	outputs []output
 
-	// conn is nil after any fault, so that no transaction is left half done.
+	// conn is nil after any error, so that no transaction is left half done.
 	conn *pg.Conn
 	// mark is the latest that the server is known to have stored.
 	mark ledger.Mark
 }
 
-// failed words an error, and drops the connection that met it.
+// failed drops the connection after an error, and adds context to the error.
 func (t *target) failed(err error) error {
 	if err != nil {
 		t.conn.Close()
@@ -45,10 +45,11 @@ func (t *target) open(ctx context.Context) (err error) {
 		return err
 	}
 	if encoding := t.conn.ParameterStatus("server_encoding"); encoding != "UTF8" {
-		return fault.Failed("", "the database of %s has the encoding %s, which cannot hold all text", t.name, encoding).WithHint("use one that was created with ENCODING UTF8")
+		return fault.Failed("", "the database of %s has the encoding %s, which cannot hold all text", t.name, encoding).
+			WithHint("use one that was created with ENCODING UTF8")
 	}
 	t.layout = layout{Version: layoutVersion, Key: t.key, Replace: t.request.Streaming && t.request.Mode == sinks.Complete}
-	for _, step := range []func(context.Context) error{t.findTable, t.match, t.rehearse, t.evict, t.claim, t.admit} {
+	for _, step := range []func(context.Context) error{t.findTable, t.match, t.dryRun, t.evict, t.claim, t.admit} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -57,9 +58,10 @@ func (t *target) open(ctx context.Context) (err error) {
 	return nil
 }
 
-// rehearse has the server plan a batch, which shows a missing index or privilege before any batch has committed.
-func (t *target) rehearse(ctx context.Context) error {
-	statements := []string{"EXPLAIN " + t.layout.insert(t.table, "SELECT "+list(slices.Repeat([]string{"NULL"}, len(t.fields)))+" WHERE false")}
+// dryRun has the server plan a batch's statements, which reveals a missing index or privilege before any batch has committed.
+func (t *target) dryRun(ctx context.Context) error {
+	noRows := "SELECT " + list(slices.Repeat([]string{"NULL"}, len(t.fields))) + " WHERE false"
+	statements := []string{"EXPLAIN " + t.layout.insert(t.table, noRows)}
 	if t.layout.Replace {
 		statements = append(statements, "EXPLAIN DELETE FROM "+t.table.SQL())
 	}
@@ -102,10 +104,11 @@ func (t *target) send(ctx context.Context, mark ledger.Mark, chunks iter.Seq2[[]
 	if err != nil {
 		return err
 	}
-	if err := t.checkHold(found); err != nil {
+	if err := t.checkOwnership(found); err != nil {
 		return err
 	}
-	if found.mark.Covers(mark) { // only the answer to COMMIT was lost
+	if found.mark.Covers(mark) {
+		// An earlier attempt committed, and only its response was lost.
 		return t.conn.Run(ctx, "ROLLBACK")
 	}
 	if err := t.write(ctx, chunks); err != nil {
@@ -150,7 +153,8 @@ const (
 	copyTrailer = "\xff\xff"
 )
 
-// copyIn runs a COPY of the rows that produce writes. That stays on the caller's goroutine, since pgconn may abandon its reader.
+// copyIn runs a COPY of the rows that produce writes. produce runs on the caller's
+// goroutine, since pgconn may abandon its reader.
 func (t *target) copyIn(ctx context.Context, into string, produce func(io.Writer) error) error {
 	rows, w := io.Pipe()
 	done := make(chan error, 1)
@@ -168,7 +172,7 @@ func (t *target) Close() error {
 	if t.conn != nil && !t.request.Streaming {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		defer cancel()
-		// A batch query never comes back for its record, which does no harm if it stays.
+		// A batch query never needs its record again. If the deletion fails, the record does no harm.
 		_, _ = t.onRecord(ctx, "DELETE FROM "+t.records().SQL()+whereOurs)
 	}
 	t.conn.Close()

@@ -95,7 +95,8 @@ func TestValues(t *testing.T) {
 
 func TestACreatedTableGivesItsRowsBack(t *testing.T) {
 	const rows = `SELECT id, id % 2 = 0 AS b, smallint(id) AS s, int(id) AS ` + "`An \"int\"; --`" + `, float(id / 3) AS f, id / 7 AS d,
-		CAST(id / 7 - 500 AS DECIMAL(20,5)) AS n, nullif(string(id), '3') AS text, binary(string(id)) AS bytes, date_from_unix_date(int(id)) AS day,
+		CAST(id / 7 - 500 AS DECIMAL(20,5)) AS n, nullif(string(id), '3') AS text, binary(string(id)) AS bytes,
+		date_from_unix_date(int(id)) AS day,
 		timestamp_seconds(id * 86399) AS ts, array_repeat(id, int(id % 3)) AS list FROM range(20000)`
 	table := inParis + declare(t, "t", `dbtable 'public."Round ""trip"""'`)
 	mustRun(t, table+"INSERT INTO t "+rows)
@@ -132,7 +133,8 @@ func TestReading(t *testing.T) {
 		{"(v MAP<INT,INT>)", "1", "!cannot be read as map<int,int>"},
 		{"", "current_setting('transaction_read_only')", `"on"`},
 	} {
-		got, err := run(t.Context(), inParis+declare(t, "t "+c[0], "query 'SELECT "+strings.ReplaceAll(c[1], "'", `\'`)+" AS v -- note'")+"SELECT v AS v FROM t")
+		got, err := run(t.Context(),
+			inParis+declare(t, "t "+c[0], "query 'SELECT "+strings.ReplaceAll(c[1], "'", `\'`)+" AS v -- note'")+"SELECT v AS v FROM t")
 		if reason, refused := strings.CutPrefix(c[2], "!"); refused {
 			check.Error(t, err, reason)
 		} else if got != `{"v":`+c[2]+"}" {

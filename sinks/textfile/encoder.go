@@ -10,7 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// writeBytes of lines are written at a time.
+// writeBytes is the size at which buffered lines are written.
 const writeBytes = 64 << 10
 
 type compressor interface {

@@ -23,7 +23,8 @@ type syntax struct {
 
 func (s Sink) syntax(table *types.Type, zone *time.Location) (*syntax, error) {
 	if charset := strings.ToLower(s.Encoding); charset != "" && charset != "utf-8" && charset != "utf8" {
-		return nil, options.Blame("encoding", invalid("", "files cannot be written in %s", s.Encoding).WithHint("leave the option out, for UTF-8"))
+		return nil, options.Blame("encoding", invalid("", "files cannot be written in %s", s.Encoding).
+			WithHint("leave the option out, for UTF-8"))
 	}
 	for i, f := range table.Fields {
 		if table.Index(f.Name) != i {
@@ -57,9 +58,10 @@ func (s Sink) syntax(table *types.Type, zone *time.Location) (*syntax, error) {
 	return made, nil
 }
 
-// plainText gives NULL an empty line.
+// plainText writes the only column as it is, and NULL as an empty line.
 func plainText(b column.Batch) render.Appender {
-	valid, appendValue := column.Valid(b.Columns[0]), render.Text(b.Columns[0], types.String, nil)
+	valid := column.Valid(b.Columns[0])
+	appendValue := render.Text(b.Columns[0], types.String, nil)
 	return func(line []byte, row int) []byte {
 		if valid.Null(row) {
 			return line
@@ -98,8 +100,9 @@ func (s Sink) printing(times render.JSONOptions) (*csv.Printing, error) {
 	if s.EscapeFormulas {
 		dialect.Escape = cmp.Or(dialect.Escape, dialect.Quote)
 		if err == nil && (dialect.Quote != '"' || dialect.Escape != '"') {
-			err = options.Blame("escapeFormulas", invalid("", "a value could break out of its cell, since spreadsheets know no other quote or escape than \"").
-				WithHint("leave the options quote and escape out"))
+			err = options.Blame("escapeFormulas",
+				invalid("", "a value could break out of its cell, since spreadsheets know no other quote or escape than \"").
+					WithHint("leave the options quote and escape out"))
 		}
 	}
 	return &csv.Printing{Dialect: dialect, Times: times, Null: s.NullValue, QuoteAll: s.QuoteAll, GuardFormulas: s.EscapeFormulas}, err

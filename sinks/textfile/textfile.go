@@ -16,7 +16,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/filesink"
 )
 
-// A Format is how a line holds a row.
+// A Format is a text file format.
 type Format string
 
 // The formats.
@@ -36,7 +36,7 @@ type Sink struct {
 	Compression string `option:"compression"`
 	// PartitionBy names the columns that go into folders' names, as in day=2024-01-31, and not into the files.
 	PartitionBy []string `option:"partitionBy"`
-	// MaxRecordsPerFile starts another file after so many rows. Zero means no limit.
+	// MaxRecordsPerFile is the maximum number of rows in a file. Zero means no limit.
 	MaxRecordsPerFile int64 `option:"maxRecordsPerFile" zero:"allowed"`
 	// Shared lets a new stream write to a folder that holds another's output. That is
 	// otherwise refused, since it usually means a lost checkpoint and rows written twice.
@@ -66,7 +66,8 @@ type Sink struct {
 	Separator string `option:"sep,delimiter"`
 	// Quote is the character around a field that needs it. Nil means a double quote, and an empty string none.
 	Quote *string `option:"quote"`
-	// Escape is the character before a quote inside quotes. Empty means a backslash, as in Spark; RFC 4180 has a second quote.
+	// Escape is the character that precedes a quote inside a quoted field. Empty means
+	// a backslash, as in Spark; RFC 4180 uses a quote.
 	Escape   string `option:"escape"`
 	QuoteAll bool   `option:"quoteAll"`
 	// NullValue is the text for NULL.
@@ -74,8 +75,8 @@ type Sink struct {
 	// IgnoreLeadingWhiteSpace and IgnoreTrailingWhiteSpace drop the spaces around a field.
 	IgnoreLeadingWhiteSpace  bool `option:"ignoreLeadingWhiteSpace"`
 	IgnoreTrailingWhiteSpace bool `option:"ignoreTrailingWhiteSpace"`
-	// EscapeFormulas puts an apostrophe before a string that a spreadsheet would take
-	// for a formula. It also makes a second quote the default escape, as spreadsheets know no other.
+	// EscapeFormulas prefixes an apostrophe to a string that a spreadsheet would run as a formula. It
+	// also makes the quote the default escape character, since spreadsheets understand no other.
 	EscapeFormulas bool `option:"escapeFormulas"`
 }
 

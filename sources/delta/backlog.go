@@ -12,32 +12,34 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A backlog is the files between two positions, as far as the log has been read.
+// A backlog holds the unread files between two positions, as far as the log has been read.
 type backlog struct {
 	*table
 	start, end position
-	files      []pending
+	files      []pendingFile
 	size       int64
-	// read is the version before end.
+	// read is the last version that was read from the log, which is the one before end.
 	read deltalog.Place
-	// written is the schema of the files that come next, or nil if the log no longer tells.
+	// written is the schema with which the next files were written, or nil if the log no longer has it.
 	written *deltalog.Field
-	// relist is when the log's folder may next be listed, which alone shows a gap in it.
+	// relist is the earliest time at which the log's folder may be listed again. Only a listing reveals a missing version.
 	relist time.Time
 }
 
-type pending struct {
+// A pendingFile is an unread file, with the position that follows it.
+type pendingFile struct {
 	*deltalog.Add
 	after position
 }
 
-func sizeOf(files []pending) (size int64) {
+func sizeOf(files []pendingFile) (size int64) {
 	for _, f := range files {
 		size += f.Size
 	}
 	return size
 }
 
+// newBacklog returns a backlog that starts at the given position.
 func newBacklog(ctx context.Context, t *table, at position) (b *backlog, err error) {
 	b = &backlog{table: t, start: at, end: at}
 	if at.Whole {
@@ -49,7 +51,8 @@ func newBacklog(ctx context.Context, t *table, at position) (b *backlog, err err
 		return b, b.add(first.Place, first.Ordered())
 	}
 	if at.Version < t.snapshot.Version {
-		// Its commit may be there although those before it are not.
+		// This version's commit may still exist although earlier ones have been cleaned
+		// up, in which case its schema is unknown.
 		if then, err := t.Load(ctx, at.Version, deltalog.WithoutFiles); err == nil {
 			b.written = then.Schema
 		} else if objstore.IsTemporary(err) {
@@ -72,19 +75,22 @@ func (b *backlog) dropTo(at position) {
 	b.start, b.files = at, b.files[n:]
 }
 
-// add takes a version's files, but for those up to the end's index, which an earlier run has read.
+// add appends a version's files. It skips those up to end.Index, which an earlier run has read.
 func (b *backlog) add(version deltalog.Place, files []*deltalog.Add) error {
 	if slices.ContainsFunc(files, func(f *deltalog.Add) bool { return !f.IsLaidOutAs(b.snapshot) }) {
-		return b.Unreadable("DELTA_SCHEMA_CHANGED", "it was partitioned otherwise at version %d", version.Version).WithHint("start the query with a new checkpoint")
+		return b.Unreadable("DELTA_SCHEMA_CHANGED", "it was partitioned otherwise at version %d", version.Version).
+			WithHint("start the query with a new checkpoint")
 	}
 	if lacking := b.replacedColumn(); lacking != "" && b.end.Index+1 < len(files) {
-		return b.Unreadable("DELTA_SCHEMA_CHANGED", "version %d has no column %q, and the table has since been overwritten with other columns", version.Version, lacking).
+		return b.Unreadable("DELTA_SCHEMA_CHANGED",
+			"version %d has no column %q, and the table has since been overwritten with other columns", version.Version, lacking).
 			WithHint("start the query with a new checkpoint, after that change")
 	}
 	next := b.end.startOf(version.Version + 1)
 	for after := b.end; after.Index+1 < len(files); {
 		after.Index++
-		b.files, b.size = append(b.files, pending{files[after.Index], after}), b.size+files[after.Index].Size
+		b.files = append(b.files, pendingFile{files[after.Index], after})
+		b.size += files[after.Index].Size
 		if after.Index == len(files)-1 {
 			b.files[len(b.files)-1].after = next
 		}
@@ -93,7 +99,8 @@ func (b *backlog) add(version deltalog.Place, files []*deltalog.Add) error {
 	return nil
 }
 
-// replacedColumn returns a wanted column that the next files lack, unless it was only added since, and so is rightly NULL in them.
+// replacedColumn returns the name of a requested column that the next files lack because the table was later overwritten,
+// or "" if there is none. A column that was merely added later is not reported, since it is rightly NULL in older files.
 func (b *backlog) replacedColumn() string {
 	now := b.snapshot.Schema
 	if b.written == nil {
@@ -120,13 +127,13 @@ func (b *backlog) extend(ctx context.Context, last int64) error {
 	if continues, err := b.Continues(ctx, b.read); err != nil {
 		return err
 	} else if !continues {
-		// The table is gone or new, or only that version has been cleaned up.
+		// Either the table was deleted or replaced, or log cleanup removed just that version.
 		now, err := b.Log.Latest(ctx, deltalog.WithoutFiles)
 		if err != nil {
 			return err
 		}
 		if now.Version < b.read.Version || now.Version < 0 || now.Metadata.ID != b.end.Table {
-			return b.replaced()
+			return b.errReplaced()
 		}
 	}
 	for b.end.Version <= last {
@@ -135,7 +142,7 @@ func (b *backlog) extend(ctx context.Context, last int64) error {
 			return b.checkGap(ctx)
 		}
 		if err == nil {
-			err = b.take(ctx, commit)
+			err = b.addCommit(ctx, commit)
 		}
 		if err != nil {
 			return err
@@ -144,7 +151,8 @@ func (b *backlog) extend(ctx context.Context, last int64) error {
 	return nil
 }
 
-// checkGap tells a version that is not yet written from one that is missing.
+// checkGap is called when the next version cannot be found. It returns nil if that version has
+// not been written yet, and an error if later versions exist, since the log then has a gap.
 func (b *backlog) checkGap(ctx context.Context) error {
 	latest := b.Latest()
 	if began := time.Now(); began.After(b.relist) {
@@ -152,19 +160,21 @@ func (b *backlog) checkGap(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		latest, b.relist = listing.Latest(), began.Add(time.Second+100*time.Since(began))
+		latest = listing.Latest()
+		b.relist = began.Add(time.Second + 100*time.Since(began))
 	}
 	if latest < b.end.Version {
 		return nil
 	}
 	if commit, err := b.Read(ctx, b.end.Version); commit != nil || err != nil {
-		return err // it has just come
+		return err // The version was written just now.
 	}
 	b.relist = time.Time{}
 	return b.Missing(b.end.Version)
 }
 
-func (b *backlog) take(ctx context.Context, commit *deltalog.Commit) error {
+// addCommit adds the files of one commit. A commit that deletes or changes rows is an error, unless an option allows it.
+func (b *backlog) addCommit(ctx context.Context, commit *deltalog.Commit) error {
 	var added []*deltalog.Add
 	var removed *deltalog.Remove
 	for _, a := range commit.Actions {
@@ -181,35 +191,40 @@ func (b *backlog) take(ctx context.Context, commit *deltalog.Commit) error {
 			if err := b.checkMetadata(ctx, commit.Version, a.Metadata); err != nil {
 				return err
 			}
-			b.written = nil // it has all the columns that are read
+			b.written = nil // Files from here on have all the requested columns.
 		case a.Metadata != nil:
-			b.written, _ = a.Metadata.Schema() // the columns that are read are known to be sound
+			b.written, _ = a.Metadata.Schema() // The requested columns are already known to be valid.
 		}
 	}
-	switch name := func() string { return deltalog.Unescape(removed.Path) }; {
+	name := func() string { return deltalog.Unescape(removed.Path) }
+	switch {
 	case removed == nil, b.IgnoreDeletes && added == nil:
 	case b.SkipChangeCommits:
 		added = nil
 	case b.IgnoreChanges:
 	case added == nil:
-		return b.Unreadable("DELTA_SOURCE_IGNORE_DELETE", "version %d deletes rows, such as those of %s, and a stream can only add them", commit.Version, name()).
-			WithHint("set the option ignoreDeletes to true to pass over such versions")
+		return b.Unreadable("DELTA_SOURCE_IGNORE_DELETE",
+			"version %d deletes rows, such as those of %s, and a stream can only add them", commit.Version, name()).
+			WithHint("set the option ignoreDeletes to true to skip such versions")
 	default:
-		return b.Unreadable("DELTA_SOURCE_TABLE_IGNORE_CHANGES", "version %d changes rows, such as those of %s, and a stream can only add them", commit.Version, name()).
-			WithHint("set the option skipChangeCommits to true to pass over such versions, or start with a new checkpoint")
+		return b.Unreadable("DELTA_SOURCE_TABLE_IGNORE_CHANGES",
+			"version %d changes rows, such as those of %s, and a stream can only add them", commit.Version, name()).
+			WithHint("set the option skipChangeCommits to true to skip such versions, or start with a new checkpoint")
 	}
 	return b.add(commit.Place, added)
 }
 
-// checkMetadata deals with a change to the table since the query was planned.
+// checkMetadata handles a change to the table's metadata that was committed after the query was planned.
 func (b *backlog) checkMetadata(ctx context.Context, version int64, changed *deltalog.Metadata) error {
 	schema, err := changed.Schema()
 	was := b.snapshot
 	switch {
 	case err != nil:
 		return b.Unsupported(err)
-	case !schema.Extends(was.Schema) || !slices.Equal(changed.PartitionColumns, was.Metadata.PartitionColumns) || changed.MapsColumns() != was.Metadata.MapsColumns():
-		return b.Unreadable("DELTA_SCHEMA_CHANGED", "version %d changes its columns or their layout, from %s to %s", version, was.Schema.Type, schema.Type).
+	case !schema.Extends(was.Schema) || !slices.Equal(changed.PartitionColumns, was.Metadata.PartitionColumns) ||
+		changed.MapsColumns() != was.Metadata.MapsColumns():
+		return b.Unreadable("DELTA_SCHEMA_CHANGED",
+			"version %d changes its columns or their layout, from %s to %s", version, was.Schema.Type, schema.Type).
 			WithHint("restart the query to read the table as it now is")
 	case schema.Type.Equal(was.Schema.Type) || b.Schema != "":
 		return nil

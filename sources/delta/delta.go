@@ -1,4 +1,8 @@
-// Package delta reads a Delta Lake table: as it is, as it once was, or as a stream of the rows that are added to it.
+// Package delta reads a Delta Lake table: its latest version, an earlier version,
+// or a stream of the rows that are added to it.
+//
+// A stream's offset is a version and a file within it, as in Spark, so a micro-batch can be replayed
+// exactly. A version that deletes or changes rows stops the stream, unless an option says how to treat it.
 package delta
 
 import (
@@ -24,22 +28,23 @@ type Source struct {
 	// Schema, if set, chooses among the table's columns, as in "id BIGINT, name STRING".
 	Schema string
 
-	// VersionAsOf or TimestampAsOf reads the table as it then was.
+	// VersionAsOf or TimestampAsOf selects an earlier version of the table (time travel).
 	VersionAsOf   *int64    `option:"versionAsOf"`
 	TimestampAsOf time.Time `option:"timestampAsOf"`
 
 	// The fields from here on are for streams.
 
-	// StartingVersion is a number or "latest". With it or StartingTimestamp, a new
-	// stream reads only the rows added from then on, and not first all that the table holds.
+	// StartingVersion is a number or "latest". With it or StartingTimestamp, a new stream
+	// skips the table's initial snapshot and reads only the rows added from that point on.
 	StartingVersion   string    `option:"startingVersion"`
 	StartingTimestamp time.Time `option:"startingTimestamp"`
 	// MaxFilesPerTrigger and MaxBytesPerTrigger limit a micro-batch. With neither it has up to 1,000 files,
 	// unless the query has a watermark.
 	MaxFilesPerTrigger int   `option:"maxFilesPerTrigger"`
 	MaxBytesPerTrigger int64 `option:"maxBytesPerTrigger" unit:"bytes"`
-	// A version that removes rows stops the stream, unless one of these is set. IgnoreDeletes passes over those that
-	// add none, and SkipChangeCommits over all. IgnoreChanges reads the files that they add, and so some rows twice.
+	// A version that removes rows stops the stream, unless one of these is set. IgnoreDeletes
+	// skips versions that only remove rows, and SkipChangeCommits skips every version that removes
+	// any. IgnoreChanges reads the files that such versions add, and so delivers some rows twice.
 	IgnoreDeletes     bool `option:"ignoreDeletes"`
 	SkipChangeCommits bool `option:"skipChangeCommits"`
 	IgnoreChanges     bool `option:"ignoreChanges"`
@@ -52,7 +57,7 @@ func Connector() sources.Connector {
 
 func (s Source) name() string { return objstore.Title("delta", s.Path) }
 
-func (s Source) isPast() bool { return s.VersionAsOf != nil || !s.TimestampAsOf.IsZero() }
+func (s Source) isTimeTravel() bool { return s.VersionAsOf != nil || !s.TimestampAsOf.IsZero() }
 
 // Describe checks the options, and finds the table's columns.
 func (s Source) Describe(ctx context.Context) (sources.Description, error) {
@@ -69,7 +74,7 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 	if err != nil {
 		return sources.Description{}, err
 	}
-	description := sources.Description{Name: s.name(), Schema: columns.Schema(), Changes: !s.isPast()}
+	description := sources.Description{Name: s.name(), Schema: columns.Schema(), Changes: !s.isTimeTravel()}
 	description.Folder, description.Patterns = s.Path, []string{deltalog.LogFolder}
 	return description, nil
 }
@@ -80,29 +85,35 @@ func (s Source) Open(ctx context.Context, request sources.Request) (sources.Read
 	if err != nil {
 		return nil, err
 	}
-	t.request, t.scan = request, format.Scan{Columns: request.Columns, BatchRows: request.BatchRows, Allocator: request.Allocator, TimeZone: request.TimeZone}
+	t.request = request
+	t.scan = format.Scan{
+		Columns:   request.Columns,
+		BatchRows: request.BatchRows,
+		Allocator: request.Allocator,
+		TimeZone:  request.TimeZone,
+	}
 	if t.scan.Table, err = types.FromSchema(request.Schema); err != nil {
 		return nil, err
 	}
 	if !request.Streaming {
 		return &static{table: t}, nil
 	}
-	if s.isPast() {
+	if s.isTimeTravel() {
 		return nil, invalid("a stream cannot read a table as it once was").WithHint("use startingVersion or startingTimestamp")
 	}
 	return newStream(t)
 }
 
-// A table is a Source that has been checked, with its log as it was then.
+// A table is a validated Source, with a listing of its log from the time when it was opened.
 type table struct {
 	Source
 	*deltalog.Listing
-	// snapshot lacks the files.
+	// snapshot has the table's metadata, but not its list of files.
 	snapshot *deltalog.Snapshot
 	maxBytes int64
 	request  sources.Request
 	scan     format.Scan
-	// origins has one for each of the splits last returned.
+	// origins has an entry for each split of the last call of Splits.
 	origins []origin
 }
 
@@ -118,7 +129,7 @@ func (s Source) open(ctx context.Context) (t *table, err error) {
 	log := deltalog.Log{Store: store}
 	list := log.ListRecent
 	if s.StartingVersion != "" || !s.StartingTimestamp.IsZero() || !s.TimestampAsOf.IsZero() {
-		list = log.List // these are looked up among all the commits
+		list = log.List // These options need a search of all the commits.
 	}
 	if t.Listing, err = list(ctx); err != nil {
 		return nil, err
@@ -132,7 +143,8 @@ func (s Source) open(ctx context.Context) (t *table, err error) {
 	}
 	after, err := t.FirstFrom(ctx, s.TimestampAsOf.Truncate(time.Millisecond).Add(time.Millisecond), t.snapshot.Metadata)
 	if err == nil && after <= t.Earliest() {
-		err = options.Blame("timestampAsOf", invalid("the Delta table %s has no version as old as %s", s.Path, shown(s.TimestampAsOf)).WithHint("its oldest is version %d", t.Earliest()))
+		err = options.Blame("timestampAsOf", invalid("the Delta table %s has no version as old as %s", s.Path, formatTime(s.TimestampAsOf)).
+			WithHint("its oldest is version %d", t.Earliest()))
 	}
 	if err == nil {
 		t.snapshot, err = t.Load(ctx, after-1, deltalog.WithoutFiles)
@@ -161,23 +173,25 @@ func (t *table) checkOptions() error {
 	return nil
 }
 
-// checkColumns refuses those that a version of the table lacks, which would be read as NULL.
+// checkColumns returns an error if this version of the table lacks one of the columns, which would otherwise be read as NULL.
 func (t *table) checkColumns(version *deltalog.Snapshot, columns *types.Type) error {
 	for _, f := range columns.Fields {
 		stored := version.Schema.Part(f.Name)
 		if stored == nil {
-			return invalid("the Delta table %s has no column %q at version %d", t.Path, f.Name, version.Version).WithHint("%s", fault.Suggest(f.Name, version.Schema.Type.Names()))
+			return invalid("the Delta table %s has no column %q at version %d", t.Path, f.Name, version.Version).
+				WithHint("%s", fault.Suggest(f.Name, version.Schema.Type.Names()))
 		}
-		if !holds(stored.Type, f.Type) {
-			return invalid("the column %q of the Delta table %s is %s at version %d, and not %s", f.Name, t.Path, stored.Type, version.Version, f.Type).
+		if !covers(stored.Type, f.Type) {
+			return invalid("the column %q of the Delta table %s is %s at version %d, and not %s",
+				f.Name, t.Path, stored.Type, version.Version, f.Type).
 				WithHint("declare it so, or declare no columns; CAST it in the query")
 		}
 	}
 	return nil
 }
 
-// holds reports whether a type is the wanted one, but perhaps for more fields in its structs.
-func holds(stored, wanted *types.Type) bool {
+// covers reports whether the stored type equals the wanted one, ignoring extra fields in the stored type's structs.
+func covers(stored, wanted *types.Type) bool {
 	if stored.Kind != wanted.Kind || !wanted.IsNested() {
 		return stored.Equal(wanted)
 	}
@@ -186,7 +200,7 @@ func holds(stored, wanted *types.Type) bool {
 		if wanted.Kind == types.KindStruct {
 			i = stored.Index(part.Name)
 		}
-		if i < 0 || !holds(parts[i].Type, part.Type) {
+		if i < 0 || !covers(parts[i].Type, part.Type) {
 			return false
 		}
 	}
@@ -197,4 +211,4 @@ func invalid(format string, args ...any) *fault.Error {
 	return fault.Invalid(fault.Position{}, "", format, args...)
 }
 
-func shown(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05.999999") }
+func formatTime(at time.Time) string { return at.UTC().Format("2006-01-02 15:04:05.999999") }

@@ -8,12 +8,12 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A position is a place in a stream, under Spark's names: after the file numbered Index in a version.
+// A position is the point in a stream just after the file numbered Index in a version. Its JSON names are Spark's.
 type position struct {
 	Table   string `json:"reservoirId"`
 	Version int64  `json:"reservoirVersion"`
 	Index   int    `json:"index"`
-	// Whole means that the files are all that the table has at that version, and not those that it adds.
+	// Whole means that Index counts the files of the version's whole snapshot, rather than the files that the version adds.
 	Whole bool `json:"isStartingVersion"`
 }
 
@@ -28,21 +28,22 @@ func (p position) startOf(version int64) position {
 
 func parsePosition(offset sources.Offset, data json.RawMessage) (p position, err error) {
 	if json.Unmarshal(data, &p) != nil || p.Table == "" || p.Version < 0 {
-		return p, notOurs(offset)
+		return p, errForeignOffset(offset)
 	}
 	return p, nil
 }
 
 func (p position) encode() json.RawMessage {
-	data, _ := json.Marshal(p) // strings and numbers
+	data, _ := json.Marshal(p) // Marshaling strings and numbers cannot fail.
 	return data
 }
 
-func notOurs(offset sources.Offset) error {
+func errForeignOffset(offset sources.Offset) error {
 	return fault.Failed("", "the checkpoint's offset %s is damaged, or is not a Delta source's", offset.Position)
 }
 
-func (t *table) replaced() error {
-	return t.Unreadable("DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE", "it is not the table that the query has been reading, which was deleted or replaced").
+func (t *table) errReplaced() error {
+	return t.Unreadable("DIFFERENT_DELTA_TABLE_READ_BY_STREAMING_SOURCE",
+		"it is not the table that the query has been reading, which was deleted or replaced").
 		WithHint("start the query with a new checkpoint")
 }

@@ -22,7 +22,8 @@ func (t *table) splitsOf(ctx context.Context, scanner *deltalog.Scanner, files [
 			return nil, err
 		}
 		for i, part := range parts {
-			splits, t.origins = append(splits, part), append(t.origins, origin{scanner, file, i})
+			splits = append(splits, part)
+			t.origins = append(t.origins, origin{scanner, file, i})
 		}
 	}
 	return splits, nil

@@ -10,13 +10,14 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// static reads whole versions of a table.
+// static reads a table that is not a stream, one whole version at a time.
 type static struct {
 	*table
 	// loaded is the last version asked for, with its files.
 	loaded *deltalog.Snapshot
 }
 
+// A version is the offset of a static read.
 type version struct {
 	Table   string `json:"table"`
 	Version int64  `json:"version"`
@@ -28,7 +29,7 @@ func (r *static) Next(ctx context.Context, _ sources.Offset) (sources.Offset, er
 	if loaded == nil {
 		loaded, err = r.Load(ctx, r.snapshot.Version, deltalog.WithFiles)
 	}
-	if err == nil && !r.isPast() {
+	if err == nil && !r.isTimeTravel() {
 		loaded, err = r.Update(ctx, loaded)
 	}
 	if err == nil && loaded.Version < 0 {
@@ -45,7 +46,7 @@ func (r *static) Next(ctx context.Context, _ sources.Offset) (sources.Offset, er
 func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Split, error) {
 	var wanted version
 	if err := json.Unmarshal(to.Position, &wanted); err != nil {
-		return nil, notOurs(to)
+		return nil, errForeignOffset(to)
 	}
 	if r.loaded == nil || r.loaded.Version != wanted.Version {
 		loaded, err := r.Load(ctx, wanted.Version, deltalog.WithFiles)
@@ -55,7 +56,7 @@ func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Sp
 		r.loaded = loaded
 	}
 	if r.loaded.Metadata.ID != wanted.Table {
-		return nil, r.replaced()
+		return nil, r.errReplaced()
 	}
 	if err := r.checkColumns(r.loaded, r.scan.Output()); err != nil {
 		return nil, err
@@ -63,6 +64,7 @@ func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Sp
 	return r.splitsOf(ctx, r.NewScanner(r.loaded, r.scan), slices.DeleteFunc(r.loaded.Ordered(), r.isUnwanted))
 }
 
+// isUnwanted reports whether a file's partition values and statistics show that the query can use none of its rows.
 func (r *static) isUnwanted(file *deltalog.Add) bool {
 	if r.request.Wanted == nil {
 		return false

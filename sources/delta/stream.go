@@ -16,7 +16,8 @@ import (
 
 const defaultFiles = 1000
 
-// A stream reads the files that versions add. Its first offset has the position that it started from as its memo.
+// A stream reads the files that successive versions add. Its first offset stores
+// the starting position in Memo, so that the first micro-batch can be replayed.
 type stream struct {
 	*table
 	scanner  *deltalog.Scanner
@@ -40,6 +41,7 @@ func newStream(t *table) (*stream, error) {
 	return s, t.checkColumns(t.snapshot, t.scan.Output())
 }
 
+// start returns the position at which a new stream begins.
 func (s *stream) start(ctx context.Context) (position, error) {
 	latest := position{Table: s.snapshot.Metadata.ID, Version: s.snapshot.Version, Index: -1, Whole: true}
 	switch {
@@ -48,16 +50,19 @@ func (s *stream) start(ctx context.Context) (position, error) {
 	case s.StartingVersion != "":
 		version, err := strconv.ParseInt(s.StartingVersion, 10, 64)
 		if version < s.Earliest() || version > latest.Version+1 {
-			err = options.Blame("startingVersion", invalid("the Delta table %s has no version %d to start from", s.Path, version).WithHint("its versions are %d to %d", s.Earliest(), latest.Version))
+			err = options.Blame("startingVersion", invalid("the Delta table %s has no version %d to start from", s.Path, version).
+				WithHint("its versions are %d to %d", s.Earliest(), latest.Version))
 		}
 		return latest.startOf(version), err
 	case !s.StartingTimestamp.IsZero():
 		version, err := s.FirstFrom(ctx, s.StartingTimestamp, s.snapshot.Metadata)
 		if err == nil && version > latest.Version {
-			err = invalid("the Delta table %s has no version from %s or later", s.Path, shown(s.StartingTimestamp)).WithHint("give an earlier time, or startingVersion 'latest'")
+			err = invalid("the Delta table %s has no version from %s or later", s.Path, formatTime(s.StartingTimestamp)).
+				WithHint("give an earlier time, or startingVersion 'latest'")
 		}
 		if err == nil && version > 0 && version == s.Earliest() {
-			err = s.Unreadable("", "its log goes back only to version %d, so rows from between %s and then may be missing", version, shown(s.StartingTimestamp)).
+			err = s.Unreadable("", "its log goes back only to version %d, so rows from between %s and then may be missing",
+				version, formatTime(s.StartingTimestamp)).
 				WithHint("give startingVersion %d to start there, or neither option to read all that the table holds", version)
 		}
 		return latest.startOf(version), err
@@ -100,7 +105,7 @@ func (s *stream) Next(ctx context.Context, from sources.Offset) (to sources.Offs
 // seek makes the backlog start at a position.
 func (s *stream) seek(ctx context.Context, at position) (err error) {
 	if at.Table != s.snapshot.Metadata.ID {
-		return s.replaced()
+		return s.errReplaced()
 	}
 	if b := s.backlog; b != nil && b.start.compare(at) <= 0 && at.compare(b.end) <= 0 {
 		b.dropTo(at)
@@ -125,7 +130,8 @@ func (s *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources
 	if err != nil {
 		return nil, err
 	}
-	if s.backlog.end.compare(end) < 0 { // a replay
+	if s.backlog.end.compare(end) < 0 {
+		// The batch is being replayed, so the log has not been read this far.
 		if err := s.backlog.extend(ctx, end.Version); s.backlog.end.compare(end) < 0 {
 			return nil, cmp.Or[error](err, s.Missing(s.backlog.end.Version))
 		}
@@ -137,7 +143,7 @@ func (s *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources
 	return s.splitsOf(ctx, s.scanner, files)
 }
 
-// Report gives the backlog under Delta's names.
+// Report returns the backlog, with the metric names that Delta Lake uses.
 func (s *stream) Report(end sources.Offset) sources.Status {
 	at, err := parsePosition(end, end.Position)
 	if err != nil || s.backlog == nil {
@@ -162,7 +168,7 @@ func (s *stream) Arrivals() <-chan struct{} {
 		s.watch = arrival.WatchFolders()
 		s.watch.Add(log)
 	}
-	return s.watch.Bell()
+	return s.watch.Signal()
 }
 
 func (*stream) Commit(context.Context, sources.Offset) error { return nil }

@@ -9,7 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-func TestAFileThatIsMovedInIsToldOf(t *testing.T) {
+func TestMovingAFileInWakesTheQuery(t *testing.T) {
 	dir, outside := t.TempDir(), t.TempDir()
 	put(t, dir, "sub/a", "a", 1)
 	s := start(t, Source{Format: Text, Path: dir, RecursiveFileLookup: true}, streaming)

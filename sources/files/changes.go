@@ -13,22 +13,23 @@ import (
 	"github.com/arrowstream/arrowstream/sources/internal/arrival"
 )
 
-// This file keeps a stream from losing the rows of a file that changes. A file is taken only once
-// nobody is known to be writing it, and one whose bytes differ after it was taken stops the query.
+// This file keeps a stream from losing the rows of a file that changes. A file is read only when no
+// process is known to be writing it, and the query stops if a file's content changes after it was read.
 
 const (
-	// writerPatience is how long a file may be open for writing before that is warned of. A bounded stream waits so long.
-	writerPatience = 10 * time.Second
-	writerPoll     = 20 * time.Millisecond
-	// remoteInspections is how many remote files are looked at at once.
+	// writerTimeout is how long a file may stay open for writing before a warning is
+	// logged. It is also how long a bounded stream waits for such files.
+	writerTimeout = 10 * time.Second
+	writerPoll    = 20 * time.Millisecond
+	// remoteInspections is the number of remote files that are inspected concurrently.
 	remoteInspections = 16
 )
 
-// An inspection is a file as it is now, with its checksum unless it is gone or busy.
+// An inspection is the current state of a file. It includes the checksum, unless the file is gone or busy.
 type inspection struct {
 	entry
 	isGone bool
-	// isBusy means that it is being written.
+	// isBusy means that the file is being written.
 	isBusy bool
 }
 
@@ -43,6 +44,7 @@ func (f *folder) use(e entry) arrival.Use {
 	return arrival.Closed
 }
 
+// inspect returns the current state of a file.
 func (t *table) inspect(ctx context.Context, e entry, workers int) (inspection, error) {
 	found := inspection{entry: e, isBusy: t.folder.use(e) == arrival.OpenForWriting}
 	object, err := t.folder.store.Open(ctx, string(e.Name))
@@ -56,7 +58,8 @@ func (t *table) inspect(ctx context.Context, e entry, workers int) (inspection, 
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		found.isGone = true
-	case errors.Is(err, io.EOF): // it has just been cut short
+	case errors.Is(err, io.EOF):
+		// The file was truncated while it was being read.
 		found.isBusy = true
 	case err != nil:
 		return inspection{entry: e}, t.folder.file(e).Unreadable("%w", err)
@@ -64,7 +67,8 @@ func (t *table) inspect(ctx context.Context, e entry, workers int) (inspection, 
 	return found, nil
 }
 
-// inspectAll shares the workers among some files. One that cannot be read has no checksum, if the options say to go on without it.
+// inspectAll inspects files concurrently. If the options say to ignore unreadable
+// files, such a file is returned without a checksum.
 func (r *stream) inspectAll(ctx context.Context, files []entry) ([]inspection, error) {
 	workers := max(r.request.Workers, 1)
 	if isRemote(r.folder.path) {
@@ -85,8 +89,8 @@ func (r *stream) inspectAll(ctx context.Context, files []entry) ([]inspection, e
 	return found, group.Wait()
 }
 
-// admit returns those of some new files that can be taken now, with their present sizes and their checksums.
-// One that has gone must not be logged, or its batch could never be committed. One that is busy is in a later listing.
+// admit returns the new files that are ready to be read, with their current sizes and checksums. It leaves out a file that is
+// gone, since a batch that logged it could never be committed, and a file that is busy, which a later listing will find.
 func (r *stream) admit(ctx context.Context, files []entry) (admitted []entry, err error) {
 	found, err := r.inspectAll(ctx, files)
 	if err != nil {
@@ -100,8 +104,9 @@ func (r *stream) admit(ctx context.Context, files []entry) (admitted []entry, er
 		}
 		switch {
 		case file.isGone || file.isBusy:
-			r.passedOver[file.Name] = true
-		case r.folder.spark != nil: // its log has the size, and its files never change
+			r.skipped[file.Name] = true
+		case r.folder.spark != nil:
+			// Spark's log has the size, and its files never change.
 			admitted = append(admitted, files[i])
 		default:
 			admitted = append(admitted, file.entry)
@@ -111,14 +116,15 @@ func (r *stream) admit(ctx context.Context, files []entry) (admitted []entry, er
 	return admitted, nil
 }
 
-// awaitWriter has a bounded stream, which will not list again, wait a while for a busy file. It warns once of one that stays so.
+// awaitWriter handles a busy file. A bounded stream will not list the folder again, so
+// it waits a while for the writer to finish. A file that stays busy gets one warning.
 func (r *stream) awaitWriter(ctx context.Context, file inspection) (_ inspection, err error) {
 	since, known := r.busySince[file.Name]
 	if !known {
 		since = time.Now()
 		r.busySince[file.Name] = since
 	}
-	for r.request.Bounded && file.isBusy && r.waited < r.patience {
+	for r.request.Bounded && file.isBusy && r.waited < r.writerWait {
 		select {
 		case <-time.After(writerPoll):
 			r.waited += writerPoll
@@ -129,7 +135,7 @@ func (r *stream) awaitWriter(ctx context.Context, file inspection) (_ inspection
 			return file, err
 		}
 	}
-	if file.isBusy && !since.IsZero() && (r.request.Bounded || time.Since(since) >= r.patience) {
+	if file.isBusy && !since.IsZero() && (r.request.Bounded || time.Since(since) >= r.writerWait) {
 		r.busySince[file.Name] = time.Time{}
 		busy := fault.Failed("", "the file is open for writing, and will be read only once it is closed")
 		r.request.Warn(fault.At(fault.Position{File: r.folder.file(file.entry).Path}, busy))
@@ -137,7 +143,8 @@ func (r *stream) awaitWriter(ctx context.Context, file inspection) (_ inspection
 	return file, nil
 }
 
-// mayHaveChanged reports whether a file has been taken, and is not listed as it was then. An empty one has no rows to lose.
+// mayHaveChanged reports whether a file was read earlier and is now listed with
+// another size or time. Empty files are ignored, since they have no rows to lose.
 func (r *stream) mayHaveChanged(e entry) bool {
 	taken, found := r.seen.find(e)
 	if !found || taken.describes(e) || taken.wasEmpty() || e.Size == 0 {
@@ -147,7 +154,7 @@ func (r *stream) mayHaveChanged(e entry) bool {
 	return !wasChecked || checked.Stamp != e.Stamp || checked.Size != e.Size
 }
 
-// checkUnchanged returns an error if any of some files has other bytes than when it was taken.
+// checkUnchanged returns an error if the content of any of the files has changed since it was read.
 func (r *stream) checkUnchanged(ctx context.Context, files []entry) error {
 	found, err := r.inspectAll(ctx, files)
 	if err != nil {
@@ -164,24 +171,25 @@ func (r *stream) checkUnchanged(ctx context.Context, files []entry) error {
 		}
 		r.touched[file.Name] = file.entry
 		if r.cleaner != nil {
-			r.cleaner.warnOfNamesake(file.entry)
+			r.cleaner.warnOfDuplicate(file.entry)
 		}
 	}
 	return nil
 }
 
-// compare returns an error unless a file is the one that was taken, or the user has said so.
+// compare returns an error unless a file matches the digest from when it was read, or the user has accepted the difference.
 func (r *stream) compare(e entry, taken digest) error {
 	switch {
 	case uint32(e.Size) != taken.size():
 		return r.errChanged(e, taken)
 	case e.Sum == taken.sum() || taken.sum() == 0 || e.Sum == 0:
 		return nil
-	case !r.isKnownByEnds(e.Size) || (e.Sum^taken.sum())&^timeBits != 0:
+	case !r.hasPartialChecksum(e.Size) || (e.Sum^taken.sum())&^timeBits != 0:
 		return r.errChanged(e, taken)
 	}
-	// The message names no file, so that one word from the user serves for all the files of a copy.
-	unsure := fault.Failed("", "a large file has a new time since it was read; its size and its ends are the same, but rows between may differ").
+	// The message names no file, so that the user need accept it only once for a whole folder that was copied.
+	unsure := fault.Failed("",
+		"a large file has a new time since it was read; its size and its ends are the same, but rows between may differ").
 		WithHint("to read all of it as a new file, rename it; copy a job with cp -p or rsync -a, which keep the times")
 	if err := r.request.Refuse(unsure); err != nil {
 		return fault.At(fault.Position{File: r.folder.file(e).Path}, err)
@@ -191,7 +199,8 @@ func (r *stream) compare(e entry, taken digest) error {
 
 func (r *stream) errChanged(e entry, taken digest) error {
 	const advice = "in future, write each file under a name that starts with a dot, and give it a new name once it is complete"
-	at, before := fault.Position{File: r.folder.file(e).Path}, int64(taken.size())
+	at := fault.Position{File: r.folder.file(e).Path}
+	before := int64(taken.size())
 	changed := fault.Failed("", "the file has been changed or replaced since it was read, and its new rows would be lost").
 		WithHint("to read all of it as a new file, rename it; to go on without it, move it out of the folder; %s", advice)
 	if e.Size > before && e.Size <= 1<<32 {

@@ -138,7 +138,7 @@ func TestAFileIsTakenOnceItIsClosed(t *testing.T) {
 		writer := openWriter(t, dir, "slow", "1\n")
 		put(t, dir, "whole", "whole", 1e9)
 		s := start(t, Source{Format: Text, Path: dir, MaxFilesPerTrigger: 1}, request)
-		s.reader.(*stream).patience = 0
+		s.reader.(*stream).writerWait = 0
 		s.expect("whole", "", "")
 		if len(s.warnings) != 1 {
 			t.Fatalf("got the warnings %v, want one", s.warnings)
@@ -157,7 +157,7 @@ func TestABoundedStreamWaitsForAWriter(t *testing.T) {
 	dir := t.TempDir()
 	writer := openWriter(t, dir, "slow", "1\n")
 	s := start(t, Source{Format: Text, Path: dir}, bounded)
-	s.reader.(*stream).patience = time.Hour
+	s.reader.(*stream).writerWait = time.Hour
 	time.AfterFunc(3*writerPoll, func() {
 		_, _ = writer.WriteString("2\n") // the rows show a failure
 		_ = writer.Close()
@@ -171,7 +171,7 @@ func TestAJoinedTableIsReadWhenItIsWhole(t *testing.T) {
 		writer := openWriter(t, dir, "table", begun)
 		s := start(t, Source{Format: Text, Path: dir}, sources.Request{Followed: true})
 		version := s.plan()
-		s.reader.(*static).waited = writerPatience
+		s.reader.(*static).waited = writerTimeout
 		_, err := s.read(version)
 		check.Error(t, err, "is open for writing")
 

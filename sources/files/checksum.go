@@ -15,28 +15,29 @@ import (
 )
 
 const (
-	// A checksum adds up the hashes of a file's blocks, so that several goroutines can share one file.
+	// A checksum is the sum of the hashes of a file's blocks, so that several goroutines can hash one file.
 	blockBytes = 256 << 10
-	// emptySum is the checksum of no blocks. None is zero, which stands for an unknown one.
+	// emptySum is the checksum of an empty file. Every checksum has this bit set, because zero means an unknown checksum.
 	emptySum = 1
-	// A local file of more than summedBytes is known by its ends and its time, since reading it twice would slow every query.
-	summedBytes = 8 << 20
-	// timeBits are those of such a checksum that come from the time.
+	// fullChecksumBytes is the size up to which a local file is hashed in full. The checksum of a larger file covers
+	// only its first block, its last block and its modification time, since reading it twice would slow every query.
+	fullChecksumBytes = 8 << 20
+	// timeBits masks the bits of such a partial checksum that come from the modification time.
 	timeBits = 1<<32 - 1
 )
 
 var blockBuffers = sync.Pool{New: func() any { return new([blockBytes]byte) }}
 
-// isKnownByEnds reports whether a file's checksum leaves out all but its first and last block.
-// Nearly every remote file's does, since all of it would double what a query downloads.
-func (t *table) isKnownByEnds(size int64) bool {
-	return size > summedBytes || isRemote(t.folder.path) && size > 2*blockBytes
+// hasPartialChecksum reports whether a file's checksum covers only its first and last blocks. That holds
+// for all but the smallest remote files, since hashing them in full would double what a query downloads.
+func (t *table) hasPartialChecksum(size int64) bool {
+	return size > fullChecksumBytes || isRemote(t.folder.path) && size > 2*blockBytes
 }
 
-// checksum reads a file on up to so many goroutines.
+// checksum computes a file's checksum, on at most the given number of goroutines.
 func (t *table) checksum(ctx context.Context, content io.ReaderAt, e entry, workers int) (uint64, error) {
 	blocks := (e.Size + blockBytes - 1) / blockBytes
-	if !t.isKnownByEnds(e.Size) {
+	if !t.hasPartialChecksum(e.Size) {
 		return addBlocks(ctx, content, e.Size, blocks, 1, workers)
 	}
 	ends, err := addBlocks(ctx, content, e.Size, 2, blocks-1, workers)
@@ -54,7 +55,7 @@ func (f *folder) modified(e entry) int64 {
 	return e.Modified
 }
 
-// addBlocks adds up the hashes of so many blocks, which are step blocks apart.
+// addBlocks sums the hashes of the given number of blocks, which are step blocks apart.
 func addBlocks(ctx context.Context, content io.ReaderAt, size, blocks, step int64, workers int) (uint64, error) {
 	var next atomic.Int64
 	var sum atomic.Uint64

@@ -6,8 +6,8 @@ import (
 	"testing"
 )
 
-func TestALargeFileIsKnownByItsEndsAndItsTime(t *testing.T) {
-	half := strings.Repeat("x", summedBytes/2)
+func TestALargeFileHasAPartialChecksum(t *testing.T) {
+	half := strings.Repeat("x", fullChecksumBytes/2)
 	dir, copied := t.TempDir(), t.TempDir()
 	put(t, dir, "export", half+"1"+half, 0)
 	s := start(t, Source{Format: Text, Path: dir}, streaming)

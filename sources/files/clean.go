@@ -26,30 +26,31 @@ import (
 const (
 	// cleanableNote lists the files that have been read in full and not yet removed. No other file is ever removed.
 	cleanableNote = "cleanable"
-	// quietTime is how long a file must have been unchanged to be removed, where nothing tells whether it is being written.
+	// quietTime is how long a file must be unchanged before it is removed, on storage
+	// that cannot tell whether it is being written.
 	quietTime = time.Minute
-	// cleaningPause is the time between two tries at a file that may still be being written.
+	// cleaningPause is the time between attempts to remove a file that may still have a writer.
 	cleaningPause = time.Second
 )
 
-// A cleaner takes files out of the folder once their rows are safe.
+// A cleaner implements the option cleanSource: it deletes or archives files once their batch is committed.
 type cleaner struct {
 	*rows
-	// archive is nil if they are only deleted.
+	// archive is nil if files are deleted without being archived.
 	archive objstore.Store
-	// warn is the request's own, which marks no file.
+	// warn is the request's original Warn function, which does not mark a file as flawed.
 	warn func(error)
-	// isStarted means that the note of an earlier run has been taken over or replaced.
+	// isStarted means that the note of an earlier run has been loaded or replaced.
 	isStarted bool
 	// committed is the last batch of files that was committed, or -1.
 	committed int64
-	// nextTry is when the files that had to wait are looked at again.
+	// nextTry is when to retry the files that could not be removed yet.
 	nextTry time.Time
 
-	// mu guards the rest against the splits.
+	// mu guards the fields below, which splits also use.
 	mu        sync.Mutex
 	cleanable []cleanableFile
-	// flawed holds the paths of the current batch's files of which something did not become a row.
+	// flawed holds the paths of the current batch's files that had content which did not become a row.
 	flawed map[string]bool
 }
 
@@ -77,7 +78,8 @@ func (s Source) cleaner(ctx context.Context, f *folder) (*cleaner, error) {
 	return c, f.checkOutside("sourceArchiveDir", s.SourceArchiveDir)
 }
 
-// attach has the cleaner hear of all that a stream cannot read. An archive keeps those bytes, and badRecordsPath the malformed records.
+// attach intercepts the stream's reports of unreadable input, so that the only copy of such input is never
+// deleted. That is not needed when files are archived, nor for malformed records when badRecordsPath keeps them.
 func (c *cleaner) attach(r *rows) {
 	c.rows, c.warn = r, r.request.Warn
 	if c.archive != nil {
@@ -89,7 +91,7 @@ func (c *cleaner) attach(r *rows) {
 	}
 }
 
-// marking returns a function that marks the file of a fault as flawed, and passes the fault on.
+// marking wraps a report function so that it also marks the file that the error names as flawed.
 func (c *cleaner) marking(next func(error)) func(error) {
 	return func(cause error) {
 		path := ""
@@ -105,7 +107,7 @@ func (c *cleaner) marking(next func(error)) func(error) {
 	}
 }
 
-// begin forgets the marks of all that came before a batch.
+// begin starts a batch, clearing the marks of earlier ones.
 func (c *cleaner) begin() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -113,8 +115,8 @@ func (c *cleaner) begin() {
 	clear(c.flawed)
 }
 
-// follow returns a batch's splits, of which the last to end records the files that are cleanable. That is
-// before the batch is committed, so a run that is killed just after the commit leaves them to the next.
+// follow wraps a batch's splits so that the last one to finish records which files are cleanable. That happens
+// before the batch is committed, so if the run is killed just after the commit, the next run removes the files.
 func (c *cleaner) follow(ctx context.Context, h history, splits []sources.Split) ([]sources.Split, error) {
 	if len(splits) == 0 {
 		return nil, c.record(ctx, h)
@@ -132,11 +134,12 @@ func (c *cleaner) follow(ctx context.Context, h history, splits []sources.Split)
 	return splits, nil
 }
 
+// record adds the batch's fully read files to the cleanable note, and warns of the others.
 func (c *cleaner) record(ctx context.Context, h history) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.cleanable = slices.DeleteFunc(c.cleanable, func(file cleanableFile) bool { return file.Batch >= h.last })
-	// A fault that names none of the batch's files could be of any.
+	// An error that names none of the batch's files could concern any of them.
 	unplaced := maps.Clone(c.flawed)
 	for _, e := range h.Batch {
 		delete(unplaced, c.folder.file(e).Path)
@@ -173,7 +176,8 @@ func (c *cleaner) commit(ctx context.Context, h history) {
 	c.sweep(ctx)
 }
 
-// takeOver finds the files that an earlier run has committed and not removed. Another may since have come under such a name.
+// takeOver finds the files that an earlier run committed but did not remove. It compares
+// their digests and stamps, since a different file may have arrived under the same name.
 func (c *cleaner) takeOver(ctx context.Context, h history) error {
 	note, err := c.request.Notes.Get(ctx, cleanableNote)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -206,14 +210,14 @@ func (c *cleaner) takeOver(ctx context.Context, h history) error {
 	return err
 }
 
-// retry looks again at the files that had to wait.
+// retry sweeps again if cleaningPause has passed.
 func (c *cleaner) retry(ctx context.Context) {
 	if time.Now().After(c.nextTry) {
 		c.sweep(ctx)
 	}
 }
 
-// sweep is never called while splits are running.
+// sweep removes the cleanable files of committed batches. It is never called while splits are running, so it takes no lock.
 func (c *cleaner) sweep(ctx context.Context) {
 	c.nextTry = time.Now().Add(cleaningPause)
 	c.cleanable = slices.DeleteFunc(c.cleanable, func(file cleanableFile) bool {
@@ -239,7 +243,8 @@ func (c *cleaner) mayBeWritten(e entry) bool {
 	return use == arrival.OpenForWriting || use == arrival.Unknown && time.Since(time.UnixMicro(e.Modified)) < quietTime
 }
 
-// remove checks a file's content before the copy, which may take long, and its size and its writers after it.
+// remove archives and deletes a file, unless it has changed. Copying may take long, so the
+// content is checked before the copy, and the size and writers are checked again after it.
 func (c *cleaner) remove(ctx context.Context, e entry) error {
 	changed := errors.New("it has changed since it was read")
 	now, err := c.inspect(ctx, e, max(c.request.Workers, 1))
@@ -266,8 +271,9 @@ func (c *cleaner) remove(ctx context.Context, e entry) error {
 	return c.folder.store.Delete(ctx, string(e.Name))
 }
 
-// warnOfNamesake tells of a file that was touched or delivered again after it was read. It stays, as it may be meant as new.
-func (c *cleaner) warnOfNamesake(e entry) {
+// warnOfDuplicate warns of a file that was touched or delivered again after it was
+// read. The file is kept, since it may have been meant as new input.
+func (c *cleaner) warnOfDuplicate(e entry) {
 	if slices.ContainsFunc(c.cleanable, func(file cleanableFile) bool { return file.Name == e.Name }) {
 		return
 	}
@@ -275,13 +281,14 @@ func (c *cleaner) warnOfNamesake(e entry) {
 	c.warn(fault.At(fault.Position{File: c.folder.file(e).Path}, known.WithHint("rename it to have it read again")))
 }
 
-// copy keeps a file's whole path below the archive, as Spark does.
+// copy archives a file under its whole path, as Spark does.
 func (c *cleaner) copy(ctx context.Context, file io.ReaderAt, e entry) error {
 	parts := strings.Split(absolute(c.folder.file(e).Path), "/")
 	if isRemote(c.folder.path) {
-		parts = parts[2:] // the scheme and the bucket
+		parts = parts[2:] // Drop the scheme and the bucket.
 	}
-	upload, err := c.archive.Create(ctx, strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == filepath.VolumeName(part) }), "/"))
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" || part == filepath.VolumeName(part) })
+	upload, err := c.archive.Create(ctx, strings.Join(parts, "/"))
 	if err != nil {
 		return err
 	}

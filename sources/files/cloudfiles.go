@@ -9,7 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// cloudFiles is a Source under the names and defaults of Databricks' Auto Loader.
+// cloudFiles is a Source with the option names and defaults of Databricks' Auto Loader.
 type cloudFiles struct {
 	Source
 	Kind       string `option:"cloudFiles.format"`
@@ -24,15 +24,17 @@ type cloudFiles struct {
 // cloudFilesPerTrigger is Auto Loader's default limit on a micro-batch.
 const cloudFilesPerTrigger = 1000
 
-// AcceptsOption cannot know the format yet.
+// AcceptsOption accepts every option, since the format is not known yet.
 func (cloudFiles) AcceptsOption(string) bool { return true }
 
 func (c cloudFiles) source() Source {
 	s := c.Source
 	s.Format = Format(strings.ToLower(c.Kind))
 	s.InferSchema, s.onlyStrings = s.InferSchema || c.InferTypes, !c.InferTypes
-	s.SchemaEvolutionMode, s.SchemaHints = cmp.Or(c.Evolution, s.SchemaEvolutionMode), cmp.Or(c.Hints, s.SchemaHints)
-	s.MaxFilesPerTrigger, s.MaxBytesPerTrigger = cmp.Or(c.MaxFiles, s.MaxFilesPerTrigger), cmp.Or(c.MaxBytes, s.MaxBytesPerTrigger)
+	s.SchemaEvolutionMode = cmp.Or(c.Evolution, s.SchemaEvolutionMode)
+	s.SchemaHints = cmp.Or(c.Hints, s.SchemaHints)
+	s.MaxFilesPerTrigger = cmp.Or(c.MaxFiles, s.MaxFilesPerTrigger)
+	s.MaxBytesPerTrigger = cmp.Or(c.MaxBytes, s.MaxBytesPerTrigger)
 	if s.Schema == "" && (s.Format == JSON || s.Format == CSV) && !strings.EqualFold(s.SchemaEvolutionMode, noEvolution) {
 		s.RescuedDataColumn = cmp.Or(s.RescuedDataColumn, defaultRescueColumn)
 	}
@@ -41,7 +43,8 @@ func (c cloudFiles) source() Source {
 
 func (c cloudFiles) Describe(ctx context.Context) (sources.Description, error) {
 	if c.Kind == "" {
-		return sources.Description{}, invalid("cloudFiles needs the format of its files").WithHint("add an option such as cloudFiles.format 'json'")
+		return sources.Description{}, invalid("cloudFiles needs the format of its files").
+			WithHint("add an option such as cloudFiles.format 'json'")
 	}
 	return c.source().Describe(ctx)
 }
@@ -51,7 +54,8 @@ func (c cloudFiles) Open(ctx context.Context, request sources.Request) (sources.
 		request.Notice(errors.New("cloudFiles.schemaLocation is not used: inferred columns are kept in the checkpoint"))
 	}
 	s := c.source()
-	if !request.Watermarked { // a limit that the user has not set must make no row late
+	if !request.Watermarked {
+		// A limit that the user has not set must not make any row late.
 		s.MaxFilesPerTrigger = cmp.Or(s.MaxFilesPerTrigger, cloudFilesPerTrigger)
 	}
 	return s.Open(ctx, request)

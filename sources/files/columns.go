@@ -36,6 +36,7 @@ const (
 	schemaNote = "schema"
 )
 
+// findColumns sets the table's schema: the planned one if there is one, or else the declared or inferred one.
 func (t *table) findColumns(ctx context.Context, planned *arrow.Schema) (err error) {
 	switch {
 	case planned != nil:
@@ -55,6 +56,7 @@ func (t *table) findColumns(ctx context.Context, planned *arrow.Schema) (err err
 	return err
 }
 
+// inferredColumns returns the schema that the checkpoint has stored, or else infers one from the files.
 func (t *table) inferredColumns(ctx context.Context) (*types.Type, error) {
 	if notes := sources.NotesOf(ctx, t.name()); notes != nil {
 		if kept, err := notes.Get(ctx, schemaNote); err == nil {
@@ -95,7 +97,7 @@ func (t *table) applyHints() error {
 	return nil
 }
 
-// infer returns the columns that are in some files. Known is nil, or those that the table has so far.
+// infer returns the columns found in the listed files. known is the table's schema so far, or nil.
 func (t *table) infer(ctx context.Context, listed []entry, known *types.Type) (*types.Type, error) {
 	var files []format.File
 	for _, e := range listed {
@@ -122,7 +124,7 @@ func (t *table) infer(ctx context.Context, listed []entry, known *types.Type) (*
 	return t.inferStated(ctx, files)
 }
 
-// withPartitions adds the columns that folders are named for.
+// withPartitions adds the partition columns, which come from folder names such as day=2024-01-31.
 func (t *table) withPartitions(schema *types.Type, listed []entry) *types.Type {
 	keys := types.Struct()
 	for _, e := range listed {
@@ -143,7 +145,7 @@ func (t *table) withPartitions(schema *types.Type, listed []entry) *types.Type {
 	return merge(schema, keys)
 }
 
-// merge returns a type with the struct fields, at any depth, that only the newer one has. Where they conflict the older stays.
+// merge returns older plus the struct fields, at any depth, that only newer has. If the two conflict, older wins.
 func merge(older, newer *types.Type) *types.Type {
 	switch {
 	case older.Kind != newer.Kind:
@@ -176,6 +178,7 @@ func (t *table) check() error {
 	return t.decoding.check(t.schema)
 }
 
+// keepColumns stores the inferred schema in the checkpoint.
 func (r *rows) keepColumns(ctx context.Context, schema *types.Type) error {
 	schema, _ = lines.WithoutColumn(schema, r.RescuedDataColumn)
 	return r.request.Notes.Put(ctx, schemaNote, []byte(schema.DDL()))
@@ -201,14 +204,14 @@ func (r *stream) evolve(ctx context.Context, batch []entry) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	grown, culprit := r.schema, ""
+	grown, changedFile := r.schema, ""
 	for i, own := range found {
 		grown = r.withPartitions(merge(grown, own), batch[i:i+1])
-		if culprit == "" && !grown.Equal(r.schema) {
-			culprit = r.folder.file(batch[i]).Path
+		if changedFile == "" && !grown.Equal(r.schema) {
+			changedFile = r.folder.file(batch[i]).Path
 		}
 	}
-	if culprit == "" {
+	if changedFile == "" {
 		return nil
 	}
 	var added []string
@@ -218,7 +221,7 @@ func (r *stream) evolve(ctx context.Context, batch []entry) error {
 		}
 	}
 	news := fault.Failed("UNKNOWN_FIELD_EXCEPTION", "the file has new columns or fields: %s", strings.Join(added, ", "))
-	news.Position.File = culprit
+	news.Position.File = changedFile
 	switch {
 	case r.evolution == failOnNewColumns:
 		return news.WithHint("declare them or name them in schemaHints, or choose another schemaEvolutionMode")
@@ -226,5 +229,5 @@ func (r *stream) evolve(ctx context.Context, batch []entry) error {
 		r.request.Warn(news.WithHint("only a query with a checkpoint takes them in"))
 		return nil
 	}
-	return cmp.Or(r.keepColumns(ctx, grown), fmt.Errorf("%s: %w: %s", culprit, sources.ErrNewColumns, strings.Join(added, ", ")))
+	return cmp.Or(r.keepColumns(ctx, grown), fmt.Errorf("%s: %w: %s", changedFile, sources.ErrNewColumns, strings.Join(added, ", ")))
 }

@@ -16,26 +16,28 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// conventionsNote keeps a stream's decisions, as a JSON object by question.
+// conventionsNote stores a stream's decisions, as a JSON object whose keys are the questions.
 const conventionsNote = "conventions"
 
-// conventions decides, once for a table, what gives its values their meaning, such as the decimal mark.
+// conventions holds the decisions on how a table's values are written, such as which
+// character is the decimal mark. Each question is decided once for the whole table.
 //
-// Nothing is decided until a decoder meets a value that depends on it. The answer is then the first that the batch's
-// files show, in their order, so it is the same whichever split asks first. It is durable before the decoder gets it.
+// Nothing is decided until a decoder meets a value that depends on it. The batch's files are then scanned in order and the
+// first evidence wins, so the answer is the same whichever split asks first. It is stored durably before the decoder gets it.
 type conventions struct {
 	mu      sync.Mutex
 	decided map[string]decision
 
-	// batch is the number of the current batch, and files are those that may show an answer.
+	// batch is the number of the current batch, and files are the files to scan for evidence.
 	batch int64
 	files []entry
-	// shown is what the files have shown so far, and surveyed how many of them have been read to their end.
+	// shown holds the evidence found so far, and surveyed is the number of files that have been scanned to their end.
 	shown    map[string]lines.Finding
 	surveyed int
 }
 
-// A decision holds from the batch that made it. An earlier one that runs again is read as it first was.
+// A decision applies from the batch that made it onwards. An earlier batch that is
+// replayed ignores it, and so gives the same rows.
 type decision struct {
 	lines.Finding
 	Batch int64 `json:"batch"`
@@ -48,7 +50,7 @@ func (c *conventions) begin(batch int64, files []entry) {
 	c.batch, c.files, c.shown, c.surveyed = batch, files, map[string]lines.Finding{}, 0
 }
 
-// hasConventions reports whether the table's values may depend on any.
+// hasConventions reports whether the table's values may depend on a convention that has to be detected.
 func (t *table) hasConventions() bool {
 	return t.Format == JSON && t.decoding.json.AutoValues || t.Format == CSV && t.decoding.csv.Auto.Rest
 }
@@ -71,7 +73,8 @@ func (r *rows) loadConventions(ctx context.Context) error {
 	return nil
 }
 
-// nameConventions has an offset name the note, so that a backup has what its batch may yet decide. The note starts empty.
+// nameConventions adds the note to an offset, so that a backup includes whatever
+// the batch goes on to decide. It stores an empty note if there is none yet.
 func (r *rows) nameConventions(ctx context.Context, at *sources.Offset) error {
 	if !r.hasConventions() {
 		return nil
@@ -85,10 +88,10 @@ func (r *rows) nameConventions(ctx context.Context, at *sources.Offset) error {
 	return r.decide(ctx, map[string]decision{})
 }
 
-// decide replaces the decisions, once a stream has stored them.
+// decide replaces the decisions. A stream stores them in its checkpoint first.
 func (r *rows) decide(ctx context.Context, decided map[string]decision) error {
 	if r.request.Notes != nil {
-		data, _ := json.Marshal(decided) // strings and numbers
+		data, _ := json.Marshal(decided) // Marshaling strings and numbers cannot fail.
 		err := r.request.Notes.Put(ctx, conventionsNote, data)
 		if _, explained := errors.AsType[*fault.Error](err); explained {
 			return err
@@ -101,7 +104,8 @@ func (r *rows) decide(ctx context.Context, decided map[string]decision) error {
 	return nil
 }
 
-// ask is a lines.Ask. It reads on in the batch's files until one of them answers the question.
+// ask is a lines.Ask. It continues to scan the batch's files until one answers the
+// question. If none does, the answer is usual.
 func (r *rows) ask(ctx context.Context, question, usual string) (lines.Finding, error) {
 	c := &r.conventions
 	c.mu.Lock()
@@ -111,7 +115,8 @@ func (r *rows) ask(ctx context.Context, question, usual string) (lines.Finding, 
 	}
 	for c.shown[question].Answer == "" && c.surveyed < len(c.files) {
 		e := c.files[c.surveyed]
-		pass, stored := &lines.Pass{Context: ctx, Known: c.shown, File: string(e.Name)}, r.decoding.lines.Stored(r.storedIn(e))
+		pass := &lines.Pass{Context: ctx, Known: c.shown, File: string(e.Name)}
+		stored := r.decoding.lines.Stored(r.storedIn(e))
 		err := pass.Survey(r.folder.file(e), r.decoding.chooser(stored, r.request.TimeZone), r.decoding.lines, stored, question)
 		if err != nil && !r.ignores(err) {
 			return lines.Finding{}, err

@@ -26,7 +26,8 @@ func TestATableKeepsItsConventions(t *testing.T) {
 	put(t, dir, "d", "7;03/04/2024\n12.50;03/04/2024\n", 3)
 	logged := s.plan()
 	_, err := s.read(logged)
-	check.Error(t, err, "d:2:1: the decimal mark of `12.50` is \".\", but this table's is \",\", as in b\n\thint: set the option decimalSeparator")
+	check.Error(t, err,
+		"d:2:1: the decimal mark of `12.50` is \".\", but this table's is \",\", as in b\n\thint: set the option decimalSeparator")
 	s.source.DecimalSeparator = "."
 	s.restart()
 	if got := s.run(logged); got != `[7.0,"2024-04-03 [12.5,"2024-04-03` {

@@ -22,7 +22,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// binaries are the formats whose files state their own columns.
+// binaries are the self-describing formats, whose files contain their own schema.
 var binaries = map[Format]struct {
 	infer  func(context.Context, format.File) (*types.Type, error)
 	reader func(format.Scan) format.Reader
@@ -66,7 +66,9 @@ func (s Source) decoding(ctx context.Context) (*decoding, error) {
 		}
 		return d, nil
 	}
-	d.lines.Mode, d.lines.CorruptColumn, d.lines.RescueColumn = mode, cmp.Or(s.ColumnNameOfCorruptRecord, lines.DefaultCorruptColumn), s.RescuedDataColumn
+	d.lines.Mode = mode
+	d.lines.CorruptColumn = cmp.Or(s.ColumnNameOfCorruptRecord, lines.DefaultCorruptColumn)
+	d.lines.RescueColumn = s.RescuedDataColumn
 	if d.lines.Quarantine, err = s.quarantine(ctx); err != nil {
 		return nil, options.Fault("badRecordsPath", err)
 	}
@@ -79,7 +81,7 @@ func (s Source) decoding(ctx context.Context) (*decoding, error) {
 	return d, err
 }
 
-// separator is empty for any line break, as all of those are always taken.
+// separator returns the custom line separator. It returns "" for LF, CR and CRLF, since the default accepts all three.
 func (s Source) separator() string {
 	if s.LineSeparator == "\n" || s.LineSeparator == "\r\n" || s.LineSeparator == "\r" {
 		return ""
@@ -87,7 +89,8 @@ func (s Source) separator() string {
 	return s.LineSeparator
 }
 
-// quarantine names a split's bad records for the split, so that reading it again replaces them.
+// quarantine returns the function that creates a split's file in badRecordsPath. The
+// file's name depends only on the split, so reading the split again replaces the file.
 func (s Source) quarantine(ctx context.Context) (func(context.Context, format.File, int) (lines.Upload, error), error) {
 	if s.BadRecordsPath == "" {
 		return nil, nil
@@ -101,7 +104,10 @@ func (s Source) quarantine(ctx context.Context) (func(context.Context, format.Fi
 
 func (s Source) times() (times lines.Times, err error) {
 	for _, option := range [][2]string{
-		{"timeZone", s.TimeZone}, {"dateFormat", s.DateFormat}, {"timestampFormat", s.TimestampFormat}, {"timestampNTZFormat", s.TimestampNTZFormat},
+		{"timeZone", s.TimeZone},
+		{"dateFormat", s.DateFormat},
+		{"timestampFormat", s.TimestampFormat},
+		{"timestampNTZFormat", s.TimestampNTZFormat},
 	} {
 		if name, value := option[0], option[1]; value != "" {
 			if err := times.Set(name, value); err != nil {
@@ -132,11 +138,21 @@ func (s Source) csvOptions(times lines.Times, auto bool) (o csv.Options, err err
 		return o, err
 	}
 	o = csv.Options{
-		Header: isTrue(s.Header), CheckHeader: isFalse(s.EnforceSchema), MultiLine: isTrue(s.MultiLine), LineSeparator: s.separator(), Times: times,
-		Null: s.NullValue, Empty: s.EmptyValue, NaN: s.NaNValue, Inf: s.PositiveInf, NegativeInf: s.NegativeInf, DecimalMark: s.DecimalSeparator,
+		Header:        isTrue(s.Header),
+		CheckHeader:   isFalse(s.EnforceSchema),
+		MultiLine:     isTrue(s.MultiLine),
+		LineSeparator: s.separator(),
+		Times:         times,
+		Null:          s.NullValue,
+		Empty:         s.EmptyValue,
+		NaN:           s.NaNValue,
+		Inf:           s.PositiveInf,
+		NegativeInf:   s.NegativeInf,
+		DecimalMark:   s.DecimalSeparator,
 	}
 	o.Dialect, err = csv.NewDialect(s.Separator, s.Quote, s.Escape, s.Comment)
-	o.TrimLeading, o.TrimTrailing = isTrue(s.IgnoreLeadingWhiteSpace), s.IgnoreTrailingWhiteSpace
+	o.TrimLeading = isTrue(s.IgnoreLeadingWhiteSpace)
+	o.TrimTrailing = s.IgnoreTrailingWhiteSpace
 	if !auto {
 		o.Escape = cmp.Or(o.Escape, '\\')
 		return o, err
@@ -176,7 +192,7 @@ func (d *decoding) reader(scan format.Scan) (format.Reader, error) {
 	return reader, nil
 }
 
-// chooser reads a format of text. Zone is the session's.
+// chooser returns the lines.Chooser for a text format. zone is the session's time zone.
 func (d *decoding) chooser(stored *types.Type, zone *time.Location) lines.Chooser {
 	json, csv := d.json, d.csv
 	json.Times.Zone = cmp.Or(json.Times.Zone, zone)
@@ -190,10 +206,12 @@ func (d *decoding) chooser(stored *types.Type, zone *time.Location) lines.Choose
 	return lines.Plain(d.text)
 }
 
-// checkText allows a table of text so many columns.
-func checkText(schema *types.Type, most int) error {
-	if len(schema.Fields) == 0 || len(schema.Fields) > most || !slices.ContainsFunc(schema.Fields, func(f types.Field) bool { return f.Type.Kind == types.KindString }) {
-		return invalid("a table of text has one column, of type STRING, besides those of its partitions").WithHint("declare (value STRING), or no columns")
+// checkText checks that a text table has a STRING column, and at most maxColumns columns.
+func checkText(schema *types.Type, maxColumns int) error {
+	if len(schema.Fields) == 0 || len(schema.Fields) > maxColumns ||
+		!slices.ContainsFunc(schema.Fields, func(f types.Field) bool { return f.Type.Kind == types.KindString }) {
+		return invalid("a table of text has one column, of type STRING, besides those of its partitions").
+			WithHint("declare (value STRING), or no columns")
 	}
 	return nil
 }

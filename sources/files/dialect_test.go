@@ -23,9 +23,10 @@ import (
 const (
 	salesColumns = "id INT, shop_name STRING, price DOUBLE, day DATE"
 	salesCSV     = "1,Café,1.5,2024-01-31\n2,\"b, c\",1250.25,2024-02-01\n"
-	salesJSON    = `{"id":1,"shop_name":"Café","price":1.5,"day":"2024-01-31"}` + "\n" + `{"id":2,"shop_name":"b, c","price":1250.25,"day":"2024-02-01"}` + "\n"
-	salesHeader  = "id,shop_name,price,day\n"
-	salesRows    = `[1,"Café",1.5,"2024-01-31 [2,"b, c",1250.25,"2024-02-01`
+	salesJSON    = `{"id":1,"shop_name":"Café","price":1.5,"day":"2024-01-31"}` + "\n" +
+		`{"id":2,"shop_name":"b, c","price":1250.25,"day":"2024-02-01"}` + "\n"
+	salesHeader = "id,shop_name,price,day\n"
+	salesRows   = `[1,"Café",1.5,"2024-01-31 [2,"b, c",1250.25,"2024-02-01`
 )
 
 func recoded(t *testing.T, to encoding.Encoding, text string) string {
@@ -112,7 +113,8 @@ func TestFilesAreReadAsTheyWereMeant(t *testing.T) {
 			if rows != salesRows || faults != "<nil>" || (notice == "") != (notices == "[]") || !strings.Contains(notices, notice) {
 				t.Errorf("%s, %s: got %s with %s and %s", format, name, rows, notices, faults)
 			}
-			if asSpark, notices, _ := readFile(t, format, salesColumns, content, "dialect", "spark"); notices != "[]" || notice != "" && asSpark == rows {
+			if asSpark, notices, _ := readFile(t, format, salesColumns, content, "dialect", "spark"); notices != "[]" ||
+				notice != "" && asSpark == rows {
 				t.Errorf("%s, %s: got %s and %s in Spark's dialect", format, name, asSpark, notices)
 			}
 		}
@@ -164,7 +166,8 @@ func TestAwkwardFiles(t *testing.T) {
 		{CSV, "a INT, b DOUBLE", "1;1.5\n2;2,5", "", "f:2:3: the decimal mark of `2,5`", nil},
 		{CSV, "a INT, b DOUBLE", "1;1.5\n2;2,5", "[1,1.5] [2,null]", "f:2:3:", []string{"decimalSeparator", "."}},
 		{CSV, "a INT, b DOUBLE", "1;2", "[null,null]", "has 1 fields", []string{"sep", ","}},
-		{CSV, "a DOUBLE, b DOUBLE", "?,oo~1,2", `NaN","Infinity [1.0,2.0]`, "<nil>", []string{"nanValue", "?", "positiveInf", "oo", "lineSep", "~"}},
+		{CSV, "a DOUBLE, b DOUBLE", "?,oo~1,2", `NaN","Infinity [1.0,2.0]`, "<nil>",
+			[]string{"nanValue", "?", "positiveInf", "oo", "lineSep", "~"}},
 		{CSV, "a STRING", recoded(t, charmap.Windows1251, "привет"), "", "f:1:1: [MALFORMED_CHARACTER_CODING]", nil},
 		{CSV, "a STRING", "x\ncaf\xe9", "", "f:2:4: [MALFORMED_CHARACTER_CODING]", []string{"ignoreCorruptFiles", "true"}},
 		{CSV, "a STRING", "caf\xe9", "caf\uFFFD", "invalid bytes", []string{"mode", "PERMISSIVE"}},
@@ -188,7 +191,8 @@ func TestAwkwardFiles(t *testing.T) {
 		{JSON, "a INT", `[{"a":1},{"a":},{"a":3}]`, "[1] [null] [3]", "f:1:15:", nil},
 		{JSON, "a INT", "[INFO] started, at last\n{\"a\":1} and more\n{\"a\":2}", "[null] [1] [2]", "f:2:9: what follows", nil},
 		{JSON, "a INT", "{\"a\":1}{\"a\":2}", "[1]", "what follows", []string{"multiLine", "false"}},
-		{JSON, "a INT", "// one\n{a: 01 /* } */\n}", "[1]", "<nil>", []string{"allowComments", "true", "allowUnquotedFieldNames", "true", "allowNumericLeadingZeros", "true"}},
+		{JSON, "a INT", "// one\n{a: 01 /* } */\n}", "[1]", "<nil>",
+			[]string{"allowComments", "true", "allowUnquotedFieldNames", "true", "allowNumericLeadingZeros", "true"}},
 		{JSON, "a STRING", "{'a':'x'}", "[null]", "double quotes", []string{"allowSingleQuotes", "false"}},
 		{Text, "", "a\r\nb\r", `a\r\nb\r`, "<nil>", []string{"wholetext", "true"}},
 		{CSV, "", "Title\nname;n\na;1,5\nb;2", `a",1.5] b",2.0]`, "<nil>", []string{"inferSchema", "true"}},
@@ -199,7 +203,8 @@ func TestAwkwardFiles(t *testing.T) {
 		{CSV, "", "Report\nExported,2024-03-01\nname,n,x\nann,1,2\nbob,3,4", `ann","1","2 bob","3","4`, "<nil>", nil},
 		{CSV, "", "a,b\nw,1,\ny,2,", `w","1 y","2`, "<nil>", nil},
 		{CSV, "a INT", "BZh9\x17rE8P\x90\x00\x00\x00\x00", "", "<nil>", nil},
-		{JSON, "a INT", `[{"a":1,"b":[{"a":oops},{"a":8}]},{"s":"5" tall","b":[{"a":8},{"a":9}],"t":"""},{"a":2}]`, "[null] [null] [2]", "f:1:19:", nil},
+		{JSON, "a INT", `[{"a":1,"b":[{"a":oops},{"a":8}]},{"s":"5" tall","b":[{"a":8},{"a":9}],"t":"""},{"a":2}]`,
+			"[null] [null] [2]", "f:1:19:", nil},
 		{CSV, "", "tags\na;b\nc;d", `a;b c;d`, "<nil>", []string{"header", "true"}},
 		{CSV, "", "ids\tx\n1,2\t0.5", `1,2",0.5]`, "<nil>", []string{"inferSchema", "true"}},
 		{CSV, "", "a,b\nc,d", `a","b c","d`, "<nil>", nil},
@@ -255,7 +260,8 @@ func TestValuesThatFitNoColumnAreRescued(t *testing.T) {
 
 // FuzzDialects checks that every error has a place, and that a rescued column always lines up with its rows.
 func FuzzDialects(f *testing.F) {
-	for _, seed := range []string{salesHeader + salesCSV, salesJSON, "T\nid;day\n1;1.2.2024\n;\n", "[\n{\"ID\":\"1\",\"x\":{}},\n{'day':'Jan 2 2024 1:00 pm'}]", "\xff\xfe1\x00"} {
+	for _, seed := range []string{salesHeader + salesCSV, salesJSON, "T\nid;day\n1;1.2.2024\n;\n",
+		"[\n{\"ID\":\"1\",\"x\":{}},\n{'day':'Jan 2 2024 1:00 pm'}]", "\xff\xfe1\x00"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

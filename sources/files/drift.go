@@ -13,11 +13,12 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// filledNote keeps, for a stream of Parquet, the type in which each column first had a value, or that of NULL.
+// filledNote stores, for a Parquet stream, the type that each column had when it
+// first held a value. A column that has held only NULLs has the null type.
 const filledNote = "filled"
 
-// inferStated returns the columns of files that state their own: those of the oldest, or with mergeSchema of all.
-// A Parquet column that has only NULLs takes its type from the first file in which it has a value.
+// inferStated returns the schema of self-describing files: that of the oldest file or, with mergeSchema, the union
+// of all. A Parquet column that holds only NULLs takes its type from the first file in which it has a value.
 func (t *table) inferStated(ctx context.Context, files []format.File) (*types.Type, error) {
 	// filled is like schema, but has the type of NULL where no file has had a value yet.
 	var schema, filled *types.Type
@@ -46,8 +47,8 @@ func (t *table) inferStated(ctx context.Context, files []format.File) (*types.Ty
 	return retype(filled, schema, isUntyped), nil
 }
 
-// typeEmptyColumns gives an inferred column of Parquet the type of its first values, if the stream has so far read only NULLs
-// from it and they do not fit the type that it has. The query then restarts, as for new columns.
+// typeEmptyColumns retypes an inferred Parquet column that has held only NULLs, if its first
+// values do not fit its planned type. The query then restarts, as it does for new columns.
 func (r *rows) typeEmptyColumns(ctx context.Context, h history) error {
 	if r.Format != Parquet || r.evolution != addNewColumns || r.SchemaHints != "" || sources.NotesOf(ctx, r.name()) == nil {
 		return nil
@@ -58,7 +59,7 @@ func (r *rows) typeEmptyColumns(ctx context.Context, h history) error {
 		case errors.Is(err, fs.ErrNotExist) && h.last == 0:
 			r.filled, err = types.Struct(), nil
 		case errors.Is(err, fs.ErrNotExist):
-			r.filled, err = r.schema, nil // any column may have had values
+			r.filled, err = r.schema, nil // Any column may have had values.
 		case err == nil:
 			r.filled, err = types.ParseSchema(string(kept))
 		}
@@ -119,7 +120,8 @@ func (t *table) widens(from, to *types.Type) bool {
 	return from.IsNumeric() && from.WidensTo(to) || t.Format == Parquet && from.IsIntegral() && to.Kind == types.KindDouble
 }
 
-// retype returns a type in which each part, at any depth, is the one of another type if yields says so. It adds no field.
+// retype returns t with each part, at any depth, replaced by the matching part of
+// other if yields returns true. It adds no field.
 func retype(t, other *types.Type, yields func(own, other *types.Type) bool) *types.Type {
 	switch {
 	case yields(t, other):

@@ -1,8 +1,7 @@
 // Package files reads a folder of JSON, CSV, Parquet, Avro, Arrow or text files, once or as a stream.
 //
-// A stream takes each file once, by its name, oldest first, and stops if one
-// changes after that. So write a file elsewhere, or under a name that starts with
-// a dot or an underscore, and then move it in.
+// A stream reads each file once, oldest first, and identifies it by name. It stops if a file changes after it was
+// read. So write a file elsewhere, or under a name that starts with a dot or an underscore, and then move it in.
 package files
 
 import (
@@ -18,7 +17,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A Format is how files hold rows.
+// A Format is a file format.
 type Format string
 
 // The formats.
@@ -36,61 +35,65 @@ const (
 
 var formats = []Format{JSON, CSV, Parquet, Avro, Arrow, Text}
 
-// A Source is a table of files. Only Format and Path are needed. Where a field for JSON or CSV is
-// left nil or empty and Spark would misread a file, the file is read as it was meant: see Dialect.
+// A Source is a table of files. Only Format and Path are required. A JSON or CSV option that is left nil
+// or empty is detected from the files in cases where Spark's default would misread them. See Dialect.
 type Source struct {
 	Format Format
 	// Path is a folder, a file, or a pattern with *, ?, [a-z] and {a,b} that matches some.
 	Path string `option:"path"`
 	// Schema declares the columns, as in "id BIGINT, name STRING". Empty means that they are inferred from the files.
 	Schema string
-	// RecursiveFileLookup reads all sub-folders. Without it only those of partitions, such as day=1, are, and any other is an error.
+	// RecursiveFileLookup reads all sub-folders. Without it, only partition folders
+	// such as day=1 are read, and any other sub-folder is an error.
 	RecursiveFileLookup bool `option:"recursiveFileLookup"`
 	// PathGlobFilter, if set, is a pattern such as *.json that a file's name must match.
 	PathGlobFilter string `option:"pathGlobFilter"`
-	// BasePath is the table's own folder, if Path leads into its partitions.
+	// BasePath is the table's root folder, for a Path that points inside its partitions.
 	BasePath string `option:"basePath"`
-	// IgnoreMissingFiles and IgnoreCorruptFiles go on past such a file, with a warning.
+	// IgnoreMissingFiles and IgnoreCorruptFiles skip such a file with a warning, instead of stopping the query.
 	IgnoreMissingFiles bool `option:"ignoreMissingFiles"`
 	IgnoreCorruptFiles bool `option:"ignoreCorruptFiles"`
-	// RefreshInterval is the least time between two looks for changes, by a stream that is joined with the table
-	// or by a materialized view. Zero means that a stream looks before each micro-batch.
+	// RefreshInterval is the minimum time between two checks for changes, when the table is joined with a
+	// stream or read by a materialized view. Zero means that a stream checks before each micro-batch.
 	RefreshInterval time.Duration `option:"refreshInterval"`
 
 	// The fields from here on are for streams.
 
-	// MaxFilesPerTrigger and MaxBytesPerTrigger limit a micro-batch, which always has one file.
+	// MaxFilesPerTrigger and MaxBytesPerTrigger limit a micro-batch, which always has at least one file.
 	MaxFilesPerTrigger int   `option:"maxFilesPerTrigger"`
 	MaxBytesPerTrigger int64 `option:"maxBytesPerTrigger" unit:"bytes"`
 	// LatestFirst takes the newest files first.
 	LatestFirst bool `option:"latestFirst"`
-	// CleanSource is what becomes of a file once its batch is committed: off, delete, or archive in SourceArchiveDir.
+	// CleanSource says what happens to a file once its batch is committed: off, delete, or archive in SourceArchiveDir.
 	CleanSource      string `option:"cleanSource"`
 	SourceArchiveDir string `option:"sourceArchiveDir"`
 
 	// The fields from here on are for columns that are inferred.
 
-	// SchemaEvolutionMode is what a stream does on meeting others: addNewColumns, which is the default, rescue, failOnNewColumns or none.
+	// SchemaEvolutionMode is what a stream does when a file has new columns:
+	// addNewColumns (the default), rescue, failOnNewColumns or none.
 	SchemaEvolutionMode string `option:"schemaEvolutionMode"`
-	// SchemaHints declares some columns, in the manner of Schema.
+	// SchemaHints declares the types of some columns, in the syntax of Schema.
 	SchemaHints string `option:"schemaHints"`
-	// MergeSchema takes the columns of all files, and not of the oldest, for a format that has them in each.
+	// MergeSchema infers the union of all files' columns, instead of those of the
+	// oldest file. It applies to Parquet, Avro and Arrow.
 	MergeSchema bool `option:"mergeSchema"`
-	// InferSchema gives the columns of CSV the types of their values, at the cost of reading every file. Otherwise they are strings.
+	// InferSchema infers the types of CSV columns from their values, at the cost of
+	// reading every file. Otherwise they are strings.
 	InferSchema bool `option:"inferSchema"`
-	// PrimitivesAsString makes the numbers and booleans of JSON strings.
+	// PrimitivesAsString infers JSON numbers and booleans as strings.
 	PrimitivesAsString bool `option:"primitivesAsString"`
 
 	// The fields from here on are for JSON, CSV and text.
 
-	// Dialect is "auto", the default, or "spark". Under the first, what these fields leave open is read as the files show it.
+	// Dialect is "auto", the default, or "spark". With "auto", options that are not set are detected from the files.
 	Dialect string `option:"dialect"`
-	// Encoding is that of files without a byte-order mark, such as windows-1252 or UTF-16LE. Empty means UTF-8.
-	// Bytes that do not fit it stop the query, unless Mode is set.
+	// Encoding is the character set of files without a byte-order mark, such as windows-1252
+	// or UTF-16LE. Empty means UTF-8. Invalid bytes stop the query, unless Mode is set.
 	Encoding string `option:"encoding,charset"`
 	// LineSeparator ends records, in place of line breaks.
 	LineSeparator string `option:"lineSep"`
-	// WholeText makes each file of text one row.
+	// WholeText reads each text file as one row.
 	WholeText bool `option:"wholetext"`
 
 	// The fields from here on are for JSON and CSV.
@@ -103,18 +106,19 @@ type Source struct {
 	ColumnNameOfCorruptRecord string `option:"columnNameOfCorruptRecord"`
 	// BadRecordsPath is a folder in which each malformed record is also kept.
 	BadRecordsPath string `option:"badRecordsPath"`
-	// RescuedDataColumn names a STRING column that takes, as JSON, the values that fit no other.
+	// RescuedDataColumn names a STRING column that receives, as JSON, the values that fit no other column.
 	RescuedDataColumn string `option:"rescuedDataColumn"`
-	// MultiLine lets any record span lines; one file is then read by one core. Nil lets a record do so if it is sound.
+	// MultiLine lets any record span lines; each file is then read by one core. Nil
+	// lets a record span lines only if it is well formed.
 	MultiLine *bool `option:"multiLine"`
 	// DateFormat, TimestampFormat and TimestampNTZFormat are patterns such as "dd/MM/yyyy HH:mm".
 	DateFormat         string `option:"dateFormat"`
 	TimestampFormat    string `option:"timestampFormat"`
 	TimestampNTZFormat string `option:"timestampNTZFormat"`
-	// TimeZone is that of timestamps written without one. Empty means the session's.
+	// TimeZone applies to timestamps that are written without one. Empty means the session's.
 	TimeZone string `option:"timeZone"`
 
-	// These take what is not quite JSON. The two pointers are true by default.
+	// These accept extensions to standard JSON. The two pointers are true by default.
 	AllowComments                      bool  `option:"allowComments"`
 	AllowUnquotedFieldNames            bool  `option:"allowUnquotedFieldNames"`
 	AllowNumericLeadingZeros           bool  `option:"allowNumericLeadingZeros"`
@@ -127,23 +131,25 @@ type Source struct {
 
 	// Header says whether the first record of each file names the columns.
 	Header *bool `option:"header"`
-	// EnforceSchema sends fields to columns by position, whatever a header says; if false, it refuses a header that says otherwise.
+	// EnforceSchema, if true, maps fields to columns by position and ignores the
+	// header. If false, a header that differs from the schema is an error.
 	EnforceSchema *bool `option:"enforceSchema"`
 	// Separator is the text between fields.
 	Separator string `option:"sep,delimiter"`
 	// Quote is the character around a field that holds a separator. Nil means a double quote, and an empty string none.
 	Quote *string `option:"quote"`
-	// Escape is the character before a quote inside quotes. Empty means a second quote, and a backslash unless a file is plainly RFC 4180.
+	// Escape is the character that precedes a quote inside a quoted field. Empty accepts a
+	// doubled quote, and also a backslash unless the file clearly follows RFC 4180.
 	Escape string `option:"escape"`
 	// Comment, if set, is the first character of lines to skip.
 	Comment string `option:"comment" zero:"allowed"`
-	// DecimalSeparator is a point or a comma. Empty means the one that the table's numbers first show.
+	// DecimalSeparator is a point or a comma. Empty means that it is detected from the first numbers that show it.
 	DecimalSeparator string `option:"decimalSeparator"`
 	// NullValue is the text that stands for NULL. An empty field without quotes always does.
 	NullValue string `option:"nullValue" zero:"allowed"`
 	// EmptyValue is what an empty field in quotes is read as, if NullValue is set.
 	EmptyValue string `option:"emptyValue" zero:"allowed"`
-	// NaNValue, PositiveInf and NegativeInf are further words for those numbers.
+	// NaNValue, PositiveInf and NegativeInf are additional spellings of those numbers.
 	NaNValue    string `option:"nanValue"`
 	PositiveInf string `option:"positiveInf"`
 	NegativeInf string `option:"negativeInf"`
@@ -151,7 +157,7 @@ type Source struct {
 	IgnoreLeadingWhiteSpace  *bool `option:"ignoreLeadingWhiteSpace"`
 	IgnoreTrailingWhiteSpace bool  `option:"ignoreTrailingWhiteSpace"`
 
-	// inferred, if set, keeps the columns first inferred, so that files that arrive later do not change them.
+	// inferred, if set, caches the first schema that was inferred, so that files which arrive later do not change it.
 	inferred *atomic.Pointer[types.Type]
 	// onlyStrings infers every column of JSON as a string.
 	onlyStrings bool

@@ -193,10 +193,17 @@ func TestEachFileOnceWhateverTheCrashes(t *testing.T) {
 					want = append(want, id)
 				}
 			},
-			"run":                  func(*rapid.T) { run(s.plan()) },
-			"plan in vain":         func(*rapid.T) { s.plan() },
-			"crash before logging": func(*rapid.T) { s.plan(); s.restart() },
-			"crash after logging":  func(*rapid.T) { to := s.plan(); s.restart(); run(to) },
+			"run":          func(*rapid.T) { run(s.plan()) },
+			"plan in vain": func(*rapid.T) { s.plan() },
+			"crash before logging": func(*rapid.T) {
+				s.plan()
+				s.restart()
+			},
+			"crash after logging": func(*rapid.T) {
+				to := s.plan()
+				s.restart()
+				run(to)
+			},
 		})
 		for to := s.plan(); string(to.Position) != string(s.at.Position); to = s.plan() {
 			run(to)
@@ -214,7 +221,7 @@ func TestHistoryStaysSmallAndRecentOffsetsStayReadable(t *testing.T) {
 	var offsets []sources.Offset
 	for i := range 5000 {
 		var err error
-		h, err = h.then(t.Context(), notes, retain, []entry{{Name: name(fmt.Sprintf("part-\xff%030d.json", i))}})
+		h, err = h.withBatch(t.Context(), notes, retain, []entry{{Name: name(fmt.Sprintf("part-\xff%030d.json", i))}})
 		check.OK(t, err)
 		check.OK(t, h.deleteRetired(t.Context(), notes))
 		offset, err := h.offset()
@@ -251,7 +258,12 @@ func TestNotesLastAsLongAsTheCheckpointRetains(t *testing.T) {
 	for i := range batches + 2*retentionMargin {
 		put(t, dir, fmt.Sprintf("%0200d", i), "row", i)
 	}
-	s := start(t, Source{Format: Text, Path: dir, Schema: "line STRING", MaxFilesPerTrigger: 1}, sources.Request{Streaming: true, Retain: batches})
+	s := start(t, Source{
+		Format:             Text,
+		Path:               dir,
+		Schema:             "line STRING",
+		MaxFilesPerTrigger: 1,
+	}, sources.Request{Streaming: true, Retain: batches})
 	var offsets []sources.Offset
 	for range batches {
 		s.expect("row")
@@ -336,7 +348,7 @@ func TestOpenKeepsThePlannedColumns(t *testing.T) {
 	s.expect(`[1] [2]`)
 }
 
-func TestMistakesArePlaced(t *testing.T) {
+func TestErrorsGiveTheirPosition(t *testing.T) {
 	t.Chdir(t.TempDir())
 	check.OK(t, os.MkdirAll("data/events", 0o777))
 	type table struct {
@@ -348,7 +360,8 @@ func TestMistakesArePlaced(t *testing.T) {
 		return table{CSV, "a INT", []string{"path", "data/events", name, value}}
 	}
 	cases := map[string]table{
-		"1: [PATH_NOT_FOUND] the path dta/events does not exist\n\thint: did you mean \"data/events\"?": {JSON, "a INT", []string{"path", "dta/events"}},
+		"1: [PATH_NOT_FOUND] the path dta/events does not exist\n\thint: did you mean \"data/events\"?": {JSON,
+			"a INT", []string{"path", "dta/events"}},
 
 		"1: [UNABLE_TO_INFER_SCHEMA]":          {Parquet, "", []string{"path", "data/events"}},
 		`1: "{a,b" is not a pattern`:           {JSON, "a INT", []string{"path", "data/{a,b"}},

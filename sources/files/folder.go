@@ -18,23 +18,23 @@ import (
 	"github.com/arrowstream/arrowstream/sources/internal/arrival"
 )
 
-// A folder is the files that a source's path stands for.
+// A folder is the set of files that a source's path selects.
 type folder struct {
-	path  string // as the user wrote it
+	path  string // As the user wrote it.
 	store objstore.Store
-	// only is the file, if the path names one. Otherwise steps are the patterns
-	// that lead from the store's root to files, or to folders of them.
+	// only is the file's name, if the path names a single file. Otherwise steps has a pattern
+	// for each path segment from the store's root to the files, or to their folders.
 	only      string
 	steps     []pattern
 	filter    pattern
 	recursive bool
-	// above is the path from the table's own folder to the store's root.
+	// above is the path from basePath to the store's root. It may contain partition folders.
 	above string
-	// spark is set once the folder is known to be one that Spark writes.
+	// spark is set once the folder is known to be the output of Spark's file sink.
 	spark *sparkLog
-	// mayChange means that files are replaced while they are in use.
+	// mayChange means that files may be replaced while they are being read, as in a joined table.
 	mayChange bool
-	// watch, unless it is nil, is given each folder that is listed.
+	// watch, unless it is nil, watches each folder that is listed.
 	watch *arrival.Folders
 }
 
@@ -44,9 +44,9 @@ type entry struct {
 	Size int64 `json:"size"`
 	// Modified is in microseconds.
 	Modified int64 `json:"modified"`
-	// Stamp changes whenever the file may have. If it has not, the file need not be looked at.
+	// Stamp changes whenever the file may have changed. A file with an unchanged stamp need not be inspected.
 	Stamp uint64 `json:"stamp,omitempty,string"`
-	// Sum is the checksum of a file that a stream has taken. It is zero if that is not known.
+	// Sum is the checksum of a file that a stream has read, or zero if it is unknown.
 	Sum uint64 `json:"sum,omitempty,string"`
 }
 
@@ -76,7 +76,7 @@ func (s Source) folder(ctx context.Context) (_ *folder, err error) {
 		return nil, options.Blame("path", notFound(ctx, s.Path))
 	}
 	if objstore.IsTemporary(err) {
-		return nil, err // the query is not at fault
+		return nil, err // The error is transient, so the option is not to blame.
 	}
 	if err != nil {
 		return nil, options.Fault("path", err)
@@ -87,12 +87,13 @@ func (s Source) folder(ctx context.Context) (_ *folder, err error) {
 	var inside bool
 	f.above, inside = below(s.BasePath, f.store.Locate(""))
 	if !inside {
-		return nil, options.Blame("basePath", invalid("%s is not inside %s", s.Path, s.BasePath).WithHint("give the folder in which the table's partitions start"))
+		return nil, options.Blame("basePath", invalid("%s is not inside %s", s.Path, s.BasePath).
+			WithHint("give the folder in which the table's partitions start"))
 	}
 	return f, nil
 }
 
-// absolute spells an address in one way, with single slashes.
+// absolute returns the canonical form of an address: absolute, and with single forward slashes.
 func absolute(address string) string {
 	if local, err := filepath.Abs(strings.TrimPrefix(address, "file://")); err == nil && !isRemote(address) {
 		address = filepath.ToSlash(local)
@@ -105,14 +106,15 @@ func below(folder, address string) (rest string, inside bool) {
 	return strings.CutPrefix(absolute(address)+"/", strings.TrimSuffix(absolute(folder), "/")+"/")
 }
 
-// checkOutside refuses a folder for the source's own output, if that would be read as input.
+// checkOutside returns an error if a folder that the source writes to would also be read as its input.
 func (f *folder) checkOutside(option, address string) error {
 	rest, inside := below(f.store.Locate(""), address)
 	first, _, _ := strings.Cut(rest, "/")
 	if address == "" || !inside || f.only != "" || hidden(first) || len(f.steps) > 0 && first != "" && !f.steps[0].matches(first) {
 		return nil
 	}
-	return options.Blame(option, invalid("%s is inside %s, so its files would be read too", address, f.path).WithHint("give a folder elsewhere, or one whose name starts with _"))
+	return options.Blame(option, invalid("%s is inside %s, so its files would be read too", address, f.path).
+		WithHint("give a folder elsewhere, or one whose name starts with _"))
 }
 
 // locate finds out whether an address is a folder or a file.
@@ -125,7 +127,7 @@ func (f *folder) locate(ctx context.Context, address string) (err error) {
 		return listErr
 	}
 	if _, explained := errors.AsType[*fault.Error](listErr); explained {
-		return listErr // a remote store has said what is wrong
+		return listErr // A remote store has already explained the error.
 	}
 	parent, base := filepath.Split(address)
 	if f.store, err = objstore.At(ctx, cmp.Or(parent, ".")); err != nil || base == "" {
@@ -138,7 +140,8 @@ func (f *folder) locate(ctx context.Context, address string) (err error) {
 	return err
 }
 
-// notFound blames the first part of a path that is missing, and suggests what is beside it.
+// notFound returns the error for a missing path. It finds the first missing
+// segment, and suggests a similar name in that folder.
 func notFound(ctx context.Context, address string) *fault.Error {
 	missing := fault.Invalid(fault.Position{}, "PATH_NOT_FOUND", "the path %s does not exist", address)
 	for rest := address; rest != ""; {
@@ -181,16 +184,17 @@ func (f *folder) size(ctx context.Context, file name) (int64, error) {
 	return object.Size(), object.Close()
 }
 
-// file reads the bytes that an entry had when it was listed, so that a replay gives the same rows.
+// file returns a format.File that reads only the bytes that the entry had when it
+// was listed, so that a replay gives the same rows.
 func (f *folder) file(e entry) format.File {
 	file := format.File{Path: f.store.Locate(string(e.Name)), Size: e.Size, Modified: time.UnixMicro(e.Modified)}
 	file.Open = func(ctx context.Context) (format.Content, error) {
 		object, err := f.store.Open(ctx, string(e.Name))
 		switch {
 		case f.mayChange && errors.Is(err, fs.ErrNotExist):
-			return nil, replaced(file.Path)
+			return nil, replacedError(file.Path)
 		case f.mayChange && err == nil && object.Size() != e.Size:
-			return nil, errors.Join(replaced(file.Path), object.Close())
+			return nil, errors.Join(replacedError(file.Path), object.Close())
 		case errors.Is(err, fs.ErrNotExist):
 			gone := fault.Failed(fileGone, "the file was removed before its batch was committed")
 			return nil, fault.At(fault.Position{File: file.Path}, gone.WithHint("put it back, or set ignoreMissingFiles to go on without it"))
@@ -205,8 +209,8 @@ func (f *folder) file(e entry) format.File {
 	return file
 }
 
-// replaced is a passing fault: the next listing has the file that took its place.
-type replaced string
+// replacedError is a transient error: the next listing will have the file that replaced this one.
+type replacedError string
 
-func (r replaced) Error() string { return string(r) + " was replaced while it was being read" }
-func (replaced) Temporary() bool { return true }
+func (r replacedError) Error() string { return string(r) + " was replaced while it was being read" }
+func (replacedError) Temporary() bool { return true }

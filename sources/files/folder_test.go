@@ -99,7 +99,8 @@ func TestBadRecordsAreKeptOnceWhateverIsSelected(t *testing.T) {
 	check.OK(t, err)
 	records, err := os.ReadFile(kept[0])
 	check.OK(t, err)
-	if text := string(records); len(kept) != 1 || strings.Count(text, "\n") != 2 || !strings.Contains(text, `"record":"3,x"`) || !strings.Contains(text, `"line":2,"column":3`) {
+	if text := string(records); len(kept) != 1 || strings.Count(text, "\n") != 2 ||
+		!strings.Contains(text, `"record":"3,x"`) || !strings.Contains(text, `"line":2,"column":3`) {
 		t.Errorf("%v hold %s", kept, records)
 	}
 }
@@ -142,7 +143,7 @@ func BenchmarkAMillionSeenFiles(b *testing.B) {
 				batch[j].Name = name(fmt.Sprintf("day=2024-01-31/part-%05d-%05d-5f0c2a9e-8c1d-4b7a-9e55-0d6f3b1a7c42.json", i, j))
 			}
 			var err error
-			h, err = h.then(b.Context(), notes, 1, batch)
+			h, err = h.withBatch(b.Context(), notes, 1, batch)
 			check.OK(b, errors.Join(err, h.deleteRetired(b.Context(), notes)))
 		}
 		taken, err := h.seen(b.Context(), notes, nil)
@@ -155,7 +156,7 @@ func BenchmarkAMillionSeenFiles(b *testing.B) {
 	}
 }
 
-func TestARationCutsABacklogUnlessTheUserHasALimit(t *testing.T) {
+func TestTheEnginesBatchLimitAppliesUnlessTheUserHasSetOne(t *testing.T) {
 	dir := t.TempDir()
 	for i, content := range []string{"aa", "bb", "cccccc", "dd"} {
 		put(t, dir, content, content, i)

@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// recentBytes is about how much of the history an offset carries before that moves to a note.
+	// recentBytes is the size at which the digests in an offset are moved to a note.
 	recentBytes = 2 << 10
-	// retentionMargin is the batches for which a merged note outlives those that
-	// the checkpoint must retain, since the checkpoint trims its log only now and then.
+	// retentionMargin is the number of extra batches for which a merged note is kept, beyond those that
+	// the checkpoint must retain. It is needed because the checkpoint trims its log only periodically.
 	retentionMargin = 28
-	// deletionWindow is the batches at whose commit a note's deletion is tried, in case one is missed in a crash.
+	// deletionWindow is the number of successive commits that try to delete an expired note, in case a crash skips one.
 	deletionWindow = 3
 )
 
@@ -35,24 +35,24 @@ func (n *name) UnmarshalText(escaped []byte) error {
 	return err
 }
 
-// A history is what an offset says: every file that the stream has taken. The
-// latest are in the offset itself, so that most batches write nothing else.
-// Older ones are in immutable notes, each more than twice as large as the next.
+// A history is the content of an offset: every file that the stream has read. The latest files are
+// in the offset itself, so that most batches write nothing else. Older ones are in immutable
+// notes, which are merged as in an LSM tree: each is more than twice as large as the next.
 type history struct {
 	// last is the number of the latest batch of files, or -1.
 	last int64
 
 	Notes []note `json:"notes,omitempty"`
-	// Recent and the notes are digests, in order.
+	// Recent, like each note, holds sorted digests.
 	Recent []byte `json:"digests,omitempty"`
-	// Short is what format 1 has in the place of Recent. It is only read.
+	// Short is what format 1 stored instead of Recent. It is read but never written.
 	Short []byte  `json:"recent,omitempty"`
 	Batch []entry `json:"batch"`
-	// Retired are notes that were merged into others, and that earlier offsets still name.
+	// Retired lists the notes that were merged into others, but that earlier offsets still refer to.
 	Retired []retiredNote `json:"retired,omitempty"`
 }
 
-// A note is named for its content, so writing it again after a crash changes nothing, and damage shows.
+// A note is named by the hash of its content, so writing it again after a crash changes nothing, and corruption is detected.
 type note struct {
 	Name  string `json:"name"`
 	Files int    `json:"files"`
@@ -61,7 +61,7 @@ type note struct {
 type retiredNote struct {
 	Name string `json:"name"`
 	At   int64  `json:"at"`
-	// Expired is the batch from which no retained offset names the note, or zero until then.
+	// Expired is the first batch at which no retained offset refers to the note, or zero until then.
 	Expired int64 `json:"expired,omitempty"`
 }
 
@@ -99,8 +99,8 @@ func (h history) offset() (sources.Offset, error) {
 	return offset, err
 }
 
-// then returns the history after another batch. Any note that it names is durable by then.
-func (h history) then(ctx context.Context, notes sources.Notes, retain int, batch []entry) (history, error) {
+// withBatch returns the history after one more batch. Every note that the result refers to is durable when it returns.
+func (h history) withBatch(ctx context.Context, notes sources.Notes, retain int, batch []entry) (history, error) {
 	next := history{last: h.last + 1, Notes: slices.Clone(h.Notes), Recent: withDigests(h.Recent, h.Batch), Batch: batch}
 	for _, retired := range h.Retired {
 		if retired.Expired == 0 && next.last >= retired.At+int64(retain)+retentionMargin {
@@ -116,6 +116,7 @@ func (h history) then(ctx context.Context, notes sources.Notes, retain int, batc
 	return next, next.moveRecentToNote(ctx, notes)
 }
 
+// moveRecentToNote writes the recent digests to a new note, merged with the smallest existing notes.
 func (h *history) moveRecentToNote(ctx context.Context, notes sources.Notes) error {
 	data, files := h.Recent, len(h.Recent)/digestBytes
 	for len(h.Notes) > 0 && h.Notes[len(h.Notes)-1].Files <= 2*files {
@@ -124,11 +125,14 @@ func (h *history) moveRecentToNote(ctx context.Context, notes sources.Notes) err
 		if err != nil {
 			return err
 		}
-		data, files, h.Notes = slices.Concat(older, data), files+smallest.Files, h.Notes[:len(h.Notes)-1]
+		data = slices.Concat(older, data)
+		files += smallest.Files
+		h.Notes = h.Notes[:len(h.Notes)-1]
 		h.Retired = append(h.Retired, retiredNote{Name: smallest.Name, At: h.last})
 	}
 	slices.SortFunc(column.Cast[digest](data), compareDigests)
-	h.Notes, h.Recent = append(h.Notes, note{noteName(data), files}), nil
+	h.Notes = append(h.Notes, note{noteName(data), files})
+	h.Recent = nil
 	return notes.Put(ctx, noteName(data), data)
 }
 

@@ -16,13 +16,15 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// list returns the files that are wanted, or with a nil function all, oldest first.
+// list returns the wanted files, oldest first. A nil function selects all files.
 func (f *folder) list(ctx context.Context, wanted func(entry) bool) (files []entry, err error) {
 	take := func(full string, listed objstore.Entry) {
-		e, committed := entry{Name: name(full), Size: listed.Size, Modified: listed.Modified.UnixMicro()}, true
+		e := entry{Name: name(full), Size: listed.Size, Modified: listed.Modified.UnixMicro()}
+		committed := true
 		e.Stamp = uint64(e.Modified) ^ bits.RotateLeft64(listed.Revision, 32)
 		if f.spark != nil {
-			e.Size, committed = f.spark.sizes[listed.Name] // it may have been listed while it was being written
+			// Use the committed size, since the file may have been listed while it was being written.
+			e.Size, committed = f.spark.sizes[listed.Name]
 		}
 		if committed && (wanted == nil || wanted(e)) {
 			files = append(files, e)
@@ -40,7 +42,7 @@ func (f *folder) list(ctx context.Context, wanted func(entry) bool) (files []ent
 	return files, nil
 }
 
-// findOnly has the file's time from its folder, if that may be listed.
+// findOnly lists a path that names a single file. The modification time comes from the parent folder, if that can be listed.
 func (f *folder) findOnly(ctx context.Context, take func(string, objstore.Entry)) (err error) {
 	siblings, err := f.store.List(ctx, "")
 	if objstore.IsTemporary(err) {
@@ -56,10 +58,11 @@ func (f *folder) findOnly(ctx context.Context, take func(string, objstore.Entry)
 	return err
 }
 
+// walk lists dir recursively, and calls take for each file that the patterns and options select.
 func (f *folder) walk(ctx context.Context, dir string, steps []pattern, take func(string, objstore.Entry)) error {
 	f.watch.Add(f.store.Locate(dir))
 	listed, err := f.store.List(ctx, dir)
-	// A sub-folder may go at any time, and in a bucket any folder goes with its last file.
+	// A sub-folder may be deleted at any time, and in a bucket every folder disappears with its last file.
 	if mayGo := dir != "" || isRemote(f.path); err != nil && (!mayGo || !errors.Is(err, fs.ErrNotExist)) {
 		return fault.Failed("", "cannot list %s: %w", f.store.Locate(dir), err)
 	}
@@ -99,12 +102,12 @@ func (f *folder) walk(ctx context.Context, dir string, steps []pattern, take fun
 	return nil
 }
 
-// hidden names are those of unfinished files and of other programs' bookkeeping.
+// hidden reports whether a name is that of an unfinished file, or of another program's metadata.
 func hidden(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || strings.HasSuffix(name, "._COPYING_")
 }
 
-// A folderValue is what a folder's name says of a column. A nil value is NULL.
+// A folderValue is the value of a partition column, parsed from a folder's name. A nil value is NULL.
 type folderValue struct {
 	column string
 	value  *string
@@ -112,7 +115,7 @@ type folderValue struct {
 
 type folderValues []folderValue
 
-// partitions returns those of a file. As in Spark, a recursive lookup has none.
+// partitions returns a file's partition values. As in Spark, there are none with recursiveFileLookup.
 func (f *folder) partitions(file name) (values folderValues) {
 	for folder := range strings.SplitSeq(path.Dir(f.above+string(file)), "/") {
 		if column, value, ok := partition.Parse(folder); ok && !f.recursive {

@@ -34,7 +34,7 @@ func (r *rows) Locate(ctx context.Context, split int, rows []int64) ([]string, e
 		}
 		return places, nil
 	}
-	// Which records are dropped depends on the columns, so the same are read.
+	// Which records are dropped as malformed depends on the columns, so the same columns must be read.
 	return r.locateLines(ctx, r.decodedScan(scan), file, from.part, rows)
 }
 
@@ -56,7 +56,7 @@ func (r *rows) locateLines(ctx context.Context, scan format.Scan, file format.Fi
 	if part < len(splits) {
 		err = splits[part](ctx, func(arrow.RecordBatch) error {
 			if len(places) == len(rows) {
-				return io.EOF // the rest is not needed
+				return io.EOF // The rest of the split is not needed.
 			}
 			return nil
 		})
@@ -67,7 +67,7 @@ func (r *rows) locateLines(ctx context.Context, scan format.Scan, file format.Fi
 	return nil, cmp.Or[error](err, file.Unreadable("the file has changed since it was read"))
 }
 
-// rowsBefore counts the rows in the splits of a file that come before one.
+// rowsBefore counts the rows in a file's splits before the given one.
 func rowsBefore(ctx context.Context, reader format.Reader, file format.File, part int) (count int64, err error) {
 	if part == 0 {
 		return 0, nil

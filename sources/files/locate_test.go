@@ -54,7 +54,8 @@ func TestRowsAreLocatedInALaterSplit(t *testing.T) {
 	dir := t.TempDir()
 	put(t, dir, "f", strings.Repeat(strings.Repeat("x", lineBytes-1)+"\n", splitLines+10), 0)
 	// A split starts after the line in which its range does.
-	if got, want := locate(t, Source{Format: Text, Path: dir}, streaming, 0, 5), fmt.Sprintf("f:%d f:%d", splitLines+2, splitLines+7); got != want {
+	want := fmt.Sprintf("f:%d f:%d", splitLines+2, splitLines+7)
+	if got := locate(t, Source{Format: Text, Path: dir}, streaming, 0, 5); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 

@@ -25,7 +25,8 @@ func (s Source) AcceptsOption(name string) bool {
 		return s.Format.isText()
 	case "wholetext":
 		return s.Format == Text
-	case "columnNameOfCorruptRecord", "badRecordsPath", "rescuedDataColumn", "multiLine", "dateFormat", "timestampFormat", "timestampNTZFormat", "timeZone":
+	case "columnNameOfCorruptRecord", "badRecordsPath", "rescuedDataColumn", "multiLine",
+		"dateFormat", "timestampFormat", "timestampNTZFormat", "timeZone":
 		return s.Format == JSON || s.Format == CSV
 	}
 	if strings.HasPrefix(name, "allow") || name == "primitivesAsString" {
@@ -36,7 +37,7 @@ func (s Source) AcceptsOption(name string) bool {
 
 func (f Format) isText() bool { return f == JSON || f == CSV || f == Text }
 
-// choice returns the one of an option's values that is given in any letter case. The first is the default.
+// choice returns the allowed value that matches the given one, ignoring case. The first value is the default.
 func choice(option, given string, values ...string) (string, error) {
 	i := slices.IndexFunc(values, func(value string) bool { return given == "" || strings.EqualFold(value, given) })
 	if i < 0 {
@@ -45,7 +46,7 @@ func choice(option, given string, values ...string) (string, error) {
 	return values[i], nil
 }
 
-// A table is a Source that has been checked.
+// A table is a validated Source.
 type table struct {
 	Source
 	folder   *folder
@@ -58,7 +59,7 @@ type table struct {
 	schema    *types.Type
 }
 
-// table checks the source. Planned, unless it is nil, is the schema that Describe gave.
+// table validates the source. planned is the schema that Describe returned, or nil.
 func (s Source) table(ctx context.Context, planned *arrow.Schema) (*table, error) {
 	t := &table{Source: s}
 	err := t.checkOptions()
@@ -82,7 +83,8 @@ func (s Source) table(ctx context.Context, planned *arrow.Schema) (*table, error
 
 func (t *table) checkOptions() (err error) {
 	if !slices.Contains(formats, t.Format) {
-		return options.Blame("cloudFiles.format", invalid("there is no file format %q", t.Format).WithHint("choose from %s", strings.Join(namesOfFormats(), ", ")))
+		return options.Blame("cloudFiles.format", invalid("there is no file format %q", t.Format).
+			WithHint("choose from %s", strings.Join(namesOfFormats(), ", ")))
 	}
 	if t.MaxFilesPerTrigger < 0 {
 		return options.Blame("maxFilesPerTrigger", invalid("maxFilesPerTrigger must be positive").WithHint("leave it out for no limit"))
@@ -91,18 +93,21 @@ func (t *table) checkOptions() (err error) {
 	if t.maxBytes < 0 {
 		return options.Blame("maxBytesPerTrigger", invalid("maxBytesPerTrigger must be positive").WithHint("leave it out for no limit"))
 	}
-	if t.evolution, err = choice("schemaEvolutionMode", t.SchemaEvolutionMode, addNewColumns, rescue, failOnNewColumns, noEvolution); err != nil {
+	t.evolution, err = choice("schemaEvolutionMode", t.SchemaEvolutionMode, addNewColumns, rescue, failOnNewColumns, noEvolution)
+	if err != nil {
 		return err
 	}
 	switch {
 	case t.evolution == rescue && t.Format != JSON && t.Format != CSV:
-		return options.Blame("schemaEvolutionMode", invalid("only the values of JSON and CSV can be rescued").WithHint("use addNewColumns or failOnNewColumns"))
+		return options.Blame("schemaEvolutionMode", invalid("only the values of JSON and CSV can be rescued").
+			WithHint("use addNewColumns or failOnNewColumns"))
 	case t.evolution == rescue:
 		t.RescuedDataColumn = cmp.Or(t.RescuedDataColumn, defaultRescueColumn)
 	case t.Schema != "" && t.SchemaEvolutionMode == "":
 		t.evolution = noEvolution
 	case t.Schema != "" && t.evolution == addNewColumns:
-		return options.Blame("schemaEvolutionMode", invalid("no columns can be added to those that are declared").WithHint("give them as schemaHints instead"))
+		return options.Blame("schemaEvolutionMode", invalid("no columns can be added to those that are declared").
+			WithHint("give them as schemaHints instead"))
 	}
 	return nil
 }

@@ -14,7 +14,8 @@ func (f *folder) origin() (root string, patterns []string) {
 	case f.only != "":
 		return root, []string{f.only}
 	case f.steps == nil:
-		for _, name := range f.filter { // it also chooses the files of partitions and other sub-folders
+		for _, name := range f.filter {
+			// The filter also applies to the files in partitions and other sub-folders.
 			patterns = append(patterns, origins.AtAnyDepth(name))
 		}
 		return root, patterns

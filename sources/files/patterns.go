@@ -10,11 +10,11 @@ import (
 
 const (
 	wildcards = "*?[{"
-	// mostAlternatives bounds what the braces of one name multiply to.
-	mostAlternatives = 10_000
+	// maxAlternatives limits the number of alternatives that the braces in one name may expand to.
+	maxAlternatives = 10_000
 )
 
-// A pattern matches the names that any of its alternatives does. The nil pattern matches all.
+// A pattern is a list of globs, and matches a name if any of them does. The nil pattern matches every name.
 type pattern []string
 
 func parsePattern(option, text string) (pattern, error) {
@@ -30,7 +30,8 @@ func parsePattern(option, text string) (pattern, error) {
 		// The first brace that closes ends an innermost list.
 		before, after, found := strings.Cut(next, "}")
 		open := strings.LastIndexByte(before, '{')
-		if _, err := path.Match(next, ""); err != nil || found != (open >= 0) || strings.Contains(next, "**") || len(done)+len(left) > mostAlternatives {
+		if _, err := path.Match(next, ""); err != nil || found != (open >= 0) ||
+			strings.Contains(next, "**") || len(done)+len(left) > maxAlternatives {
 			return nil, refusal
 		}
 		if !found {
@@ -46,7 +47,7 @@ func parsePattern(option, text string) (pattern, error) {
 
 func (p pattern) matches(name string) bool {
 	return p == nil || slices.ContainsFunc(p, func(alternative string) bool {
-		ok, _ := path.Match(alternative, name) // parsePattern has seen it
+		ok, _ := path.Match(alternative, name) // parsePattern has validated it.
 		return ok
 	})
 }

@@ -63,7 +63,8 @@ func randomCSV(r *rand.Rand, date func(time.Time) string, lineEnd string) writer
 		return strings.Join(fields, separator)
 	}
 	w := writer{between: lineEnd}
-	w.top = oneOf(r, "", "", "Sales"+lineEnd+lineEnd) + oneOf(r, join("id", "note", "price", "day"), join("ID", "Note", "Price", "Day")) + lineEnd
+	w.top = oneOf(r, "", "", "Sales"+lineEnd+lineEnd) + oneOf(r,
+		join("id", "note", "price", "day"), join("ID", "Note", "Price", "Day")) + lineEnd
 	w.top = oneOf(r, w.top, w.top, "")
 	w.bottom = oneOf(r, "", lineEnd, lineEnd+strings.Repeat(separator, 3)+lineEnd)
 	w.record = func(s sale) string {
@@ -77,7 +78,8 @@ func randomCSV(r *rand.Rand, date func(time.Time) string, lineEnd string) writer
 		return join(strconv.Itoa(s.id), s.note, whole, date(s.day))
 	}
 	w.broken = func() string {
-		return oneOf(r, "7"+separator+`"never closed`, "7"+separator+"short", "garbage", join("x", "y", "1", "2024-01-01"), join("7", "y", "1")+"0")
+		return oneOf(r, "7"+separator+`"never closed`, "7"+separator+"short", "garbage",
+			join("x", "y", "1", "2024-01-01"), join("7", "y", "1")+"0")
 	}
 	return w
 }
@@ -85,7 +87,11 @@ func randomCSV(r *rand.Rand, date func(time.Time) string, lineEnd string) writer
 func randomJSON(r *rand.Rand, date func(time.Time) string, lineEnd string) writer {
 	// Records are printed over several lines, if at all, from the first awkward one on.
 	pad, keys := oneOf(r, "", "", lineEnd+"  "), oneOf(r, [4]string{"id", "note", "price", "day"}, [4]string{"ID", "Note", "price", "DAY"})
-	w := oneOf(r, writer{between: lineEnd}, writer{top: "[" + lineEnd, between: "," + lineEnd, bottom: lineEnd + "]"}, writer{top: "[", between: ",", bottom: "]"})
+	w := oneOf(r, writer{between: lineEnd}, writer{
+		top:     "[" + lineEnd,
+		between: "," + lineEnd,
+		bottom:  lineEnd + "]",
+	}, writer{top: "[", between: ",", bottom: "]"})
 	w.record = func(s sale) string {
 		inner, last := pad, strings.TrimRight(pad, " ")
 		if s.note == "plain text" {
@@ -109,7 +115,8 @@ func randomJSON(r *rand.Rand, date func(time.Time) string, lineEnd string) write
 func TestEveryGoodRowOfARandomFileComesBack(t *testing.T) {
 	for seed := range uint64(200) {
 		r := rand.New(rand.NewPCG(seed, 16))
-		layout, lineEnd := oneOf(r, time.DateOnly, "02/01/2006", "1/2/2006", "02.01.2006", "01.02.2006", "2 Jan 2006"), oneOf(r, "\n", "\r\n", "\r")
+		layout := oneOf(r, time.DateOnly, "02/01/2006", "1/2/2006", "02.01.2006", "01.02.2006", "2 Jan 2006")
+		lineEnd := oneOf(r, "\n", "\r\n", "\r")
 		date := func(day time.Time) string { return day.Format(layout) }
 		kind, w := CSV, randomCSV(r, date, lineEnd)
 		if seed%2 == 1 {
@@ -146,7 +153,12 @@ func TestEveryGoodRowOfARandomFileComesBack(t *testing.T) {
 func readSales(t *testing.T, kind Format, content string, splitBytes int64) (rows []string, warnings []error) {
 	dir := t.TempDir()
 	put(t, dir, "f", content, 0)
-	s := start(t, Source{Format: kind, Path: dir, Schema: "id INT, note STRING, price DOUBLE, day DATE", Mode: "DROPMALFORMED"}, sources.Request{})
+	s := start(t, Source{
+		Format: kind,
+		Path:   dir,
+		Schema: "id INT, note STRING, price DOUBLE, day DATE",
+		Mode:   "DROPMALFORMED",
+	}, sources.Request{})
 	s.request.BatchRows = 500
 	s.restart()
 	s.reader.(*static).decoding.lines.SplitBytes = splitBytes

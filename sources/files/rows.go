@@ -22,10 +22,10 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A file of up to wholeBytes is one split, whose worker also finds out how to read it.
+// wholeBytes is the size up to which a file is a single split. The worker that reads such a file also detects its layout.
 const wholeBytes = 1 << 20
 
-// fileMetadata is the value of Spark's hidden column.
+// fileMetadata is the value of Spark's hidden column _metadata.
 type fileMetadata struct {
 	Path        string    `sql:"file_path"`
 	Name        string    `sql:"file_name"`
@@ -36,7 +36,7 @@ type fileMetadata struct {
 }
 
 var (
-	metadataShape, _ = typed.For[fileMetadata]() // it has only plain fields
+	metadataShape, _ = typed.For[fileMetadata]() // It has only plain fields, so this cannot fail.
 	metadata         = types.Field{Name: "_metadata", Type: metadataShape.SQL}
 )
 
@@ -46,12 +46,12 @@ type rows struct {
 	request sources.Request
 	// wanted is a struct of the request's columns.
 	wanted *types.Type
-	// readers are by the columns that a file's folders give.
+	// readers caches a reader for each set of partition columns.
 	readers     map[string]format.Reader
 	conventions conventions
-	// filled is the note of that name, once it has been read.
+	// filled is the content of filledNote, once it has been read.
 	filled *types.Type
-	// origins has one for each of the splits last returned.
+	// origins has an entry for each split of the last call of Splits.
 	origins []origin
 }
 
@@ -62,20 +62,23 @@ func (t *table) rows(request sources.Request) *rows {
 	return r
 }
 
-// storedIn returns the columns that a file's folders do not give.
+// storedIn returns the columns that are stored in a file, which are all but its partition columns.
 func (t *table) storedIn(e entry) *types.Type {
 	partitions := t.folder.partitions(e.Name)
-	return types.Struct(slices.DeleteFunc(slices.Clone(t.schema.Fields), func(f types.Field) bool { return partitions.find(f.Name) != nil })...)
+	return types.Struct(slices.DeleteFunc(slices.Clone(t.schema.Fields), func(f types.Field) bool {
+		return partitions.find(f.Name) != nil
+	})...)
 }
 
-// constant returns a column's value if that is the same for all of a file, and otherwise nil.
+// constant returns the value of a partition column or of _metadata for a file. It returns nil for other columns.
 func (r *rows) constant(e entry, col int) (arrow.Array, error) {
 	file := r.folder.file(e)
 	if col == len(r.schema.Fields) {
 		if !isRemote(file.Path) {
 			file.Path = "file://" + absolute(file.Path)
 		}
-		return metadataShape.Encode(column.Heap(), typed.Each([]fileMetadata{{file.Path, path.Base(string(e.Name)), e.Size, 0, e.Size, file.Modified}})), nil
+		value := fileMetadata{Path: file.Path, Name: path.Base(string(e.Name)), Size: e.Size, BlockLength: e.Size, Modified: file.Modified}
+		return metadataShape.Encode(column.Heap(), typed.Each([]fileMetadata{value})), nil
 	}
 	f := r.schema.Fields[col]
 	p := r.folder.partitions(e.Name).find(f.Name)
@@ -85,7 +88,8 @@ func (r *rows) constant(e entry, col int) (arrow.Array, error) {
 	value, ok := partition.Value(p.value, f.Type, r.request.TimeZone)
 	isInferred := r.Schema == "" && r.SchemaHints == ""
 	if !ok || isInferred && value.NullN() == 0 && partition.IsRounded(*p.value, f.Type) {
-		misnamed := fault.Failed("INVALID_PARTITION_VALUE", "the file's folder gives %q for the column %q, which is of type %s", *p.value, f.Name, f.Type)
+		misnamed := fault.Failed("INVALID_PARTITION_VALUE",
+			"the file's folder gives %q for the column %q, which is of type %s", *p.value, f.Name, f.Type)
 		return nil, fault.At(fault.Position{File: file.Path}, misnamed.WithHint("rename the folder, or declare the column as STRING"))
 	}
 	return value, nil
@@ -108,7 +112,7 @@ func (r *rows) splits(ctx context.Context, files []entry) (splits []sources.Spli
 		find := func(ctx context.Context) ([]format.Split, error) { return reader.Splits(ctx, r.folder.file(e)) }
 		parts := []format.Split{format.Later(find)}
 		if e.Size > wholeBytes {
-			if parts, err = find(ctx); r.forgive(err) != nil {
+			if parts, err = find(ctx); r.warnIfIgnored(err) != nil {
 				return nil, err
 			}
 		}
@@ -117,13 +121,13 @@ func (r *rows) splits(ctx context.Context, files []entry) (splits []sources.Spli
 			if slices.ContainsFunc(constants, func(value arrow.Array) bool { return value != nil }) {
 				part = partition.Fill(part, schema, constants, r.request.Allocator)
 			}
-			splits = append(splits, r.forgiving(part))
+			splits = append(splits, r.ignoringErrors(part))
 		}
 	}
 	return splits, nil
 }
 
-// reader gives those of the wanted columns that are not constants.
+// reader returns a reader of the requested columns that are stored in the file.
 func (r *rows) reader(e entry) (format.Reader, error) {
 	var key strings.Builder
 	for _, p := range r.folder.partitions(e.Name) {
@@ -157,7 +161,8 @@ func (r *rows) scanOf(e entry) format.Scan {
 	return scan
 }
 
-// decodedScan widens a scan to all columns if records or values are kept aside, as that must not depend on what a query uses.
+// decodedScan widens a scan to all columns if bad records or rescued values are
+// kept, since what is kept must not depend on which columns the query uses.
 func (r *rows) decodedScan(scan format.Scan) format.Scan {
 	if r.BadRecordsPath != "" || r.RescuedDataColumn != "" && r.wanted.Index(r.RescuedDataColumn) >= 0 {
 		scan.Columns = nil
@@ -168,7 +173,7 @@ func (r *rows) decodedScan(scan format.Scan) format.Scan {
 	return scan
 }
 
-// narrowed picks a scan's columns from a reader of them all.
+// narrowed projects the output of a reader of all columns to the columns of a scan.
 type narrowed struct {
 	all  format.Reader
 	scan format.Scan
@@ -177,12 +182,14 @@ type narrowed struct {
 func (n narrowed) Splits(ctx context.Context, file format.File) ([]format.Split, error) {
 	splits, err := n.all.Splits(ctx, file)
 	for i, split := range splits {
-		splits[i] = format.Map(split, n.scan.Allocator, n.scan.Output().Schema(), func(_ *column.Arena, all column.Batch) column.Batch { return all.Pick(n.scan.Columns) })
+		splits[i] = format.Map(split, n.scan.Allocator, n.scan.Output().Schema(), func(_ *column.Arena, all column.Batch) column.Batch {
+			return all.Pick(n.scan.Columns)
+		})
 	}
 	return splits, err
 }
 
-// ignores reports whether an error is about a file that the options say to go on without.
+// ignores reports whether ignoreMissingFiles or ignoreCorruptFiles covers an error.
 func (t *table) ignores(err error) bool {
 	cause, ok := errors.AsType[*fault.Error](err)
 	switch {
@@ -191,10 +198,12 @@ func (t *table) ignores(err error) bool {
 	case cause.Condition == fileGone:
 		return t.IgnoreMissingFiles
 	}
-	return t.IgnoreCorruptFiles && (cause.Condition == "FAILED_READ_FILE.NO_HINT" || cause.Condition == "FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER")
+	return t.IgnoreCorruptFiles &&
+		(cause.Condition == "FAILED_READ_FILE.NO_HINT" || cause.Condition == "FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER")
 }
 
-func (r *rows) forgive(err error) error {
+// warnIfIgnored turns an error that the options ignore into a warning, and returns any other.
+func (r *rows) warnIfIgnored(err error) error {
 	if !r.ignores(err) {
 		return err
 	}
@@ -202,7 +211,8 @@ func (r *rows) forgive(err error) error {
 	return nil
 }
 
-func (r *rows) forgiving(split format.Split) sources.Split {
+// ignoringErrors applies warnIfIgnored to a split's own errors, but not to those that emit returns.
+func (r *rows) ignoringErrors(split format.Split) sources.Split {
 	return func(ctx context.Context, emit format.Emit) error {
 		var downstream error
 		err := split(ctx, func(rows arrow.RecordBatch) error {
@@ -212,6 +222,6 @@ func (r *rows) forgiving(split format.Split) sources.Split {
 		if downstream != nil {
 			return err
 		}
-		return r.forgive(err)
+		return r.warnIfIgnored(err)
 	}
 }

@@ -12,14 +12,14 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A digest stands for a file that was taken: a hash of its name, the low bytes of its size, its stamp and its checksum.
-// A name has several if the file was taken while it was empty, or has since been found unchanged under another stamp.
+// A digest identifies a file that was read: a hash of its name, the low 32 bits of its size, its stamp and its checksum. A
+// name has several digests if the file was read while it was empty, or was later found unchanged under another stamp.
 type digest [digestBytes]byte
 
 const (
-	// With hashBytes, the odds that two of a billion names are confused are below one in a hundred billion.
+	// hashBytes is long enough that the odds of a collision among a billion names are below one in a hundred billion.
 	hashBytes = 12
-	// shortDigestBytes end after the size. Checkpoints of format 1 have only those.
+	// shortDigestBytes is the length of a digest in format 1, which ends after the size.
 	shortDigestBytes = hashBytes + 4
 	digestBytes      = shortDigestBytes + 8 + 8
 )
@@ -40,14 +40,15 @@ func (d digest) sum() uint64   { return binary.LittleEndian.Uint64(d[shortDigest
 // wasEmpty also looks at the checksum, since the low bytes of the size are zero for 4 GiB too.
 func (d digest) wasEmpty() bool { return d.size() == 0 && (d.sum() == 0 || d.sum() == emptySum) }
 
-// describes reports whether a listing alone shows a file to be the one that was taken. Without a checksum, only its size can.
+// describes reports whether the listing alone proves that a file is the one that
+// was read. A digest without a checksum can compare only the size.
 func (d digest) describes(e entry) bool {
 	return d.size() == uint32(e.Size) && (d.stamp() == e.Stamp || d.sum() == 0)
 }
 
 func compareDigests(a, b digest) int { return bytes.Compare(a[:hashBytes], b[:hashBytes]) }
 
-// widened turns short digests into whole ones, without a stamp or a checksum.
+// widened converts short digests to full ones, with a zero stamp and checksum.
 func widened(short []byte) []byte {
 	var whole []byte
 	for d := range slices.Chunk(short, shortDigestBytes) {
@@ -56,7 +57,7 @@ func widened(short []byte) []byte {
 	return whole
 }
 
-// withDigests returns stored digests and those of more files, in order.
+// withDigests returns the stored digests and those of the files, sorted.
 func withDigests(stored []byte, files []entry) []byte {
 	all := slices.Grow(slices.Clone(column.Cast[digest](stored)), len(files))
 	for _, e := range files {
@@ -66,13 +67,13 @@ func withDigests(stored []byte, files []entry) []byte {
 	return column.Cast[byte](all)
 }
 
-// seen is every file that a stream has taken, in a few sorted runs.
+// seen is the set of files that a stream has read, as a few sorted runs of digests.
 type seen struct {
-	// runs are by their notes, and the one that is in none under "".
+	// runs is keyed by note name. The digests that are in no note have the key "".
 	runs map[string][]digest
 }
 
-// seen loads a history's files. Any notes that an earlier set has are not read again.
+// seen loads the set of files in a history. It reuses the notes that an earlier set has already loaded.
 func (h history) seen(ctx context.Context, notes sources.Notes, earlier *seen) (*seen, error) {
 	s := &seen{map[string][]digest{"": column.Cast[digest](withDigests(h.Recent, h.Batch))}}
 	for _, n := range h.Notes {
@@ -89,7 +90,8 @@ func (h history) seen(ctx context.Context, notes sources.Notes, earlier *seen) (
 	return s, nil
 }
 
-// find returns the digest that describes a file, or else one of its name that was taken with some bytes.
+// find returns the digest that describes a file. Failing that, it returns a digest
+// of the same name, preferring a non-empty one.
 func (s *seen) find(e entry) (taken digest, found bool) {
 	sought := digestOf(e)
 	for _, run := range s.runs {
@@ -106,7 +108,8 @@ func (s *seen) find(e entry) (taken digest, found bool) {
 	return taken, found
 }
 
-// isNew reports whether a file is to be taken. One that was taken while it was empty gave no rows, so it is taken again once it has some.
+// isNew reports whether a file should be read. A file that was read while it was
+// empty gave no rows, so it is read again once it has content.
 func (s *seen) isNew(e entry) bool {
 	taken, found := s.find(e)
 	return !found || taken.wasEmpty() && e.Size > 0 && !taken.describes(e)

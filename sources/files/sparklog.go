@@ -16,12 +16,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// sparkLogFolder is where Spark's file sink lists its committed files. Any others beside it are those of failed tasks.
+// sparkLogFolder is where Spark's file sink logs its committed files. Data files
+// that it does not list were left by failed tasks.
 const sparkLogFolder = "_spark_metadata"
 
-// A sparkLog is that list as far as it has been read.
+// A sparkLog is the content of that log, as far as it has been read.
 type sparkLog struct {
-	// sizes are by the files' base names, which are unique and outlast a move of the folder.
+	// sizes is keyed by the files' base names, which are unique and stay valid if the folder is moved.
 	sizes map[string]int64
 	next  int64
 }
@@ -36,7 +37,8 @@ func (l *sparkLog) update(ctx context.Context, store objstore.Store) error {
 		number, compact := strings.CutSuffix(e.Name, ".compact")
 		if batch, err := strconv.ParseInt(number, 10, 64); err == nil {
 			names[batch], last = e.Name, max(last, batch)
-			if compact { // it has all the batches before it too
+			if compact {
+				// A compact entry includes all the batches before it.
 				l.next = max(l.next, batch)
 			}
 		}

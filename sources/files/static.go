@@ -18,7 +18,7 @@ type static struct {
 	files  []entry
 	digest sources.Offset
 	listed time.Time
-	// waited is how long the table has been kept from being read by files that are being written.
+	// waited is how long reading has been delayed by files that are being written.
 	waited time.Duration
 }
 
@@ -34,12 +34,14 @@ func (r *static) Next(ctx context.Context, _ sources.Offset) (_ sources.Offset, 
 	for _, e := range r.files {
 		fmt.Fprintln(hash, e.Name, e.Size, e.Stamp)
 	}
-	r.digest, r.listed = sources.Offset{Position: fmt.Appendf(nil, `{"listing":"%016x"}`, hash.Sum64())}, time.Now()
+	r.digest = sources.Offset{Position: fmt.Appendf(nil, `{"listing":"%016x"}`, hash.Sum64())}
+	r.listed = time.Now()
 	return r.digest, nil
 }
 
 func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Split, error) {
-	if string(to.Position) != string(r.digest.Position) { // the version is from a replay, or from another output's reader
+	if string(to.Position) != string(r.digest.Position) {
+		// The offset comes from a replay, or from another output's reader.
 		r.listed = time.Time{}
 		if _, err := r.Next(ctx, to); err != nil {
 			return nil, err
@@ -51,20 +53,21 @@ func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Sp
 	if err := r.awaitWriters(ctx); err != nil {
 		return nil, err
 	}
-	r.conventions.decided = nil // each version of the table is a table of its own
+	r.conventions.decided = nil // Conventions are detected afresh for each version of the table.
 	r.conventions.begin(0, r.files)
 	return r.splits(ctx, slices.DeleteFunc(slices.Clone(r.files), r.isUnwanted))
 }
 
-// awaitWriters lists a joined table again until none of its files is being written. Half a table would drop the stream's rows for good.
+// awaitWriters lists a joined table again until none of its files is being
+// written. Joining with half a table would permanently drop rows of the stream.
 func (r *static) awaitWriters(ctx context.Context) error {
 	for r.request.Followed {
 		at := slices.IndexFunc(r.files, func(e entry) bool { return r.isIncomplete(ctx, e) })
 		if at < 0 {
 			break
 		}
-		if r.waited >= writerPatience {
-			return stillWritten(r.folder.file(r.files[at]).Path)
+		if r.waited >= writerTimeout {
+			return stillWrittenError(r.folder.file(r.files[at]).Path)
 		}
 		select {
 		case <-time.After(writerPoll):
@@ -81,7 +84,8 @@ func (r *static) awaitWriters(ctx context.Context) error {
 	return nil
 }
 
-// isIncomplete reports whether a file is being written, or was listed before its first byte. Reading shows any other change of size.
+// isIncomplete reports whether a file is being written, or was listed before its first
+// byte was written. Any other change of size is detected when the file is read.
 func (r *static) isIncomplete(ctx context.Context, e entry) bool {
 	if r.folder.use(e) == arrival.OpenForWriting {
 		return true
@@ -93,18 +97,20 @@ func (r *static) isIncomplete(ctx context.Context, e entry) bool {
 	return err == nil && size > 0
 }
 
-// stillWritten is a transient error: the query restarts, and waits again.
-type stillWritten string
+// stillWrittenError is a transient error: the query restarts, and waits again.
+type stillWrittenError string
 
-func (s stillWritten) Error() string {
+func (s stillWrittenError) Error() string {
 	return string(s) + " is open for writing, and a joined table is read only when it is whole; close the file, or join a copy of it"
 }
 
-func (stillWritten) Temporary() bool { return true }
+func (stillWrittenError) Temporary() bool { return true }
 
+// isUnwanted reports whether a file's partition values show that the query can use none of its rows.
 func (r *static) isUnwanted(e entry) bool {
 	return r.request.Wanted != nil && !r.request.Wanted(func(column int) sources.Range {
-		if value, _ := r.constant(e, column); value != nil { // reading the file reports a fault
+		if value, _ := r.constant(e, column); value != nil {
+			// An error here is reported when the file is read.
 			return sources.Exactly(value)
 		}
 		return sources.Range{}

@@ -13,37 +13,38 @@ import (
 	"github.com/arrowstream/arrowstream/sources/internal/arrival"
 )
 
-// A listing that takes longer than slowListing is not repeated until four times as long has passed.
+// If a listing takes longer than slowListing and finds nothing, the stream waits four times as long before it lists again.
 const slowListing = 250 * time.Millisecond
 
-// A stream takes the files that it has not seen.
+// A stream reads the files that it has not seen before.
 type stream struct {
 	*rows
-	// fixed are the files that a bounded stream may take.
+	// fixed holds the files that existed when a bounded stream was opened, which are all that it may read.
 	fixed []entry
 
-	// at is the offset that was last returned, and the rest is the state there.
+	// at is the offset that Next last returned. history, seen and backlog are the state at that offset.
 	at      sources.Offset
 	history history
 	seen    *seen
 	backlog []entry
-	// backlogBytes is its size, and relist is when the folder may be listed again.
+	// backlogBytes is the size of the backlog, and relist is when the folder may be listed again.
 	backlogBytes int64
 	relist       time.Time
 
-	// touched are the files that were taken, and have since been found unchanged under another stamp. The next offset records them.
+	// touched holds the files that were read, and later found unchanged under another
+	// stamp. The next offset records the new stamps.
 	touched map[name]entry
-	// passedOver are the new files that were gone or busy when their turn came, since the last listing.
-	passedOver map[name]bool
-	// busySince is when each file was first found open for writing, or zero once that has been warned of.
+	// skipped holds the new files that were gone or busy when their turn came. Each listing clears it.
+	skipped map[name]bool
+	// busySince is when each file was first found open for writing, or zero once the warning has been logged.
 	busySince map[name]time.Time
-	// patience is how long a bounded stream waits for writers in all, and waited how long it has.
-	patience, waited time.Duration
+	// writerWait is the total time that a bounded stream may wait for writers, and waited is how much of it has been used.
+	writerWait, waited time.Duration
 }
 
 func openStream(ctx context.Context, rows *rows) (_ *stream, err error) {
 	r := &stream{
-		rows: rows, touched: map[name]entry{}, passedOver: map[name]bool{}, busySince: map[name]time.Time{}, patience: writerPatience,
+		rows: rows, touched: map[name]entry{}, skipped: map[name]bool{}, busySince: map[name]time.Time{}, writerWait: writerTimeout,
 	}
 	if r.cleaner != nil {
 		r.cleaner.attach(rows)
@@ -75,10 +76,10 @@ func (r *stream) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 		return from, err
 	}
 	known := r.seen
-	r.seen = nil // the backlog has moved on, so a failure from here must lead to a fresh start
+	r.seen = nil // The backlog has advanced, so after a failure below, seek must reload the state.
 	r.history.Recent = withDigests(r.history.Recent, slices.Collect(maps.Values(r.touched)))
 	clear(r.touched)
-	if r.history, err = r.history.then(ctx, r.request.Notes, r.request.Retain, batch); err != nil {
+	if r.history, err = r.history.withBatch(ctx, r.request.Notes, r.request.Retain, batch); err != nil {
 		return from, err
 	}
 	if r.at, err = r.history.offset(); err != nil {
@@ -106,6 +107,7 @@ func (r *stream) seek(ctx context.Context, to sources.Offset) (err error) {
 	return err
 }
 
+// nextBatch removes the next micro-batch's files from the backlog, listing the folder at most once.
 func (r *stream) nextBatch(ctx context.Context) ([]entry, error) {
 	isListed := false
 	for {
@@ -140,7 +142,7 @@ func (r *stream) limit() (files int, size int64) {
 	return files, size
 }
 
-// refill finds the backlog anew, and checks the files that have been taken. If it fails, it changes nothing.
+// refill rebuilds the backlog, and checks that the files already read have not changed. If it fails, it changes nothing.
 func (r *stream) refill(ctx context.Context) error {
 	began := time.Now()
 	if !r.request.Bounded && !began.After(r.relist) {
@@ -159,7 +161,7 @@ func (r *stream) refill(ctx context.Context) error {
 	var backlog []entry
 	var err error
 	if r.request.Bounded {
-		backlog = slices.DeleteFunc(slices.Clone(r.fixed), func(e entry) bool { return r.passedOver[e.Name] || !isWanted(e) })
+		backlog = slices.DeleteFunc(slices.Clone(r.fixed), func(e entry) bool { return r.skipped[e.Name] || !isWanted(e) })
 	} else {
 		backlog, err = r.folder.list(ctx, isWanted)
 	}
@@ -170,7 +172,7 @@ func (r *stream) refill(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	clear(r.passedOver)
+	clear(r.skipped)
 	if r.request.Bounded {
 		r.fixed = slices.Clone(backlog)
 	} else if took > slowListing && len(backlog) == 0 {
@@ -211,7 +213,7 @@ func (r *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources
 	return r.cleaner.follow(ctx, h, splits)
 }
 
-// Report gives the backlog as of the last listing, under Databricks' names.
+// Report returns the backlog as of the last listing, with the metric names that Databricks uses.
 func (r *stream) Report(sources.Offset) sources.Status {
 	backlog := &progress.Backlog{Waiting: len(r.backlog) > 0, Bytes: r.backlogBytes}
 	return sources.Status{Backlog: backlog, Metrics: map[string]string{
@@ -240,7 +242,7 @@ func (r *stream) Arrivals() <-chan struct{} {
 	if !isRemote(r.folder.path) {
 		r.folder.watch = arrival.WatchFolders()
 	}
-	return r.folder.watch.Bell()
+	return r.folder.watch.Signal()
 }
 
 func (r *stream) Close() error { return r.folder.watch.Close() }

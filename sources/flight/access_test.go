@@ -33,7 +33,11 @@ import (
 func (p *project) certify() (certFile, options string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check.OK(p, err)
-	template := &x509.Certificate{NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+	template := &x509.Certificate{
+		NotBefore:   time.Now().Add(-time.Hour),
+		NotAfter:    time.Now().Add(time.Hour),
+		IPAddresses: []net.IP{{127, 0, 0, 1}},
+	}
 	template.Subject.CommonName = "127.0.0.1"
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
 	check.OK(p, err)

@@ -1,7 +1,7 @@
 // Package flight is a source that takes rows from Arrow Flight clients, by DoPut.
 //
-// A batch is acknowledged once it is durable in the query's checkpoint. A producer that numbers its
-// batches, and resends those without an answer, has each row read exactly once. docs/flight.md has the protocol.
+// A batch is acknowledged once it is durable in the query's checkpoint. If a producer numbers its batches and
+// resends those that were not acknowledged, each row is read exactly once. docs/flight.md has the protocol.
 package flight
 
 import (
@@ -32,17 +32,18 @@ type Source struct {
 	Listen string `option:"listen"`
 	// Token, if set, is the bearer token that producers must give.
 	Token string `option:"token"`
-	// AllowUnauthenticated lets an address other than loopback go without a token.
+	// AllowUnauthenticated permits listening without a token on an address other than loopback.
 	AllowUnauthenticated bool `option:"allowUnauthenticated"`
-	// TLSCertFile and TLSKeyFile are files of PEM. Without them, nothing is encrypted.
+	// TLSCertFile and TLSKeyFile are PEM files. Without them, nothing is encrypted.
 	TLSCertFile string `option:"tlsCertFile"`
 	TLSKeyFile  string `option:"tlsKeyFile"`
 
-	// AllowMissingColumns makes NULL a column that a producer leaves out, and IgnoreUnknownColumns
-	// drops one that the table lacks. Otherwise either is refused.
+	// AllowMissingColumns reads a column that a producer leaves out as NULL, and
+	// IgnoreUnknownColumns drops a column that the table lacks. By default both are errors.
 	AllowMissingColumns  bool `option:"allowMissingColumns"`
 	IgnoreUnknownColumns bool `option:"ignoreUnknownColumns"`
-	// MaxBacklogBytes is how much may wait in memory for the query to commit it before producers wait too. Zero means 256 MiB.
+	// MaxBacklogBytes limits the uncommitted data that is held in memory. Beyond it,
+	// producers are made to wait. Zero means 256 MiB.
 	MaxBacklogBytes int64 `option:"maxBacklogBytes" unit:"bytes"`
 	// MaxProducers is how many producers' sequence numbers are remembered. Each write stores them all. Zero means 1000.
 	MaxProducers int `option:"maxProducers"`
@@ -57,7 +58,12 @@ func Connector() sources.Connector {
 
 func (s Source) config() flightserver.Config {
 	return flightserver.Config{
-		Name: s.Name, Listen: s.Listen, Token: s.Token, AllowUnauthenticated: s.AllowUnauthenticated, CertFile: s.TLSCertFile, KeyFile: s.TLSKeyFile,
+		Name:                 s.Name,
+		Listen:               s.Listen,
+		Token:                s.Token,
+		AllowUnauthenticated: s.AllowUnauthenticated,
+		CertFile:             s.TLSCertFile,
+		KeyFile:              s.TLSKeyFile,
 	}
 }
 
@@ -71,7 +77,8 @@ func (s Source) row() (*types.Type, error) {
 		return nil, err
 	}
 	if err := arrowipc.Check(row); err != nil {
-		return nil, fault.Invalid(fault.Position{}, "", "a flight table cannot have these columns: %w", err).WithHint("declare fewer or flatter ones, each with a name of its own")
+		return nil, fault.Invalid(fault.Position{}, "", "a flight table cannot have these columns: %w", err).
+			WithHint("declare fewer or flatter ones, each with a name of its own")
 	}
 	return row, nil
 }
@@ -90,7 +97,8 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 	if err != nil {
 		return sources.Description{}, err
 	}
-	return sources.Description{Name: s.config().Title(), Schema: row.Schema(), Pushed: true}, flightserver.Announce(ctx, s.config(), flightserver.Put)
+	description := sources.Description{Name: s.config().Title(), Schema: row.Schema(), Pushed: true}
+	return description, flightserver.Announce(ctx, s.config(), flightserver.Put)
 }
 
 // Open starts to listen. With a trigger that ends, it only reads what earlier runs have stored.
@@ -112,6 +120,7 @@ func isUTC(zone *time.Location) bool {
 	return offset == 0 && since.IsZero() && until.IsZero()
 }
 
+// feed is the inbox.Feed of a Source. It serves DoPut calls.
 type feed Source
 
 func (f feed) Start(ctx context.Context, in *inbox.Inbox, request sources.Request) (stop func(), err error) {
@@ -124,8 +133,12 @@ func (f feed) Start(ctx context.Context, in *inbox.Inbox, request sources.Reques
 		NaiveIsUTC: isUTC(request.TimeZone),
 	}
 	stopped := make(chan struct{})
-	stopServing, err := flightserver.Serve(ctx, Source(f).config(), flightserver.Put, func(stream grpc.ServerStream, first *flight.FlightData) error {
+	handle := func(stream grpc.ServerStream, first *flight.FlightData) error {
 		return newPut(stream, in, arrowipc.NewDecoder(accepted)).serve(first, stopped)
-	})
-	return func() { close(stopped); stopServing() }, err
+	}
+	stopServing, err := flightserver.Serve(ctx, Source(f).config(), flightserver.Put, handle)
+	return func() {
+		close(stopped)
+		stopServing()
+	}, err
 }

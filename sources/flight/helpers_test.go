@@ -209,7 +209,7 @@ func numbered(name string, sequence int64) string {
 	return fmt.Sprintf(`{"producer": %q, "sequence": %d}`, name, sequence)
 }
 
-// send leaves any fault for ack, which has the server's account of it.
+// send leaves any error to ack, which gets the server's explanation of it.
 func (p *producer) send(metadata string, ids ...int64) {
 	if p.err == nil {
 		_ = p.writer.WriteWithAppMetadata(idRows(ids...), []byte(metadata))

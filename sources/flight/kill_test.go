@@ -98,7 +98,8 @@ func TestABatchThatAKillCutsShortIsServedAgain(t *testing.T) {
 			}
 			return id, nil
 		})))
-		writers, err := session.Script("", "SET spark.sql.execution.arrow.maxRecordsPerBatch = 1;"+strings.Replace(relay("", ""), "*", "held(id)", 1), nil)
+		writers, err := session.Script("",
+			"SET spark.sql.execution.arrow.maxRecordsPerBatch = 1;"+strings.Replace(relay("", ""), "*", "held(id)", 1), nil)
 		check.OK(t, err)
 		query, err := writers[0].Checkpoint("test://store/checkpoint").Start(t.Context())
 		check.OK(t, err)

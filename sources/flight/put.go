@@ -19,35 +19,38 @@ import (
 	"github.com/arrowstream/arrowstream/sources/internal/inbox"
 )
 
-// errUnavailable does not give its cause, which is the query's to report and may name its files.
-var errUnavailable = status.Error(codes.Unavailable, "the query has stopped or cannot store rows just now: connect again, and resend what is not acknowledged")
+// errUnavailable hides its cause, which may name the query's files. The query reports the cause itself.
+var errUnavailable = status.Error(codes.Unavailable,
+	"the query has stopped or cannot store rows just now: connect again, and resend what is not acknowledged")
 
-// A put is one DoPut call. One goroutine receives and another answers, so that many batches can share a sync.
+// A put is one DoPut call. One goroutine receives batches and another acknowledges
+// them, so that many batches can share a sync.
 type put struct {
 	stream  grpc.ServerStream
 	inbox   *inbox.Inbox
 	decoder *arrowipc.Decoder
-	// batches counts those that have been added.
+	// batches counts the batches that have been added to the inbox.
 	batches int64
 	changed chan struct{}
 
 	mu sync.Mutex
-	// owed are the acknowledgements to send. As runs, they take no room even if the producer reads none until its end.
-	owed []run
-	// unstored counts the batches that the inbox has yet to answer.
+	// unacked holds the acknowledgements to send. They are run-length encoded, so they
+	// stay small even if the producer reads none until it has finished sending.
+	unacked []run
+	// unstored counts the batches that the inbox has not yet stored or failed.
 	unstored int
-	// outcome is what to end the call with once that is zero: io.EOF if all went well.
+	// outcome ends the call once unstored is zero. It is io.EOF if all went well.
 	outcome error
 }
 
-// A run is some successive sequence numbers.
+// A run is a range of consecutive sequence numbers.
 type run struct{ first, count int64 }
 
 func newPut(stream grpc.ServerStream, in *inbox.Inbox, decoder *arrowipc.Decoder) *put {
 	return &put{stream: stream, inbox: in, decoder: decoder, changed: make(chan struct{}, 1)}
 }
 
-// serve acknowledges every batch that was stored before it reports any fault.
+// serve acknowledges every batch that was stored before it returns any error.
 func (p *put) serve(first *flight.FlightData, stopped <-chan struct{}) error {
 	go func() { p.end(p.receive(first)) }()
 	for {
@@ -57,8 +60,8 @@ func (p *put) serve(first *flight.FlightData, stopped <-chan struct{}) error {
 			stopped = nil
 			p.end(errUnavailable)
 		}
-		owed, outcome := p.take()
-		for _, r := range owed {
+		unacked, outcome := p.take()
+		for _, r := range unacked {
 			for i := range r.count {
 				if err := p.stream.SendMsg(&flight.PutResult{AppMetadata: fmt.Appendf(nil, `{"sequence":%d}`, r.first+i)}); err != nil {
 					return err
@@ -74,17 +77,17 @@ func (p *put) serve(first *flight.FlightData, stopped <-chan struct{}) error {
 }
 
 // take returns the acknowledgements to send, and the outcome if they are the last.
-func (p *put) take() (owed []run, outcome error) {
+func (p *put) take() (unacked []run, outcome error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	owed, p.owed = p.owed, nil
+	unacked, p.unacked = p.unacked, nil
 	if p.unstored > 0 {
-		return owed, nil
+		return unacked, nil
 	}
-	return owed, p.outcome
+	return unacked, p.outcome
 }
 
-// update changes the call's state, and has serve look at it.
+// update changes the call's state under the lock, and wakes serve.
 func (p *put) update(change func()) {
 	p.mu.Lock()
 	change()
@@ -106,13 +109,13 @@ func (p *put) end(outcome error) {
 func (p *put) stored(sequence int64, err error) {
 	p.update(func() {
 		p.unstored--
-		switch last := len(p.owed) - 1; {
+		switch last := len(p.unacked) - 1; {
 		case err != nil:
 			p.outcome = errUnavailable
-		case last >= 0 && p.owed[last].first+p.owed[last].count == sequence:
-			p.owed[last].count++
+		case last >= 0 && p.unacked[last].first+p.unacked[last].count == sequence:
+			p.unacked[last].count++
 		default:
-			p.owed = append(p.owed, run{sequence, 1})
+			p.unacked = append(p.unacked, run{sequence, 1})
 		}
 	})
 }
@@ -122,7 +125,8 @@ func (p *put) receive(message *flight.FlightData) error {
 	for {
 		batch, err := p.decode(message)
 		if errors.Is(err, arrowipc.ErrTooLarge) {
-			return status.Errorf(codes.ResourceExhausted, "batch %d of the stream: %v\n\thint: send at most %d MiB at a time, counted without compression, views or dictionaries",
+			return status.Errorf(codes.ResourceExhausted,
+				"batch %d of the stream: %v\n\thint: send at most %d MiB at a time, counted without compression, views or dictionaries",
 				p.batches, err, flightserver.MostMessageBytes>>20)
 		} else if err != nil {
 			return status.Errorf(codes.InvalidArgument, "batch %d of the stream: %v", p.batches, err)
@@ -156,7 +160,7 @@ func (p *put) add(batch inbox.Batch) error {
 
 // decode returns a batch without Rows for a message that has none.
 func (p *put) decode(message *flight.FlightData) (batch inbox.Batch, err error) {
-	defer fault.Recover(&err) // even a bug of ours must harm no other producer
+	defer fault.Recover(&err) // Even a bug of ours must not affect other producers.
 	if len(message.DataHeader) == 0 {
 		if len(message.AppMetadata)+len(message.DataBody) > 0 {
 			err = errors.New("metadata or a body came without a batch")
@@ -175,8 +179,8 @@ func (p *put) decode(message *flight.FlightData) (batch inbox.Batch, err error) 
 }
 
 const (
-	mostProducerBytes = 128
-	mostMetadataBytes = 1024
+	maxProducerBytes = 128
+	maxMetadataBytes = 1024
 )
 
 func parseMetadata(data []byte) (producer string, sequence int64, err error) {
@@ -185,10 +189,10 @@ func parseMetadata(data []byte) (producer string, sequence int64, err error) {
 		Sequence *int64 `json:"sequence"`
 	}
 	// Bytes that are not UTF-8 would be replaced, and two producers might become one.
-	if len(data) > mostMetadataBytes || json.Unmarshal(data, &given) != nil || strings.ContainsRune(given.Producer, '\uFFFD') ||
-		given.Producer == "" || len(given.Producer) > mostProducerBytes || given.Sequence == nil || *given.Sequence < 0 {
+	if len(data) > maxMetadataBytes || json.Unmarshal(data, &given) != nil || strings.ContainsRune(given.Producer, '\uFFFD') ||
+		given.Producer == "" || len(given.Producer) > maxProducerBytes || given.Sequence == nil || *given.Sequence < 0 {
 		return "", 0, fault.Failed("", "its metadata does not give a producer and a sequence number").
-			WithHint(`send none, or JSON such as {"producer": "sensor-1", "sequence": 0}, with a name of at most %d bytes`, mostProducerBytes)
+			WithHint(`send none, or JSON such as {"producer": "sensor-1", "sequence": 0}, with a name of at most %d bytes`, maxProducerBytes)
 	}
 	return given.Producer, *given.Sequence, nil
 }

@@ -214,7 +214,8 @@ func TestASlowQuerySlowsItsProducers(t *testing.T) {
 		rows.Add(batch.NumRows())
 		return nil
 	})
-	query := p.start(`CREATE TABLE events (id BIGINT) USING flight OPTIONS (listen '${address}', maxBacklogBytes '250k'); SELECT * FROM STREAM(events)`)
+	query := p.start(`CREATE TABLE events (id BIGINT) USING flight OPTIONS (listen '${address}', maxBacklogBytes '250k');
+		SELECT * FROM STREAM(events)`)
 	const batches, each, fit = 30, 8192, 4
 	call := p.producer()
 	var acknowledged atomic.Int64
@@ -251,7 +252,10 @@ func TestASlowQuerySlowsItsProducers(t *testing.T) {
 
 func TestABackupHoldsAcknowledgedRowsAndColumnsMayChange(t *testing.T) {
 	p, elsewhere, gate := newProject(t), newProject(t), make(chan struct{})
-	p.results = foreach.Batch(func(context.Context, int64, arrow.RecordBatch) error { <-gate; return nil })
+	p.results = foreach.Batch(func(context.Context, int64, arrow.RecordBatch) error {
+		<-gate
+		return nil
+	})
 	query := p.start(`CREATE TABLE events (id INT) USING flight OPTIONS (listen '${address}'); SELECT * FROM STREAM(events)`)
 	call := p.producer()
 	check.OK(t, errors.Join(call.put("", 0), call.put("", 1), call.put("", 2)))
@@ -377,7 +381,8 @@ func TestWrongDeclarations(t *testing.T) {
 		"(id INT) USING flight OPTIONS (listen '${address}'); INSERT INTO t SELECT 1":                 "before anyone could subscribe",
 		"(id INT) USING flight OPTIONS (listen '${address}', tlsCertFile 'c', tlsKeyFile 'k')" + read: "cannot load",
 		"(id INT) USING flight OPTIONS (listen '${address}'); SELECT * FROM t":                        "has no end",
-		"(id INT) USING flight OPTIONS (listen '${address}'); CREATE TABLE u (id INT) USING flight OPTIONS (listen '${address}', name 't', token 'x')" +
+		"(id INT) USING flight OPTIONS (listen '${address}'); " +
+			"CREATE TABLE u (id INT) USING flight OPTIONS (listen '${address}', name 't', token 'x')" +
 			read + " UNION ALL SELECT * FROM STREAM(u)": "two different tables",
 	} {
 		query, err := p.tryStart("CREATE TABLE t " + script)

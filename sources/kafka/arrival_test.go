@@ -14,16 +14,17 @@ import (
 	"github.com/arrowstream/arrowstream/sources/kafka"
 )
 
-// isWaiting tells a fetch that waits for records from one that reads a batch's.
+// isWaiting distinguishes a long-polling fetch from one that reads a batch.
 func isWaiting(request kmsg.Request) bool { return request.(*kmsg.FetchRequest).MinBytes > 0 }
 
-func TestAnArrivalIsToldWithoutPolling(t *testing.T) {
+func TestAnArrivalWakesTheQueryWithoutPolling(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.StartFake(t, kfake.NumBrokers(1))
 	topic := c.Topic(3)
 	log, err := commitlog.Open(t.Context(), &objstore.Memory{}, commitlog.Options{Retain: 1})
 	must(t, err)
-	reader, err := kafka.Source{Brokers: c.Brokers, Topics: []string{topic}}.Open(t.Context(), sources.Request{Streaming: true, Notes: log.Notes("in")})
+	reader, err := kafka.Source{Brokers: c.Brokers, Topics: []string{topic}}.Open(t.Context(),
+		sources.Request{Streaming: true, Notes: log.Notes("in")})
 	must(t, err)
 	defer func() { must(t, reader.Close()) }()
 	arrivals := reader.(sources.Notifier).Arrivals()

@@ -13,25 +13,27 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 )
 
-// A bound is where the options start or end a query.
+// A bound is the start or end of a query, as the options give it.
 type bound struct {
-	// option is the one that gave it, or empty for the default.
+	// option is the option that set the bound, or empty for the default.
 	option string
-	// each holds a value for every partition. If it is nil, they all have the same.
+	// each holds a value for every partition. If it is nil, every partition has the value all.
 	each offsets
 	all  int64
-	// timed means that the values are times. Otherwise they are offsets, or stand for the earliest or latest.
+	// timed means that the values are timestamps. Otherwise they are offsets, or the markers Earliest and Latest.
 	timed bool
 }
 
-// parseBound takes the options whose names start with the prefix, of which each overrides those before it.
+// parseBound parses the three options that start with prefix. As in Spark, at overrides byTime, which overrides byOffset.
 func parseBound(prefix, byOffset, byTime string, at time.Time) (b bound, err error) {
-	text, least := byOffset, int64(kafkaclient.Earliest)
+	text, minValue := byOffset, int64(kafkaclient.Earliest)
 	switch word := strings.ToLower(strings.TrimSpace(byOffset)); {
 	case !at.IsZero():
-		b, text, least = bound{option: prefix + "Timestamp", all: at.UnixMilli(), timed: true}, "", 0
+		b = bound{option: prefix + "Timestamp", all: at.UnixMilli(), timed: true}
+		text = ""
+		minValue = 0
 	case byTime != "":
-		b, text, least = bound{option: prefix + "OffsetsByTimestamp", timed: true}, byTime, 0
+		b, text, minValue = bound{option: prefix + "OffsetsByTimestamp", timed: true}, byTime, 0
 	case word == "earliest":
 		return bound{option: prefix + "Offsets", all: kafkaclient.Earliest}, nil
 	case word == "latest":
@@ -43,7 +45,7 @@ func parseBound(prefix, byOffset, byTime string, at time.Time) (b bound, err err
 	if b.timed {
 		hint = `give milliseconds since 1970; by partition, as JSON such as {"clicks":{"0":1700000000000}}`
 	}
-	if text != "" && json.Unmarshal([]byte(text), &b.each) != nil || slices.Min(b.values()) < least {
+	if text != "" && json.Unmarshal([]byte(text), &b.each) != nil || slices.Min(b.values()) < minValue {
 		return b, invalid(b.option, hint, "%s is malformed", b.option)
 	}
 	return b, nil
@@ -56,7 +58,8 @@ func (s settings) checkStart() error {
 		return invalid(s.starting.option, "keep one", "startingGroup, startingSparkCheckpoint and the other starting options exclude each other")
 	}
 	if strategy := s.StartingOffsetsByTimestampStrategy; !slices.Contains([]string{"", "error", "latest"}, strings.ToLower(strategy)) {
-		return invalid("startingOffsetsByTimestampStrategy", "choose from error, latest", "startingOffsetsByTimestampStrategy cannot be %q", strategy)
+		return invalid("startingOffsetsByTimestampStrategy", "choose from error, latest",
+			"startingOffsetsByTimestampStrategy cannot be %q", strategy)
 	}
 	return nil
 }
@@ -74,7 +77,8 @@ func (s settings) checkUse(streaming bool) error {
 	return nil
 }
 
-// resolve returns a bound's offsets. A time after a partition's last record is an error if strict, and otherwise means its end.
+// resolve turns a bound into offsets. A time after a partition's last record is an
+// error if strict is set, and otherwise means the partition's end.
 func (r *reader) resolve(ctx context.Context, b bound, strict bool) (offsets, error) {
 	latest := r.latest.offsets
 	resolved := latest.All(b.all)
@@ -130,10 +134,11 @@ func (r *reader) findEnd(ctx context.Context) (offsets, error) {
 	}
 	for _, p := range ends.Partitions() {
 		if start := r.start.offsets[p]; ends[p] < start {
-			return nil, invalid(r.ending.option, "start earlier, or end later", "%s would end at offset %d, before its start at %d", p, ends[p], start)
+			return nil, invalid(r.ending.option, "start earlier, or end later",
+				"%s would end at offset %d, before its start at %d", p, ends[p], start)
 		}
 		if latest := r.latest.offsets[p]; !r.ending.timed && ends[p] > latest {
-			if err := r.lose(0, "%s is to be read up to offset %d, but ends at %d", p, ends[p], latest); err != nil {
+			if err := r.reportLoss(0, "%s is to be read up to offset %d, but ends at %d", p, ends[p], latest); err != nil {
 				return nil, err
 			}
 		}

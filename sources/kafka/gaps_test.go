@@ -137,7 +137,7 @@ func TestAnEmptyReplyIsNoGap(t *testing.T) {
 	}
 }
 
-func TestAnEndThatCompactionRemovedIsPassed(t *testing.T) {
+func TestAnEndThatCompactionRemovedIsSkipped(t *testing.T) {
 	t.Parallel()
 	c := kafkatest.StartFake(t, kfake.NumBrokers(1))
 	source := compacted(c)
@@ -150,7 +150,7 @@ func TestAnEndThatCompactionRemovedIsPassed(t *testing.T) {
 	wantError(t, err, "the broker gives no records from offset 3")
 }
 
-func TestFaultsOfLeadersAreRiddenOut(t *testing.T) {
+func TestTransientLeaderErrorsAreRetried(t *testing.T) {
 	c := kafkatest.StartFake(t)
 	source, _ := letters(c)
 	faults := c.Fake.Fault(
@@ -175,7 +175,12 @@ func TestAnOutageInMidRun(t *testing.T) {
 	s := newStream(t, kafka.Source{Brokers: c.Brokers, Topics: []string{topic}})
 	query := s.start()
 	s.gave(query.ProcessAllAvailable(t.Context()), "")
-	stalled := c.Fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, When: func(r kmsg.Request) bool { return !isWaiting(r) }, Err: kerr.KafkaStorageError, Count: -1})
+	stalled := c.Fake.Fault(kfake.Fault{
+		Keys:  []kmsg.Key{kmsg.Fetch},
+		When:  func(r kmsg.Request) bool { return !isWaiting(r) },
+		Err:   kerr.KafkaStorageError,
+		Count: -1,
+	})
 	c.Produce(records(topic, 0, "a", "b"))
 	must(t, stalled.Wait(t.Context(), 1))
 	c.Fake.Close()
@@ -301,7 +306,8 @@ func TestBatchesThatFakeBrokersDoNotMake(t *testing.T) {
 		c.Produce(records(source.Topics[0], 0, "replaced"))
 		answerFetch(c, test.batches)
 		answerFetch(c, test.batches) // a fetch ahead that fails is made again
-		got, err := joined(t, sqlSession().Read(source).SelectExpr("concat_ws(' ', string(value), timestampType, unix_millis(timestamp)) AS value"))
+		got, err := joined(t,
+			sqlSession().Read(source).SelectExpr("concat_ws(' ', string(value), timestampType, unix_millis(timestamp)) AS value"))
 		if part, fails := strings.CutPrefix(test.want, "!"); fails {
 			wantError(t, err, "offset 0 of partition 0")
 			wantError(t, err, part)

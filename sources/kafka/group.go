@@ -19,7 +19,7 @@ import (
 func (r *reader) groupOffsets(ctx context.Context, group string) (offsets, error) {
 	var committed kadm.OffsetResponses
 	err := r.client.Retry(ctx, "read the offsets of the group "+group, func() (err error) {
-		// Offsets that a transaction has yet to commit are waited for.
+		// Wait for offsets that an open transaction has not committed yet.
 		if committed, err = r.client.Admin.FetchOffsets(kadm.RequireStable(ctx), group); errors.Is(err, kerr.GroupIDNotFound) {
 			return nil
 		}
@@ -41,14 +41,16 @@ func (r *reader) groupOffsets(ctx context.Context, group string) (offsets, error
 			WithHint("check its name; Kafka forgets an idle group's offsets after a week by default, and Spark commits none"))
 	}
 	if unread > 0 {
-		r.request.Warn(fmt.Errorf("the group %q has no offsets for %d of %d partitions, which are read from their earliest", group, unread, len(start)))
+		r.request.Warn(fmt.Errorf("the group %q has no offsets for %d of %d partitions, which are read from their earliest",
+			group, unread, len(start)))
 	}
 	return r.resolve(ctx, bound{each: start}, false)
 }
 
-// A committer tells a group how far a stream has come. Only lag tools depend on that, so it holds no batch up and fails none.
+// A committer commits a stream's offsets to a consumer group, in the background.
+// Only lag monitoring depends on them, so it never delays or fails a batch.
 type committer struct {
-	// due holds the latest offsets that are not sent yet.
+	// due holds the latest offsets that have not been sent yet.
 	due  chan offsets
 	done chan struct{}
 }
@@ -74,6 +76,7 @@ func (r *reader) startCommitter(ctx context.Context) *committer {
 	return c
 }
 
+// commit queues offsets, replacing any that have not been sent.
 func (c *committer) commit(ends offsets) {
 	select {
 	case <-c.due:
@@ -82,7 +85,7 @@ func (c *committer) commit(ends offsets) {
 	c.due <- ends
 }
 
-// finish gives the last commit a moment to arrive.
+// finish waits up to five seconds for the last commit.
 func (c *committer) finish() {
 	close(c.due)
 	select {

@@ -151,7 +151,7 @@ func (s *stream) drain() error {
 	return query.Await(s.t.Context())
 }
 
-// overrule has a run refused, and accepts that refusal for the runs to come.
+// overrule checks that a run is refused, and accepts that refusal for later runs.
 func (s *stream) overrule(want string) {
 	s.t.Helper()
 	err := s.drain()
@@ -160,7 +160,7 @@ func (s *stream) overrule(want string) {
 	s.accept, _, _ = strings.Cut(code, ",")
 }
 
-// gave checks the batches since it was last called.
+// gave checks the batches that the stream has output since the last call.
 func (s *stream) gave(err error, want ...string) {
 	s.t.Helper()
 	s.mu.Lock()

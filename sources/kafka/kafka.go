@@ -1,7 +1,8 @@
 // Package kafka reads Kafka topics, with the columns and options of Spark's source.
 //
-// The checkpoint holds an offset for each partition, and a micro-batch is a range of each.
-// No consumer group is joined; one can be named, to be told how far the query has come.
+// The checkpoint holds an offset for each partition, and a micro-batch is a range of offsets in each,
+// so it can be replayed exactly. Records that are lost before they are read stop the query by default.
+// The source joins no consumer group, but can commit its progress to one for lag monitoring.
 package kafka
 
 import (
@@ -37,7 +38,7 @@ type Source struct {
 	// StartingOffsets is where a new query starts: "earliest", "latest", or JSON such as
 	// {"clicks":{"0":23,"1":-2}}. Empty means latest for a stream, and otherwise earliest.
 	StartingOffsets string `option:"startingOffsets"`
-	// StartingOffsetsByTimestamp is such JSON of milliseconds since 1970. It overrides StartingOffsets.
+	// StartingOffsetsByTimestamp is JSON of the same shape, with milliseconds since 1970. It overrides StartingOffsets.
 	StartingOffsetsByTimestamp string `option:"startingOffsetsByTimestamp"`
 	// StartingTimestamp is one time for all partitions. It overrides both.
 	StartingTimestamp time.Time `option:"startingTimestamp" unit:"millis"`
@@ -55,10 +56,11 @@ type Source struct {
 
 	// MaxOffsetsPerTrigger limits a micro-batch, and is shared among the partitions by their backlog. Zero means no limit.
 	MaxOffsetsPerTrigger int64 `option:"maxOffsetsPerTrigger"`
-	// MinOffsetsPerTrigger holds a smaller micro-batch back, for up to MaxTriggerDelay. Zero means 15 minutes.
+	// MinOffsetsPerTrigger delays a smaller micro-batch, for up to MaxTriggerDelay. A
+	// MaxTriggerDelay of zero means 15 minutes.
 	MinOffsetsPerTrigger int64         `option:"minOffsetsPerTrigger"`
 	MaxTriggerDelay      time.Duration `option:"maxTriggerDelay"`
-	// MinPartitions and MaxRecordsPerPartition cut a partition's range into pieces that workers read at once.
+	// MinPartitions and MaxRecordsPerPartition divide a partition's range into pieces that workers read in parallel.
 	MinPartitions          int   `option:"minPartitions"`
 	MaxRecordsPerPartition int64 `option:"maxRecordsPerPartition"`
 
@@ -66,7 +68,7 @@ type Source struct {
 	FailOnDataLoss *bool `option:"failOnDataLoss"`
 	// IncludeHeaders adds the column headers.
 	IncludeHeaders bool `option:"includeHeaders"`
-	// GroupID is given a stream's offsets after each micro-batch, for tools that watch lag.
+	// GroupID is a consumer group to which a stream commits its offsets after each micro-batch, for lag monitoring.
 	GroupID string `option:"kafka.group.id"`
 	// IsolationLevel is "read_committed", the default, or "read_uncommitted", which also gives aborted and open transactions.
 	IsolationLevel string `option:"kafka.isolation.level"`
@@ -90,11 +92,12 @@ func (s Source) Describe(context.Context) (sources.Description, error) {
 		columns = fields
 	}
 	description := sources.Description{Name: checked.subscription.sourceName(), Schema: types.Struct(columns...).Schema()}
-	description.Patterns, description.Continues = checked.subscription.patterns(), s.StartingSparkCheckpoint != ""
+	description.Patterns = checked.subscription.patterns()
+	description.Continues = s.StartingSparkCheckpoint != ""
 	return description, nil
 }
 
-// Open connects, and fixes where a new query starts.
+// Open connects, and determines where a new query starts.
 func (s Source) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
 	checked, err := s.check()
 	if err != nil {
@@ -112,7 +115,7 @@ func (s Source) Open(ctx context.Context, request sources.Request) (sources.Read
 	return open(ctx, checked, request)
 }
 
-// settings are a source's options, checked.
+// settings are a source's validated options.
 type settings struct {
 	Source
 	config           *kafkaclient.Config
@@ -133,7 +136,8 @@ func (s Source) check() (checked settings, err error) {
 			properties[name] = value
 		}
 	}
-	if checked.config, err = (kafkaclient.Settings{Brokers: s.Brokers, Properties: properties, TLS: s.TLS, Token: s.OAuthToken}).Parse(); err != nil {
+	client := kafkaclient.Settings{Brokers: s.Brokers, Properties: properties, TLS: s.TLS, Token: s.OAuthToken}
+	if checked.config, err = client.Parse(); err != nil {
 		return checked, err
 	}
 	if checked.subscription, err = s.subscribe(); err != nil {
@@ -150,8 +154,11 @@ func (s Source) check() (checked settings, err error) {
 
 func (s Source) checkSizes() error {
 	for option, value := range map[string]int64{
-		"maxOffsetsPerTrigger": s.MaxOffsetsPerTrigger, "minOffsetsPerTrigger": s.MinOffsetsPerTrigger, "maxTriggerDelay": int64(s.MaxTriggerDelay),
-		"minPartitions": int64(s.MinPartitions), "maxRecordsPerPartition": s.MaxRecordsPerPartition,
+		"maxOffsetsPerTrigger":   s.MaxOffsetsPerTrigger,
+		"minOffsetsPerTrigger":   s.MinOffsetsPerTrigger,
+		"maxTriggerDelay":        int64(s.MaxTriggerDelay),
+		"minPartitions":          int64(s.MinPartitions),
+		"maxRecordsPerPartition": s.MaxRecordsPerPartition,
 	} {
 		if value < 0 {
 			return invalid(option, "give more than zero", "%s cannot be negative", option)

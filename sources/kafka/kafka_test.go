@@ -51,7 +51,8 @@ func TestColumns(t *testing.T) {
 		{Topic: topic, Partition: 1, Key: []byte{}, Timestamp: time.UnixMilli(1000)},
 	})
 	const table = "CREATE TABLE t USING kafka OPTIONS (kafka.bootstrap.servers '%s', subscribe '%s', includeHeaders true);"
-	got, err := joined(t, sqlSession().SQL(fmt.Sprintf(table, strings.Join(c.Brokers, ","), topic)+"SELECT to_json(struct(*)) AS value FROM t"))
+	got, err := joined(t,
+		sqlSession().SQL(fmt.Sprintf(table, strings.Join(c.Brokers, ","), topic)+"SELECT to_json(struct(*)) AS value FROM t"))
 	want := `{"key":"aw==","value":"dg==","topic":"T","partition":1,"offset":0,"timestamp":"1970-01-01T00:00:01.500Z","timestampType":0,` +
 		`"headers":[{"key":"h","value":"MQ=="},{"key":"h"}]} ` +
 		`{"key":"","topic":"T","partition":1,"offset":1,"timestamp":"1970-01-01T00:00:01.000Z","timestampType":0}`
@@ -65,7 +66,8 @@ func TestEveryCodecAndManyPages(t *testing.T) {
 	c := kafkatest.Start(t)
 	topic := c.Topic(40)
 	var want []string
-	for i, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
+	for i, codec := range []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(),
+		kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()} {
 		var all []*kgo.Record
 		for n := range 400 {
 			want = append(want, fmt.Sprintf("%040d", len(want)))
@@ -93,27 +95,29 @@ func TestBoundsOfABatchQuery(t *testing.T) {
 		`subscribe 'T', endingOffsetsByTimestamp '{"T":{"0":2000,"1":99000}}'`:                        "a x y z",
 		`subscribe 'T', endingOffsets '{"T":{"0":1,"1":9}}', failOnDataLoss false`:                    "a x y z",
 		`subscribe 'T', endingOffsets '{"T":{"0":1,"1":9}}'`:                                          "!up to offset 9, but ends at 3",
-		`subscribe 'T', startingTimestamp 8000`:                                                       "!partition 0 of topic T has no record at or after the time 8000",
-		`subscribe 'T', startingOffsets '{"T":{"0":4}}'`:                                              "!leaves out partition 1",
-		`subscribe 'T', startingOffsets '{"T":{"0":4,"1":0,"2":0}}'`:                                  "!lists partition 2",
-		`subscribe 'T', startingOffsets '{"T":{"0":4,"1":0}}', endingOffsets '{"T":{"0":3,"1":1}}'`:   "!before its start at 4",
-		`subscribe 'T', startingOffsets 'latest'`:                                                     "!cannot start at the latest",
-		`subscribe 'T', endingOffsets 'earliest'`:                                                     "!cannot end at the earliest",
-		`subscribe 'T', startingOffsets 'first'`:                                                      "!startingOffsets is malformed",
-		`subscribe 'T', startingOffsets '{"T":{"0":-3}}'`:                                             "!startingOffsets is malformed",
-		`subscribe 'T', startingOffsets 'earliest', startingGroup 'g'`:                                "!exclude each other",
-		`subscribe 'T', startingGroup 'T'`:                                                            "!has no offsets",
-		`subscribe 'T', minOffsetsPerTrigger 2, maxOffsetsPerTrigger 1`:                               "!is more than",
-		`subscribe 'T', groupIdPrefix 'g'`:                                                            "!no group is joined",
-		`subscribe 'Tx'`:                                                                              `!did you mean "T"`,
-		`subscribe 'a b'`:                                                                             "!cannot be a topic",
-		`assign '{"T":[2]}'`:                                                                          "!it has partitions 0 to 1",
-		`assign '{"T":[]}'`:                                                                           "!must list partitions",
-		`subscribePattern '(?!a)'`:                                                                    "!no lookaround",
-		`subscribe 'T', subscribePattern 'T'`:                                                         "!exactly one of",
+		`subscribe 'T', startingTimestamp 8000`: "!partition 0 of topic T has " +
+			"no record at or after the time 8000",
+		`subscribe 'T', startingOffsets '{"T":{"0":4}}'`:                                            "!leaves out partition 1",
+		`subscribe 'T', startingOffsets '{"T":{"0":4,"1":0,"2":0}}'`:                                "!lists partition 2",
+		`subscribe 'T', startingOffsets '{"T":{"0":4,"1":0}}', endingOffsets '{"T":{"0":3,"1":1}}'`: "!before its start at 4",
+		`subscribe 'T', startingOffsets 'latest'`:                                                   "!cannot start at the latest",
+		`subscribe 'T', endingOffsets 'earliest'`:                                                   "!cannot end at the earliest",
+		`subscribe 'T', startingOffsets 'first'`:                                                    "!startingOffsets is malformed",
+		`subscribe 'T', startingOffsets '{"T":{"0":-3}}'`:                                           "!startingOffsets is malformed",
+		`subscribe 'T', startingOffsets 'earliest', startingGroup 'g'`:                              "!exclude each other",
+		`subscribe 'T', startingGroup 'T'`:                                                          "!has no offsets",
+		`subscribe 'T', minOffsetsPerTrigger 2, maxOffsetsPerTrigger 1`:                             "!is more than",
+		`subscribe 'T', groupIdPrefix 'g'`:                                                          "!no group is joined",
+		`subscribe 'Tx'`:                                                                            `!did you mean "T"`,
+		`subscribe 'a b'`:                                                                           "!cannot be a topic",
+		`assign '{"T":[2]}'`:                                                                        "!it has partitions 0 to 1",
+		`assign '{"T":[]}'`:                                                                         "!must list partitions",
+		`subscribePattern '(?!a)'`:                                                                  "!no lookaround",
+		`subscribe 'T', subscribePattern 'T'`:                                                       "!exactly one of",
 	} {
 		named := strings.NewReplacer(`'T`, `'`+topic, `"T"`, `"`+topic+`"`, "topic T", "topic "+topic)
-		got, err := joined(t, sqlSession().SQL(fmt.Sprintf("CREATE TABLE t USING kafka OPTIONS (kafka.bootstrap.servers '%s', %s); SELECT string(value) AS value FROM t",
+		got, err := joined(t, sqlSession().SQL(fmt.Sprintf("CREATE TABLE t USING kafka OPTIONS (kafka.bootstrap.servers '%s', %s); "+
+			"SELECT string(value) AS value FROM t",
 			strings.Join(c.Brokers, ","), named.Replace(options))))
 		if part, fails := strings.CutPrefix(want, "!"); fails {
 			wantError(t, err, named.Replace(part))
@@ -132,10 +136,12 @@ func TestLimitsLagAndGroupOffsets(t *testing.T) {
 	want := map[string]string{
 		"minOffsetsBehindLatest": "2", "avgOffsetsBehindLatest": "3.0", "maxOffsetsBehindLatest": "4", "estimatedTotalBytesBehindLatest": "44.0",
 	}
-	if first := s.reports[0]; !maps.Equal(first.Metrics, want) || string(first.EndOffset) != `{"`+topic+`":{"0":2,"1":1}}` || string(first.LatestOffset) != `{"`+topic+`":{"0":6,"1":3}}` {
+	if first := s.reports[0]; !maps.Equal(first.Metrics, want) || string(first.EndOffset) != `{"`+topic+`":{"0":2,"1":1}}` ||
+		string(first.LatestOffset) != `{"`+topic+`":{"0":6,"1":3}}` {
 		t.Errorf("the first batch ended at %s of %s, with %v", first.EndOffset, first.LatestOffset, first.Metrics)
 	}
-	if first, last := *s.reports[0].Backlog, *s.reports[2].Backlog; first != (progress.Backlog{Waiting: true, Rows: 6, Bytes: 44}) || last.Waiting {
+	if first, last := *s.reports[0].Backlog, *s.reports[2].Backlog; first != (progress.Backlog{Waiting: true, Rows: 6, Bytes: 44}) ||
+		last.Waiting {
 		t.Errorf("the backlog went from %+v to %+v", first, last)
 	}
 	lag, err := c.Admin.FetchOffsets(t.Context(), source.GroupID)
@@ -176,7 +182,7 @@ func TestLatestMeansTheSameAfterACrash(t *testing.T) {
 	s := newStream(t, source)
 	s.refusal = errors.New("refused")
 	wantError(t, s.drain(), "refused")
-	s.warned("passes over the records that are there")
+	s.warned("skips the records that are already there")
 	logged, err := filepath.Glob(filepath.Join(s.checkpoint, "log", "*.offsets"))
 	must(t, errors.Join(err, os.Remove(logged[0]))) // a sink that stages its rows logs none
 	c.Produce(records(topic, 0, "g"))

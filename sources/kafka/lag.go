@@ -14,22 +14,24 @@ func (r *reader) Report(to sources.Offset) sources.Status {
 	if err != nil || len(r.latest.offsets) == 0 {
 		return sources.Status{}
 	}
-	least, most, total := int64(math.MaxInt64), int64(0), 0.0
+	minLag, maxLag, total := int64(math.MaxInt64), int64(0), 0.0
 	for p, latest := range r.latest.offsets {
 		behind := max(latest-end.offsets[p], 0)
-		least, most, total = min(least, behind), max(most, behind), total+float64(behind)
+		minLag = min(minLag, behind)
+		maxLag = max(maxLag, behind)
+		total += float64(behind)
 	}
 	bytesEach := r.bytesPerOffset()
 	metrics := map[string]string{
-		"minOffsetsBehindLatest":          strconv.FormatInt(least, 10),
-		"maxOffsetsBehindLatest":          strconv.FormatInt(most, 10),
+		"minOffsetsBehindLatest":          strconv.FormatInt(minLag, 10),
+		"maxOffsetsBehindLatest":          strconv.FormatInt(maxLag, 10),
 		"avgOffsetsBehindLatest":          strconv.FormatFloat(total/float64(len(r.latest.offsets)), 'f', 1, 64),
 		"estimatedTotalBytesBehindLatest": strconv.FormatFloat(total*bytesEach, 'f', 1, 64),
 	}
 	if lost := r.lost.Swap(0); lost > 0 {
 		metrics["numOffsetsLost"] = strconv.FormatInt(lost, 10)
 	}
-	latest, _ := r.latest.offsets.MarshalJSON() // maps of numbers always have JSON
+	latest, _ := r.latest.offsets.MarshalJSON() // Marshaling maps of numbers cannot fail.
 	backlog := &progress.Backlog{Waiting: total > 0, Rows: int64(total), Bytes: int64(total * bytesEach)}
 	return sources.Status{Latest: latest, Backlog: backlog, Metrics: metrics}
 }

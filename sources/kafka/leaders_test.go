@@ -14,7 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources/kafka"
 )
 
-// A view is what brokers say of a topic of one partition, in place of the truth.
+// A view is false metadata that the brokers report for a topic of one partition.
 type view func(response *kmsg.MetadataResponse, topic *kmsg.MetadataResponseTopic)
 
 // mislead has the next so many requests for the topic's metadata answered by a view, and returns how many of those are left.

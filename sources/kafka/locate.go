@@ -7,13 +7,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 )
 
-// An extent is what a split has emitted: so many rows, which are those of its span before an offset.
+// An extent describes what a split has emitted: the number of rows, and the offset that follows them.
 type extent struct {
 	rows, end int64
 }
 
-// Locate needs no offset to have been kept. Rows that fill their range of offsets are found by
-// counting. If the range has gaps, such as the markers of transactions, it is read again.
+// Locate finds the offsets of rows without having stored them. If the split's offsets have no gaps, a row's
+// offset follows from its index. If they have gaps, such as transaction markers, the range is fetched again.
 func (r *reader) Locate(ctx context.Context, split int, rows []int64) ([]string, error) {
 	s, emitted := r.planned[split], r.emitted[split]
 	name := fmt.Sprintf("topic %s, partition %d", s.partition.Topic, s.partition.Number)
@@ -41,7 +41,7 @@ func (r *reader) Locate(ctx context.Context, split int, rows []int64) ([]string,
 		}
 		offset = page.End
 	}
-	// Records that were deleted meanwhile would shift the count, so only the range is certain.
+	// Records that have been deleted since would shift the count, so only the range is certain.
 	if count != emitted.rows {
 		for i := range places {
 			places[i] = fmt.Sprintf("%s, one of offsets %d to %d", name, s.offset, emitted.end-1)

@@ -12,8 +12,9 @@ import (
 
 func (s settings) failsOnLoss() bool { return s.FailOnDataLoss == nil || *s.FailOnDataLoss }
 
-// lose deals with records that are gone before they were read: it fails, or warns and counts the offsets, if it knows how many.
-func (r *reader) lose(count int64, format string, args ...any) error {
+// reportLoss handles records that were deleted before they were read. With failOnDataLoss it returns
+// an error. Otherwise it logs a warning and adds count, which is zero if unknown, to the lost offsets.
+func (r *reader) reportLoss(count int64, format string, args ...any) error {
 	if r.failsOnLoss() {
 		return fault.Failed("KAFKA_DATA_LOSS", format, args...).
 			WithHint("to go on without those records, run once with failOnDataLoss 'false'; a longer retention gives a query more time")
@@ -23,21 +24,21 @@ func (r *reader) lose(count int64, format string, args ...any) error {
 	return nil
 }
 
-func (r *reader) loseRange(p partition, from, to int64) error {
-	return r.lose(to-from, "offsets %d to %d of %s were deleted before they were read", from, to-1, p)
+func (r *reader) reportLostRange(p partition, from, to int64) error {
+	return r.reportLoss(to-from, "offsets %d to %d of %s were deleted before they were read", from, to-1, p)
 }
 
-// stillHas reports whether a partition that was there at some place was still there when last seen.
+// stillHas reports whether a partition from an earlier position still existed, in the same topic, at the last refresh.
 func (r *reader) stillHas(then place, p partition) bool {
 	_, exists := r.latest.offsets[p]
 	return exists && !then.isOtherTopic(r.latest, p.Topic)
 }
 
-// briefWait is how long a missing partition is waited for when the query can go on without it, and take it up again later.
+// briefWait is how long to wait for a missing partition when the query may continue without it and resume it later.
 const briefWait = 350 * time.Millisecond
 
-// look finds the partitions and their ends, and deals with any that the start has and that are gone.
-func (r *reader) look(ctx context.Context, start place) error {
+// discover refreshes the partitions and their end offsets, and reports the loss of any partition of start that is gone.
+func (r *reader) discover(ctx context.Context, start place) error {
 	if err := r.refresh(ctx); err != nil {
 		return err
 	}
@@ -52,7 +53,7 @@ func (r *reader) look(ctx context.Context, start place) error {
 	if err := r.awaitLeaders(ctx, start); err != nil {
 		return err
 	}
-	return r.loseDeleted(start, missing)
+	return r.reportDeleted(start, missing)
 }
 
 func (r *reader) refresh(ctx context.Context) error {
@@ -63,8 +64,8 @@ func (r *reader) refresh(ctx context.Context) error {
 	return err
 }
 
-// awaitPartitions looks again until some partitions are all there, since a broker
-// that lags behind its cluster denies that they exist. It returns those that stay missing.
+// awaitPartitions refreshes the metadata until all the wanted partitions exist, since a broker that lags
+// behind its cluster may not know them yet. It returns those that are still missing after the wait.
 func (r *reader) awaitPartitions(ctx context.Context, wanted offsets, wait time.Duration) ([]partition, error) {
 	deadline := time.Now().Add(wait)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
@@ -84,9 +85,9 @@ func (r *reader) awaitPartitions(ctx context.Context, wanted offsets, wait time.
 	}
 }
 
-func (r *reader) loseDeleted(start place, missing []partition) error {
+func (r *reader) reportDeleted(start place, missing []partition) error {
 	for _, p := range missing {
-		if err := r.lose(0, "%s was deleted, with whatever it held from offset %d on", p, start.offsets[p]); err != nil {
+		if err := r.reportLoss(0, "%s was deleted, with whatever it held from offset %d on", p, start.offsets[p]); err != nil {
 			return err
 		}
 		r.gone[p] = true
@@ -94,7 +95,7 @@ func (r *reader) loseDeleted(start place, missing []partition) error {
 	return nil
 }
 
-// skipLosses returns where to go on in each partition that no longer has the start's offset.
+// skipLosses returns the offset at which to resume, for each partition that no longer has the start's offset.
 func (r *reader) skipLosses(ctx context.Context, start place) (jumps offsets, err error) {
 	moved, short := offsets{}, offsets{}
 	for p, latest := range r.latest.offsets {
@@ -125,13 +126,17 @@ func (r *reader) skipLosses(ctx context.Context, start place) (jumps offsets, er
 		cut, isCut := cuts[p]
 		switch {
 		case !r.stillHas(start, p):
-			jumps[p], err = earliest[p], r.lose(0, "%s was deleted and created anew, with the loss of whatever it held from offset %d on", p, at)
+			jumps[p], err = earliest[p], r.reportLoss(0,
+				"%s was deleted and created anew, with the loss of whatever it held from offset %d on", p, at)
 		case isCut:
-			jumps[p], err = max(cut, earliest[p]), r.loseTail(p, cut, at)
+			jumps[p] = max(cut, earliest[p])
+			err = r.reportLostTail(p, cut, at)
 		case isShort && end < at:
-			jumps[p], err = end, r.lose(0, "%s is to be read from offset %d, but ends at %d: it was truncated or replaced", p, at, end)
-		case at < earliest[p] && at < r.reach(p):
-			jumps[p], err = earliest[p], r.loseRange(p, at, earliest[p])
+			jumps[p] = end
+			err = r.reportLoss(0, "%s is to be read from offset %d, but ends at %d: it was truncated or replaced", p, at, end)
+		case at < earliest[p] && at < r.readableEnd(p):
+			jumps[p] = earliest[p]
+			err = r.reportLostRange(p, at, earliest[p])
 		}
 		if err != nil {
 			return nil, err

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// patterns returns globs that cover what the subscription reads. A partition is named as if it were a file in its topic.
+// patterns returns globs that cover what the subscription reads. An assigned partition is written as topic/number.
 func (s subscription) patterns() (patterns []string) {
 	if s.pattern != nil {
 		prefix, _ := regexp.MustCompile(strings.TrimPrefix(s.pattern.String(), "^")).LiteralPrefix()

@@ -6,7 +6,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// nameOf spells a partition as Kafka's tools do.
+// nameOf returns a partition's name as Kafka's tools write it, such as clicks-0.
 func nameOf(p partition) string { return p.Topic + "-" + strconv.Itoa(int(p.Number)) }
 
 func (r *reader) Partitions(after sources.Offset) map[string]bool {

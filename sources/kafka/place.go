@@ -14,15 +14,15 @@ type (
 	offsets   = kafkaclient.Offsets
 )
 
-// A place is a sources.Offset, decoded. docs/format.md has the format.
+// A place is a decoded sources.Offset: a position in every partition. docs/format.md has the format.
 type place struct {
-	// offsets are the next to be read. A partition that has none is read from 0.
+	// offsets holds the next offset to read. A partition without one is read from 0.
 	offsets offsets
-	// ids are those of the topics that the offsets belong to.
+	// ids holds the ID of each topic that the offsets belong to.
 	ids map[string]string
-	// jumps are where the batch that ends here began, in the partitions in which it skipped a loss.
+	// jumps holds, for each partition in which the batch that ends here skipped lost records, the offset at which it resumed.
 	jumps offsets
-	// epochs are those of the leaders whose logs are known to reach the offsets. A partition may have none.
+	// epochs holds the epoch of a leader whose log is known to reach the offset. A partition may have none.
 	epochs offsets
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 )
 
-// A cursor is an offset in a partition of one topic, as opposed to others that have had its name.
-// The epoch is that of the leader under which the offset was planned: a later leader may have other records there.
+// A cursor is an offset in a partition. topicID distinguishes the topic from earlier ones of the same name. epoch
+// is the leader epoch under which the offset was planned, since a later leader may have other records there.
 type cursor struct {
 	partition partition
 	topicID   string
@@ -18,29 +18,29 @@ type cursor struct {
 	offset    int64
 }
 
-// readAhead fetches pages before they are needed: the next of each running split, the first of each of a
-// window of splits after those, and up to a window of them for the next micro-batch. It is safe for concurrent use.
+// readAhead prefetches pages: the next page of each running split, the first page of the next window
+// splits, and up to window first pages for the next micro-batch. It is safe for concurrent use.
 type readAhead struct {
-	// ctx outlasts the micro-batches.
+	// ctx outlives the micro-batches.
 	ctx     context.Context
 	client  *kafkaclient.Client
 	window  int
 	running sync.WaitGroup
 
 	mu sync.Mutex
-	// pages each deliver one page, or nil if the fetch failed.
+	// pages holds a channel for each prefetch, which delivers one page, or nil if the fetch failed.
 	pages   map[cursor]chan *kafkaclient.Page
 	carried int
 }
 
-// leastWindow hides the round trips to many partitions that each have little to read.
-const leastWindow = 32
+// minWindow is large enough to hide the round trips to many partitions that each have little to read.
+const minWindow = 32
 
 func newReadAhead(ctx context.Context, client *kafkaclient.Client, workers int) *readAhead {
-	return &readAhead{ctx: ctx, client: client, window: max(leastWindow, 2*workers), pages: map[cursor]chan *kafkaclient.Page{}}
+	return &readAhead{ctx: ctx, client: client, window: max(minWindow, 2*workers), pages: map[cursor]chan *kafkaclient.Page{}}
 }
 
-// plan begins a micro-batch, and drops the pages that it has no use for.
+// plan begins a micro-batch. It drops the pages that the batch will not use, and prefetches its first ones.
 func (a *readAhead) plan(spans []span) {
 	wanted := make(map[cursor]bool, len(spans))
 	for _, s := range spans {
@@ -55,7 +55,7 @@ func (a *readAhead) plan(spans []span) {
 	}
 }
 
-// expect returns the channel on which to deliver a page, or nil if that is seen to already.
+// expect returns the channel on which to deliver a page, or nil if the page is already being fetched.
 func (a *readAhead) expect(at cursor) chan<- *kafkaclient.Page {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -78,12 +78,13 @@ func (a *readAhead) start(at cursor) {
 			}
 			close(delivery)
 		})
-		// With a worker on every core, the request would not leave until one of them waits for it.
+		// If every core has a busy worker, the request would otherwise not be sent until one of them blocks on it.
 		runtime.Gosched()
 	}
 }
 
-// carryOver readies the next micro-batch's first page: the one that was read up to the cursor, if it has more.
+// carryOver prepares the next micro-batch's first page. It keeps the current page
+// if that has records beyond the cursor, and otherwise prefetches the next.
 func (a *readAhead) carryOver(at cursor, page *kafkaclient.Page) {
 	a.mu.Lock()
 	a.carried++
@@ -99,7 +100,7 @@ func (a *readAhead) carryOver(at cursor, page *kafkaclient.Page) {
 	}
 }
 
-// take returns the page at a cursor. A fetch that failed is made again, since its fault may be long past.
+// take returns the page at a cursor. It repeats a prefetch that failed, since the cause may be long gone.
 func (a *readAhead) take(ctx context.Context, at cursor) (*kafkaclient.Page, error) {
 	a.mu.Lock()
 	delivery := a.pages[at]

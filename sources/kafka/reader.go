@@ -19,29 +19,30 @@ type reader struct {
 	request sources.Request
 	client  *kafkaclient.Client
 	ahead   *readAhead
-	// committer is nil unless there is a group to tell.
+	// committer is nil unless there is a consumer group to commit to.
 	committer *committer
-	// lookout is nil unless the query is to be woken.
-	lookout *lookout
+	// watcher is nil until Arrivals is called.
+	watcher *watcher
 	// stop ends the work in the background.
 	stop context.CancelFunc
 
-	// start is the place that the zero offset stands for, and latest the partitions' ends when last seen.
+	// start is the place that the zero offset stands for, and latest holds the partitions' end offsets at the last refresh.
 	start, latest place
-	// horizon is where the query ends, or nil.
+	// horizon is where a bounded or batch query ends. It is nil for other queries.
 	horizon offsets
 	// gone are the partitions whose deletion has been reported.
 	gone map[partition]bool
 	// triggered is when minOffsetsPerTrigger last let a batch through.
 	triggered time.Time
-	// ration is the bytes that the engine wants in a batch, or zero, and held the partitions that it wants none of.
-	ration int64
-	held   map[string]bool
-	// planned is what each of the last splits reads, and emitted how far it got.
+	// batchLimit is the engine's limit on the bytes in a batch, or zero. held holds the partitions that the engine has paused.
+	batchLimit int64
+	held       map[string]bool
+	// planned holds the span of each split of the last call of Splits, and emitted holds how far each got.
 	planned []span
 	emitted []extent
 
-	// lost counts the offsets skipped since the last report. The others are of all that was read, for the size of an offset.
+	// lost counts the offsets skipped since the last report. offsetsRead and bytesRead
+	// are totals, which give the average size of a record.
 	lost, offsetsRead, bytesRead atomic.Int64
 }
 
@@ -56,7 +57,8 @@ func open(ctx context.Context, s settings, request sources.Request) (sources.Rea
 		return nil, err
 	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	r.stop, r.ahead = stop, newReadAhead(background, client, request.Workers)
+	r.stop = stop
+	r.ahead = newReadAhead(background, client, request.Workers)
 	if request.Streaming && s.config.Group != "" {
 		r.committer = r.startCommitter(background)
 	}
@@ -71,7 +73,7 @@ func (r *reader) findBounds(ctx context.Context) (err error) {
 		if r.request.Bounded {
 			r.horizon = r.latest.offsets
 		}
-		r.start, err = r.recallStart(ctx)
+		r.start, err = r.loadStart(ctx)
 		return err
 	}
 	if r.start, err = r.findStart(ctx); err != nil {
@@ -94,14 +96,14 @@ func (r *reader) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	if err != nil {
 		return from, err
 	}
-	if err := r.look(ctx, start); err != nil {
+	if err := r.discover(ctx, start); err != nil {
 		return from, err
 	}
 	end := place{offsets: offsets{}, ids: map[string]string{}, epochs: r.epochsAfter(start)}
 	if end.jumps, err = r.skipLosses(ctx, start); err != nil {
 		return from, err
 	}
-	// A partition that is gone keeps its place, so that nothing is repeated if it was only out of sight.
+	// A partition that is gone keeps its offset, so that nothing is repeated if it was only temporarily invisible.
 	maps.Copy(end.offsets, start.offsets)
 	maps.Copy(end.offsets, end.jumps)
 	maps.Copy(end.ids, start.ids)
@@ -111,12 +113,12 @@ func (r *reader) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	for p := range r.latest.offsets {
 		backlog[p] = 0
 		if len(r.held) == 0 || !r.held[nameOf(p)] {
-			backlog[p] = max(r.reach(p)-end.offsets[p], 0)
+			backlog[p] = max(r.readableEnd(p)-end.offsets[p], 0)
 		}
 		total += backlog[p]
 	}
-	if total == 0 && r.lookout != nil {
-		r.lookout.watch(r.client.ByLeader(r.latest.offsets))
+	if total == 0 && r.watcher != nil {
+		r.watcher.watch(r.client.ByLeader(r.latest.offsets))
 	}
 	if len(end.jumps) == 0 && r.holdsBack(total) {
 		return from, nil
@@ -124,7 +126,7 @@ func (r *reader) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	for p, size := range backlog {
 		end.offsets[p] += r.share(size, total)
 	}
-	// Offsets that equal the start's would pass for no batch, and the records of a new topic would never be read.
+	// If the end offsets equalled the start's, the engine would see no new batch, and a recreated topic would never be read.
 	for _, p := range end.jumps.Partitions() {
 		if end.offsets[p] > end.jumps[p] && maps.Equal(end.offsets, start.offsets) {
 			end.offsets[p]--
@@ -137,47 +139,48 @@ func (r *reader) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	return to, nil
 }
 
-// reach returns how far a partition may be read now.
-func (r *reader) reach(p partition) int64 {
+// readableEnd returns the offset up to which a partition may be read now.
+func (r *reader) readableEnd(p partition) int64 {
 	if r.horizon == nil {
 		return r.latest.offsets[p]
 	}
 	return min(r.latest.offsets[p], r.horizon[p])
 }
 
-// holdsBack reports whether a backlog is too small for a batch yet. A query that is to end has nothing to wait for.
+// holdsBack reports whether a backlog is still too small for a batch. A bounded query never waits.
 func (r *reader) holdsBack(total int64) bool {
-	if r.horizon == nil && !r.request.Continuous && total < r.MinOffsetsPerTrigger && time.Since(r.triggered) < cmp.Or(r.MaxTriggerDelay, 15*time.Minute) {
+	if r.horizon == nil && !r.request.Continuous && total < r.MinOffsetsPerTrigger &&
+		time.Since(r.triggered) < cmp.Or(r.MaxTriggerDelay, 15*time.Minute) {
 		return true
 	}
 	r.triggered = time.Now()
 	return false
 }
 
-// share returns how much of a partition's backlog a batch takes. It rounds as Spark does: down, but not to nothing.
+// share returns how much of a partition's backlog a batch takes. As in Spark, it rounds down, but never to zero.
 func (r *reader) share(size, total int64) int64 {
-	most := r.mostOffsets()
-	if most == 0 || total == 0 || r.request.Unlimited || !r.request.Streaming {
+	limit := r.maxOffsets()
+	if limit == 0 || total == 0 || r.request.Unlimited || !r.request.Streaming {
 		return size
 	}
-	share := math.Floor(float64(most) * (float64(size) / float64(total)))
+	share := math.Floor(float64(limit) * (float64(size) / float64(total)))
 	if share >= float64(size) {
 		return size
 	}
 	return max(int64(share), 1)
 }
 
-func (r *reader) Ration(bytes int64) { r.ration = bytes }
+func (r *reader) Ration(bytes int64) { r.batchLimit = bytes }
 
-// likelyBytes stands for the size of a record until some have been read.
+// likelyBytes is the assumed size of a record until some have been read.
 const likelyBytes = 256
 
-// mostOffsets returns the limit on a batch, or zero.
-func (r *reader) mostOffsets() int64 {
-	if r.MaxOffsetsPerTrigger > 0 || r.ration == 0 {
+// maxOffsets returns the limit on the offsets in a batch, or zero for no limit.
+func (r *reader) maxOffsets() int64 {
+	if r.MaxOffsetsPerTrigger > 0 || r.batchLimit == 0 {
 		return r.MaxOffsetsPerTrigger
 	}
-	return max(int64(float64(r.ration)/cmp.Or(r.bytesPerOffset(), likelyBytes)), r.MinOffsetsPerTrigger, 1)
+	return max(int64(float64(r.batchLimit)/cmp.Or(r.bytesPerOffset(), likelyBytes)), r.MinOffsetsPerTrigger, 1)
 }
 
 func (r *reader) bytesPerOffset() float64 {
@@ -200,8 +203,8 @@ func (r *reader) Close() error {
 	if r.committer != nil {
 		r.committer.finish()
 	}
-	if r.lookout != nil {
-		r.lookout.close()
+	if r.watcher != nil {
+		r.watcher.close()
 	}
 	r.stop()
 	r.client.Close()

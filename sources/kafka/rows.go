@@ -36,7 +36,8 @@ var fields = []types.Field{
 	))},
 }
 
-// batchBytes of records end an Arrow batch early, which keeps it in the cache. See BenchmarkKafkaJSON.
+// batchBytes is the size of records at which an Arrow batch ends early, so that it
+// stays in the CPU cache. See BenchmarkKafkaJSON.
 const batchBytes = 512 << 10
 
 // rows turns one partition's records into Arrow batches of the requested columns.
@@ -46,9 +47,9 @@ type rows struct {
 	emit      func(arrow.RecordBatch) error
 	schema    *arrow.Schema
 	arena     *column.Arena
-	// builders are by column, and nil for those that are not wanted.
+	// builders is indexed by column, and is nil for columns that were not requested.
 	builders [headersColumn + 1]*column.Builder
-	// count and size are of the batch in hand.
+	// count and size are the rows and bytes in the current batch.
 	count, size int
 	bytesRead   int64
 	emitted     extent
@@ -59,7 +60,13 @@ func newRows(request sources.Request, p partition, emit func(arrow.RecordBatch) 
 	for _, c := range request.Columns {
 		wanted = append(wanted, fields[c])
 	}
-	return &rows{request: request, partition: p, emit: emit, schema: types.Struct(wanted...).Schema(), arena: column.NewArena(request.Allocator)}
+	return &rows{
+		request:   request,
+		partition: p,
+		emit:      emit,
+		schema:    types.Struct(wanted...).Schema(),
+		arena:     column.NewArena(request.Allocator),
+	}
 }
 
 func (r *rows) add(record *kafkaclient.Record) error {
@@ -91,11 +98,13 @@ func (r *rows) add(record *kafkaclient.Record) error {
 			appendHeaders(b, record)
 		}
 	}
-	r.count, r.size, r.bytesRead = r.count+1, r.size+record.Size, r.bytesRead+int64(record.Size)
+	r.count++
+	r.size += record.Size
+	r.bytesRead += int64(record.Size)
 	return nil
 }
 
-// begin makes the builders for a batch of records like its first.
+// begin creates the builders for a batch, sized on the assumption that its records resemble the first.
 func (r *rows) begin(first *kafkaclient.Record) {
 	for i, c := range r.request.Columns {
 		r.builders[c] = column.NewBuilder(r.arena, r.schema.Field(i).Type, r.request.BatchRows)
@@ -115,7 +124,8 @@ func appendNullable(b *column.Builder, value []byte) {
 
 func (r *rows) appendTime(b *column.Builder, record *kafkaclient.Record) {
 	if record.Millis > math.MaxInt64/1000 || record.Millis < math.MinInt64/1000 {
-		r.request.Malformed(fmt.Errorf("offset %d of %s: the time %d is too large for milliseconds, and is read as NULL", record.Offset, r.partition, record.Millis))
+		r.request.Malformed(fmt.Errorf("offset %d of %s: the time %d is too large for milliseconds, and is read as NULL",
+			record.Offset, r.partition, record.Millis))
 		b.AppendNull()
 		return
 	}

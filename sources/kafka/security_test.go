@@ -35,8 +35,8 @@ const secret = "hunter2"
 type properties = map[string]string
 
 // connect reads an empty topic t, and checks the outcome: an error with the wanted text and no secret, or none.
-// It reports whether that error counts as a passing fault.
-func connect(t *testing.T, source kafka.Source, want string) (passing bool) {
+// It reports whether that error counts as a transient error.
+func connect(t *testing.T, source kafka.Source, want string) (transient bool) {
 	t.Helper()
 	source.Topics = []string{"t"}
 	_, err := values(t, source)
@@ -55,7 +55,8 @@ func selfSigned(t *testing.T, address string) (certificate, key string) {
 	must(t, err)
 	encoded, err := x509.MarshalPKCS8PrivateKey(private)
 	must(t, err)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}))
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}))
 }
 
 func save(t *testing.T, text string) string {
@@ -86,11 +87,19 @@ func TestTLS(t *testing.T) {
 	oneLine := strings.NewReplacer("\n", " ").Replace
 	connect(t, kafka.Source{Brokers: brokers, TLS: config}, "")
 	connect(t, kafka.Source{Brokers: brokers}, "kafka.security.protocol")
-	try("", properties{"ssl.truststore.location": save(t, certificate), "ssl.truststore.type": "PEM", "ssl.keystore.location": save(t, key+certificate)})
-	try("", properties{"ssl.truststore.certificates": oneLine(certificate), "ssl.keystore.key": oneLine(key), "ssl.keystore.certificate.chain": certificate})
+	try("", properties{
+		"ssl.truststore.location": save(t, certificate),
+		"ssl.truststore.type":     "PEM",
+		"ssl.keystore.location":   save(t, key+certificate),
+	})
+	try("", properties{
+		"ssl.truststore.certificates":    oneLine(certificate),
+		"ssl.keystore.key":               oneLine(key),
+		"ssl.keystore.certificate.chain": certificate,
+	})
 	try("cannot connect", properties{"ssl.truststore.certificates": certificate})
 	if try("kafka.ssl.truststore.location", properties{}) {
-		t.Error("an unknown signer counts as a passing fault")
+		t.Error("an unknown signer counts as a transient error")
 	}
 
 	other, otherKey := selfSigned(t, "127.0.0.2")
@@ -103,8 +112,10 @@ func TestTLS(t *testing.T) {
 
 func TestPasswords(t *testing.T) {
 	t.Parallel()
-	for mechanism, module := range map[string]string{"PLAIN": "plain.PlainLoginModule", "SCRAM-SHA-256": "scram.ScramLoginModule", "SCRAM-SHA-512": "scram.ScramLoginModule"} {
-		c := kafkatest.StartFake(t, kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.EnableSASL(), kfake.Superuser(mechanism, "ann", secret+` "; x=\`))
+	for mechanism, module := range map[string]string{"PLAIN": "plain.PlainLoginModule",
+		"SCRAM-SHA-256": "scram.ScramLoginModule", "SCRAM-SHA-512": "scram.ScramLoginModule"} {
+		c := kafkatest.StartFake(t, kfake.NumBrokers(1), kfake.SeedTopics(1, "t"),
+			kfake.EnableSASL(), kfake.Superuser(mechanism, "ann", secret+` "; x=\`))
 		jaas := "kafkashaded.org.apache.kafka.common.security." + module + " required \\\n username='ann'\n password=\"" + secret + ` \"; x=\\";`
 		source := kafka.Source{Brokers: c.Brokers, Topics: []string{"t"}, Properties: properties{
 			"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": mechanism, "sasl.jaas.config": jaas, "session.timeout.ms": "1",
@@ -169,8 +180,11 @@ func TestTokens(t *testing.T) {
 	try := func(want, endpoint, login string) bool {
 		t.Helper()
 		return connect(t, kafka.Source{Brokers: c.Brokers, Properties: properties{
-			"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "OAUTHBEARER", "sasl.oauthbearer.token.endpoint.url": endpoint, "sasl.jaas.config": module + login,
-			"sasl.login.callback.handler.class": "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
+			"security.protocol":                   "SASL_PLAINTEXT",
+			"sasl.mechanism":                      "OAUTHBEARER",
+			"sasl.oauthbearer.token.endpoint.url": endpoint,
+			"sasl.jaas.config":                    module + login,
+			"sasl.login.callback.handler.class":   "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler",
 		}}, want)
 	}
 	try("", provider.URL, ` clientId="app" clientSecret="`+secret+`" scope="read";`)
@@ -178,8 +192,9 @@ func TestTokens(t *testing.T) {
 		t.Errorf("%d tokens were issued", issued.Load())
 	}
 	try("", "file://"+filepath.ToSlash(save(t, secret+"\n")), ";")
-	if try("status 401", provider.URL, ` clientId="other" clientSecret="`+secret+`";`) || try("SASL_AUTHENTICATION_FAILED", "file://"+filepath.ToSlash(save(t, "x")), ";") {
-		t.Error("wrong credentials count as a passing fault")
+	if try("status 401", provider.URL, ` clientId="other" clientSecret="`+secret+`";`) ||
+		try("SASL_AUTHENTICATION_FAILED", "file://"+filepath.ToSlash(save(t, "x")), ";") {
+		t.Error("wrong credentials count as a transient error")
 	}
 	token := func(context.Context) (string, error) { return secret, nil }
 	connect(t, kafka.Source{Brokers: c.Brokers, OAuthToken: token, Properties: properties{"sasl.jaas.config": module}}, "")

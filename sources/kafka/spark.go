@@ -22,7 +22,8 @@ func (r *reader) sparkOffsets(ctx context.Context, address string) (offsets, err
 		return nil, err
 	}
 	failed := func(cause error) error {
-		return options.Blame("startingSparkCheckpoint", fault.Failed("", "cannot start from the Spark checkpoint %s: %w", store.Locate(""), cause).
+		return options.Blame("startingSparkCheckpoint", fault.Failed("",
+			"cannot start from the Spark checkpoint %s: %w", store.Locate(""), cause).
 			WithHint("give the query's checkpointLocation; or paste a line of its last committed file under offsets/ as startingOffsets"))
 	}
 	committed, err := lastSparkBatch(ctx, store, "commits")
@@ -52,7 +53,8 @@ func (r *reader) sparkOffsets(ctx context.Context, address string) (offsets, err
 		return nil, failed(fmt.Errorf("%s %w", from, err))
 	}
 	if begun > committed {
-		doubt := fault.Failed("", "batch %d of the Spark query was begun and not committed, so Spark may have written rows that would be read here again", begun)
+		doubt := fault.Failed("",
+			"batch %d of the Spark query was begun and not committed, so Spark may have written rows that would be read here again", begun)
 		return start, r.request.Refuse(doubt.WithHint("let Spark finish it, by one more run with the trigger availableNow"))
 	}
 	return start, nil
@@ -73,7 +75,8 @@ func lastSparkBatch(ctx context.Context, store objstore.Store, log string) (int6
 	return last, nil
 }
 
-// sparkEntry returns the lines of an entry after its version: in the offset log, one of settings and one for each source.
+// sparkEntry returns the lines of a Spark log entry that follow its version. In
+// the offset log, those are a line of settings and a line for each source.
 func sparkEntry(ctx context.Context, store objstore.Store, name string) ([]string, error) {
 	entry, err := objstore.Get(ctx, store, name)
 	if err != nil {
@@ -86,7 +89,7 @@ func sparkEntry(ctx context.Context, store objstore.Store, name string) ([]strin
 	return lines[1:], nil
 }
 
-// sparkOrigins returns where each Kafka source began. Spark notes that behind a zero byte and a version.
+// sparkOrigins returns the initial offsets of each Kafka source. Spark stores them after a zero byte and a version.
 func sparkOrigins(ctx context.Context, store objstore.Store) (lines []string, err error) {
 	folders, err := store.List(ctx, "sources")
 	if err != nil {
@@ -107,12 +110,12 @@ func sparkOrigins(ctx context.Context, store objstore.Store) (lines []string, er
 	return lines, nil
 }
 
-// findAmong picks this source's offsets from lines of Spark's.
+// findAmong picks this source's offsets from the lines of a Spark log entry.
 func (s subscription) findAmong(lines []string) (found offsets, err error) {
 	for _, line := range lines {
 		var candidate offsets
 		if json.Unmarshal([]byte(line), &candidate) != nil {
-			continue // the settings, or another kind of source
+			continue // The line holds the settings, or the offset of another kind of source.
 		}
 		maps.DeleteFunc(candidate, func(p partition, _ int64) bool { return !s.covers(p) })
 		if len(candidate) == 0 {

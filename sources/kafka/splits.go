@@ -15,7 +15,7 @@ import (
 type span struct {
 	cursor
 	to int64
-	// followed means that a later batch will go on from its end, with records that exist already.
+	// followed means that records already exist after the span, so a later batch will continue from its end.
 	followed bool
 }
 
@@ -31,7 +31,7 @@ func (r *reader) Splits(ctx context.Context, from, to sources.Offset) (splits []
 	if err != nil {
 		return nil, err
 	}
-	// A batch from before a restart may read partitions that the brokers have not shown to this run yet.
+	// A batch that is replayed after a restart may read partitions that this run has not seen in the metadata yet.
 	unread := maps.Clone(end.offsets)
 	maps.DeleteFunc(unread, func(p partition, to int64) bool { return to == start.offsets[p] })
 	if _, err := r.awaitPartitions(ctx, unread, r.config.Patience); err != nil {
@@ -64,9 +64,10 @@ func (r *reader) spans(start, end place) (spans []span, err error) {
 		switch to := end.offsets[p]; {
 		case from >= to:
 		case r.stillHas(end, p):
-			spans = append(spans, span{cursor{p, end.ids[p.Topic], end.epoch(p), from}, to, r.reach(p) > to})
-		default: // a batch from before a restart
-			if err := r.loseRange(p, from, to); err != nil {
+			spans = append(spans, span{cursor{p, end.ids[p.Topic], end.epoch(p), from}, to, r.readableEnd(p) > to})
+		default:
+			// A replayed batch reads a partition that has since been deleted.
+			if err := r.reportLostRange(p, from, to); err != nil {
 				return nil, err
 			}
 		}
@@ -74,8 +75,8 @@ func (r *reader) spans(start, end place) (spans []span, err error) {
 	return spans, nil
 }
 
-// mostPieces keeps a batch cheap to plan, whatever the options ask for.
-const mostPieces = 4096
+// maxPieces keeps a batch cheap to plan, whatever the options ask for.
+const maxPieces = 4096
 
 // divide cuts spans into as many pieces as minPartitions and maxRecordsPerPartition ask for.
 func (s settings) divide(whole []span) (pieces []span) {
@@ -89,7 +90,7 @@ func (s settings) divide(whole []span) (pieces []span) {
 	if s.MaxRecordsPerPartition > 0 {
 		size = min(size, s.MaxRecordsPerPartition)
 	}
-	size = max(size, total/mostPieces, 1)
+	size = max(size, total/maxPieces, 1)
 	for _, rest := range whole {
 		for ; rest.to-rest.offset > size; rest.offset += size {
 			pieces = append(pieces, span{cursor: rest.cursor, to: rest.offset + size})
@@ -99,7 +100,7 @@ func (s settings) divide(whole []span) (pieces []span) {
 	return pieces
 }
 
-// read emits a span's records. Each page is decoded while the next is on its way.
+// read emits a span's records. It decodes each page while the next is being fetched.
 func (r *reader) read(ctx context.Context, s span, emit func(arrow.RecordBatch) error, emitted *extent) error {
 	rows := newRows(r.request, s.partition, emit)
 	defer rows.arena.Reset()
@@ -112,7 +113,7 @@ func (r *reader) read(ctx context.Context, s span, emit func(arrow.RecordBatch) 
 			return err
 		}
 		if page.Lost && s.topicID != "" && page.Epoch != kafkaclient.NoEpoch && page.Epoch < s.epoch {
-			return staleLeader(s.partition, page.Epoch, s.epoch)
+			return errStaleLeader(s.partition, page.Epoch, s.epoch)
 		}
 		if s.epoch != kafkaclient.NoEpoch && page.Epoch > epoch {
 			epoch = page.Epoch
@@ -125,7 +126,7 @@ func (r *reader) read(ctx context.Context, s span, emit func(arrow.RecordBatch) 
 		}
 		end := min(page.End, s.to)
 		if page.Lost {
-			if err := r.loseRange(s.partition, at.offset, end); err != nil {
+			if err := r.reportLostRange(s.partition, at.offset, end); err != nil {
 				return err
 			}
 		}

@@ -21,15 +21,16 @@ type startRecord struct {
 	Task string `json:"task,omitempty"`
 }
 
-// recallStart returns where a stream began, which its first run decides and notes.
-func (r *reader) recallStart(ctx context.Context) (place, error) {
+// loadStart returns where a stream began. The first run determines that, and stores it in a note.
+func (r *reader) loadStart(ctx context.Context) (place, error) {
 	var noted startRecord
 	data, err := r.request.Notes.Get(ctx, startNote)
 	if err == nil {
 		err = json.Unmarshal(data, &noted)
 	}
 	if err == nil && noted.Task != r.subscription.taskName() {
-		return place{}, fault.Invalid(fault.Position{}, "", "the checkpoint is that of %s, and would go on with other partitions", cmp.Or(noted.Task, "a query that ran alone")).
+		return place{}, fault.Invalid(fault.Position{}, "",
+			"the checkpoint is that of %s, and would go on with other partitions", cmp.Or(noted.Task, "a query that ran alone")).
 			WithHint("give a group its whole checkpoint, with --group, and leave the folders in that as they are")
 	} else if err == nil {
 		return decodePlace(noted.Offset)
@@ -40,7 +41,7 @@ func (r *reader) recallStart(ctx context.Context) (place, error) {
 	if err != nil {
 		return start, err
 	}
-	// A start that cannot be read is not noted, so that the options can still be corrected.
+	// A start that cannot be read is not stored, so that the user can still correct the options.
 	if r.failsOnLoss() {
 		if _, err := r.skipLosses(ctx, start); err != nil {
 			return start, err
@@ -49,7 +50,8 @@ func (r *reader) recallStart(ctx context.Context) (place, error) {
 	if noted.Offset, err = start.encode(); err != nil {
 		return start, err
 	}
-	if data, err = json.Marshal(startRecord{sources.Offset{Position: noted.Position, Memo: noted.Memo}, r.subscription.taskName()}); err != nil {
+	record := startRecord{Offset: sources.Offset{Position: noted.Position, Memo: noted.Memo}, Task: r.subscription.taskName()}
+	if data, err = json.Marshal(record); err != nil {
 		return start, err
 	}
 	return start, r.request.Notes.Put(ctx, startNote, data)
@@ -74,7 +76,8 @@ func (r *reader) findStart(ctx context.Context) (start place, err error) {
 	case r.request.Streaming:
 		start.offsets = r.latest.offsets
 		if slices.ContainsFunc(slices.Collect(maps.Values(start.offsets)), func(end int64) bool { return end > 0 }) {
-			r.request.Warn(fault.Failed("", "a new stream of %s starts at the latest offsets, and passes over the records that are there", r.subscription.sourceName()).
+			r.request.Warn(fault.Failed("",
+				"a new stream of %s starts at the latest offsets, and skips the records that are already there", r.subscription.sourceName()).
 				WithHint("to read them, set startingOffsets 'earliest' and use a new checkpoint; 'latest' silences this"))
 		}
 	default:

@@ -15,13 +15,13 @@ import (
 
 // A subscription selects partitions.
 type subscription struct {
-	// name does not depend on the order in which they were listed.
+	// name identifies the selection, whatever the order in which topics or partitions were listed.
 	name string
-	// topics are none if there is a pattern.
+	// topics is empty if there is a pattern.
 	topics   []string
 	pattern  *regexp.Regexp
 	assigned map[string][]int32
-	// task, if set, leaves most partitions to the others of its group.
+	// task, if set, restricts the subscription to this task's share of the partitions.
 	task *task.Task
 }
 
@@ -29,7 +29,8 @@ func (s Source) subscribe() (sub subscription, err error) {
 	option := "subscribe"
 	switch {
 	case countTrue(len(s.Topics) > 0, s.TopicPattern != "", s.Assign != "") != 1:
-		return sub, invalid(option, "for instance: OPTIONS (subscribe 'clicks')", "a Kafka source needs exactly one of subscribe, subscribePattern and assign")
+		return sub, invalid(option, "for instance: OPTIONS (subscribe 'clicks')",
+			"a Kafka source needs exactly one of subscribe, subscribePattern and assign")
 	case s.TopicPattern != "":
 		if _, err = regexp.Compile(s.TopicPattern); err == nil {
 			sub.pattern, err = regexp.Compile("^(?:" + s.TopicPattern + ")$")
@@ -72,7 +73,8 @@ func parseAssignment(text string) (sub subscription, err error) {
 		sub.assigned[topic] = slices.Compact(slices.Sorted(slices.Values(numbers)))
 	}
 	name, err := json.Marshal(sub.assigned)
-	sub.name, sub.topics = string(name), slices.Sorted(maps.Keys(sub.assigned))
+	sub.name = string(name)
+	sub.topics = slices.Sorted(maps.Keys(sub.assigned))
 	return sub, err
 }
 
@@ -111,7 +113,7 @@ func (s subscription) latest(ctx context.Context, client *kafkaclient.Client) (p
 	return place{offsets: ends, ids: ids, epochs: epochs}, err
 }
 
-// checkFound refuses to start a query on a topic or partition that is named and does not exist.
+// checkFound returns an error if the subscription names a topic or partition that does not exist.
 func (s subscription) checkFound(ctx context.Context, client *kafkaclient.Client, found offsets) error {
 	for _, topic := range s.topics {
 		numbers := s.assigned[topic]

@@ -13,7 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// Survey tells a group of processes what there is to share out, and how to reach its cluster.
+// Survey tells a group of processes which topics and partitions there are to divide among them, and how to reach the cluster.
 func (r *reader) Survey(ctx context.Context) (*kafkaclient.Config, map[string]kafkaclient.Topic, error) {
 	if len(r.latest.ids) == 0 {
 		return r.config, nil, nil
@@ -32,7 +32,7 @@ func (s subscription) taskName() string {
 	return fmt.Sprintf("task %d of %d", s.task.Number, s.task.Of)
 }
 
-// startOfTask returns the task's part of where its group began, so that it does not matter when a task first runs.
+// startOfTask returns this task's share of the group's starting offsets, so that it does not matter when a task first runs.
 func (s subscription) startOfTask() (place, error) {
 	var noted sources.Offset
 	if err := json.Unmarshal(s.task.Sources[s.sourceName()].Start, &noted); err != nil {
@@ -48,7 +48,7 @@ func (s subscription) isKeyed() bool {
 	return s.task != nil && s.task.Sources[s.sourceName()].Spread > 0
 }
 
-// checkSpread stops such a task before it reads a key that has moved to it.
+// checkSpread stops a keyed task if the topic's partition count has changed in a way that moves keys between tasks.
 func (s subscription) checkSpread(topic string, partitions int32) error {
 	if !s.isKeyed() || task.Spread(partitions, s.task.Of) == s.task.Sources[s.sourceName()].Spread {
 		return nil

@@ -43,13 +43,19 @@ type hourly struct {
 	killEvery int
 
 	counts map[int64]int64
-	// mostOpen is the most rows that were ever in open windows.
-	read, late, mostOpen int64
-	log                  strings.Builder
+	// maxOpen is the highest number of rows that were ever in open windows.
+	read, late, maxOpen int64
+	log                 strings.Builder
 }
 
 func newHourly(t *testing.T, c *kafkatest.Cluster, topic string, settings map[string]string) *hourly {
-	source := kafka.Source{Brokers: c.Brokers, Topics: []string{topic}, StartingOffsets: "earliest", MaxOffsetsPerTrigger: 240, MinPartitions: 6}
+	source := kafka.Source{
+		Brokers:              c.Brokers,
+		Topics:               []string{topic},
+		StartingOffsets:      "earliest",
+		MaxOffsetsPerTrigger: 240,
+		MinPartitions:        6,
+	}
 	return &hourly{t: t, source: source, checkpoint: t.TempDir(), settings: settings, clock: time.Now(), counts: map[int64]int64{}}
 }
 
@@ -68,25 +74,26 @@ func (h *hourly) run(trigger arrowstream.Trigger) {
 	events := session.ReadStream(h.source).SelectExpr("timestamp_seconds(60 * int(string(value))) AS ts")
 	// The first output has no watermark, and the second shares its reading.
 	w := events.WriteStream(noop.Sink{}).And(events.WithWatermark("ts", time.Minute).GroupBy(fn.Window(fn.Col("ts"), time.Hour)).Count().
-		SelectExpr("bigint(window.start) div 3600 AS hour", "count").WriteStream(foreach.Rows[hour](func(_ context.Context, _ int64, rows []hour) error {
-		for _, row := range rows {
-			if before, again := h.counts[row.Hour]; again && before != row.Count {
-				h.t.Errorf("hour %d had %d rows, and in a replay %d", row.Hour, before, row.Count)
+		SelectExpr("bigint(window.start) div 3600 AS hour", "count").
+		WriteStream(foreach.Rows[hour](func(_ context.Context, _ int64, rows []hour) error {
+			for _, row := range rows {
+				if before, again := h.counts[row.Hour]; again && before != row.Count {
+					h.t.Errorf("hour %d had %d rows, and in a replay %d", row.Hour, before, row.Count)
+				}
+				h.counts[row.Hour] = row.Count
 			}
-			h.counts[row.Hour] = row.Count
-		}
-		batches++
-		if batches == h.killEvery {
-			return errKilled
-		}
-		return nil
-	}))).Checkpoint(h.checkpoint).Trigger(trigger).OnProgress(func(report progress.Report) {
+			batches++
+			if batches == h.killEvery {
+				return errKilled
+			}
+			return nil
+		}))).Checkpoint(h.checkpoint).Trigger(trigger).OnProgress(func(report progress.Report) {
 		h.read, h.late = h.read+report.NumInputRows, h.late+report.StateOperators[0].NumRowsDroppedByWatermark
 		open := h.read
 		for _, count := range h.counts {
 			open -= count
 		}
-		h.mostOpen = max(h.mostOpen, open)
+		h.maxOpen = max(h.maxOpen, open)
 	})
 	for err := errKilled; errors.Is(err, errKilled); batches = 0 {
 		var query *arrowstream.Query
@@ -131,8 +138,9 @@ func TestCatchingUpOnADayDropsNothing(t *testing.T) {
 		h.killEvery = killEvery
 		// Read in equal shares, the partitions would have over 1,500 rows in open windows.
 		h.run(arrowstream.Drain())
-		if !maps.Equal(h.counts, want) || h.late > 0 || h.mostOpen > 900 {
-			t.Errorf("killed every %d batches: %d rows were late, %d were open at once, and the counts are %v", killEvery, h.late, h.mostOpen, h.counts)
+		if !maps.Equal(h.counts, want) || h.late > 0 || h.maxOpen > 900 {
+			t.Errorf("killed every %d batches: %d rows were late, %d were open at once, and the counts are %v",
+				killEvery, h.late, h.maxOpen, h.counts)
 		}
 	}
 }

@@ -9,16 +9,18 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// The Kinesis Producer Library aggregates messages as these bytes, a protocol buffer, and that buffer's MD5.
+// aggregateMagic starts a record that the Kinesis Producer Library has aggregated.
+// A protocol buffer follows, and then its MD5.
 var aggregateMagic = []byte{0xF3, 0x89, 0x9A, 0xC2}
 
-// The fields that matter, of the aggregate and of each of its messages.
+// The protobuf field numbers that are used: of the aggregate, and of each message in it.
 const (
 	keyTableField, messagesField = 1, 3
 	keyIndexField, dataField     = 1, 3
 )
 
-// appendAggregated adds the messages of a record that starts with aggregateMagic, if it is sound.
+// appendAggregated appends the messages of a record that starts with
+// aggregateMagic. It returns false if the record is malformed.
 func appendAggregated(messages []message, record *types.Record) (_ []message, ok bool) {
 	end := len(record.Data) - md5.Size
 	if end < len(aggregateMagic) {
@@ -61,7 +63,7 @@ func (m *message) read(encoded []byte, keys [][]byte) bool {
 	})
 }
 
-// eachField visits the fields of a protocol buffer, each an integer or bytes. It reports whether all were sound and accepted.
+// eachField visits the varint and bytes fields of a protocol buffer. It reports whether all were well formed and accepted.
 func eachField(buf []byte, accept func(number protowire.Number, integer uint64, value []byte) bool) bool {
 	for len(buf) > 0 {
 		number, kind, size := protowire.ConsumeTag(buf)
@@ -70,7 +72,8 @@ func eachField(buf []byte, accept func(number protowire.Number, integer uint64, 
 		}
 		var integer uint64
 		var value []byte
-		switch buf = buf[size:]; kind {
+		buf = buf[size:]
+		switch kind {
 		case protowire.VarintType:
 			integer, size = protowire.ConsumeVarint(buf)
 		case protowire.BytesType:

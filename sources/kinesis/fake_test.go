@@ -43,7 +43,7 @@ type fake struct {
 	shards   []*fakeShard
 	sequence int
 	calls    int
-	// rough makes it throttle, expire iterators and give empty replies. While it is down, no request succeeds.
+	// rough makes the fake throttle, expire iterators and give empty replies. While it is down, no request succeeds.
 	rough, down bool
 }
 

@@ -16,24 +16,24 @@ const (
 	// A micro-batch stops growing once it holds heldBytes, or has been fetching for fetchTime.
 	heldBytes = 256 << 20
 	fetchTime = 10 * time.Second
-	// recordBytes is about what a record takes besides its data.
+	// recordBytes estimates the memory that a record takes besides its data.
 	recordBytes = 250
 	// fetchers is how many shards are fetched from at once. Each reply may have 10 MiB.
 	fetchers = 16
 )
 
-// A haul is the records of one micro-batch, by shard.
-type haul struct {
+// A fetchedBatch holds the records of one micro-batch, by shard.
+type fetchedBatch struct {
 	mu     sync.Mutex
 	counts map[string]int
-	// records stop growing at heldBytes. A shard of which some are missing is fetched again as it is read.
+	// records stops growing at heldBytes. A shard whose records were not all kept is fetched again when its split runs.
 	records map[string][]types.Record
 	bytes   int
 	// polled holds the shards that have been fetched from.
 	polled map[string]bool
 }
 
-func (h *haul) add(shard string, records []types.Record, unlimited bool) {
+func (h *fetchedBatch) add(shard string, records []types.Record, unlimited bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.polled[shard] = true
@@ -50,13 +50,13 @@ func (h *haul) add(shard string, records []types.Record, unlimited bool) {
 	}
 }
 
-// room returns how many more records a shard may give.
-func (r *reader) room(h *haul, shard string) int {
+// room returns how many more records the batch may take from a shard.
+func (r *reader) room(h *fetchedBatch, shard string) int {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
 	case r.request.Unlimited:
-		return mostPerFetch
+		return maxPerFetch
 	case h.bytes >= heldBytes:
 		return 0
 	}
@@ -64,10 +64,10 @@ func (r *reader) room(h *haul, shard string) int {
 }
 
 // gather fetches a micro-batch in rounds, each of one fetch from every shard that may have more.
-func (r *reader) gather(ctx context.Context, before position) (*haul, error) {
-	h := &haul{counts: map[string]int{}, records: map[string][]types.Record{}, polled: map[string]bool{}}
+func (r *reader) gather(ctx context.Context, before position) (*fetchedBatch, error) {
+	h := &fetchedBatch{counts: map[string]int{}, records: map[string][]types.Record{}, polled: map[string]bool{}}
 	for began := time.Now(); r.request.Unlimited || time.Since(began) < fetchTime || !r.hasMoved(before); {
-		if err := r.survey(ctx); err != nil {
+		if err := r.refreshShards(ctx); err != nil {
 			return nil, err
 		}
 		var due []*cursor
@@ -86,18 +86,19 @@ func (r *reader) gather(ctx context.Context, before position) (*haul, error) {
 	return h, nil
 }
 
-func (r *reader) isDue(c *cursor, h *haul) bool {
+func (r *reader) isDue(c *cursor, h *fetchedBatch) bool {
 	switch {
 	case c.Ended, r.room(h, c.shard) <= 0:
 		return false
 	case r.request.Bounded:
 		return !c.drained
 	}
-	// A closed shard is read to its end, for its children's sake.
+	// A closed shard is read to its end, since its children cannot start until then.
 	return !h.polled[c.shard] || c.behind > 0 || r.stream.shards[c.shard].closed && !c.drained
 }
 
-// parentsHaveEnded waits for the next batch where there is one, since a batch's shards are read side by side.
+// parentsHaveEnded reports whether a shard may be read. The shards of one batch are read in parallel,
+// so a parent must have ended in an earlier batch, unless everything is read as a single batch.
 func (r *reader) parentsHaveEnded(c *cursor, before position) bool {
 	return !slices.ContainsFunc(r.stream.shards[c.shard].parents, func(id string) bool {
 		parent, retained := r.cursors[id]
@@ -106,8 +107,8 @@ func (r *reader) parentsHaveEnded(c *cursor, before position) bool {
 	})
 }
 
-// round serves the shards that are furthest behind first, in case there is not room for all.
-func (r *reader) round(ctx context.Context, h *haul, due []*cursor) error {
+// round fetches once from each due shard. The shards that are furthest behind go first, in case the batch fills up.
+func (r *reader) round(ctx context.Context, h *fetchedBatch, due []*cursor) error {
 	slices.SortFunc(due, func(a, b *cursor) int { return cmp.Compare(a.Time, b.Time) })
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(fetchers)

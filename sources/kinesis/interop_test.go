@@ -42,7 +42,10 @@ func startMoto(t *testing.T) (string, *kinesis.Client) {
 	})
 	endpoint := "http://" + listener.Addr().String()
 	client := kinesis.New(kinesis.Options{
-		BaseEndpoint: &endpoint, Region: "us-east-1", Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", ""), Retryer: aws.NopRetryer{},
+		BaseEndpoint: &endpoint,
+		Region:       "us-east-1",
+		Credentials:  credentials.NewStaticCredentialsProvider("dummy", "dummy", ""),
+		Retryer:      aws.NopRetryer{},
 	})
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		_, err := client.CreateStream(t.Context(), &kinesis.CreateStreamInput{StreamName: aws.String("events"), ShardCount: aws.Int32(3)})

@@ -1,8 +1,8 @@
 // Package kinesis reads a stream of Amazon Kinesis Data Streams.
 //
-// Kinesis cannot say where a shard ends without being read. So a micro-batch is planned by fetching its records, and
-// its offset names the last one of each shard. A replay fetches up to those again, and checks that it finds as many.
-// A shard is read only once its parents have ended, which keeps each partition key in order through resharding.
+// Kinesis cannot tell where a shard ends without reading it. So a micro-batch is planned by fetching its records, and its
+// offset names the last record of each shard. A replay fetches up to those records again, and checks that it finds the same
+// number. A shard is read only once its parents have ended, which keeps each partition key in order through resharding.
 package kinesis
 
 import (
@@ -23,7 +23,8 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A Source is a stream. Whatever it leaves unset of credentials, region and endpoint is found as the AWS command line finds it.
+// A Source is a Kinesis stream. Credentials, region and endpoint that are not set
+// are resolved as the AWS command line resolves them.
 type Source struct {
 	// Stream is the stream's name or ARN.
 	Stream string `option:"streamName,streamARN"`
@@ -34,15 +35,15 @@ type Source struct {
 	// Credentials sign the requests. Nil means the AWS SDK's default chain.
 	Credentials aws.CredentialsProvider
 
-	// InitialPosition is where a new query starts: "latest", "trim_horizon", or a time in RFC 3339.
-	// Empty means the first for a stream, and the second for a batch query.
+	// InitialPosition is where a new query starts: "latest", "trim_horizon", or a time in
+	// RFC 3339. Empty means latest for a stream, and trim_horizon for a batch query.
 	InitialPosition string `option:"initialPosition,startingPosition"`
 	// FailOnDataLoss stops the query when records may have expired unread. Nil means true; false only warns.
 	FailOnDataLoss *bool `option:"failOnDataLoss"`
 	// MaxRecordsPerShard bounds what a micro-batch takes from each shard. An aggregated record counts as one. Zero means 100,000.
 	MaxRecordsPerShard int64 `option:"maxRecordsPerShard"`
-	// MinFetchPeriod is the least time between two fetches from a shard, whose readers
-	// share five a second. Zero means 400 ms, which leaves room for a second reader.
+	// MinFetchPeriod is the minimum time between two fetches from a shard. All the readers of a
+	// shard share five fetches a second. Zero means 400 ms, which leaves room for a second reader.
 	MinFetchPeriod time.Duration `option:"minFetchPeriod"`
 }
 
@@ -55,12 +56,12 @@ var streamPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:arn:aws[\w-]*:kinesis:([\w-]+):\d{12}:stream/)?([\w.-]{1,128})$`)
 })
 
-// settings are a source's options once they are checked, with their defaults.
+// settings are a source's validated options, with defaults filled in.
 type settings struct {
 	Source
 	// name is the stream's, without the rest of any ARN.
 	name string
-	// latest is set if the start is to be the present. Otherwise it is start, in milliseconds, or 0 for the oldest record.
+	// latest means that the query starts now. Otherwise it starts at start, in milliseconds, where 0 means the oldest record.
 	latest bool
 	start  int64
 }
@@ -71,12 +72,14 @@ func (s Source) check(streaming bool) (settings, error) {
 	}
 	parts := streamPattern().FindStringSubmatch(s.Stream)
 	if parts == nil {
-		return refuse("streamName", "must name one stream", "give its name or its ARN; to read several, declare a table for each and use UNION ALL")
+		return refuse("streamName", "must name one stream",
+			"give its name or its ARN; to read several, declare a table for each and use UNION ALL")
 	}
 	if s.MaxRecordsPerShard < 0 {
 		return refuse("maxRecordsPerShard", "cannot be negative", "give more than zero")
 	}
-	s.Region, s.MaxRecordsPerShard = cmp.Or(parts[1], s.Region), cmp.Or(s.MaxRecordsPerShard, 100_000)
+	s.Region = cmp.Or(parts[1], s.Region)
+	s.MaxRecordsPerShard = cmp.Or(s.MaxRecordsPerShard, 100_000)
 	s.MinFetchPeriod = cmp.Or(s.MinFetchPeriod, 400*time.Millisecond)
 	checked := settings{Source: s, name: parts[2]}
 	switch strings.ToLower(s.InitialPosition) {
@@ -95,7 +98,7 @@ func (s Source) check(streaming bool) (settings, error) {
 	return checked, nil
 }
 
-// Describe checks the options, without the service.
+// Describe checks the options. It does not call the service.
 func (s Source) Describe(context.Context) (sources.Description, error) {
 	checked, err := s.check(true)
 	return sources.Description{Name: "kinesis[" + checked.name + "]", Schema: row.Schema()}, err
@@ -110,7 +113,8 @@ func (s Source) Open(ctx context.Context, request sources.Request) (sources.Read
 	if !request.Streaming {
 		request.Bounded, request.Unlimited = true, true
 	}
-	if request.Watermarked && s.MaxRecordsPerShard == 0 { // a shard that was cut short would have its next rows made late by the others
+	if request.Watermarked && s.MaxRecordsPerShard == 0 {
+		// If a limit cut one shard short, the others would advance the watermark and make its remaining rows late.
 		request.Unlimited = true
 	}
 	r := &reader{settings: checked, request: request}
@@ -121,7 +125,7 @@ func (s Source) Open(ctx context.Context, request sources.Request) (sources.Read
 		return nil, err
 	}
 	if request.Bounded {
-		r.bound = r.stream.seen + time.Second.Milliseconds() // the service tells the time in whole seconds
+		r.bound = r.stream.seen + time.Second.Milliseconds() // The service reports its time in whole seconds.
 	}
 	return r, nil
 }

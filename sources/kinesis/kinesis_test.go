@@ -44,7 +44,8 @@ func newSession(log io.Writer) *arrowstream.Session {
 }
 
 func declare(endpoint, options string) string {
-	return "CREATE TABLE events USING kinesis OPTIONS (streamName 'events', endpointUrl '" + endpoint + "', minFetchPeriod '1ms'" + options + ");"
+	return "CREATE TABLE events USING kinesis OPTIONS (streamName 'events', endpointUrl '" + endpoint +
+		"', minFetchPeriod '1ms'" + options + ");"
 }
 
 const oldest = ", initialPosition 'trim_horizon'"
@@ -119,7 +120,11 @@ func TestContract(t *testing.T) {
 	f.put(1, "g", "h", "i", "j", "k")
 	f.rough = true
 	streamtest.CheckSource(t, kinesis.Source{
-		Stream: "arn:aws:kinesis:eu-west-1:123456789012:stream/events", Endpoint: f.URL, InitialPosition: "earliest", MaxRecordsPerShard: 4, MinFetchPeriod: time.Millisecond,
+		Stream:             "arn:aws:kinesis:eu-west-1:123456789012:stream/events",
+		Endpoint:           f.URL,
+		InitialPosition:    "earliest",
+		MaxRecordsPerShard: 4,
+		MinFetchPeriod:     time.Millisecond,
 	})
 }
 
@@ -141,7 +146,8 @@ func TestOnceAndBatchQueriesReadEveryGeneration(t *testing.T) {
 	c.trigger = arrowstream.Once()
 	c.expect(oldest+", maxRecordsPerShard 1", lineage)
 	rows, err := arrowstream.Collect[text](t.Context(), newSession(io.Discard).SQL(declare(c.endpoint, "")+
-		"SELECT concat_ws(' ', collect_list(string(data)), max(stream), max(shardId), min(int(sequenceNumber)), max(partitionKey)) AS text FROM events"))
+		"SELECT concat_ws(' ', collect_list(string(data)), max(stream), max(shardId), "+
+		"min(int(sequenceNumber)), max(partitionKey)) AS text FROM events"))
 	check.OK(t, err)
 	if rows[0].Text != lineage+" events shardId-000000000003 93 key" {
 		t.Errorf("a batch query gives %v", rows)
@@ -194,15 +200,22 @@ func TestAReplayHasTheSameRowsOrReportsALoss(t *testing.T) {
 		t.Errorf("the batches are %v", kept.batches)
 	}
 	f.pass(retention - time.Hour)
-	check.Error(t, expired.run(oldest), "shardId-000000000000 has 1 records after its start and up to 96, where a batch that is being replayed had 2")
+	check.Error(t, expired.run(oldest),
+		"shardId-000000000000 has 1 records after its start and up to 96, where a batch that is being replayed had 2")
 	expired.expect(oldest+", failOnDataLoss false", "b c d")
 }
 
 func TestExpiredRecordsAreReported(t *testing.T) {
 	for reason, lose := range map[string]func(f *fake){
-		"shardId-000000000000 was read up to": func(f *fake) { f.put(0, "lost"); f.pass(retention + time.Hour) },
-		"shardId-000000000000 has expired":    func(f *fake) { f.reshard(1, 0); f.pass(retention + time.Hour) },
-		"deleted and created again":           func(f *fake) { f.change(func() { f.created, f.shards = f.now(), []*fakeShard{{}} }) },
+		"shardId-000000000000 was read up to": func(f *fake) {
+			f.put(0, "lost")
+			f.pass(retention + time.Hour)
+		},
+		"shardId-000000000000 has expired": func(f *fake) {
+			f.reshard(1, 0)
+			f.pass(retention + time.Hour)
+		},
+		"deleted and created again": func(f *fake) { f.change(func() { f.created, f.shards = f.now(), []*fakeShard{{}} }) },
 	} {
 		f := newFake(t, 1)
 		c := newConsumer(t, f.URL)
@@ -235,7 +248,7 @@ func TestAQuietShardAndExpiredAncestorsAreNoLoss(t *testing.T) {
 	c.expect(oldest, "b")
 }
 
-func TestALackOfCredentialsMayPass(t *testing.T) {
+func TestMissingCredentialsAreTransient(t *testing.T) {
 	issuer := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return aws.Credentials{}, io.ErrUnexpectedEOF })
 	_, err := kinesis.Source{Stream: "events", Endpoint: "http://127.0.0.1:1", Credentials: issuer}.Open(t.Context(), sources.Request{})
 	check.Error(t, err, "no credentials")
@@ -307,8 +320,15 @@ func TestAnOutageAndReshardingInMidRun(t *testing.T) {
 	check.OK(t, err)
 	for _, step := range []func(){
 		func() { f.put(0, "a") },
-		func() { f.put(0, "b"); f.reshard(2, 0); f.put(2, "c") },
-		func() { f.change(func() { f.down = true }); f.put(1, "d") },
+		func() {
+			f.put(0, "b")
+			f.reshard(2, 0)
+			f.put(2, "c")
+		},
+		func() {
+			f.change(func() { f.down = true })
+			f.put(1, "d")
+		},
 	} {
 		step()
 		check.OK(t, query.ProcessAllAvailable(t.Context()))
@@ -335,7 +355,8 @@ func runChild(script string) {
 	writers, err := newSession(io.Discard).Script("child.sql", script, nil)
 	var query *arrowstream.Query
 	if err == nil {
-		query, err = writers[0].Trigger(arrowstream.AvailableNow()).OnProgress(func(progress.Report) { fmt.Println() }).Start(context.Background())
+		query, err = writers[0].Trigger(arrowstream.AvailableNow()).
+			OnProgress(func(progress.Report) { fmt.Println() }).Start(context.Background())
 	}
 	if err == nil {
 		err = query.Await(context.Background())
@@ -354,7 +375,8 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 	const kills = 10
 	f, dir, sent, killed := newFake(t, 1), filepath.ToSlash(t.TempDir()), 0, 0
 	f.rough = true
-	script := declare(f.URL, oldest+", maxRecordsPerShard 8") + "CREATE TABLE result USING parquet OPTIONS (path '" + dir + "/out', checkpointLocation '" +
+	script := declare(f.URL, oldest+", maxRecordsPerShard 8") +
+		"CREATE TABLE result USING parquet OPTIONS (path '" + dir + "/out', checkpointLocation '" +
 		dir + "/checkpoint'); INSERT INTO result SELECT int(string(data)) AS n FROM STREAM(events)"
 	for round := range kills + 1 {
 		open := []int{len(f.shards) - 1}

@@ -12,21 +12,21 @@ import (
 
 // A position is a place in every shard. Its times are the service's, in milliseconds. docs/format.md has the format.
 type position struct {
-	// Created tells the stream from others that have had its name.
+	// Created distinguishes the stream from earlier ones of the same name.
 	Created int64 `json:"created"`
 	// Start is the time of the first record that the query wants, or 0 for the oldest.
 	Start int64 `json:"start,omitempty"`
-	// Since is when the query began, or last went on after a loss.
+	// Since is when the query began, or last resumed after a loss.
 	Since  int64            `json:"since"`
 	Shards map[string]place `json:"shards,omitempty"`
 }
 
-// A place is how far a shard has been read. The zero place is before any reading.
+// A place is how far a shard has been read. The zero value means that it has not been read.
 type place struct {
 	// Sequence and Arrival are the last record's, if there was one.
 	Sequence string `json:"sequence,omitempty"`
 	Arrival  int64  `json:"arrival,omitempty"`
-	// Time is up to when all records were read. In a quiet shard, it moves on without them.
+	// Time is the time up to which all records have been read. It advances in an idle shard too.
 	Time  int64 `json:"time,omitempty"`
 	Ended bool  `json:"ended,omitempty"`
 }
@@ -40,7 +40,7 @@ type memo struct {
 const offsetVersion = 1
 
 func offsetOf(p position, records map[string]int) (offset sources.Offset) {
-	// Neither has anything that could fail.
+	// Marshaling these types cannot fail.
 	offset.Position, _ = json.Marshal(p)
 	offset.Memo, _ = json.Marshal(memo{offsetVersion, records})
 	return offset

@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// listPeriod is how long the list of shards and the retention period are trusted.
+	// listPeriod is how long the list of shards and the retention period are cached.
 	listPeriod = time.Minute
-	// heartbeat is how far, in milliseconds, a quiet shard's time moves before an empty batch records that.
-	// Without it, a restart could not tell a day without records from a day of lost ones.
+	// heartbeat is how far, in milliseconds, an idle shard's time may advance before an empty batch
+	// records it. Without that, a restart could not tell a day without records from a day of lost records.
 	heartbeat = 60 * 60_000
 )
 
@@ -33,12 +33,12 @@ type reader struct {
 	// bound is the last arrival time that a bounded query takes, or 0.
 	bound int64
 
-	// The cursors go on from the offset that Next last returned, and are nil if they do not.
+	// last is the offset that Next last returned. head and cursors continue from it; cursors is nil if they must be rebuilt.
 	last    sources.Offset
 	head    position
 	cursors map[string]*cursor
-	// held is what was fetched for the batch that ends there, and begins at heldFrom.
-	held     *haul
+	// held holds the records that were fetched for the batch from heldFrom to last.
+	held     *fetchedBatch
 	heldFrom sources.Offset
 }
 
@@ -47,7 +47,7 @@ func (r *reader) Next(ctx context.Context, from sources.Offset) (sources.Offset,
 	if err == nil && (r.cursors == nil || !bytes.Equal(from.Position, r.last.Position)) {
 		err = r.resume(ctx, before, from.Position == nil)
 	}
-	var fetched *haul
+	var fetched *fetchedBatch
 	if err == nil {
 		fetched, err = r.gather(ctx, before)
 	}
@@ -79,7 +79,7 @@ func (r *reader) resume(ctx context.Context, p position, isOrigin bool) (err err
 	return err
 }
 
-// hasMoved reports whether the cursors have come far enough from a position to call for a batch.
+// hasMoved reports whether the cursors have advanced far enough from a position to need a new batch.
 func (r *reader) hasMoved(before position) bool {
 	for id, c := range r.cursors {
 		if was := before.Shards[id]; c.Sequence != was.Sequence || c.Ended != was.Ended || c.Time > was.Time+heartbeat {
@@ -104,10 +104,10 @@ func (r *reader) Splits(_ context.Context, from, to sources.Offset) ([]sources.S
 	held := r.held
 	r.held = nil
 	if held == nil || !bytes.Equal(from.Position, r.heldFrom.Position) || !bytes.Equal(to.Position, r.last.Position) {
-		held = &haul{}
+		held = &fetchedBatch{}
 	}
 	var splits []sources.Split
-	// Shards are numbered as they are made, so parents come first.
+	// Shards are numbered in order of creation, so parents sort first.
 	for _, id := range slices.Sorted(maps.Keys(batch.Records)) {
 		records, stream := held.records[id], r.stream
 		splits = append(splits, func(ctx context.Context, emit func(arrow.RecordBatch) error) error {
@@ -121,8 +121,10 @@ func (r *reader) Splits(_ context.Context, from, to sources.Offset) ([]sources.S
 	return splits, nil
 }
 
-// replay fetches a shard's part of a batch again: so many records, of which the last has a sequence number.
-func (r *reader) replay(ctx context.Context, s stream, created int64, c *cursor, last string, count int, emit func(arrow.RecordBatch) error) error {
+// replay fetches a shard's part of a batch again. It expects count records, ending at the sequence number last.
+func (r *reader) replay(
+	ctx context.Context, s stream, created int64, c *cursor, last string, count int, emit func(arrow.RecordBatch) error,
+) error {
 	_, listed := s.shards[c.shard]
 	first, found := cmp.Or(c.Sequence, "its start"), 0
 	for listed && created == s.created && compareSequences(c.Sequence, last) < 0 && !c.Ended && !c.drained {
@@ -139,7 +141,8 @@ func (r *reader) replay(ctx context.Context, s stream, created int64, c *cursor,
 	if found == count {
 		return nil
 	}
-	return r.lost(fmt.Sprintf("%s has %d records after %s and up to %s, where a batch that is being replayed had %d", c.shard, found, first, last, count))
+	return r.reportLoss(fmt.Sprintf("%s has %d records after %s and up to %s, where a batch that is being replayed had %d",
+		c.shard, found, first, last, count))
 }
 
 // Report gives the lag of the shards that are being read.

@@ -34,7 +34,7 @@ var row = types.Struct(
 	types.Field{Name: "subSequenceNumber", Type: types.Long},
 )
 
-// A message is what a producer put: a record, or one part of an aggregated record.
+// A message is one user record: a whole Kinesis record, or one part of an aggregated record.
 type message struct {
 	record *kinesistypes.Record
 	// key is empty if the producer gave none.
@@ -43,13 +43,14 @@ type message struct {
 	part int64
 }
 
-// emit lends the rows of some records of a shard to take.
+// emit converts a shard's records to Arrow batches, and lends each to take.
 func (r *reader) emit(shard string, records []kinesistypes.Record, take func(arrow.RecordBatch) error) error {
 	var fields []types.Field
 	for _, c := range r.request.Columns {
 		fields = append(fields, row.Fields[c])
 	}
-	a, schema := column.NewArena(r.request.Allocator), types.Struct(fields...).Schema()
+	a := column.NewArena(r.request.Allocator)
+	schema := types.Struct(fields...).Schema()
 	defer a.Reset()
 	var messages []message
 	for len(records) > 0 {
@@ -70,13 +71,14 @@ func (r *reader) emit(shard string, records []kinesistypes.Record, take func(arr
 	return nil
 }
 
-// unpack adds a record's messages. One that only starts like an aggregate is kept whole, as Amazon's client keeps it.
+// unpack appends a record's messages. A record that starts like an aggregate but
+// is not one is kept whole, as in Amazon's client.
 func (r *reader) unpack(messages []message, shard string, record *kinesistypes.Record) []message {
 	if bytes.HasPrefix(record.Data, aggregateMagic) {
 		if more, ok := appendAggregated(messages, record); ok {
 			return more
 		}
-		r.request.Warn(fault.Failed("", "record %s of %s in %s starts as an aggregated record does, but is none; it is read as one row",
+		r.request.Warn(fault.Failed("", "record %s of %s in %s starts like an aggregated record, but is not one; it is read as one row",
 			aws.ToString(record.SequenceNumber), shard, r.service.label))
 	}
 	return append(messages, message{record: record, key: aws.ToString(record.PartitionKey), data: record.Data})

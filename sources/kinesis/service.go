@@ -26,7 +26,7 @@ type service struct {
 	label  string
 	// One of name and arn is set.
 	name, arn *string
-	// pause is the shortest between two calls for one shard.
+	// pause is the minimum time between two calls for one shard.
 	pause     time.Duration
 	throttles atomic.Int64
 }
@@ -38,13 +38,14 @@ func connect(ctx context.Context, s settings) (*service, error) {
 	}
 	found, err := awsconfig.Load(ctx, s.Region, s.Credentials)
 	if err == nil && found.Region == "" {
-		return nil, fault.Invalid(fault.Position{}, "", "the region of %s is not known", v.label).WithHint("give the option region, or the stream's ARN, or set AWS_REGION")
+		return nil, fault.Invalid(fault.Position{}, "", "the region of %s is not known", v.label).
+			WithHint("give the option region, or the stream's ARN, or set AWS_REGION")
 	}
 	if err == nil {
 		_, err = found.Credentials.Retrieve(ctx)
 	}
 	if err != nil {
-		// A query that restarts has had some, so whoever issues them is more likely down.
+		// A restarting query had credentials before, so their issuer is probably down. The error is therefore transient.
 		return nil, fault.Failed("", "there are no credentials for %s: %v", v.label, err).Passing(true).
 			WithHint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the machine a role")
 	}
@@ -64,9 +65,11 @@ func errorCode(err error) string {
 	return ""
 }
 
-var throttlingCodes = []string{"ProvisionedThroughputExceededException", "LimitExceededException", "KMSThrottlingException", "ThrottlingException"}
+var throttlingCodes = []string{
+	"ProvisionedThroughputExceededException", "LimitExceededException", "KMSThrottlingException", "ThrottlingException",
+}
 
-func isPassing(err error) bool {
+func isTransient(err error) bool {
 	_, cutShort := errors.AsType[*smithy.DeserializationError](err)
 	return cutShort || errors.Is(err, context.DeadlineExceeded) || slices.Contains(throttlingCodes, errorCode(err)) ||
 		errors.Is(err, awsconfig.ErrNotRenewed) ||
@@ -75,8 +78,11 @@ func isPassing(err error) bool {
 
 const callTimeout = 30 * time.Second
 
-// call makes a request. With the default pause it outlasts 12 seconds of faults, and a large reply throttles its shard for 5.
-func call[In, Out any](ctx context.Context, v *service, method func(context.Context, *In, ...func(*kinesis.Options)) (*Out, error), in *In) (out *Out, err error) {
+// call makes a request, and retries transient errors. With the default pause it retries for 12
+// seconds, which outlasts the 5 seconds for which a large reply throttles its shard.
+func call[In, Out any](
+	ctx context.Context, v *service, method func(context.Context, *In, ...func(*kinesis.Options)) (*Out, error), in *In,
+) (out *Out, err error) {
 	err = objstore.Policy{Attempts: 7, FirstPause: v.pause, LongestPause: 16 * v.pause}.Do(ctx, func() (err error) {
 		timed, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
@@ -84,7 +90,7 @@ func call[In, Out any](ctx context.Context, v *service, method func(context.Cont
 			return context.Cause(ctx)
 		}
 		renewed := awsconfig.Expired(err) && awsconfig.Renew(timed, v.client.Options().Credentials)
-		failure := fault.Failed("", "cannot read %s: %w", v.label, err).Passing(renewed || isPassing(err))
+		failure := fault.Failed("", "cannot read %s: %w", v.label, err).Passing(renewed || isTransient(err))
 		switch code := errorCode(err); {
 		case awsconfig.Expired(err):
 			failure.Hint = "give keys that can be renewed, as those of a role or of a profile's credential_process can"
@@ -94,14 +100,15 @@ func call[In, Out any](ctx context.Context, v *service, method func(context.Cont
 		case code == "ResourceNotFoundException":
 			failure.Hint = "check the options streamName and region"
 		case strings.Contains(code, "AccessDenied"):
-			failure.Hint = "allow kinesis:DescribeStreamSummary, ListShards, GetShardIterator and GetRecords, and kms:Decrypt for an encrypted stream"
+			failure.Hint = "allow kinesis:DescribeStreamSummary, ListShards, GetShardIterator and GetRecords, " +
+				"and kms:Decrypt for an encrypted stream"
 		}
 		return failure
 	})
 	return out, err
 }
 
-// timeOf returns when the service answered, in milliseconds. This machine's clock may be far off.
+// timeOf returns the service's time of a response, in milliseconds. The local clock may be far off.
 func timeOf(answer middleware.Metadata) int64 {
 	if now, ok := awsmiddleware.GetServerTime(answer); ok {
 		return now.UnixMilli()
@@ -109,18 +116,18 @@ func timeOf(answer middleware.Metadata) int64 {
 	return time.Now().UnixMilli()
 }
 
-// A stream is what the service said of it at one moment. Its times are in milliseconds.
+// A stream is the service's description of a stream at one moment. Its times are in milliseconds.
 type stream struct {
 	created, retention int64
 	shards             map[string]shard
-	// seen is that moment on the service's clock, and asked on this machine's.
+	// seen is that moment on the service's clock, and asked is the same moment on the local clock.
 	seen  int64
 	asked time.Time
 }
 
 type shard struct {
 	parents []string
-	// closed means that it takes no more records.
+	// closed means that the shard accepts no more records.
 	closed bool
 }
 
@@ -139,8 +146,11 @@ func (v *service) describe(ctx context.Context) (stream, error) {
 		return stream{}, fault.Failed("", "the service did not describe %s", v.label).WithHint("check the option endpointUrl")
 	}
 	s := stream{
-		created: aws.ToTime(summary.StreamCreationTimestamp).UnixMilli(), retention: int64(*summary.RetentionPeriodHours) * time.Hour.Milliseconds(),
-		shards: map[string]shard{}, seen: timeOf(described.ResultMetadata), asked: time.Now(),
+		created:   aws.ToTime(summary.StreamCreationTimestamp).UnixMilli(),
+		retention: int64(*summary.RetentionPeriodHours) * time.Hour.Milliseconds(),
+		shards:    map[string]shard{},
+		seen:      timeOf(described.ResultMetadata),
+		asked:     time.Now(),
 	}
 	for request := (&kinesis.ListShardsInput{StreamName: v.name, StreamARN: v.arn}); ; {
 		page, err := call(ctx, v, v.client.ListShards, request)
@@ -148,14 +158,16 @@ func (v *service) describe(ctx context.Context) (stream, error) {
 			return stream{}, err
 		}
 		for _, listed := range page.Shards {
+			parents := []string{aws.ToString(listed.ParentShardId), aws.ToString(listed.AdjacentParentShardId)}
 			s.shards[aws.ToString(listed.ShardId)] = shard{
-				parents: slices.DeleteFunc([]string{aws.ToString(listed.ParentShardId), aws.ToString(listed.AdjacentParentShardId)}, func(id string) bool { return id == "" }),
+				parents: slices.DeleteFunc(parents, func(id string) bool { return id == "" }),
 				closed:  listed.SequenceNumberRange != nil && listed.SequenceNumberRange.EndingSequenceNumber != nil,
 			}
 		}
 		if aws.ToString(page.NextToken) == "" {
 			return s, nil
 		}
-		request = &kinesis.ListShardsInput{NextToken: page.NextToken, StreamARN: v.arn} // a token may not come with a name
+		// A request with a token may not name the stream.
+		request = &kinesis.ListShardsInput{NextToken: page.NextToken, StreamARN: v.arn}
 	}
 }

@@ -57,7 +57,7 @@ func (s *Source) Add(rows ...arrow.RecordBatch) error {
 		s.batches = append(s.batches, batch)
 	}
 	for _, r := range s.readers {
-		r.arrivals.Ring()
+		r.arrivals.Notify()
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func (s *Source) Open(ctx context.Context, request sources.Request) (sources.Rea
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := &reader{source: s, request: request, schema: arrow.NewSchema(fields, nil), opened: len(s.batches), arrivals: arrival.NewBell()}
+	r := &reader{source: s, request: request, schema: arrow.NewSchema(fields, nil), opened: len(s.batches), arrivals: arrival.NewSignal()}
 	s.readers = append(s.readers, r)
 	return r, nil
 }
@@ -107,12 +107,12 @@ type reader struct {
 	request  sources.Request
 	schema   *arrow.Schema
 	opened   int
-	arrivals arrival.Bell
+	arrivals arrival.Signal
 }
 
 func (r *reader) Arrivals() <-chan struct{} { return r.arrivals }
 
-// held returns the source's batches up to an offset.
+// held returns the source's batches before an offset, and all its batches.
 func (r *reader) held(offset sources.Offset) (before, all []arrow.RecordBatch, err error) {
 	r.source.mu.Lock()
 	defer r.source.mu.Unlock()
@@ -184,13 +184,13 @@ func conform(a *column.Arena, col arrow.Array, dt arrow.DataType) arrow.Array {
 		return kernels.Decode(a, col)
 	}
 	if _, nested := dt.(arrow.NestedType); nested {
-		return kernels.Concat(a, dt, col) // the same values may come under other field names and nullability
+		return kernels.Concat(a, dt, col) // The same values may come with other field names and nullability.
 	}
 	return col
 }
 
 func (r *reader) Report(end sources.Offset) sources.Status {
-	through, all, _ := r.held(end) // an offset that is refused leaves none
+	through, all, _ := r.held(end) // An invalid offset gives an empty backlog.
 	backlog := &progress.Backlog{Waiting: len(all) > len(through)}
 	for _, batch := range all[len(through):] {
 		backlog.Rows += batch.NumRows()

@@ -9,15 +9,15 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// Rows is a Source that is given Go values: a struct is a row, with a column for
-// each field, and any other value is a row of one column named value.
+// Rows is a source of Go values. A struct is a row with a column for each field,
+// and any other value is a row with one column named value.
 type Rows[T any] struct {
 	source *Source
 	shape  *typed.Shape
 	err    error
 }
 
-// Of returns a source that holds the given rows, if any. If T has no SQL type, a query of it says so.
+// Of returns a source that holds the given rows, if any. If T has no SQL type, a query of the source returns that error.
 func Of[T any](rows ...T) *Rows[T] {
 	r := &Rows[T]{}
 	r.shape, r.err = typed.For[T]()

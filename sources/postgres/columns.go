@@ -13,7 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
-// columns are a relation's, as the server describes them. A domain stands as its base type.
+// columns are a relation's columns, as the server describes them. A domain appears as its base type.
 type columns []pgconn.FieldDescription
 
 // sqlTypes follows Spark's mapping. Whatever is not here is read as text.
@@ -48,14 +48,16 @@ func sqlType(oid pg.OID, modifier int32) *types.Type {
 	if !limited {
 		return types.Decimal(types.MaxPrecision, 18)
 	}
-	// Where not all digits fit, those before the point come first.
+	// If not all digits fit, those before the decimal point take priority.
 	whole := min(max(precision-scale, 0), types.MaxPrecision)
 	scale = min(max(scale, 0), types.MaxPrecision-whole)
 	return types.Decimal(whole+scale, scale)
 }
 
-// selecting returns a statement in which the server casts each wanted column to a type that its decoder reads.
-func (r relation) selecting(found columns, wanted []types.Field, zone *time.Location) (statement string, decoders []decoder, err error) {
+// selectStatement returns a SELECT in which the server casts each wanted column to a type that its decoder reads.
+func (r relation) selectStatement(
+	found columns, wanted []types.Field, zone *time.Location,
+) (statement string, decoders []decoder, err error) {
 	var names, items []string
 	for _, c := range found {
 		names = append(names, c.Name)
@@ -68,7 +70,8 @@ func (r relation) selecting(found columns, wanted []types.Field, zone *time.Loca
 		}
 		cast, decode := decoderOf(field.Type, found[at].DataTypeOID, zone)
 		if decode == nil {
-			return "", nil, fault.Invalid(fault.Position{}, "UNSUPPORTED_DATATYPE", "the column %q of %s cannot be read as %s", field.Name, r.name, field.Type).
+			return "", nil, fault.Invalid(fault.Position{}, "UNSUPPORTED_DATATYPE",
+				"the column %q of %s cannot be read as %s", field.Name, r.name, field.Type).
 				WithHint("declare it as a STRING, and convert that with CAST or from_json")
 		}
 		items = append(items, selectItem(pg.Quote(names[at]), found[at].DataTypeOID, cast))
@@ -77,10 +80,10 @@ func (r relation) selecting(found columns, wanted []types.Field, zone *time.Loca
 	return "SELECT " + strings.Join(items, ", ") + " FROM " + r.from, decoders, nil
 }
 
-// selectItem converts a column. A cast to text is not always what the server prints: it adds /32 to an inet,
-// spells a boolean out and trims a char(n). The function concat does print, as Spark's JDBC driver has the server do.
+// selectItem returns the expression that casts a column. A cast to text can differ from the server's output format: it adds
+// /32 to an inet, spells out a boolean and trims a char(n). concat uses the output format, which is what Spark gets over JDBC.
 func selectItem(name string, stored pg.OID, cast string) string {
-	// Unlike IS NULL, num_nulls does not take a row whose fields are all NULL for a NULL.
+	// Unlike IS NULL, num_nulls does not treat a row whose fields are all NULL as NULL.
 	printed := func(value string) string {
 		return "CASE num_nulls(" + value + ") WHEN 0 THEN concat(" + value + ") END"
 	}

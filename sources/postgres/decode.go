@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/pg"
 )
 
-// A decoder adds a value that is in the server's binary form, and is not NULL.
+// A decoder appends a non-NULL value that is in PostgreSQL's binary format.
 type decoder func(b *column.Builder, value []byte) error
 
 var (
@@ -24,11 +24,13 @@ var (
 
 // The server's infinities become the first day of the year 1 and the last of the year 9999.
 const (
-	firstDay, lastDay       = -719_162, 2_932_896
-	firstMoment, lastMoment = firstDay * 86_400_000_000, (lastDay+1)*86_400_000_000 - 1000
+	firstDay, lastDay = -719_162, 2_932_896
+	firstMoment       = firstDay * 86_400_000_000
+	lastMoment        = (lastDay+1)*86_400_000_000 - 1000
 )
 
-// decoderOf returns the type to cast a column to, and how to read that as t. The decoder is nil if there is no way.
+// decoderOf returns the type to which the server should cast a column, and the
+// decoder that reads it as t. The decoder is nil if t is not supported.
 func decoderOf(t *types.Type, stored pg.OID, zone *time.Location) (cast string, decode decoder) {
 	switch t.Kind {
 	case types.KindBoolean:
@@ -42,7 +44,10 @@ func decoderOf(t *types.Type, stored pg.OID, zone *time.Location) (cast string, 
 	case types.KindDate:
 		decode = fixed(4, decodeDate)
 	case types.KindString, types.KindBinary:
-		decode = func(b *column.Builder, value []byte) error { b.AppendBytes(value); return nil }
+		decode = func(b *column.Builder, value []byte) error {
+			b.AppendBytes(value)
+			return nil
+		}
 	case types.KindDecimal:
 		decode = func(b *column.Builder, value []byte) error {
 			n, ok := pg.ReadNumeric(value, t.Scale)
@@ -83,7 +88,7 @@ func decodeDate(b *column.Builder, value []byte) {
 	}
 }
 
-// timestampDecoder moves between instants and local times itself, since the server's time zone is not the session's.
+// timestampDecoder converts between instants and local times on the client, since the server's time zone is not the session's.
 func timestampDecoder(t *types.Type, storesInstants bool, zone *time.Location) (string, decoder) {
 	cast, convert := "timestamp", civil.Instant
 	if storesInstants {
@@ -110,7 +115,8 @@ func timestampDecoder(t *types.Type, storesInstants bool, zone *time.Location) (
 	}
 }
 
-// decodeArray reads the count of dimensions, flags, the element type, two words for each dimension, and elements after their sizes.
+// decodeArray reads PostgreSQL's binary array format: the number of dimensions, flags, the
+// element type, two words for each dimension, and then each element preceded by its size.
 func decodeArray(b *column.Builder, value []byte, element decoder) error {
 	if len(value) < 12 {
 		return errMalformed

@@ -1,6 +1,6 @@
-// Package postgres reads a table or a query of PostgreSQL's, as a batch or as the static side of a join.
+// Package postgres reads a PostgreSQL table or query, as a batch or as the static side of a join.
 //
-// The rows come from one statement in a read-only transaction, so they are of one moment.
+// The rows come from one statement in a read-only transaction, so they are a consistent snapshot.
 package postgres
 
 import (
@@ -22,7 +22,7 @@ import (
 type Source struct {
 	// URL is postgresql://host:5432/database, with any of libpq's parameters, or the same for JDBC.
 	URL string `option:"url"`
-	// User and Password override the URL's. Without either, PGUSER, PGPASSWORD and ~/.pgpass count.
+	// User and Password override the URL's. If neither gives them, PGUSER, PGPASSWORD and ~/.pgpass are used.
 	User     string `option:"user"`
 	Password string `option:"password" zero:"allowed"`
 	// Table is a table or view, as in sales or shop."Sales".
@@ -32,8 +32,8 @@ type Source struct {
 	// Schema chooses columns by name, and types for the server to cast them to, as in "id BIGINT, name STRING".
 	// Empty means all the columns.
 	Schema string
-	// RefreshInterval is the least time between two looks for changes, by a stream that is joined with the table
-	// or by a materialized view. Zero means that a stream looks before each micro-batch.
+	// RefreshInterval is the minimum time between two checks for changes, when the table is joined with a
+	// stream or read by a materialized view. Zero means that a stream checks before each micro-batch.
 	RefreshInterval time.Duration `option:"refreshInterval"`
 }
 
@@ -67,9 +67,10 @@ func (s Source) locate() (relation, error) {
 			WithHint("name a table with dbtable, or give a SELECT as query")
 	}
 	if s.Query != "" {
-		// The query may hold what should not be shown, and may end in a comment.
+		// The name has only a hash of the query, which may hold secrets. The newline closes any comment that ends the query.
 		digest := sha256.Sum256([]byte(s.Query))
-		return relation{server, server.Name(fmt.Sprintf("query %x", digest[:4])), "(" + strings.TrimRight(s.Query, "; \t\r\n") + "\n) AS query"}, nil
+		from := "(" + strings.TrimRight(s.Query, "; \t\r\n") + "\n) AS query"
+		return relation{server, server.Name(fmt.Sprintf("query %x", digest[:4])), from}, nil
 	}
 	table, refusal := pg.ParseTable(s.Table)
 	if refusal != nil {
@@ -95,7 +96,7 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 			return sources.Description{}, err
 		}
 	}
-	_, _, err = r.selecting(found, row.Fields, nil)
+	_, _, err = r.selectStatement(found, row.Fields, nil)
 	return sources.Description{Name: r.name, Schema: row.Schema(), Changes: true}, err
 }
 
@@ -126,7 +127,7 @@ func (r relation) describe(ctx context.Context, conn *pg.Conn) (columns, error) 
 
 func (r relation) failed(err error) error { return pg.Failed("read "+r.name, err) }
 
-// Open starts a reading.
+// Open returns a reader. The table cannot be read as a stream.
 func (s Source) Open(_ context.Context, request sources.Request) (sources.Reader, error) {
 	r, err := s.locate()
 	if err != nil {
@@ -144,5 +145,11 @@ func (s Source) Open(_ context.Context, request sources.Request) (sources.Reader
 	for i, c := range request.Columns {
 		wanted[i] = row.Fields[c]
 	}
-	return &reader{relation: r, request: request, row: types.Struct(wanted...), isQuery: s.Query != "", refreshInterval: s.RefreshInterval}, nil
+	return &reader{
+		relation:        r,
+		request:         request,
+		row:             types.Struct(wanted...),
+		isQuery:         s.Query != "",
+		refreshInterval: s.RefreshInterval,
+	}, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// batchBytes of values end an Arrow batch, however few its rows.
+// batchBytes is the size of values at which an Arrow batch ends, however few rows it has.
 const batchBytes = 32 << 20
 
 type reader struct {
@@ -38,13 +38,14 @@ func (r *reader) read(ctx context.Context, emit func(arrow.RecordBatch) error) e
 		return err
 	}
 	defer conn.Close()
-	statement, decoders, err := r.selecting(found, r.row.Fields, r.request.TimeZone)
+	statement, decoders, err := r.selectStatement(found, r.row.Fields, r.request.TimeZone)
 	if err != nil {
 		return err
 	}
 	const binaryFormat = 1
 	result := conn.ExecParams(ctx, statement, nil, nil, nil, []int16{binaryFormat})
-	a, schema := column.NewArena(r.request.Allocator), r.row.Schema()
+	a := column.NewArena(r.request.Allocator)
+	schema := r.row.Schema()
 	defer a.Reset()
 	for ; ; a.Reset() {
 		batch, err := r.decode(a, result, decoders)
@@ -61,7 +62,7 @@ func (r *reader) read(ctx context.Context, emit func(arrow.RecordBatch) error) e
 	}
 }
 
-// decode takes the next rows of a result.
+// decode reads the next Arrow batch from a result.
 func (r *reader) decode(a *column.Arena, result *pgconn.ResultReader, decoders []decoder) (batch column.Batch, err error) {
 	builders := make([]*column.Builder, len(decoders))
 	for i, field := range r.row.Fields {

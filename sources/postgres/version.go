@@ -9,17 +9,17 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A follower tells when a relation's rows have changed, without fetching them.
+// A follower detects changes to a relation's rows without fetching them.
 type follower struct {
-	// conn is nil until the first look, and after any error.
+	// conn is nil until the first check, and after any error.
 	conn *pg.Conn
-	// checksum is the statement that sums up the rows.
+	// checksum is the statement that counts and hashes the rows.
 	checksum string
-	// isTable means that the rows can change only by a transaction on this server, which is not so for a view or a query.
+	// isTable means that only a transaction on this server can change the rows. That does not hold for a view or a query.
 	isTable bool
 
-	looked time.Time
-	// snapshot is the server's at the last look, when the rows were at version.
+	checkedAt time.Time
+	// snapshot is the server's transaction snapshot at the last check, and version is the checksum at that time.
 	snapshot string
 	version  sources.Offset
 }
@@ -30,19 +30,20 @@ func (r *reader) Next(ctx context.Context, _ sources.Offset) (sources.Offset, er
 		return sources.Offset{Position: json.RawMessage("1")}, nil
 	}
 	f := &r.follower
-	if f.version.Position != nil && time.Since(f.looked) < r.refreshInterval {
+	if f.version.Position != nil && time.Since(f.checkedAt) < r.refreshInterval {
 		return f.version, nil
 	}
-	if err := r.look(ctx); err != nil {
+	if err := r.checkForChanges(ctx); err != nil {
 		f.conn.Close()
 		f.conn = nil
 		return sources.Offset{}, r.failed(err)
 	}
-	f.looked = time.Now()
+	f.checkedAt = time.Now()
 	return f.version, nil
 }
 
-func (r *reader) look(ctx context.Context) error {
+// checkForChanges updates the follower's version.
+func (r *reader) checkForChanges(ctx context.Context) error {
 	f := &r.follower
 	if f.conn == nil {
 		if err := r.startFollowing(ctx); err != nil {
@@ -70,19 +71,20 @@ func (r *reader) startFollowing(ctx context.Context) error {
 	}
 	f := &r.follower
 	f.conn = conn
-	statement, _, err := r.selecting(found, r.row.Fields, r.request.TimeZone)
+	statement, _, err := r.selectStatement(found, r.row.Fields, r.request.TimeZone)
 	if err != nil {
 		return err
 	}
 	f.checksum = "SELECT count(*), sum(hashtextextended(ROW(chosen.*)::text, 0)) FROM (" + statement + ") AS chosen"
 	if !r.isQuery {
-		plain, err := conn.Query(ctx, "SELECT FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'r' AND NOT relrowsecurity AND NOT relhassubclass", r.from)
+		plain, err := conn.Query(ctx,
+			"SELECT FROM pg_class WHERE oid = to_regclass($1) AND relkind = 'r' AND NOT relrowsecurity AND NOT relhassubclass", r.from)
 		if err != nil {
 			return err
 		}
 		f.isTable = len(plain) > 0
 	}
-	// Between looks no transaction stays open, which would hold locks and keep the server from vacuuming.
+	// No transaction stays open between checks, since it would hold locks and keep the server from vacuuming.
 	return conn.Run(ctx, "ROLLBACK", "SET default_transaction_read_only = on")
 }
 

@@ -20,24 +20,24 @@ func Connectors() []sources.Connector {
 	}
 }
 
-// A Source makes rows by the clock, from when its query first started: a second's
-// worth at a time, or with the continuous trigger, each as it falls due.
+// A Source generates rows in real time, counted from when its query first started. It emits
+// one second's rows at a time or, with the continuous trigger, each row when it is due.
 type Source struct {
 	// RowsPerSecond is 1 if it is zero.
 	RowsPerSecond int64 `option:"rowsPerSecond"`
 	// RampUpTime is how long the rate takes to rise to RowsPerSecond, in whole seconds.
 	RampUpTime time.Duration `option:"rampUpTime" zero:"allowed"`
-	// NumPartitions is accepted for Spark's sake. Rows are always shared among all workers.
+	// NumPartitions is accepted for compatibility with Spark, and ignored. Rows are always shared among all workers.
 	NumPartitions int `option:"numPartitions"`
 }
 
-// mostRows a second or a batch keeps the count from overflowing for a lifetime.
-const mostRows = math.MaxInt32
+// maxRows limits the rows per second or per batch, so that the value cannot overflow in a lifetime.
+const maxRows = math.MaxInt32
 
 // Describe checks the options.
 func (s Source) Describe(context.Context) (sources.Description, error) {
 	return describe("rate", cmp.Or(
-		inRange("rowsPerSecond", s.RowsPerSecond, 0, mostRows),
+		inRange("rowsPerSecond", s.RowsPerSecond, 0, maxRows),
 		inRange("rampUpTime", int64(s.RampUpTime/time.Second), 0, 1<<15),
 		inRange("numPartitions", int64(s.NumPartitions), 0, math.MaxInt32),
 	))
@@ -49,6 +49,7 @@ func (s Source) Open(_ context.Context, request sources.Request) (sources.Reader
 	return open(request, &clocked{Source: s, bounded: request.Bounded, continuous: request.Continuous, opened: time.Now()})
 }
 
+// clocked is the schedule of a Source.
 type clocked struct {
 	Source
 	bounded, continuous bool
@@ -66,12 +67,12 @@ func (c *clocked) next(from place, started bool) place {
 	return c.reach(from, now.UnixMilli())
 }
 
-// reach returns the furthest place that can be read to at a time.
+// reach returns the furthest place that is due at the given time.
 func (c *clocked) reach(from place, now int64) place {
 	age := from.age() + now - from.Millis
 	end := age / 1000 * 1000
 	if c.continuous && now >= from.Millis {
-		// It takes the rows of this millisecond, and ends at the time of the one after them.
+		// Include the rows of this millisecond, and end at the time of the next row.
 		if rate := c.rateIn(age / 1000); rate > 0 {
 			end += (c.rowsWithin(age+1) - c.rowsBy(age/1000)) * 1000 / rate
 		} else {
@@ -81,7 +82,7 @@ func (c *clocked) reach(from place, now int64) place {
 	if end <= from.age() {
 		return from
 	}
-	// Counting on from the last offset keeps the values unbroken if the rate is changed between runs.
+	// Counting from the last offset keeps the values consecutive if the rate is changed between runs.
 	rows := c.rowsWithin(end) - c.rowsWithin(from.age())
 	return place{Value: from.Value + rows, Millis: from.Millis + end - from.age(), Second: end / 1000, Milli: end % 1000}
 }
@@ -95,7 +96,7 @@ func (c *clocked) pause(end place) time.Duration {
 	return time.Until(time.UnixMilli(end.Millis + 1000 - end.Milli))
 }
 
-// rowsBy returns how many rows the first seconds hold. During the ramp the rate rises by equal steps.
+// rowsBy returns the number of rows in the stream's first seconds. During the ramp-up, the rate rises in equal steps.
 func (c *clocked) rowsBy(seconds int64) int64 {
 	ramp := int64(c.RampUpTime / time.Second)
 	rising := min(seconds, ramp)
@@ -104,14 +105,15 @@ func (c *clocked) rowsBy(seconds int64) int64 {
 
 func (c *clocked) rateIn(second int64) int64 { return c.rowsBy(second+1) - c.rowsBy(second) }
 
-// rowsWithin returns how many rows the first milliseconds hold.
+// rowsWithin returns the number of rows in the stream's first millis milliseconds.
 func (c *clocked) rowsWithin(millis int64) int64 {
 	return c.rowsBy(millis/1000) + (c.rateIn(millis/1000)*(millis%1000)+999)/1000
 }
 
 // times spreads a batch's rows evenly over its time.
 func (c *clocked) times(from, to place) func(row int64) int64 {
-	span, rows := uint64(to.age()-from.age()), uint64(to.Value-from.Value)
+	span := uint64(to.age() - from.age())
+	rows := uint64(to.Value - from.Value)
 	first := to.Millis - int64(span)
 	return func(row int64) int64 {
 		hi, lo := bits.Mul64(uint64(row), span)
@@ -128,7 +130,7 @@ type MicroBatch struct {
 	StartTimestamp time.Time `option:"startTimestamp" unit:"millis"`
 	// AdvanceMillisPerBatch is how much later each batch's rows are. Nil means 1000.
 	AdvanceMillisPerBatch *int64 `option:"advanceMillisPerBatch"`
-	// NumPartitions is accepted for Spark's sake. Rows are always shared among all workers.
+	// NumPartitions is accepted for compatibility with Spark, and ignored. Rows are always shared among all workers.
 	NumPartitions int `option:"numPartitions"`
 }
 
@@ -149,21 +151,23 @@ func (m MicroBatch) advance() int64 {
 // Describe checks the options.
 func (m MicroBatch) Describe(context.Context) (sources.Description, error) {
 	if m.RowsPerBatch == 0 {
-		return sources.Description{}, fault.Invalid(fault.Position{}, "", "rate-micro-batch needs rowsPerBatch").WithHint("add OPTIONS (rowsPerBatch 1000)")
+		return sources.Description{}, fault.Invalid(fault.Position{}, "", "rate-micro-batch needs rowsPerBatch").
+			WithHint("add OPTIONS (rowsPerBatch 1000)")
 	}
 	return describe("rate-micro-batch", cmp.Or(
-		inRange("rowsPerBatch", m.RowsPerBatch, 1, mostRows),
+		inRange("rowsPerBatch", m.RowsPerBatch, 1, maxRows),
 		inRange("startTimestamp", m.start(), 0, math.MaxInt64/2000),
 		inRange("advanceMillisPerBatch", m.advance(), 0, math.MaxInt32),
 		inRange("numPartitions", int64(m.NumPartitions), 0, math.MaxInt32),
 	))
 }
 
-// Open starts a stream. With a trigger that ends, it gives one batch.
+// Open starts a stream. A bounded stream has one batch.
 func (m MicroBatch) Open(_ context.Context, request sources.Request) (sources.Reader, error) {
 	return open(request, &stepped{MicroBatch: m, bounded: request.Bounded})
 }
 
+// stepped is the schedule of a MicroBatch.
 type stepped struct {
 	MicroBatch
 	bounded, spent bool

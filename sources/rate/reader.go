@@ -22,15 +22,15 @@ func describe(name string, err error) (sources.Description, error) {
 	return sources.Description{Name: name, Schema: types.Struct(fields...).Schema()}, err
 }
 
-func inRange(option string, value, least, most int64) error {
-	if least <= value && value <= most {
+func inRange(option string, value, minValue, maxValue int64) error {
+	if minValue <= value && value <= maxValue {
 		return nil
 	}
 	return options.Blame(option, fault.Invalid(fault.Position{}, "", "%s cannot be %d", option, value).
-		WithHint("set the option %s to a number from %d to %d", option, max(least, 1), most))
+		WithHint("set the option %s to a number from %d to %d", option, max(minValue, 1), maxValue))
 }
 
-// A place is an offset. Two of them fix all the rows between, whatever the options are by then.
+// A place is a decoded offset. Two places determine all the rows between them, even if the options have changed since.
 type place struct {
 	Value  int64 `json:"offset"`
 	Millis int64 `json:"timestamp"`
@@ -43,11 +43,11 @@ func (p place) age() int64 { return 1000*p.Second + p.Milli }
 
 // A schedule says which rows each micro-batch holds.
 type schedule interface {
-	// next is given the zero place, and false, at the start of the stream.
+	// next returns where the batch that starts at from ends. At the start of the stream, from is zero and started is false.
 	next(from place, started bool) place
-	// due returns how many rows after a place could be made now.
+	// due returns the number of rows after a place that could be generated now.
 	due(from place) int64
-	// pause returns how long it is until next may go beyond a place that it has just given.
+	// pause returns the time until next can advance beyond end, the place that it has just returned.
 	pause(end place) time.Duration
 	// times gives the timestamp of each row of a batch, in milliseconds.
 	times(from, to place) func(row int64) int64
@@ -57,7 +57,7 @@ type reader struct {
 	schedule
 	request sources.Request
 	schema  *arrow.Schema
-	// alarm rings when more rows are due. It is nil unless somebody listens.
+	// alarm fires when more rows are due. It is nil until Arrivals is called.
 	alarm *time.Timer
 }
 
@@ -96,8 +96,8 @@ func (r *reader) Next(_ context.Context, from sources.Offset) (sources.Offset, e
 	return sources.Offset{Position: position}, err
 }
 
-// mostSplits keeps a batch of any size cheap to plan.
-const mostSplits = 1024
+// maxSplits keeps a batch of any size cheap to plan.
+const maxSplits = 1024
 
 func (r *reader) Splits(_ context.Context, from, to sources.Offset) (splits []sources.Split, err error) {
 	start, err := placeOf(from)
@@ -106,7 +106,7 @@ func (r *reader) Splits(_ context.Context, from, to sources.Offset) (splits []so
 	}
 	end, err := placeOf(to)
 	rows, timeOf := end.Value-start.Value, r.times(start, end)
-	size := max(8*int64(r.request.BatchRows), rows/mostSplits)
+	size := max(8*int64(r.request.BatchRows), rows/maxSplits)
 	for first := int64(0); first < rows; first += size {
 		splits = append(splits, func(_ context.Context, emit func(arrow.RecordBatch) error) error {
 			a := column.NewArena(r.request.Allocator)
@@ -151,9 +151,9 @@ func (r *reader) Report(end sources.Offset) sources.Status {
 }
 
 func (r *reader) Arrivals() <-chan struct{} {
-	bell := arrival.NewBell()
-	r.alarm = time.AfterFunc(0, bell.Ring)
-	return bell
+	signal := arrival.NewSignal()
+	r.alarm = time.AfterFunc(0, signal.Notify)
+	return signal
 }
 
 func (*reader) Commit(context.Context, sources.Offset) error { return nil }

@@ -16,18 +16,20 @@ import (
 
 const (
 	dialTimeout = 10 * time.Second
-	// The pause before connecting again doubles from the first to the longest.
-	firstPause, longestPause = 100 * time.Millisecond, 5 * time.Second
-	readBytes                = 256 << 10
+	// The pause before reconnecting doubles from firstPause up to maxPause.
+	firstPause, maxPause = 100 * time.Millisecond, 5 * time.Second
+	readBytes            = 256 << 10
 )
 
+// feed is the inbox.Feed of a Source.
 type feed Source
 
-// Start fails if the server is not there. Later it waits for one that has gone.
+// Start fails if it cannot connect. If the connection ends later, it reconnects until it succeeds.
 func (f feed) Start(ctx context.Context, in *inbox.Inbox, request sources.Request) (stop func(), err error) {
 	conn, err := f.dial(ctx)
 	if err != nil {
-		return nil, options.Blame("host", fault.Failed("", "%w", err).Passing(true).WithHint("start the server first, as with: nc -lk %d", f.Port))
+		return nil, options.Blame("host", fault.Failed("", "%w", err).Passing(true).
+			WithHint("start the server first, as with: nc -lk %d", f.Port))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
@@ -41,7 +43,10 @@ func (f feed) Start(ctx context.Context, in *inbox.Inbox, request sources.Reques
 			request.Warn(fmt.Errorf("the connection of %s has ended, and will be made again: %w", Source(f).title(), cause))
 		}
 	}()
-	return func() { cancel(); <-done }, nil
+	return func() {
+		cancel()
+		<-done
+	}, nil
 }
 
 func (f feed) dial(ctx context.Context) (net.Conn, error) {
@@ -50,7 +55,7 @@ func (f feed) dial(ctx context.Context) (net.Conn, error) {
 
 // redial returns nil if ctx ends first.
 func (f feed) redial(ctx context.Context) net.Conn {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -62,7 +67,7 @@ func (f feed) redial(ctx context.Context) net.Conn {
 	}
 }
 
-// receive adds a connection's lines until that ends. Stopped means that the query takes no more.
+// receive adds a connection's lines to the inbox until the connection ends. stopped means that the query accepts no more.
 func receive(ctx context.Context, conn net.Conn, in *inbox.Inbox, request sources.Request) (stopped bool, cause error) {
 	defer conn.Close() //nolint:errcheck // nothing was written
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
@@ -78,7 +83,7 @@ func receive(ctx context.Context, conn net.Conn, in *inbox.Inbox, request source
 			return true, cause
 		}
 		if text.tooLong {
-			in.Refuse(fault.Failed("", "a line from the socket at %s has more than %d MiB", conn.RemoteAddr(), mostLineBytes>>20).
+			in.Refuse(fault.Failed("", "a line from the socket at %s has more than %d MiB", conn.RemoteAddr(), maxLineBytes>>20).
 				WithHint("have the server end each line with a line feed, and send larger values over Flight"))
 			return true, cause
 		}

@@ -26,14 +26,15 @@ var (
 func TestStoredLinesOutlastKills(t *testing.T) {
 	if *childCheckpoint != "" {
 		last := flag.Arg(0)
-		query, err := start(t, &net.TCPAddr{Port: *childPort}, *childCheckpoint, foreach.Rows[line](func(ctx context.Context, batch int64, lines []line) error {
-			for _, l := range lines {
-				if _, err := fmt.Println(batch, l.Value); err != nil || l.Value == last {
-					<-ctx.Done()
+		query, err := start(t, &net.TCPAddr{Port: *childPort}, *childCheckpoint,
+			foreach.Rows[line](func(ctx context.Context, batch int64, lines []line) error {
+				for _, l := range lines {
+					if _, err := fmt.Println(batch, l.Value); err != nil || l.Value == last {
+						<-ctx.Done()
+					}
 				}
-			}
-			return nil
-		}))
+				return nil
+			}))
 		check.OK(t, err)
 		t.Fatal(query.Await(t.Context()))
 	}

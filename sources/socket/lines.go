@@ -13,13 +13,13 @@ import (
 	"github.com/arrowstream/arrowstream/sources/internal/inbox"
 )
 
-const mostLineBytes = 16 << 20
+const maxLineBytes = 16 << 20
 
-// lines cuts text as Java's readLine does: at LF, CR or both.
+// lines splits text into lines as Java's readLine does: at LF, CR or CRLF.
 type lines struct {
 	request sources.Request
 	values  *column.Builder
-	// begun is the line that has not ended yet. If that is tooLong, nothing more is taken.
+	// begun is the unfinished line. Once it is tooLong, all further text is ignored.
 	begun   []byte
 	tooLong bool
 	afterCR bool
@@ -51,7 +51,7 @@ func (l *lines) write(text []byte) {
 }
 
 func (l *lines) extend(text []byte) {
-	l.tooLong = l.tooLong || len(l.begun)+len(text) > mostLineBytes
+	l.tooLong = l.tooLong || len(l.begun)+len(text) > maxLineBytes
 	if !l.tooLong {
 		l.begun = append(l.begun, text...)
 	}
@@ -68,7 +68,7 @@ func (l *lines) endLine() {
 	l.begun = l.begun[:0]
 }
 
-// end deals with a last line that lacks its end, which is whole only if the server closed the connection in good order.
+// end handles a last line without a terminator. It is complete only if the server closed the connection cleanly.
 func (l *lines) end(orderly bool) {
 	switch {
 	case len(l.begun) == 0, l.tooLong:
@@ -85,7 +85,8 @@ func (l *lines) take(arrived time.Time) (batch inbox.Batch, ok bool) {
 	if rows.Rows == 0 {
 		return batch, false
 	}
-	rows.Columns, l.values = []arrow.Array{l.values.Finish()}, newValues()
+	rows.Columns = []arrow.Array{l.values.Finish()}
+	l.values = newValues()
 	if schema := l.request.Schema; schema.NumFields() > 1 {
 		times, col := column.NewFixed[int64](column.Heap(), schema.Field(1).Type, rows.Rows, nil)
 		for i := range times {

@@ -1,7 +1,7 @@
 // Package socket is Spark's socket source: the lines of text that a TCP server sends.
 //
-// A line is read exactly once from when it is stored in the query's checkpoint, which is
-// as soon as it arrives. The server is never told, so a crash loses the lines on their way.
+// A line is stored in the query's checkpoint as soon as it arrives, and from then on is read
+// exactly once. The server gets no acknowledgement, so a crash loses the lines that are in flight.
 package socket
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/arrowstream/arrowstream/sources/internal/inbox"
 )
 
-// A Source has the column value, which is a line without its end.
+// A Source has the column value, which is a line without its terminator.
 type Source struct {
 	// Host and Port are the server's.
 	Host string `option:"host"`
@@ -39,7 +39,8 @@ func (s Source) title() string   { return "socket[" + s.address() + "]" }
 func (s Source) Describe(context.Context) (sources.Description, error) {
 	if s.Host == "" || s.Port < 1 || s.Port > 65535 {
 		return sources.Description{}, options.Blame("port",
-			fault.Invalid(fault.Position{}, "", "a socket table needs a host, and a port from 1 to 65535").WithHint("add OPTIONS (host 'localhost', port 9999)"))
+			fault.Invalid(fault.Position{}, "", "a socket table needs a host, and a port from 1 to 65535").
+				WithHint("add OPTIONS (host 'localhost', port 9999)"))
 	}
 	fields := []types.Field{{Name: "value", Type: types.String}}
 	if s.IncludeTimestamp {
@@ -48,7 +49,7 @@ func (s Source) Describe(context.Context) (sources.Description, error) {
 	return sources.Description{Name: s.title(), Schema: types.Struct(fields...).Schema(), Pushed: true}, nil
 }
 
-// Open connects to the server. With a trigger that ends, it only reads what earlier runs have stored.
+// Open connects to the server. A bounded stream only reads what earlier runs have stored.
 func (s Source) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
 	skipLost := s.FailOnDataLoss != nil && !*s.FailOnDataLoss
 	return inbox.Open(ctx, request, inbox.Options{Name: s.title(), Backlog: inbox.DefaultBacklog, SkipLost: skipLost}, feed(s))

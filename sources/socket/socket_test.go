@@ -53,7 +53,7 @@ func TestALineThatIsTooLongStopsTheQuery(t *testing.T) {
 	check.OK(t, err)
 	conn, err := server.Accept()
 	check.OK(t, err)
-	_, _ = conn.Write([]byte(strings.Repeat("x", mostLineBytes+1))) // the reader may hang up first
+	_, _ = conn.Write([]byte(strings.Repeat("x", maxLineBytes+1))) // the reader may hang up first
 	check.Error(t, query.Await(t.Context()), "has more than 16 MiB")
 	check.OK(t, conn.Close())
 }

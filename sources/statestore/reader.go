@@ -14,7 +14,8 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// keyMemory bounds the keys that are remembered so as to skip their older entries. More go to a temporary folder.
+// keyMemory limits the memory for the keys that have been seen, which are kept in
+// order to skip their older entries. Keys beyond it spill to a temporary folder.
 const keyMemory = 128 << 20
 
 type reader struct {
@@ -54,7 +55,7 @@ func (r *reader) read(ctx context.Context, emit func(arrow.RecordBatch) error) (
 		})
 	}
 	if err = r.log.ReadBackwards(ctx, r.commit, state.Mergers{Context: ctx, ByTable: mergers}); err != nil && ctx.Err() == nil {
-		// A running query may have cleared the batch away since, which is no damage.
+		// A running query may have deleted the batch meanwhile. That is not corruption, so report it instead.
 		_, gone := r.log.CommitAt(ctx, r.commit.Batch)
 		return cmp.Or(gone, err)
 	}
@@ -67,7 +68,8 @@ func (r *reader) emit(a *kernels.Arena, rows column.Batch, emit func(arrow.Recor
 	for _, c := range r.request.Columns {
 		fields = append(fields, r.view.schema.Field(c))
 	}
-	schema, size := arrow.NewSchema(fields, nil), cmp.Or(r.request.BatchRows, rows.Rows)
+	schema := arrow.NewSchema(fields, nil)
+	size := cmp.Or(r.request.BatchRows, rows.Rows)
 	rows = rows.Pick(r.request.Columns)
 	for from := 0; from < rows.Rows; from += size {
 		if err := emit(column.Record(a, schema, rows.Slice(a, from, min(from+size, rows.Rows)))); err != nil {

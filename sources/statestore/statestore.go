@@ -1,5 +1,5 @@
-// Package statestore reads the state of a query's stateful step, as its checkpoint
-// holds it after a batch. It needs no query, and does not disturb a running one.
+// Package statestore reads the state of a query's stateful operator from its checkpoint, as of a
+// committed batch. It only reads, so the query need not be running, and is not disturbed if it is.
 package statestore
 
 import (
@@ -27,9 +27,9 @@ type Source struct {
 	Path string `option:"path"`
 	// BatchID is a batch that the checkpoint still retains. Nil means the last.
 	BatchID *int64 `option:"batchId"`
-	// OperatorID counts the stateful steps from 0, in the order of that batch's progress report.
+	// OperatorID numbers the stateful operators from 0, in the order of that batch's progress report.
 	OperatorID int `option:"operatorId" zero:"allowed"`
-	// Operator chooses the step by its name in the checkpoint instead, which edits do not change.
+	// Operator selects the operator by its name in the checkpoint instead. Edits to the query do not change that name.
 	Operator string `option:"operator"`
 	// Variable names the field of a TransformWithState's state to read. Empty means the first.
 	Variable string `option:"stateVarName"`
@@ -46,7 +46,7 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 	return sources.Description{Name: fmt.Sprintf("statestore[%s]", r.address), Schema: r.view.schema}, nil
 }
 
-// Open reads the state once. It is no stream.
+// Open reads the state once. It cannot be read as a stream.
 func (s Source) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
 	if request.Streaming {
 		return nil, invalid("state cannot be read as a stream").WithHint("leave out STREAM()")
@@ -66,7 +66,7 @@ func invalid(format string, args ...any) *fault.Error {
 	return fault.Invalid(fault.Position{}, "", format, args...)
 }
 
-// locate finds the commit, the step and the tables that the options choose.
+// locate finds the commit, the operator and the tables that the options select.
 func (s Source) locate(ctx context.Context) (*reader, error) {
 	if s.Path == "" {
 		return nil, invalid("statestore needs a path").WithHint("give the folder of a checkpoint, as in OPTIONS (path 'checkpoint')")
@@ -99,7 +99,9 @@ func (s Source) locate(ctx context.Context) (*reader, error) {
 }
 
 func (s Source) choose(operators []commitlog.Operator) (op commitlog.Operator, err error) {
-	at, option, asked := s.OperatorID, "operatorId", fmt.Sprint(s.OperatorID)
+	at := s.OperatorID
+	option := "operatorId"
+	asked := fmt.Sprint(s.OperatorID)
 	if s.Operator != "" {
 		at = slices.IndexFunc(operators, func(op commitlog.Operator) bool { return strings.EqualFold(op.Name, s.Operator) })
 		option, asked = "operator", fmt.Sprintf("%q", s.Operator)
@@ -108,7 +110,7 @@ func (s Source) choose(operators []commitlog.Operator) (op commitlog.Operator, e
 	case len(operators) == 0:
 		return op, invalid("the checkpoint's query keeps no state").WithHint("only aggregates, deduplication, limits and joins of two streams do")
 	case s.Operator != "" && s.OperatorID != 0:
-		return op, options.Blame(option, invalid("operator and operatorId both choose a step").WithHint("give one of them"))
+		return op, options.Blame(option, invalid("operator and operatorId both choose an operator").WithHint("give one of them"))
 	case at >= 0 && at < len(operators):
 		return operators[at], nil
 	}
@@ -129,7 +131,8 @@ func (s Source) tables(op commitlog.Operator) ([]int, error) {
 	case isJoin:
 		return nil, options.Blame("joinSide", invalid("a join's state is read one side at a time").WithHint("set joinSide to 'left' or 'right'"))
 	case side != "" && side != "none":
-		return nil, options.Blame("joinSide", invalid("%s is no join, so it has no sides", op.Name).WithHint("leave joinSide out, or choose another operator"))
+		return nil, options.Blame("joinSide", invalid("%s is not a join, so it has no sides", op.Name).
+			WithHint("leave joinSide out, or choose another operator"))
 	}
 	var names []string
 	for _, table := range op.Tables {
@@ -137,7 +140,8 @@ func (s Source) tables(op commitlog.Operator) ([]int, error) {
 	}
 	at := slices.IndexFunc(names, func(name string) bool { return s.Variable == "" || strings.EqualFold(name, s.Variable) })
 	if at < 0 {
-		return nil, options.Blame("stateVarName", invalid("%s has no variable %q", op.Name, s.Variable).WithHint("%s", fault.Suggest(s.Variable, names)))
+		return nil, options.Blame("stateVarName", invalid("%s has no variable %q", op.Name, s.Variable).
+			WithHint("%s", fault.Suggest(s.Variable, names)))
 	}
 	return []int{at}, nil
 }

@@ -27,7 +27,7 @@ type field struct {
 	read func(a *kernels.Arena, from parts) arrow.Array
 }
 
-// parts are the columns of some entries, with a row for each that users see.
+// parts holds the columns of some entries, with one row for each output row.
 type parts struct {
 	keys, values []arrow.Array
 	expiry       arrow.Array
@@ -49,7 +49,8 @@ func newView(op commitlog.Operator, table commitlog.Table) (*view, error) {
 		values = append([]field{sessionField(v.lists, partAt(table, commitlog.PartEnd))}, valueFields(table, layout, true)...)
 	case commitlog.KindDeduplicate:
 		if table.Expires {
-			values = []field{{types.Field{Name: "expiresAtMicros", Type: types.Long}, func(_ *kernels.Arena, from parts) arrow.Array { return from.expiry }}}
+			read := func(_ *kernels.Arena, from parts) arrow.Array { return from.expiry }
+			values = []field{{types.Field{Name: "expiresAtMicros", Type: types.Long}, read}}
 		}
 	default:
 		values = valueFields(table, layout, false)
@@ -61,7 +62,8 @@ func newView(op commitlog.Operator, table commitlog.Table) (*view, error) {
 			typed = append(typed, f.Field)
 		}
 		if len(fields) > 0 {
-			columns, v.structs = append(columns, types.Field{Name: name, Type: types.Struct(typed...)}), append(v.structs, fields)
+			columns = append(columns, types.Field{Name: name, Type: types.Struct(typed...)})
+			v.structs = append(v.structs, fields)
 		}
 	}
 	add("key", keyFields(op, table, layout))
@@ -75,7 +77,7 @@ func partAt(table commitlog.Table, part string) int {
 }
 
 func typeOf(dt arrow.DataType) *types.Type {
-	t, _ := types.FromField(arrow.Field{Type: dt}) // a layout's types come from SQL's
+	t, _ := types.FromField(arrow.Field{Type: dt}) // A layout's types come from SQL types, so this cannot fail.
 	return t
 }
 
@@ -85,13 +87,14 @@ func keyFields(op commitlog.Operator, table commitlog.Table, layout state.Layout
 		case c.Part == commitlog.PartPane:
 			fields = append(fields, paneField(*op.Window, i, t))
 		case c.Name != "":
-			fields = append(fields, field{types.Field{Name: c.Name, Type: t}, func(_ *kernels.Arena, from parts) arrow.Array { return from.keys[i] }})
+			read := func(_ *kernels.Arena, from parts) arrow.Array { return from.keys[i] }
+			fields = append(fields, field{types.Field{Name: c.Name, Type: t}, read})
 		}
 	}
 	return fields
 }
 
-// valueFields are the accumulators. Listed means that they are stored as arrays.
+// valueFields returns the fields of the accumulators. listed means that they are stored as arrays.
 func valueFields(table commitlog.Table, layout state.Layout, listed bool) (fields []field) {
 	for i, c := range table.Values {
 		if c.Name == "" {
@@ -101,7 +104,8 @@ func valueFields(table commitlog.Table, layout state.Layout, listed bool) (field
 		if listed {
 			t = t.Elem
 		}
-		fields = append(fields, field{types.Field{Name: c.Name, Type: t}, func(_ *kernels.Arena, from parts) arrow.Array { return from.values[i] }})
+		read := func(_ *kernels.Arena, from parts) arrow.Array { return from.values[i] }
+		fields = append(fields, field{types.Field{Name: c.Name, Type: t}, read})
 	}
 	return fields
 }
@@ -129,7 +133,7 @@ func sessionField(start, end int) field {
 	})
 }
 
-// paneField is named for the window if it is one, as when windows tumble.
+// paneField returns the field of a pane. It is named window for tumbling windows, where each pane is a window.
 func paneField(w commitlog.Window, key int, time *types.Type) field {
 	name := "pane"
 	if w.Size == w.Slide {
@@ -145,7 +149,7 @@ func paneField(w commitlog.Window, key int, time *types.Type) field {
 	})
 }
 
-// rows takes one or more entries, with so many key columns.
+// rows converts one or more entries, whose first keys columns are the key, to output rows.
 func (v *view) rows(a *kernels.Arena, entries column.Batch, keys int) column.Batch {
 	from, out := parts{keys: entries.Columns[:keys], values: entries.Columns[keys:]}, column.Batch{Rows: entries.Rows}
 	if v.expires {
@@ -164,7 +168,8 @@ func (v *view) rows(a *kernels.Arena, entries column.Batch, keys int) column.Bat
 	return out
 }
 
-// unnest gives a row to each element of the values that are lists, which all have the lengths of one of them.
+// unnest returns a row for each element of the list-valued columns. In each entry,
+// all lists are as long as the one at index lists.
 func unnest(a *kernels.Arena, from parts, lists int) (out parts, rows int) {
 	offsets, _ := column.Elements(from.values[lists])
 	entries := len(offsets) - 1

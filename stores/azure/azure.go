@@ -40,7 +40,7 @@ func Driver(options Options) stores.Driver {
 }
 
 var (
-	// authorityParts are the container, and perhaps the account and its cloud's domain.
+	// authorityParts matches the container, optionally followed by the account and its cloud's domain.
 	authorityParts = regexp.MustCompile(`^([$a-z0-9-]+)(?:@([a-z0-9]+)(?:\.(?:dfs|blob)\.([a-z0-9.-]+))?)?$`)
 	// connectionAccount finds the account that a connection string is for.
 	connectionAccount = regexp.MustCompile(`(?:^|;)(?:AccountName=(\w+)|BlobEndpoint=https://(\w+)\.blob\.)`)
@@ -55,7 +55,10 @@ func (o Options) connect(ctx context.Context, scheme, authority string) (objstor
 			WithHint("write %s://container@account.dfs.core.windows.net/path", scheme)
 	}
 	address, name, account, domain := scheme+"://"+authority, parts[1], parts[2], cmp.Or(parts[3], "core.windows.net")
-	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{Retry: policy.RetryOptions{MaxRetries: -1}, Transport: remote.NewClient()}}
+	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{
+		Retry:     policy.RetryOptions{MaxRetries: -1},
+		Transport: remote.NewClient(),
+	}}
 
 	var b *blobs
 	var err error
@@ -69,7 +72,8 @@ func (o Options) connect(ctx context.Context, scheme, authority string) (objstor
 			WithHint("write %s@account.dfs.core.windows.net, or set AZURE_STORAGE_ACCOUNT", address)
 	}
 	if err != nil {
-		return nil, remote.NoCredentials(address, err, "set AZURE_STORAGE_CONNECTION_STRING or AZURE_STORAGE_KEY, or run az login, or give the machine an identity")
+		return nil, remote.NoCredentials(address, err,
+			"set AZURE_STORAGE_CONNECTION_STRING or AZURE_STORAGE_KEY, or run az login, or give the machine an identity")
 	}
 	return remote.Folders(b, address), nil
 }
@@ -81,7 +85,7 @@ func accountOf(connection string) string {
 	return ""
 }
 
-// errMalformed stands in for errors that might quote a secret.
+// errMalformed replaces errors that might quote a secret.
 var errMalformed = errors.New("the connection string, key or signature is malformed")
 
 func fromConnectionString(connection, name string, options *container.ClientOptions) (*blobs, error) {
@@ -97,7 +101,7 @@ func fromConnectionString(connection, name string, options *container.ClientOpti
 
 func (o Options) signIn(ctx context.Context, account, endpoint string, options *container.ClientOptions) (b *blobs, err error) {
 	b = &blobs{identity: o.Credentials}
-	// A key or signature in the environment is not sent to another account than its own.
+	// A key or signature from the environment is sent only to its own account.
 	if b.identity == nil && cmp.Or(os.Getenv("AZURE_STORAGE_ACCOUNT"), account) == account {
 		if key := os.Getenv("AZURE_STORAGE_KEY"); key != "" {
 			shared, err := container.NewSharedKeyCredential(account, key)

@@ -12,7 +12,7 @@ import (
 func TestSignatureIsNotShown(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer server.Close()
-	for connection, passing := range map[string]bool{
+	for connection, transient := range map[string]bool{
 		"BlobEndpoint=" + server.URL + ";SharedAccessSignature=sv=1&sig=SECRET":          true,
 		"BlobEndpoint=" + server.URL + ";SharedAccessSignature=sv=1&sig=SECRET\n":        false,
 		"BlobEndpoint=" + server.URL + ";AccountName=dummy;AccountKey=not base64 SECRET": false,
@@ -21,7 +21,7 @@ func TestSignatureIsNotShown(t *testing.T) {
 		if err == nil {
 			_, err = folders("").Open(t.Context(), "any")
 		}
-		if err == nil || strings.Contains(err.Error(), "SECRET") || objstore.IsTemporary(err) != passing {
+		if err == nil || strings.Contains(err.Error(), "SECRET") || objstore.IsTemporary(err) != transient {
 			t.Errorf("%q: got %v", connection, err)
 		}
 	}

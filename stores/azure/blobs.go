@@ -26,7 +26,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 )
 
-// blobs is a container as a remote.Service.
+// blobs implements remote.Service for a container.
 type blobs struct {
 	client *container.Client
 	// identity is nil if the client has a key or a signature.
@@ -36,7 +36,7 @@ type blobs struct {
 	token azcore.AccessToken
 }
 
-// bearer keeps its token, since some credentials start a program for each one.
+// bearer returns the Authorization header. It caches the token, since some credentials start a program for each one.
 func (b *blobs) bearer(ctx context.Context) (header string, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -51,10 +51,14 @@ var kinds = map[string]error{
 	"BlobAlreadyExists": fs.ErrExist, "ConditionNotMet": fs.ErrExist,
 }
 
-// refusal keeps only the code of an answer, whose text may quote what was signed.
+// refusal translates the client's error. It keeps only the error code, since the response's text may quote what was signed.
 func refusal(err error) error {
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok {
-		return &remote.Refusal{Status: answer.StatusCode, Reason: cmp.Or(answer.ErrorCode, http.StatusText(answer.StatusCode)), Kind: kinds[answer.ErrorCode]}
+		return &remote.Refusal{
+			Status: answer.StatusCode,
+			Reason: cmp.Or(answer.ErrorCode, http.StatusText(answer.StatusCode)),
+			Kind:   kinds[answer.ErrorCode],
+		}
 	}
 	return err
 }
@@ -66,7 +70,7 @@ func value[T any](p *T) (v T) {
 	return v
 }
 
-// isFolder knows the empty blob that stands for a folder, in a hierarchical namespace and for Hadoop.
+// isFolder recognizes the empty blob that represents a folder, in a hierarchical namespace and for Hadoop.
 func isFolder(metadata map[string]*string) bool {
 	for key, text := range metadata {
 		if strings.EqualFold(key, "hdi_isfolder") {
@@ -86,7 +90,8 @@ func (b *blobs) Read(ctx context.Context, key string, offset int64, buf []byte) 
 	if err != nil {
 		return info, refusal(err)
 	}
-	info.Version, info.Folder = string(value(got.ETag)), isFolder(got.Metadata)
+	info.Version = string(value(got.ETag))
+	info.Folder = isFolder(got.Metadata)
 	info.Size, err = remote.ReadRange(got.Body, value(got.ContentRange), value(got.ContentLength), offset, buf)
 	return info, err
 }
@@ -99,7 +104,8 @@ func conditions(onlyNew bool) *blob.AccessConditions {
 }
 
 func (b *blobs) Put(ctx context.Context, key string, data []byte, onlyNew bool) error {
-	_, err := b.client.NewBlockBlobClient(key).Upload(ctx, streaming.NopCloser(bytes.NewReader(data)), &blockblob.UploadOptions{AccessConditions: conditions(onlyNew)})
+	_, err := b.client.NewBlockBlobClient(key).Upload(ctx, streaming.NopCloser(bytes.NewReader(data)),
+		&blockblob.UploadOptions{AccessConditions: conditions(onlyNew)})
 	return refusal(err)
 }
 
@@ -114,7 +120,12 @@ func (b *blobs) List(ctx context.Context, prefix, token string) (entries []objst
 	}
 	for _, item := range value(page.Segment).BlobItems {
 		about := value(item.Properties)
-		entries = append(entries, objstore.Entry{Name: value(item.Name), Folder: isFolder(item.Metadata), Size: value(about.ContentLength), Modified: value(about.LastModified)})
+		entries = append(entries, objstore.Entry{
+			Name:     value(item.Name),
+			Folder:   isFolder(item.Metadata),
+			Size:     value(about.ContentLength),
+			Modified: value(about.LastModified),
+		})
 	}
 	for _, folder := range value(page.Segment).BlobPrefixes {
 		entries = append(entries, objstore.Entry{Name: value(folder.Name), Folder: true})
@@ -122,13 +133,14 @@ func (b *blobs) List(ctx context.Context, prefix, token string) (entries []objst
 	return entries, value(page.NextMarker), nil
 }
 
-// Move uses the synchronous copy: the other kind shows an empty blob until it is done.
+// Move uses the synchronous copy, since the asynchronous one shows an empty blob until it is done.
 func (b *blobs) Move(ctx context.Context, from, to string) error {
-	source, options := b.client.NewBlobClient(from), &blob.CopyFromURLOptions{}
-	// The server reads the source as any client would, and so needs leave of its own.
+	source := b.client.NewBlobClient(from)
+	options := &blob.CopyFromURLOptions{}
+	// The server reads the source as any client would, and so needs its own authorization.
 	address, err := source.GetSASURL(sas.BlobPermissions{Read: true}, time.Now().Add(time.Hour), nil)
 	if err != nil {
-		address = source.URL() // there is no key to sign with, but perhaps a signature already
+		address = source.URL() // There is no key to sign with, but the URL may already have a signature.
 	}
 	if b.identity != nil {
 		bearer, err := b.bearer(ctx)
@@ -139,7 +151,8 @@ func (b *blobs) Move(ctx context.Context, from, to string) error {
 	}
 	_, err = b.client.NewBlobClient(to).CopyFromURL(ctx, address, options)
 	if answer, ok := errors.AsType[*azcore.ResponseError](err); ok && answer.StatusCode < 500 {
-		// It takes up to 256 MiB, and a firewall may forbid it. Any other cause shows again in reading and writing.
+		// The synchronous copy is limited to 256 MiB, and a firewall may forbid it. The
+		// caller then reads and writes the blob, which reveals any other cause.
 		return errors.ErrUnsupported
 	}
 	if err != nil {
@@ -159,10 +172,10 @@ func (b *blobs) Begin(_ context.Context, key string) (remote.Parts, error) {
 
 type blocks struct {
 	client *blockblob.Client
-	// upload keeps these blocks apart from those of any other writer of the blob.
+	// upload keeps the IDs of these blocks distinct from those of any other writer of the blob.
 	upload string
 	ids    []string
-	whole  bool // the last block is stored
+	whole  bool // The last block has been stored.
 }
 
 func (b *blocks) Add(ctx context.Context, data []byte) error {

@@ -34,7 +34,8 @@ func TestAzurite(t *testing.T) {
 	server := servertest.Azurite(t)
 	storetest.RunOn(t, server, func() *objstore.Driver { return Driver(Options{}) })
 	connection := os.Getenv("AZURE_STORAGE_CONNECTION_STRING")
-	paged, err := fromConnectionString(connection, "bucket", &container.ClientOptions{ClientOptions: azcore.ClientOptions{PerCallPolicies: []policy.Policy{shortPages{}}}})
+	paged, err := fromConnectionString(connection, "bucket",
+		&container.ClientOptions{ClientOptions: azcore.ClientOptions{PerCallPolicies: []policy.Policy{shortPages{}}}})
 	if err != nil {
 		t.Fatal(err)
 	}

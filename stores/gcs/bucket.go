@@ -18,8 +18,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 )
 
-// A bucket is a remote.Service. It uses Google's generated client of the JSON API. Google calls that deprecated in favour of
-// cloud.google.com/go/storage, which is itself built on it, and with its gRPC and telemetry is several times as much to compile.
+// A bucket implements remote.Service with Google's generated client of the JSON API.
+// Google deprecates that client in favour of cloud.google.com/go/storage, but that is
+// built on it, and with its gRPC and telemetry takes several times as long to compile.
 type bucket struct {
 	objects *storage.ObjectsService
 	name    string
@@ -31,13 +32,14 @@ func refusal(err error) error {
 	if !answered {
 		return err
 	}
-	// A download is refused in plain text, and so has only a body.
+	// The error for a download is plain text, and so has only a body.
 	refused := &remote.Refusal{Status: answer.Code, Reason: cmp.Or(answer.Message, answer.Body, http.StatusText(answer.Code))}
 	switch {
 	case refused.Status == http.StatusPreconditionFailed:
 		refused.Kind = fs.ErrExist
 	case refused.Status != http.StatusNotFound:
-	case strings.Contains(refused.Reason, "bucket does not exist"): // only the text tells it from a missing object
+	case strings.Contains(refused.Reason, "bucket does not exist"):
+		// Only the text distinguishes this from a missing object.
 		refused.Kind = remote.ErrNoBucket
 	default:
 		refused.Kind = fs.ErrNotExist
@@ -55,7 +57,7 @@ func (b *bucket) Read(ctx context.Context, key string, offset int64, buf []byte)
 	call.Header().Set("Range", remote.Range(offset, buf))
 	got, err := call.Download()
 	if hasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
-		return info, nil // the object is empty
+		return info, nil // The object is empty.
 	}
 	if err != nil {
 		return info, refusal(err)
@@ -120,7 +122,7 @@ func (b *bucket) Move(ctx context.Context, from, to string) error {
 	return b.Delete(ctx, from)
 }
 
-// rewrite copies an object on the server, which may take several calls. The copy appears whole.
+// rewrite copies an object on the server, which may take several calls. The copy appears atomically.
 func (b *bucket) rewrite(ctx context.Context, from, to string, onlyNew bool) error {
 	call := b.objects.Rewrite(b.name, from, b.name, to, &storage.Object{}).Context(ctx)
 	if onlyNew {

@@ -25,8 +25,8 @@ import (
 
 // Options override what the environment says. The zero value works.
 type Options struct {
-	// Endpoint is the server's URL. Empty means STORAGE_EMULATOR_HOST, which is
-	// sent no default credentials, or else https://storage.googleapis.com.
+	// Endpoint is the server's URL. Empty means STORAGE_EMULATOR_HOST if that is set, and otherwise
+	// https://storage.googleapis.com. Default credentials are never sent to the emulator.
 	Endpoint string
 	// Credentials authorize the requests. Nil means Application Default Credentials.
 	Credentials oauth2.TokenSource
@@ -49,7 +49,7 @@ func (o Options) connect(ctx context.Context, _, name string) (objstore.Folders,
 			o.Endpoint = "http://" + emulator
 		}
 	} else if o.Credentials == nil {
-		// The source keeps this context for every refresh.
+		// The token source keeps this context for every refresh.
 		lasting := context.WithValue(context.WithoutCancel(ctx), oauth2.HTTPClient, &http.Client{Timeout: time.Minute})
 		o.Credentials, err = google.DefaultTokenSource(lasting, storage.DevstorageReadWriteScope)
 	}
@@ -61,7 +61,8 @@ func (o Options) connect(ctx context.Context, _, name string) (objstore.Folders,
 		return nil, remote.NoCredentials(address, err, "set GOOGLE_APPLICATION_CREDENTIALS, or run gcloud auth application-default login")
 	}
 	endpoint := strings.TrimRight(cmp.Or(o.Endpoint, "https://storage.googleapis.com"), "/")
-	if parsed, err := url.Parse(endpoint); err != nil || parsed.Host == "" { // the client would panic
+	if parsed, err := url.Parse(endpoint); err != nil || parsed.Host == "" {
+		// The client would panic on such an endpoint.
 		return nil, objstore.BadAddress("the endpoint of %s is not a URL", address).WithHint("write it as in https://host:port")
 	}
 	client := remote.NewClient()
@@ -82,18 +83,18 @@ type transport struct{ base http.RoundTripper }
 
 func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Header.Get("Range") != "" {
-		// Unless gzip is accepted, the server unpacks an object that is stored so, and ignores the range.
+		// Unless gzip is accepted, the server decompresses an object that is stored with gzip, and ignores the range.
 		request = request.Clone(request.Context())
 		request.Header.Set("Accept-Encoding", "gzip")
 	}
 	response, err := t.base.RoundTrip(request)
 	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF // only after this does the client send a chunk again
+		err = io.ErrUnexpectedEOF // The client retries a chunk only after this error.
 	}
 	return response, err
 }
 
-// tokens says of a failure to renew whether it will pass.
+// tokens wraps a token source, and classifies a failure to refresh as transient or permanent.
 type tokens struct{ source oauth2.TokenSource }
 
 func (t tokens) Token() (*oauth2.Token, error) {

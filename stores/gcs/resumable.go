@@ -10,17 +10,17 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 )
 
-// A resumable upload takes its condition when it starts, before it is known whether the name must be new.
-// So it goes to a hidden name, and is then copied. The client reads it from a pipe, and retries each chunk by itself.
+// A resumable upload must be given its precondition when it starts, before it is known whether the name has to be new. So
+// it is written to a hidden name, and then copied. The client reads it from a pipe, and retries each chunk by itself.
 type resumable struct {
 	bucket      *bucket
 	key, hidden string
 	pipe        *io.PipeWriter
 	cancel      context.CancelFunc
-	// ended is closed once the client has returned, with err.
+	// ended is closed once the client has returned, and err is then its result.
 	ended chan struct{}
 	err   error
-	whole bool // the hidden object exists
+	whole bool // The hidden object exists.
 }
 
 func (b *bucket) Begin(ctx context.Context, key string) (remote.Parts, error) {
@@ -39,17 +39,18 @@ func (b *bucket) Begin(ctx context.Context, key string) (remote.Parts, error) {
 func (r *resumable) Add(ctx context.Context, data []byte) error {
 	defer context.AfterFunc(ctx, r.cancel)()
 	_, err := r.pipe.Write(data)
-	return lost(err)
+	return uploadError(err)
 }
 
-// lost translates the error with which the client has given up. Unless the server refuses for good, a new upload may succeed.
-func lost(err error) error {
+// uploadError translates the error with which the client gave up. Unless the
+// server's refusal is permanent, a new upload may succeed.
+func uploadError(err error) error {
 	if err == nil {
 		return nil
 	}
 	refused, isRefusal := errors.AsType[*remote.Refusal](refusal(err))
 	if !isRefusal {
-		// The client's text may hold the address of the upload, which lets anyone add to it.
+		// The client's message may contain the upload's URL, which lets anyone append to it.
 		return &remote.Refusal{Reason: "the connection failed or timed out during the upload", Kind: objstore.ErrUploadLost}
 	}
 	if refused.Transient() || errors.Is(refused, fs.ErrNotExist) {
@@ -64,10 +65,10 @@ func (r *resumable) Finish(ctx context.Context, data []byte, onlyNew bool) error
 			return err
 		}
 		defer context.AfterFunc(ctx, r.cancel)()
-		_ = r.pipe.Close() // it never fails
+		_ = r.pipe.Close() // Closing a pipe never fails.
 		<-r.ended
 		if r.err != nil {
-			return lost(r.err)
+			return uploadError(r.err)
 		}
 		r.whole = true
 	}

@@ -17,22 +17,22 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 )
 
-// A cluster is a remote.Service. It speaks WebHDFS because the Go client of the
-// native protocol has no rename that refuses a taken name, which CommitNew needs.
+// A cluster implements remote.Service. It uses WebHDFS because the Go client of the native
+// protocol has no rename that fails if the target exists, which CommitNew needs.
 type cluster struct {
 	client    *http.Client
 	identity  url.Values
 	nameNodes []string
-	// failovers counts the moves to the next NameNode, and so chooses the one that is asked.
+	// failovers counts the switches to the next NameNode, and so selects the current one.
 	failovers atomic.Uint64
 }
 
-// send asks a NameNode for an operation. If that points to a DataNode, it sends the data there.
+// send sends an operation to a NameNode. If that redirects to a DataNode, it sends the data there.
 func (c *cluster) send(ctx context.Context, method, key string, query url.Values, data []byte) (*http.Response, error) {
 	maps.Copy(query, c.identity)
 	failovers := c.failovers.Load()
 	nameNode := strings.TrimRight(c.nameNodes[failovers%uint64(len(c.nameNodes))], "/")
-	// Hadoop reads a plus in a path as a space, and a semicolon as its end.
+	// Hadoop reads a plus in a path as a space, and a semicolon as the end of the path.
 	escaped := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(key))
 	response, err := c.exchange(ctx, method, nameNode+"/webhdfs/v1/"+escaped+"?"+query.Encode(), nil)
 	if err != nil {
@@ -48,7 +48,7 @@ func (c *cluster) send(ctx context.Context, method, key string, query url.Values
 		return nil, err
 	}
 	response, err = c.exchange(ctx, method, response.Header.Get("Location"), data)
-	// A standby redirects a CREATE as if it were active. Only the DataNode, when it asks back, learns otherwise.
+	// A standby redirects a CREATE as if it were active. The error comes only when the DataNode calls it back.
 	if errors.Is(err, remote.ErrBusy) {
 		c.failovers.CompareAndSwap(failovers, failovers+1)
 	}
@@ -61,12 +61,13 @@ func (c *cluster) exchange(ctx context.Context, method, address string, data []b
 		return nil, errors.New("a NameNode's or DataNode's address is not a URL")
 	}
 	request.Header.Set("Content-Type", "application/octet-stream")
-	request.Header.Set("X-XSRF-Header", "arrowstream") // a cluster may demand it of clients that are no browsers too
+	// A cluster may require this header even from clients that are not browsers.
+	request.Header.Set("X-XSRF-Header", "arrowstream")
 	response, err := c.client.Do(request)
 	if err != nil || response.StatusCode < 300 || response.StatusCode == http.StatusTemporaryRedirect {
 		return response, err
 	}
-	text, _ := remote.Body(response) // the status says enough
+	text, _ := remote.Body(response) // If the body cannot be read, the status is enough.
 	var answer struct {
 		RemoteException struct{ Exception, Message string }
 	}
@@ -101,7 +102,7 @@ var kinds = map[string]error{
 	"ObserverRetryOnActiveException": remote.ErrBusy, "NotReplicatedYetException": remote.ErrBusy,
 }
 
-// call runs an operation, and decodes its answer into result unless either is empty.
+// call runs an operation, and decodes its response into result unless result is nil or the response is empty.
 func (c *cluster) call(ctx context.Context, method, key string, query url.Values, data []byte, result any) error {
 	response, err := c.send(ctx, method, key, query, data)
 	if err != nil {

@@ -34,7 +34,11 @@ func (c *cluster) Read(ctx context.Context, key string, offset int64, buf []byte
 		return info, err
 	}
 	buf = buf[:min(int64(len(buf)), info.Size-offset)]
-	response, err := c.send(ctx, http.MethodGet, key, url.Values{"op": {"OPEN"}, "offset": {fmt.Sprint(offset)}, "length": {fmt.Sprint(len(buf))}}, nil)
+	response, err := c.send(ctx, http.MethodGet, key, url.Values{
+		"op":     {"OPEN"},
+		"offset": {fmt.Sprint(offset)},
+		"length": {fmt.Sprint(len(buf))},
+	}, nil)
 	if err != nil {
 		return info, err
 	}
@@ -45,7 +49,7 @@ func (c *cluster) Read(ctx context.Context, key string, offset int64, buf []byte
 func (c *cluster) List(ctx context.Context, prefix, token string) (entries []objstore.Entry, next string, err error) {
 	query := url.Values{"op": {"LISTSTATUS_BATCH"}}
 	if token != "" {
-		query.Set("startafter", token) // Hadoop 3.5 ignores startAfter, which is how its manual spells it
+		query.Set("startafter", token) // Hadoop 3.5 ignores startAfter, which is the spelling in its manual.
 	}
 	var answer struct {
 		DirectoryListing struct {
@@ -60,9 +64,14 @@ func (c *cluster) List(ctx context.Context, prefix, token string) (entries []obj
 	}
 	for _, status := range answer.DirectoryListing.PartialListing.FileStatuses.FileStatus {
 		if status.PathSuffix == "" {
-			continue // a file lists itself
+			continue // Listing a file returns the file itself.
 		}
-		entries = append(entries, objstore.Entry{Name: prefix + status.PathSuffix, Folder: status.isFolder(), Size: status.Length, Modified: time.UnixMilli(status.ModificationTime)})
+		entries = append(entries, objstore.Entry{
+			Name:     prefix + status.PathSuffix,
+			Folder:   status.isFolder(),
+			Size:     status.Length,
+			Modified: time.UnixMilli(status.ModificationTime),
+		})
 		if answer.DirectoryListing.RemainingEntries > 0 {
 			next = status.PathSuffix
 		}
@@ -80,7 +89,7 @@ func (c *cluster) Move(ctx context.Context, from, to string) error {
 	return c.rename(ctx, from, to, false)
 }
 
-// rename is atomic. Given options, a NameNode says why it fails; a gateway that ignores them only says false.
+// rename is atomic. With renameoptions, a NameNode says why it failed; a gateway that ignores them only returns false.
 func (c *cluster) rename(ctx context.Context, from, to string, onlyNew bool) error {
 	query := url.Values{"op": {"RENAME"}, "destination": {"/" + to}, "renameoptions": {"OVERWRITE"}}
 	if onlyNew {
@@ -101,19 +110,19 @@ func (c *cluster) Put(ctx context.Context, key string, data []byte, onlyNew bool
 	file := c.hide(key)
 	err := file.Finish(ctx, data, onlyNew)
 	if err != nil {
-		_ = file.Abort(ctx) // no reader sees it
+		_ = file.Abort(ctx) // If this fails, the file stays hidden from readers.
 	}
 	return err
 }
 
 func (c *cluster) Begin(_ context.Context, key string) (remote.Parts, error) { return c.hide(key), nil }
 
-// A hiddenFile is renamed once it is whole, since HDFS shows a file from its first byte.
+// A hiddenFile is written under a hidden name and renamed when it is complete, since HDFS shows a file from its first byte.
 type hiddenFile struct {
 	cluster     *cluster
 	key, hidden string
 	sent        int64
-	doubtful    bool // an append failed, but may have added some of its part
+	inDoubt     bool // An append failed, but may have added some of its data.
 	whole       bool
 }
 
@@ -134,7 +143,7 @@ func (f *hiddenFile) Add(ctx context.Context, data []byte) (err error) {
 }
 
 func (f *hiddenFile) append(ctx context.Context, data []byte) error {
-	if f.doubtful {
+	if f.inDoubt {
 		status, err := f.cluster.status(ctx, f.hidden)
 		if err != nil {
 			return err
@@ -142,7 +151,7 @@ func (f *hiddenFile) append(ctx context.Context, data []byte) error {
 		data = data[min(max(status.Length-f.sent, 0), int64(len(data))):]
 	}
 	err := f.cluster.call(ctx, http.MethodPost, f.hidden, url.Values{"op": {"APPEND"}}, data, nil)
-	f.doubtful = err != nil
+	f.inDoubt = err != nil
 	return err
 }
 
@@ -153,7 +162,7 @@ func (f *hiddenFile) Finish(ctx context.Context, data []byte, onlyNew bool) erro
 		}
 		f.whole = true
 	}
-	// An append that was given up for lost may have landed after all, and so twice.
+	// An append that appeared to fail may have been applied after all, in which case its data is in the file twice.
 	if f.sent > int64(len(data)) {
 		status, err := f.cluster.status(ctx, f.hidden)
 		if err != nil {

@@ -20,12 +20,10 @@ import (
 
 // Options override what the environment says. The zero value works.
 type Options struct {
-	// NameNodes maps the start of an address, such as "namenode:8020" or a name
-	// service, to the URLs of its NameNodes' web servers. One that is not listed
-	// is looked up in HADOOP_CONF_DIR, or else is taken to be on port 9870.
+	// NameNodes maps the authority of an address, such as "namenode:8020" or a name service, to the URLs of its NameNodes' web
+	// servers. An authority that is not listed is looked up in HADOOP_CONF_DIR, or else is assumed to serve on port 9870.
 	NameNodes map[string][]string
-	// User is who acts, on a cluster that takes its clients' word. Empty means
-	// HADOOP_USER_NAME, or else the process's user.
+	// User is the user name on a cluster with simple authentication. Empty means HADOOP_USER_NAME, or else the process's user.
 	User string
 	// Token is a delegation token, as WebHDFS encodes them. Empty means WEBHDFS_DELEGATION_TOKEN.
 	Token string

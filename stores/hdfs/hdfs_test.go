@@ -131,7 +131,7 @@ func TestContractAfterFailover(t *testing.T) {
 	storetest.ListsMany(t, storetest.At(t, driver, "hdfs://service"), 5)
 }
 
-func TestAStandbyThatCannotCheckATokenIsPassedOver(t *testing.T) {
+func TestAStandbyThatCannotCheckATokenIsSkipped(t *testing.T) {
 	standby := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		throw(w, http.StatusForbidden, "SecurityException",
 			"Failed to obtain user group information: org.apache.hadoop.security.token.SecretManager$InvalidToken: StandbyException")
@@ -186,8 +186,10 @@ func TestNameNodesComeFromTheSite(t *testing.T) {
 		site            site
 		authority, want string
 	}{
-		{configured, "", "http://one:1 http://two:2"}, {configured, "pair", "http://one:1 http://two:2"}, {configured, "other:8020", "http://other:50070"},
-		{nil, "other:8020", "http://other:9870"}, {site{"dfs.http.policy": "HTTPS_ONLY"}, "other", "https://other:9871"}, {nil, "", ""}, {nil, "me@other", ""},
+		{configured, "", "http://one:1 http://two:2"}, {configured, "pair", "http://one:1 http://two:2"},
+		{configured, "other:8020", "http://other:50070"},
+		{nil, "other:8020", "http://other:9870"}, {site{"dfs.http.policy": "HTTPS_ONLY"}, "other", "https://other:9871"},
+		{nil, "", ""}, {nil, "me@other", ""},
 	} {
 		if urls, err := c.site.nameNodes(c.authority); strings.Join(urls, " ") != c.want || (err != nil) != (c.want == "") {
 			t.Errorf("%q: got %v, %v; want %s", c.authority, urls, err, c.want)

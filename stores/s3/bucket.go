@@ -24,7 +24,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore/remote"
 )
 
-// A bucket is a remote.Service. Its client is replaced if the bucket proves to be in another region.
+// A bucket implements remote.Service. Its client is replaced if the bucket turns out to be in another region.
 type bucket struct {
 	name   *string
 	client atomic.Pointer[s3.Client]
@@ -35,7 +35,7 @@ type bucket struct {
 var kinds = map[string]error{
 	"NoSuchKey": fs.ErrNotExist, "PreconditionFailed": fs.ErrExist, "NoSuchBucket": remote.ErrNoBucket,
 	"ConditionalRequestConflict": remote.ErrBusy, "OperationAborted": remote.ErrBusy, "RequestTimeout": remote.ErrBusy,
-	// A copy or a completion may send these after its status of 200.
+	// A copy or a multipart completion may send these errors after a status of 200.
 	"InternalError": remote.ErrBusy, "SlowDown": remote.ErrBusy, "ServiceUnavailable": remote.ErrBusy,
 }
 
@@ -74,7 +74,7 @@ func hasCode(err error, code string) bool {
 func (b *bucket) Read(ctx context.Context, key string, offset int64, buf []byte) (info remote.Info, err error) {
 	got, err := b.client.Load().GetObject(ctx, &s3.GetObjectInput{Bucket: b.name, Key: &key, Range: new(remote.Range(offset, buf))})
 	if hasCode(err, "InvalidRange") {
-		return info, nil // the object is empty
+		return info, nil // The object is empty.
 	}
 	if err != nil {
 		return info, b.refusal(ctx, err)
@@ -92,7 +92,7 @@ func (b *bucket) Put(ctx context.Context, key string, data []byte, onlyNew bool)
 	return b.refusal(ctx, err)
 }
 
-// checksums returns one of the two. Every server checks an MD5, but for a directory bucket, which refuses it.
+// checksums returns an MD5, which every server checks, or a CRC-32 for a directory bucket, which rejects MD5.
 func (b *bucket) checksums(data []byte) (md5Sum, crcSum *string) {
 	if b.express {
 		return nil, new(base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))))
@@ -114,7 +114,8 @@ func (b *bucket) List(ctx context.Context, prefix, token string) (entries []objs
 
 func (b *bucket) ListAfter(ctx context.Context, prefix, after, token string) (entries []objstore.Entry, next string, err error) {
 	request := &s3.ListObjectsV2Input{Bucket: b.name, Prefix: &prefix, Delimiter: new("/")}
-	if after != "" && !b.express { // a directory bucket lists in no order, and refuses this
+	if after != "" && !b.express {
+		// A directory bucket lists in no particular order, and rejects StartAfter.
 		request.StartAfter = &after
 	}
 	if token != "" {
@@ -125,7 +126,11 @@ func (b *bucket) ListAfter(ctx context.Context, prefix, after, token string) (en
 		return nil, "", b.refusal(ctx, err)
 	}
 	for _, object := range page.Contents {
-		entries = append(entries, objstore.Entry{Name: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified)})
+		entries = append(entries, objstore.Entry{
+			Name:     aws.ToString(object.Key),
+			Size:     aws.ToInt64(object.Size),
+			Modified: aws.ToTime(object.LastModified),
+		})
 	}
 	for _, folder := range page.CommonPrefixes {
 		entries = append(entries, objstore.Entry{Name: aws.ToString(folder.Prefix), Folder: true})
@@ -137,7 +142,7 @@ func (b *bucket) Move(ctx context.Context, from, to string) error {
 	source := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(*b.name + "/" + from))
 	_, err := b.client.Load().CopyObject(ctx, &s3.CopyObjectInput{Bucket: b.name, Key: &to, CopySource: &source})
 	if hasCode(err, "InvalidRequest") || hasCode(err, "EntityTooLarge") {
-		return errors.ErrUnsupported // one copy takes up to 5 GB
+		return errors.ErrUnsupported // A single copy is limited to 5 GB.
 	}
 	if err != nil {
 		return b.refusal(ctx, err)

@@ -29,8 +29,9 @@ type multipart struct {
 	bucket  *bucket
 	key, id *string
 	parts   []types.CompletedPart
-	whole   bool // the last part is stored
-	// conflicted means that its completion has met another write of the key, after which S3 will not complete it.
+	whole   bool // The last part has been stored.
+	// conflicted means that the completion conflicted with another write of the key,
+	// after which S3 will not complete this upload.
 	conflicted bool
 }
 
@@ -65,7 +66,8 @@ func (m *multipart) Finish(ctx context.Context, data []byte, onlyNew bool) error
 	return m.bucket.refusal(ctx, err)
 }
 
-// afterConflict reports a taken key if the other write has made the object, and otherwise asks for a new upload.
+// afterConflict returns fs.ErrExist if the name had to be new and the other write
+// has created the object. Otherwise it asks for a new upload.
 func (m *multipart) afterConflict(ctx context.Context, onlyNew bool) error {
 	if onlyNew {
 		_, err := m.bucket.Read(ctx, *m.key, 0, make([]byte, 1))

@@ -36,7 +36,8 @@ var bucketName = regexp.MustCompile(`^[\w.-]+$`)
 
 func (o Options) connect(ctx context.Context, scheme, name string) (objstore.Folders, error) {
 	if !bucketName.MatchString(name) {
-		return nil, objstore.BadAddress("the %s:// address does not start with a bucket's name", scheme).WithHint("write %s://bucket/path", scheme)
+		return nil, objstore.BadAddress("the %s:// address does not start with a bucket's name", scheme).
+			WithHint("write %s://bucket/path", scheme)
 	}
 	address := scheme + "://" + name
 	found, err := awsconfig.Load(ctx, o.Region, o.Credentials)
@@ -44,7 +45,8 @@ func (o Options) connect(ctx context.Context, scheme, name string) (objstore.Fol
 		_, err = found.Credentials.Retrieve(ctx)
 	}
 	if err != nil {
-		return nil, remote.NoCredentials(address, err, "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the machine a role")
+		return nil, remote.NoCredentials(address, err,
+			"set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the machine a role")
 	}
 	found.Region = cmp.Or(found.Region, "us-east-1")
 	b := &bucket{name: &name, express: strings.HasSuffix(name, "--x-s3")}
@@ -53,7 +55,7 @@ func (o Options) connect(ctx context.Context, scheme, name string) (objstore.Fol
 			client.BaseEndpoint, client.UsePathStyle = &endpoint, !b.express
 		}
 		client.Retryer = aws.NopRetryer{}
-		// Writes carry a checksum of our choice, in place of those that only some servers know.
+		// Writes carry a checksum of our choice, instead of the SDK's defaults, which only some servers support.
 		client.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		client.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	}))

@@ -71,7 +71,7 @@ func (p page) shows(texts ...string) {
 	}
 }
 
-// paints wants many pixels of a colour: more than a legend has.
+// paints checks that the page has more pixels of a colour than a legend alone would.
 func (p page) paints(what string, rgb uint32) {
 	p.t.Helper()
 	want, pixels := color.RGBA{uint8(rgb >> 16), uint8(rgb >> 8), uint8(rgb), 255}, 0
@@ -94,7 +94,7 @@ func (p page) isQuiet() {
 	}
 }
 
-// stepsApart wants so many steps in the plan, each in a place of its own.
+// stepsApart checks the number of operators in the plan, and that none overlap.
 func (p page) stepsApart(n int) {
 	p.t.Helper()
 	places := map[string]bool{}
@@ -111,14 +111,19 @@ func TestThePageInChromium(t *testing.T) {
 	s := newSite(t)
 	ticks := s.ticks().Observe(markup, fn.Max(fn.Lit(markup)).As(markup))
 	counts := ticks.WithWatermark("timestamp", time.Second).GroupBy(fn.Window(fn.Col("timestamp"), 2*time.Second)).Count()
-	query := s.start(counts.WriteStream(noop.Sink{}).And(s.ticks().Filter(fn.Call("string", fn.Col("value")).Eq(markup)).WriteStream(noop.Sink{})).
+	filtered := s.ticks().Filter(fn.Call("string", fn.Col("value")).Eq(markup))
+	query := s.start(counts.WriteStream(noop.Sink{}).And(filtered.WriteStream(noop.Sink{})).
 		QueryName(markup).Trigger(arrowstream.Every(50 * time.Millisecond)))
 	failed := s.start(s.ticks().Select(fn.Call("raise_error", markup).Cast("STRING")).WriteStream(noop.Sink{}).QueryName("broken"))
-	s.await(func() bool { _, points, _ := s.tracker.History(query.RunID()); return len(points) >= 3 })
+	s.await(func() bool {
+		_, points, _ := s.tracker.History(query.RunID())
+		return len(points) >= 3
+	})
 	text := html.EscapeString(markup)
 
 	light := browse(t, s.URL())
-	light.shows("<title>"+text, ">Keeping up<", "The costliest part is", "<td>"+text+" · "+text+"</td><td>"+text+"</td>", ">Aggregate</strong>")
+	light.shows("<title>"+text, ">Keeping up<", "The costliest part is",
+		"<td>"+text+" · "+text+"</td><td>"+text+"</td>", ">Aggregate</strong>")
 	light.stepsApart(7)
 	light.paints("the light page", 0xf4f5f8)
 	light.paints("the chart of batch times", 0x3b6ef5)

@@ -16,11 +16,11 @@ import (
 func metricsHandler(tracker *vitals.Tracker) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{tracker}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// Copies of one checkpoint have one id, and their clashing series should not cost all the others.
+	// Queries on copies of one checkpoint have the same ID. Their duplicate series should not fail the whole scrape.
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }
 
-// A collector makes its metrics at each scrape, so those of a query go when it does.
+// A collector builds its metrics at each scrape, so a query's metrics disappear when it ends.
 type collector struct{ tracker *vitals.Tracker }
 
 // Describe describes nothing, which is how a collector says that its metrics vary.
@@ -38,12 +38,13 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
+// collectQuery sends the metrics of one query.
 func collectQuery(query series, r vitals.Reading) {
 	totals, restarting := r.Totals, 0.0
 	if r.State == vitals.Restarting {
 		restarting = 1
 	}
-	query.gauge("query_restarting", "1 while the query waits to restart after a fault.", restarting)
+	query.gauge("query_restarting", "1 while the query waits to restart after an error.", restarting)
 	query.gauge("query_busy_ratio", "Share of the workers' time that went to operators in the last 30 seconds.", r.BusyRatio)
 	query.gauge("query_backlog_seconds", "Time that the backlog would take to read.", r.BacklogSeconds)
 	query.counter("batches_total", "Micro-batches published.", float64(totals.Batches))
@@ -55,16 +56,18 @@ func collectQuery(query series, r vitals.Reading) {
 	query.gauge("state_memory_bytes", "State held in memory.", float64(r.StateMemoryBytes))
 	query.gauge("state_disk_bytes", "State spilled to disk.", float64(r.StateDiskBytes))
 	for phase, took := range totals.Phases {
-		query.with("phase", phase).counter("phase_seconds_total", "Time in each phase of the micro-batches; triggerExecution is all of them.", took.Seconds())
+		query.with("phase", phase).counter("phase_seconds_total",
+			"Time in each phase of the micro-batches; triggerExecution is all of them.", took.Seconds())
 	}
 	for i, op := range totals.Operators {
 		operator := query.with("operator", strconv.Itoa(i)).with("kind", op.Name)
-		operator.counter("operator_output_rows_total", "Rows that a step of the plan gave.", float64(op.OutputRows))
-		operator.counter("operator_seconds_total", "A step's own time, over all workers.", op.Time.Seconds())
+		operator.counter("operator_output_rows_total", "Rows that an operator of the plan has output.", float64(op.OutputRows))
+		operator.counter("operator_seconds_total", "An operator's own time, over all workers.", op.Time.Seconds())
 	}
 	for name, counts := range totals.ObservedCounts {
 		for metric, count := range counts {
-			query.with("observation", name).with("metric", metric).counter("observed_total", "Rows that an observed count or an expectation has counted.", float64(count))
+			query.with("observation", name).with("metric", metric).
+				counter("observed_total", "Rows that an observed count or an expectation has counted.", float64(count))
 		}
 	}
 	if r.WatermarkLagSeconds != nil {
@@ -73,7 +76,8 @@ func collectQuery(query series, r vitals.Reading) {
 	if totals.Last == nil {
 		return
 	}
-	query.gauge("last_batch_timestamp_seconds", "When the latest published micro-batch began.", float64(totals.Last.Timestamp.UnixMilli())/1000)
+	query.gauge("last_batch_timestamp_seconds",
+		"When the latest published micro-batch began.", float64(totals.Last.Timestamp.UnixMilli())/1000)
 	for _, source := range totals.Last.Sources {
 		if b := source.Backlog; b != nil {
 			source := query.with("source", source.Description)
@@ -83,14 +87,15 @@ func collectQuery(query series, r vitals.Reading) {
 	}
 }
 
-// A series is a set of labels, and where the metrics that have them go.
+// A series is a set of labels, with the channel that receives the metrics which have them.
 type series struct {
 	out            chan<- prometheus.Metric
 	labels, values []string
 }
 
 func (s series) with(label, value string) series {
-	s.labels, s.values = append(slices.Clip(s.labels), label), append(slices.Clip(s.values), strings.ToValidUTF8(value, "\uFFFD"))
+	s.labels = append(slices.Clip(s.labels), label)
+	s.values = append(slices.Clip(s.values), strings.ToValidUTF8(value, "\uFFFD"))
 	return s
 }
 

@@ -17,7 +17,7 @@ import (
 var web embed.FS
 
 func (s *Server) routes() http.Handler {
-	page, _ := fs.Sub(web, "web") // fails only for a malformed name
+	page, _ := fs.Sub(web, "web") // This fails only for a malformed name.
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(page))
 	mux.Handle("GET /metrics", metricsHandler(s.tracker))
@@ -79,5 +79,5 @@ func serveJSON(w http.ResponseWriter, value any) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(append(body, '\n')) // a client that has gone needs no answer
+	_, _ = w.Write(append(body, '\n')) // An error means that the client has gone.
 }

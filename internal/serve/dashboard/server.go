@@ -1,8 +1,8 @@
 // Package dashboard serves a view of a session's streaming queries over HTTP: a page
 // for people, metrics for Prometheus, probes for an orchestrator, and JSON for programs.
 //
-// Nothing that it serves changes anything, and the page loads nothing from elsewhere.
-// Queries may come and go while it runs, and there may be none.
+// It is read-only, and the page loads nothing from other hosts. Queries may start
+// and end while it runs, and there may be none.
 package dashboard
 
 import (
@@ -23,7 +23,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/serve/vitals"
 )
 
-// A Server is a dashboard that is being served.
+// A Server is a running dashboard.
 type Server struct {
 	tracker *vitals.Tracker
 	http    *http.Server
@@ -35,9 +35,9 @@ type Server struct {
 	viewers viewers
 }
 
-// CheckAddress refuses what is not host:port.
+// CheckAddress returns an error unless the address is host:port.
 func CheckAddress(address string) error {
-	_, port, _ := net.SplitHostPort(address) // which gives no port for what it refuses
+	_, port, _ := net.SplitHostPort(address) // On an error the port is empty, which fails below.
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return errors.New("give :4040 for this machine alone, or a host and a port, such as 0.0.0.0:4040")
 	}
@@ -52,7 +52,8 @@ func Serve(address string, streams *arrowstream.QueryManager) (*Server, error) {
 	host, port, _ := net.SplitHostPort(address)
 	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
 	if err != nil {
-		return nil, fault.Failed("", "the dashboard cannot listen on %q: %w", address, err).WithHint("give another port, or :0 for any that is free")
+		return nil, fault.Failed("", "the dashboard cannot listen on %q: %w", address, err).
+			WithHint("give another port, or :0 for any that is free")
 	}
 	s := &Server{tracker: vitals.Track(streams), address: listener.Addr().(*net.TCPAddr).AddrPort(), host: host, served: make(chan error, 1)}
 	s.viewers.asked, s.viewers.told = map[string]time.Time{}, map[string]bool{}
@@ -72,7 +73,7 @@ func (s *Server) URL() string {
 	return "http://" + s.address.String() + "/"
 }
 
-// SetReady says whether the process has done starting. Until it has, /readyz fails.
+// SetReady says whether the process has finished starting. Until it has, /readyz fails.
 func (s *Server) SetReady(ready bool) { s.ready.Store(ready) }
 
 // Close lets any open pages see how the queries ended, gives the current requests a moment to finish, and frees the port.
@@ -102,7 +103,7 @@ func (s *Server) guarded(next http.Handler) http.Handler {
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cache-Control", "no-store")
-		// A page elsewhere can point a name of its own at loopback, and would then be let read the answers.
+		// Guard against DNS rebinding: a foreign page could point its own host name at loopback, and then read the responses.
 		if s.address.Addr().IsLoopback() && !s.isOwnName(r.Host) {
 			http.Error(w, "this dashboard listens on loopback, and answers only to localhost or a loopback address", http.StatusForbidden)
 			return
@@ -111,7 +112,7 @@ func (s *Server) guarded(next http.Handler) http.Handler {
 	})
 }
 
-// isOwnName takes any port, since a tunnel may change that.
+// isOwnName reports whether a Host header names this server. It accepts any port, since a tunnel may change the port.
 func (s *Server) isOwnName(host string) bool {
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name

@@ -93,7 +93,8 @@ const hostile = "<img src=x onerror=alert(1)>\"}\n\xff"
 func TestMetricsComeAndGoWithTheirQuery(t *testing.T) {
 	s := newSite(t)
 	s.want("metrics", 200, `^arrowstream_active_queries 0$`, `^arrowstream_busy_ratio 0$`, `^arrowstream_backlog_seconds 0$`, `^go_goroutines`)
-	query := s.start(s.ticks().Observe("odd", fn.Expr("count_if(value % 2 = 1) AS n")).WriteStream(noop.Sink{}).QueryName(hostile).Trigger(arrowstream.Every(1000 * time.Hour)))
+	observed := s.ticks().Observe("odd", fn.Expr("count_if(value % 2 = 1) AS n"))
+	query := s.start(observed.WriteStream(noop.Sink{}).QueryName(hostile).Trigger(arrowstream.Every(1000 * time.Hour)))
 	labels := regexp.QuoteMeta(`name="<img src=x onerror=alert(1)>\"}\n` + "\uFFFD\"")
 	text := s.want("metrics", 200, `^arrowstream_active_queries 1$`, `^arrowstream_input_rows_total\{.*`+labels+`\} 10$`,
 		`^arrowstream_observed_total\{.*observation="odd"\} 5$`, `^arrowstream_operator_output_rows_total\{.*kind="Write".*\} 10$`,
@@ -118,9 +119,9 @@ func TestAProcessIsNotReadyWhileItStartsOrAQueryRestarts(t *testing.T) {
 	s.SetReady(true)
 	s.want("readyz", 200, "ok")
 
-	var mended atomic.Bool
+	var fixed atomic.Bool
 	query := s.start(s.ticks().WriteStream(foreach.Batch(func(context.Context, int64, arrow.RecordBatch) error {
-		if mended.Load() {
+		if fixed.Load() {
 			return nil
 		}
 		return outage{}
@@ -130,7 +131,7 @@ func TestAProcessIsNotReadyWhileItStartsOrAQueryRestarts(t *testing.T) {
 		return status == 503 && strings.Contains(body, `"orders" is restarting`)
 	})
 	s.want("healthz", 200, "ok")
-	mended.Store(true)
+	fixed.Store(true)
 	s.await(func() bool { return query.Totals().Batches > 0 })
 	s.want("readyz", 200, "ok")
 }

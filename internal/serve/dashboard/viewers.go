@@ -8,24 +8,25 @@ import (
 )
 
 const (
-	// viewerHeader holds an id that a page gives itself.
+	// viewerHeader holds an ID that each open page chooses for itself.
 	viewerHeader = "Arrowstream-Viewer"
-	// viewerTimeout is how long after its last request a page is taken to be open. It asks once in a second.
+	// viewerTimeout is how long after its last request a page counts as open. A page polls once a second.
 	viewerTimeout = 3 * time.Second
 	maxViewers    = 100
 )
 
-// viewers are the open pages. A process ends with its queries, so it waits for each page to learn how they ended.
+// viewers tracks the open pages. The process exits when its queries end, so it
+// first waits for each page to see how they ended.
 type viewers struct {
 	mu sync.Mutex
-	// asked is when each last asked for the list of queries.
+	// asked is when each page last requested the list of queries.
 	asked     map[string]time.Time
 	isClosing bool
-	// told are those that have had the list since the closing began.
+	// told holds the pages that have requested the list since closing began.
 	told map[string]bool
 }
 
-// listing notes a request for the list of queries, with which a page starts each refresh.
+// listing records a request for the list of queries, which starts each refresh of a page.
 func (v *viewers) listing(r *http.Request) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -41,7 +42,7 @@ func (v *viewers) listing(r *http.Request) {
 	}
 }
 
-// showing notes a request for one query, with which a page ends each refresh.
+// showing records a request for one query, which ends each refresh of a page.
 func (v *viewers) showing(r *http.Request) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -54,7 +55,7 @@ func (v *viewers) forgetClosed() {
 	maps.DeleteFunc(v.asked, func(_ string, at time.Time) bool { return time.Since(at) > viewerTimeout })
 }
 
-// await returns once each open page has made a whole refresh, or after viewerTimeout at the latest.
+// await returns once each open page has completed a refresh, or after viewerTimeout at the latest.
 func (v *viewers) await() {
 	for !v.allHaveSeen() {
 		time.Sleep(10 * time.Millisecond)

@@ -1,9 +1,8 @@
 // Package kafkagroup shares a pipeline that reads Kafka among processes, in the manner of Kafka Streams.
 //
-// The work is cut into a fixed number of tasks. Each is an ordinary query over the partitions
-// whose number leaves its remainder, with a checkpoint of its own. Kafka's group coordinator
-// says which process runs which task, and that is only advice: should two run one task,
-// its checkpoint lets only the later commit, and the sinks publish each batch once.
+// The work is divided into a fixed number of tasks. Task i of n is an ordinary query, with its own checkpoint, over the
+// partitions whose number is i modulo n. Kafka's group coordinator assigns tasks to processes, but correctness does not depend
+// on it: if two processes run one task, its checkpoint lets only the later one commit, and the sinks publish each batch once.
 package kafkagroup
 
 import (
@@ -20,19 +19,20 @@ import (
 
 // Options say which group a process joins.
 type Options struct {
-	// Name is that of the consumer group.
+	// Name is the name of the consumer group.
 	Name string
-	// Tasks is how many a new group has. Zero means as many as the widest topic has partitions, or as the group has already.
+	// Tasks is the number of tasks in a new group. Zero means the number that the group
+	// already has or, for a new group, the highest partition count among its topics.
 	Tasks int32
 	// SessionTimeout is how long a process may be silent before its tasks go to others.
 	SessionTimeout time.Duration
 	Logger         *slog.Logger
-	// Joined, if set, is called whenever the process has been told its tasks, even if they are none.
+	// Joined, if set, is called whenever the process has received an assignment, even an empty one.
 	Joined func()
 }
 
-// Run does this process's share of a query's work. Once leave is closed, it finishes the batches in hand,
-// gives its tasks up and returns. It does the same if a task fails. Ending ctx abandons the batches.
+// Run does this process's share of a query's work. Once leave is closed, it finishes the current micro-batches,
+// gives up its tasks and returns. It does the same if a task fails. Cancelling ctx abandons the micro-batches.
 func Run(ctx context.Context, w arrowstream.Writer, options Options, leave <-chan struct{}) error {
 	var (
 		store objstore.Store
@@ -48,12 +48,12 @@ func Run(ctx context.Context, w arrowstream.Writer, options Options, leave <-cha
 	if err != nil {
 		return err
 	}
-	terms, err := agree(planned, store, proof, options)
+	config, err := loadConfig(planned, store, proof, options)
 	if err != nil {
 		return err
 	}
-	m := newMember(options, terms, func(ctx context.Context, number int32) (*arrowstream.Query, error) {
-		ctx = task.With(ctx, &task.Task{Group: terms.ID, Number: number, Of: terms.Tasks, Sources: terms.sources})
+	m := newMember(options, config, func(ctx context.Context, number int32) (*arrowstream.Query, error) {
+		ctx = task.With(ctx, &task.Task{Group: config.ID, Number: number, Of: config.Tasks, Sources: config.sources})
 		folder := fmt.Sprint(tasksFolder, "/", number)
 		return w.Checkpoint(store.Locate(folder)).QueryName(fmt.Sprint("task-", number)).Start(ctx)
 	})

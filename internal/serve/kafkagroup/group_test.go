@@ -245,7 +245,7 @@ func TestKeysMayNotMoveBetweenTasks(t *testing.T) {
 	s.start(firsts, "c", Options{}).fails("the topic a now has 5 partitions")
 }
 
-func TestAJoinNeedsTopicsThatAreSpreadAlike(t *testing.T) {
+func TestAJoinNeedsCoPartitionedTopics(t *testing.T) {
 	s := newSite(t, 2, 4)
 	s.start(pairs, "c", Options{}).fails("the topic a has 2 partitions and b has 4")
 	s.start(pairs, "c", Options{Tasks: 5}).fails("5 tasks for the 4 partitions")
@@ -272,7 +272,7 @@ func TestAFencedOwnerTakesItsTaskBack(t *testing.T) {
 	p.says("another process has taken over").stop()
 }
 
-func TestProcessesThatDisagreeAreTurnedAway(t *testing.T) {
+func TestProcessesThatDisagreeAreRejected(t *testing.T) {
 	s := newSite(t, 2, 1)
 	p := s.start(copies, "c", Options{}).says("taking tasks [0 1]")
 	s.send("a1 b1")
@@ -294,7 +294,7 @@ func TestProcessesThatDisagreeAreTurnedAway(t *testing.T) {
 			t.Errorf("a query on %s without the group gave %v", folder, err)
 		}
 	}
-	check.OK(t, os.WriteFile(filepath.Join(s.dir, "c", charterName), []byte(`{"version":2}`), 0o666))
+	check.OK(t, os.WriteFile(filepath.Join(s.dir, "c", manifestName), []byte(`{"version":2}`), 0o666))
 	s.start(copies, "c", Options{}).fails("has format 2")
 }
 

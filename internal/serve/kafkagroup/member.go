@@ -21,35 +21,38 @@ import (
 // A member runs the tasks that the coordinator gives one process.
 type member struct {
 	Options
-	terms terms
-	start starter
-	// ctx is that of all tasks, and failures holds the first reason to leave the group.
+	config groupConfig
+	start  starter
+	// ctx is the parent context of all tasks, and failures holds the first reason to leave the group.
 	ctx      context.Context
 	failures chan error
-	// count is how many tasks share the process's memory.
+	// count is the number of running tasks, which share the process's memory.
 	count atomic.Int64
 
 	mu sync.Mutex
-	// held has each task from when it is given until it has ended.
-	held    map[int32]*holding
+	// held holds each task from its assignment until it has ended.
+	held    map[int32]*assignment
 	leaving bool
 }
 
 type starter func(ctx context.Context, task int32) (*arrowstream.Query, error)
 
-// A holding is one spell of running a task. Release has it finish the batch in hand, and abort does not.
-type holding struct {
+// An assignment is one period in which the process runs a task. release stops it
+// after the current micro-batch, and abort stops it at once.
+type assignment struct {
 	release, abort context.CancelFunc
 	done           chan struct{}
 }
 
-func newMember(options Options, terms terms, start starter) *member {
-	return &member{Options: options, terms: terms, start: start, failures: make(chan error, 1), held: map[int32]*holding{}}
+func newMember(options Options, config groupConfig, start starter) *member {
+	return &member{Options: options, config: config, start: start, failures: make(chan error, 1), held: map[int32]*assignment{}}
 }
 
-// leavePatience is how long a process waits to say goodbye. Without that, the group waits for its session to time out.
-const leavePatience = 5 * time.Second
+// leaveTimeout is how long a process tries to leave the group cleanly. If it
+// cannot, the group waits for its session to time out.
+const leaveTimeout = 5 * time.Second
 
+// serve joins the group and runs its tasks until leave is closed, ctx ends or a task fails. It then hands the tasks over.
 func (m *member) serve(ctx context.Context, leave <-chan struct{}) (err error) {
 	m.ctx = stream.WithReview(ctx, func(_ context.Context, job *stream.Job) error {
 		for _, o := range job.Outputs {
@@ -71,13 +74,13 @@ func (m *member) serve(ctx context.Context, leave <-chan struct{}) (err error) {
 	case err = <-m.failures:
 	}
 
-	// Heartbeats go on until the tasks have committed, so that nobody takes one over before.
+	// Heartbeats continue until the tasks have committed, so that no other process takes one over too early.
 	m.mu.Lock()
 	m.leaving = true
 	tasks := slices.Sorted(maps.Keys(m.held))
 	m.mu.Unlock()
 	m.handOver(kafka, tasks)
-	defer time.AfterFunc(leavePatience, disconnect).Stop()
+	defer time.AfterFunc(leaveTimeout, disconnect).Stop()
 	kafka.Close()
 	listening.Wait()
 	select {
@@ -95,7 +98,7 @@ func (m *member) fail(err error) {
 	}
 }
 
-// take starts tasks side by side: one's recovery may wait for a transaction that only another's can end.
+// take starts tasks concurrently, since one task's recovery may wait for a transaction that only another's recovery can end.
 func (m *member) take(kafka *kgo.Client, tasks []int32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -110,7 +113,7 @@ func (m *member) take(kafka *kgo.Client, tasks []int32) {
 	for _, number := range tasks {
 		running, abort := context.WithCancel(m.ctx)
 		wanted, release := context.WithCancel(running)
-		h := &holding{release, abort, make(chan struct{})}
+		h := &assignment{release, abort, make(chan struct{})}
 		m.held[number] = h
 		go func() {
 			defer close(h.done)
@@ -130,19 +133,19 @@ func (m *member) take(kafka *kgo.Client, tasks []int32) {
 }
 
 func (m *member) handOver(_ *kgo.Client, tasks []int32) {
-	if ended := m.end(tasks, func(h *holding) { h.release() }); ended != nil {
+	if ended := m.end(tasks, func(h *assignment) { h.release() }); ended != nil {
 		m.Logger.Info(fmt.Sprint("handed over tasks ", ended))
 	}
 }
 
 func (m *member) abandon(_ *kgo.Client, tasks []int32) {
-	if ended := m.end(tasks, func(h *holding) { h.abort() }); ended != nil {
+	if ended := m.end(tasks, func(h *assignment) { h.abort() }); ended != nil {
 		m.Logger.Warn(fmt.Sprint("lost tasks ", ended, ", which go on from their checkpoints"))
 	}
 }
 
-// end returns those of the tasks that were running, once they have ended.
-func (m *member) end(tasks []int32, how func(*holding)) (ended []int32) {
+// end stops the given tasks, waits for them, and returns those that were running.
+func (m *member) end(tasks []int32, how func(*assignment)) (ended []int32) {
 	m.mu.Lock()
 	held := maps.Clone(m.held)
 	m.mu.Unlock()
@@ -158,8 +161,8 @@ func (m *member) end(tasks []int32, how func(*holding)) (ended []int32) {
 	return ended
 }
 
-// run runs a task for as long as it is wanted. A process that was paused as it started the
-// task may wake and fence this one; it then finds that it is no member, and this one starts again.
+// run runs a task for as long as it is wanted. Another process that was paused while starting the task may wake up
+// and fence this one. That process then finds that it is no longer a member, and this one starts the task again.
 func (m *member) run(ctx, wanted context.Context, kafka *kgo.Client, number int32) error {
 	for wanted.Err() == nil {
 		if m.isMember(wanted, kafka) {
@@ -182,11 +185,11 @@ func (m *member) runOnce(ctx, wanted context.Context, number int32) error {
 	if err != nil {
 		return err
 	}
-	_ = query.Await(wanted) // Stop returns the query's own error
+	_ = query.Await(wanted) // Stop returns the query's own error.
 	return query.Stop(context.WithoutCancel(ctx))
 }
 
-// isFenced reports whether the checkpoint or a sink has turned a run away for another.
+// isFenced reports whether the checkpoint or a sink has rejected a run because another has taken over.
 func isFenced(err error) bool {
 	failure, ok := errors.AsType[*fault.Error](err)
 	return ok && failure.Condition == "CONCURRENT_QUERY"

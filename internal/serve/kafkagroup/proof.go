@@ -13,24 +13,25 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 )
 
-// A proof shows that no step of a job needs rows that two tasks have read.
+// A proof shows that a job is safe to divide into tasks: no stateful operator needs rows that different tasks read.
 type proof struct {
-	// streams are by their names.
+	// streams holds the Kafka scans, by source name.
 	streams map[string]*plan.Scan
-	// premises are left to be checked against the cluster.
+	// premises are assumptions that must still be checked against the cluster.
 	premises []premise
 	anchors  map[*expr.Column]anchor
 }
 
-// A premise is that a step finds each key in one task, in all the topics of some streams.
+// A premise is the assumption that the topics of some streams are co-partitioned,
+// so that an operator finds each key in one task.
 type premise struct {
 	at      fault.Position
 	streams []string
 }
 
-// An anchor says of a column that rows which are equal in it are in one task. The zero anchor says nothing.
+// An anchor says that rows with equal values in a column are read by the same task. The zero anchor promises nothing.
 type anchor struct {
-	// to is the column of Kafka's that its value gives away, which is key or partition.
+	// to is the Kafka column that the value determines: key or partition.
 	to      string
 	streams []string
 }
@@ -39,30 +40,36 @@ const (
 	kafkaKey       = "key"
 	kafkaPartition = "partition"
 
-	useTheKey  = "if the records have that key already, use CAST(key AS STRING) for it; otherwise "
-	twoWaysOut = "run a first pipeline that writes a topic with that key, as examples/repartition does; or run this one on Spark with arrowstream submit"
-	runAlone   = "run the pipeline without --group, or on Spark with arrowstream submit"
+	useTheKey       = "if the records have that key already, use CAST(key AS STRING) for it; otherwise "
+	repartitionHint = "run a first pipeline that writes a topic with that key, as examples/repartition does; " +
+		"or run this one on Spark with arrowstream submit"
+	runAlone = "run the pipeline without --group, or on Spark with arrowstream submit"
 )
 
 func refuse(at fault.Position, remedy, format string, args ...any) error {
 	return fault.Invalid(at, "", format, args...).WithHint("%s", remedy)
 }
 
-// prove takes a job that has been prepared.
+// prove returns the proof for a prepared job, or an error if a group cannot run the job.
 func prove(job *stream.Job) (*proof, error) {
 	p := &proof{streams: map[string]*plan.Scan{}, anchors: map[*expr.Column]anchor{}}
 	for _, o := range job.Outputs {
 		switch {
 		case !plan.IsStreaming(o.Plan):
-			return nil, refuse(o.Position, "run it beforehand, from a file of its own", "this query reads no stream, so each process of a group would repeat it")
+			return nil, refuse(o.Position, "run it beforehand, from a file of its own",
+				"this query reads no stream, so each process of a group would repeat it")
 		case job.Trigger.Bounded:
-			return nil, refuse(o.Position, "leave the trigger out or give an interval, and stop the processes with SIGTERM", "a group cannot have a trigger that ends")
+			return nil, refuse(o.Position, "leave the trigger out or give an interval, and stop the processes with SIGTERM",
+				"a group cannot have a trigger that ends")
 		case job.Checkpoint == nil:
-			return nil, refuse(o.Position, "give all its processes the same: --checkpoint s3://bucket/folder", "a group needs a checkpoint, through which it hands its tasks over")
+			return nil, refuse(o.Position, "give all its processes the same: --checkpoint s3://bucket/folder",
+				"a group needs a checkpoint, through which it hands its tasks over")
 		case o.Mode == sinks.Complete:
-			return nil, refuse(o.Position, "use update or append mode; or "+runAlone, "in complete mode, each task of a group would replace the others' rows")
+			return nil, refuse(o.Position, "use update or append mode; or "+runAlone,
+				"in complete mode, each task of a group would replace the others' rows")
 		case strings.HasPrefix(o.Description.Name, "flight["):
-			return nil, refuse(o.Position, "write to a topic, and serve that from one process", "a subscriber of a Flight sink would get only the rows of one task")
+			return nil, refuse(o.Position, "write to a topic, and serve that from one process",
+				"a subscriber of a Flight sink would get only the rows of one task")
 		}
 		if err := p.follow(o.Plan); err != nil {
 			return nil, err
@@ -71,10 +78,10 @@ func prove(job *stream.Job) (*proof, error) {
 	return p, nil
 }
 
-// follow finds the anchors of a node's columns, from the scans up, and checks each step that keeps state.
+// follow finds the anchors of a node's columns, from the scans up, and checks each stateful operator.
 func (p *proof) follow(n plan.Node) error {
 	if !plan.IsStreaming(n) {
-		return nil // every task has the whole of a table
+		return nil // Every task reads the whole of a static table.
 	}
 	for _, input := range n.Inputs() {
 		if err := p.follow(input); err != nil {
@@ -109,7 +116,8 @@ func (p *proof) follow(n plan.Node) error {
 func (p *proof) scan(n *plan.Scan) error {
 	name := n.Description.Name
 	if !strings.HasPrefix(name, "kafka[") {
-		return refuse(n.Position, "have a first pipeline write it to a topic; or "+runAlone, "a group shares out only Kafka's partitions, and this stream is %s", name)
+		return refuse(n.Position, "have a first pipeline write it to a topic; or "+runAlone,
+			"a group shares out only Kafka's partitions, and this stream is %s", name)
 	}
 	if other := p.streams[name]; other != nil && other.Source != n.Source {
 		return refuse(n.Position, "declare it once, and read that table twice", "a group cannot tell two tables of %s apart", name)
@@ -123,7 +131,7 @@ func (p *proof) scan(n *plan.Scan) error {
 	return nil
 }
 
-// anchorOf sees through the casts that never make two values one.
+// anchorOf returns an expression's anchor. It looks through casts that keep distinct values distinct.
 func (p *proof) anchorOf(e expr.Expr) anchor {
 	switch e := e.(type) {
 	case *expr.Column:
@@ -170,7 +178,7 @@ func (p *proof) join(j *plan.Join) error {
 	for _, key := range j.Keys {
 		keys = append(keys, both(p.anchorOf(key.Left), p.anchorOf(key.Right)))
 	}
-	// The NULLs that stand for a missing partner are in every task.
+	// An outer join produces NULLs for unmatched rows in every task, so the padded side loses its anchors.
 	for _, c := range j.Left.Output() {
 		if j.Kind == plan.RightOuter || j.Kind == plan.FullOuter {
 			delete(p.anchors, c)
@@ -187,8 +195,8 @@ func (p *proof) join(j *plan.Join) error {
 	return p.require(j.Position, "join", keys)
 }
 
-// require wants an anchor among a step's keys. That to the partition is the better, since it rests on no premise.
-func (p *proof) require(at fault.Position, step string, keys []anchor) error {
+// require checks that one of an operator's keys is anchored. It prefers an anchor to the partition, which needs no premise.
+func (p *proof) require(at fault.Position, operator string, keys []anchor) error {
 	if slices.ContainsFunc(keys, func(a anchor) bool { return a.to == kafkaPartition }) {
 		return nil
 	}
@@ -198,7 +206,8 @@ func (p *proof) require(at fault.Position, step string, keys []anchor) error {
 			return nil
 		}
 	}
-	return refuse(at, useTheKey+twoWaysOut, "this %s is not keyed by Kafka's key or partition, so rows that belong together would be in different tasks", step)
+	return refuse(at, useTheKey+repartitionHint,
+		"this %s is not keyed by Kafka's key or partition, so rows that belong together would be in different tasks", operator)
 }
 
 func (p *proof) names() []string { return slices.Sorted(maps.Keys(p.streams)) }

@@ -17,8 +17,10 @@ CREATE TABLE topic_a USING kafka OPTIONS (kafka.bootstrap.servers '127.0.0.1:1',
 CREATE TABLE topic_b USING kafka OPTIONS (kafka.bootstrap.servers '127.0.0.1:1', subscribe 'b');
 CREATE TABLE a_again USING kafka OPTIONS (kafka.bootstrap.servers '127.0.0.1:1', subscribe 'a', startingOffsets 'earliest');
 CREATE TABLE ticks USING rate;
-CREATE TEMPORARY VIEW a AS SELECT CAST(key AS STRING) AS k, CAST(value AS STRING) AS v, partition AS p, timestamp AS ts FROM STREAM(topic_a) WATERMARK timestamp DELAY OF INTERVAL 1 MINUTE;
-CREATE TEMPORARY VIEW b AS SELECT CAST(key AS STRING) AS k, CAST(value AS STRING) AS v, partition AS p, timestamp AS ts FROM STREAM(topic_b) WATERMARK timestamp DELAY OF INTERVAL 1 MINUTE;
+CREATE TEMPORARY VIEW a AS SELECT CAST(key AS STRING) AS k, CAST(value AS STRING) AS v, partition AS p, timestamp AS ts
+		FROM STREAM(topic_a) WATERMARK timestamp DELAY OF INTERVAL 1 MINUTE;
+CREATE TEMPORARY VIEW b AS SELECT CAST(key AS STRING) AS k, CAST(value AS STRING) AS v, partition AS p, timestamp AS ts
+		FROM STREAM(topic_b) WATERMARK timestamp DELAY OF INTERVAL 1 MINUTE;
 CREATE TEMPORARY VIEW names AS SELECT k, max(name) AS name FROM VALUES ('x', 'y') AS t(k, name) GROUP BY k;
 `
 
@@ -28,7 +30,8 @@ func TestWhatAGroupTakes(t *testing.T) {
 		unkeyed = "aggregation is not keyed"
 	)
 	outer := func(key string) string {
-		return "SELECT count(*) FROM (SELECT " + key + " AS k, a.ts FROM a LEFT JOIN b ON a.k = b.k" + near + ") GROUP BY window(ts, '1 minute'), k"
+		return "SELECT count(*) FROM (SELECT " + key + " AS k, a.ts FROM a LEFT JOIN b ON a.k = b.k" + near +
+			") GROUP BY window(ts, '1 minute'), k"
 	}
 	for _, c := range []struct {
 		mode  sinks.Mode
@@ -71,7 +74,8 @@ func TestWhatAGroupTakes(t *testing.T) {
 		writers, err := newSession(nil).Script("p.sql", provenTables+c.query, noop.Sink{})
 		check.OK(t, err)
 		var got string
-		_, err = writers[0].OutputMode(c.mode).Checkpoint(t.TempDir()).Explain(stream.WithReview(t.Context(), func(_ context.Context, job *stream.Job) error {
+		writer := writers[0].OutputMode(c.mode).Checkpoint(t.TempDir())
+		_, err = writer.Explain(stream.WithReview(t.Context(), func(_ context.Context, job *stream.Job) error {
 			p, err := prove(job)
 			if err != nil {
 				got = err.Error()

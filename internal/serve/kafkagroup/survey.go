@@ -14,22 +14,22 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A surveyor is the reader of the Kafka source.
+// A surveyor is the Kafka source's reader, which can describe its cluster and topics.
 type surveyor interface {
 	Survey(ctx context.Context) (*kafkaclient.Config, map[string]kafkaclient.Topic, error)
 }
 
-// A survey is a stream's origin, and what its cluster says now.
+// A survey holds a stream's origin, and the current state of its cluster.
 type survey struct {
 	origin
 	// known means that the checkpoint has the origin.
 	known   bool
 	cluster *kafkaclient.Config
-	// now holds the partitions of each topic.
+	// now holds the current partition count of each topic.
 	now map[string]int32
 }
 
-// surveyStream opens the whole of a stream as a query would, which has it choose a start unless it has one.
+// surveyStream opens a whole stream as a query would, which makes the source choose its starting offsets if it has none yet.
 func surveyStream(ctx context.Context, store objstore.Store, scan *plan.Scan, options Options) (_ *survey, err error) {
 	s, name := &survey{now: map[string]int32{}}, scan.Description.Name
 	if s.known, err = read(ctx, store, originName(name), &s.origin); err != nil {
@@ -50,17 +50,20 @@ func surveyStream(ctx context.Context, store objstore.Store, scan *plan.Scan, op
 	}
 	switch {
 	case s.cluster.Group == options.Name:
-		return nil, refuse(scan.Position, "give it another name", "kafka.group.id is the name of the group itself, whose coordinator would refuse the offsets")
+		return nil, refuse(scan.Position, "give it another name",
+			"kafka.group.id is the name of the group itself, whose coordinator would refuse the offsets")
 	case s.known:
 	case len(topics) == 0:
 		return nil, fault.Failed("", "%s has no topic yet, so a group cannot share it out", name).WithHint("create one first")
 	default:
-		s.Version, s.Name, s.Partitions = version, name, maps.Clone(s.now)
+		s.Version = version
+		s.Name = name
+		s.Partitions = maps.Clone(s.now)
 	}
 	return s, nil
 }
 
-// startNote keeps the Kafka source's one note in an origin.
+// startNote implements sources.Notes by keeping the Kafka source's only note in an origin.
 type startNote struct{ *origin }
 
 func (n startNote) Get(context.Context, string) ([]byte, error) {
@@ -79,7 +82,7 @@ func (startNote) Delete(context.Context, string) error { return nil }
 
 type surveys []*survey
 
-// widest returns the first topic of those with the most partitions.
+// widest returns the topic with the most partitions, or the first of them if there are several.
 func (all surveys) widest() (topic string, partitions int32) {
 	for _, s := range all {
 		for _, name := range slices.Sorted(maps.Keys(s.now)) {

@@ -13,11 +13,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/stream"
 )
 
-// Check plans a script's queries here, and looks at the folders that their streams will take over. It adds to the
-// warnings, and returns what Spark could not run. What cannot be seen from here is left to Spark, which may see more.
+// Check plans a script's queries locally, and inspects the folders that their streams will write. It adds to the warnings, and
+// returns an error for whatever Spark could not run. Anything that cannot be checked from this machine is left to Spark.
 func (t *Translation) Check(ctx context.Context, writers []arrowstream.Writer) error {
 	for _, w := range writers {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 		_, err := w.Explain(stream.WithReview(ctx, func(_ context.Context, job *stream.Job) error {
 			t.checkPlan(job.Outputs[0].Plan)
 			return nil
@@ -31,20 +31,20 @@ func (t *Translation) Check(ctx context.Context, writers []arrowstream.Writer) e
 	return errors.Join(t.refusals...)
 }
 
-// patience is how long a check waits for a store or a server, which only the cluster may be able to reach.
-const patience = 15 * time.Second
+// checkTimeout is how long a check waits for a store or a server, which perhaps only the cluster can reach.
+const checkTimeout = 15 * time.Second
 
-// elsewhere are the conditions of what the cluster may have, or an earlier statement may make.
-var elsewhere = []string{"PATH_NOT_FOUND", "UNABLE_TO_INFER_SCHEMA", "DELTA_MISSING_DELTA_TABLE", "UNRESOLVED_VARIABLE"}
+// clusterConditions are the errors about things that may exist on the cluster, or that an earlier statement may create.
+var clusterConditions = []string{"PATH_NOT_FOUND", "UNABLE_TO_INFER_SCHEMA", "DELTA_MISSING_DELTA_TABLE", "UNRESOLVED_VARIABLE"}
 
-// Unchecked notes why a script or a query could not be planned here, if it could not.
+// Unchecked records an error from planning a script or a query locally, as a refusal or as a warning. It ignores nil.
 func (t *Translation) Unchecked(err error) {
 	failure, _ := fault.Copy(err)
 	switch {
 	case err == nil:
 	case failure == nil:
 		t.warn(fault.Position{}, "a query is left for Spark to check, since on this machine: %v", err)
-	case failure.Invalid && !slices.Contains(elsewhere, failure.Condition):
+	case failure.Invalid && !slices.Contains(clusterConditions, failure.Condition):
 		note(&t.refusals, err)
 	default:
 		t.warn(failure.Position, "this is left for Spark to check, since on this machine: %s", failure.Message)
@@ -53,7 +53,8 @@ func (t *Translation) Unchecked(err error) {
 
 const unordered = "on Spark, %s depends on how the rows fall into partitions, and not on their order in the source"
 
-// checkPlan names the steps that only arrowstream runs on a stream, and those that it runs more predictably.
+// checkPlan refuses the operators that only arrowstream runs on a stream, and
+// warns of those whose results are less predictable on Spark.
 func (f *findings) checkPlan(n plan.Node) {
 	for _, input := range n.Inputs() {
 		f.checkPlan(input)
@@ -99,14 +100,15 @@ func hasTwoEventTimes(n plan.Node) bool {
 	return count > 1
 }
 
-// A place is a folder that a stream on Spark takes for its own.
+// A place is a folder that a stream on Spark needs for itself.
 type place struct {
 	at      fault.Position
 	address string
 	use     *use
 }
 
-// A use has the objects by which a folder shows that arrowstream has used it so, and what would come of sharing it.
+// A use is a role of a folder. signs lists the files which show that arrowstream
+// has used a folder in that role, and trouble says why Spark cannot share it.
 type use struct{ signs, trouble, remedy string }
 
 var (
@@ -117,14 +119,14 @@ var (
 )
 
 func (f *findings) checkPlace(ctx context.Context, p place) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	store, err := objstore.At(ctx, p.address)
 	if err != nil {
 		return
 	}
 	for prefix, folder := range map[string]string{"": "", "log/": "log"} {
-		entries, _ := store.List(ctx, folder) // Spark may have other keys
+		entries, _ := store.List(ctx, folder) // An error is ignored, since Spark may have other credentials.
 		if slices.ContainsFunc(entries, func(e objstore.Entry) bool { return !e.Folder && listed(p.use.signs, prefix+e.Name) }) {
 			f.fail(p.at, p.use.remedy, "%s %s", store.Locate(""), p.use.trouble)
 		}

@@ -2,23 +2,24 @@ package submit
 
 import "strings"
 
-// A connector says what Spark has in the place of one of arrowstream's, as a source or as a sink.
+// A connector describes Spark's equivalent of one of arrowstream's sources or sinks.
 type connector struct {
-	// format is Spark's name for it, where that is another.
+	// format is Spark's name for the connector, if it differs.
 	format string
 	// same are the options that mean the same on Spark, and tuning those that can be left out. A name may end in *.
 	same, tuning string
-	// defaults are arrowstream's, where Spark has others.
+	// defaults holds arrowstream's default values for options whose defaults differ on Spark.
 	defaults map[string]text
-	// module is the one of Spark's own that has it, and needs what others publish. Spark comes with neither.
+	// module is the Spark module that provides the connector, and needs is a third-party package. Spark ships with neither.
 	module, needs string
-	// weaker is what a stream can no longer count on.
+	// weaker, if set, is the warning about a guarantee that a stream loses on Spark.
 	weaker string
-	// noStream, if set, is the remedy for a stream.
+	// noStream, if set, means that Spark cannot stream with the connector, and is the remedy.
 	noStream string
-	// files take a schema, and keep a log of their own as a sink. A durable sink needs a checkpoint.
+	// files means a file connector, which takes a schema and, as a sink, keeps its own
+	// log. durable means that the sink needs a checkpoint.
 	files, durable bool
-	// continuous means that it serves Spark's continuous trigger.
+	// continuous means that the connector supports Spark's continuous trigger.
 	continuous bool
 }
 
@@ -42,26 +43,39 @@ var sourceConnectors = map[string]connector{
 	"text":    {files: true, same: listing + "lineSep wholetext", tuning: "dialect mode"},
 	"json": {files: true, tuning: "dialect", same: parsing + `primitivesAsString allowComments allowUnquotedFieldNames allowNumericLeadingZeros
 		allowUnquotedControlChars allowBackslashEscapingAnyCharacter allowSingleQuotes allowNonNumericNumbers`},
-	"csv": {files: true, tuning: "dialect", same: parsing + `inferSchema header enforceSchema sep delimiter quote escape comment nullValue emptyValue
+	"csv": {files: true, tuning: "dialect", same: parsing + `inferSchema header enforceSchema sep delimiter
+		quote escape comment nullValue emptyValue
 		nanValue positiveInf negativeInf ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace`},
-	"delta": {needs: deltaPackage, same: `path versionAsOf timestampAsOf startingVersion startingTimestamp maxFilesPerTrigger maxBytesPerTrigger
+	"delta": {needs: deltaPackage, same: `path versionAsOf timestampAsOf startingVersion startingTimestamp
+		maxFilesPerTrigger maxBytesPerTrigger
 		ignoreDeletes skipChangeCommits ignoreChanges`},
 	"kafka": {module: kafkaModule, continuous: true, tuning: "kafka.group.id", defaults: kafkaDefaults, same: `kafka.*
 		subscribe subscribePattern assign
-		startingOffsets startingOffsetsByTimestamp startingTimestamp startingOffsetsByTimestampStrategy endingOffsets endingOffsetsByTimestamp endingTimestamp
+		startingOffsets startingOffsetsByTimestamp startingTimestamp startingOffsetsByTimestampStrategy
+		endingOffsets endingOffsetsByTimestamp endingTimestamp
 		maxOffsetsPerTrigger minOffsetsPerTrigger maxTriggerDelay minPartitions maxRecordsPerPartition failOnDataLoss includeHeaders`},
 	"rate":             {continuous: true, same: "rowsPerSecond rampUpTime numPartitions"},
 	"rate-micro-batch": {same: "rowsPerBatch startTimestamp advanceMillisPerBatch numPartitions"},
-	"socket":           {same: "host port includeTimestamp", weaker: "Spark's socket source loses its lines in a failure, and does not connect again"},
-	"postgres":         jdbcSource,
-	"jdbc":             jdbcSource,
+	"socket": {
+		same:   "host port includeTimestamp",
+		weaker: "Spark's socket source loses its lines in a failure, and does not connect again",
+	},
+	"postgres": jdbcSource,
+	"jdbc":     jdbcSource,
 }
 
 var sinkConnectors = map[string]connector{
 	"parquet": {files: true, durable: true, weaker: sparkLog, same: writing},
 	"text":    {files: true, durable: true, weaker: sparkLog, same: writing + "lineSep"},
-	"json":    {files: true, durable: true, weaker: sparkLog, same: writing + times + "lineSep encoding charset ignoreNullFields", defaults: textDefaults},
-	"csv": {files: true, durable: true, weaker: sparkLog, defaults: textDefaults, same: writing + times + `lineSep encoding charset header sep delimiter
+	"json": {
+		files:    true,
+		durable:  true,
+		weaker:   sparkLog,
+		same:     writing + times + "lineSep encoding charset ignoreNullFields",
+		defaults: textDefaults,
+	},
+	"csv": {files: true, durable: true, weaker: sparkLog, defaults: textDefaults, same: writing + times + `lineSep encoding charset
+		header sep delimiter
 		quote escape quoteAll nullValue ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace`},
 	"delta": {needs: deltaPackage, durable: true, same: writing + "mergeSchema", tuning: "autoCompact"},
 	"kafka": {module: kafkaModule, durable: true, continuous: true, same: "kafka.* topic",
@@ -85,8 +99,9 @@ var (
 	jdbcDriver = map[string]text{"driver": "org.postgresql.Driver"}
 	jdbcSource = connector{format: "jdbc", needs: jdbcPackage, defaults: jdbcDriver, noStream: "read the table without STREAM",
 		same: "url user password dbtable query driver fetchsize numPartitions partitionColumn lowerBound upperBound"}
-	jdbcSink = connector{format: "jdbc", needs: jdbcPackage, defaults: jdbcDriver, noStream: "write to Kafka or Delta, and load PostgreSQL from there with arrowstream run",
-		same: "url user password dbtable driver batchsize numPartitions isolationLevel"}
+	jdbcSink = connector{format: "jdbc", needs: jdbcPackage, defaults: jdbcDriver,
+		noStream: "write to Kafka or Delta, and load PostgreSQL from there with arrowstream run",
+		same:     "url user password dbtable driver batchsize numPartitions isolationLevel"}
 )
 
 // storePackages are by the scheme of an address.
@@ -95,13 +110,14 @@ var storePackages = map[string]string{
 	"abfs": "org.apache.hadoop:hadoop-azure", "abfss": "org.apache.hadoop:hadoop-azure", "wasbs": "org.apache.hadoop:hadoop-azure",
 }
 
-// queryOptions are those that every sink table has, and Spark too.
+// queryOptions are the options that every sink table has, on Spark too.
 const queryOptions = " outputMode checkpointLocation asyncProgressTrackingEnabled asyncProgressTrackingCheckpointIntervalMs"
 
 // addressOptions hold a path or a store's address.
 const addressOptions = "path basePath sourceArchiveDir checkpointLocation"
 
-// remedies are for the options that only arrowstream has, by their names in lower case. They come before any name that ends in *.
+// remedies holds a hint for each option that only arrowstream has, by its name in
+// lower case. It takes precedence over names that end in *.
 var remedies = map[string]string{
 	"kafka.sasl.username":     "give kafka.sasl.jaas.config",
 	"kafka.sasl.password":     "give kafka.sasl.jaas.config",
@@ -117,7 +133,7 @@ var remedies = map[string]string{
 	"primarykey":              "append the rows: Spark does not upsert",
 }
 
-// listed reports whether a list of options, with blanks between, has a name.
+// listed reports whether a name is in a space-separated list of options, ignoring case. An entry that ends in * is a prefix.
 func listed(list, name string) bool {
 	name = strings.ToLower(name)
 	for known := range strings.FieldsSeq(strings.ToLower(list)) {

@@ -6,14 +6,14 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// findings are all gathered before any is told, so that a user can mend them in one go.
+// findings collects all the problems before any is reported, so that the user can fix them together.
 type findings struct {
 	// Warnings say what is weaker on Spark, and what Spark must be given.
 	Warnings []error
 	refusals []error
 }
 
-// note adds to a list what it does not have yet. A table that is read twice is judged twice.
+// note appends an error unless the list already has it. A table that is read twice is checked twice.
 func note(list *[]error, err error) {
 	if !slices.ContainsFunc(*list, func(known error) bool { return known.Error() == err.Error() }) {
 		*list = append(*list, err)

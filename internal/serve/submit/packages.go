@@ -13,11 +13,11 @@ var sparkCore = regexp.MustCompile(`^spark-core_(\d+\.\d+)-(\d.*)\.jar$`)
 
 const packagesSetting = "spark.jars.packages"
 
-// WithModules returns further arguments for spark-submit that also ask for some of Spark's own modules, in the
-// version of the Spark that is installed in home. It leaves out those that Spark has, or that its configuration
-// or the arguments already give it. Missing are the modules that it could not ask for, since home has no Spark.
+// WithModules returns the arguments for spark-submit, extended to request the given Spark modules in the version
+// of the Spark that is installed in home. It leaves out modules that Spark already has, or that its configuration
+// or the arguments provide. missing lists the modules that it could not request because home has no Spark.
 func WithModules(arguments, modules []string, home string) (_, missing []string) {
-	jars, _ := filepath.Glob(filepath.Join(home, "jars", "*.jar")) // a folder that cannot be read has none
+	jars, _ := filepath.Glob(filepath.Join(home, "jars", "*.jar")) // An unreadable folder has no jars.
 	settings, given := configured(arguments, home)
 	given = append(given, jars...)
 	var version []string
@@ -39,7 +39,7 @@ func WithModules(arguments, modules []string, home string) (_, missing []string)
 	if packages == nil {
 		return arguments, missing
 	}
-	// The last --packages replaces every other list, so it must repeat the one that would have counted.
+	// The last --packages replaces every other list, so it must repeat the list that would otherwise apply.
 	if settings[packagesSetting] != "" {
 		packages = slices.Insert(packages, 0, settings[packagesSetting])
 	}
@@ -59,7 +59,7 @@ func configured(arguments []string, home string) (settings map[string]string, gi
 	}
 	settings = map[string]string{}
 	for _, file := range files {
-		text, _ := os.ReadFile(file) // Spark reports a file that it needs and cannot read
+		text, _ := os.ReadFile(file) // Spark itself reports a file that it needs and cannot read.
 		for _, match := range property.FindAllStringSubmatch(continuation.ReplaceAllString(string(text), ""), -1) {
 			settings[match[1]] = strings.TrimSpace(match[2])
 		}
@@ -76,13 +76,13 @@ func configured(arguments []string, home string) (settings map[string]string, gi
 		given = append(given, settings[name])
 	}
 	for _, pattern := range strings.FieldsFunc(strings.Join(given, ","), func(r rune) bool { return r == ',' || r == ':' }) {
-		matches, _ := filepath.Glob(pattern) // what is no pattern matches nothing
+		matches, _ := filepath.Glob(pattern) // An invalid pattern matches nothing.
 		given = append(given, matches...)
 	}
 	return settings, given
 }
 
-// These match a line of Java's properties, and the break in one that goes on.
+// These match a line of a Java properties file, and a line continuation.
 var (
 	property     = regexp.MustCompile(`(?m)^[ \t]*(spark[\w.]+)[ \t=:]+(.*)$`)
 	continuation = regexp.MustCompile(`\\\r?\n[ \t]*`)

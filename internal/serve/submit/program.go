@@ -1,8 +1,8 @@
 // Package submit turns a pipeline into a PySpark program that does the same.
 //
-// The program is fixed, and the pipeline is JSON inside it, so nothing of a script is
-// ever read as Python. ${env:NAME} stays a reference, which Spark's driver looks up.
-// Only what is known to mean the same on Spark is passed on: the rest is refused.
+// The program is fixed, and the pipeline is JSON data inside it, so no part of a script is
+// ever run as Python. ${env:NAME} stays a reference, which Spark's driver looks up. Only
+// what is known to mean the same on Spark is translated; the rest is refused.
 package submit
 
 import (
@@ -40,7 +40,7 @@ type table struct {
 	Stream  bool            `json:"stream,omitempty"`
 	Format  string          `json:"format"`
 	Options map[string]text `json:"options"`
-	// Schema is a reader's, and Columns are expressions that take its place for a format with columns of its own.
+	// Schema is a reader's schema. For a format that has its own columns, Columns holds cast expressions instead.
 	Schema  string   `json:"schema,omitempty"`
 	Columns []string `json:"columns,omitempty"`
 	// Mode and PartitionBy are a writer's.
@@ -48,18 +48,18 @@ type table struct {
 	PartitionBy text `json:"partitionBy,omitempty"`
 }
 
-// A query is SQL, and then what Spark's SQL cannot say of it, in this order.
+// A query is SQL, followed by the operations that Spark's SQL cannot express, in the order of the fields.
 type query struct {
 	SQL text `json:"sql"`
-	// DistinctOn holds names, and positions from 1.
+	// DistinctOn holds column names, and positions that count from 1.
 	DistinctOn      []any    `json:"distinctOn,omitempty"`
 	WithinWatermark bool     `json:"withinWatermark,omitempty"`
 	Names           []string `json:"names,omitempty"`
 	Columns         []string `json:"columns,omitempty"`
 }
 
-// program returns program.py with the pipeline in it. JSON cannot end a raw
-// Python string of three quotes: it never has three in a row without a backslash.
+// program returns program.py with the pipeline in it. The JSON cannot terminate the raw
+// triple-quoted Python string, since it never has three quotes in a row without a backslash.
 func (p pipeline) program() (string, error) {
 	var data strings.Builder
 	encoder := json.NewEncoder(&data)

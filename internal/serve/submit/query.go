@@ -42,8 +42,8 @@ func walk(node any, with []string, visit func(node any, with []string)) {
 
 var syntaxPackage = reflect.TypeFor[sql.Table]().PkgPath()
 
-// query adds the steps that name what a query reads, and returns the query in Spark's words.
-func (t *translator) query(q sql.Query, words wording) (_ *query, streaming bool) {
+// query adds the steps that define the tables and views which a query reads, and returns the query in Spark's SQL.
+func (t *translator) query(q sql.Query, words tokenList) (_ *query, streaming bool) {
 	translated, outermost := &query{}, q
 	for with, ok := outermost.(*sql.With); ok; with, ok = outermost.(*sql.With) {
 		outermost = with.Body
@@ -71,8 +71,8 @@ func (t *translator) query(q sql.Query, words wording) (_ *query, streaming bool
 	return translated, streaming
 }
 
-// reference sees to it that Spark finds a name after FROM, and reports whether that is a stream.
-func (t *translator) reference(name *sql.Table, words wording) (streaming bool) {
+// reference makes a name after FROM resolvable on Spark, and reports whether it is a stream.
+func (t *translator) reference(name *sql.Table, words tokenList) (streaming bool) {
 	if name.AsOf != nil {
 		t.refuse(name.AsOf.Pos(), "AS OF on a table that is in no catalog", "declare the table with the option "+name.AsOf.Name)
 		return false
@@ -103,7 +103,8 @@ func (t *translator) reference(name *sql.Table, words wording) (streaming bool) 
 	return name.Streaming
 }
 
-// view names a view for the query in hand. Spark resolves it at once, so that must wait until the view is used.
+// view defines a view for the current statement. Spark resolves a view as soon as
+// it is defined, so this waits until the view is used.
 func (t *translator) view(r *relation) (streaming bool) {
 	if t.named[reading{relation: r}] {
 		return r.streaming
@@ -117,7 +118,7 @@ func (t *translator) view(r *relation) (streaming bool) {
 }
 
 // distinctOn takes the clause out of a query's SQL, and leaves it to dropDuplicates.
-func (t *translator) distinctOn(distinct *sql.DistinctOn, words wording, into *query) {
+func (t *translator) distinctOn(distinct *sql.DistinctOn, words tokenList, into *query) {
 	for _, key := range distinct.Keys {
 		if ordinal, ok := key.(*sql.Ordinal); ok {
 			into.DistinctOn = append(into.DistinctOn, ordinal.N)
@@ -137,19 +138,20 @@ func (t *translator) distinctOn(distinct *sql.DistinctOn, words wording, into *q
 }
 
 // afterInsert returns a statement without its INSERT INTO and table.
-func afterInsert(insert *sql.Insert, words wording) wording {
+func afterInsert(insert *sql.Insert, words tokenList) tokenList {
 	name := words.at(insert.Table.Pos())
 	start := name - 2
 	if words[name-1].Is("TABLE") {
 		start--
 	}
 	if insert.Direct != nil {
-		name += 2 // the dot and the path
+		name += 2 // Skip the dot and the path.
 	}
 	switch {
 	case start == 0:
 		return words[name+1:]
-	case words[name+1].Is("WITH"): // one WITH cannot follow another
+	case words[name+1].Is("WITH"):
+		// One WITH cannot follow another.
 		words.replace(start, name+1, "SELECT * FROM (")
 		return append(words, token{instead: new(")")})
 	}

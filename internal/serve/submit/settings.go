@@ -23,12 +23,12 @@ func defaultSettings() map[string]text {
 	}
 }
 
-// spellings are the settings that change a result. They have any letter case here, and one on Spark.
+// spellings lists the settings that change a result, spelled as Spark requires. Here they are case-insensitive.
 var spellings = []string{
 	"spark.sql.ansi.enabled", timeZone, "spark.sql.streaming.multipleWatermarkPolicy", "spark.sql.streaming.noDataMicroBatches.enabled",
 }
 
-// quotingSettings would have Spark read a quoted variable as something else.
+// quotingSettings would make Spark misread a quoted variable.
 var quotingSettings = []string{"spark.sql.variable.substitute", "spark.sql.parser.escapedStringLiterals"}
 
 // tuningSettings are arrowstream's own that change no result.
@@ -38,13 +38,15 @@ func indexFold(names []string, name string) int {
 	return slices.IndexFunc(names, func(known string) bool { return strings.EqualFold(known, name) })
 }
 
+// set translates a SET statement, or refuses one that would not mean the same on Spark.
 func (t *translator) set(set *sql.Set) {
 	key := set.Key
 	if known := indexFold(spellings, key); known >= 0 {
 		key = spellings[known]
 	}
 	switch family, _, isSetting := strings.Cut(strings.ToLower(key), "."); {
-	case !isSetting || family != "spark" && family != "arrowstream": // a variable
+	case !isSetting || family != "spark" && family != "arrowstream":
+		// The statement sets a variable.
 	case len(t.streams) > 0:
 		t.fail(set.Pos(), "move it before the first stream", "Spark starts a script's streams together, so a setting cannot follow one")
 	case strings.EqualFold(key, "arrowstream.trigger"):
@@ -66,7 +68,7 @@ func (t *translator) set(set *sql.Set) {
 	}
 }
 
-// setTrigger makes a trigger the arguments of DataStreamWriter.trigger.
+// setTrigger converts a trigger to the arguments of DataStreamWriter.trigger.
 func (t *translator) setTrigger(at fault.Position, text string) {
 	interval := func(d time.Duration) string { return fmt.Sprintf("%d milliseconds", max(d.Milliseconds(), 1)) }
 	switch trigger, err := stream.ParseTrigger(text); {

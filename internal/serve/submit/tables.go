@@ -40,7 +40,8 @@ func (t *translator) source(declared *sql.CreateTable, streaming bool) *table {
 		t.warn(declared.Pos(), "Spark infers these columns anew at each start, and takes in no new ones while it runs: declare them")
 	}
 	if dialect, _ := optionOf(declared, "dialect"); listed(c.tuning, "dialect") && !strings.EqualFold(t.env.reveal(dialect.Value), "spark") {
-		t.warn(declared.Pos(), "Spark does not detect the header, separator or spellings of these files: to try the pipeline so, run it here with the option dialect 'spark'")
+		t.warn(declared.Pos(), "Spark does not detect the header, separator or spellings of these files: "+
+			"to test the pipeline that way, run it here with the option dialect 'spark'")
 	}
 	return reader
 }
@@ -57,7 +58,8 @@ func (t *translator) sink(declared *sql.CreateTable, streaming bool) *table {
 	asSource := sourceConnectors[format]
 	writer := t.table(declared, c, asSource.same+" "+asSource.tuning, streaming)
 	writer.Name = declared.Table.Name
-	mode, partitionBy := take(writer, "outputMode"), take(writer, "partitionBy")
+	mode := take(writer, "outputMode")
+	partitionBy := take(writer, "partitionBy")
 	writer.PartitionBy = partitionBy
 	if declared.PartitionedBy != nil {
 		var names []string
@@ -100,7 +102,8 @@ func (t *translator) checkpoint(declared *sql.CreateTable, writer *table, needed
 
 // table translates what readers and writers share. It skips the options that belong to the table's other role.
 func (t *translator) table(declared *sql.CreateTable, c connector, otherRole string, streaming bool) *table {
-	at, format := declared.Format.Pos(), strings.ToLower(declared.Format.Name)
+	at := declared.Format.Pos()
+	format := strings.ToLower(declared.Format.Name)
 	translated := &table{Stream: streaming, Format: cmp.Or(c.format, format), Options: map[string]text{}}
 	for name, value := range c.defaults {
 		if _, given := optionOf(declared, name); !given && listed(c.same, name) {
@@ -147,7 +150,7 @@ func (t *translator) refuseOption(option sql.Option, format string, known []stri
 	}
 }
 
-// option passes on one that Spark has, in the spelling that it needs there.
+// option passes on an option that Spark has, in the form that Spark needs.
 func (t *translator) option(option sql.Option, into *table) {
 	name := strings.ToLower(option.Name)
 	into.Options[option.Name] = t.env.text(option.Value)
@@ -162,7 +165,7 @@ func (t *translator) option(option sql.Option, into *table) {
 			into.Options[option.Name] = t.env.text("jdbc:" + option.Value)
 		}
 	case listed("kafka.ssl.truststore.* kafka.ssl.keystore.*", name):
-		// Stores are PEM here, where Java expects JKS.
+		// Key stores and trust stores are PEM here, whereas Java defaults to JKS.
 		if kind := strings.Join(strings.Split(name, ".")[:3], ".") + ".type"; into.Options[kind] == nil {
 			into.Options[kind] = "PEM"
 		}

@@ -7,13 +7,14 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
-// A text is a string that the program's fill puts together: a string, a list of texts, or a wrapped one.
+// A text is a template that fill in program.py turns into a string. It is a
+// string, a list of texts, or a text wrapped by wrap.
 type text any
 
 func wrap(kind string, inner text) text { return map[string]text{kind: inner} }
 
-// An environment keeps secrets out of a parsed script. There each variable
-// stands as its name between two marks, which are random so that no script holds one.
+// An environment keeps secrets out of a parsed script. Each variable is replaced by a
+// placeholder: its name between two marks, which are random so that no script contains one.
 type environment struct {
 	mark   string
 	lookup func(name string) (string, bool)
@@ -23,15 +24,16 @@ func newEnvironment(lookup func(name string) (string, bool)) environment {
 	return environment{rand.Text(), lookup}
 }
 
-// standIn is what the lexer is given for os.LookupEnv.
-func (e environment) standIn(name string) (string, bool) { return e.mark + name + e.mark, true }
+// placeholder is what the lexer is given instead of os.LookupEnv.
+func (e environment) placeholder(name string) (string, bool) { return e.mark + name + e.mark, true }
 
 func (e environment) isIn(value string) bool { return strings.Contains(value, e.mark) }
 
-// names returns a value with each variable's name in its place.
+// names returns a value with each placeholder replaced by its variable's name.
 func (e environment) names(value string) string { return strings.ReplaceAll(value, e.mark, "") }
 
-// reveal returns what a value is on this machine, to be judged and never shown.
+// reveal returns a value with the variables filled in from this machine. The
+// result is for checks only, and must never be shown.
 func (e environment) reveal(value string) string {
 	parts := strings.Split(value, e.mark)
 	for i := 1; i < len(parts); i += 2 {

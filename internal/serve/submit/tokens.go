@@ -10,22 +10,23 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
-// A wording is a statement as it was written, to be edited for Spark. What
-// lies between its tokens is kept, since a comment may be a hint to Spark's optimizer.
-type wording []token
+// A tokenList is a statement as it was written, to be edited for Spark. The text
+// between its tokens is kept, since a comment may be a hint to Spark's optimizer.
+type tokenList []token
 
 type token struct {
 	lex.Token
-	// before is the blanks and comments since the last token.
+	// before is the white space and comments since the previous token.
 	before string
-	// instead, if set, takes the token's place.
+	// instead, if set, replaces the token.
 	instead *string
 }
 
-// wordings cuts a script that has been parsed into the tokens of each statement. A SET has none.
-func wordings(file, script string, statements []sql.Statement, given lex.Variables) []wording {
+// tokenLists splits a script that has been parsed into the tokens of each statement. A SET has none.
+func tokenLists(file, script string, statements []sql.Statement, given lex.Variables) []tokenList {
 	given.Values = maps.Clone(given.Values)
-	cursor, all := lex.NewCursor(file, script, &given), make([]wording, len(statements))
+	cursor := lex.NewCursor(file, script, &given)
+	all := make([]tokenList, len(statements))
 	for i, statement := range statements {
 		for cursor.Accept(";") {
 		}
@@ -36,7 +37,8 @@ func wordings(file, script string, statements []sql.Statement, given lex.Variabl
 		}
 		for end := cursor.Peek().Offset(); !atEnd(cursor); {
 			t := cursor.Next()
-			all[i], end = append(all[i], token{Token: t, before: script[end:t.Offset()]}), t.Offset()+len(t.Source)
+			all[i] = append(all[i], token{Token: t, before: script[end:t.Offset()]})
+			end = t.Offset() + len(t.Source)
 		}
 	}
 	return all
@@ -44,7 +46,7 @@ func wordings(file, script string, statements []sql.Statement, given lex.Variabl
 
 func atEnd(cursor *lex.Cursor) bool { return cursor.Peek().Kind == lex.EOF || cursor.Peek().Is(";") }
 
-// skipSet passes over a SET, whose value is not made of tokens.
+// skipSet skips a SET statement, whose value is not made of tokens.
 func skipSet(cursor *lex.Cursor) {
 	for !atEnd(cursor) {
 		if cursor.Next().Is("=") {
@@ -54,25 +56,25 @@ func skipSet(cursor *lex.Cursor) {
 }
 
 // at returns the index of the token that starts at a position.
-func (w wording) at(position fault.Position) int {
+func (w tokenList) at(position fault.Position) int {
 	return slices.IndexFunc(w, func(t token) bool { return t.Position == position })
 }
 
-// next returns the index of the first keyword or symbol of its kind from an index on.
-func (w wording) next(from int, word string) int {
+// next returns the index of the first occurrence of a keyword or symbol at or after from.
+func (w tokenList) next(from int, word string) int {
 	return from + slices.IndexFunc(w[from:], func(t token) bool { return t.Is(word) })
 }
 
-// replace puts SQL in the place of the tokens from one index up to another.
-func (w wording) replace(from, to int, with string) {
+// replace replaces the tokens in [from, to) with SQL.
+func (w tokenList) replace(from, to int, with string) {
 	w[from].instead = &with
 	for i := from + 1; i < to; i++ {
 		w[i].before, w[i].instead = "", new("")
 	}
 }
 
-// text returns the SQL a line at a time, which is how it reads best in JSON.
-func (w wording) text(env environment) text {
+// text returns the SQL as a list of lines, which is easiest to read in JSON.
+func (w tokenList) text(env environment) text {
 	var (
 		parts   []text
 		written strings.Builder

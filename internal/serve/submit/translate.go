@@ -13,7 +13,7 @@ import (
 
 // Options say how a script is to run.
 type Options struct {
-	// Folder is the absolute path at which relative ones start.
+	// Folder is the absolute path against which relative paths are resolved.
 	Folder string
 	// Checkpoint, if set, gets a folder for each stream, which is named after the table that it writes.
 	Checkpoint string
@@ -23,7 +23,7 @@ type Options struct {
 	Mode string
 	// Settings are those of --set.
 	Settings [][2]string
-	// Env is like os.LookupEnv. What it gives is judged, and never copied.
+	// Env is like os.LookupEnv. Its values are only checked, and are never copied into the program.
 	Env func(name string) (string, bool)
 	// OneMachine means that Spark runs on this machine alone.
 	OneMachine bool
@@ -33,21 +33,21 @@ type Options struct {
 type Translation struct {
 	// Program is the text of a Python file.
 	Program string
-	// Modules are those of Spark's own that the program needs, and that Spark does not come with.
+	// Modules lists the Spark modules that the program needs and that Spark does not ship with.
 	Modules []string
 	findings
-	// places are those that Spark's streams take over.
+	// places holds the folders that Spark's streams will write.
 	places []place
 }
 
-// Translate returns the program for a script, or an error that names all in it that Spark cannot do.
+// Translate returns the program for a script, or an error that lists everything in it that Spark cannot do.
 func Translate(file, script string, o Options) (*Translation, error) {
 	t := &translator{Options: o, env: newEnvironment(o.Env), relations: map[string]*relation{}, streams: map[string]bool{}}
 	t.pipeline = pipeline{Folder: o.Folder, Settings: defaultSettings()}
 	if o.Trigger != "" {
 		t.setTrigger(fault.Position{}, o.Trigger)
 	}
-	variables := lex.Variables{Values: map[string]string{}, Env: t.env.standIn}
+	variables := lex.Variables{Values: map[string]string{}, Env: t.env.placeholder}
 	for _, setting := range o.Settings {
 		variables.Values[setting[0]] = setting[1]
 		t.set(&sql.Set{Key: setting[0], Value: setting[1]})
@@ -56,12 +56,13 @@ func Translate(file, script string, o Options) (*Translation, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, words := range wordings(file, script, statements, variables) {
+	for i, words := range tokenLists(file, script, statements, variables) {
 		t.statement(statements[i], words)
 	}
 	program, err := t.pipeline.program()
 	if t.env.isIn(program) {
-		t.fail(fault.Position{File: file}, "write the name out, or give it with --set", "${env:...} is in the name of a table, a column or an option, which Spark must be told beforehand")
+		t.fail(fault.Position{File: file}, "write the name out, or give it with --set",
+			"${env:...} is in the name of a table, a column or an option, which Spark must be told beforehand")
 	}
 	if err = cmp.Or(errors.Join(t.refusals...), err); err != nil {
 		return nil, err
@@ -69,14 +70,16 @@ func Translate(file, script string, o Options) (*Translation, error) {
 	return &Translation{program, t.modules, t.findings, t.places}, nil
 }
 
+// A translator builds a pipeline from a script, one statement at a time.
 type translator struct {
 	Options
 	env      environment
 	pipeline pipeline
-	// relations are by their names in lower case, as are the tables that streams write.
+	// relations and streams, the tables that streams write, are keyed by name in lower case.
 	relations map[string]*relation
 	streams   map[string]bool
-	// named is what the steps have named for the statement in hand, and direct counts the files that were read by their path.
+	// named holds the relations that steps have defined for the current statement, and
+	// direct counts the files that are read by path.
 	named  map[reading]bool
 	direct int
 
@@ -89,8 +92,8 @@ type translator struct {
 type relation struct {
 	table *sql.CreateTable
 	view  *sql.CreateView
-	// The rest is a view's.
-	words     wording
+	// The other fields are set only for a view.
+	words     tokenList
 	columns   []string
 	streaming bool
 }
@@ -102,7 +105,8 @@ type reading struct {
 
 func (t *translator) add(s step) { t.pipeline.Steps = append(t.pipeline.Steps, s) }
 
-func (t *translator) statement(statement sql.Statement, words wording) {
+// statement translates one statement. Tables and views are only recorded, and become steps when a query uses them.
+func (t *translator) statement(statement sql.Statement, words tokenList) {
 	t.named = map[reading]bool{}
 	switch s := statement.(type) {
 	case *sql.Set:
@@ -122,7 +126,7 @@ func (t *translator) statement(statement sql.Statement, words wording) {
 			t.fail(s.Pos(), "remove the statement", "a table or view cannot be dropped from a script for Spark")
 		}
 	case *sql.Select:
-		t.write(s.Query, words, screen(s.At, t.Mode))
+		t.write(s.Query, words, consoleTable(s.At, t.Mode))
 	case *sql.Insert:
 		if into := s.Direct; into != nil {
 			// The name gives the stream its checkpoint, so it must not depend on the script's other statements.
@@ -137,12 +141,13 @@ func (t *translator) statement(statement sql.Statement, words wording) {
 		t.fail(s.Pos(), "write the step as CREATE TABLE and INSERT INTO, or give the script to arrowstream run",
 			"streaming tables, materialized views and flows cannot be submitted to Spark")
 	default:
-		t.fail(statement.Pos(), "write the pipeline with CREATE TABLE, CREATE TEMPORARY VIEW, SET, SELECT and INSERT INTO, or give this statement to arrowstream run",
+		t.fail(statement.Pos(),
+			"write the pipeline with CREATE TABLE, CREATE TEMPORARY VIEW, SET, SELECT and INSERT INTO, or give this statement to arrowstream run",
 			"this statement cannot be submitted to Spark")
 	}
 }
 
-// declare gives each name one meaning, so that a view finds on Spark what it was defined over.
+// declare allows each name only one definition, so that on Spark a view refers to the same tables as it does here.
 func (t *translator) declare(name sql.Ident, r *relation) {
 	key := strings.ToLower(name.Name)
 	if t.relations[key] != nil {
@@ -152,14 +157,16 @@ func (t *translator) declare(name sql.Ident, r *relation) {
 	t.relations[key] = r
 }
 
-// screen is the table that a bare SELECT writes.
-func screen(at sql.At, mode string) *sql.CreateTable {
+// consoleTable returns the table that a bare SELECT writes.
+func consoleTable(at sql.At, mode string) *sql.CreateTable {
 	return &sql.CreateTable{At: at, Table: sql.Ident{Name: "select"}, Format: sql.Ident{At: at, Name: "console"}, Options: []sql.Option{
-		{At: at, Name: "numRows", Value: "100"}, {At: at, Name: "truncate", Value: "false"}, {At: at, Name: "outputMode", Value: cmp.Or(mode, "append")},
+		{At: at, Name: "numRows", Value: "100"},
+		{At: at, Name: "truncate", Value: "false"},
+		{At: at, Name: "outputMode", Value: cmp.Or(mode, "append")},
 	}}
 }
 
-func (t *translator) write(q sql.Query, words wording, into *sql.CreateTable) {
+func (t *translator) write(q sql.Query, words tokenList, into *sql.CreateTable) {
 	at := words[0].Position
 	translated, streaming := t.query(q, words)
 	for i, column := range into.Columns {
@@ -174,7 +181,8 @@ func (t *translator) write(q sql.Query, words wording, into *sql.CreateTable) {
 	case streaming:
 		t.streams[name] = true
 		if len(t.streams) == 2 {
-			t.warn(at, "on Spark each stream is a query of its own: it reads its sources anew, has its own watermark, and commits apart from the others")
+			t.warn(at,
+				"on Spark each stream is a query of its own: it reads its sources anew, has its own watermark, and commits apart from the others")
 		}
 	}
 	t.add(step{Output: t.sink(into, streaming), Query: translated})

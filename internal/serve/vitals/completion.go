@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// A Completion says how far a query has come that ends by itself.
+// A Completion is the progress of a bounded query.
 type Completion struct {
-	// Share is from 0 to 1.
+	// Share is the fraction that is done, from 0 to 1.
 	Share float64 `json:"share"`
-	// SecondsLeft is nil until there is a pace to go by.
+	// SecondsLeft is nil until it can be estimated.
 	SecondsLeft *float64 `json:"secondsLeft"`
-	// OfBatch means that both are of the micro-batch in hand, since what follows it is not known yet.
+	// OfBatch means that both describe only the current micro-batch, since what follows it is not known yet.
 	OfBatch bool `json:"ofBatch"`
 }
 
@@ -26,26 +26,28 @@ func (c Completion) String() string {
 	return text
 }
 
-// completion goes by the backlog if its time can be told, and otherwise by the splits that have been read.
+// completion estimates progress from the backlog if its duration can be estimated,
+// and otherwise from the splits that have been read.
 func (h *history) completion(r Reading, isEstimate bool, now sample) *Completion {
-	inHand := h.inHand(now).Seconds()
+	batchAge := h.batchAge(now).Seconds()
 	switch read := now.status.BatchRead; {
 	case r.Backlog != nil && !r.Backlog.Waiting:
 		return &Completion{Share: 1}
 	case isEstimate:
-		spent, left := now.at.Sub(h.began).Seconds(), max(0, r.BacklogSeconds-inHand)
+		spent := now.at.Sub(h.began).Seconds()
+		left := max(0, r.BacklogSeconds-batchAge)
 		return &Completion{Share: min(spent/(spent+left), 0.99), SecondsLeft: &left}
 	case read > 0 && read < 1:
-		return &Completion{Share: read, SecondsLeft: new(inHand * (1 - read) / read), OfBatch: true}
+		return &Completion{Share: read, SecondsLeft: new(batchAge * (1 - read) / read), OfBatch: true}
 	default:
 		return &Completion{Share: read, OfBatch: true}
 	}
 }
 
-// inHand returns how long the query has been at its present micro-batch, to within a sample.
-func (h *history) inHand(now sample) time.Duration {
+// batchAge returns how long the current micro-batch has been running, to within one sample period.
+func (h *history) batchAge(now sample) time.Duration {
 	if !now.isWorking() {
 		return 0
 	}
-	return min(now.at.Sub(h.rested), now.at.Sub(now.batchEnded()))
+	return min(now.at.Sub(h.lastIdle), now.at.Sub(now.batchEnded()))
 }

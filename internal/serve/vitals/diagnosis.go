@@ -15,16 +15,18 @@ type Diagnosis struct {
 	// Bottleneck and Advice are sentences, and may be empty.
 	Bottleneck string `json:"bottleneck"`
 	Advice     string `json:"advice"`
-	// Operator is the index of the one that Bottleneck names, or -1.
+	// Operator is the index of the operator that Bottleneck names, or -1.
 	Operator int `json:"operator"`
 }
 
-// strainedRatio is the busy ratio from which a query that keeps up is told how to go faster.
+// strainedRatio is the busy ratio above which even a query that keeps up gets advice on how to go faster.
 const strainedRatio = 0.8
 
+// diagnose chooses the verdict for a reading, and then names the bottleneck.
 func (h *history) diagnose(r Reading, now sample) Diagnosis {
 	d := Diagnosis{Level: "neutral", Operator: -1}
-	inHand, unchecked := h.inHand(now), now.at.Sub(now.LastChecked.Time)
+	batchAge := h.batchAge(now)
+	unchecked := now.at.Sub(now.LastChecked.Time)
 	switch {
 	case r.State == Failed:
 		d.Level, d.Verdict, d.Bottleneck = "bad", "Failed", r.Status.Message
@@ -38,25 +40,29 @@ func (h *history) diagnose(r Reading, now sample) Diagnosis {
 		d.Level, d.Verdict, d.Bottleneck = "warning", "Waiting for "+r.Status.SlowSource, "The source does not answer, and may be down."
 		return d
 	case h.stillRecovers(now):
-		d.Level, d.Verdict, d.Bottleneck = "warning", "Recovering", "The query has restarted after a fault, and has published nothing since."
+		d.Level, d.Verdict, d.Bottleneck = "warning", "Recovering", "The query has restarted after an error, and has published nothing since."
 		return d
 	case now.LastChecked.IsZero():
 		d.Verdict, d.Bottleneck = "Starting", "The sources have yet to say what they have."
 		return d
 	case !now.isWorking() && !r.backlog().Waiting && (unchecked > window || r.IsIdle && unchecked > quiet):
-		d.Verdict, d.Bottleneck = "Waiting for the next trigger", "The sources were last asked "+Seconds(unchecked.Seconds())+" ago."
+		d.Verdict = "Waiting for the next trigger"
+		d.Bottleneck = "The sources were last asked " + Seconds(unchecked.Seconds()) + " ago."
 		return d
 	case r.IsIdle:
 		d.Verdict, d.Bottleneck = "Idle", "The sources have nothing new."
 		return d
 	case now.isWorking() && now.at.Sub(h.moved) >= quiet && !now.hasMovedSince(h.latest()):
-		d.Level, d.Verdict = "warning", "No rows have moved for "+Seconds(now.at.Sub(h.moved).Seconds())
+		d.Level = "warning"
+		d.Verdict = "No rows have moved for " + Seconds(now.at.Sub(h.moved).Seconds())
 		d.Bottleneck = "The batch is waiting for a source, a sink or the checkpoint, or is saving much state."
 		return d
 	case r.Completion != nil:
-		d.Level, d.Verdict = "good", "Working through its input: "+r.Completion.String()
-	case inHand > window:
-		d.Level, d.Verdict = "warning", "One batch has been running for "+Seconds(inHand.Seconds())
+		d.Level = "good"
+		d.Verdict = "Working through its input: " + r.Completion.String()
+	case batchAge > window:
+		d.Level = "warning"
+		d.Verdict = "One batch has been running for " + Seconds(batchAge.Seconds())
 	case now.Batches == 0:
 		d.Verdict = "Running its first batch"
 	default:
@@ -64,19 +70,23 @@ func (h *history) diagnose(r Reading, now sample) Diagnosis {
 	}
 	switch c, pausing := costliest(r, h.ends[0], now), h.pausing(now); {
 	case c.what == "":
-	case d.Level == "warning" && r.BacklogSeconds >= slight && pausing > 0.5:
+	case d.Level == "warning" && r.BacklogSeconds >= negligibleSeconds && pausing > 0.5:
 		d.Bottleneck = fmt.Sprintf("The bottleneck is the trigger, for which the query waits %s of the time.", Percent(pausing))
 		d.Advice = "Shorten its interval, or raise the source's limit, such as maxFilesPerTrigger or maxOffsetsPerTrigger."
 	case d.Level == "warning" || r.Completion != nil || r.BusyRatio >= strainedRatio:
-		d.Operator, d.Advice, d.Bottleneck = c.operator, c.advice, fmt.Sprintf("The bottleneck is %s, which takes %s.", c.what, c.share)
+		d.Operator = c.operator
+		d.Advice = c.advice
+		d.Bottleneck = fmt.Sprintf("The bottleneck is %s, which takes %s.", c.what, c.share)
 	default:
-		d.Operator, d.Bottleneck = c.operator, fmt.Sprintf("There is no bottleneck. The costliest part is %s, which takes %s.", c.what, c.share)
+		d.Operator = c.operator
+		d.Bottleneck = fmt.Sprintf("There is no bottleneck. The costliest part is %s, which takes %s.", c.what, c.share)
 	}
 	return d
 }
 
-// slight is the seconds of backlog that are no worry: a source that is written to all the time has a little after every batch.
-const slight = 2
+// negligibleSeconds is a backlog too short to worry about. A source that is
+// written continuously has a small one after every batch.
+const negligibleSeconds = 2
 
 // verdict compares the backlog with that at the start of the window.
 func (h *history) verdict(r Reading) (level, verdict string) {
@@ -89,7 +99,7 @@ func (h *history) verdict(r Reading) (level, verdict string) {
 		return "warning", "Falling behind: each batch takes longer than the last"
 	case r.Backlog == nil:
 		return "good", "Running"
-	case r.BacklogSeconds < slight:
+	case r.BacklogSeconds < negligibleSeconds:
 		return "good", "Keeping up"
 	case growth > 0:
 		return "warning", "Falling behind: " + Amount(now) + " waiting, and growing"
@@ -99,31 +109,33 @@ func (h *history) verdict(r Reading) (level, verdict string) {
 	return "warning", "Behind: " + Amount(now) + " waiting"
 }
 
-// batchesGrow reports how a query without limits falls behind: it leaves no backlog, as each batch takes all that came during the last.
+// batchesGrow detects a query without limits that is falling behind. Such a query has no backlog, since
+// each batch takes all that arrived during the previous one, but its batches keep getting longer.
 func (h *history) batchesGrow() bool {
 	if len(h.points) < 3 {
 		return false
 	}
 	p := h.points[len(h.points)-3:]
 	first, second, last := p[0].DurationMs[wholeBatch], p[1].DurationMs[wholeBatch], p[2].DurationMs[wholeBatch]
-	return first < second && second < last && last >= slight*1000 &&
+	return first < second && second < last && last >= negligibleSeconds*1000 &&
 		p[2].InputRowsPerSecond != nil && *p[2].InputRowsPerSecond > p[2].ProcessedRowsPerSecond
 }
 
 // pausing returns the share of the recent time in which no micro-batch ran.
 func (h *history) pausing(now sample) float64 {
 	from := h.ends[0]
-	return 1 - ratio(now.Phases[wholeBatch]-from.Phases[wholeBatch]+h.inHand(now), now.at.Sub(from.at))
+	return 1 - ratio(now.Phases[wholeBatch]-from.Phases[wholeBatch]+h.batchAge(now), now.at.Sub(from.at))
 }
 
 // A cost is a part of a query's work, in words.
 type cost struct {
 	what, share, advice string
-	// operator is the index of the one that does it, or -1.
+	// operator is the index of the operator that does the work, or -1.
 	operator int
 }
 
-// costliest finds the longest phase of the batches between two samples, and within the work itself the costliest operator.
+// costliest finds the longest phase of the batches between two samples. If that is
+// the processing itself, it finds the costliest operator.
 func costliest(r Reading, from, to sample) (c cost) {
 	spent := func(phases ...string) (sum time.Duration) {
 		for _, phase := range phases {
@@ -131,7 +143,7 @@ func costliest(r Reading, from, to sample) (c cost) {
 		}
 		return sum
 	}
-	longest := spent("addBatch")
+	maxTook := spent("addBatch")
 	for _, part := range []struct {
 		took         time.Duration
 		what, advice string
@@ -140,8 +152,9 @@ func costliest(r Reading, from, to sample) (c cost) {
 		{spent("queryPlanning"), "reloading the tables that it joins", "Change those tables less often, or make them smaller."},
 		{spent("walCommit", "commitOffsets"), "committing to the checkpoint and the sink", "Run larger batches, or put them on a faster store."},
 	} {
-		if part.took > longest {
-			longest, c = part.took, cost{part.what, Percent(ratio(part.took, spent(wholeBatch))) + " of each batch", part.advice, -1}
+		if part.took > maxTook {
+			maxTook = part.took
+			c = cost{part.what, Percent(ratio(part.took, spent(wholeBatch))) + " of each batch", part.advice, -1}
 		}
 	}
 	if c.what == "" && len(r.Shares) > 0 && slices.Max(r.Shares) > 0 {
@@ -152,7 +165,8 @@ func costliest(r Reading, from, to sample) (c cost) {
 
 func operatorCost(r Reading, at int) cost {
 	name := r.Totals.Operators[at].Name
-	c := cost{"the " + name + " step", Percent(r.Shares[at]) + " of the operators' time", "Give the query more cores, or filter rows before this step.", at}
+	c := cost{"the " + name + " operator", Percent(r.Shares[at]) + " of the operators' time",
+		"Give the query more cores, or filter rows before this operator.", at}
 	switch {
 	case name == "Stream" || name == "Scan":
 		c.what, c.advice = "reading the source", "Give the query more cores and the source more partitions, or read fewer columns."

@@ -11,9 +11,9 @@ import (
 const (
 	// window is how far back a reading looks.
 	window = 30 * time.Second
-	// mostPoints is ten minutes of a query that runs a batch in every second.
-	mostPoints = 600
-	// quiet is how long a query must have had nothing to do for its charts to fall to zero.
+	// maxPoints covers ten minutes of a query that runs a batch every second.
+	maxPoints = 600
+	// quiet is how long a query must be idle before its charts fall to zero.
 	quiet = 5 * time.Second
 )
 
@@ -27,7 +27,7 @@ type sample struct {
 
 func (s sample) isWorking() bool { return s.status.IsTriggerActive && s.status.IsDataAvailable }
 
-// batchEnded returns when the latest micro-batch ended, which is exact as the time of a sample is not. Without one it is long ago.
+// batchEnded returns the exact time at which the latest micro-batch ended, or the zero time if there was none.
 func (s sample) batchEnded() time.Time {
 	if s.Last == nil {
 		return time.Time{}
@@ -47,9 +47,9 @@ type Point struct {
 	Levels
 }
 
-// Levels are what a micro-batch left behind it. What is not known is nil.
+// Levels are the gauges at the end of a micro-batch. A value that is not known is nil.
 type Levels struct {
-	// Backlog adds up that of the sources which tell theirs.
+	// Backlog is the total of the sources that report one.
 	Backlog *progress.Backlog `json:"backlog"`
 	// WatermarkLagSeconds is how far the watermark is behind the clock.
 	WatermarkLagSeconds *float64 `json:"watermarkLagSeconds"`
@@ -69,13 +69,14 @@ func (s sample) levels() (l Levels) {
 			l.Backlog = &progress.Backlog{Waiting: sum.Waiting || b.Waiting, Rows: sum.Rows + b.Rows, Bytes: sum.Bytes + b.Bytes}
 		}
 	}
-	// A watermark stands at 1970 until there have been rows.
+	// A watermark stays at 1970 until there have been rows.
 	if mark := last.EventTime.Watermark; mark.UnixMilli() > 0 {
 		l.WatermarkLagSeconds = new(float64(s.at.UnixMilli()-mark.UnixMilli()) / 1000)
 	}
 	for _, op := range last.StateOperators {
 		l.StateRows, l.StateMemoryBytes = l.StateRows+op.NumRowsTotal, l.StateMemoryBytes+op.MemoryUsedBytes
-		l.StateDiskBytes = op.CustomMetrics["pebbleBytesOnDisk"] // all operators share one store
+		// All operators share one store, so this is not a sum.
+		l.StateDiskBytes = op.CustomMetrics["pebbleBytesOnDisk"]
 	}
 	return l
 }
@@ -92,12 +93,13 @@ type history struct {
 	began time.Time
 	// samples cover the window. The first may be older.
 	samples []sample
-	// ends are the samples that were first to see a batch end. They cover the window too, but there are two even if batches are long.
+	// ends holds the first sample after the end of each batch. It covers the window
+	// too, and has at least two samples even if batches are long.
 	ends   []sample
 	points []Point
-	// clear is when the query last had no backlog, and rested when it was last seen without work.
-	clear, rested time.Time
-	// moved is when rows were last seen to move, or the query to have none to move.
+	// clear is when the query last had no backlog, and lastIdle is when it was last seen without work.
+	clear, lastIdle time.Time
+	// moved is when the query was last seen to process rows, or to have none to process.
 	moved time.Time
 	// isRecovering means that the query has restarted, and has since neither published a batch nor found that there is none to run.
 	isRecovering bool
@@ -109,7 +111,7 @@ func newHistory(first sample) history {
 	if first.Last != nil && first.Last.Timestamp.Before(zero.at) {
 		zero.at = first.Last.Timestamp.Time
 	}
-	h := history{began: zero.at, clear: first.at, rested: first.at, moved: first.at, samples: []sample{zero}, ends: []sample{zero}}
+	h := history{began: zero.at, clear: first.at, lastIdle: first.at, moved: first.at, samples: []sample{zero}, ends: []sample{zero}}
 	h.add(first)
 	return h
 }
@@ -127,7 +129,7 @@ func (h *history) add(s sample) {
 		h.clear = s.at
 	}
 	if !s.isWorking() {
-		h.rested = s.at
+		h.lastIdle = s.at
 	}
 	switch before := h.ends[len(h.ends)-1]; {
 	case s.Batches > before.Batches:
@@ -150,16 +152,17 @@ func (s sample) hasMovedSince(before sample) bool {
 		!slices.EqualFunc(s.Operators, before.Operators, sameRows)
 }
 
-// between returns the time from the end of one sample's micro-batch, or else from the start, to that of another's.
+// between returns the time between the ends of two samples' latest micro-batches.
+// If from has none, it counts from the query's start.
 func (h *history) between(from, to sample) time.Duration {
 	return min(to.batchEnded().Sub(from.batchEnded()), to.batchEnded().Sub(h.began))
 }
 
 func (h *history) plot(p Point) {
-	h.points = append(h.points[max(0, len(h.points)+1-mostPoints):], p)
+	h.points = append(h.points[max(0, len(h.points)+1-maxPoints):], p)
 }
 
-// within drops the samples that the window ending at the last has no use for.
+// within drops the samples that are not needed to cover the window that ends at the last sample.
 func within(samples []sample) []sample {
 	start := samples[len(samples)-1].at.Add(-window)
 	inside := slices.IndexFunc(samples, func(s sample) bool { return s.at.After(start) })

@@ -37,14 +37,14 @@ type Reading struct {
 	RowsPerSecond float64 `json:"rowsPerSecond"`
 	// BusyRatio is the share of the workers' time that went to operators.
 	BusyRatio float64 `json:"busyRatio"`
-	// Shares divides the operators' time in the latest micro-batches among them.
+	// Shares holds each operator's share of all operators' time in the latest micro-batches.
 	Shares []float64 `json:"operatorShares"`
-	// BacklogSeconds is how long the backlog would take to read, were nothing added. If
-	// that cannot be told, it is how long there has been a backlog.
+	// BacklogSeconds is how long the backlog would take to read if nothing were added.
+	// If that cannot be estimated, it is how long there has been a backlog.
 	BacklogSeconds float64 `json:"backlogSeconds"`
-	// IsIdle says that there has been no input for all that time.
+	// IsIdle means that there has been no input for the whole half minute.
 	IsIdle bool `json:"isIdle"`
-	// Completion is nil unless the query is active and ends by itself.
+	// Completion is nil unless the query is running and bounded.
 	Completion *Completion `json:"completion"`
 	Diagnosis  Diagnosis   `json:"diagnosis"`
 	// ran is how long the query has been active.
@@ -54,7 +54,7 @@ type Reading struct {
 // Label is the query's name, or else the start of its id.
 func (r Reading) Label() string { return cmp.Or(r.Name, r.ID[:min(8, len(r.ID))]) }
 
-// Summary words what the query has done.
+// Summary describes in a sentence what the query has done.
 func (r Reading) Summary() string {
 	text := fmt.Sprintf("Read %s and wrote %s, in %s and %s", counted(r.Totals.InputRows, "row", "rows"), Count(float64(r.Totals.OutputRows)),
 		counted(r.Totals.Batches, "batch", "batches"), r.ran.Round(100*time.Millisecond))
@@ -64,14 +64,20 @@ func (r Reading) Summary() string {
 	return text
 }
 
-// assess reads the history, and a sample that may be later than any in it.
+// assess computes a reading from the history and from a sample that may be later than any in it.
 func (h *history) assess(now sample) Reading {
 	r := Reading{
-		State: now.state, Status: now.status, Started: progress.Time{Time: h.began}, Totals: now.Totals, Levels: now.levels(), ran: now.at.Sub(h.began),
+		State:   now.state,
+		Status:  now.status,
+		Started: progress.Time{Time: h.began},
+		Totals:  now.Totals,
+		Levels:  now.levels(),
+		ran:     now.at.Sub(h.began),
 	}
 	_, lately := workBetween(h.samples[0], now)
 	r.BusyRatio = ratio(lately, now.at.Sub(h.samples[0].at)*time.Duration(now.Workers))
-	r.IsIdle = now.state == Running && !now.status.IsDataAvailable && now.status.SlowSource == "" && now.Batches == h.samples[0].Batches && lately == 0
+	r.IsIdle = now.state == Running && !now.status.IsDataAvailable &&
+		now.status.SlowSource == "" && now.Batches == h.samples[0].Batches && lately == 0
 	work, all := workBetween(h.ends[0], now)
 	r.Shares = make([]float64, len(work))
 	for i, took := range work {
@@ -89,19 +95,19 @@ func (h *history) assess(now sample) Reading {
 	return r
 }
 
-// readingTime returns the time over which the window's rows count. A pause that is longer than the query's usual one adds to it,
-// and it is at least a second, so that one short batch is not taken for a pace.
+// readingTime returns the time by which to divide the window's rows. It includes any pause that is longer than
+// the query's usual one, and is at least a second, so that one short batch is not mistaken for a steady rate.
 func (h *history) readingTime(now sample) time.Duration {
 	span := h.between(h.ends[0], now)
 	if batches := now.Batches - h.ends[0].Batches; batches > 0 && now.state.IsActive() {
-		pause := now.at.Sub(now.batchEnded()) - h.inHand(now)
+		pause := now.at.Sub(now.batchEnded()) - h.batchAge(now)
 		span += max(pause-span/time.Duration(batches), 0)
 	}
 	return max(span, samplePeriod)
 }
 
 func (h *history) backlogSeconds(r Reading, now sample) (seconds float64, isEstimate bool) {
-	switch backlog, bytesPerSecond := r.backlog(), h.fallInBytes(); {
+	switch backlog, bytesPerSecond := r.backlog(), h.drainRate(); {
 	case !backlog.Waiting:
 		return 0, false
 	case backlog.Rows > 0 && r.RowsPerSecond > 0:
@@ -116,7 +122,7 @@ func (h *history) backlogSeconds(r Reading, now sample) (seconds float64, isEsti
 func workBetween(from, to sample) (work []time.Duration, all time.Duration) {
 	work = make([]time.Duration, len(to.Operators))
 	for i, op := range to.Operators {
-		// A restart makes the operators anew, and they count from zero.
+		// A restart creates new operators, which count from zero.
 		work[i] = op.Time
 		if i < len(from.Operators) && from.Operators[i].Time <= op.Time {
 			work[i] -= from.Operators[i].Time
@@ -126,8 +132,9 @@ func workBetween(from, to sample) (work []time.Duration, all time.Duration) {
 	return work, all
 }
 
-// fallInBytes returns how fast the backlog shrank when it did. Sources do not tell how many bytes they have read.
-func (h *history) fallInBytes() float64 {
+// drainRate returns the bytes per second by which the backlog shrank, over the
+// batches in which it did. Sources do not report how many bytes they have read.
+func (h *history) drainRate() float64 {
 	var fall int64
 	var over time.Duration
 	for i, after := range h.ends[1:] {
@@ -138,7 +145,8 @@ func (h *history) fallInBytes() float64 {
 	return perSecond(fall, over)
 }
 
-// ratio is at most 1: a worker that is waiting for a core, with more goroutines than workers, still counts as busy.
+// ratio returns part/whole, capped at 1. Operators' time can exceed the workers'
+// time, since a goroutine that is waiting for a core still counts as busy.
 func ratio(part, whole time.Duration) float64 {
 	if whole <= 0 {
 		return 0
@@ -150,7 +158,8 @@ func ratio(part, whole time.Duration) float64 {
 func Load(readings []Reading) (busyRatio, backlogSeconds float64) {
 	for _, r := range readings {
 		if r.State.IsActive() {
-			busyRatio, backlogSeconds = busyRatio+r.BusyRatio, max(backlogSeconds, r.BacklogSeconds)
+			busyRatio += r.BusyRatio
+			backlogSeconds = max(backlogSeconds, r.BacklogSeconds)
 		}
 	}
 	return min(1, busyRatio), backlogSeconds

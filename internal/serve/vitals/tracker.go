@@ -2,8 +2,8 @@
 // their rates, their backlog, and where their time goes. The dashboard, the metrics and
 // the status line all show its readings.
 //
-// It samples running totals by the clock, so its cost does not grow with the number
-// of micro-batches, and it can miss none of them.
+// It samples running totals at a fixed interval, so its cost does not grow with
+// the number of micro-batches, and it misses none of them.
 package vitals
 
 import (
@@ -17,8 +17,8 @@ import (
 
 const (
 	samplePeriod = time.Second
-	// mostEnded is how many queries that have ended stay in view.
-	mostEnded = 10
+	// maxEnded is the number of ended queries that are kept.
+	maxEnded = 10
 )
 
 // A Tracker follows the queries of a session, as they come and go. It is safe for concurrent use.
@@ -62,7 +62,7 @@ func Track(streams *arrowstream.QueryManager) *Tracker {
 // Close stops sampling. The tracker can still be read, and knows every query that had started.
 func (t *Tracker) Close() {
 	t.stop()
-	_ = t.subscription.Remove(context.Background()) // fails only if its context ends
+	_ = t.subscription.Remove(context.Background()) // This fails only if its context ends.
 }
 
 func (t *Tracker) follow(queries ...*arrowstream.Query) {
@@ -77,7 +77,7 @@ func (t *Tracker) follow(queries ...*arrowstream.Query) {
 			continue
 		}
 		ended++
-		if ended > mostEnded {
+		if ended > maxEnded {
 			t.queries = slices.Delete(t.queries, i, i+1)
 		}
 	}
@@ -95,7 +95,7 @@ func (t *Tracker) sample() {
 }
 
 func take(q *arrowstream.Query) sample {
-	// The state is read first, so that the figures of a query that has ended are its last.
+	// Read the state first, so that the metrics of an ended query are its final ones.
 	active := q.IsActive()
 	s := sample{at: time.Now(), state: Running, status: q.Status(), Totals: q.Totals()}
 	switch {
@@ -114,11 +114,13 @@ func (known *tracked) read() Reading {
 	if now.state.IsActive() {
 		now = take(known.query)
 		if !now.state.IsActive() {
-			known.add(now) // its last, so that its time stops here
+			known.add(now) // This is the final sample, so the query's running time stops here.
 		}
 	}
 	r := known.assess(now)
-	r.ID, r.RunID, r.Name = known.query.ID(), known.query.RunID(), known.query.Name()
+	r.ID = known.query.ID()
+	r.RunID = known.query.RunID()
+	r.Name = known.query.Name()
 	return r
 }
 
@@ -165,6 +167,6 @@ func (t *Tracker) History(runID string) (_ Reading, _ []Point, found bool) {
 	if known == nil {
 		return Reading{}, nil, false
 	}
-	reading := known.read() // which may add the last point
+	reading := known.read() // This may add the last point.
 	return reading, append([]Point{}, known.points...), true
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/arrowstream/arrowstream/progress"
 )
 
-// A story makes up a query with a source, an aggregation and two workers, and samples it after each batch.
+// A story simulates a query with a source, an aggregation and two workers, and samples it after each batch.
 type story struct {
 	history
 	now sample
@@ -35,9 +35,15 @@ func (s *story) run(batches ...batch) *story {
 		was, took := s.now, b.work+b.commit
 		s.now.Batches, s.now.InputRows, s.now.at = was.Batches+1, was.InputRows+b.rows, was.at.Add(took+b.pause)
 		s.now.status, s.now.LastChecked.Time = progress.Status{IsDataAvailable: true}, was.at
-		s.now.Last = &progress.Report{Timestamp: progress.Time{Time: was.at}, BatchDuration: took.Milliseconds(), Sources: []progress.Source{{Backlog: b.backlog}}}
+		s.now.Last = &progress.Report{
+			Timestamp:     progress.Time{Time: was.at},
+			BatchDuration: took.Milliseconds(),
+			Sources:       []progress.Source{{Backlog: b.backlog}},
+		}
 		s.now.Phases = map[string]time.Duration{
-			"addBatch": was.Phases["addBatch"] + b.work, "commitOffsets": was.Phases["commitOffsets"] + b.commit, wholeBatch: was.Phases[wholeBatch] + took,
+			"addBatch":      was.Phases["addBatch"] + b.work,
+			"commitOffsets": was.Phases["commitOffsets"] + b.commit,
+			wholeBatch:      was.Phases[wholeBatch] + took,
 		}
 		s.now.Operators = []progress.Operator{
 			{Name: "Stream", Time: was.Operators[0].Time + b.work/2}, {Name: "Aggregate", Time: was.Operators[1].Time + b.work*3/2},
@@ -99,7 +105,7 @@ func working(read float64) progress.Status {
 }
 
 func TestDiagnoses(t *testing.T) {
-	const aggregate = "the Aggregate step, which takes 75% of the operators' time."
+	const aggregate = "the Aggregate operator, which takes 75% of the operators' time."
 	for _, c := range []struct {
 		story               *story
 		verdict, bottleneck string
@@ -115,14 +121,15 @@ func TestDiagnoses(t *testing.T) {
 		{newStory(false), "Starting", "The sources have yet to say what they have.", 0, 0},
 		{
 			newStory(false).repeat(60, easy).restart().work(2),
-			"Recovering", "The query has restarted after a fault, and has published nothing since.", 0, 0,
+			"Recovering", "The query has restarted after an error, and has published nothing since.", 0, 0,
 		},
 		{newStory(false).repeat(60, easy).restart().poll(1), "Idle", "The sources have nothing new.", 0, 0},
 		{
 			newStory(false).repeat(60, easy).stay(working(0), 45),
 			"No rows have moved for 45s", "The batch is waiting for a source, a sink or the checkpoint, or is saving much state.", 0, 0,
 		},
-		{newStory(false).repeat(60, easy).stay(progress.Status{SlowSource: "kafka[a]"}, 31), "Waiting for kafka[a]", "The source does not answer, and may be down.", 0, 0},
+		{newStory(false).repeat(60, easy).stay(progress.Status{SlowSource: "kafka[a]"}, 31), "Waiting for kafka[a]",
+			"The source does not answer, and may be down.", 0, 0},
 		{newStory(false).repeat(60, easy).work(45), "One batch has been running for 45s", "The bottleneck is " + aggregate, 0, 0},
 		{
 			newStory(false).repeat(60, func(i int64) batch { return batch{rows: 1000, work: time.Second, backlog: rows(500 * (i + 1))} }),
@@ -134,27 +141,37 @@ func TestDiagnoses(t *testing.T) {
 		},
 		{
 			newStory(false).repeat(60, func(i int64) batch {
-				return batch{rows: 1, work: time.Second / 5, commit: time.Second * 4 / 5, backlog: &progress.Backlog{Waiting: true, Bytes: (69 - i) << 20}}
+				return batch{
+					rows:    1,
+					work:    time.Second / 5,
+					commit:  time.Second * 4 / 5,
+					backlog: &progress.Backlog{Waiting: true, Bytes: (69 - i) << 20},
+				}
 			}),
 			"Catching up: 10 MiB waiting", "The bottleneck is committing to the checkpoint and the sink, which takes 80% of each batch.", 0.2, 10,
 		},
 		{
-			newStory(false).repeat(60, func(i int64) batch { b := easy(i); b.backlog = rows(5000); return b }),
+			newStory(false).repeat(60, func(i int64) batch {
+				b := easy(i)
+				b.backlog = rows(5000)
+				return b
+			}),
 			"Behind: 5k rows waiting", "The bottleneck is the trigger, for which the query waits 90% of the time.", 0.1, 5,
 		},
-		{ // A source that cannot count its backlog is as far behind as it has had one.
+		{ // If a source cannot count its backlog, its lag is how long it has had one.
 			newStory(false).repeat(40, func(int64) batch { return batch{rows: 1, work: time.Second, backlog: &progress.Backlog{Waiting: true}} }),
 			"Behind: more input waiting", "The bottleneck is " + aggregate, 1, 40,
 		},
 	} {
 		r := c.story.read()
-		if d := r.Diagnosis; d.Verdict != c.verdict || d.Bottleneck != c.bottleneck || math.Abs(r.BusyRatio-c.busy)+math.Abs(r.BacklogSeconds-c.backlog) > 0.01 {
+		if d := r.Diagnosis; d.Verdict != c.verdict || d.Bottleneck != c.bottleneck ||
+			math.Abs(r.BusyRatio-c.busy)+math.Abs(r.BacklogSeconds-c.backlog) > 0.01 {
 			t.Errorf("got %+v, busy %g with a backlog of %g s\nwant %+v", d, r.BusyRatio, r.BacklogSeconds, c)
 		}
 	}
 }
 
-func TestOneShortBatchIsNoPace(t *testing.T) {
+func TestOneShortBatchIsNotASteadyRate(t *testing.T) {
 	s := newStory(false).run(batch{rows: 3000, work: 46 * time.Millisecond})
 	if got := s.read().RowsPerSecond; got != 3000 {
 		t.Errorf("just after the batch, it reads %g rows a second", got)
@@ -189,11 +206,11 @@ func TestARestartMakesNoFigureNegative(t *testing.T) {
 }
 
 func TestAHistoryIsBounded(t *testing.T) {
-	s := newStory(false).repeat(2*mostPoints, easy)
-	if most := int(window/samplePeriod) + 1; len(s.points) != mostPoints || len(s.samples) > most || len(s.ends) > most {
+	s := newStory(false).repeat(2*maxPoints, easy)
+	if limit := int(window/samplePeriod) + 1; len(s.points) != maxPoints || len(s.samples) > limit || len(s.ends) > limit {
 		t.Errorf("it has %d points, %d samples and %d ends", len(s.points), len(s.samples), len(s.ends))
 	}
-	last := s.points[mostPoints-1]
+	last := s.points[maxPoints-1]
 	if *cmp.Or(last.InputRowsPerSecond, new(0.0)) != 1000 || last.ProcessedRowsPerSecond != 10_000 || last.DurationMs["addBatch"] != 100 {
 		t.Errorf("the last point is %+v", last)
 	}

@@ -1,4 +1,7 @@
-// Package fanout writes a batch's rows to files: for each lane and partition one, or more if their size is limited.
+// Package fanout distributes a batch's rows over files: one for each lane and partition, or more if their size is limited.
+//
+// The caller chooses the format and the names. When Finish returns, every row is in a complete, durable file.
+// Memory stays bounded however many partitions there are, since each lane keeps only a few files open.
 package fanout
 
 import (
@@ -13,10 +16,10 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// finishers is how many files are ended at a time, so that their syncs overlap.
+// finishers is the number of files that are finished concurrently, so that their syncs overlap.
 const finishers = 8
 
-// A Fanout serves all the batches of a run, and keeps its encoders, and so their buffers, between them.
+// A Fanout serves all the batches of a run, and reuses encoders and their buffers between them.
 type Fanout struct {
 	Options
 	lanes  int
@@ -27,19 +30,19 @@ type Fanout struct {
 	idle []Encoder
 }
 
-// New returns a fanout to which so many goroutines write.
+// New returns a Fanout with the given number of lanes, each of which one goroutine writes to.
 func New(options Options, lanes int) *Fanout {
 	return &Fanout{Options: options, lanes: lanes, schema: options.Layout.Stored.Schema()}
 }
 
-// A File is one that a batch writes.
+// A File describes a file that a batch writes.
 type File struct {
 	// Number counts a lane's files in a batch, from 0.
 	Lane, Number int
-	// Folder is the partition's, and Values are its own.
+	// Folder is the partition's folder, and Values are the partition's values.
 	Folder string
 	Values []*string
-	// Name is the file's in the store.
+	// Name is the file's name in the store.
 	Name       string
 	Rows, Size int64
 	Summary    string
@@ -48,13 +51,13 @@ type File struct {
 // A Batch takes the rows of one micro-batch. It ends with Finish or Abort.
 type Batch struct {
 	*Fanout
-	// ctx lasts as long as the batch, as an upload's must.
+	// ctx lasts as long as the batch, which its uploads require.
 	ctx   context.Context
 	name  func(File) string
 	lanes []*lane
 }
 
-// Begin starts a batch, whose files are given their names by a function.
+// Begin starts a batch. name is called to name each of its files.
 func (f *Fanout) Begin(ctx context.Context, name func(File) string) *Batch {
 	return &Batch{Fanout: f, ctx: ctx, name: name, lanes: make([]*lane, f.lanes)}
 }
@@ -72,7 +75,7 @@ func (b *Batch) Write(index int, rows arrow.RecordBatch) error {
 	return Failed(b.Store, l.splitter.Split(l.arena, column.BatchOf(rows), l.take))
 }
 
-// parts yields every lane's.
+// parts iterates over the parts of every lane.
 func (b *Batch) parts(yield func(*lane, *part) bool) {
 	for _, l := range b.lanes {
 		for i := 0; l != nil && i < len(l.parts); i++ {
@@ -100,7 +103,7 @@ func (b *Batch) Finish() ([]File, error) {
 	return b.Written(), nil
 }
 
-// Abort drops the files that are not complete. The others are the caller's to remove.
+// Abort drops the incomplete files. The caller must remove the complete ones.
 func (b *Batch) Abort() {
 	for _, p := range b.parts {
 		if p.open != nil {

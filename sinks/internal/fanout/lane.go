@@ -10,18 +10,19 @@ import (
 )
 
 const (
-	// A lane keeps files open for the first partitions that it meets.
+	// openPartitions is the number of partitions for which a lane keeps a file open. They are the first that it sees.
 	openPartitions = 16
-	// The rows of any others wait in memory, until they take this much and are all written out.
+	// The rows of other partitions are buffered in memory. When they reach heldBytes, they are all written out.
 	heldBytes = 64 << 20
 )
 
+// A lane holds the files that one goroutine writes.
 type lane struct {
 	*Batch
 	index    int
 	arena    *column.Arena
 	splitter *partition.Splitter
-	parts    []*part // by the splitter's numbers
+	parts    []*part // Indexed by the splitter's partition IDs.
 	held     int
 	files    atomic.Int64
 }
@@ -125,7 +126,7 @@ func (l *lane) start(p *part) (err error) {
 	return f.encoder.Begin(f)
 }
 
-// finish leaves all of a part's rows in complete files. Parts can be finished at the same time.
+// finish writes out a part's buffered rows and completes its file. Different parts can be finished concurrently.
 func (l *lane) finish(p *part) error {
 	if p == nil {
 		return nil

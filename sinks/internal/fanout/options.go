@@ -30,25 +30,25 @@ type Encoder interface {
 type Options struct {
 	Store  objstore.Store
 	Layout partition.Layout
-	// Spell gives the text of a partition's value, which is in an array of one row.
+	// Spell formats a partition value, which is given as an array of one row. It returns nil for NULL.
 	Spell func(value arrow.Array, t *types.Type) *string
-	// Folder names a partition's.
+	// Folder returns the name of a partition's folder.
 	Folder func(columns []string, values []*string) (string, error)
-	// NewEncoder makes one for the layout's stored columns.
+	// NewEncoder returns an encoder for the layout's stored columns.
 	NewEncoder func() (Encoder, error)
-	// Summarize, if set, is given each encoder that has just ended a file.
+	// Summarize, if set, is called with each encoder that has just finished a file, and its result becomes File.Summary.
 	Summarize func(Encoder) string
-	// MaxRecords is the most rows in a file, or zero.
+	// MaxRecords is the maximum number of rows in a file, or zero for no limit.
 	MaxRecords int64
 }
 
-// Check turns the options that all sinks of files have into Options, which then lack only Spell and NewEncoder.
+// Check validates the options that all file sinks share. The caller must still set Spell and NewEncoder in the result.
 func Check(ctx context.Context, sink, path string, schema *arrow.Schema, partitionBy []string, maxRecords int64) (o Options, err error) {
 	if path == "" {
 		return o, fault.Invalid(fault.Position{}, "", "the %s sink needs a path", sink).WithHint("add OPTIONS (path 'folder')")
 	}
 	o.Folder = partition.Folder
-	o.MaxRecords = max(maxRecords, 0) // as in Spark, less than zero is no limit either
+	o.MaxRecords = max(maxRecords, 0) // As in Spark, a negative value also means no limit.
 	table, err := types.FromSchema(schema)
 	if err != nil {
 		return o, err
@@ -60,11 +60,12 @@ func Check(ctx context.Context, sink, path string, schema *arrow.Schema, partiti
 	return o, err
 }
 
-// Compression returns the one of a format's compressions that an option names.
+// Compression looks up the option compression among a format's known codecs, ignoring case.
 func Compression[T any](format, name string, known map[string]T) (T, error) {
 	chosen, ok := known[strings.ToLower(name)]
 	if !ok {
-		unknown := fault.Invalid(fault.Position{}, "CODEC_NOT_AVAILABLE.WITH_AVAILABLE_CODECS_SUGGESTION", "%s cannot be written with the compression %q", format, name)
+		unknown := fault.Invalid(fault.Position{}, "CODEC_NOT_AVAILABLE.WITH_AVAILABLE_CODECS_SUGGESTION",
+			"%s cannot be written with the compression %q", format, name)
 		return chosen, options.Blame("compression", unknown.WithHint("%s", fault.Suggest(name, slices.Sorted(maps.Keys(known)))))
 	}
 	return chosen, nil
@@ -81,7 +82,7 @@ var parquetCompressions = map[string]struct {
 	"uncompressed": {parquet.Uncompressed, ".parquet"},
 }
 
-// UseParquet sets NewEncoder, and returns what the names of its files end in.
+// UseParquet sets NewEncoder to write Parquet, and returns the extension for the files.
 func (o *Options) UseParquet(compression string) (extension string, err error) {
 	chosen, err := Compression("Parquet", cmp.Or(compression, "snappy"), parquetCompressions)
 	stored := o.Layout.Stored
@@ -89,7 +90,8 @@ func (o *Options) UseParquet(compression string) (extension string, err error) {
 	return chosen.extension, cmp.Or(err, parquet.CheckSchema(stored))
 }
 
-// Failed reports a fault in writing to a store, unless it is nil or explains itself.
+// Failed wraps an error from writing to a store with the store's address and a
+// hint. It returns nil, and an error that already has a hint, unchanged.
 func Failed(store objstore.Store, err error) error {
 	if explained, ok := errors.AsType[*fault.Error](err); err == nil || ok && explained.Hint != "" {
 		return err

@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
 )
 
-// A batch stages its files side by side, whatever their partitions.
+// A batch stages all its files in one flat folder, whatever their partitions.
 type batch struct {
 	*writer
 	id    int64

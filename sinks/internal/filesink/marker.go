@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )
 
-// A marker says that an incarnation of a query has published no batch from next on.
+// A marker is an empty file whose name says that an incarnation of a query has published no batch from next on.
 type marker struct {
 	query             string
 	incarnation, next int64
@@ -39,7 +39,7 @@ func compareMarkers(x, y marker) int {
 	return cmp.Or(cmp.Compare(x.incarnation, y.incarnation), cmp.Compare(x.next, y.next))
 }
 
-// mark replaces the writer's marker, whether or not that is still there.
+// mark creates the next marker, and then deletes the writer's current one if it still exists.
 func (w *writer) mark(ctx context.Context, next marker) error {
 	if !w.request.Streaming {
 		return nil
@@ -50,7 +50,7 @@ func (w *writer) mark(ctx context.Context, next marker) error {
 	return w.Store.Delete(ctx, w.marker.name())
 }
 
-// takeOver compares the folder with the checkpoint, and leaves one marker that is this incarnation's.
+// takeOver checks the folder against the checkpoint, and leaves the query with a single marker, which is this incarnation's.
 func (w *writer) takeOver(ctx context.Context, entries []objstore.Entry) error {
 	var all []marker
 	for _, entry := range entries {
@@ -74,7 +74,8 @@ func (w *writer) takeOver(ctx context.Context, entries []objstore.Entry) error {
 		w.marker, ours = ours[last], ours[:last]
 	} else {
 		w.marker = marker{w.request.QueryID, w.request.Incarnation, w.request.NextBatch}
-		if last >= 0 { // the last batch may be committed and not yet published
+		if last >= 0 {
+			// The last batch may be committed and not yet published.
 			w.marker.next = min(w.marker.next, ours[last].next)
 		}
 		if err := w.mark(ctx, w.marker); err != nil {
@@ -103,13 +104,14 @@ func (w *writer) check(ours []marker) error {
 		return fault.Failed("", "the checkpoint is older than the output in %s, so going on from batch %d would write rows twice", folder, next).
 			WithHint("use the latest checkpoint; or accept that, with: %s", w.rollback(next-1))
 	case latest.next > next:
-		w.request.Logger.Warn(fmt.Sprintf("the checkpoint was taken back, so the rows of batches %d to %d are written to %s again; their earlier files are not removed",
+		w.request.Logger.Warn(fmt.Sprintf("the checkpoint was rolled back, so the rows of batches %d to %d are written to %s again; "+
+			"their earlier files are not removed",
 			next, latest.next-1, folder))
 	}
 	return nil
 }
 
-// rollback returns the command that takes the checkpoint back to a batch.
+// rollback returns the command that rolls the checkpoint back to a batch.
 func (w *writer) rollback(batch int64) string {
 	return fault.RollbackCommand(w.request.Checkpoint, batch)
 }

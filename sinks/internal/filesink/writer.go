@@ -1,8 +1,8 @@
 // Package filesink writes batches to a folder of files exactly once, whatever their format.
 //
-// A run stages its files in a hidden folder of its own, and publishes them by
-// renaming. Beside them a stream keeps one empty marker, whose name says how far
-// it has published: that shows a stale checkpoint even after the files are gone.
+// A run stages its files in a hidden folder of its own, and publishes them by renaming. A
+// stream also keeps one empty marker file, whose name says how far it has published. The
+// marker reveals a stale checkpoint even after a consumer has removed the data files.
 package filesink
 
 import (
@@ -32,14 +32,14 @@ import (
 type Folder struct {
 	fanout.Options
 	Extension string
-	// Shared lets a new stream join a folder that holds rows which another has read from the same sources.
+	// Shared lets a new stream write to a folder that holds rows which another stream has read from the same sources.
 	Shared bool
 }
 
 type writer struct {
 	Folder
 	request sinks.Request
-	// owner ends the names of this query's files, and staging is this run's folder.
+	// owner is the suffix of this query's file names, and staging is this run's staging folder.
 	owner, staging string
 	// marker is the one that was last seen or written. Only Publish uses it.
 	marker marker
@@ -47,14 +47,20 @@ type writer struct {
 	record ledger.Record
 	// leftovers are the staging folders of earlier runs, until the first Begin.
 	leftovers []string
-	// staged and published are one more than the last batch with files that this run got so far.
+	// staged and published are one more than the ID of the last batch with files that this run has staged, and published.
 	staged, published atomic.Int64
 	files             *fanout.Fanout
 }
 
-// Describe says what all file sinks have in common.
+// Describe returns the description that all file sinks share.
 func Describe(format, path string, folder Folder) sinks.Description {
-	description := sinks.Description{Name: objstore.Title(format, path), Modes: []sinks.Mode{sinks.Append}, Durable: true, Parallel: true, Staged: true}
+	description := sinks.Description{
+		Name:     objstore.Title(format, path),
+		Modes:    []sinks.Mode{sinks.Append},
+		Durable:  true,
+		Parallel: true,
+		Staged:   true,
+	}
 	description.Folder, description.Patterns = path, []string{"part-*" + folder.Extension}
 	if keys := folder.Layout.Keys; keys != nil && len(keys.Fields) > 0 {
 		description.Patterns = []string{keys.Fields[0].Name + "=*/" + origin.AtAnyDepth(description.Patterns[0])}
@@ -67,15 +73,16 @@ func Open(ctx context.Context, folder Folder, request sinks.Request) (sinks.Writ
 	folder.Spell = func(value arrow.Array, t *types.Type) *string { return partition.Spell(value, t, request.TimeZone) }
 	w := &writer{Folder: folder, request: request, owner: request.QueryID, files: fanout.New(folder.Options, request.Lanes)}
 	if !request.Streaming {
-		w.owner = request.RunID // each run of a batch query appends anew
+		w.owner = request.RunID // Each run of a batch query appends new files.
 	}
 	w.staging = fmt.Sprintf("%s%d.%s", w.stagingPrefix(), request.Epoch, request.RunID)
 	if request.Incarnation != 0 {
 		w.owner += fmt.Sprint("-", request.Incarnation)
 	}
-	// A writer may lack the right to list, so only a log that is found counts.
+	// A writer may lack permission to list, so an error is ignored.
 	if log, _ := w.Store.List(ctx, "_delta_log"); len(log) > 0 {
-		return nil, fault.Failed("DELTA_INVALID_FORMAT", "%s is a Delta table, which would not show plain files, and whose VACUUM would delete them", w.Store.Locate("")).
+		return nil, fault.Failed("DELTA_INVALID_FORMAT",
+			"%s is a Delta table, which would not show plain files, and whose VACUUM would delete them", w.Store.Locate("")).
 			WithHint("write with the format delta, or to another folder")
 	}
 	if !request.Streaming {
@@ -98,7 +105,7 @@ func Open(ctx context.Context, folder Folder, request sinks.Request) (sinks.Writ
 
 func (w *writer) stagingPrefix() string { return ".staging-" + w.request.QueryID + "." }
 
-// supersedes reports whether a folder is the staging of an earlier run of the query.
+// supersedes reports whether a folder is the staging folder of an earlier run of the query.
 func (w *writer) supersedes(folder string) bool {
 	run, ours := strings.CutPrefix(folder, w.stagingPrefix())
 	number, _, _ := strings.Cut(run, ".")
@@ -137,7 +144,7 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 		return fault.Failed("", "the checkpoint's receipt for batch %d is not a file sink's", batchID)
 	}
 	if w.request.Streaming && batchID >= w.request.NextBatch {
-		if err := w.checkHold(ctx); err != nil {
+		if err := w.checkOwnership(ctx); err != nil {
 			return err
 		}
 	}
@@ -145,8 +152,9 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 	for _, file := range staged.Files {
 		moves = append(moves, objstore.Move(file))
 	}
-	// All at once is the usual case. After a crash, or beside a stale run, some may have moved.
-	ours, err := path.Dir(staged.Files[0].From) == w.staging, fs.ErrNotExist
+	// Usually all files are moved at once. After a crash, or alongside a stale run, some may have been moved already.
+	ours := path.Dir(staged.Files[0].From) == w.staging
+	err := fs.ErrNotExist
 	next := marker{w.marker.query, w.marker.incarnation, max(w.marker.next, batchID+1)}
 	if ours && next != w.marker {
 		all := moves
@@ -170,8 +178,8 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 	return w.failed(err)
 }
 
-// finishMoves publishes a batch some of whose files may have been moved already.
-// A file that is in neither place was taken by its consumer if the marker is past it, and is otherwise lost.
+// finishMoves publishes a batch of which some files may have been moved already. If a file is in
+// neither place and the marker is past the batch, a consumer has removed it. Otherwise it is lost.
 func (w *writer) finishMoves(ctx context.Context, batchID int64, moves []objstore.Move) error {
 	for _, move := range moves {
 		err := w.Store.Move(ctx, move)
@@ -182,7 +190,8 @@ func (w *writer) finishMoves(ctx context.Context, batchID int64, moves []objstor
 			err = objstore.Probe(ctx, w.Store, move.To)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			return fault.Failed("", "%s was removed before it could be published, so rows of batch %d are missing", w.Store.Locate(move.From), batchID).
+			return fault.Failed("", "%s was removed before it could be published, so rows of batch %d are missing",
+				w.Store.Locate(move.From), batchID).
 				WithHint("keep clean-up jobs away from hidden folders; to compute the batch again, run: %s", w.rollback(batchID-1))
 		}
 		if err != nil {
@@ -196,10 +205,10 @@ func (w *writer) finishMoves(ctx context.Context, batchID int64, moves []objstor
 func (w *writer) Close() error {
 	ctx, cancel := objstore.Cleanup()
 	defer cancel()
-	// A run that only finished an earlier one's publishing has emptied that one's folder.
+	// If this run only finished publishing an earlier run's batch, it has left that run's folder empty.
 	for _, folder := range w.leftovers {
 		if left, err := w.Store.List(ctx, folder); err == nil && len(left) == 0 {
-			_ = w.Store.Delete(ctx, folder) // the next run tries again
+			_ = w.Store.Delete(ctx, folder) // The next run tries again.
 		}
 	}
 	if w.staged.Load() > w.published.Load() {

@@ -15,9 +15,10 @@ import (
 // A Record is what a stream keeps beside its rows, so that a stream with another checkpoint can tell whether it would repeat them.
 type Record struct {
 	Version int `json:"version"`
-	// Provenance is the engine's account of where the query's rows come from.
+	// Provenance is the engine's description of where the query's rows come from.
 	Provenance json.RawMessage `json:"provenance,omitempty"`
-	// Gone has the marks that other queries had when this one found the destination empty. Their rows up to there are gone.
+	// Gone holds the marks that other queries had when this one found the destination
+	// empty. Their rows up to those marks no longer exist.
 	Gone map[string]Mark `json:"gone,omitempty"`
 	// Run is the run that stored the record, and Epoch and Incarnation are that run's.
 	Run         string `json:"run"`
@@ -27,7 +28,7 @@ type Record struct {
 
 const recordVersion = 1
 
-// DecodeRecord reads a stored record. What names it, for messages. One that is damaged counts as none.
+// DecodeRecord parses a stored record. what names it in messages. A corrupt record is treated as missing.
 func DecodeRecord(what string, data []byte) (r Record, err error) {
 	malformed := json.Unmarshal(data, &r)
 	if err := fault.CheckFormat(what, r.Version, recordVersion); err != nil || malformed != nil {
@@ -38,11 +39,11 @@ func DecodeRecord(what string, data []byte) (r Record, err error) {
 
 // Encode returns the record as it is stored.
 func (r Record) Encode() []byte {
-	data, _ := json.Marshal(r) // its provenance was JSON already
+	data, _ := json.Marshal(r) // This cannot fail, since the provenance is already JSON.
 	return data
 }
 
-// GetRecord reads the record in a file. That of a missing file is zero.
+// GetRecord reads the record in a file. It returns the zero Record if the file is missing.
 func GetRecord(ctx context.Context, store objstore.Store, name string) (Record, error) {
 	data, err := objstore.Get(ctx, store, name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -54,7 +55,7 @@ func GetRecord(ctx context.Context, store objstore.Store, name string) (Record, 
 	return DecodeRecord("the record "+store.Locate(name), data)
 }
 
-// ListRecords reads those in a folder, in which each is named by its query's id and an extension.
+// ListRecords reads the records in a folder. Each file's name is its query's ID and an extension.
 func ListRecords(ctx context.Context, store objstore.Store, folder string) (map[string]Record, error) {
 	entries, err := store.List(ctx, folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -75,12 +76,14 @@ func ListRecords(ctx context.Context, store objstore.Store, folder string) (map[
 
 // Contents say whose rows a destination holds.
 type Contents struct {
-	// Marks has those of the queries that have published to it, and Records whatever records they have stored, by the queries' ids.
+	// Marks holds the mark of each query that has published to the destination, and Records
+	// holds the records that queries have stored there. Both are keyed by query ID.
 	Marks   map[string]Mark
 	Records map[string]Record
-	// Empty means that it has no rows at all.
+	// Empty means that the destination has no rows at all.
 	Empty bool
-	// Shared means that the rows of other queries are no obstacle: the user has said so, or writing a row twice changes nothing.
+	// Shared means that other queries' rows are allowed, because the user has said so
+	// or because writing a row twice changes nothing.
 	Shared bool
 }
 
@@ -91,7 +94,8 @@ func Admit(ctx context.Context, request sinks.Request, contents Contents) (Recor
 	for id, mark := range contents.Marks {
 		switch {
 		case mark.Next == 0:
-		case id == request.QueryID && contents.isGone(id): // another query may have filled the destination anew
+		case id == request.QueryID && contents.isGone(id):
+			// Another query may have refilled the destination.
 		case id == request.QueryID:
 			held[id] = contents.Records[id].Provenance
 		case contents.Empty || contents.isGone(id):
@@ -100,9 +104,11 @@ func Admit(ctx context.Context, request sinks.Request, contents Contents) (Recor
 			held[id] = contents.Records[id].Provenance
 		}
 	}
-	if request.Guard == nil { // a program drives the sink itself, so nothing is known of the sources
+	if request.Guard == nil {
+		// A program is driving the sink directly, so nothing is known of the sources.
 		if _, hasWritten := held[request.QueryID]; len(held) > 0 && !hasWritten {
-			return ours, fault.Failed("", "the sink holds the output of a stream with another checkpoint, and this one may write the same rows again").
+			return ours, fault.Failed("",
+				"the sink holds the output of a stream with another checkpoint, and this one may write the same rows again").
 				WithHint("resume with that stream's checkpoint; or to add to these rows all the same, set the sink's option shared to true")
 		}
 		return ours, nil
@@ -131,8 +137,8 @@ func AcceptLoss(request sinks.Request) error {
 	return request.Guard.AcceptLoss()
 }
 
-// Displaced is the error of a run that finds that another run of its query has written to the sink of that name.
-func Displaced(name string) error {
+// Fenced returns the error for a run which finds that another run of its query has written to the named sink.
+func Fenced(name string) error {
 	return fault.Failed(fault.ConcurrentQuery, "another run of this query has taken over %s, so this one stops", name).
 		WithHint("run one process at a time, on one copy of the checkpoint")
 }

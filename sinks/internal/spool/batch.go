@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	// chunkBytes of encoded rows are compressed together.
+	// chunkBytes is the amount of encoded rows that is compressed as one frame.
 	chunkBytes = 256 << 10
-	// A lane's frames of up to inlineBytes go in the commit record, which spares a small batch the syncs of a file.
+	// inlineBytes is the size up to which a lane's frames are stored in the commit
+	// record. That saves a small batch the syncs of a file.
 	inlineBytes = 16 << 10
 )
 
@@ -26,7 +27,7 @@ type receipt struct {
 
 type batch struct {
 	*writer
-	// ctx lasts as long as the batch, as an upload's must.
+	// ctx lasts as long as the batch, which its uploads require.
 	ctx   context.Context
 	id    int64
 	lanes []lane
@@ -46,7 +47,7 @@ func (b *batch) Write(_ context.Context, i int, rows arrow.RecordBatch) (err err
 	return b.flush(i)
 }
 
-// flush frames a lane's chunk, and moves its frames to a file once they are too many for the receipt.
+// flush compresses a lane's chunk into a frame, and moves the frames to a file once they are too large for the receipt.
 func (b *batch) flush(i int) (err error) {
 	l := &b.lanes[i]
 	if len(l.chunk) == 0 {

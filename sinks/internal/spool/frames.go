@@ -16,14 +16,14 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// A part is what one lane wrote: frames, either in the receipt or in a file of some size.
+// A part is what one lane wrote: frames that are either inline in the receipt, or in a file of the given size.
 type part struct {
 	Frames []byte `json:"frames,omitempty"`
 	File   string `json:"file,omitempty"`
 	Size   int64  `json:"size,omitempty"`
 }
 
-// A frame is the version, the size and checksum of a block, and the block: one chunk, in Snappy.
+// A frame is a version byte, the size and CRC-32C of a block, and the block, which is one chunk compressed with Snappy.
 const (
 	version    = 1
 	headerSize = 1 + 4 + 4
@@ -35,12 +35,12 @@ var (
 )
 
 func appendFrame(frames, chunk []byte) ([]byte, error) {
-	most := s2.MaxEncodedLen(len(chunk))
-	if most < 0 {
-		return frames, fmt.Errorf("an Arrow batch takes %d bytes, and the most is 4 GiB", len(chunk))
+	maxSize := s2.MaxEncodedLen(len(chunk))
+	if maxSize < 0 {
+		return frames, fmt.Errorf("an Arrow batch takes %d bytes, and the limit is 4 GiB", len(chunk))
 	}
-	frames = slices.Grow(frames, headerSize+most)
-	frame := frames[len(frames) : len(frames)+headerSize+most]
+	frames = slices.Grow(frames, headerSize+maxSize)
+	frame := frames[len(frames) : len(frames)+headerSize+maxSize]
 	block := s2.EncodeSnappy(frame[headerSize:], chunk)
 	frame[0] = version
 	binary.LittleEndian.PutUint32(frame[1:], uint32(len(block)))
@@ -48,7 +48,7 @@ func appendFrame(frames, chunk []byte) ([]byte, error) {
 	return frames[:len(frames)+headerSize+len(block)], nil
 }
 
-// read lends each chunk to take, for as long as that wants more.
+// read lends each chunk to take, until take returns false.
 func (p part) read(ctx context.Context, store objstore.Store, take func(chunk []byte) bool) (more bool, err error) {
 	if p.File == "" {
 		return readFrames(bytes.NewReader(p.Frames), int64(len(p.Frames)), take)

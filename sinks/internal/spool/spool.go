@@ -1,8 +1,7 @@
-// Package spool writes exactly once to a server whose transactions die with the process.
+// Package spool writes exactly once to a server whose open transactions do not survive a crash of the client.
 //
-// A batch is staged in the query's checkpoint, and published in one transaction that
-// also stores a mark of how far the query has come. After a crash the mark tells
-// whether to send the batch again. docs/format.md has the format.
+// A batch is staged in the query's checkpoint, and published in one transaction that also stores the query's
+// progress mark. After a crash, the mark tells whether to send the batch again. docs/format.md has the format.
 package spool
 
 import (
@@ -25,16 +24,16 @@ import (
 
 // A Target is one run's connection to a server, on which earlier runs are already fenced.
 type Target interface {
-	// Encode appends rows as Send takes them; lanes call it at the same time. It must refuse
-	// whatever it can tell that the server would, since a committed batch cannot be skipped.
+	// Encode appends rows in the form that Send takes. Lanes call it concurrently. It must reject
+	// every row that it can tell the server would reject, since a committed batch cannot be skipped.
 	Encode(chunk []byte, lane int, rows arrow.RecordBatch) ([]byte, error)
-	// Send delivers chunks, each valid until the next, and stores the mark, in one transaction. It is called
-	// again after a passing fault, and must then do nothing if that mark was stored after all.
+	// Send delivers the chunks and stores the mark, in one transaction. Each chunk is valid only until the next.
+	// Send is called again after a transient error, and must then do nothing if the mark was stored after all.
 	Send(ctx context.Context, mark ledger.Mark, chunks iter.Seq2[[]byte, error]) error
 	Close() error
 }
 
-// folder is the spool's in a checkpoint. Each run has its own under it, named by its epoch.
+// folder is the spool's folder in a checkpoint. Each run has a sub-folder, named by its epoch.
 const folder = "sink"
 
 type writer struct {
@@ -42,14 +41,14 @@ type writer struct {
 	target  Target
 	request sinks.Request
 	store   objstore.Store
-	// temporary is the spool of a query that has no checkpoint.
+	// temporary is the folder that holds the spool if the query has no checkpoint.
 	temporary string
 	ledger    *ledger.Ledger
 	swept     bool
 }
 
-// Open starts a run on a target, which it closes in the end, also if it fails. Found is
-// the mark that the server holds for the query, and name is the sink's, for messages.
+// Open starts a run on a target, and takes ownership of the target even if it fails. found is
+// the mark that the server holds for the query, and name is the sink's name, for messages.
 func Open(ctx context.Context, name string, target Target, found ledger.Mark, request sinks.Request) (sinks.Writer, error) {
 	w := &writer{name: name, target: target, request: request}
 	var err error
@@ -76,14 +75,14 @@ func (w *writer) Begin(ctx context.Context, batchID int64) (sinks.Batch, error) 
 	return &batch{writer: w, ctx: ctx, id: batchID, lanes: make([]lane, w.request.Lanes)}, nil
 }
 
-// sweep removes what earlier runs left, which by now is published or never will be.
+// sweep removes the files of earlier runs, which by now are either published or never will be.
 func (w *writer) sweep(ctx context.Context) error {
 	runs, err := w.store.List(ctx, folder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, run := range runs {
-		if epoch, notOne := strconv.ParseInt(run.Name, 10, 64); notOne == nil && epoch < w.request.Epoch {
+		if epoch, parseErr := strconv.ParseInt(run.Name, 10, 64); parseErr == nil && epoch < w.request.Epoch {
 			err = errors.Join(err, w.store.Delete(ctx, folder+"/"+run.Name))
 		}
 	}
@@ -117,12 +116,12 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 
 func (w *writer) send(ctx context.Context, mark ledger.Mark, parts []part) error {
 	batchID := mark.Next - 1
-	// The target may report a fault in the spool as its own, or as passing.
-	var unread error
+	// Keep any error from reading the spool, since the target may report it as its own, or as transient.
+	var readErr error
 	err := w.target.Send(ctx, mark, func(yield func([]byte, error) bool) {
 		for _, p := range parts {
 			more, err := p.read(ctx, w.store, func(chunk []byte) bool { return yield(chunk, nil) })
-			unread = err
+			readErr = err
 			if err != nil {
 				yield(nil, err)
 			}
@@ -131,10 +130,10 @@ func (w *writer) send(ctx context.Context, mark ledger.Mark, parts []part) error
 			}
 		}
 	})
-	if fault.IsNewerFormat(unread) {
-		return fault.At(fault.Position{File: w.store.Locate(folder)}, unread)
-	} else if unread != nil {
-		return fault.Failed("", "cannot read batch %d from the spool in %s: %w", batchID, w.store.Locate(folder), unread).
+	if fault.IsNewerFormat(readErr) {
+		return fault.At(fault.Position{File: w.store.Locate(folder)}, readErr)
+	} else if readErr != nil {
+		return fault.Failed("", "cannot read batch %d from the spool in %s: %w", batchID, w.store.Locate(folder), readErr).
 			WithHint("to compute the batch again, run: %s", fault.RollbackCommand(w.request.Checkpoint, batchID-1))
 	}
 	return err

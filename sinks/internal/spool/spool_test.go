@@ -127,9 +127,15 @@ func TestALargeBatchOutlivesItsRunAndLeavesNothing(t *testing.T) {
 
 func TestADamagedSpoolSendsNothing(t *testing.T) {
 	for name, spoil := range map[string]func([]byte) []byte{
-		"damaged":  func(b []byte) []byte { b[len(b)-1]++; return b },
+		"damaged": func(b []byte) []byte {
+			b[len(b)-1]++
+			return b
+		},
 		"is damag": func(b []byte) []byte { return b[:len(b)/2] },
-		"format 2": func(b []byte) []byte { b[0] = 2; return b },
+		"format 2": func(b []byte) []byte {
+			b[0] = 2
+			return b
+		},
 	} {
 		r := newRuns(t)
 		_, receipt := r.stage(r.open(5), 5, 100)

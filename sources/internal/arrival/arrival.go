@@ -1,16 +1,19 @@
-// Package arrival tells a query that a source has something new, and whether a file is complete.
+// Package arrival wakes a query when its source has new data, and tells whether a file is still being written.
+//
+// Both are best effort. A query still polls, so a missed wake-up costs only
+// latency, and a system that cannot detect writers answers Unknown.
 package arrival
 
-// A Bell wakes whoever receives from it. Rings that nobody has heard yet count as one.
-type Bell chan struct{}
+// A Signal wakes the goroutine that receives from it. Notifications that have not been received yet are coalesced into one.
+type Signal chan struct{}
 
-// NewBell returns a bell that has not rung.
-func NewBell() Bell { return make(Bell, 1) }
+// NewSignal returns a signal with no pending notification.
+func NewSignal() Signal { return make(Signal, 1) }
 
-// Ring never waits.
-func (b Bell) Ring() {
+// Notify wakes the receiver. It never blocks.
+func (s Signal) Notify() {
 	select {
-	case b <- struct{}{}:
+	case s <- struct{}{}:
 	default:
 	}
 }

@@ -5,31 +5,32 @@ import (
 	"syscall"
 )
 
-// A file is published whole by a rename, or by a link whose first name is then removed. To wake on its
-// creation, which fsnotify cannot tell from a rename, would catch a file that is written in place while it is empty.
+// published selects the events that publish a complete file: a rename, or the removal of the temporary
+// name after a hard link. Waking on creation would catch a file that is written in place while it is
+// still empty. fsnotify cannot tell creation from a rename, so inotify is used directly.
 const published = syscall.IN_MOVED_TO | syscall.IN_DELETE | syscall.IN_ONLYDIR
 
-// mostFolders leaves watches for the user's other programs.
-const mostFolders = 1024
+// maxFolders limits our inotify watches, to leave some for the user's other programs.
+const maxFolders = 1024
 
-// Folders rings when a file is published in a local folder. The methods of a nil one do nothing.
+// Folders signals when a file is published in a watched local folder. The methods of a nil *Folders do nothing.
 type Folders struct {
-	bell       Bell
+	signal     Signal
 	descriptor int
 	events     *os.File
-	// watches holds the kernel's number for each folder.
+	// watches holds the watch descriptor of each folder.
 	watches map[int]bool
 }
 
-// WatchFolders returns nil if the system has no watcher to spare.
+// WatchFolders returns a new watcher, or nil if the system has no inotify instance to spare.
 func WatchFolders() *Folders {
 	descriptor, err := syscall.InotifyInit1(syscall.IN_CLOEXEC | syscall.IN_NONBLOCK)
 	if err != nil {
 		return nil
 	}
-	f := &Folders{bell: NewBell(), descriptor: descriptor, events: os.NewFile(uintptr(descriptor), "inotify"), watches: map[int]bool{}}
+	f := &Folders{signal: NewSignal(), descriptor: descriptor, events: os.NewFile(uintptr(descriptor), "inotify"), watches: map[int]bool{}}
 	go func() {
-		for buffer := make([]byte, 16<<10); ; f.bell.Ring() {
+		for buffer := make([]byte, 16<<10); ; f.signal.Notify() {
 			if _, err := f.events.Read(buffer); err != nil {
 				return
 			}
@@ -38,9 +39,10 @@ func WatchFolders() *Folders {
 	return f
 }
 
-// Add watches a folder, if it can: polling finds what a watch misses. It may be repeated, as for a folder that was replaced.
+// Add watches a folder. It ignores failure, since polling finds whatever a watch
+// misses. A folder may be added again, for example after it was replaced.
 func (f *Folders) Add(path string) {
-	if f == nil || len(f.watches) == mostFolders {
+	if f == nil || len(f.watches) == maxFolders {
 		return
 	}
 	if watch, err := syscall.InotifyAddWatch(f.descriptor, path, published); err == nil {
@@ -48,12 +50,12 @@ func (f *Folders) Add(path string) {
 	}
 }
 
-// Bell returns nil if nothing is watched.
-func (f *Folders) Bell() Bell {
+// Signal returns the signal that is notified of new files, or nil if nothing is watched.
+func (f *Folders) Signal() Signal {
 	if f == nil {
 		return nil
 	}
-	return f.bell
+	return f.signal
 }
 
 // Close ends all watches.

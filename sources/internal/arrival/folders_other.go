@@ -11,8 +11,8 @@ func WatchFolders() *Folders { return nil }
 // Add does nothing.
 func (*Folders) Add(string) {}
 
-// Bell returns nil.
-func (*Folders) Bell() Bell { return nil }
+// Signal returns nil.
+func (*Folders) Signal() Signal { return nil }
 
 // Close does nothing.
 func (*Folders) Close() error { return nil }

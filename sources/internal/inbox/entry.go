@@ -14,11 +14,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/arrowipc"
 )
 
-// version is that of the entries that this package writes, and the latest that it reads.
+// version is the format of the entries that this package writes, and the latest format that it reads.
 const version = 1
 
-// A header is an entry's first line, which an Arrow stream follows. It has
-// every producer, so the latest entry is all that is needed to tell a resend.
+// A header is the first line of an entry, and is followed by an Arrow IPC stream. It
+// lists every producer, so the latest entry is enough to detect a duplicate batch.
 type header struct {
 	Version   int        `json:"version"`
 	Producers []producer `json:"producers,omitempty"`
@@ -40,17 +40,19 @@ func (in *Inbox) read(ctx context.Context, number int64) (head header, stream []
 		return head, nil, err
 	}
 	line, stream, _ := bytes.Cut(data, []byte("\n"))
-	what, malformed := fmt.Sprintf("entry %d in the journal of %s", number, in.options.Name), json.Unmarshal(line, &head)
+	what := fmt.Sprintf("entry %d in the journal of %s", number, in.options.Name)
+	malformed := json.Unmarshal(line, &head)
 	if err := fault.CheckFormat(what, head.Version, version); err != nil {
 		return head, nil, err
 	}
 	if malformed != nil || head.Version < 1 {
-		return head, nil, fault.Failed("", "%s was not written by this source", what).WithHint("restore a backup, or start with %s", fault.FreshStart)
+		return head, nil, fault.Failed("", "%s was not written by this source", what).
+			WithHint("restore a backup, or start with %s", fault.FreshStart)
 	}
 	return head, stream, nil
 }
 
-// readRows fits an entry to the table as it is now, which may have gained or lost columns.
+// readRows reads an entry with the table's current schema, which may have gained or lost columns since the entry was written.
 func (in *Inbox) readRows(ctx context.Context, number int64) ([]arrow.RecordBatch, error) {
 	_, stream, err := in.read(ctx, number)
 	if err != nil {

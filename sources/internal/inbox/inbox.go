@@ -1,8 +1,8 @@
-// Package inbox turns rows that are pushed into a stream that can be read again. It keeps them
-// in the checkpoint's journal, and gives a row to the query only once it is durable there.
+// Package inbox turns pushed rows into a stream that can be replayed. It writes them to
+// the checkpoint's journal, and gives a row to the query only once it is durable there.
 //
-// Batches that arrive while one entry is being stored all go into the next, so the cost of a sync
-// is shared. They also stay in memory until the query has committed them: the journal is read only after a restart.
+// Writes use group commit: all the batches that arrive while one entry is being stored go into the next entry, and share
+// its sync. Batches also stay in memory until the query has committed them, so the journal is read only after a restart.
 package inbox
 
 import (
@@ -20,26 +20,26 @@ import (
 )
 
 const (
-	// DefaultBacklog is for a source whose user has set none.
+	// DefaultBacklog is the value of Options.Backlog when the user has set none.
 	DefaultBacklog = 256 << 20
 	// groupBytes is the size at which an entry takes no more batches.
 	groupBytes = 16 << 20
-	// batchOverhead is about the memory of a batch beside that of its values, for each column.
+	// batchOverhead estimates the memory that each column of a batch takes besides its values.
 	batchOverhead = 512
 )
 
-// ErrClosed is the error of an Add after the query has let go of the inbox.
+// ErrClosed is returned by Add after the query has closed the inbox.
 var ErrClosed = errors.New("the query has stopped")
 
 // Options configure an inbox.
 type Options struct {
 	// Name is the source's, for errors.
 	Name string
-	// Backlog is the bytes that may wait for the query to commit them before Add waits too.
+	// Backlog is the number of uncommitted bytes at which Add starts to block.
 	Backlog int64
 	// Producers is how many producers' sequence numbers are remembered.
 	Producers int
-	// SkipLost goes on past entries that are gone, with a warning.
+	// SkipLost skips missing journal entries with a warning, instead of failing.
 	SkipLost bool
 }
 
@@ -51,20 +51,20 @@ type Inbox struct {
 	stored chan struct{}
 
 	mu sync.Mutex
-	// changed is signalled when any field below has.
+	// changed is signalled when any field below changes.
 	changed sync.Cond
-	// open is the entry that takes batches, and next the number of the first that is not yet durable.
+	// open is the group that new batches join, and next is the number of the first entry that is not yet durable.
 	open *group
 	next int64
-	// entries are the durable ones that some reader has yet to commit.
+	// entries holds the durable entries that some reader has not yet committed.
 	entries []entry
-	// backlog is the size of all batches from those of entries to those of open.
+	// backlog is the total size of the batches in entries, in open, and in the group that is being written.
 	backlog   int64
 	producers *producers
 	readers   []*reader
-	// failure is why the journal takes no more.
+	// failure is the error of a failed write, after which nothing more is appended to the journal.
 	failure error
-	// refusal is why the feed gives no more.
+	// refusal is the error with which the feed has stopped.
 	refusal error
 	closed  bool
 }
@@ -75,26 +75,28 @@ type entry struct {
 	batches []arrow.RecordBatch
 }
 
+// A group collects the batches of one entry until it is written.
 type group struct {
 	entry
-	// changes says that there is something to store, and not only resends to answer.
+	// changes is false if the group has nothing to store, and holds only duplicates to acknowledge.
 	changes bool
 	waiting []func(error)
 }
 
-// A Batch is rows to add, with the schema of the table, in memory that nobody changes or frees.
+// A Batch is a set of rows to add. They must have the table's schema, and their memory must never be changed or freed.
 type Batch struct {
 	Rows arrow.RecordBatch
 	Size int64
-	// Producer may be empty. Otherwise Sequence counts its batches from 0, and one that has been added before is not added again.
+	// Producer may be empty. Otherwise Sequence numbers that producer's batches from
+	// 0, and a duplicate is acknowledged but not added.
 	Producer string
 	Sequence int64
-	// Stored, if set, is told once the rows are durable, or why they may not be.
-	// Such calls come in the order of the batches, and must not wait.
+	// Stored, if set, is called with nil once the rows are durable, or with an error if
+	// they may not be. The calls come in the order of the batches, and must not block.
 	Stored func(error)
 }
 
-// recoverInbox goes on from what the journal holds.
+// recoverInbox returns an inbox that continues from the journal's entries.
 func recoverInbox(ctx context.Context, request sources.Request, options Options) (*Inbox, error) {
 	found, next, err := request.Journal.Recover(ctx)
 	if err != nil {
@@ -103,7 +105,8 @@ func recoverInbox(ctx context.Context, request sources.Request, options Options)
 	in := &Inbox{options: options, request: request, stored: make(chan struct{}), open: &group{}, next: next}
 	in.changed.L = &in.mu
 	for _, e := range found {
-		in.entries, in.backlog = append(in.entries, entry{number: e.Number, size: e.Size}), in.backlog+e.Size
+		in.entries = append(in.entries, entry{number: e.Number, size: e.Size})
+		in.backlog += e.Size
 	}
 	var latest header
 	if len(found) > 0 && found[len(found)-1].Number == next-1 {
@@ -115,7 +118,7 @@ func recoverInbox(ctx context.Context, request sources.Request, options Options)
 	return in, err
 }
 
-// lost returns the error for some entries that are gone, or warns of them if the user has accepted that.
+// lost returns the error for a range of missing entries. With SkipLost it logs a warning instead.
 func (in *Inbox) lost(from, to int64) error {
 	err := fault.Failed("", "%s has lost rows: the checkpoint no longer holds entries %d to %d of its journal", in.options.Name, from, to-1)
 	if !in.options.SkipLost {
@@ -125,7 +128,7 @@ func (in *Inbox) lost(from, to int64) error {
 	return nil
 }
 
-// Add queues a batch, after waiting for as long as the query is too far behind. If it fails, Stored is not called.
+// Add queues a batch. It blocks while the query is too far behind. If it returns an error, Stored is not called.
 func (in *Inbox) Add(ctx context.Context, b Batch) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -141,7 +144,9 @@ func (in *Inbox) Add(ctx context.Context, b Batch) error {
 		g.batches, size = append(g.batches, b.Rows), size+b.Size
 	}
 	g.changes = g.changes || isNew && (b.Producer != "" || b.Rows.NumRows() > 0)
-	g.waiting, g.size, in.backlog = append(g.waiting, b.Stored), g.size+size, in.backlog+size
+	g.waiting = append(g.waiting, b.Stored)
+	g.size += size
+	in.backlog += size
 	in.changed.Broadcast()
 	return nil
 }
@@ -152,7 +157,7 @@ func (in *Inbox) Refuse(cause error) {
 	defer in.mu.Unlock()
 	in.refusal = cause
 	for _, r := range in.readers {
-		r.arrivals.Ring()
+		r.arrivals.Notify()
 	}
 }
 
@@ -177,7 +182,7 @@ func (in *Inbox) wake() {
 	in.changed.Broadcast()
 }
 
-// admit reports whether a batch is new, and then takes it as its producer's latest.
+// admit reports whether a batch is new, and if so records it as its producer's latest.
 func (in *Inbox) admit(b Batch) (isNew bool, err error) {
 	if b.Producer == "" {
 		return true, nil
@@ -209,7 +214,7 @@ func (in *Inbox) store(ctx context.Context) {
 	}
 }
 
-// take waits for batches, and returns nil if there will be no more.
+// take waits for a group with batches and starts a new one. It returns nil once the inbox is closed and drained.
 func (in *Inbox) take() (g *group, head header, failure error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -225,6 +230,7 @@ func (in *Inbox) take() (g *group, head header, failure error) {
 	return g, header{Version: version, Producers: in.producers.list()}, in.failure
 }
 
+// finish records the result of writing a group, and wakes the readers.
 func (in *Inbox) finish(g *group, failure error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -236,14 +242,14 @@ func (in *Inbox) finish(g *group, failure error) {
 	}
 	in.changed.Broadcast()
 	for _, r := range in.readers {
-		r.arrivals.Ring()
+		r.arrivals.Notify()
 	}
 }
 
 // release forgets the entries that every reader has committed. The caller holds the lock.
 func (in *Inbox) release() {
-	least := slices.MinFunc(in.readers, func(a, b *reader) int { return cmp.Compare(a.committed, b.committed) }).committed
-	done := in.search(least)
+	minCommitted := slices.MinFunc(in.readers, func(a, b *reader) int { return cmp.Compare(a.committed, b.committed) }).committed
+	done := in.search(minCommitted)
 	for _, e := range in.entries[:done] {
 		in.backlog -= e.size
 	}
@@ -251,13 +257,13 @@ func (in *Inbox) release() {
 	in.changed.Broadcast()
 }
 
-// search returns the place in entries of the first from a number on. The caller holds the lock.
+// search returns the index in entries of the first entry with at least this number. The caller holds the lock.
 func (in *Inbox) search(number int64) int {
 	at, _ := slices.BinarySearchFunc(in.entries, number, func(e entry, number int64) int { return cmp.Compare(e.number, number) })
 	return at
 }
 
-// close returns once every batch that was added has been answered.
+// close returns once Stored has been called for every batch that was added.
 func (in *Inbox) close() {
 	in.mu.Lock()
 	in.closed = true

@@ -10,13 +10,13 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A Feed is a source's configuration, which must be comparable.
+// A Feed pushes batches into an inbox. It is the source's configuration, and must be comparable.
 type Feed interface {
-	// Start begins to add batches to an inbox, in the background. Stop is called after that is closed.
+	// Start begins to add batches to an inbox, in the background. stop is called after the inbox is closed.
 	Start(ctx context.Context, in *Inbox, request sources.Request) (stop func(), err error)
 }
 
-// active holds the inboxes of a session, so that two readings of a table share one.
+// active holds the open inboxes of a session, so that two readers of one table share an inbox.
 type active struct {
 	mu        sync.Mutex
 	byJournal map[sources.Journal]*fedInbox
@@ -28,7 +28,7 @@ type fedInbox struct {
 	stop func()
 }
 
-// Open returns a reader of the request's journal. A bounded one reads what is stored, and does not start the feed.
+// Open returns a reader of the request's journal. A bounded request reads only what is stored, and does not start the feed.
 func Open(ctx context.Context, request sources.Request, options Options, feed Feed) (sources.Reader, error) {
 	if !request.Streaming {
 		return nil, fault.Invalid(fault.Position{}, "", "%s has no end", options.Name).WithHint("read it with STREAM(...)")

@@ -5,13 +5,13 @@ import (
 	"fmt"
 )
 
-// A producer is a sender of batches, and the sequence number that its next must have.
+// A producer is a sender of batches, with the sequence number that its next batch must have.
 type producer struct {
 	ID   string `json:"id"`
 	Next int64  `json:"next"`
 }
 
-// producers are kept in the order of their latest batches.
+// producers is an LRU list of producers, ordered by their latest batch.
 type producers struct {
 	order list.List
 	byID  map[string]*list.Element
@@ -25,7 +25,7 @@ func newProducers(stored []producer) *producers {
 	return p
 }
 
-// A GapError refuses a batch that has come before an earlier one of its producer.
+// A GapError refuses a batch whose producer has skipped a sequence number.
 type GapError struct {
 	Producer       string
 	Sequence, Next int64
@@ -52,7 +52,7 @@ func (p *producers) admit(id string, sequence int64) (isNew bool, err error) {
 	return sequence == next, nil
 }
 
-// evict forgets all but the latest few, and returns those that it forgot.
+// evict forgets all but the keep most recent producers, and returns the IDs that it forgot.
 func (p *producers) evict(keep int) (ids []string) {
 	for p.order.Len() > keep {
 		id := p.order.Remove(p.order.Front()).(*producer).ID

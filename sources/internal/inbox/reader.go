@@ -16,15 +16,15 @@ import (
 	"github.com/arrowstream/arrowstream/sources/internal/arrival"
 )
 
-// splitBatches is about how many of the engine's batches a split holds.
+// splitBatches is roughly the number of Arrow batches in a split.
 const splitBatches = 4
 
-// A reader is one reading of an inbox. Its offsets count entries.
+// A reader reads an inbox for one use of the table in a query. Its offsets count journal entries.
 type reader struct {
 	in       *Inbox
 	request  sources.Request
 	schema   *arrow.Schema
-	arrivals arrival.Bell
+	arrivals arrival.Signal
 	leave    func()
 	// committed is guarded by the inbox's lock.
 	committed int64
@@ -35,7 +35,7 @@ func newReader(in *Inbox, request sources.Request) *reader {
 	for i, c := range request.Columns {
 		fields[i] = request.Schema.Field(c)
 	}
-	return &reader{in: in, request: request, schema: arrow.NewSchema(fields, nil), arrivals: arrival.NewBell()}
+	return &reader{in: in, request: request, schema: arrow.NewSchema(fields, nil), arrivals: arrival.NewSignal()}
 }
 
 func position(entries int64) json.RawMessage { return fmt.Appendf(nil, `{"entries":%d}`, entries) }
@@ -47,7 +47,7 @@ func (r *reader) Next(_ context.Context, from sources.Offset) (sources.Offset, e
 	if in.failure != nil || in.next <= from.Entries {
 		return from, cmp.Or(in.failure, in.refusal)
 	}
-	// A rollback can leave far more unread than a micro-batch should hold.
+	// After a rollback, far more may be unread than one micro-batch should hold.
 	end, size := in.next, int64(0)
 	for _, e := range in.entries[in.search(from.Entries):] {
 		if size >= in.options.Backlog && !r.request.Unlimited && !r.request.Watermarked {
@@ -65,7 +65,7 @@ func (r *reader) Next(_ context.Context, from sources.Offset) (sources.Offset, e
 	return sources.Offset{Position: position(end), Entries: end}, nil
 }
 
-// between returns the entries from one number up to another, and accounts for those that are lost. The caller holds the lock.
+// between returns the entries in [from, to), and reports any that are missing as lost. The caller holds the lock.
 func (in *Inbox) between(from, to int64) ([]entry, error) {
 	entries := slices.Clone(in.entries[in.search(from):in.search(to)])
 	for _, e := range append(entries, entry{number: to}) {
@@ -102,23 +102,25 @@ func (r *reader) storedSplit(number int64) sources.Split {
 	}
 }
 
-// A piece is some rows of a batch.
+// A piece is a range of rows in a batch.
 type piece struct {
 	rows     arrow.RecordBatch
 	from, to int
 }
 
-// splitsOf cuts large batches and gathers small ones, so that all workers have a share.
+// splitsOf divides large batches and combines small ones, so that the work spreads over all workers.
 func (r *reader) splitsOf(batches []arrow.RecordBatch) (splits []sources.Split) {
-	most := splitBatches * r.request.BatchRows
+	splitRows := splitBatches * r.request.BatchRows
 	var pieces []piece
 	held := 0
 	for i, rows := range batches {
-		for from, n := 0, int(rows.NumRows()); from < n; from += most {
-			p := piece{rows, from, min(from+most, n)}
+		for from, n := 0, int(rows.NumRows()); from < n; from += splitRows {
+			p := piece{rows, from, min(from+splitRows, n)}
 			pieces, held = append(pieces, p), held+p.to-p.from
-			if held >= most || p.to == n && i == len(batches)-1 {
-				splits, pieces, held = append(splits, r.heldSplit(pieces)), nil, 0
+			if held >= splitRows || p.to == n && i == len(batches)-1 {
+				splits = append(splits, r.heldSplit(pieces))
+				pieces = nil
+				held = 0
 			}
 		}
 	}
@@ -135,7 +137,8 @@ func (r *reader) heldSplit(pieces []piece) sources.Split {
 }
 
 func (r *reader) emit(p piece, emit func(arrow.RecordBatch) error) error {
-	a, wanted := column.NewArena(r.request.Allocator), column.BatchOf(p.rows).Pick(r.request.Columns)
+	a := column.NewArena(r.request.Allocator)
+	wanted := column.BatchOf(p.rows).Pick(r.request.Columns)
 	defer a.Reset()
 	for from := p.from; from < p.to; from += r.request.BatchRows {
 		if err := emit(column.Record(a, r.schema, wanted.Slice(a, from, min(from+r.request.BatchRows, p.to)))); err != nil {
@@ -169,7 +172,8 @@ func (r *reader) Report(end sources.Offset) sources.Status {
 	}}
 }
 
-// backlogOf leaves the rows unknown if an earlier run stored some of them.
+// backlogOf measures unread entries. The row count is left at zero if an earlier
+// run stored some of them, since it is not known.
 func backlogOf(entries []entry) *progress.Backlog {
 	backlog := &progress.Backlog{Waiting: len(entries) > 0}
 	for _, e := range entries {

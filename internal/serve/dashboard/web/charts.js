@@ -51,7 +51,7 @@ const style = () => getComputedStyle(document.body);
 const colour = (name, alpha = "") => () => style().getPropertyValue(`--${name}`) + alpha;
 const clock = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
 
-// Ticks fall on round values of the unit in which they are worded.
+// Ticks fall on round values of the unit in which they are shown.
 const powers = (base, most, factors) => Array.from({ length: most }, (_, i) => factors.map((f) => f * base ** i)).flat();
 const decimal = powers(10, 16, [1, 2, 5]);
 const steps = new Map([

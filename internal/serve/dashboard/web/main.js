@@ -73,7 +73,7 @@ function show(queries, query) {
   showTables(query.totals);
 }
 
-// unanswered is a query as it is shown once the process is silent. How one ended stays true, but not how one was doing.
+// unanswered is how a query is shown once the process stops answering. A final state stays valid, but a live one does not.
 function unanswered(query, since) {
   if (!query || !isActive(query)) return query;
   const diagnosis = {
@@ -107,7 +107,7 @@ function showSilence() {
   fill(byId("offline"), `No answer from the process${answered ? ` since ${moment(answered.at)}` : ""}.`);
   byId("offline").hidden = false;
   if (!answered) return;
-  // Only the list is known of the queries that were not in view, and that has how each ended.
+  // For queries that were not in view, only the list is known, and it says how each ended.
   const chosen = choose(answered.queries);
   const query = chosen?.runId === answered.query?.runId ? answered.query : { ...chosen, history: [] };
   byId("query").classList.add("stale");
@@ -115,7 +115,7 @@ function showSilence() {
   byId("empty").hidden = true;
 }
 
-// A hidden page asks too, so that it has the end of a query to show.
+// A hidden page polls too, so that it can show how a query ended.
 addEventListener("hashchange", refresh);
 for (;;) {
   await refresh().catch(reportError);

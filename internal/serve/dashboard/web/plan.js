@@ -3,8 +3,8 @@ import { count, millis, percent } from "./format.js";
 
 const step = { narrowest: 150, widest: 280, height: 100, across: 36, down: 16 };
 
-// layOut puts each step right of its inputs, which come first in the list. A row is a chain: a step
-// goes on in the row of an input that is still the last of its row, and otherwise begins another.
+// layOut puts each operator to the right of its inputs, which come first in the list. A row is a chain: an operator
+// continues the row of an input that is still the last of its row, and otherwise begins another.
 function layOut(operators) {
   const places = [];
   const rows = [];
@@ -27,7 +27,7 @@ function bend(x, y1, y2) {
   return `H${x + 7}q8 0 8 ${turn}V${y2 - turn}q0 ${turn} 8 ${turn}`;
 }
 
-// route changes level only between columns, and runs where no step is: past the end of a row, before its start, or between two rows.
+// route changes level only between columns, and runs where no operator is: past the end of a row, before its start, or between two rows.
 function route(from, to, rows, width) {
   const [start, lastGap, y1, y2] = [left(from, width) + width, left(to, width) - step.across, middle(from), middle(to)];
   let path = `M${start} ${y1}`;

@@ -10,8 +10,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// survey keeps a cursor for each shard that the stream retains, and none for any other.
-func (r *reader) survey(ctx context.Context) error {
+// refreshShards keeps a cursor for each shard that the stream retains, and drops the others.
+func (r *reader) refreshShards(ctx context.Context) error {
 	if time.Since(r.stream.asked) > listPeriod || r.awaitsChildren() {
 		s, err := r.service.describe(ctx)
 		if err != nil {
@@ -20,10 +20,11 @@ func (r *reader) survey(ctx context.Context) error {
 		r.stream = s
 	}
 	if r.head.Created != r.stream.created {
-		if err := r.lost("the stream was deleted and created again"); err != nil {
+		if err := r.reportLoss("the stream was deleted and created again"); err != nil {
 			return err
 		}
-		r.head, r.cursors = position{Created: r.stream.created, Since: r.stream.now()}, map[string]*cursor{}
+		r.head = position{Created: r.stream.created, Since: r.stream.now()}
+		r.cursors = map[string]*cursor{}
 	}
 	for id := range r.stream.shards {
 		if r.cursors[id] == nil {
@@ -52,13 +53,14 @@ func (r *reader) awaitsChildren() bool {
 	return false
 }
 
-// checkRetention goes by the clock, since the service passes over expired records without a word. It
-// allows for a query that starts with the oldest records, which expire as it gets under way.
+// checkRetention detects lost records from the clock, since the service skips expired records
+// silently. A new query gets a grace period, because the oldest records expire while it is starting.
 func (r *reader) checkRetention() error {
 	if r.stream.now() < r.head.Since+slack {
 		return nil
 	}
-	horizon, expired := r.stream.horizon(), func(id string) bool { return !r.stream.retains(id) }
+	horizon := r.stream.horizon()
+	expired := func(id string) bool { return !r.stream.retains(id) }
 	for _, id := range slices.Sorted(maps.Keys(r.cursors)) {
 		var reason string
 		switch c := r.cursors[id]; {
@@ -67,13 +69,13 @@ func (r *reader) checkRetention() error {
 		case expired(id):
 			reason = fmt.Sprintf("%s has expired, and was not read to its end", id)
 		case c.Time == 0 && c.start < horizon && slices.ContainsFunc(r.stream.shards[id].parents, expired):
-			reason = fmt.Sprintf("%s has not been read, and is older than the oldest records that are retained, of %s", id, showTime(horizon))
+			reason = fmt.Sprintf("%s has not been read, and is older than the oldest records that are retained, of %s", id, formatTime(horizon))
 		case c.Time != 0 && max(c.Time, c.start) < horizon:
-			reason = fmt.Sprintf("%s was read up to %s, and its records before %s have expired", id, showTime(c.Time), showTime(horizon))
+			reason = fmt.Sprintf("%s was read up to %s, and its records before %s have expired", id, formatTime(c.Time), formatTime(horizon))
 		default:
 			continue
 		}
-		if err := r.lost(reason); err != nil {
+		if err := r.reportLoss(reason); err != nil {
 			return err
 		}
 		r.head.Since, r.cursors[id].iterator = r.stream.now(), nil
@@ -81,10 +83,10 @@ func (r *reader) checkRetention() error {
 	return nil
 }
 
-func showTime(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339) }
+func formatTime(millis int64) string { return time.UnixMilli(millis).UTC().Format(time.RFC3339) }
 
-// lost fails the query or warns, as the user has chosen.
-func (r *reader) lost(reason string) error {
+// reportLoss returns an error or logs a warning, depending on failOnDataLoss.
+func (r *reader) reportLoss(reason string) error {
 	loss := fault.Failed("", "records of %s may be lost: %s", r.service.label, reason)
 	if r.FailOnDataLoss == nil || *r.FailOnDataLoss {
 		return loss.WithHint("to go on with those that remain, set failOnDataLoss to false")

@@ -9,7 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/progress"
 )
 
-// Count words a number in three digits or so, as 1.25M.
+// Count formats a number to about three digits, as in 1.25M.
 func Count(n float64) string { return scaled(n, 1000, "", "k", "M", "G", "T") }
 
 func counted(n int64, one, many string) string {
@@ -19,7 +19,7 @@ func counted(n int64, one, many string) string {
 	return Count(float64(n)) + " " + many
 }
 
-// Bytes words a size, as 1.25 MiB.
+// Bytes formats a size, as in 1.25 MiB.
 func Bytes(n int64) string { return scaled(float64(n), 1024, " B", " KiB", " MiB", " GiB", " TiB") }
 
 func scaled(n, step float64, units ...string) string {
@@ -32,16 +32,16 @@ func scaled(n, step float64, units ...string) string {
 	return strconv.FormatFloat(math.Round(n*100)/100, 'g', 3, 64) + units[0]
 }
 
-// Percent words a share.
+// Percent formats a share as a percentage.
 func Percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
-// Seconds words a length of time to the second, as 1m5s.
+// Seconds formats a duration to the nearest second, as in 1m5s.
 func Seconds(s float64) string {
-	const longest = 1e9 // well within a Duration
-	return (time.Duration(math.Round(max(-longest, min(s, longest)))) * time.Second).String()
+	const maxSeconds = 1e9 // Well within the range of a Duration.
+	return (time.Duration(math.Round(max(-maxSeconds, min(s, maxSeconds)))) * time.Second).String()
 }
 
-// Amount words a backlog in the best unit that is known.
+// Amount formats a backlog in rows if they are known, and otherwise in bytes.
 func Amount(b progress.Backlog) string {
 	switch {
 	case b.Rows > 0:
