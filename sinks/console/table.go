@@ -100,7 +100,8 @@ func (p *tablePrinter) Stage(ctx context.Context) (json.RawMessage, error) {
 	fmt.Fprintln(p.out, rule)
 	for r, row := range p.cells {
 		for i, cell := range row {
-			if padding := strings.Repeat(" ", widths[i]-columnsOf(cell)); p.truncate || p.row.Fields[i].Type.IsNumeric() {
+			padding := strings.Repeat(" ", widths[i]-columnsOf(cell))
+			if p.truncate || p.row.Fields[i].Type.IsNumeric() {
 				fmt.Fprint(p.out, "|", padding, cell)
 			} else {
 				fmt.Fprint(p.out, "|", cell, padding)

@@ -219,6 +219,7 @@ func (t *table) newMerger(ctx context.Context, table *deltalog.Snapshot) (m *mer
 	return m, err
 }
 
+// merge copies the rows of one partition's input files into new files, which the log does not list yet.
 func (m *merger) merge(ctx context.Context, inputs []*deltalog.Add) (outputs []fanout.File, err error) {
 	var values []*string
 	for _, key := range m.keys {

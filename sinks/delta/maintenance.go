@@ -78,6 +78,7 @@ func (m *maintenance) round(ctx context.Context) (err error) {
 	return errors.Join(err, m.checkpoint(ctx))
 }
 
+// checkpoint writes a log checkpoint if one is due, and periodically deletes expired log files.
 func (m *maintenance) checkpoint(ctx context.Context) error {
 	m.mu.Lock()
 	version, metadata := m.snapshot.Version, m.snapshot.Metadata

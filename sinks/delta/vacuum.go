@@ -49,6 +49,7 @@ func (s Sink) Vacuum(ctx context.Context, options sinks.VacuumOptions) ([]string
 	return v.deleted, fanout.Failed(v.store, err)
 }
 
+// A vacuum is one run of VACUUM. It deletes files that are not needed and were last modified before expiry.
 type vacuum struct {
 	store  objstore.Store
 	expiry time.Time

@@ -22,6 +22,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/internal/ledger"
 )
 
+// A writer stages a batch as data files, and publishes it as one version of the table.
 type writer struct {
 	*table
 	request     sinks.Request

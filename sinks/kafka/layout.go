@@ -28,6 +28,7 @@ func isHeaders(t *types.Type) bool {
 	return strings.EqualFold(key.Name, "key") && isString(key.Type) && strings.EqualFold(value.Name, "value") && isBytes(value.Type)
 }
 
+// findColumns finds the parts of a record among the query's columns, and checks their types.
 func findColumns(schema *arrow.Schema, hasTopic bool) (l layout, err error) {
 	row, err := types.FromSchema(schema)
 	if err != nil {

@@ -39,6 +39,7 @@ type transactor struct {
 	warnOnce sync.Once
 }
 
+// openTransactional fences the query's earlier runs, reads its mark, and returns an exactly-once writer.
 func (s Sink) openTransactional(ctx context.Context, e *encoder, request sinks.Request) (sinks.Writer, error) {
 	t := &transactor{
 		encoder: e,

@@ -59,6 +59,7 @@ type destination struct {
 	key []int
 }
 
+// locate validates the options against the query's columns, without connecting.
 func (s Sink) locate(schema *arrow.Schema) (d destination, err error) {
 	if d.server, err = pg.Locate(s.URL, s.User, s.Password); err != nil {
 		return d, err

@@ -88,6 +88,7 @@ func (t *target) Send(ctx context.Context, mark ledger.Mark, chunks iter.Seq2[[]
 	return err
 }
 
+// send writes a batch and its mark in one transaction, reconnecting first if an earlier attempt failed.
 func (t *target) send(ctx context.Context, mark ledger.Mark, chunks iter.Seq2[[]byte, error]) (err error) {
 	if t.conn == nil {
 		if t.conn, err = t.server.Connect(ctx); err != nil {

@@ -117,6 +117,7 @@ type table struct {
 	origins []origin
 }
 
+// open validates the options, lists the log, and loads the metadata of the version that is to be read.
 func (s Source) open(ctx context.Context) (t *table, err error) {
 	t = &table{Source: s, maxBytes: s.MaxBytesPerTrigger}
 	if err := t.checkOptions(); err != nil {

@@ -132,7 +132,8 @@ func (s *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources
 	}
 	if s.backlog.end.compare(end) < 0 {
 		// The batch is being replayed, so the log has not been read this far.
-		if err := s.backlog.extend(ctx, end.Version); s.backlog.end.compare(end) < 0 {
+		err := s.backlog.extend(ctx, end.Version)
+		if s.backlog.end.compare(end) < 0 {
 			return nil, cmp.Or[error](err, s.Missing(s.backlog.end.Version))
 		}
 	}

@@ -78,7 +78,8 @@ func addBlocks(ctx context.Context, content io.ReaderAt, size, blocks, step int6
 		group.Go(work)
 	}
 	err := work()
-	if otherErr := group.Wait(); err == nil {
+	otherErr := group.Wait()
+	if err == nil {
 		err = otherErr
 	}
 	return sum.Load() | emptySum, err

@@ -52,6 +52,7 @@ type entry struct {
 
 const fileGone = "FAILED_READ_FILE.FILE_NOT_EXIST"
 
+// folder resolves the source's path. It is treated as a pattern only if no file or folder has that exact name.
 func (s Source) folder(ctx context.Context) (_ *folder, err error) {
 	if s.Path == "" {
 		return nil, invalid("the %s source needs a path", s.Format).WithHint("add OPTIONS (path 'folder')")

@@ -38,6 +38,7 @@ func (r *rows) Locate(ctx context.Context, split int, rows []int64) ([]string, e
 	return r.locateLines(ctx, r.decodedScan(scan), file, from.part, rows)
 }
 
+// locateLines decodes a split of a text file again, to find the line of each of the given rows.
 func (r *rows) locateLines(ctx context.Context, scan format.Scan, file format.File, part int, rows []int64) (places []string, err error) {
 	var read int64
 	d := *r.decoding

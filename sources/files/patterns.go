@@ -17,6 +17,7 @@ const (
 // A pattern is a list of globs, and matches a name if any of them does. The nil pattern matches every name.
 type pattern []string
 
+// parsePattern expands the braces in a glob, and validates each alternative.
 func parsePattern(option, text string) (pattern, error) {
 	if text == "" {
 		return nil, nil

@@ -95,6 +95,7 @@ func (r *rows) constant(e entry, col int) (arrow.Array, error) {
 	return value, nil
 }
 
+// splits returns the splits that read the files, with partition columns and _metadata filled in.
 func (r *rows) splits(ctx context.Context, files []entry) (splits []sources.Split, err error) {
 	schema := r.wanted.Schema()
 	r.origins = nil

@@ -27,6 +27,7 @@ type sparkLog struct {
 	next  int64
 }
 
+// update reads the log entries that have been written since the last call.
 func (l *sparkLog) update(ctx context.Context, store objstore.Store) error {
 	entries, err := store.List(ctx, sparkLogFolder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

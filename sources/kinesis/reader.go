@@ -25,6 +25,7 @@ const (
 	heartbeat = 60 * 60_000
 )
 
+// A reader plans micro-batches by fetching records, and keeps those records for the batch's splits.
 type reader struct {
 	settings
 	request sources.Request

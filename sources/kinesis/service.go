@@ -136,6 +136,7 @@ func (s stream) horizon() int64 { return s.now() - s.retention }
 
 func (s stream) now() int64 { return s.seen + time.Since(s.asked).Milliseconds() }
 
+// describe fetches the stream's retention period and all its shards.
 func (v *service) describe(ctx context.Context) (stream, error) {
 	described, err := call(ctx, v, v.client.DescribeStreamSummary, &kinesis.DescribeStreamSummaryInput{StreamName: v.name, StreamARN: v.arn})
 	if err != nil {

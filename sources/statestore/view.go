@@ -33,6 +33,7 @@ type parts struct {
 	expiry       arrow.Array
 }
 
+// newView chooses the columns that users see for a table, according to the kind of its operator.
 func newView(op commitlog.Operator, table commitlog.Table) (*view, error) {
 	layout, err := table.Layout()
 	if err != nil {

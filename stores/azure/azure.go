@@ -65,7 +65,7 @@ func (o Options) connect(ctx context.Context, scheme, authority string) (objstor
 	connection := cmp.Or(o.ConnectionString, os.Getenv("AZURE_STORAGE_CONNECTION_STRING"))
 	if connection != "" && (account == "" || account == accountOf(connection)) {
 		b, err = fromConnectionString(connection, name, options)
-	} else if account = cmp.Or(account, os.Getenv("AZURE_STORAGE_ACCOUNT")); account != "" {
+	} else if account := cmp.Or(account, os.Getenv("AZURE_STORAGE_ACCOUNT")); account != "" {
 		b, err = o.signIn(ctx, account, "https://"+account+".blob."+domain+"/"+name, options)
 	} else {
 		return nil, objstore.BadAddress("%s names no storage account", address).
@@ -99,6 +99,8 @@ func fromConnectionString(connection, name string, options *container.ClientOpti
 	return &blobs{client: client}, nil
 }
 
+// signIn authenticates with Options.Credentials, or else with a key or signature from the environment, or else with the
+// default chain.
 func (o Options) signIn(ctx context.Context, account, endpoint string, options *container.ClientOptions) (b *blobs, err error) {
 	b = &blobs{identity: o.Credentials}
 	// A key or signature from the environment is sent only to its own account.

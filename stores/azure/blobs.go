@@ -170,6 +170,7 @@ func (b *blobs) Begin(_ context.Context, key string) (remote.Parts, error) {
 	return &blocks{client: b.client.NewBlockBlobClient(key), upload: rand.Text()}, nil
 }
 
+// A blocks value is an upload in progress. Its blocks become visible together when their list is committed.
 type blocks struct {
 	client *blockblob.Client
 	// upload keeps the IDs of these blocks distinct from those of any other writer of the blob.

@@ -55,6 +55,7 @@ func (c *cluster) send(ctx context.Context, method, key string, query url.Values
 	return response, err
 }
 
+// exchange makes one HTTP request, and translates a Hadoop exception into a remote.Refusal.
 func (c *cluster) exchange(ctx context.Context, method, address string, data []byte) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(data))
 	if err != nil || request.URL.Host == "" {

@@ -25,6 +25,7 @@ func (b *bucket) Begin(ctx context.Context, key string) (remote.Parts, error) {
 	return &multipart{bucket: b, key: &key, id: begun.UploadId}, nil
 }
 
+// A multipart is a multipart upload in progress.
 type multipart struct {
 	bucket  *bucket
 	key, id *string

@@ -36,6 +36,7 @@ type Folder struct {
 	Shared bool
 }
 
+// A writer is one run's use of a folder.
 type writer struct {
 	Folder
 	request sinks.Request

@@ -64,6 +64,7 @@ func (p part) read(ctx context.Context, store objstore.Store, take func(chunk []
 	return readFrames(io.NewSectionReader(object, 0, p.Size), p.Size, take)
 }
 
+// readFrames verifies and decompresses the frames in the next left bytes, until take returns false.
 func readFrames(from io.Reader, left int64, take func(chunk []byte) bool) (more bool, err error) {
 	var header [headerSize]byte
 	var block, chunk []byte

@@ -36,6 +36,7 @@ type Target interface {
 // folder is the spool's folder in a checkpoint. Each run has a sub-folder, named by its epoch.
 const folder = "sink"
 
+// A writer stages batches in the spool, and publishes them to the target.
 type writer struct {
 	name    string
 	target  Target
