@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	flatbuffers "github.com/google/flatbuffers/go"
 
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/column/columntest"
@@ -162,7 +165,7 @@ func TestDictionariesGrowAndAreReplaced(t *testing.T) {
 func int32s(values ...int32) []byte { return column.Cast[byte](values) }
 
 func TestMalformedValuesAreRefused(t *testing.T) {
-	const sound = `["abc","défg","abc"]`
+	const valid = `["abc","défg","abc"]`
 	for _, c := range []struct {
 		dt        arrow.DataType
 		good, bad []byte
@@ -170,14 +173,14 @@ func TestMalformedValuesAreRefused(t *testing.T) {
 	}{
 		{text.String, int32s(0, 3, 8, 11), int32s(0, 9, 8, 11), "offsets"},
 		{text.String, int32s(0, 3, 8, 11), int32s(0, 3, 8, 99), "offsets"},
-		{text.String, int32s(0, 3, 8, 11), int32s(-1, 3, 8, 11), "offsets"},
+		{text.String, int32s(0, 3, 8, 11), int32s(-1, 3, 8, 11), "offset at index 0 is negative"},
 		{text.String, int32s(0, 3, 8, 11), int32s(0, 5, 8, 11), "row 0 is not UTF-8"},
 		{text.String, []byte("fg"), []byte("f\xff"), "row 1 is not UTF-8"},
-		{text.StringView, []byte("\x05\x00\x00\x00d"), []byte("\x55\x00\x00\x00d"), "view in row 1"},
+		{text.StringView, []byte("\x05\x00\x00\x00d"), []byte("\x55\x00\x00\x00d"), "view at slot 1"},
 		{dictionaryOf(number.Int32, text.String), int32s(0, 1, 0), int32s(0, 2, 0), "the code 2"},
 		{dictionaryOf(number.Int32, text.String), int32s(0, 1, 0), int32s(0, -1, 0), "the code -1"},
 	} {
-		stream := streamOf(t, []arrow.Array{columntest.Parse(t, c.dt, sound)})
+		stream := streamOf(t, []arrow.Array{columntest.Parse(t, c.dt, valid)})
 		copy(stream[bytes.LastIndex(stream, c.good):], c.bad)
 		if got := decoded(t, stream, optionsFor(t, "STRING")); !strings.Contains(got, c.want) {
 			t.Errorf("%s with %v gave %s", c.dt, c.bad, got)
@@ -191,9 +194,11 @@ func TestWhatExpandsIsRefused(t *testing.T) {
 	views := make([]byte, 16*1000)
 	for row := range 1000 {
 		binary.LittleEndian.PutUint32(views[16*row:], 1<<16)
+		copy(views[16*row+4:], "xxxx")
 	}
 	zeros, _ := column.NewFixed[int64](column.Heap(), number.Int64, 1<<18, nil)
-	large := array.MakeFromData(array.NewData(number.Int64, len(zeros), []*memory.Buffer{nil, memory.NewBufferBytes(column.Cast[byte](zeros))}, nil, 0, 0))
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(column.Cast[byte](zeros))}
+	large := array.MakeFromData(array.NewData(number.Int64, len(zeros), buffers, nil, 0, 0))
 	for name, c := range map[string]struct {
 		arr   arrow.Array
 		to    string
@@ -218,7 +223,7 @@ func TestDeepAndWideSchemasAreRefused(t *testing.T) {
 	for range 1000 {
 		deep = arrow.ListOf(deep)
 	}
-	for _, dt := range []arrow.DataType{deep, fieldsOf(make([]string, mostFields)...)} {
+	for _, dt := range []arrow.DataType{deep, fieldsOf(make([]string, maxFields)...)} {
 		_, err := NewDecoder(optionsFor(t, "INT")).Decode(EncodeSchema(arrow.NewSchema([]arrow.Field{{Name: "c", Type: dt}}, nil)), nil)
 		if err == nil || !strings.Contains(err.Error(), "more than 32 deep") {
 			t.Errorf("got %v", err)
@@ -226,8 +231,8 @@ func TestDeepAndWideSchemasAreRefused(t *testing.T) {
 	}
 }
 
-// checkSound fails unless whatever is accepted is valid Arrow, and comes back from storage as it was.
-func checkSound(t *testing.T, stream []byte, options Options) {
+// checkValid fails unless whatever is accepted is valid Arrow, and comes back from storage as it was.
+func checkValid(t *testing.T, stream []byte, options Options) {
 	batches, err := ReadStream(stream, options)
 	if err != nil {
 		return
@@ -247,7 +252,7 @@ func checkSound(t *testing.T, stream []byte, options Options) {
 	}
 }
 
-func TestEachByteMayBeWrong(t *testing.T) {
+func TestCorruptingAnyByteIsSafe(t *testing.T) {
 	for i, c := range conversions {
 		if c.want != "" || testing.Short() && i%4 != 0 {
 			continue
@@ -255,7 +260,7 @@ func TestEachByteMayBeWrong(t *testing.T) {
 		stream, options := streamOf(t, []arrow.Array{columntest.Parse(t, c.from, c.values)}), optionsFor(t, c.to)
 		for at, good := range stream {
 			for _, stream[at] = range []byte{0, good + 1, good - 4, 0x7F, 0xFF} {
-				checkSound(t, stream, options)
+				checkValid(t, stream, options)
 			}
 			stream[at] = good
 		}
@@ -269,6 +274,62 @@ func FuzzReadStream(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte, which uint8) {
 		options := optionsFor(t, conversions[int(which)%len(conversions)].to)
 		options.AllowMissing, options.IgnoreUnknown = true, true
-		checkSound(t, stream, options)
+		checkValid(t, stream, options)
 	})
+}
+
+func TestBytesUnderANullNeedNotBeUTF8(t *testing.T) {
+	buffers := []*memory.Buffer{
+		memory.NewBufferBytes([]byte{0b10}), memory.NewBufferBytes(int32s(0, 1, 2)), memory.NewBufferBytes([]byte("\xffa")),
+	}
+	arr := array.MakeFromData(array.NewData(text.String, 2, buffers, nil, 1, 0))
+	if got := decoded(t, streamOf(t, []arrow.Array{arr}), optionsFor(t, "STRING")); got != `[null,"a"]` {
+		t.Errorf("got %s", got)
+	}
+}
+
+// A gradeType is an extension type such as a program that embeds the library may register.
+type gradeType struct{ arrow.ExtensionBase }
+
+type gradeArray struct{ array.ExtensionArrayBase }
+
+func (*gradeType) ArrayType() reflect.Type                                           { return reflect.TypeFor[gradeArray]() }
+func (*gradeType) ExtensionName() string                                             { return "grade" }
+func (*gradeType) ExtensionEquals(arrow.ExtensionType) bool                          { return true }
+func (*gradeType) Serialize() string                                                 { return "" }
+func (g *gradeType) Deserialize(arrow.DataType, string) (arrow.ExtensionType, error) { return g, nil }
+
+func TestAnExtensionTypeIsReadAsItsStorage(t *testing.T) {
+	grade := &gradeType{arrow.ExtensionBase{Storage: number.Int8}}
+	check.OK(t, arrow.RegisterExtensionType(grade))
+	t.Cleanup(func() { check.OK(t, arrow.UnregisterExtensionType(grade.ExtensionName())) })
+	arr := array.NewExtensionArrayWithStorage(grade, columntest.Parse(t, number.Int8, `[1,null]`))
+	if got := decoded(t, streamOf(t, []arrow.Array{arr}), optionsFor(t, "INT")); got != `[1,null]` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnUnalignedBodyIsRead(t *testing.T) {
+	stream := streamOf(t, []arrow.Array{columntest.Parse(t, number.Int64, `[1,null,3]`)})
+	batches, err := ReadStream(append([]byte{0}, stream...)[1:], optionsFor(t, "BIGINT"))
+	check.OK(t, err)
+	got := batches[0].Column(0)
+	if address := reflect.ValueOf(column.Raw(got)).Pointer(); address%8 != 0 || columntest.JSON(t, got) != `[1,null,3]` {
+		t.Errorf("got %v at %#x", got, address)
+	}
+}
+
+func TestSchemaMetadataThatExpandsIsRefused(t *testing.T) {
+	b := flatbuffers.NewBuilder(0)
+	value := b.CreateString(strings.Repeat("x", 1<<16))
+	b.StartObject(metadataValue + 1)
+	b.PrependUOffsetTSlot(metadataValue, value, 0)
+	entry := b.EndObject()
+	entries := b.CreateVectorOfTables(slices.Repeat([]flatbuffers.UOffsetT{entry}, 1000))
+	b.StartObject(schemaMetadata + 1)
+	b.PrependUOffsetTSlot(schemaMetadata, entries, 0)
+	_, err := NewDecoder(optionsFor(t, "INT")).Decode(finishMessage(b, ipc.MessageSchema, b.EndObject()), nil)
+	if err == nil || !strings.Contains(err.Error(), "custom metadata expands") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A converter checks an array of a batch, and gives it the table's type.
-type converter func(b *body, n *node) (arrow.Array, error)
+// A converter gives an array the table's type. Its input is valid, starts at offset 0, and has its field's physical type.
+type converter func(b *budget, in arrow.Array) (arrow.Array, error)
 
 // bind returns the converter from a field to a type. Path names it in errors.
 func (d *Decoder) bind(f *field, to *types.Type, path string) (converter, error) {
@@ -34,13 +34,13 @@ func (d *Decoder) bind(f *field, to *types.Type, path string) (converter, error)
 		return d.bindMap(f, to, path)
 	case id != arrow.MAP && isList && to.Kind == types.KindArray:
 		element, err := d.bind(f.children[0], to.Elem, path+"[]")
-		return placed(path, lists(f.dt, to.Arrow(), element)), err
+		return withPath(path, lists(to.Arrow(), element)), err
 	}
 	if err := d.accept(f, to, path); err != nil {
 		return nil, err
 	}
 	if convert := d.flat(f.dt, to); convert != nil {
-		return placed(path, convert), nil
+		return withPath(path, convert), nil
 	}
 	hint := "cast it before sending it, or declare the column as it is sent"
 	if f.dt.ID() == arrow.TIMESTAMP && to.IsTimestamp() {
@@ -69,10 +69,10 @@ type columnError struct {
 func (e columnError) Error() string { return fmt.Sprintf("column %q: %v", e.path, e.err) }
 func (e columnError) Unwrap() error { return e.err }
 
-// placed has a converter's errors name a column, unless they name a part of it.
-func placed(path string, convert converter) converter {
-	return func(b *body, n *node) (arrow.Array, error) {
-		arr, err := convert(b, n)
+// withPath adds the column's path to a converter's errors, unless they already name a nested part of it.
+func withPath(path string, convert converter) converter {
+	return func(b *budget, in arrow.Array) (arrow.Array, error) {
+		arr, err := convert(b, in)
 		if _, named := errors.AsType[columnError](err); err != nil && !named && path != "" {
 			err = columnError{path, err}
 		}
@@ -82,15 +82,15 @@ func placed(path string, convert converter) converter {
 
 func nulls(dt arrow.DataType) converter {
 	size := nullSize(dt)
-	return func(b *body, n *node) (arrow.Array, error) {
-		if err := b.spend(n.rows, size); err != nil {
+	return func(b *budget, in arrow.Array) (arrow.Array, error) {
+		if err := b.spend(in.Len(), size); err != nil {
 			return nil, err
 		}
-		return column.NewNulls(b.arena, dt, n.rows), nil
+		return column.NewNulls(b.arena, dt, in.Len()), nil
 	}
 }
 
-// nullSize returns about the bytes that making a NULL takes.
+// nullSize estimates the bytes that one NULL of a type takes.
 func nullSize(dt arrow.DataType) int {
 	size := 4
 	switch column.LayoutOf(dt) {
@@ -106,10 +106,10 @@ func nullSize(dt arrow.DataType) int {
 	return size
 }
 
-// isPandasIndex reports whether a name is that which pandas gives to the labels of a frame's rows.
+// isPandasIndex reports whether a name is one that pandas gives to an unnamed index.
 func isPandasIndex(name string) bool { return strings.HasPrefix(name, "__index_level_") }
 
-// match returns the child of f that fills each field of a struct, or -1.
+// match returns the index of the child of f that fills each field of a struct, or -1. It marks the other children as skipped.
 func (d *Decoder) match(f *field, to *types.Type, prefix string) ([]int, error) {
 	names, places := make([]string, len(to.Fields)), map[string]int{}
 	for i, target := range to.Fields {
@@ -129,7 +129,8 @@ func (d *Decoder) match(f *field, to *types.Type, prefix string) ([]int, error) 
 		}
 	}
 	if at := slices.Index(from, -1); at >= 0 && !d.options.AllowMissing {
-		return nil, fault.Failed("", "column %q is missing", prefix+names[at]).WithHint("send it, if only as NULLs, or set the table's allowMissingColumns option")
+		return nil, fault.Failed("", "column %q is missing", prefix+names[at]).
+			WithHint("send it, if only as NULLs, or set the table's allowMissingColumns option")
 	}
 	return from, nil
 }
@@ -148,7 +149,20 @@ func (d *Decoder) bindStruct(f *field, to *types.Type, path string) (converter, 
 			return nil, err
 		}
 	}
-	return placed(path, structs(to.Arrow(), from, fields)), nil
+	// Skipped children are not loaded, so the indices must count the others only.
+	loaded, count := make([]int, len(f.children)), 0
+	for i, child := range f.children {
+		loaded[i] = count
+		if !child.skipped {
+			count++
+		}
+	}
+	for i, child := range from {
+		if child >= 0 {
+			from[i] = loaded[child]
+		}
+	}
+	return withPath(path, structs(to.Arrow(), from, fields)), nil
 }
 
 func (d *Decoder) bindMap(f *field, to *types.Type, path string) (converter, error) {
@@ -159,8 +173,8 @@ func (d *Decoder) bindMap(f *field, to *types.Type, path string) (converter, err
 	}
 	values, err := d.bind(parts[1], to.Elem, path+".value")
 	entries := structs(dt.Elem(), []int{0, 1}, []converter{keys, values})
-	return placed(path, lists(f.dt, dt, func(b *body, n *node) (arrow.Array, error) {
-		arr, err := entries(b, n)
+	return withPath(path, lists(dt, func(b *budget, in arrow.Array) (arrow.Array, error) {
+		arr, err := entries(b, in)
 		if err == nil && arr.NullN()+column.Fields(arr)[0].NullN() > 0 {
 			err = errors.New("a map's key is NULL")
 		}
@@ -168,103 +182,97 @@ func (d *Decoder) bindMap(f *field, to *types.Type, path string) (converter, err
 	})), err
 }
 
+// structs converts child from[i] of a struct with fields[i]. Where from[i] is -1, the converter needs only the row count.
 func structs(dt arrow.DataType, from []int, fields []converter) converter {
-	return func(b *body, n *node) (arrow.Array, error) {
-		valid, err := b.validity(n)
-		if err = errors.Join(err, b.spend(n.rows, 1)); err != nil {
+	return func(b *budget, in arrow.Array) (_ arrow.Array, err error) {
+		if err := b.spend(in.Len(), 1); err != nil {
 			return nil, err
 		}
-		children := make([]arrow.Array, len(fields))
+		loaded, children := column.Fields(in), make([]arrow.Array, len(fields))
 		for i, convert := range fields {
-			child := n
+			child := in
 			if from[i] >= 0 {
-				child = n.children[from[i]]
-			}
-			if child.rows < n.rows {
-				return nil, errLayout
+				child = loaded[from[i]]
 			}
 			if children[i], err = convert(b, child); err != nil {
 				return nil, err
 			}
-			children[i] = b.cut(children[i], 0, n.rows)
 		}
-		return column.NewStruct(b.arena, dt, n.rows, children, valid), nil
+		return column.NewStruct(b.arena, dt, in.Len(), children, column.Valid(in)), nil
 	}
 }
 
-func lists(from, to arrow.DataType, element converter) converter {
-	return func(b *body, n *node) (arrow.Array, error) {
-		valid, err := b.validity(n)
+func lists(to arrow.DataType, element converter) converter {
+	return func(b *budget, in arrow.Array) (arrow.Array, error) {
+		offsets, first, err := b.offsets(in)
 		if err != nil {
 			return nil, err
 		}
-		offsets, first, err := b.offsets(from, n, n.children[0].rows)
+		elements, err := element(b, in.(array.ListLike).ListValues())
 		if err != nil {
 			return nil, err
 		}
-		elements, err := element(b, n.children[0])
-		if err != nil {
-			return nil, err
-		}
-		return column.NewList(b.arena, to, offsets, b.cut(elements, first, first+int(offsets[n.rows])), valid), nil
+		used := b.cut(elements, first, first+int(offsets[in.Len()]))
+		return column.NewList(b.arena, to, offsets, used, column.Valid(in)), nil
 	}
 }
 
 // cut returns some rows of arr as an array of their own, so that nothing unused is stored with them.
-func (b *body) cut(arr arrow.Array, from, to int) arrow.Array {
+func (b *budget) cut(arr arrow.Array, from, to int) arrow.Array {
 	if from == 0 && to == arr.Len() {
 		return arr
 	}
 	return kernels.Take(b.arena, arr, vector.Sequence(b.arena, from, to-from))
 }
 
-// offsets returns those of strings or lists as they are from the first, which it also returns. None is past end.
-func (b *body) offsets(dt arrow.DataType, n *node, end int) (offsets []int32, first int, err error) {
-	if err := b.spend(n.rows, 4); err != nil || n.rows == 0 {
+// offsets returns 32-bit offsets that start at 0 for an array of lists or byte strings, and the first of the original offsets.
+func (b *budget) offsets(in arrow.Array) (offsets []int32, first int, err error) {
+	if err := b.spend(in.Len(), 4); err != nil || in.Len() == 0 {
 		return []int32{0}, 0, err
 	}
-	switch dt := dt.(type) {
+	switch dt := in.DataType().(type) {
 	case *arrow.FixedSizeListType:
-		return strides(n.rows, int(dt.Len()), end)
+		offsets = strides(in.Len(), int(dt.Len()))
 	case *arrow.FixedSizeBinaryType:
-		return strides(n.rows, dt.ByteWidth, end)
-	case *arrow.LargeListType, *arrow.LargeStringType, *arrow.LargeBinaryType:
-		return readOffsets[int64](b, n, end)
+		offsets = strides(in.Len(), dt.ByteWidth)
+	case *arrow.LargeListType, *arrow.LargeBinaryType:
+		offsets, first = rebase[int64](in)
+	default:
+		offsets, first = rebase[int32](in)
 	}
-	return readOffsets[int32](b, n, end)
+	return offsets, first, nil
 }
 
-func strides(rows, width, end int) (offsets []int32, first int, err error) {
-	if rows*width > end {
-		return nil, 0, errLayout
-	}
-	offsets = make([]int32, rows+1)
+func strides(rows, width int) []int32 {
+	offsets := make([]int32, rows+1)
 	for i := range offsets {
 		offsets[i] = int32(i * width)
 	}
-	return offsets, 0, nil
+	return offsets
 }
 
-func readOffsets[T int32 | int64](b *body, n *node, end int) (offsets []int32, first int, err error) {
-	given, err := valuesOf[T](b, n.buffers[0], n.rows+1)
-	if err != nil {
-		return nil, 0, err
-	}
-	if given[0] < 0 || int64(given[n.rows]) > int64(end) || !slices.IsSorted(given) {
-		return nil, 0, errors.New("its offsets are out of order or out of range")
-	}
+func rebase[T int32 | int64](in arrow.Array) (offsets []int32, first int) {
+	given := column.Cast[T](bufferOf(in, 1))[:in.Len()+1]
 	if same, ok := any(given).([]int32); ok && given[0] == 0 {
-		return same, 0, nil
+		return same, 0
 	}
 	offsets = make([]int32, len(given))
 	for i, offset := range given {
 		offsets[i] = int32(offset - given[0])
 	}
-	return offsets, int(given[0]), nil
+	return offsets, int(given[0])
+}
+
+// bufferOf returns the bytes of an array's i-th buffer, which an empty array may lack.
+func bufferOf(in arrow.Array, i int) []byte {
+	if buffer := in.Data().Buffers()[i]; buffer != nil {
+		return buffer.Bytes()
+	}
+	return nil
 }
 
 // wrap makes an array of buffers that have been checked, without copying them.
-func (b *body) wrap(dt arrow.DataType, rows int, valid column.Validity, buffers ...[]byte) arrow.Array {
+func (b *budget) wrap(dt arrow.DataType, rows int, valid column.Validity, buffers ...[]byte) arrow.Array {
 	held := []*memory.Buffer{nil}
 	for _, buffer := range buffers {
 		held = append(held, memory.NewBufferBytes(buffer))

@@ -1,8 +1,11 @@
-// Package arrowipc reads Arrow IPC messages that nobody vouches for, as rows of a table.
+// Package arrowipc reads untrusted Arrow IPC messages as rows of a table.
 //
-// arrow-go's reader allocates whatever a message asks for, and leaves offsets and dictionary codes
-// to be found wrong by whoever uses them. This one checks all that it reads, within a budget, and
-// converts each column to the table's type as it goes. A column that has that type is not copied.
+// arrow-go parses the schema, loads and decompresses the buffers, and validates the arrays. This package
+// selects the columns that the table wants, keeps the dictionaries, and converts each column to the table's
+// type. A column that already has that type is not copied.
+//
+// Malformed, truncated or oversized input gets an error, in time and memory that Options.MostBytes bounds.
+// Where arrow-go would allocate by an unchecked count, schemaGuard and projection check the count first.
 package arrowipc
 
 import (
@@ -27,7 +30,7 @@ type Options struct {
 	Row *types.Type
 	// MostBytes bounds a batch as it is decompressed and as it is decoded, and all dictionaries together. It is below 2 GiB.
 	MostBytes int64
-	// AllowMissing makes NULL a column or a field that the stream lacks, and IgnoreUnknown skips one that the table lacks.
+	// AllowMissing fills a column or a field that the stream lacks with NULLs. IgnoreUnknown skips one that the table lacks.
 	AllowMissing, IgnoreUnknown bool
 	// NaiveIsUTC lets a timestamp without a zone into a TIMESTAMP.
 	NaiveIsUTC bool
@@ -35,11 +38,12 @@ type Options struct {
 	Accept func(path string, stored, to *types.Type) error
 }
 
-// A Decoder reads the messages of one stream, in order. After an error it is spent.
+// A Decoder reads the messages of one stream, in order. It must not be used after an error.
 type Decoder struct {
 	options      Options
 	schema       *arrow.Schema
 	root         *field
+	reader       *batchReader
 	convert      converter
 	dictionaries map[int64]*dictionary
 }
@@ -52,98 +56,99 @@ func NewDecoder(options Options) *Decoder {
 // A Batch is rows of the table, in plain columns on the Go heap.
 type Batch struct {
 	Rows arrow.RecordBatch
-	// Size is about the memory that they keep alive.
+	// Size estimates the bytes of memory that the rows keep alive.
 	Size int64
 }
 
-// The members of MessageHeader in Message.fbs, and the versions of the format since Arrow 0.8.
-const (
-	headerSchema = iota + 1
-	headerDictionary
-	headerBatch
-
-	oldestVersion, newestVersion = 3, 4
-)
-
-// Decode reads one message. The batch has no Rows if that was the schema or a dictionary. It may keep data.
+// Decode reads one message. The batch has no Rows if the message was the schema or a dictionary. It may refer to data.
 func (d *Decoder) Decode(metadata, data []byte) (Batch, error) {
-	return d.DecodeFrom(metadata, Body{int64(len(data)), func(at, size int64) ([]byte, error) { return data[at : at+size], nil }})
+	header, err := ReadHeader(metadata)
+	if err != nil {
+		return Batch{}, err
+	}
+	readAt := func(buffer []byte, at int64) error {
+		copy(buffer, data[at:])
+		return nil
+	}
+	return d.DecodeFrom(header, Body{Size: int64(len(data)), ReadAt: readAt, Arena: column.Heap(), data: data})
 }
 
-// A Body is the data of a message, of which only the buffers of the table's columns are read.
+// A Body is the data of a message. Only the buffers of the table's columns are read from it.
 type Body struct {
 	Size int64
-	// Read returns a part, which the decoder may keep.
-	Read func(at, size int64) ([]byte, error)
+	// ReadAt fills buffer from an offset in the body.
+	ReadAt func(buffer []byte, at int64) error
+	// Arena holds the buffers that are read. It must outlive the batch or, for a dictionary, the decoder.
+	Arena *column.Arena
+
+	// data is the whole body, if it is in memory.
+	data []byte
 }
 
 // DecodeFrom is Decode for a body that need not be in memory.
-func (d *Decoder) DecodeFrom(metadata []byte, data Body) (batch Batch, err error) {
-	buffer := &flatbuffer{data: metadata}
-	message := buffer.follow(0)
-	version, kind, header := message.scalar(0, 2, 0), message.scalar(1, 1, 0), message.child(2)
+func (d *Decoder) DecodeFrom(header Header, body Body) (Batch, error) {
 	switch {
-	case version < oldestVersion || version > newestVersion || !header.exists():
-		buffer.broken = true
-	case (kind == headerSchema) != (d.root == nil):
-		err = errors.New("a stream must start with its schema, and have only one")
-	case kind == headerSchema:
-		err = d.readSchema(header)
-	case kind == headerDictionary:
-		err = d.readDictionary(header, data)
-	case kind == headerBatch:
-		batch, err = d.readBatch(header, data)
-	default:
-		err = errors.New("the message is neither a record batch nor a dictionary")
+	case (header.Schema != nil) != (d.root == nil):
+		return Batch{}, errors.New("a stream must start with its schema, and have only one")
+	case header.Schema != nil:
+		return Batch{}, d.readSchema(*header.Schema)
+	case header.IsDictionary:
+		return Batch{}, d.readDictionary(header, body)
 	}
-	if buffer.broken {
-		return Batch{}, errHeader
-	}
-	return batch, err
+	return d.readBatch(header, body)
 }
 
-var errHeader = errors.New("the message's header is not Arrow IPC of version 4 or 5")
-
-func (d *Decoder) readSchema(header table) (err error) {
-	if d.root, err = readSchema(header); err == nil {
-		d.convert, err = d.bind(d.root, d.options.Row, "")
+func (d *Decoder) readSchema(schema Schema) (err error) {
+	if d.root, err = schema.decode(); err != nil {
+		return err
 	}
+	if d.convert, err = d.bind(d.root, d.options.Row, ""); err != nil {
+		return err
+	}
+	d.reader, err = newBatchReader(d.root.children)
 	return err
 }
 
-func (d *Decoder) readBatch(header table, data Body) (Batch, error) {
-	b := newBody(header, data, d.options.MostBytes)
-	columns, err := b.load(d.root.children)
+func (d *Decoder) readBatch(header Header, body Body) (Batch, error) {
+	limit := d.options.MostBytes
+	columns, decompressed, err := d.reader.read(header.batch, body, limit)
 	if err != nil {
 		return Batch{}, err
 	}
-	rows := header.scalar(0, 8, 0)
-	for _, n := range columns {
-		if int64(n.rows) != rows {
-			return Batch{}, errLayout
-		}
-	}
-	if rows < 0 || rows > b.spendable {
-		return Batch{}, ErrTooLarge
-	}
-	all, err := d.convert(b, &node{rows: int(rows), children: columns})
+	b := &budget{remaining: limit, arena: column.Heap()}
+	converted, err := d.convert(b, columns)
 	if err != nil {
 		return Batch{}, err
 	}
-	size := max(data.Size, d.options.MostBytes-b.spendable, d.options.MostBytes-b.inflatable)
-	return Batch{array.NewRecordBatch(d.schema, column.Fields(all), rows), size}, nil
+	rows := array.NewRecordBatch(d.schema, column.Fields(converted), int64(columns.Len()))
+	return Batch{Rows: rows, Size: max(body.Size, decompressed, limit-b.remaining)}, nil
 }
 
-// A dictionary is the values of one column's codes, already in the table's type.
+// A budget bounds the memory that the converted columns of one message take.
+type budget struct {
+	remaining int64
+	arena     *column.Arena
+}
+
+// spend accounts for the memory of a column before it is allocated.
+func (b *budget) spend(rows, width int) error {
+	b.remaining -= int64(rows) * int64(width)
+	if b.remaining < 0 {
+		return ErrTooLarge
+	}
+	return nil
+}
+
+// A dictionary holds the values of one dictionary-encoded column, already in the table's type.
 type dictionary struct {
-	field   *field
+	reader  *batchReader
 	convert converter
 	values  arrow.Array
 	size    int64
 }
 
-func (d *Decoder) readDictionary(header table, data Body) error {
-	id := header.scalar(0, 8, 0)
+func (d *Decoder) readDictionary(header Header, body Body) error {
+	id := header.DictionaryID
 	if !d.root.usesDictionary(id) {
 		return fmt.Errorf("no column has the dictionary %d", id)
 	}
@@ -151,7 +156,7 @@ func (d *Decoder) readDictionary(header table, data Body) error {
 	if dict == nil { // its column is skipped
 		return nil
 	}
-	isDelta := header.scalar(2, 1, 0) != 0 && dict.values != nil
+	isDelta := header.IsDelta && dict.values != nil
 	if !isDelta {
 		dict.size = 0
 	}
@@ -159,41 +164,45 @@ func (d *Decoder) readDictionary(header table, data Body) error {
 	for _, held := range d.dictionaries {
 		left -= held.size
 	}
-	b := newBody(header.child(1), data, left)
-	nodes, err := b.load([]*field{dict.field})
+	columns, decompressed, err := dict.reader.read(header.batch, body, left)
 	if err != nil {
 		return err
 	}
-	values, err := dict.convert(b, nodes[0])
+	b := &budget{remaining: left, arena: column.Heap()}
+	values, err := dict.convert(b, column.Fields(columns)[0])
 	if err != nil {
 		return err
 	}
 	if isDelta {
 		values = kernels.Concat(b.arena, values.DataType(), dict.values, values)
 	}
-	dict.values, dict.size = values, dict.size+max(data.Size, left-b.spendable, left-b.inflatable)
+	dict.values = values
+	dict.size += max(body.Size, decompressed, left-b.remaining)
 	return nil
 }
 
-// bindDictionary gives plain columns, since a log's batches must each stand alone.
+// bindDictionary returns a converter that expands a dictionary-encoded column, since each stored batch must stand alone.
 func (d *Decoder) bindDictionary(f *field, to *types.Type, path string) (converter, error) {
 	if d.dictionaries[f.dictionary] != nil {
 		return nil, fmt.Errorf("column %q shares its dictionary with another", path)
 	}
-	dict := &dictionary{field: &field{name: f.name, dt: f.dt}}
+	dict, valueField := new(dictionary), &field{name: f.name, dt: f.dt}
 	d.dictionaries[f.dictionary] = dict
 	var err error
-	if dict.convert, err = d.bind(dict.field, to, path); err != nil {
+	if dict.convert, err = d.bind(valueField, to, path); err != nil {
+		return nil, err
+	}
+	if dict.reader, err = newBatchReader([]*field{valueField}); err != nil {
 		return nil, err
 	}
 	readCodes, dt := integers(f.index, types.Int), to.Arrow()
-	return placed(path, func(b *body, n *node) (arrow.Array, error) {
-		codes, err := readCodes(b, n)
+	return withPath(path, func(b *budget, in arrow.Array) (arrow.Array, error) {
+		codes, err := readCodes(b, in)
 		if err != nil {
 			return nil, err
 		}
 		values := cmp.Or(dict.values, column.NewNulls(b.arena, dt, 0))
-		rows, valid := column.Scratch[int32](b.arena, n.rows), column.Valid(codes)
+		rows, valid := column.Scratch[int32](b.arena, in.Len()), column.Valid(codes)
 		for row, code := range column.Values[int32](codes) {
 			if valid.Null(row) {
 				code = -1
@@ -209,8 +218,8 @@ func (d *Decoder) bindDictionary(f *field, to *types.Type, path string) (convert
 	}), nil
 }
 
-// spendOnCopies accounts for some rows of values, which may repeat. A NULL is copied as the first value.
-func (b *body) spendOnCopies(values arrow.Array, rows []int32) error {
+// spendOnCopies accounts for copying the given rows of values, which may repeat. A NULL costs as much as the first value.
+func (b *budget) spendOnCopies(values arrow.Array, rows []int32) error {
 	size := 0
 	if column.LayoutOf(values.DataType()) == column.LayoutBytes && values.Len() > 0 {
 		strings := column.StringsOf(values)

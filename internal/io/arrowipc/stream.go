@@ -13,7 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// Check refuses a table whose own schema a Decoder would.
+// Check returns an error if a Decoder would refuse the table's own schema.
 func Check(row *types.Type) error {
 	_, err := NewDecoder(Options{Row: row}).Decode(EncodeSchema(row.Schema()), nil)
 	return err
@@ -25,7 +25,7 @@ func EncodeSchema(schema *arrow.Schema) []byte {
 	return payload.Meta().Bytes()
 }
 
-// Encode returns a copy of some rows without dictionaries, as a message.
+// Encode copies a record batch, which must have no dictionaries, into a message.
 func Encode(rows arrow.RecordBatch) (metadata, data []byte, err error) {
 	payload, err := ipc.GetRecordBatchPayload(rows)
 	if err != nil {
@@ -33,12 +33,14 @@ func Encode(rows arrow.RecordBatch) (metadata, data []byte, err error) {
 	}
 	defer payload.Release()
 	metadata = payload.Meta().Bytes()
-	body := bytes.NewBuffer(make([]byte, 0, bodySize(metadata)))
+	header, err := ReadHeader(metadata)
+	if err != nil {
+		return nil, nil, err
+	}
+	body := bytes.NewBuffer(make([]byte, 0, header.BodySize))
 	err = payload.SerializeBody(body)
 	return metadata, body.Bytes(), err
 }
-
-func bodySize(metadata []byte) int64 { return (&flatbuffer{data: metadata}).follow(0).scalar(3, 8, 0) }
 
 // WriteStream writes batches in Arrow's streaming format.
 func WriteStream(w io.Writer, schema *arrow.Schema, batches []arrow.RecordBatch) error {
@@ -51,26 +53,32 @@ func WriteStream(w io.Writer, schema *arrow.Schema, batches []arrow.RecordBatch)
 	return stream.Close()
 }
 
-// ReadStream returns the batches of a whole stream in that format. They keep data.
+// ReadStream returns the batches of a whole stream in that format, which must have its end-of-stream marker. They may refer to data.
 func ReadStream(data []byte, options Options) (batches []arrow.RecordBatch, err error) {
-	const continuation = 0xFFFFFFFF
-	d, stream := NewDecoder(options), &flatbuffer{data: data}
-	for at := int64(0); ; {
-		prefix := stream.bytes(at, 8)
-		if stream.broken || binary.LittleEndian.Uint32(prefix) != continuation {
-			return nil, errCutShort
+	const continuation, prefixBytes = 0xFFFFFFFF, 8
+	d := NewDecoder(options)
+	for {
+		if len(data) < prefixBytes || binary.LittleEndian.Uint32(data) != continuation {
+			return nil, errTruncated
 		}
-		metadata := stream.bytes(at+8, stream.number(at+4, 4))
-		if len(metadata) == 0 && !stream.broken {
+		size := int64(binary.LittleEndian.Uint32(data[4:]))
+		data = data[prefixBytes:]
+		if size == 0 {
 			return batches, nil
 		}
-		at += 8 + int64(len(metadata))
-		body := stream.bytes(at, min(bodySize(metadata), int64(len(data))))
-		at += int64(len(body))
-		if stream.broken {
-			return nil, errCutShort
+		if size > int64(len(data)) {
+			return nil, errTruncated
 		}
-		batch, err := d.Decode(metadata, body)
+		metadata, rest := data[:size], data[size:]
+		header, err := ReadHeader(metadata)
+		if err != nil {
+			return nil, err
+		}
+		if header.BodySize > int64(len(rest)) {
+			return nil, errTruncated
+		}
+		data = rest[header.BodySize:]
+		batch, err := d.Decode(metadata, rest[:header.BodySize])
 		if err != nil {
 			return nil, err
 		}
@@ -80,4 +88,4 @@ func ReadStream(data []byte, options Options) (batches []arrow.RecordBatch, err 
 	}
 }
 
-var errCutShort = errors.New("the Arrow stream is cut short")
+var errTruncated = errors.New("the Arrow stream is cut short")

@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// flat returns the converter between two types without parts, or nil if there is none.
+// flat returns the converter between two types that are not nested, or nil if there is none.
 func (d *Decoder) flat(from arrow.DataType, to *types.Type) converter {
 	dt := to.Arrow()
 	switch from := from.(type) {
@@ -34,7 +34,7 @@ func (d *Decoder) flat(from arrow.DataType, to *types.Type) converter {
 	switch id := from.ID(); {
 	case to.Kind == types.KindString && isBytes && from.(arrow.BinaryDataType).IsUtf8(),
 		to.Kind == types.KindBinary && (isBytes || id == arrow.FIXED_SIZE_BINARY):
-		return byteStrings(from, dt)
+		return byteStrings(dt)
 	case id == arrow.BOOL && to.Kind == types.KindBoolean:
 		return booleans
 	case id == dt.ID():
@@ -51,58 +51,25 @@ func (d *Decoder) flat(from arrow.DataType, to *types.Type) converter {
 	return nil
 }
 
-func booleans(b *body, n *node) (arrow.Array, error) {
-	bits, valid, err := fixed[byte](b, n, (n.rows+7)/8, 1)
-	if err != nil {
-		return nil, err
-	}
-	return b.wrap(arrow.FixedWidthTypes.Boolean, n.rows, valid, bits), nil
+func booleans(b *budget, in arrow.Array) (arrow.Array, error) {
+	return in, b.spend(in.Len(), 1)
 }
 
-// fixed returns count values of an array that will take width bytes a row, and its validity.
-func fixed[T any](b *body, n *node, count, width int) (values []T, valid column.Validity, err error) {
-	if values, err = valuesOf[T](b, n.buffers[0], count); err == nil {
-		valid, err = b.validity(n)
-	}
-	if err == nil {
-		err = b.spend(n.rows, width)
-	}
-	return values, valid, err
-}
-
-// unchanged is for fixed-width values of which every one is good.
+// unchanged converts fixed-width values that already have the table's representation.
 func unchanged(dt arrow.DataType) converter {
-	switch column.Width(dt) {
-	case 1:
-		return unchangedAs[int8](dt)
-	case 2:
-		return unchangedAs[int16](dt)
-	case 4:
-		return unchangedAs[int32](dt)
-	case 8:
-		return unchangedAs[int64](dt)
-	}
-	return unchangedAs[[2]int64](dt)
-}
-
-func unchangedAs[T any](dt arrow.DataType) converter {
-	return func(b *body, n *node) (arrow.Array, error) {
-		values, valid, err := fixed[T](b, n, n.rows, column.Width(dt))
-		if err != nil {
-			return nil, err
-		}
-		return b.wrap(dt, n.rows, valid, column.Cast[byte](values)), nil
+	return func(b *budget, in arrow.Array) (arrow.Array, error) {
+		return b.wrap(dt, in.Len(), column.Valid(in), column.Raw(in)), b.spend(in.Len(), column.Width(dt))
 	}
 }
 
 // mapped converts each value by a function that reports whether it fits.
 func mapped[From, To any](dt arrow.DataType, convert func(From) (To, bool)) converter {
-	return func(b *body, n *node) (arrow.Array, error) {
-		values, valid, err := fixed[From](b, n, n.rows, column.Width(dt))
-		if err != nil {
+	return func(b *budget, in arrow.Array) (arrow.Array, error) {
+		if err := b.spend(in.Len(), column.Width(dt)); err != nil {
 			return nil, err
 		}
-		out, arr := column.NewFixed[To](b.arena, dt, n.rows, valid)
+		values, valid := column.Values[From](in), column.Valid(in)
+		out, arr := column.NewFixed[To](b.arena, dt, in.Len(), valid)
 		for row, value := range values {
 			var fits bool
 			out[row], fits = convert(value)
@@ -160,8 +127,8 @@ func micros(unit arrow.TimeUnit, dt arrow.DataType) converter {
 		return mapped(dt, func(v int64) (int64, bool) { return floorDivide(v, 1000), true })
 	}
 	factor := int64(unit.Multiplier()) / 1000
-	most := math.MaxInt64 / factor
-	return mapped(dt, func(v int64) (int64, bool) { return v * factor, -most <= v && v <= most })
+	limit := math.MaxInt64 / factor
+	return mapped(dt, func(v int64) (int64, bool) { return v * factor, -limit <= v && v <= limit })
 }
 
 // decimals returns nil if digits after the point would be lost.

@@ -1,8 +1,10 @@
 // Package arrowfile reads Arrow IPC files: the file format, which is also Feather 2, and the streaming format.
 //
-// Both are a schema and then messages, each a record batch or a dictionary. A file's footer lists
-// them, and a stream is walked to find them. A split is a run of messages, after the dictionaries
-// that it needs from before. Package arrowipc checks and decodes them, and has the tests of this one.
+// Both formats hold a schema and then messages, each a record batch or a dictionary. A file's footer lists
+// the messages, and a stream is walked to find them. A split is a run of messages, preceded by the
+// dictionaries that it needs from earlier in the file. Package arrowipc validates and decodes the messages.
+//
+// Only the buffers of the wanted columns are read. A truncated file is an error, and is never read as a shorter one.
 package arrowfile
 
 import (
@@ -21,12 +23,12 @@ import (
 )
 
 const (
-	fileMagic     = "ARROW1"
-	oldMagic      = "FEA1"
-	continuation  = "\xff\xff\xff\xff"
-	prefixBytes   = 8                // of a message: the continuation and the size of its metadata
-	trailerBytes  = 10               // of a file: the size of its footer and the magic
-	mostFileSlack = 64 + prefixBytes // between the messages of a file: padding, and the end of its stream
+	fileMagic    = "ARROW1"
+	oldMagic     = "FEA1"
+	continuation = "\xff\xff\xff\xff"
+	prefixBytes  = 8                // of a message: the continuation and the size of its metadata
+	trailerBytes = 10               // of a file: the size of its footer and the magic
+	maxGapBytes  = 64 + prefixBytes // between the messages of a file: padding, and the end of its stream
 
 	maxMetadataBytes = 64 << 20
 )
@@ -39,11 +41,11 @@ type index struct {
 	messages []message
 }
 
-// A message has the zero values of a batch, unless it is a dictionary.
+// A message locates a record batch or a dictionary. The fields after isDictionary apply to dictionaries only.
 type message struct {
 	arrowipc.Block
 	isDictionary bool
-	// replaces is set for a dictionary that makes the earlier ones of its id needless.
+	// replaces is set for a dictionary that supersedes the earlier ones with its id.
 	replaces bool
 	id       int64
 }
@@ -93,53 +95,55 @@ func (in input) metadata(at, size int64) ([]byte, error) {
 }
 
 // messageAt returns a message's metadata, which is empty at the end of a stream.
-func (in input) messageAt(at int64) (metadata []byte, outline arrowipc.Outline, err error) {
+func (in input) messageAt(at int64) (metadata []byte, header arrowipc.Header, err error) {
 	prefix, err := in.metadata(at, prefixBytes)
 	if err != nil {
-		return nil, outline, err
+		return nil, header, err
 	}
 	if string(prefix[:len(continuation)]) != continuation {
-		return nil, outline, fmt.Errorf("no message starts at byte %d", at)
+		return nil, header, fmt.Errorf("no message starts at byte %d", at)
 	}
 	metadata, err = in.metadata(at+prefixBytes, int64(binary.LittleEndian.Uint32(prefix[len(continuation):])))
 	if err != nil || len(metadata) == 0 {
-		return nil, outline, err
+		return nil, header, err
 	}
-	if outline, err = arrowipc.ReadOutline(metadata); err == nil && outline.BodySize > in.size-at-prefixBytes-int64(len(metadata)) {
+	if header, err = arrowipc.ReadHeader(metadata); err == nil && header.BodySize > in.size-at-prefixBytes-int64(len(metadata)) {
 		err = errTruncated
 	}
-	return metadata, outline, err
+	return metadata, header, err
 }
 
-// indexStream insists on the mark at the end, which alone tells a whole stream from one that was cut between messages.
+// indexStream walks a stream's messages. It requires the end-of-stream marker, because nothing
+// else distinguishes a complete stream from one that was truncated between two messages.
 func (in input) indexStream(ctx context.Context) (x index, err error) {
 	for at := int64(0); ctx.Err() == nil; {
 		if at == in.size {
 			return x, fault.Failed("", "the stream has no mark at its end, so it may be cut short").
 				WithHint("close the stream's writer before moving the file in")
 		}
-		metadata, outline, err := in.messageAt(at)
-		block := arrowipc.Block{At: at, MetadataSize: prefixBytes + int64(len(metadata)), BodySize: outline.BodySize}
+		metadata, header, err := in.messageAt(at)
+		block := arrowipc.Block{At: at, MetadataSize: prefixBytes + int64(len(metadata)), BodySize: header.BodySize}
 		switch {
 		case err != nil:
 			return x, err
-		case (outline.Schema != nil) != (at == 0):
+		case (header.Schema != nil) != (at == 0):
 			return x, errors.New("a stream must start with its schema, and have only one")
 		case len(metadata) == 0 && block.End() < in.size:
-			return x, fault.Failed("", "more follows the end of the stream, at byte %d", block.End()).WithHint("write each stream to a file of its own")
+			return x, fault.Failed("", "more follows the end of the stream, at byte %d", block.End()).
+				WithHint("write each stream to a file of its own")
 		case len(metadata) == 0:
 			return x, nil
 		case at == 0:
-			x.schema = *outline.Schema
+			x.schema = *header.Schema
 		default:
-			x.messages = append(x.messages, message{block, outline.IsDictionary, !outline.IsDelta, outline.DictionaryID})
+			x.messages = append(x.messages, message{block, header.IsDictionary, !header.IsDelta, header.DictionaryID})
 		}
 		at = block.End()
 	}
 	return x, ctx.Err()
 }
 
-// indexFile puts the dictionaries first: in a file they serve every batch, wherever they lie.
+// indexFile reads the footer. It lists the dictionaries first, because in a file they apply to every batch, wherever they are.
 func (in input) indexFile() (x index, err error) {
 	trailer, err := in.metadata(in.size-trailerBytes, trailerBytes)
 	if err != nil {
@@ -172,11 +176,11 @@ func (in input) checkBlocks(blocks []arrowipc.Block, footerAt int64) error {
 	slices.SortFunc(blocks, func(a, b arrowipc.Block) int { return cmp.Compare(a.At, b.At) })
 	// Not every writer starts with a well-formed copy of the schema.
 	end := max(blocks[0].At, 0)
-	if metadata, outline, err := in.messageAt(prefixBytes); err == nil && outline.Schema != nil {
+	if metadata, header, err := in.messageAt(prefixBytes); err == nil && header.Schema != nil {
 		end = 2*prefixBytes + int64(len(metadata))
 	}
 	for _, b := range blocks {
-		if b.At < end || b.At-end > mostFileSlack || b.MetadataSize < 0 || b.BodySize < 0 || b.BodySize > footerAt-b.At-b.MetadataSize {
+		if b.At < end || b.At-end > maxGapBytes || b.MetadataSize < 0 || b.BodySize < 0 || b.BodySize > footerAt-b.At-b.MetadataSize {
 			return fmt.Errorf("the footer does not agree with the messages from byte %d", end)
 		}
 		end = b.End()

@@ -48,7 +48,8 @@ type Reader struct {
 
 // NewReader returns a reader for one scan.
 func NewReader(scan format.Scan) *Reader {
-	return &Reader{scan, arrowipc.Options{Row: scan.Output(), MostBytes: maxBatchBytes, AllowMissing: true, IgnoreUnknown: true, Accept: onlyWiden}}
+	options := arrowipc.Options{Row: scan.Output(), MostBytes: maxBatchBytes, AllowMissing: true, IgnoreUnknown: true, Accept: onlyWiden}
+	return &Reader{scan, options}
 }
 
 func onlyWiden(path string, stored, declared *types.Type) error {
@@ -78,8 +79,8 @@ func (r *Reader) Splits(ctx context.Context, file format.File) (splits []format.
 	return splits, nil
 }
 
-// divide cuts messages into runs that each start with the dictionaries then in force.
-// A run is longer by their size, so that reading them again at most doubles the work.
+// divide cuts messages into runs. Each run starts with the dictionaries that apply at that point. It holds splitBytes
+// of batches plus as much as those dictionaries take, so that reading them again for each run at most doubles the work.
 func divide(messages []message) (runs [][]message) {
 	inForce := map[int64][]message{}
 	for len(messages) > 0 {
@@ -89,7 +90,8 @@ func divide(messages []message) (runs [][]message) {
 		}
 		for ; len(messages) > 0 && room > 0; messages = messages[1:] {
 			m := messages[0]
-			switch run = append(run, m); {
+			run = append(run, m)
+			switch {
 			case !m.isDictionary:
 				room -= m.End() - m.At
 			case m.replaces:
@@ -131,22 +133,21 @@ func (r *Reader) read(ctx context.Context, file format.File, content io.ReaderAt
 	return nil
 }
 
-// decode returns rows that are good until the arena is reset, or nil for a dictionary.
+// decode returns rows that are valid until the arena is reset, or nil for a dictionary.
 func (in input) decode(a *column.Arena, decoder *arrowipc.Decoder, m message) (arrow.RecordBatch, error) {
-	metadata, outline, err := in.messageAt(m.At)
+	metadata, header, err := in.messageAt(m.At)
 	if err != nil {
 		return nil, err
 	}
-	if outline.IsDictionary != m.isDictionary || outline.BodySize != m.BodySize || prefixBytes+int64(len(metadata)) != m.MetadataSize {
+	if len(metadata) == 0 || header.IsDictionary != m.isDictionary || header.BodySize != m.BodySize ||
+		prefixBytes+int64(len(metadata)) != m.MetadataSize {
 		return nil, errors.New("the footer does not agree with it")
 	}
 	if m.isDictionary {
 		a = column.Heap() // the decoder keeps it
 	}
-	batch, err := decoder.DecodeFrom(metadata, arrowipc.Body{Size: m.BodySize, Read: func(at, size int64) ([]byte, error) {
-		buffer := column.Scratch[byte](a, int(size))
-		return buffer, format.ReadAt(in.content, buffer, m.At+m.MetadataSize+at)
-	}})
+	readAt := func(buffer []byte, at int64) error { return format.ReadAt(in.content, buffer, m.At+m.MetadataSize+at) }
+	batch, err := decoder.DecodeFrom(header, arrowipc.Body{Size: m.BodySize, ReadAt: readAt, Arena: a})
 	return batch.Rows, err
 }
 

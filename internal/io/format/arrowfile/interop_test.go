@@ -1,6 +1,6 @@
 //go:build interop
 
-package arrowipc_test
+package arrowfile_test
 
 import (
 	"os"

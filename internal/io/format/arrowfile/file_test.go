@@ -1,6 +1,4 @@
-package arrowipc_test
-
-// These are the tests of internal/io/format/arrowfile, which here need no binary of their own.
+package arrowfile_test
 
 import (
 	"bytes"
