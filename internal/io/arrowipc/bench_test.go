@@ -22,7 +22,7 @@ func BenchmarkDecode(b *testing.B) {
 			random := rand.New(rand.NewPCG(1, 1))
 			var columns []arrow.Array
 			for _, f := range row.Fields {
-				columns = append(columns, columntest.Random(column.Heap(), random, f.Type, rows, 0))
+				columns = append(columns, columntest.Random(column.Heap(), random, f.Type, rows, 1000))
 			}
 			metadata, body, err := Encode(array.NewRecordBatch(row.Schema(), columns, int64(rows)))
 			check.OK(b, err)

@@ -95,8 +95,10 @@ func TestTypesAgreeWithThePeer(t *testing.T) {
 		{`{'type': 'int', 'spark.sql.catalyst.type': 'interval month'}`, 3, `interval month "INTERVAL '3' MONTH"`},
 		{`{'type': 'bytes', 'logicalType': 'decimal', 'precision': 3, 'scale': 2}`, big.NewRat(128, 100), "decimal(3,2) 1.28"},
 		{`{'type': 'bytes', 'logicalType': 'decimal', 'precision': 38}`, largest, "decimal(38,0) " + largest.RatString()},
-		{`{'type': 'fixed', 'name': 'F', 'size': 20, 'logicalType': 'decimal', 'precision': 5, 'scale': 1}`, big.NewRat(-129, 10), "decimal(5,1) -12.9"},
-		{`{'type': 'map', 'values': {'type': 'array', 'items': ['int', 'null']}}`, map[string]any{"k": []any{1, nil}}, `map<string,array<int>> {"k":[1,null]}`},
+		{`{'type': 'fixed', 'name': 'F', 'size': 20, 'logicalType': 'decimal', 'precision': 5, 'scale': 1}`,
+			big.NewRat(-129, 10), "decimal(5,1) -12.9"},
+		{`{'type': 'map', 'values': {'type': 'array', 'items': ['int', 'null']}}`, map[string]any{"k": []any{1, nil}},
+			`map<string,array<int>> {"k":[1,null]}`},
 		{`['null', 'long', 'int']`, int64(1 << 40), "bigint 1099511627776"},
 		{`['float', 'double']`, 0.1, "double 0.1"},
 		{`['int', 'null', 'string']`, "a", `struct<member0:int,member1:string> {"member0":null,"member1":"a"}`},
@@ -117,7 +119,8 @@ func TestTypesAgreeWithThePeer(t *testing.T) {
 		}
 		again, err := encode(values, typ, text, 0)
 		check.OK(t, err)
-		if rest, err := theirs.Decode(again, &decoded); err != nil || len(rest) > 0 || !bytes.Equal(again, data) && text != `["float", "double"]` {
+		if rest, err := theirs.Decode(again, &decoded); err != nil || len(rest) > 0 ||
+			!bytes.Equal(again, data) && text != `["float", "double"]` {
 			t.Errorf("%s is written as %x, and by the peer as %x (%v)", text, again, data, err)
 		}
 	}
@@ -228,7 +231,8 @@ var readings = [][4]string{
 	{`'int'`, `['null', 'string', 'double', 'long']`, "02", `{"member0":null,"member1":1.0,"member2":null}`},
 	{record(`'name': 'a', 'type': 'null'`), record(
 		`'name': 'b', 'type': 'bytes', 'default': '\u00ff'`, `'name': 'c', 'type': ['null', 'int'], 'default': 7`,
-		`'name': 'd', 'default': {'k': {}}, 'type': {'type': 'map', 'values': {'type': 'record', 'name': 'S', 'fields': [{'name': 'e', 'type': `+twoKinds+`, 'default': 'B'}]}}`,
+		`'name': 'd', 'default': {'k': {}}, 'type': {'type': 'map', 'values': `+
+			`{'type': 'record', 'name': 'S', 'fields': [{'name': 'e', 'type': `+twoKinds+`, 'default': 'B'}]}}`,
 	), "", `{"b":"/w==","c":7,"d":{"k":{"e":"B"}}}`},
 
 	{`'long'`, "", "", "at byte 0, it ends too soon"},
@@ -314,7 +318,8 @@ func TestWhatASchemaCannotHoldIsRefused(t *testing.T) {
 		{"decimal(9,2)", `"10.00"`, cents, "too large for a decimal(3,2)"},
 		{"string", `"C"`, twoKinds, `no symbol "C"`},
 		{"binary", `"AA=="`, `{'type': 'fixed', 'name': 'F', 'size': 2}`, "takes 2 bytes, not 1"},
-		{"struct<A:array<int>>", `{"A": [null]}`, record(`'name': 'a', 'type': {'type': 'array', 'items': 'int'}`), "in the field a, the value is NULL"},
+		{"struct<A:array<int>>", `{"A": [null]}`, record(`'name': 'a', 'type': {'type': 'array', 'items': 'int'}`),
+			"in the field a, the value is NULL"},
 		{"struct<a:int,b:int>", `{}`, record(`'name': 'a', 'type': 'int'`), "has no field b"},
 		{"struct<a:int>", `{}`, record(`'name': 'a', 'type': 'int'`, `'name': 'b', 'type': 'int'`), "in the field b, the struct has no value"},
 		{"struct<member0:int,member1:string>", `{}`, `['int', 'string']`, "the value is NULL"},
@@ -365,7 +370,9 @@ func BenchmarkDecode(b *testing.B) {
 	records, theirs := make([][]byte, 8192), peer.MustParse(text)
 	for i := range records {
 		var err error
-		records[i], err = theirs.Encode(map[string]any{"id": i, "user": fmt.Sprint("user", i), "page": "/items/42", "price": 1.5, "ts": time.Unix(1.7e9, 0)})
+		records[i], err = theirs.Encode(map[string]any{
+			"id": i, "user": fmt.Sprint("user", i), "page": "/items/42", "price": 1.5, "ts": time.Unix(1.7e9, 0),
+		})
 		check.OK(b, err)
 	}
 	a := column.NewArena(&column.Pool{})

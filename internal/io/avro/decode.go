@@ -10,10 +10,10 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/decimal"
 )
 
-// Decode adds the value at the start of a record to a builder of the reader's type. If the record
-// is malformed, it adds nothing. Like Spark, it ignores any bytes after the value.
+// Decode appends the value at the start of a record to a builder of the reader's type. If the record is
+// malformed, it appends nothing. Like Spark, it ignores any bytes after the value.
 func (p *Program) Decode(record []byte, b *column.Builder) error {
-	in, rows := input{data: record, budget: min(valuesPerByte*int64(len(record)+64), mostValues)}, b.Len()
+	in, rows := input{data: record, budget: min(valuesPerByte*int64(len(record)+64), maxValues)}, b.Len()
 	in.run(&p.root, b)
 	if in.err != nil {
 		b.Truncate(rows)
@@ -22,7 +22,8 @@ func (p *Program) Decode(record []byte, b *column.Builder) error {
 	return nil
 }
 
-func (in *input) run(s *step, b *column.Builder) {
+// run executes one instruction, which decodes a value from the input and appends it to b.
+func (in *input) run(s *instruction, b *column.Builder) {
 	switch s.op {
 	case opNull:
 		b.AppendNull()
@@ -68,21 +69,21 @@ func (in *input) run(s *step, b *column.Builder) {
 	case opArray, opMap:
 		in.items(s, b)
 	case opUnion:
-		if at, ok := in.index(len(s.steps)); ok {
-			in.run(&s.steps[at], b)
+		if at, ok := in.index(len(s.children)); ok {
+			in.run(&s.children[at], b)
 		}
 	case opMember:
 		in.member(s, b)
 	case opDefault:
-		in.fallback(s, b)
+		in.applyDefault(s, b)
 	case opRefuse:
 		in.fail(s.err)
 	}
 }
 
-func (in *input) record(s *step, b *column.Builder) {
-	for i := range s.steps {
-		if f := &s.steps[i]; f.op == opSkip {
+func (in *input) record(s *instruction, b *column.Builder) {
+	for i := range s.children {
+		if f := &s.children[i]; f.op == opSkip {
 			in.skip(f.writer)
 		} else {
 			in.run(f, b.Child(f.column))
@@ -91,8 +92,8 @@ func (in *input) record(s *step, b *column.Builder) {
 	b.EndStruct()
 }
 
-func (in *input) items(s *step, b *column.Builder) {
-	item, items := &s.steps[0], b.Child(0)
+func (in *input) items(s *instruction, b *column.Builder) {
+	item, items := &s.children[0], b.Child(0)
 	for count := in.block(s.number); count > 0; count = in.block(s.number) {
 		for ; count > 0 && in.err == nil; count-- {
 			if s.op == opArray {
@@ -107,10 +108,11 @@ func (in *input) items(s *step, b *column.Builder) {
 	b.EndList()
 }
 
-func (in *input) member(s *step, b *column.Builder) {
+// member appends the struct that represents a union: one field gets the value, and the others are NULL.
+func (in *input) member(s *instruction, b *column.Builder) {
 	for i := range int(s.number) {
-		if i == s.steps[0].column {
-			in.run(&s.steps[0], b.Child(i))
+		if i == s.children[0].column {
+			in.run(&s.children[0], b.Child(i))
 		} else {
 			b.Child(i).AppendNull()
 		}
@@ -118,20 +120,21 @@ func (in *input) member(s *step, b *column.Builder) {
 	b.EndStruct()
 }
 
-func (in *input) fallback(s *step, b *column.Builder) {
+// applyDefault decodes a field's default value, by reading from its encoding in place of the record.
+func (in *input) applyDefault(s *instruction, b *column.Builder) {
 	if in.err != nil {
 		return
 	}
 	data, at := in.data, in.at
 	in.data, in.at = s.data, 0
-	in.run(&s.steps[0], b)
+	in.run(&s.children[0], b)
 	in.data, in.at = data, at
 	if in.err != nil {
 		in.at, in.failedAt = len(data), at
 	}
 }
 
-func (in *input) symbol(s *step) string {
+func (in *input) symbol(s *instruction) string {
 	at, ok := in.index(len(s.symbols))
 	if !ok {
 		return ""
@@ -142,8 +145,8 @@ func (in *input) symbol(s *step) string {
 	return s.symbols[at]
 }
 
-// decimal reads an integer of any width, most significant byte first.
-func (in *input) decimal(s *step) decimal.Num {
+// decimal reads a big-endian two's complement integer of any width, and rescales it to the reader's precision and scale.
+func (in *input) decimal(s *instruction) decimal.Num {
 	data := in.bytes(s.number)
 	if len(data) == 0 {
 		in.fail(errShort)

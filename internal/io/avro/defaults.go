@@ -13,22 +13,22 @@ import (
 // A defaultEncoder turns the JSON of a default into Avro's binary encoding.
 type defaultEncoder struct {
 	buf []byte
-	// cost counts toward largestProgram: defaults can be made of other defaults, and so multiply.
+	// cost counts toward maxProgramSize, because defaults can contain other defaults and so grow exponentially.
 	cost *int
 }
 
 func encodeDefault(f field, cost *int) ([]byte, error) {
 	e := defaultEncoder{cost: cost}
-	if !e.add(f.schema, f.fallback) {
+	if !e.add(f.schema, f.defaultValue) {
 		return nil, errors.New("the default is not of the field's type")
 	}
 	return e.buf, nil
 }
 
-// add reports whether the value suits the schema.
+// add encodes a value, and reports whether it is valid for the schema.
 func (e *defaultEncoder) add(s *Schema, value any) bool {
 	*e.cost++
-	if *e.cost > largestProgram {
+	if *e.cost > maxProgramSize {
 		return false
 	}
 	if s.kind == kindUnion {
@@ -109,7 +109,7 @@ func (e *defaultEncoder) addRecord(s *Schema, values map[string]any) bool {
 	for _, f := range s.fields {
 		value, given := values[f.name]
 		if !given {
-			value, given = f.fallback, f.hasFallback
+			value, given = f.defaultValue, f.hasDefault
 		}
 		if !given || !e.add(f.schema, value) {
 			return false

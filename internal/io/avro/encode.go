@@ -12,19 +12,20 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/rowcodec"
 )
 
 // An Appender adds the encoding of a row to buf, or says why the schema cannot hold it.
-type Appender = func(buf []byte, row int) ([]byte, error)
+type Appender = rowcodec.Appender
 
 // An Encoder makes the Appender for an array. Goroutines may share it.
 type Encoder func(arr arrow.Array) Appender
 
 var errNull = errors.New("the value is NULL, which the schema does not allow")
 
-// NewEncoder returns how the values of a type are written in a schema. Fields match by name.
+// NewEncoder returns an encoder that writes values of a SQL type in an Avro schema. Fields match by name.
 func NewEncoder(t *types.Type, s *Schema) (Encoder, error) {
-	// null is how NULL is written, if it can be.
+	// null is the encoding of NULL, if the schema allows one.
 	null, nullable := []byte(nil), s.kind == kindNull
 	if at := slices.IndexFunc(s.branches, func(b *Schema) bool { return b.kind == kindNull }); at >= 0 {
 		null, nullable = binary.AppendVarint(nil, int64(at)), true
@@ -47,6 +48,7 @@ func NewEncoder(t *types.Type, s *Schema) (Encoder, error) {
 	}, err
 }
 
+// contentEncoder encodes the values that are not NULL.
 func contentEncoder(t *types.Type, s *Schema) (Encoder, error) {
 	switch {
 	case t.Kind == types.KindNull:
@@ -61,24 +63,25 @@ func contentEncoder(t *types.Type, s *Schema) (Encoder, error) {
 	if encode := scalarEncoder(t, s); encode != nil {
 		return encode, nil
 	}
-	return nil, unfit(t, s)
+	return nil, cannotEncode(t, s)
 }
 
-func unfit(t *types.Type, s *Schema) error {
+func cannotEncode(t *types.Type, s *Schema) error {
 	return fmt.Errorf("a value of type %.200s cannot be written as Avro's %.200s", t, s)
 }
 
-// inBranch writes a branch's place before its value.
+// inBranch returns an encoder that writes the index of a union's branch, and then the value.
 func inBranch(t *types.Type, union, branch *Schema) (Encoder, error) {
-	place := int64(slices.Index(union.branches, branch))
+	index := int64(slices.Index(union.branches, branch))
 	content, err := contentEncoder(t, branch)
 	return func(arr arrow.Array) Appender {
 		appendContent := content(arr)
-		return func(buf []byte, row int) ([]byte, error) { return appendContent(binary.AppendVarint(buf, place), row) }
+		return func(buf []byte, row int) ([]byte, error) { return appendContent(binary.AppendVarint(buf, index), row) }
 	}, err
 }
 
-// unionEncoder takes a struct with a field for each member, as from_avro gives it, or else the first branch that holds the type.
+// unionEncoder accepts a struct with a field for each member, as from_avro returns it. For
+// any other type, it uses the first branch that can hold the type.
 func unionEncoder(t *types.Type, s *Schema) (Encoder, error) {
 	members := s.members()
 	if len(members) > 1 && len(t.Fields) == len(members) && strings.HasPrefix(t.Fields[0].Name, "member") {
@@ -89,7 +92,7 @@ func unionEncoder(t *types.Type, s *Schema) (Encoder, error) {
 			return encode, err
 		}
 	}
-	return nil, unfit(t, s)
+	return nil, cannotEncode(t, s)
 }
 
 func membersEncoder(t *types.Type, s *Schema) (Encoder, error) {
@@ -97,7 +100,7 @@ func membersEncoder(t *types.Type, s *Schema) (Encoder, error) {
 	for i, member := range s.members() {
 		encode, err := inBranch(t.Fields[i].Type, s, member)
 		if err != nil {
-			return nil, inField(t.Fields[i].Name, err)
+			return nil, rowcodec.InField(t.Fields[i].Name, err)
 		}
 		encoders = append(encoders, encode)
 	}
@@ -126,7 +129,7 @@ func recordEncoder(t *types.Type, s *Schema) (Encoder, error) {
 		if at < 0 {
 			data, err := absent(f)
 			if err != nil {
-				return nil, inField(f.name, err)
+				return nil, rowcodec.InField(f.name, err)
 			}
 			appendData := func(buf []byte, _ int) ([]byte, error) { return append(buf, data...), nil }
 			encoders[i] = func([]arrow.Array) Appender { return appendData }
@@ -134,7 +137,7 @@ func recordEncoder(t *types.Type, s *Schema) (Encoder, error) {
 		}
 		encode, err := NewEncoder(t.Fields[at].Type, f.schema)
 		if err != nil {
-			return nil, inField(f.name, err)
+			return nil, rowcodec.InField(f.name, err)
 		}
 		encoders[i], used[at] = func(fields []arrow.Array) Appender { return encode(fields[at]) }, true
 	}
@@ -149,7 +152,7 @@ func recordEncoder(t *types.Type, s *Schema) (Encoder, error) {
 		return func(buf []byte, row int) (_ []byte, err error) {
 			for i, appendField := range appenders {
 				if buf, err = appendField(buf, row); err != nil {
-					return buf, inField(s.fields[i].name, err)
+					return buf, rowcodec.InField(s.fields[i].name, err)
 				}
 			}
 			return buf, nil
@@ -157,7 +160,7 @@ func recordEncoder(t *types.Type, s *Schema) (Encoder, error) {
 	}, nil
 }
 
-// findField returns the first unused field of a name, or -1. Letter case counts only if it has to.
+// findField returns the index of the first unused field with a name, or -1. It prefers a match in the same letter case.
 func findField(t *types.Type, name string, used []bool) int {
 	found := -1
 	for i, f := range t.Fields {
@@ -172,12 +175,12 @@ func findField(t *types.Type, name string, used []bool) int {
 	return found
 }
 
-// absent encodes a field that the struct lacks: as NULL if it can be, and otherwise as its default.
+// absent encodes a field that the struct lacks: as NULL if the schema allows that, and otherwise as its default.
 func absent(f field) ([]byte, error) {
 	if null, err := encodeDefault(field{schema: f.schema}, new(int)); err == nil {
 		return null, nil
 	}
-	if !f.hasFallback {
+	if !f.hasDefault {
 		return nil, errors.New("the struct has no value, and the schema no default")
 	}
 	return encodeDefault(f, new(int))
@@ -206,7 +209,7 @@ func itemsEncoder(t *types.Type, s *Schema) (Encoder, error) {
 	}, err
 }
 
-// appendCount starts the one block of an array or a map, unless that is empty.
+// appendCount starts the single block of an array or a map. An empty one has no block.
 func appendCount(buf []byte, count int) []byte {
 	if count == 0 {
 		return buf

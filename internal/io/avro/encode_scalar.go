@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/decimal"
 	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/rowcodec"
 )
 
 // scalarEncoder returns nil if the schema cannot hold the type.
@@ -24,32 +25,32 @@ func scalarEncoder(t *types.Type, s *Schema) Encoder {
 			return func(buf []byte, row int) ([]byte, error) { return appendBool(buf, values.Get(row)), nil }
 		}
 	case from == types.KindByte && integer:
-		return each(appendInteger[int8])
+		return rowcodec.Fixed(appendInteger[int8])
 	case from == types.KindShort && integer:
-		return each(appendInteger[int16])
+		return rowcodec.Fixed(appendInteger[int16])
 	case from == types.KindInt && integer, (from == types.KindDate || from == types.KindYearMonth) && s.kind == kindInt:
-		return each(appendInteger[int32])
+		return rowcodec.Fixed(appendInteger[int32])
 	case (from == types.KindLong || from == types.KindDayTime) && s.kind == kindLong:
-		return each(appendInteger[int64])
+		return rowcodec.Fixed(appendInteger[int64])
 	case t.IsTimestamp() && s.kind == kindLong && (s.logical == "" || s.scalarType().Kind == from):
 		unit := cmp.Or(timeUnits[s.logical], 1000) // to Spark, a plain long is milliseconds
-		return each(func(buf []byte, micros int64) ([]byte, error) {
+		return rowcodec.Fixed(func(buf []byte, micros int64) ([]byte, error) {
 			return appendInteger(buf, civil.FloorDiv(micros, unit))
 		})
 	case from == types.KindFloat && s.kind == kindFloat:
-		return each(func(buf []byte, bits uint32) ([]byte, error) { return binary.LittleEndian.AppendUint32(buf, bits), nil })
+		return rowcodec.Fixed(func(buf []byte, bits uint32) ([]byte, error) { return binary.LittleEndian.AppendUint32(buf, bits), nil })
 	case from == types.KindFloat && s.kind == kindDouble:
-		return each(appendDouble[float32])
+		return rowcodec.Fixed(appendDouble[float32])
 	case from == types.KindDouble && s.kind == kindDouble:
-		return each(appendDouble[float64])
+		return rowcodec.Fixed(appendDouble[float64])
 	case from == types.KindDecimal && s.logical == "decimal" && t.Scale <= s.scale && s.scale <= types.MaxPrecision:
-		return each(func(buf []byte, n decimal.Num) ([]byte, error) { return appendDecimal(buf, decimal.Of(n, t.Scale), s) })
+		return rowcodec.Fixed(func(buf []byte, n decimal.Num) ([]byte, error) { return appendDecimal(buf, decimal.Of(n, t.Scale), s) })
 	case from == types.KindString && s.kind == kindString, from == types.KindBinary && s.kind == kindBytes:
-		return eachBytes(func(buf, value []byte) ([]byte, error) { return appendBytes(buf, value), nil })
+		return rowcodec.Bytes(func(buf, value []byte) ([]byte, error) { return appendBytes(buf, value), nil })
 	case from == types.KindString && s.kind == kindEnum:
 		return symbolEncoder(s)
 	case from == types.KindBinary && s.kind == kindFixed:
-		return eachBytes(func(buf, value []byte) ([]byte, error) {
+		return rowcodec.Bytes(func(buf, value []byte) ([]byte, error) {
 			if len(value) != s.width {
 				return buf, fmt.Errorf("the %s takes %d bytes, not %d", s, s.width, len(value))
 			}
@@ -57,20 +58,6 @@ func scalarEncoder(t *types.Type, s *Schema) Encoder {
 		})
 	}
 	return nil
-}
-
-func each[T any](add func(buf []byte, value T) ([]byte, error)) Encoder {
-	return func(arr arrow.Array) Appender {
-		values := column.Values[T](arr)
-		return func(buf []byte, row int) ([]byte, error) { return add(buf, values[row]) }
-	}
-}
-
-func eachBytes(add func(buf, value []byte) ([]byte, error)) Encoder {
-	return func(arr arrow.Array) Appender {
-		values := column.StringsOf(arr)
-		return func(buf []byte, row int) ([]byte, error) { return add(buf, values.Bytes(row)) }
-	}
 }
 
 func appendBool(buf []byte, value bool) []byte {
@@ -114,15 +101,15 @@ func appendDecimal(buf []byte, x decimal.Exact, s *Schema) ([]byte, error) {
 }
 
 func symbolEncoder(s *Schema) Encoder {
-	places := map[string]int64{}
+	indices := map[string]int64{}
 	for i, symbol := range s.symbols {
-		places[symbol] = int64(i)
+		indices[symbol] = int64(i)
 	}
-	return eachBytes(func(buf, value []byte) ([]byte, error) {
-		place, ok := places[string(value)]
+	return rowcodec.Bytes(func(buf, value []byte) ([]byte, error) {
+		index, ok := indices[string(value)]
 		if !ok {
 			return buf, fmt.Errorf("the %s has no symbol %.80q", s, value)
 		}
-		return appendInteger(buf, place)
+		return appendInteger(buf, index)
 	})
 }

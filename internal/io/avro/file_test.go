@@ -63,8 +63,10 @@ func everyTypeFiles(t testing.TB) (files [][]byte) {
 		`'name': 'x', 'type': {'type': 'fixed', 'name': 'X', 'size': 1}`, `'name': 'day', 'type': {'type': 'int', 'logicalType': 'date'}`,
 		`'name': 'at', 'type': {'type': 'long', 'logicalType': 'timestamp-millis'}`,
 		`'name': 'd', 'type': {'type': 'bytes', 'logicalType': 'decimal', 'precision': 5, 'scale': 2}`,
-		`'name': 'a', 'type': {'type': 'array', 'items': {'type': 'record', 'name': 'P', 'fields': [{'name': 'p', 'type': 'int'}, {'name': 'q', 'type': 'string'}]}}`,
-		`'name': 'm', 'type': {'type': 'map', 'values': 'int'}`, `'name': 'u', 'type': ['null', 'boolean', 'string']`, `'name': 'w', 'type': ['int', 'long']`)
+		`'name': 'a', 'type': {'type': 'array', 'items': `+
+			`{'type': 'record', 'name': 'P', 'fields': [{'name': 'p', 'type': 'int'}, {'name': 'q', 'type': 'string'}]}}`,
+		`'name': 'm', 'type': {'type': 'map', 'values': 'int'}`, `'name': 'u', 'type': ['null', 'boolean', 'string']`,
+		`'name': 'w', 'type': ['int', 'long']`)
 	at := time.Date(2024, 1, 2, 0, 0, 0, 0, time.UTC)
 	row := func(id int32, s, u, w any) map[string]any {
 		return map[string]any{
@@ -72,7 +74,9 @@ func everyTypeFiles(t testing.TB) (files [][]byte) {
 			"a": []any{map[string]any{"p": id, "q": "z"}}, "m": map[string]any{"k": id}, "u": u, "w": w,
 		}
 	}
-	rows := []map[string]any{row(1, "é", true, int32(1)), row(2, nil, "v", int64(1<<40)), row(3, "", nil, int32(3)), row(4, "t", false, int32(4))}
+	rows := []map[string]any{
+		row(1, "é", true, int32(1)), row(2, nil, "v", int64(1<<40)), row(3, "", nil, int32(3)), row(4, "t", false, int32(4)),
+	}
 	files = [][]byte{container(t, text, rows, ocf.WithBlockCount(2))}
 	for _, codec := range []ocf.Codec{ocf.DeflateCodec(6), ocf.SnappyCodec(), ocf.MustZstdCodec(nil, nil)} {
 		files = append(files, container(t, text, rows, ocf.WithBlockCount(2), ocf.WithCodec(codec)))
@@ -88,8 +92,9 @@ func TestFilesOfThePeerAreRead(t *testing.T) {
 			t.Fatalf("inferred %v, %v", table, err)
 		}
 		for columns, want := range map[string]string{
-			inferred:                         `[2,true,1.5,null,"B","/w==","2024-01-02","2024-01-02T00:00:00.000Z",-1.25,[{"p":2,"q":"z"}],{"k":2},{"member0":null,"member1":"v"},1099511627776]`,
-			"gone DATE, S STRING, ID BIGINT": `[null,"é",1][null,null,2][null,"",3][null,"t",4]`,
+			inferred: `[2,true,1.5,null,"B","/w==","2024-01-02","2024-01-02T00:00:00.000Z",-1.25,` +
+				`[{"p":2,"q":"z"}],{"k":2},{"member0":null,"member1":"v"},1099511627776]`,
+			"gone DATE, S STRING, ID BIGINT":                   `[null,"é",1][null,null,2][null,"",3][null,"t",4]`,
 			"id DOUBLE, f DOUBLE, d DECIMAL(9,3), e BINARY":    `[4.0,1.5,-1.250,"Qg=="]`,
 			"a ARRAY<STRUCT<r: INT, P: BIGINT>>":               `[[{"r":null,"P":4}]]`,
 			"u STRUCT<member1: STRING>, m MAP<STRING, BIGINT>": `[{"member1":null},{"k":1}][{"member1":"v"},{"k":2}][null,{"k":3}]`,

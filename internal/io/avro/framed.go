@@ -9,9 +9,10 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/schemaregistry"
 )
 
-// In Confluent's framing a value is in Avro's encoding, with one exception: if the whole schema is "bytes", its length is left out.
+// In Confluent's wire format, a value has Avro's binary encoding, with one exception: if
+// the whole schema is "bytes", the length prefix is left out.
 
-// ParseRegistered reads a registry's schema, after those that define the types it refers to.
+// ParseRegistered parses a schema from a registry, after the schemas that define the types it refers to.
 func ParseRegistered(registered schemaregistry.Schema) (*Schema, error) {
 	p, parsed := newParser(), map[string]bool{}
 	for _, reference := range registered.References {
@@ -26,7 +27,7 @@ func ParseRegistered(registered schemaregistry.Schema) (*Schema, error) {
 	return p.parse(registered.Text)
 }
 
-// Writers returns what reads the framed records of a subject, whichever schemas they were written with, as the reader's schema.
+// Writers returns the decoders that read a subject's framed records in the reader's schema, whichever schemas wrote them.
 func Writers(subject schemaregistry.Subject, reader *Schema) *schemaregistry.Writers {
 	compile := func(registered schemaregistry.Schema) (func() schemaregistry.Decoder, error) {
 		writer, err := ParseRegistered(registered)
@@ -42,7 +43,7 @@ func Writers(subject schemaregistry.Subject, reader *Schema) *schemaregistry.Wri
 	return &schemaregistry.Writers{Subject: subject, Compile: compile}
 }
 
-// newBareDecoder returns a decoder of bytes that lack their length.
+// newBareDecoder returns a decoder of "bytes" values that lack their length prefix.
 func (p *Program) newBareDecoder() schemaregistry.Decoder {
 	var whole []byte
 	return func(value []byte, rows *column.Builder) error {
@@ -51,7 +52,7 @@ func (p *Program) newBareDecoder() schemaregistry.Decoder {
 	}
 }
 
-// ForFrames returns the encoder of a schema as it must write after a frame.
+// ForFrames adapts an encoder to Confluent's wire format, in which a schema of plain "bytes" has no length prefix.
 func (encode Encoder) ForFrames(s *Schema) Encoder {
 	if s.kind != kindBytes {
 		return encode

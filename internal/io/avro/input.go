@@ -12,21 +12,22 @@ var (
 	errTooMany = errors.New("its arrays and maps have too many values for its size")
 )
 
-// Items may take no bytes at all, so a short record could claim billions. It
-// may have valuesPerByte for each of its bytes and for 64 more, up to mostValues.
+// An item of an array can take no bytes at all, so a short record could claim billions of them. A record of n
+// bytes may therefore hold valuesPerByte*(n+64) values, and never more than maxValues.
 const (
 	valuesPerByte = 1024
-	mostValues    = 1 << 26
+	maxValues     = 1 << 26
 )
 
-// An input is the record in hand. It keeps the first error, and from then on gives zeros, so that a step need not check each read.
+// An input is the record being decoded. It keeps the first error and returns zeros
+// after it, so that an instruction need not check each read.
 type input struct {
 	data []byte
 	at   int
 	// budget is how many more values its arrays and maps may have.
 	budget int64
 	err    error
-	// failedAt is where the error was met.
+	// failedAt is the offset at which the error occurred.
 	failedAt int
 }
 
@@ -36,6 +37,7 @@ func (in *input) fail(err error) {
 	}
 }
 
+// long reads a zigzag varint, with a fast path for a single byte.
 func (in *input) long() int64 {
 	if in.at < len(in.data) && in.data[in.at] < 0x80 {
 		b := int64(in.data[in.at])
@@ -54,7 +56,7 @@ func (in *input) long() int64 {
 	return n
 }
 
-// index reads a place among n things.
+// index reads the index of one of n branches or symbols.
 func (in *input) index(n int) (at int, ok bool) {
 	i := in.long()
 	if i < 0 || i >= int64(n) {
@@ -63,7 +65,7 @@ func (in *input) index(n int) (at int, ok bool) {
 	return int(i), in.err == nil
 }
 
-// take returns the next n bytes, or none.
+// take returns the next n bytes, or nil after an error.
 func (in *input) take(n int64) []byte {
 	if n < 0 || n > int64(len(in.data)-in.at) {
 		in.fail(errShort)
@@ -73,7 +75,7 @@ func (in *input) take(n int64) []byte {
 	return in.data[in.at-int(n) : in.at]
 }
 
-// bytes reads a fixed of some width, or if that is 0, bytes after their count.
+// bytes reads a fixed of the given width or, if the width is 0, a length followed by that many bytes.
 func (in *input) bytes(width int64) []byte {
 	if width == 0 {
 		width = in.long()
@@ -95,7 +97,8 @@ func (in *input) uint64() uint64 {
 	return 0
 }
 
-// block returns how many items come next, each of which costs so many values. Zero ends an array or a map.
+// block reads the header of a block of an array or a map, and returns its number of items. Each item is
+// charged cost values against the budget. Zero means the end of the array or map.
 func (in *input) block(cost int64) int64 {
 	count := in.long()
 	if count < 0 {

@@ -10,26 +10,28 @@ import (
 	"strings"
 
 	spec "github.com/twmb/avro"
+
+	"github.com/arrowstream/arrowstream/internal/io/format/rowcodec"
 )
 
 // Parse reads a schema from its JSON.
 func Parse(text string) (*Schema, error) { return newParser().parse(text) }
 
-// A parser reads schemas that may use the types of those before. The library twmb/avro
-// parses and checks each, and the parser makes of its tree the one that decoding walks.
+// A parser parses schemas, each of which may use the named types of the earlier ones. The library twmb/avro parses
+// and validates a schema, and the parser converts its tree to the Schema that decoding uses.
 type parser struct {
 	cache spec.SchemaCache
-	// named holds the named types so far. One whose definition has not ended has no size yet.
+	// named holds the named types defined so far. A type whose definition is still being converted has a size of zero.
 	named map[string]*Schema
 }
 
 func newParser() *parser { return &parser{named: map[string]*Schema{}} }
 
-var errTooDeep = fmt.Errorf("it nests more than %d deep", deepestSchema)
+var errTooDeep = fmt.Errorf("it nests more than %d deep", maxSchemaDepth)
 
 func (p *parser) parse(text string) (*Schema, error) {
-	if len(text) > longestSchema {
-		return nil, fmt.Errorf("it takes more than %d MiB", longestSchema>>20)
+	if len(text) > maxSchemaBytes {
+		return nil, fmt.Errorf("it takes more than %d MiB", maxSchemaBytes>>20)
 	}
 	text, err := asSparkReads(text)
 	if err != nil {
@@ -45,8 +47,8 @@ func (p *parser) parse(text string) (*Schema, error) {
 // defaultProperty holds a field's default as JSON text, where the library does not check it.
 const defaultProperty = "arrowstream.default"
 
-// asSparkReads hides from the library what it refuses or heeds but Spark ignores: an invalid decimal, a logical type on a field,
-// and a default that does not fit. Many schemas have such a default, which does no harm until a reader needs it.
+// asSparkReads removes from a schema what Spark ignores but the library would refuse or apply: an invalid decimal, a logical type on a
+// field, and a default of the wrong type. Many real schemas have such a default, which is harmless until a reader needs it.
 func asSparkReads(text string) (string, error) {
 	tree, err := decodeJSON(text)
 	if err != nil {
@@ -56,7 +58,7 @@ func asSparkReads(text string) (string, error) {
 	return string(trimmed), err
 }
 
-// decodeJSON keeps numbers as text.
+// decodeJSON parses JSON, and keeps numbers as text.
 func decodeJSON(text string) (tree any, err error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
@@ -69,9 +71,9 @@ func decodeJSON(text string) (tree any, err error) {
 	return tree, nil
 }
 
-// trim returns a type without what asSparkReads hides.
+// trim returns the JSON of a type without the parts that asSparkReads removes.
 func trim(tree any, depth int) any {
-	if depth > deepestSchema {
+	if depth > maxSchemaDepth {
 		return tree // it will be refused
 	}
 	switch tree := tree.(type) {
@@ -106,7 +108,7 @@ func trimField(f map[string]any, depth int) map[string]any {
 		trimmed["aliases"] = aliases
 	}
 	if value, ok := f["default"]; ok {
-		text, _ := json.Marshal(value) // it has just been JSON
+		text, _ := json.Marshal(value) // it was just parsed from JSON
 		trimmed[defaultProperty] = string(text)
 	}
 	return trimmed
@@ -115,7 +117,7 @@ func trimField(f map[string]any, depth int) map[string]any {
 func isValidDecimal(object map[string]any) bool {
 	number := func(key string) int32 {
 		text, _ := object[key].(json.Number)
-		n, _ := strconv.ParseInt(string(text), 10, 32) // a missing one is zero, and too large a one the largest
+		n, _ := strconv.ParseInt(string(text), 10, 32) // a missing number is zero, and one that overflows is the maximum
 		return int32(n)
 	}
 	precision, scale := number("precision"), number("scale")
@@ -129,7 +131,7 @@ func qualify(name, namespace string) string {
 	return namespace + "." + name
 }
 
-// convert takes the namespace of the enclosing type.
+// convert turns a node of the library's tree into a Schema. The namespace is that of the enclosing type.
 func (p *parser) convert(node *spec.SchemaNode, namespace string) (s *Schema, err error) {
 	at := slices.Index(kindNames, node.Type)
 	if at < 0 {
@@ -155,11 +157,11 @@ func (p *parser) convert(node *spec.SchemaNode, namespace string) (s *Schema, er
 		}
 		return measure(s, s.item)
 	case kindEnum:
-		s.symbols, s.fallback = node.Symbols, node.EnumDefault
+		s.symbols, s.defaultSymbol = node.Symbols, node.EnumDefault
 	case kindFixed:
 		s.width = node.Size
-		if s.width <= 0 || s.width > longestSchema {
-			return nil, fmt.Errorf("the fixed %s needs a size from 1 to %d", s.name, longestSchema)
+		if s.width <= 0 || s.width > maxSchemaBytes {
+			return nil, fmt.Errorf("the fixed %s needs a size from 1 to %d", s.name, maxSchemaBytes)
 		}
 	}
 	s.setLogical(node)
@@ -177,7 +179,7 @@ func (p *parser) find(name, namespace string) (*Schema, error) {
 	return s, nil
 }
 
-// define names a type, and returns the namespace of what is inside it.
+// define registers a named type, and returns the namespace of the types nested in it.
 func (p *parser) define(s *Schema, node *spec.SchemaNode) string {
 	s.name = qualify(node.Name, node.Namespace)
 	p.named[s.name] = s
@@ -193,12 +195,12 @@ func (p *parser) convertFields(s *Schema, node *spec.SchemaNode, namespace strin
 	for _, f := range node.Fields {
 		schema, err := p.convert(&f.Type, namespace)
 		if err != nil {
-			return nil, inField(f.Name, err)
+			return nil, rowcodec.InField(f.Name, err)
 		}
 		converted := field{name: f.Name, aliases: f.Aliases, schema: schema}
 		if text, ok := f.Props[defaultProperty].(string); ok {
-			converted.fallback, _ = decodeJSON(text) // trimField wrote it
-			converted.hasFallback = true
+			converted.defaultValue, _ = decodeJSON(text) // trimField wrote it
+			converted.hasDefault = true
 		}
 		s.fields, parts = append(s.fields, converted), append(parts, schema)
 	}
@@ -206,8 +208,8 @@ func (p *parser) convertFields(s *Schema, node *spec.SchemaNode, namespace strin
 }
 
 func (p *parser) convertBranches(s *Schema, node *spec.SchemaNode, namespace string) (*Schema, error) {
-	if len(node.Branches) > largestUnion {
-		return nil, fmt.Errorf("a union has more than %d branches", largestUnion)
+	if len(node.Branches) > maxUnionBranches {
+		return nil, fmt.Errorf("a union has more than %d branches", maxUnionBranches)
 	}
 	for i := range node.Branches {
 		branch, err := p.convert(&node.Branches[i], namespace)
@@ -219,16 +221,16 @@ func (p *parser) convertBranches(s *Schema, node *spec.SchemaNode, namespace str
 	return measure(s, s.branches...)
 }
 
-// measure completes a schema.
+// measure sets a schema's depth and size from its parts, and checks both against the limits.
 func measure(s *Schema, parts ...*Schema) (*Schema, error) {
 	s.depth, s.size = 1, 1
 	for _, part := range parts {
 		s.depth, s.size = max(s.depth, part.depth+1), s.size+part.size
-		if s.size > largestSchema {
-			return nil, fmt.Errorf("it has more than %d types", largestSchema)
+		if s.size > maxSchemaTypes {
+			return nil, fmt.Errorf("it has more than %d types", maxSchemaTypes)
 		}
 	}
-	if s.depth > deepestSchema {
+	if s.depth > maxSchemaDepth {
 		return nil, errTooDeep
 	}
 	return s, nil

@@ -13,11 +13,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format"
 )
 
-// A Projection decodes a file's records as rows of a table. Fields match by name in any
-// case, one that was not written is NULL, and narrower types widen. Goroutines may share it.
+// A Projection decodes a file's records as rows of a table. Fields match by name, ignoring letter case. A field
+// that the file lacks is NULL, and a narrower type is widened. Goroutines may share it.
 type Projection struct {
-	root step
-	// cost is about how many values a row has, outside its arrays and maps.
+	root instruction
+	// cost estimates the number of values in a row, not counting the items of its arrays and maps.
 	cost int64
 }
 
@@ -31,14 +31,14 @@ func Project(writer *Schema, row *types.Type) (*Projection, error) {
 	return &Projection{root, int64(r.cost)}, err
 }
 
-func (r *resolver) project(writer *Schema, want *types.Type, path string) (step, error) {
+func (r *resolver) project(writer *Schema, want *types.Type, path string) (instruction, error) {
 	r.cost++
 	if r.tooLarge() {
-		return step{}, errTooLarge
+		return instruction{}, errTooLarge
 	}
 	switch {
 	case writer.kind == kindNull:
-		return step{op: opNull}, nil
+		return instruction{op: opNull}, nil
 	case writer.kind == kindUnion && (writer.merged() != nil || want.Kind == types.KindStruct):
 		return r.projectUnion(writer, want, path)
 	case writer.kind == kindRecord && want.Kind == types.KindStruct:
@@ -51,9 +51,9 @@ func (r *resolver) project(writer *Schema, want *types.Type, path string) (step,
 	stored, err := writer.Type(Naming{})
 	switch {
 	case err != nil:
-		return step{}, fault.Failed("", "cannot read the column %q: %w", path, err).WithHint("leave the column out of the query")
+		return instruction{}, fault.Failed("", "cannot read the column %q: %w", path, err).WithHint("leave the column out of the query")
 	case !stored.WidensTo(want):
-		return step{}, format.Mismatch(path, stored, want)
+		return instruction{}, format.Mismatch(path, stored, want)
 	case writer.kind == kindEnum:
 		return r.enum(writer, writer), nil
 	case want.Kind == types.KindString, want.Kind == types.KindBinary:
@@ -62,15 +62,15 @@ func (r *resolver) project(writer *Schema, want *types.Type, path string) (step,
 	return scalar(writer, schemaOf(want))
 }
 
-func (r *resolver) projectItems(op op, item *Schema, want *types.Type, path string) (step, error) {
+func (r *resolver) projectItems(op op, item *Schema, want *types.Type, path string) (instruction, error) {
 	before := r.cost
 	inner, err := r.project(item, want, path)
-	return step{op: op, steps: []step{inner}, number: int64(max(r.cost-before, item.size))}, err
+	return instruction{op: op, children: []instruction{inner}, number: int64(max(r.cost-before, item.size))}, err
 }
 
-// projectUnion reads a member of a union that is a struct as a record that has only that field.
-func (r *resolver) projectUnion(writer *Schema, want *types.Type, path string) (s step, err error) {
-	s = step{op: opUnion, steps: make([]step, len(writer.branches))}
+// projectUnion resolves each branch of a union. If the union maps to a struct, a branch is read as a record with only that field.
+func (r *resolver) projectUnion(writer *Schema, want *types.Type, path string) (s instruction, err error) {
+	s = instruction{op: opUnion, children: make([]instruction, len(writer.branches))}
 	merged, members := writer.merged(), writer.members()
 	for i, branch := range writer.branches {
 		switch {
@@ -83,21 +83,21 @@ func (r *resolver) projectUnion(writer *Schema, want *types.Type, path string) (
 			}
 			branch = &Schema{kind: branch.kind} // the merged type is not a logical one
 		}
-		if s.steps[i], err = r.project(branch, want, path); err != nil {
+		if s.children[i], err = r.project(branch, want, path); err != nil {
 			return s, err
 		}
 	}
 	return s, nil
 }
 
-func (r *resolver) projectFields(fields []field, want *types.Type, prefix string) (s step, err error) {
+func (r *resolver) projectFields(fields []field, want *types.Type, prefix string) (s instruction, err error) {
 	columns := make(map[string]int, len(want.Fields))
 	for at, f := range want.Fields {
 		columns[strings.ToLower(f.Name)] = at
 	}
-	s, filledBy := step{op: opRecord}, make([]string, len(want.Fields))
+	s, filledBy := instruction{op: opRecord}, make([]string, len(want.Fields))
 	for _, f := range fields {
-		next := step{op: opSkip, writer: f.schema}
+		next := instruction{op: opSkip, writer: f.schema}
 		if at, wanted := columns[strings.ToLower(f.name)]; wanted {
 			path := prefix + want.Fields[at].Name
 			if filledBy[at] != "" {
@@ -109,26 +109,26 @@ func (r *resolver) projectFields(fields []field, want *types.Type, prefix string
 			}
 			next.column, filledBy[at] = at, f.name
 		}
-		s.steps = append(s.steps, next)
+		s.children = append(s.children, next)
 	}
 	for at, name := range filledBy {
 		if name == "" {
-			s.steps, r.cost = append(s.steps, step{op: opNull, column: at}), r.cost+1
+			s.children, r.cost = append(s.children, instruction{op: opNull, column: at}), r.cost+1
 		}
 	}
 	return s, nil
 }
 
-// A Block is records that lie end to end, as in a container file. The zero value has none.
+// A Block is a sequence of records without separators, as in a container file. The zero value is empty.
 type Block struct {
 	in input
-	// records and values are how many are still to come, and how many the rest of its arrays and maps may have.
+	// records is the number of records left, and values is the remaining budget for the items of their arrays and maps.
 	records, values int64
 }
 
 var errLeftOver = errors.New("it has more bytes than its records take")
 
-// NewBlock returns the block of so many records in data, which it keeps.
+// NewBlock returns a block with the given number of records. It refers to data.
 func NewBlock(data []byte, records int64) (Block, error) {
 	values := valuesPerByte * int64(len(data)+64)
 	switch {
@@ -140,16 +140,16 @@ func NewBlock(data []byte, records int64) (Block, error) {
 	return Block{input{data: data}, records, values}, nil
 }
 
-// Spent reports whether every record has been decoded.
-func (b *Block) Spent() bool { return b.records == 0 }
+// Done reports whether every record has been decoded.
+func (b *Block) Done() bool { return b.records == 0 }
 
-// Decode moves records from a block to a builder of structs, until that has so many rows or
-// about room bytes were added. It returns the room that is left. An error spoils the builder.
+// Decode appends records from a block to a builder of structs, until the builder has the given number of rows or about room
+// bytes have been added. It returns the room that is left. After an error, the builder must be discarded.
 func (p *Projection) Decode(block *Block, b *column.Builder, rows int, room int64) (int64, error) {
 	const valueBytes = 8
 	in := &block.in
 	for ; block.records > 0 && b.Len() < rows && room > 0; block.records-- {
-		start, budget := in.at, min(block.values, mostValues)
+		start, budget := in.at, min(block.values, maxValues)
 		in.budget = budget
 		in.record(&p.root, b)
 		if in.err != nil {
@@ -158,7 +158,7 @@ func (p *Projection) Decode(block *Block, b *column.Builder, rows int, room int6
 		block.values -= budget - in.budget
 		room -= int64(in.at-start) + valueBytes*(p.cost+budget-in.budget)
 	}
-	if block.Spent() && in.at < len(in.data) {
+	if block.Done() && in.at < len(in.data) {
 		return 0, errLeftOver
 	}
 	return room, nil

@@ -27,7 +27,8 @@ import (
 // evaluate returns an expression as JSON, or the error.
 func evaluate(t *testing.T, expression string) string {
 	rows, err := arrowstream.Collect[struct{ V string }](t.Context(),
-		arrowstream.NewSession(arrowstream.Options{HTTPClient: http.DefaultClient}).SQL("SELECT to_json(array("+expression+"), map('ignoreNullFields', 'false')) AS v"))
+		arrowstream.NewSession(arrowstream.Options{HTTPClient: http.DefaultClient}).
+			SQL("SELECT to_json(array("+expression+"), map('ignoreNullFields', 'false')) AS v"))
 	if err != nil {
 		return err.Error()
 	}
@@ -63,7 +64,8 @@ func TestFunctions(t *testing.T) {
 		{`from_avro(X'02', '"int"', map('mod', 'x'))`, `did you mean "mode"`},
 		{`from_avro(X'02', '"int"', map('ann:hunter2', 'x'))`, `has no option "ann:..."`},
 		{`from_avro(X'02', NULL)`, "must be a constant string"},
-		{`from_avro(X'0002', '["int", "string"]', map('enableStableIdentifiersForUnionType', 'true'))`, `[{"member_int":1,"member_string":null}]`},
+		{`from_avro(X'0002', '["int", "string"]', map('enableStableIdentifiersForUnionType', 'true'))`,
+			`[{"member_int":1,"member_string":null}]`},
 		{`from_avro(X'02', '"int"') = from_avro(X'02', '{"type": "int"}', map('avroSchema', '"long"'))`, "[true]"},
 		{`schema_of_avro('{"type": "map", "values": ` + first + `}')`, "MAP<STRING, STRUCT<id: INT>>"},
 		{"hex(to_avro(named_struct('ID', 1), '" + second + "'))", `["02022F"]`},
@@ -114,7 +116,8 @@ func (r *registry) answer(request *http.Request) (int, map[string]any) {
 		}
 		return 503, nil
 	}
-	if user, password, _ := request.BasicAuth(); user+":"+password != "ann:hunter2" && request.Header.Get("Authorization") != "Bearer hunter2" {
+	if user, password, _ := request.BasicAuth(); user+":"+password != "ann:hunter2" &&
+		request.Header.Get("Authorization") != "Bearer hunter2" {
 		return 401, map[string]any{"error_code": 401, "message": "Unauthorized"}
 	}
 	var id int
@@ -172,7 +175,8 @@ func TestRegistry(t *testing.T) {
 		{read("000000000202", strings.Replace(permissive, "ann:", "bob:", 1)), "status 401"},
 		{read("000000000202", strings.Replace(permissive, r.URL, r.URL+"/wrong", 1)), "status 404"},
 		{"hex(to_avro(named_struct('id', 1), NULL, " + subject + "))", `["000000000202"]`},
-		{"to_avro(named_struct('id', 1), '" + second + "', " + r.options(", 'subject', 'a/b', 'auto.register.schemas', 'false'") + ")", `no such schema in the subject "a/b"`},
+		{"to_avro(named_struct('id', 1), '" + second + "', " + r.options(", 'subject', 'a/b', 'auto.register.schemas', 'false'") + ")",
+			`no such schema in the subject "a/b"`},
 		{"hex(to_avro(named_struct('id', 1), '" + second + "', " + subject + "))", `["000000000302022F"]`},
 	})
 }
@@ -188,8 +192,10 @@ func TestMalformedValuesAreCountedAsJSONsAre(t *testing.T) {
 		var log strings.Builder
 		input := memory.Of[message]()
 		check.OK(t, input.Add(message{"x"}, message{"unwanted"}, message{"y"}))
-		query, err := arrowstream.NewSession(arrowstream.Options{HTTPClient: http.DefaultClient, Logger: slog.New(slog.NewTextHandler(&log, nil))}).ReadStream(input).
-			SelectExpr("CASE WHEN value <> 'unwanted' THEN " + call + " END").WriteStream(&memtable.Sink{}).Trigger(arrowstream.Once()).Start(t.Context())
+		logger := slog.New(slog.NewTextHandler(&log, nil))
+		query, err := arrowstream.NewSession(arrowstream.Options{HTTPClient: http.DefaultClient, Logger: logger}).ReadStream(input).
+			SelectExpr("CASE WHEN value <> 'unwanted' THEN " + call + " END").
+			WriteStream(&memtable.Sink{}).Trigger(arrowstream.Once()).Start(t.Context())
 		check.OK(t, err)
 		check.OK(t, query.Await(t.Context()))
 		if last, _ := query.LastProgress(); last.NumMalformedValues != 2 || !strings.Contains(log.String(), want) {
@@ -218,7 +224,8 @@ func TestSchemasEvolveThroughAnOutage(t *testing.T) {
 	type message struct{ Value []byte }
 	r, input, result, checkpoint := newRegistry(t, first, second), memory.Of[message](), &memtable.Sink{}, t.TempDir()
 	log := &restartLog{registry: r}
-	writer := arrowstream.NewSession(arrowstream.Options{HTTPClient: http.DefaultClient, Logger: slog.New(slog.NewTextHandler(log, nil))}).ReadStream(input).
+	logger := slog.New(slog.NewTextHandler(log, nil))
+	writer := arrowstream.NewSession(arrowstream.Options{HTTPClient: http.DefaultClient, Logger: logger}).ReadStream(input).
 		GroupBy(fn.Expr("from_avro(value, '" + second + "', " + r.options(", 'mode', 'PERMISSIVE'") + ")")).Count().
 		WriteStream(result).OutputMode(sinks.Complete).Checkpoint(checkpoint)
 	query, err := writer.Start(t.Context())
@@ -237,7 +244,8 @@ func TestSchemasEvolveThroughAnOutage(t *testing.T) {
 	check.OK(t, query.Stop(t.Context()))
 
 	rows := result.Rows()
-	if got := fmt.Sprint(rows.Columns()); got != `[{[1 2] ["/" "/a"]} [4 4]]` && got != `[{[2 1] ["/a" "/"]} [4 4]]` || r.fetches != 3 || r.failures < 5 {
+	if got := fmt.Sprint(rows.Columns()); got != `[{[1 2] ["/" "/a"]} [4 4]]` && got != `[{[2 1] ["/a" "/"]} [4 4]]` ||
+		r.fetches != 3 || r.failures < 5 {
 		t.Errorf("got %s, after %d fetches and %d failures", got, r.fetches, r.failures)
 	}
 	plan, err := writer.Explain(t.Context())

@@ -8,17 +8,19 @@ import (
 	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/rowcodec"
 )
 
 // Naming says what the members of a union are called. The zero value numbers them: member0, member1.
 type Naming struct {
-	// ByType calls each after its type, behind the Prefix.
+	// ByType names each member after its type, with Prefix in front.
 	ByType bool
 	Prefix string
 }
 
 var plainTypes = [...]*types.Type{
-	kindNull: types.Null, kindBoolean: types.Boolean, kindInt: types.Int, kindLong: types.Long, kindFloat: types.Float, kindDouble: types.Double,
+	kindNull: types.Null, kindBoolean: types.Boolean, kindInt: types.Int, kindLong: types.Long,
+	kindFloat: types.Float, kindDouble: types.Double,
 	kindBytes: types.Binary, kindString: types.String, kindEnum: types.String, kindFixed: types.Binary,
 }
 
@@ -38,7 +40,7 @@ func (s *Schema) Type(naming Naming) (*types.Type, error) {
 		for i, f := range s.fields {
 			t, err := f.schema.Type(naming)
 			if err != nil {
-				return nil, inField(f.name, err)
+				return nil, rowcodec.InField(f.name, err)
 			}
 			fields[i] = types.Field{Name: f.name, Type: t}
 		}
@@ -74,7 +76,7 @@ func (s *Schema) members() []*Schema {
 	return slices.DeleteFunc(slices.Clone(s.branches), func(branch *Schema) bool { return branch.kind == kindNull })
 }
 
-// merged returns the one branch whose type serves for a whole union, or nil if that takes a struct.
+// merged returns the single type that can represent a whole union, or nil if the union needs a struct.
 func (s *Schema) merged() *Schema {
 	members := s.members()
 	switch len(members) {
@@ -113,7 +115,7 @@ func (s *Schema) unionType(naming Naming) (*types.Type, error) {
 	return types.Struct(fields...), nil
 }
 
-// SchemaFor returns the schema that Spark writes a type in, when all but an outermost struct may be NULL.
+// SchemaFor returns the schema in which Spark writes a type. Everything in it is nullable, except an outermost struct.
 func SchemaFor(t *types.Type) *Schema {
 	if t.Kind == types.KindStruct {
 		return schemaOf(t)
@@ -132,8 +134,9 @@ var plainSchemas = map[types.Kind]Schema{
 	types.KindBoolean: {kind: kindBoolean}, types.KindByte: {kind: kindInt}, types.KindShort: {kind: kindInt}, types.KindInt: {kind: kindInt},
 	types.KindLong: {kind: kindLong}, types.KindFloat: {kind: kindFloat}, types.KindDouble: {kind: kindDouble},
 	types.KindString: {kind: kindString}, types.KindBinary: {kind: kindBytes}, types.KindDate: {kind: kindInt, logical: "date"},
-	types.KindTimestamp: {kind: kindLong, logical: "timestamp-micros"}, types.KindTimestampNTZ: {kind: kindLong, logical: "local-timestamp-micros"},
-	types.KindYearMonth: {kind: kindInt}, types.KindDayTime: {kind: kindLong},
+	types.KindTimestamp:    {kind: kindLong, logical: "timestamp-micros"},
+	types.KindTimestampNTZ: {kind: kindLong, logical: "local-timestamp-micros"},
+	types.KindYearMonth:    {kind: kindInt}, types.KindDayTime: {kind: kindLong},
 }
 
 func schemaOf(t *types.Type) *Schema {

@@ -1,4 +1,4 @@
-// Package awsconfig finds the settings and keys of Amazon's clients, and keeps temporary keys fresh.
+// Package awsconfig loads the configuration and credentials of AWS clients, and renews temporary credentials before they expire.
 package awsconfig
 
 import (
@@ -13,14 +13,14 @@ import (
 	"github.com/aws/smithy-go/logging"
 )
 
-// expiryWindow is how long before they expire keys are renewed. By default the SDK signs with them
-// until their last moment, so that a request can arrive with keys that are no longer valid.
+// expiryWindow is how long before their expiry credentials are renewed. By default the SDK signs with them until
+// the last moment, so a request can arrive with credentials that are no longer valid.
 const expiryWindow = 2 * time.Minute
 
-// ErrNotRenewed is in the error of a request for which no keys could be had. Their issuer may be down.
+// ErrNotRenewed is wrapped by the error of a request for which no credentials could be obtained. Their issuer may be down.
 var ErrNotRenewed = errors.New("the AWS keys were not renewed")
 
-// Load finds the settings as the AWS command line does. A region or a provider that is given comes first.
+// Load finds the configuration as the AWS command line does. A region or a provider that is passed in takes precedence.
 func Load(ctx context.Context, region string, provider aws.CredentialsProvider) (aws.Config, error) {
 	found, err := config.LoadDefaultConfig(ctx, config.WithRegion(region), config.WithCredentialsProvider(provider),
 		config.WithCredentialsCacheOptions(func(cache *aws.CredentialsCacheOptions) { cache.ExpiryWindow = expiryWindow }),
@@ -31,7 +31,7 @@ func Load(ctx context.Context, region string, provider aws.CredentialsProvider) 
 	return found, err
 }
 
-// keys marks a failure to renew, for which the SDK has no type.
+// keys is a credentials provider that wraps a failure to renew in ErrNotRenewed, since the SDK has no error type for it.
 type keys struct{ *aws.CredentialsCache }
 
 func (k keys) Retrieve(ctx context.Context) (aws.Credentials, error) {
@@ -52,8 +52,8 @@ func Expired(err error) bool {
 	return refused && slices.Contains([]string{"ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"}, refusal.ErrorCode())
 }
 
-// Renew makes the next request fetch new keys, as is needed if this machine's clock is behind the service's.
-// It reports false for fixed keys, which would only come back the same.
+// Renew makes the next request fetch new credentials, which is needed if this machine's clock is behind
+// the service's. It reports false for static credentials, which would not change.
 func Renew(ctx context.Context, provider aws.CredentialsProvider) bool {
 	cache, cached := provider.(keys)
 	if !cached {

@@ -1,4 +1,11 @@
 // Package deltalog reads and writes the log of a Delta Lake table, as delta-io/delta's PROTOCOL.md defines it.
+//
+// The log is a sequence of commits, each a JSON file of Actions, with a Parquet checkpoint from time to
+// time. A Snapshot is the table at one version: the newest readable checkpoint with the later commits
+// replayed on it. A Scanner reads the data files that a snapshot lists.
+//
+// A commit is written only if its version is still free, so of two concurrent writers exactly one wins. A table
+// that needs an unsupported protocol feature is refused, and a gap in the log is an error.
 package deltalog
 
 import (
@@ -24,7 +31,7 @@ type Action struct {
 	Info     *Info     `json:"commitInfo,omitempty" sql:"-"`
 }
 
-// A Txn records how far an application has written.
+// A Txn records the last version that an application has committed, which makes its writes idempotent.
 type Txn struct {
 	AppID       string `json:"appId" sql:"appId"`
 	Version     int64  `json:"version" sql:"version"`
@@ -43,7 +50,7 @@ type Add struct {
 	Deletions        *DeletionVector    `json:"deletionVector,omitempty" sql:"deletionVector"`
 }
 
-// A Remove takes them out again, and stays as a tombstone for as long as the file must be kept.
+// A Remove takes a file's rows out of the table. It remains as a tombstone for as long as the file must be retained.
 type Remove struct {
 	Path              string             `json:"path" sql:"path"`
 	DeletionTimestamp int64              `json:"deletionTimestamp" sql:"deletionTimestamp"`
@@ -62,7 +69,7 @@ func (a *Add) Removal(dataChange bool) Action {
 	}}
 }
 
-// Key tells a file from all others, and from itself with other rows deleted.
+// Key identifies a logical file: its path together with its deletion vector.
 func (a *Add) Key() string { return fileKey(a.Path, a.Deletions) }
 
 func fileKey(uri string, deletions *DeletionVector) string {
@@ -72,7 +79,7 @@ func fileKey(uri string, deletions *DeletionVector) string {
 	return fmt.Sprint(Unescape(uri), "\x00", deletions.StorageType, deletions.PathOrInline, "@", deletions.offset())
 }
 
-// Escape returns a file's name as the log has it, which is a URI.
+// Escape returns a file's name in the URI form that the log stores.
 func Escape(name string) string { return (&url.URL{Path: name}).EscapedPath() }
 
 // Unescape is the inverse of Escape.
@@ -83,7 +90,7 @@ func Unescape(uri string) string {
 	return uri
 }
 
-// IsAbsolute reports whether a path in the log does not start at the table's folder.
+// IsAbsolute reports whether a path in the log is absolute, rather than relative to the table's folder.
 func IsAbsolute(uri string) bool {
 	first, _, _ := strings.Cut(uri, "/")
 	return path.IsAbs(uri) || strings.HasSuffix(first, ":")
@@ -101,13 +108,13 @@ type Metadata struct {
 	Configuration    map[string]string `json:"configuration" sql:"configuration"`
 }
 
-// A Format is that of the data files.
+// A Format describes the file format of the data files.
 type Format struct {
 	Provider string            `json:"provider" sql:"provider"`
 	Options  map[string]string `json:"options" sql:"options"`
 }
 
-// Is reports whether a property has a value, in any letter case.
+// Is reports whether a table property has the given value, ignoring letter case.
 func (m *Metadata) Is(property, value string) bool {
 	return strings.EqualFold(m.Configuration[property], value)
 }
@@ -130,19 +137,19 @@ func (m *Metadata) duration(property string, unset time.Duration) (time.Duration
 	return time.Duration(min(days, century))*day + time.Duration(min(micros, century*day.Microseconds()))*time.Microsecond, nil
 }
 
-// A Domain is some application's own metadata, which checkpoints must keep.
+// A Domain is metadata that belongs to some application or feature. Checkpoints must preserve it.
 type Domain struct {
 	Domain        string `json:"domain" sql:"domain"`
 	Configuration string `json:"configuration" sql:"configuration"`
 	Removed       bool   `json:"removed" sql:"removed"`
 }
 
-// A Sidecar holds some of a checkpoint's files.
+// A Sidecar names a file that holds some of a V2 checkpoint's add and remove actions.
 type Sidecar struct {
 	Path string `json:"path" sql:"path"`
 }
 
-// Info says who made a commit and why. Any JSON is allowed in it, so all its fields take any.
+// Info records who made a commit and why. The protocol allows any JSON here, so every field has the type any.
 type Info struct {
 	InCommitTimestamp any `json:"inCommitTimestamp,omitempty"`
 	Timestamp         any `json:"timestamp,omitempty"`

@@ -24,7 +24,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// checkpointRows are converted at a time.
+// checkpointRows is the number of actions that are converted to or from Arrow at a time.
 const checkpointRows = 4096
 
 var actionShape, _ = typed.For[Action]() // every checkpoint test would fail without it
@@ -78,7 +78,8 @@ func (l Log) readActions(ctx context.Context, name string, detail Detail, apply 
 			scan.Columns = append(scan.Columns, i)
 		}
 	}
-	file := format.File{Path: l.Store.Locate(name), Size: object.Size(), Open: func(context.Context) (format.Content, error) { return borrowed{object}, nil }}
+	open := func(context.Context) (format.Content, error) { return borrowed{object}, nil }
+	file := format.File{Path: l.Store.Locate(name), Size: object.Size(), Open: open}
 	splits, err := parquet.NewReader(scan).Splits(ctx, file)
 	a, decode := column.NewArena(scan.Allocator), actionShape.StateDecoder()
 	for i := 0; i < len(splits) && err == nil; i++ {
@@ -102,12 +103,13 @@ func (l Log) readActions(ctx context.Context, name string, detail Detail, apply 
 	return err
 }
 
+// borrowed lends an open object to a reader that must not close it.
 type borrowed struct{ io.ReaderAt }
 
 func (borrowed) Close() error { return nil }
 
-// WriteCheckpoint saves a snapshot that has its tombstones, in the classic form that every reader knows.
-// It writes none for a table that asks for statistics in another form than JSON.
+// WriteCheckpoint writes a snapshot as a classic single-file checkpoint, which every reader supports. The snapshot must have been
+// loaded with its tombstones. It writes nothing for a table that wants its statistics in a form other than JSON.
 func (l Log) WriteCheckpoint(ctx context.Context, s *Snapshot) error {
 	retention, err := s.Metadata.FileRetention()
 	if err = cmp.Or(err, s.CheckProtocol()); err != nil {
@@ -126,14 +128,14 @@ func (l Log) WriteCheckpoint(ctx context.Context, s *Snapshot) error {
 		return err
 	}
 	if err := upload.CommitNew(); errors.Is(err, fs.ErrExist) {
-		return nil // another writer's is as good
+		return nil // another writer has written an equivalent checkpoint
 	} else if err != nil {
 		return err
 	}
 	return objstore.Put(ctx, l.Store, folder+"/_last_checkpoint", fmt.Appendf(nil, `{"version":%d,"size":%d}`, s.Version, len(actions)))
 }
 
-// actions leaves out the tombstones from before a time.
+// actions returns the actions that recreate the snapshot, without the tombstones from before expiry.
 func (s *Snapshot) actions(expiry time.Time) []Action {
 	actions := []Action{{Protocol: s.Protocol}, {Metadata: s.Metadata}}
 	for _, id := range slices.Sorted(maps.Keys(s.Txns)) {
@@ -154,7 +156,7 @@ func (s *Snapshot) actions(expiry time.Time) []Action {
 }
 
 func encodeActions(file io.Writer, actions []Action) error {
-	// The last column is for sidecars, which this form has none of.
+	// The last column is for sidecars, which a classic checkpoint does not have.
 	table := types.Struct(actionShape.SQL.Fields[:len(actionShape.SQL.Fields)-1]...)
 	writer, err := parquet.NewWriter(table, parquet.Snappy)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format"
 )
 
-// A DeletionVector says where to find the numbers of a file's rows that are no longer in the table.
+// A DeletionVector locates the bitmap of a file's deleted rows.
 type DeletionVector struct {
 	StorageType  string `json:"storageType" sql:"storageType"`
 	PathOrInline string `json:"pathOrInlineDv" sql:"pathOrInlineDv"`
@@ -26,7 +26,7 @@ type DeletionVector struct {
 
 var errDamagedVector = errors.New("it is damaged")
 
-// offset is by default just past the version byte of the vector's file.
+// offset returns where the vector starts in its file. The default is just after the file's version byte.
 func (v *DeletionVector) offset() int64 {
 	if v.Offset == nil {
 		return 1
@@ -44,7 +44,8 @@ func (v *DeletionVector) URI() (string, error) {
 		return v.PathOrInline, nil
 	case v.StorageType == "u" && prefix >= 0:
 		if id, ok := fromZ85(v.PathOrInline[prefix:]); ok {
-			return Escape(path.Join(v.PathOrInline[:prefix], fmt.Sprintf("deletion_vector_%x-%x-%x-%x-%x.bin", id[:4], id[4:6], id[6:8], id[8:10], id[10:]))), nil
+			name := fmt.Sprintf("deletion_vector_%x-%x-%x-%x-%x.bin", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+			return Escape(path.Join(v.PathOrInline[:prefix], name)), nil
 		}
 	}
 	return "", fmt.Errorf("the deletion vector %q of storage type %q cannot be found", v.PathOrInline, v.StorageType)
@@ -66,6 +67,7 @@ func fromZ85(text string) (data []byte, ok bool) {
 	return data, len(text)%5 == 0
 }
 
+// deleted loads a deletion vector, and checks it against its stated cardinality.
 func (l Log) deleted(ctx context.Context, v *DeletionVector) (*roaring.Bitmap, error) {
 	uri, err := v.URI()
 	if err != nil {
@@ -87,7 +89,7 @@ func (l Log) deleted(ctx context.Context, v *DeletionVector) (*roaring.Bitmap, e
 	return rows, err
 }
 
-// readVector returns what a file has between a size and a checksum.
+// readVector reads a vector's bytes from its file, and verifies the size before them and the checksum after them.
 func (l Log) readVector(ctx context.Context, uri string, v *DeletionVector) ([]byte, error) {
 	store, name, err := l.resolve(ctx, uri)
 	if err != nil {
@@ -113,7 +115,7 @@ func (l Log) readVector(ctx context.Context, uri string, v *DeletionVector) ([]b
 	return data, nil
 }
 
-// parseVector takes the portable form of a 64-bit Roaring bitmap, whose first bucket is enough for 4 billion rows.
+// parseVector parses a 64-bit Roaring bitmap in the portable format. It supports only the first bucket, which covers 4 billion rows.
 func parseVector(data []byte) (*roaring.Bitmap, error) {
 	const magic = 1681511377
 	var header struct {

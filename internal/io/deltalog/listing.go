@@ -15,18 +15,18 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// A Listing is what the log's folder held at some moment.
+// A Listing is the content of the log's folder at one moment.
 type Listing struct {
 	Log
 	entries []objstore.Entry
-	// commits and checkpoints are in ascending order. The checkpoints have all their parts.
-	commits     []stamp
+	// commits and checkpoints are in ascending order of version. A multi-part checkpoint is listed only if it is complete.
+	commits     []commitFile
 	checkpoints []checkpoint
-	// isRecent means that it starts at the last checkpoint. Earliest, FirstFrom and Clean need the whole log.
+	// isRecent means that the listing starts at the last checkpoint. Earliest, FirstFrom and Clean need a listing of the whole log.
 	isRecent bool
 }
 
-type stamp struct {
+type commitFile struct {
 	version int64
 	written time.Time
 }
@@ -48,7 +48,7 @@ func cutVersion(name string) (version int64, rest string, ok bool) {
 	return int64(number), name[digits:], err == nil
 }
 
-// List lists the log, which is empty if there is no table.
+// List lists the whole log. The listing is empty if there is no table.
 func (l Log) List(ctx context.Context) (*Listing, error) {
 	entries, err := l.Store.List(ctx, folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -57,8 +57,8 @@ func (l Log) List(ctx context.Context) (*Listing, error) {
 	return l.listingOf(entries), nil
 }
 
-// ListRecent lists the log from the version that _last_checkpoint names, so that its cost does not grow with the table's age.
-// That file is only a hint: if it is missing, damaged or names no whole checkpoint, all the log is listed.
+// ListRecent lists the log from the version that _last_checkpoint names, so that its cost does not grow with the table's age. That
+// file is only a hint: if it is missing, is damaged or names no complete checkpoint, the whole log is listed.
 func (l Log) ListRecent(ctx context.Context) (*Listing, error) {
 	var last struct{ Version int64 }
 	hint, err := objstore.Get(ctx, l.Store, folder+"/_last_checkpoint")
@@ -80,7 +80,7 @@ func (l Log) ListRecent(ctx context.Context) (*Listing, error) {
 	return listing, nil
 }
 
-// loadFromWholeLog is for a version that a recent listing does not reach.
+// loadFromWholeLog loads a version that a recent listing does not cover.
 func (l *Listing) loadFromWholeLog(ctx context.Context, version int64, detail Detail) (*Snapshot, error) {
 	whole, err := l.List(ctx)
 	if err != nil {
@@ -95,7 +95,7 @@ func (l Log) listingOf(entries []objstore.Entry) *Listing {
 	for _, e := range entries {
 		version, rest, ok := cutVersion(e.Name)
 		if ok && rest == ".json" {
-			listing.commits = append(listing.commits, stamp{version, e.Modified})
+			listing.commits = append(listing.commits, commitFile{version, e.Modified})
 		} else if match := checkpointName.FindStringSubmatch(rest); match != nil && ok && e.Size > 0 {
 			files := []objstore.Entry{e}
 			if count, err := strconv.ParseInt(match[1], 10, 64); err == nil {
@@ -132,17 +132,17 @@ func (l *Listing) Earliest() int64 {
 	return l.commits[0].version
 }
 
-// FirstFrom returns the first version that was committed at or after a time, which is past the latest if none was.
-// The time of a commit is the one it states if the table has in-commit timestamps, and otherwise its file's.
+// FirstFrom returns the first version that was committed at or after a time, or the latest version plus one if there is none. A
+// commit's time is its in-commit timestamp if the table has those, and otherwise its file's modification time.
 func (l *Listing) FirstFrom(ctx context.Context, from time.Time, table *Metadata) (version int64, err error) {
-	late := func(c stamp) bool { return !c.written.Truncate(time.Millisecond).Before(from) }
-	stating := len(l.commits) // the first commit that states its time
+	late := func(c commitFile) bool { return !c.written.Truncate(time.Millisecond).Before(from) }
+	firstInCommit := len(l.commits) // the first commit that has an in-commit timestamp
 	if table.Is("delta.enableInCommitTimestamps", "true") {
 		since, _ := strconv.ParseInt(table.Configuration["delta.inCommitTimestampEnablementVersion"], 10, 64) // unset, it is 0
-		stating = sort.Search(len(l.commits), func(i int) bool { return l.commits[i].version >= since })
+		firstInCommit = sort.Search(len(l.commits), func(i int) bool { return l.commits[i].version >= since })
 	}
-	first := stating + sort.Search(len(l.commits)-stating, func(i int) bool {
-		c := l.commits[stating+i]
+	first := firstInCommit + sort.Search(len(l.commits)-firstInCommit, func(i int) bool {
+		c := l.commits[firstInCommit+i]
 		commit, readErr := l.Read(ctx, c.version)
 		err = errors.Join(err, readErr)
 		if commit != nil && len(commit.Actions) > 0 && commit.Actions[0].Info != nil {
@@ -152,8 +152,8 @@ func (l *Listing) FirstFrom(ctx context.Context, from time.Time, table *Metadata
 		}
 		return late(c)
 	})
-	// The times of files count only before those that are stated, as copying a table changes them.
-	if earlier := slices.IndexFunc(l.commits[:stating], late); first == stating && earlier >= 0 {
+	// File times are used only for the commits from before in-commit timestamps were enabled, since copying a table changes them.
+	if earlier := slices.IndexFunc(l.commits[:firstInCommit], late); first == firstInCommit && earlier >= 0 {
 		first = earlier
 	}
 	if first == len(l.commits) {

@@ -6,7 +6,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format"
 )
 
-// Locate names the places in their file of some rows of one of the Splits of add. The rows ascend, and count from 0.
+// Locate returns the positions in their file, for messages, of some rows of one of add's Splits. The
+// row numbers count from 0 within the split, and must be in ascending order.
 func (s *Scanner) Locate(ctx context.Context, add *Add, split int, rows []int64) ([]string, error) {
 	file, err := s.log.file(ctx, add)
 	if err != nil {
@@ -26,19 +27,19 @@ func (s *Scanner) Locate(ctx context.Context, add *Add, split int, rows []int64)
 		if err != nil {
 			return nil, err
 		}
-		gone := deleted.Iterator()
-		gone.AdvanceIfNeeded(uint32(first))
+		deletions := deleted.Iterator()
+		deletions.AdvanceIfNeeded(uint32(first))
 		nextDeleted = func(upTo int64) bool {
-			found := gone.HasNext() && int64(gone.PeekNext()) <= upTo
+			found := deletions.HasNext() && int64(deletions.PeekNext()) <= upTo
 			if found {
-				gone.Next()
+				deletions.Next()
 			}
 			return found
 		}
 	}
 	places := make([]string, len(rows))
 	for i, row := range rows {
-		// Each deleted row before this one has moved it up.
+		// The split skips deleted rows, so each one before this row adds one to its position in the file.
 		for nextDeleted(first + row) {
 			first++
 		}

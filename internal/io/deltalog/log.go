@@ -15,19 +15,20 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// LogFolder is the name of the folder, in a table's, that holds its log.
+// LogFolder is the name of the log's folder within a table's folder.
 const LogFolder = folder
 
 const folder = "_delta_log"
 
-// A Log is that of the table at the root of a store.
+// A Log is the log of the table at the root of a store.
 type Log struct{ Store objstore.Store }
 
-// A Place is a version of one table. It also knows that version from the same one of a table that has taken its folder.
+// A Place identifies a version of one particular table. Its fingerprint distinguishes it from the same
+// version number of another table that was later created in the same folder.
 type Place struct {
 	Version int64
-	// print is of the commit's file, or zero if there is none.
-	print uint64
+	// fingerprint is a hash of the start of the commit's file, or zero if there is no such file.
+	fingerprint uint64
 }
 
 // A Commit is the actions that make a version.
@@ -36,25 +37,28 @@ type Commit struct {
 	Actions []Action
 }
 
-// printBytes of a commit hold its time or the names of its files.
-const printBytes = 4 << 10
+// fingerprintBytes is how much of a commit is hashed. That is enough to cover its timestamp or the names of its files.
+const fingerprintBytes = 4 << 10
 
 func commitName(version int64) string { return fmt.Sprintf("%s/%020d.json", folder, version) }
 
-func printOf(commit []byte) uint64 { return xxh3.Hash(commit[:min(len(commit), printBytes)]) | 1 }
+func fingerprintOf(commit []byte) uint64 {
+	return xxh3.Hash(commit[:min(len(commit), fingerprintBytes)]) | 1
+}
 
 // Folder returns the address of the folder that holds the commits.
 func (l Log) Folder() string { return l.Store.Locate(folder) }
 
-// Unreadable reports a fault in the table. The format may wrap with %w.
+// Unreadable returns the error for a table that cannot be read. The format may wrap with %w.
 func (l Log) Unreadable(condition, format string, args ...any) *fault.Error {
 	return fault.Failed(condition, "cannot read the Delta table %s: %w", l.Store.Locate(""), fmt.Errorf(format, args...))
 }
 
-// Missing reports a version that the log should have.
+// Missing returns the error for a version that the log should have but does not.
 func (l Log) Missing(version int64) *fault.Error {
 	return l.Unreadable("DELTA_VERSIONS_NOT_CONTIGUOUS", "version %d is missing from its log", version).
-		WithHint("put %s back; if it was cleaned up for its age, read a later version, and raise delta.logRetentionDuration", l.Store.Locate(commitName(version)))
+		WithHint("put %s back; if it was cleaned up for its age, read a later version, and raise delta.logRetentionDuration",
+			l.Store.Locate(commitName(version)))
 }
 
 // Read returns a version's commit, or nil if the log has none.
@@ -67,7 +71,7 @@ func (l Log) Read(ctx context.Context, version int64) (*Commit, error) {
 		return nil, l.Unreadable("", "%w", err)
 	}
 	actions, err := l.parse(commitName(version), data)
-	return &Commit{Place{version, printOf(data)}, actions}, err
+	return &Commit{Place{version, fingerprintOf(data)}, actions}, err
 }
 
 func (l Log) parse(name string, data []byte) (actions []Action, err error) {
@@ -96,7 +100,7 @@ func (l Log) parse(name string, data []byte) (actions []Action, err error) {
 	return actions, nil
 }
 
-// Write makes a version, or fails with fs.ErrExist if another writer has.
+// Write commits a version. It fails with fs.ErrExist if another writer has already committed that version.
 func (l Log) Write(ctx context.Context, version int64, actions []Action) (*Commit, error) {
 	var data bytes.Buffer
 	lines := json.NewEncoder(&data)
@@ -106,10 +110,10 @@ func (l Log) Write(ctx context.Context, version int64, actions []Action) (*Commi
 			return nil, err
 		}
 	}
-	return &Commit{Place{version, printOf(data.Bytes())}, actions}, objstore.PutNew(ctx, l.Store, commitName(version), data.Bytes())
+	return &Commit{Place{version, fingerprintOf(data.Bytes())}, actions}, objstore.PutNew(ctx, l.Store, commitName(version), data.Bytes())
 }
 
-// Locate returns the place of a version as the log now has it.
+// Locate returns the Place of a version, with the fingerprint that its commit has now.
 func (l Log) Locate(ctx context.Context, version int64) (Place, error) {
 	if version < 0 {
 		return Place{Version: version}, nil
@@ -121,16 +125,16 @@ func (l Log) Locate(ctx context.Context, version int64) (Place, error) {
 	if err != nil {
 		return Place{}, l.Unreadable("", "%w", err)
 	}
-	start := make([]byte, min(file.Size(), printBytes))
+	start := make([]byte, min(file.Size(), fingerprintBytes))
 	if err := errors.Join(format.ReadAt(file, start, 0), file.Close()); err != nil {
 		return Place{}, l.Unreadable("", "%w", err)
 	}
-	return Place{version, printOf(start)}, nil
+	return Place{version, fingerprintOf(start)}, nil
 }
 
-// Continues reports whether whatever follows a place will be the next version. It is not so
-// once the table is replaced, nor once old commits are cleaned up, which frees their names.
+// Continues reports whether the commit after from can be applied to it. That is false once the table has been replaced, and
+// once from's commit has been cleaned up, since the names of cleaned-up commits can be taken again.
 func (l Log) Continues(ctx context.Context, from Place) (bool, error) {
 	now, err := l.Locate(ctx, from.Version)
-	return now == from && from.print != 0, err
+	return now == from && from.fingerprint != 0, err
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// A Protocol is what a program must know to read or write the table.
+// A Protocol lists what a client must support to read or write the table.
 type Protocol struct {
 	MinReaderVersion int32 `json:"minReaderVersion" sql:"minReaderVersion"`
 	MinWriterVersion int32 `json:"minWriterVersion" sql:"minWriterVersion"`
-	// The lists are there from reader version 3 and writer version 7.
+	// The feature lists exist from reader version 3 and writer version 7 on.
 	ReaderFeatures []string `json:"readerFeatures,omitzero" sql:"readerFeatures"`
 	WriterFeatures []string `json:"writerFeatures,omitzero" sql:"writerFeatures"`
 }
@@ -26,15 +26,15 @@ const (
 	mappingMode   = "delta.columnMapping.mode"
 )
 
-// A variant is refused where a column has that type, and not for the feature alone.
+// readerFeatures are the supported reader features. A table with the variant feature is refused only if a column has that type.
 var readerFeatures = strings.Fields(`columnMapping deletionVectors timestampNtz typeWidening typeWidening-preview
 	v2Checkpoint vacuumProtocolCheck variantType variantType-preview`)
 
-// Some of these can be honoured only while the table makes no use of them.
+// writerFeatures are the supported writer features. CheckWritable accepts some of them only while the table does not use them.
 var writerFeatures = append(strings.Fields(`allowColumnDefaults appendOnly changeDataFeed checkConstraints domainMetadata
 	generatedColumns identityColumns invariants`), readerFeatures...)
 
-// CheckReadable names what keeps the table from being read, if anything.
+// CheckReadable returns an error if the table needs a reader version or feature that is not supported.
 func (p *Protocol) CheckReadable() error {
 	if p.MinReaderVersion > readerVersion {
 		return fmt.Errorf("it needs reader version %d, and arrowstream has %d", p.MinReaderVersion, readerVersion)
@@ -50,7 +50,7 @@ func checkFeatures(role string, needed, known []string) error {
 	return nil
 }
 
-// CheckProtocol names what keeps the table's files and log from being changed at all, if anything.
+// CheckProtocol returns an error if the table needs a writer version or feature that is not supported.
 func (s *Snapshot) CheckProtocol() error {
 	if s.Protocol.MinWriterVersion > writerVersion {
 		return fmt.Errorf("it needs writer version %d, and arrowstream has %d", s.Protocol.MinWriterVersion, writerVersion)
@@ -58,7 +58,7 @@ func (s *Snapshot) CheckProtocol() error {
 	return checkFeatures("writer", s.Protocol.WriterFeatures, writerFeatures)
 }
 
-// CheckRewritable is CheckProtocol for whoever writes data files.
+// CheckRewritable is CheckProtocol with the further checks for writing data files.
 func (s *Snapshot) CheckRewritable() error {
 	if s.Metadata.MapsColumns() {
 		return errors.New("it uses the writer feature columnMapping, which is supported only in reading")
@@ -66,11 +66,12 @@ func (s *Snapshot) CheckRewritable() error {
 	return s.CheckProtocol()
 }
 
-// CheckWritable is CheckRewritable for whoever adds rows.
+// CheckWritable is CheckRewritable with the further checks for adding new rows.
 func (s *Snapshot) CheckWritable() error {
 	for _, property := range slices.Sorted(maps.Keys(s.Metadata.Configuration)) {
 		if name, ok := strings.CutPrefix(strings.ToLower(property), "delta.constraints."); ok {
-			return fmt.Errorf("it has the CHECK constraint %s (%s), and checkConstraints are not enforced here", name, s.Metadata.Configuration[property])
+			return fmt.Errorf("it has the CHECK constraint %s (%s), and checkConstraints are not enforced here",
+				name, s.Metadata.Configuration[property])
 		}
 	}
 	for _, use := range [][2]string{
@@ -84,10 +85,10 @@ func (s *Snapshot) CheckWritable() error {
 	return s.CheckRewritable()
 }
 
-// MapsColumns reports whether the table's files know its columns by other names, or by ids.
+// MapsColumns reports whether the table uses column mapping, so that its files identify columns by physical names or by ids.
 func (m *Metadata) MapsColumns() bool { return m.Is(mappingMode, "name") || m.Is(mappingMode, "id") }
 
-// For returns the least protocol that has all of p, which may be nil, and allows a schema. It is p if that does.
+// For returns the lowest protocol that includes p and allows a schema. It returns p itself if that is enough. For a new table, p is nil.
 func (p *Protocol) For(schema *types.Type) *Protocol {
 	if p == nil {
 		p = &Protocol{MinReaderVersion: 1, MinWriterVersion: 2}
@@ -95,12 +96,15 @@ func (p *Protocol) For(schema *types.Type) *Protocol {
 	if !schema.Contains(types.KindTimestampNTZ) || slices.Contains(p.ReaderFeatures, timestampNTZ) {
 		return p
 	}
-	// What the older versions imply must now be listed.
+	// The features that the older version numbers imply must now be listed explicitly.
 	reader, writer := slices.Clone(p.ReaderFeatures), slices.Clone(p.WriterFeatures)
 	if p.MinReaderVersion == 2 {
 		reader = append(reader, "columnMapping")
 	}
-	for i, features := range []string{"appendOnly invariants", "checkConstraints", "changeDataFeed generatedColumns", "columnMapping", "identityColumns"} {
+	sinceVersion2 := []string{
+		"appendOnly invariants", "checkConstraints", "changeDataFeed generatedColumns", "columnMapping", "identityColumns",
+	}
+	for i, features := range sinceVersion2 {
 		if int32(i)+2 <= p.MinWriterVersion && p.MinWriterVersion < writerVersion {
 			writer = append(writer, strings.Fields(features)...)
 		}

@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// Optimization describes a commit that merges files, as Spark does.
+// Optimization returns the commit info that Spark writes for OPTIMIZE or for an automatic compaction.
 func Optimization(automatic bool) Info {
 	return Info{Operation: "OPTIMIZE", Parameters: map[string]string{"auto": strconv.FormatBool(automatic)}}
 }
 
-// rewriteTime returns when a commit removed files, unless it removed none or is an automatic compaction.
+// rewriteTime returns when a commit removed files. It reports false if the commit removed none or is an automatic compaction.
 func (c *Commit) rewriteTime() (at time.Time, rewrites bool) {
 	for _, a := range c.Actions {
 		switch {

@@ -23,20 +23,20 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// A file of up to wholeBytes is one split, whose worker reads the footer too.
-const wholeBytes = 16 << 20
+// A file of up to singleSplitBytes is read as one split, so its footer is read by a worker and not during planning.
+const singleSplitBytes = 16 << 20
 
 // A Scanner reads some columns of a table's files.
 type Scanner struct {
 	log  Log
 	scan format.Scan
-	// keys has the field of each wanted column that partitions the table, and nil for the others.
+	// keys has an entry for each wanted column: its field if it is a partition column, and otherwise nil.
 	keys           []*Field
 	stored         *parquet.Reader
 	schema, inFile *arrow.Schema
 }
 
-// NewScanner finds the columns of a scan, by name, as they are in a snapshot.
+// NewScanner returns a scanner that finds a scan's columns by name in a snapshot's schema.
 func (l Log) NewScanner(table *Snapshot, scan format.Scan) *Scanner {
 	s, stored := &Scanner{log: l, scan: scan, schema: scan.Output().Schema()}, scan
 	stored.Columns = nil
@@ -62,28 +62,31 @@ func (s *Snapshot) PartitionKey(name string) *Field {
 	return nil
 }
 
-// IsLaidOutAs reports whether a file has values for just the columns that partition a table.
+// IsLaidOutAs reports whether a file has partition values for exactly the table's partition columns.
 func (a *Add) IsLaidOutAs(table *Snapshot) bool {
-	return len(a.PartitionValues) == len(table.Metadata.PartitionColumns) && !slices.ContainsFunc(table.Metadata.PartitionColumns, func(name string) bool {
+	keys := table.Metadata.PartitionColumns
+	return len(a.PartitionValues) == len(keys) && !slices.ContainsFunc(keys, func(name string) bool {
 		_, has := a.PartitionValues[table.Schema.Part(name).storedName()]
 		return !has
 	})
 }
 
-// Partition returns the file's value of a key, as a type. Zone is that of a timestamp that names none.
+// Partition returns the file's value of a partition column as an array of one row. A timestamp without a zone is read in zone.
 func (a *Add) Partition(key *Field, t *types.Type, zone *time.Location) (arrow.Array, error) {
-	spelled, given := a.PartitionValues[key.storedName()]
+	formatted, given := a.PartitionValues[key.storedName()]
 	if !given {
-		return nil, fault.Failed("", "the Delta log gives %s no value for the partition column %s", a.Path, key.Name).WithHint("restore the log from a backup")
+		return nil, fault.Failed("", "the Delta log gives %s no value for the partition column %s", a.Path, key.Name).
+			WithHint("restore the log from a backup")
 	}
-	value, ok := partition.Value(spelled, t, zone)
+	value, ok := partition.Value(formatted, t, zone)
 	if !ok {
-		return nil, fault.Failed("DELTA_PARTITION_COLUMN_CAST_FAILED", "the Delta log gives %s the partition value %q, which is not of %s's type %s", a.Path, *spelled, key.Name, t)
+		return nil, fault.Failed("DELTA_PARTITION_COLUMN_CAST_FAILED",
+			"the Delta log gives %s the partition value %q, which is not of %s's type %s", a.Path, *formatted, key.Name, t)
 	}
 	return value, nil
 }
 
-// SpellPartition is the inverse of Partition.
+// SpellPartition formats a partition value for the log. It is the inverse of Partition.
 func SpellPartition(value arrow.Array, t *types.Type) *string {
 	if t.Kind == types.KindTimestamp && value.NullN() == 0 {
 		return new(string(text.AppendISO(nil, column.Values[int64](value)[0], time.UTC, true)))
@@ -91,9 +94,9 @@ func SpellPartition(value arrow.Array, t *types.Type) *string {
 	return partition.Spell(value, t, nil)
 }
 
-// Splits divides the rows of a file that are in the table.
+// Splits divides a file into splits, which leave out its deleted rows.
 func (s *Scanner) Splits(ctx context.Context, add *Add) ([]format.Split, error) {
-	if add.Size > wholeBytes {
+	if add.Size > singleSplitBytes {
 		return s.rowGroups(ctx, add)
 	}
 	return []format.Split{format.Later(func(ctx context.Context) ([]format.Split, error) { return s.rowGroups(ctx, add) })}, nil
@@ -115,7 +118,7 @@ func (s *Scanner) rowGroups(ctx context.Context, add *Add) (splits []format.Spli
 	var deleted *roaring.Bitmap
 	if add.Deletions != nil {
 		if deleted, err = s.log.deleted(ctx, add.Deletions); err != nil {
-			return nil, file.Unreadable("cannot read the file's deletion vector: %w", err).WithHint(vacuumed)
+			return nil, file.Unreadable("cannot read the file's deletion vector: %w", err).WithHint(vacuumHint)
 		}
 	}
 	groups, err := s.stored.RowGroups(ctx, file)
@@ -129,18 +132,19 @@ func (s *Scanner) rowGroups(ctx context.Context, add *Add) (splits []format.Spli
 	return splits, err
 }
 
+// without returns a split that reads a row group and drops its deleted rows.
 func (s *Scanner) without(deleted *roaring.Bitmap, group parquet.RowGroup) format.Split {
-	first, gone := group.First, deleted.Iterator()
-	gone.AdvanceIfNeeded(uint32(first))
+	first, deletions := group.First, deleted.Iterator()
+	deletions.AdvanceIfNeeded(uint32(first))
 	return format.Map(group.Read, s.scan.Allocator, s.inFile, func(a *column.Arena, rows column.Batch) column.Batch {
 		start := first
 		first += int64(rows.Rows)
-		if !gone.HasNext() || int64(gone.PeekNext()) >= first {
+		if !deletions.HasNext() || int64(deletions.PeekNext()) >= first {
 			return rows
 		}
 		live := column.AllValid(a, rows.Rows)
-		for gone.HasNext() && int64(gone.PeekNext()) < first {
-			live.SetNull(int(int64(gone.Next()) - start))
+		for deletions.HasNext() && int64(deletions.PeekNext()) < first {
+			live.SetNull(int(int64(deletions.Next()) - start))
 		}
 		kept := kernels.SelectBits(a, live, rows.Rows)
 		left := column.Batch{Rows: len(kept)}
@@ -151,7 +155,8 @@ func (s *Scanner) without(deleted *roaring.Bitmap, group parquet.RowGroup) forma
 	})
 }
 
-const vacuumed = "if VACUUM has removed it, read a later version, or start the stream with a new checkpoint; delta.deletedFileRetentionDuration keeps files longer"
+const vacuumHint = "if VACUUM has removed it, read a later version, or start the stream with a new checkpoint; " +
+	"delta.deletedFileRetentionDuration keeps files longer"
 
 func (l Log) file(ctx context.Context, add *Add) (format.File, error) {
 	store, name, err := l.resolve(ctx, add.Path)
@@ -162,20 +167,22 @@ func (l Log) file(ctx context.Context, add *Add) (format.File, error) {
 	file.Open = func(ctx context.Context) (format.Content, error) {
 		object, err := store.Open(ctx, name)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fault.At(fault.Position{File: file.Path}, fault.Failed("DELTA_FILE_NOT_FOUND", "the Delta log names this file, and it is missing").WithHint(vacuumed))
+			missing := fault.Failed("DELTA_FILE_NOT_FOUND", "the Delta log names this file, and it is missing").WithHint(vacuumHint)
+			return nil, fault.At(fault.Position{File: file.Path}, missing)
 		}
 		if err != nil {
 			return nil, file.Unreadable("%w", err)
 		}
 		if object.Size() != add.Size {
-			return nil, errors.Join(file.Unreadable("the file has %d bytes, and the Delta log says %d", object.Size(), add.Size).WithHint("restore it from a backup"), object.Close())
+			wrongSize := file.Unreadable("the file has %d bytes, and the Delta log says %d", object.Size(), add.Size)
+			return nil, errors.Join(wrongSize.WithHint("restore it from a backup"), object.Close())
 		}
 		return object, nil
 	}
 	return file, nil
 }
 
-// resolve finds a file that the log names, which in a shallow clone is in another table.
+// resolve returns the store and name of a file in the log. In a shallow clone, the file is in another table's folder.
 func (l Log) resolve(ctx context.Context, uri string) (objstore.Store, string, error) {
 	if !IsAbsolute(uri) {
 		return l.Store, Unescape(uri), nil

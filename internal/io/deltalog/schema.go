@@ -15,7 +15,7 @@ import (
 // maxDepth is the deepest nesting of types that is read.
 const maxDepth = 100
 
-// A Field is a column, a struct's field, an array's element, or a map's key or value. The schema is one without a name.
+// A Field is a column, a struct's field, an array's element, or a map's key or value. A table's schema is a Field without a name.
 type Field struct {
 	Name     string
 	Type     *types.Type
@@ -23,7 +23,7 @@ type Field struct {
 	Metadata map[string]any
 	// Parts are the fields inside a nested type.
 	Parts []*Field
-	// physical is its name in the files of a table that maps its columns.
+	// physical is the field's name in the data files, if the table uses column mapping.
 	physical string
 }
 
@@ -35,7 +35,7 @@ var primitives = map[string]*types.Type{
 
 type object = map[string]any
 
-// Schema parses the table's.
+// Schema parses the table's schema.
 func (m *Metadata) Schema() (*Field, error) {
 	decoder := json.NewDecoder(strings.NewReader(m.SchemaString))
 	decoder.UseNumber()
@@ -47,7 +47,7 @@ func (m *Metadata) Schema() (*Field, error) {
 	if err == nil && schema.Type.Kind != types.KindStruct {
 		err = fmt.Errorf("its schema is %s, and not a struct", schema.Type)
 	}
-	if err == nil && m.MapsColumns() { // a table that does not may have inherited such names from one that does
+	if err == nil && m.MapsColumns() { // a table without mapping may have inherited physical names that it does not use
 		schema.takePhysicalNames()
 	}
 	return schema, err
@@ -66,7 +66,7 @@ func parseType(name string, tree, nullable any, depth int) (*Field, error) {
 	case string:
 		f.Type = primitives[tree]
 		if strings.HasPrefix(tree, "decimal") {
-			f.Type, _ = types.Parse(tree) // nil, if it is no type, is reported below
+			f.Type, _ = types.Parse(tree) // an invalid type stays nil, and is reported below
 		}
 		if f.Type == nil {
 			return nil, fmt.Errorf("the column %q has the type %s, which is not supported", name, tree)
@@ -116,7 +116,8 @@ func parseType(name string, tree, nullable any, depth int) (*Field, error) {
 
 // WithParts returns a copy of f that is a nested type of the given parts.
 func (f Field) WithParts(kind types.Kind, parts []*Field) *Field {
-	switch f.Parts = parts; kind {
+	f.Parts = parts
+	switch kind {
 	case types.KindArray:
 		f.Type = types.Array(parts[0].Type)
 	case types.KindMap:
@@ -130,16 +131,18 @@ func (f Field) WithParts(kind types.Kind, parts []*Field) *Field {
 	return &f
 }
 
-// NewField returns a field that may be NULL, or says why a table cannot have it.
+// NewField returns a nullable field, or an error if a Delta table cannot have that name or type.
 func NewField(name string, t *types.Type) (*Field, error) {
 	refuse := func(condition, hint, format string, args ...any) (*Field, error) {
 		return nil, fault.Invalid(fault.Position{}, condition, format, args...).WithHint("%s", hint)
 	}
 	if t.Kind == types.KindNull || types.KindYearMonth <= t.Kind && t.Kind <= types.KindCalendar {
-		return refuse("DELTA_UNSUPPORTED_DATA_TYPES", "CAST it to another type, such as STRING", "a Delta table cannot hold the column %q of type %s", name, t)
+		return refuse("DELTA_UNSUPPORTED_DATA_TYPES", "CAST it to another type, such as STRING",
+			"a Delta table cannot hold the column %q of type %s", name, t)
 	}
 	if strings.ContainsAny(name, " ,;{}()\n\t=") {
-		return refuse("DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES", "rename it with AS", "the name %q has a space or one of ,;{}()=, which a Delta table's columns cannot", name)
+		return refuse("DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES", "rename it with AS",
+			"the name %q has a space or one of ,;{}()=, which a Delta table's columns cannot", name)
 	}
 	f := &Field{Name: name, Type: t, Nullable: true}
 	for i, inner := range PartsOf(name, t) {
@@ -153,7 +156,7 @@ func NewField(name string, t *types.Type) (*Field, error) {
 	return f, nil
 }
 
-// PartsOf returns the types inside a field's, in the order of Field.Parts.
+// PartsOf returns the types that are nested directly in t, in the order of Field.Parts.
 func PartsOf(name string, t *types.Type) []types.Field {
 	switch t.Kind {
 	case types.KindArray:
@@ -164,9 +167,9 @@ func PartsOf(name string, t *types.Type) []types.Field {
 	return t.Fields
 }
 
-// String returns a schema as Metadata holds it.
+// String returns a schema as the JSON of Metadata.SchemaString.
 func (f *Field) String() string {
-	data, _ := json.Marshal(f.tree()) // it holds only what JSON gave
+	data, _ := json.Marshal(f.tree()) // every value in it came from JSON
 	return string(data)
 }
 
@@ -206,7 +209,7 @@ func (f *Field) Part(name string) *Field {
 	return nil
 }
 
-// find returns the first field in f, at any depth, with a key in its metadata that starts so.
+// find returns the first field in f, at any depth, that has a metadata key with the given prefix.
 func (f *Field) find(prefix string) *Field {
 	for key := range f.Metadata {
 		if strings.HasPrefix(key, prefix) {
@@ -221,10 +224,10 @@ func (f *Field) find(prefix string) *Field {
 	return nil
 }
 
-// storedName is the field's in partition values, statistics and files.
+// storedName returns the name by which partition values, statistics and data files refer to the field.
 func (f *Field) storedName() string { return cmp.Or(f.physical, f.Name) }
 
-// Stores reports whether files with the schema f hold a column of another version, whatever it was then called.
+// Stores reports whether files with the schema f contain a column from another version of the table, even if it was renamed since.
 func (f *Field) Stores(column *Field) bool {
 	return slices.ContainsFunc(f.Parts, func(own *Field) bool { return strings.EqualFold(own.storedName(), column.storedName()) })
 }
@@ -232,7 +235,7 @@ func (f *Field) Stores(column *Field) bool {
 func (f *Field) mapping(byID bool) *parquet.Mapping {
 	m := &parquet.Mapping{Name: f.Name, Stored: f.storedName()}
 	if number, ok := f.Metadata["delta.columnMapping.id"].(json.Number); ok && byID {
-		id, _ := number.Int64() // without one, the name serves
+		id, _ := number.Int64() // without an id, the column is matched by name
 		m.ID = int32(id)
 	}
 	for _, part := range f.Parts {
@@ -241,7 +244,7 @@ func (f *Field) mapping(byID bool) *parquet.Mapping {
 	return m
 }
 
-// Extends reports whether f has all of an older field, under the same names and types, if perhaps more.
+// Extends reports whether f contains everything in an older field, with the same names and types. It may have more fields.
 func (f *Field) Extends(older *Field) bool {
 	if !f.Type.IsNested() || f.Type.Kind != older.Type.Kind {
 		return f.Type.Equal(older.Type)

@@ -18,14 +18,14 @@ type Snapshot struct {
 	Protocol *Protocol
 	Metadata *Metadata
 	Schema   *Field
-	// Files are by their keys, and Txns by their applications.
+	// Files is keyed by Add.Key, and Txns by application id.
 	Files map[string]*Add
 	Txns  map[string]*Txn
-	// Tombstones is nil unless they were asked for.
+	// Tombstones is nil unless the snapshot was loaded WithTombstones.
 	Tombstones map[string]*Remove
-	// Checkpointed is the version that it was loaded from, or -1.
+	// Checkpointed is the version of the checkpoint that the snapshot was loaded from, or -1.
 	Checkpointed int64
-	// Rewritten is when a commit since then last removed files, other than by automatic compaction. It is zero if none has.
+	// Rewritten is the last time since that checkpoint that a commit other than an automatic compaction removed files, or zero.
 	Rewritten time.Time
 
 	domains map[string]*Domain
@@ -34,7 +34,7 @@ type Snapshot struct {
 // A Detail is how much of a snapshot is loaded.
 type Detail int
 
-// The details.
+// The levels of detail. Each includes the one before.
 const (
 	WithoutFiles Detail = iota
 	WithFiles
@@ -50,7 +50,8 @@ func (l *Listing) Load(ctx context.Context, version int64, detail Detail) (*Snap
 		return l.loadFromWholeLog(ctx, version, detail)
 	}
 	if version > l.Latest() {
-		return nil, l.Unreadable("VERSION_NOT_FOUND", "it has no version %d", version).WithHint("its versions are %d to %d", l.Earliest(), l.Latest())
+		return nil, l.Unreadable("VERSION_NOT_FOUND", "it has no version %d", version).
+			WithHint("its versions are %d to %d", l.Earliest(), l.Latest())
 	}
 	var damage error
 	for _, c := range slices.Backward(l.checkpoints) {
@@ -98,6 +99,7 @@ func newSnapshot(detail Detail) *Snapshot {
 	return s
 }
 
+// replay applies the commits after s up to a version. It fetches them concurrently.
 func (l Log) replay(ctx context.Context, s *Snapshot, version int64) (err error) {
 	for s.Version < version {
 		commits := make([]*Commit, min(version-s.Version, readAhead))
@@ -115,22 +117,22 @@ func (l Log) replay(ctx context.Context, s *Snapshot, version int64) (err error)
 			if c == nil {
 				return l.Missing(s.Version + 1)
 			}
-			s.take(c)
+			s.applyCommit(c)
 		}
 	}
-	if s.print == 0 {
+	if s.fingerprint == 0 {
 		s.Place, err = l.Locate(ctx, version)
 	}
-	return cmp.Or(err, l.settle(s))
+	return cmp.Or(err, l.validate(s))
 }
 
-// Apply moves a snapshot on by one version.
+// Apply advances a snapshot by one commit.
 func (l Log) Apply(s *Snapshot, next *Commit) error {
-	s.take(next)
-	return l.settle(s)
+	s.applyCommit(next)
+	return l.validate(s)
 }
 
-// Update returns the newest version, which is usually s itself, moved on.
+// Update returns the newest version. It advances s in place, unless the table was replaced or s's commit was cleaned up.
 func (l Log) Update(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 	continues, err := l.Continues(ctx, s.Place)
 	if err == nil && !continues {
@@ -145,12 +147,12 @@ func (l Log) Update(ctx context.Context, s *Snapshot) (*Snapshot, error) {
 		if next, err = l.Read(ctx, s.Version+1); next == nil || err != nil {
 			break
 		}
-		s.take(next)
+		s.applyCommit(next)
 	}
-	return s, cmp.Or(err, l.settle(s))
+	return s, cmp.Or(err, l.validate(s))
 }
 
-func (s *Snapshot) take(c *Commit) {
+func (s *Snapshot) applyCommit(c *Commit) {
 	for _, a := range c.Actions {
 		s.apply(a)
 	}
@@ -175,7 +177,9 @@ func (s *Snapshot) apply(a Action) {
 		}
 	case a.Metadata != nil:
 		m := *a.Metadata
-		m.Configuration, m.Format.Options, m.PartitionColumns = orEmpty(m.Configuration), orEmpty(m.Format.Options), append([]string{}, m.PartitionColumns...)
+		m.Configuration = orEmpty(m.Configuration)
+		m.Format.Options = orEmpty(m.Format.Options)
+		m.PartitionColumns = append([]string{}, m.PartitionColumns...)
 		s.Metadata, s.Schema = &m, nil
 	case a.Protocol != nil:
 		s.Protocol = a.Protocol
@@ -188,8 +192,8 @@ func (s *Snapshot) apply(a Action) {
 	}
 }
 
-// settle checks that the table can be read, and parses its schema if that is new.
-func (l Log) settle(s *Snapshot) (err error) {
+// validate checks that the table can be read, and parses its schema if that has changed.
+func (l Log) validate(s *Snapshot) (err error) {
 	if s.Version < 0 {
 		return nil
 	}
@@ -199,7 +203,8 @@ func (l Log) settle(s *Snapshot) (err error) {
 		}
 	}
 	if s.Protocol == nil || s.Metadata == nil {
-		return l.Unreadable("DELTA_STATE_RECOVER_ERROR", "its log has no protocol or no metadata at version %d", s.Version).WithHint("restore %s from a backup", folder)
+		return l.Unreadable("DELTA_STATE_RECOVER_ERROR", "its log has no protocol or no metadata at version %d", s.Version).
+			WithHint("restore %s from a backup", folder)
 	}
 	if s.Schema != nil {
 		return nil
@@ -220,15 +225,16 @@ func (l Log) settle(s *Snapshot) (err error) {
 	return nil
 }
 
-// Unsupported reports what a reader would have to know.
+// Unsupported returns the error for a table that needs a reader feature which is not supported.
 func (l Log) Unsupported(cause error) error {
-	return l.Unreadable("DELTA_UNSUPPORTED_FEATURES_FOR_READ", "%w", cause).WithHint("copy the rows to a table without it, with an engine that has it")
+	return l.Unreadable("DELTA_UNSUPPORTED_FEATURES_FOR_READ", "%w", cause).
+		WithHint("copy the rows to a table without it, with an engine that has it")
 }
 
 // Ordered returns the files oldest first.
 func (s *Snapshot) Ordered() []*Add { return slices.SortedFunc(maps.Values(s.Files), OldestFirst) }
 
-// OldestFirst orders files, the same way each time.
+// OldestFirst orders files by modification time and then by path, so that the order is deterministic.
 func OldestFirst(a, b *Add) int {
 	return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
 }

@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	// indexedColumns is how many get statistics, as in Delta by default.
+	// indexedColumns is the number of leading columns that get statistics, which is Delta's default.
 	indexedColumns = 32
-	// cutStrings is the length from which some writers shorten a bound.
-	cutStrings = 32
-	// exactDigits is the most that survive the doubles through which some writers put a decimal.
+	// truncatedStringBytes is the length at which some writers truncate a string bound.
+	truncatedStringBytes = 32
+	// exactDigits is the highest precision at which a decimal bound is reliable, since some writers convert it to a double.
 	exactDigits = 15
 )
 
-// Stats describe a file. The maps are by column, and nest as structs do.
+// Stats are a file's statistics. The maps are keyed by column name, and are nested for structs.
 type Stats struct {
 	Records *int64 `json:"numRecords"`
 	Min     object `json:"minValues"`
@@ -36,18 +36,18 @@ type Stats struct {
 	Nulls   object `json:"nullCount"`
 }
 
-// StatsOf returns the statistics of the file that a writer has just ended.
+// StatsOf returns the statistics, as JSON, of the file that a writer has just ended.
 func StatsOf(w *parquet.Writer) string {
 	rows, columns := w.Summarize()
 	stats := Stats{&rows, object{}, object{}, object{}}
 	for _, c := range columns[:min(len(columns), indexedColumns)] {
 		put(stats.Nulls, c.Path, c.Nulls)
-		if least, greatest := spellBound(c, 0), spellBound(c, 1); least != nil && greatest != nil {
-			put(stats.Min, c.Path, least)
-			put(stats.Max, c.Path, greatest)
+		if lower, upper := formatBound(c, 0), formatBound(c, 1); lower != nil && upper != nil {
+			put(stats.Min, c.Path, lower)
+			put(stats.Max, c.Path, upper)
 		}
 	}
-	data, _ := json.Marshal(stats) // numbers and strings
+	data, _ := json.Marshal(stats) // it holds only numbers and strings
 	return string(data)
 }
 
@@ -61,23 +61,24 @@ func put(tree object, path []string, value any) {
 	tree[path[len(path)-1]] = value
 }
 
-// spellBound returns the JSON of the least value, in row 0, or of the greatest. It is nil for what readers might not parse.
-func spellBound(c parquet.Summary, row int) any {
+// formatBound returns the JSON value of a column's minimum (row 0) or maximum (row 1). It
+// returns nil for a value that other readers might not parse.
+func formatBound(c parquet.Summary, row int) any {
 	if c.Bounds == nil {
 		return nil
 	}
 	inEra := func(date int64) bool { return civil.Date(1, 1, 1) <= date && date <= civil.Date(9999, 12, 31) }
-	switch spelled := string(render.Text(c.Bounds, c.Type, nil)(nil, row)); {
+	switch formatted := string(render.Text(c.Bounds, c.Type, nil)(nil, row)); {
 	case c.Type.IsNumeric():
-		if f, err := strconv.ParseFloat(spelled, 64); err == nil && !math.IsInf(f, 0) {
-			return json.Number(spelled)
+		if f, err := strconv.ParseFloat(formatted, 64); err == nil && !math.IsInf(f, 0) {
+			return json.Number(formatted)
 		}
-	case c.Type.Kind == types.KindString && utf8.ValidString(spelled):
-		return spelled
+	case c.Type.Kind == types.KindString && utf8.ValidString(formatted):
+		return formatted
 	case c.Type.Kind == types.KindDate && inEra(int64(column.Values[int32](c.Bounds)[row])):
-		return spelled
+		return formatted
 	case c.Type.IsTimestamp():
-		// Statistics stop at milliseconds, so the bounds move outwards.
+		// Statistics have millisecond precision, so the minimum is rounded down and the maximum up.
 		micros := column.Values[int64](c.Bounds)[row]
 		micros += int64(row) * civil.FloorMod(-micros, 1000)
 		if inEra(civil.FloorDiv(micros, civil.Day)) && c.Type.Kind == types.KindTimestamp {
@@ -89,7 +90,7 @@ func spellBound(c parquet.Summary, row int) any {
 	return nil
 }
 
-// Statistics returns a file's. They are empty if it has none that can be read.
+// Statistics returns a file's statistics. They are empty if they are missing or cannot be parsed.
 func (a *Add) Statistics() (stats Stats) {
 	if a.Stats == nil {
 		return stats
@@ -109,35 +110,36 @@ func (s Stats) NullCount(f *Field) (nulls int64, known bool) {
 	return nulls, err == nil && !f.Type.IsNested()
 }
 
-// Bounds returns values that none of a column's lie outside, each in an array of one row, or nil. It allows for the ways in which writers are inexact.
-func (s Stats) Bounds(f *Field) (least, greatest arrow.Array) {
+// Bounds returns a lower and an upper bound of a column's values, each as an array of one row, or nil if it is
+// unknown. It allows for the ways in which writers round and truncate statistics.
+func (s Stats) Bounds(f *Field) (lower, upper arrow.Array) {
 	t := f.Type
-	// The digits of a float, such as 0.7, are not those of the double that it is widened to.
+	// A bound that was written for a float, such as 0.7, is not a bound of the double that the float is widened to.
 	widened := t.Kind == types.KindDouble && f.Metadata["delta.typeChanges"] != nil
 	if widened || t.IsNested() || t.Kind == types.KindBinary || t.Kind == types.KindDecimal && t.Precision > exactDigits {
 		return nil, nil
 	}
-	least, greatest = parseBound(s.Min[f.storedName()], t), parseBound(s.Max[f.storedName()], t)
+	lower, upper = parseBound(s.Min[f.storedName()], t), parseBound(s.Max[f.storedName()], t)
 	switch {
-	case greatest == nil:
-	case t.IsFloating(), // NaN is the greatest, and may have been passed over
-		t.Kind == types.KindString && len(column.BytesAt(greatest, 0)) >= cutStrings:
-		greatest = nil
+	case upper == nil:
+	case t.IsFloating(), // NaN sorts last, and the writer may have ignored it
+		t.Kind == types.KindString && len(column.BytesAt(upper, 0)) >= truncatedStringBytes:
+		upper = nil
 	case t.IsTimestamp():
-		column.Values[int64](greatest)[0] += 999
+		column.Values[int64](upper)[0] += 999
 	}
-	return least, greatest
+	return lower, upper
 }
 
 func parseBound(value any, t *types.Type) arrow.Array {
-	spelled, _ := value.(string)
+	formatted, _ := value.(string)
 	if number, ok := value.(json.Number); ok && t.IsNumeric() {
-		spelled = number.String()
+		formatted = number.String()
 	}
-	if spelled == "" || strings.EqualFold(spelled, "NaN") && t.IsFloating() {
+	if formatted == "" || strings.EqualFold(formatted, "NaN") && t.IsFloating() {
 		return nil
 	}
-	if bound, ok := partition.Value(&spelled, t, time.UTC); ok {
+	if bound, ok := partition.Value(&formatted, t, time.UTC); ok {
 		return bound
 	}
 	return nil

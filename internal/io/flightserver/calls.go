@@ -18,9 +18,10 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-var errUnauthenticated = status.Error(codes.Unauthenticated, `the call needs the header "authorization: Bearer TOKEN", with the table's token`)
+var errUnauthenticated = status.Error(codes.Unauthenticated,
+	`the call needs the header "authorization: Bearer TOKEN", with the table's token`)
 
-// admit turns away a caller that may use no table, before any memory is spent on its messages.
+// admit refuses a caller that has access to no table, before any memory is spent on its messages.
 func (s *server) admit(ctx context.Context, _ *tap.Info) (context.Context, error) {
 	for _, direction := range []Direction{Put, Get} {
 		if tables, _ := s.visible(ctx, direction); len(tables) > 0 {
@@ -54,7 +55,7 @@ func (s *server) DoGet(ticket *flight.Ticket, stream flight.FlightService_DoGetS
 	return handler(stream, nil)
 }
 
-// visible returns the tables that a call may use, by name, and whether there are others.
+// visible returns the tables that a call has access to, by name, and whether there are others that it cannot access.
 func (s *server) visible(ctx context.Context, direction Direction) (tables map[string]Handler, hidden bool) {
 	var token string
 	if headers := metadata.ValueFromIncomingContext(ctx, "authorization"); len(headers) > 0 {
@@ -62,7 +63,7 @@ func (s *server) visible(ctx context.Context, direction Direction) (tables map[s
 			token = strings.TrimSpace(rest)
 		}
 	}
-	// Comparing digests keeps even a token's length from showing in the time taken.
+	// Comparing digests takes the same time for any token, so timing does not reveal even its length.
 	given, tables := digest(token), map[string]Handler{}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,7 +79,7 @@ func (s *server) visible(ctx context.Context, direction Direction) (tables map[s
 	return tables, hidden
 }
 
-// route answers alike for a table that does not exist and one that the caller may not use.
+// route finds a table's handler. Its error does not reveal whether a table that the caller cannot access exists.
 func (s *server) route(ctx context.Context, direction Direction, name string) (Handler, error) {
 	tables, hidden := s.visible(ctx, direction)
 	handler, found := tables[strings.ToLower(name)]
@@ -90,5 +91,6 @@ func (s *server) route(ctx context.Context, direction Direction, name string) (H
 	case hidden:
 		return nil, errUnauthenticated
 	}
-	return nil, status.Errorf(codes.NotFound, "no table %.200q takes %s here: %s", name, direction, fault.Suggest(name, slices.Sorted(maps.Keys(tables))))
+	suggestion := fault.Suggest(name, slices.Sorted(maps.Keys(tables)))
+	return nil, status.Errorf(codes.NotFound, "no table %.200q takes %s here: %s", name, direction, suggestion)
 }

@@ -9,10 +9,10 @@ import (
 	"google.golang.org/grpc/mem"
 )
 
-// A codec is gRPC's own, except that it copies the body of a batch once, and not twice. See BenchmarkFlight.
+// A codec is gRPC's Protobuf codec, except that it copies the body of a batch once and not twice. See BenchmarkFlight.
 type codec struct{ encoding.CodecV2 }
 
-// A field's tag is its number and then three bits, which are sizedField if a length and so many bytes follow.
+// A Protobuf tag is a field's number followed by three bits of wire type. The type sizedField means a length and then that many bytes.
 const (
 	sizedField = 2
 	bodyTag    = 1000<<3 | sizedField
@@ -29,7 +29,8 @@ func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	return c.CodecV2.Unmarshal(data, v)
 }
 
-// cutBody takes apart a message that ends with its body, as Flight's clients send them.
+// cutBody splits a FlightData message into its body and everything before it. It needs the
+// body to be the last field, as it is from every Flight client.
 func cutBody(data mem.BufferSlice) (before, body []byte, found bool) {
 	r := data.Reader()
 	defer r.Close() //nolint:errcheck // it never fails

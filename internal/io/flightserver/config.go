@@ -1,5 +1,8 @@
-// Package flightserver serves Arrow Flight for the tables of a session. The tables that name
-// one address share a listener, which lasts while any of them runs. Each has a token of its own.
+// Package flightserver serves Arrow Flight for the tables of a session.
+//
+// Tables with the same address share a listener, which stays open while any of their queries runs. Each table has
+// its own token, and a caller learns nothing about the tables that its token does not open. A table listens beyond
+// loopback only if it has a token or explicitly allows unauthenticated callers.
 package flightserver
 
 import (
@@ -28,16 +31,16 @@ func invalid(option, hint, format string, args ...any) error {
 	return options.Blame(option, fault.Invalid(fault.Position{}, "", format, args...).WithHint("%s", hint))
 }
 
-// check returns the address, in one spelling.
+// check validates the configuration, and returns the address in canonical form.
 func (c Config) check() (address string, err error) {
 	host, port, err := net.SplitHostPort(c.Listen)
 	number, portErr := strconv.ParseUint(port, 10, 16)
-	// No resolver has a say in whether this is loopback.
+	// Names are never resolved, so DNS cannot influence whether the address counts as loopback.
 	host = strings.ToLower(host)
 	if host == "localhost" {
 		host = "127.0.0.1"
 	}
-	ip, _ := netip.ParseAddr(host) // a name is no loopback address
+	ip, _ := netip.ParseAddr(host) // a host name does not count as loopback
 	switch {
 	case c.Name == "":
 		return "", invalid("name", "set Name to what clients will ask for", "a flight table needs a name")

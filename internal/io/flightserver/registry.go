@@ -25,10 +25,10 @@ import (
 const (
 	// MostMessageBytes bounds what a client sends in one message.
 	MostMessageBytes = 64 << 20
-	// mostCalls is for one connection.
-	mostCalls = 256
-	// farewell is how long a listener that closes waits for clients to take their last messages.
-	farewell = 2 * time.Second
+	// maxCalls bounds the concurrent calls on one connection.
+	maxCalls = 256
+	// shutdownGrace is how long a closing listener waits for clients to receive their last messages.
+	shutdownGrace = 2 * time.Second
 )
 
 // A Direction is the call that a table serves.
@@ -46,13 +46,13 @@ type Handler func(stream grpc.ServerStream, first *flight.FlightData) error
 // A registry has a session's servers by address.
 type registry struct{ servers sync.Map }
 
-// A server is the tables at one address.
+// A server serves the tables at one address.
 type server struct {
 	flight.UnimplementedFlightServiceServer
 	address string
 
-	// switching is held while the listener opens or closes, which must not hold up its calls.
-	switching sync.Mutex
+	// lifecycle is held while the listener opens or closes. It is separate from mu, so that calls are not blocked meanwhile.
+	lifecycle sync.Mutex
 	listener  *grpc.Server
 	serving   sync.WaitGroup
 	tlsFiles  [2]string
@@ -88,7 +88,7 @@ func digest(token string) []byte {
 	return sum[:]
 }
 
-// set puts a table in place, unless one of its name is running.
+// set registers a table, unless a table of that name is already running.
 func (s *server) set(c Config, direction Direction, handler Handler) (key tableKey, ok bool) {
 	key, t := tableKey{direction, strings.ToLower(c.Name)}, table{handler: handler}
 	if c.Token != "" {
@@ -103,8 +103,8 @@ func (s *server) set(c Config, direction Direction, handler Handler) (key tableK
 	return key, ok
 }
 
-// Announce checks a configuration, and listens on nothing. Should another table open the address
-// first, a client of this one is from now on told to try again, and not that there is no such table.
+// Announce validates a configuration and registers its table, without listening. If another table opens the address
+// first, a client of this one is then told to try again, rather than that the table does not exist.
 func Announce(ctx context.Context, c Config, direction Direction) error {
 	s, err := find(ctx, c)
 	if err == nil {
@@ -113,20 +113,22 @@ func Announce(ctx context.Context, c Config, direction Direction) error {
 	return err
 }
 
-// Serve gives a table's calls to a handler until stop. The caller ends those in progress before that.
+// Serve routes a table's calls to a handler until stop is called. The caller must end the calls in progress before it calls stop.
 func Serve(ctx context.Context, c Config, direction Direction, handler Handler) (stop func(), err error) {
 	s, err := find(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	s.switching.Lock()
-	defer s.switching.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	if s.running > 0 && s.tlsFiles != [2]string{c.CertFile, c.KeyFile} {
-		return nil, invalid("listen", "give them the same tlsCertFile and tlsKeyFile, or an address each", "the tables at %s differ in their TLS options", c.Listen)
+		return nil, invalid("listen", "give them the same tlsCertFile and tlsKeyFile, or an address each",
+			"the tables at %s differ in their TLS options", c.Listen)
 	}
 	key, ok := s.set(c, direction, handler)
 	if !ok {
-		return nil, options.Blame("listen", fault.Invalid(fault.Position{}, "", "%q at %s is %w: a running query already serves its %s", c.Name, c.Listen, fault.ErrHeld, direction).
+		return nil, options.Blame("listen", fault.Invalid(fault.Position{}, "",
+			"%q at %s is %w: a running query already serves its %s", c.Name, c.Listen, fault.ErrHeld, direction).
 			Passing(true).WithHint("give one of them another name or address"))
 	}
 	if s.running == 0 {
@@ -147,7 +149,7 @@ func (s *server) pause(key tableKey) {
 
 func (s *server) listen(ctx context.Context, c Config) error {
 	settings := []grpc.ServerOption{
-		grpc.MaxRecvMsgSize(MostMessageBytes), grpc.MaxConcurrentStreams(mostCalls),
+		grpc.MaxRecvMsgSize(MostMessageBytes), grpc.MaxConcurrentStreams(maxCalls),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.ConnectionTimeout(10 * time.Second), grpc.InTapHandle(s.admit), grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
@@ -164,21 +166,22 @@ func (s *server) listen(ctx context.Context, c Config) error {
 		return options.Blame("listen", fault.Failed("", "the address %s is %w", s.address, fault.ErrHeld).
 			Passing(true).WithHint("give another, or stop whatever else listens there"))
 	} else if err != nil {
-		return options.Blame("listen", fault.Failed("", "%w", err).WithHint("give an address of this machine that is free, and a port that you may use"))
+		return options.Blame("listen", fault.Failed("", "%w", err).
+			WithHint("give an address of this machine that is free, and a port that you may use"))
 	}
 	s.listener, s.tlsFiles = grpc.NewServer(settings...), [2]string{c.CertFile, c.KeyFile}
 	flight.RegisterFlightServiceServer(s.listener, s)
-	s.serving.Go(func() { _ = s.listener.Serve(socket) }) // it outlasts passing faults, and ends when it is stopped
+	s.serving.Go(func() { _ = s.listener.Serve(socket) }) // Serve retries transient errors, and returns when it is stopped
 	return nil
 }
 
 func (s *server) stop(key tableKey) {
-	s.switching.Lock()
-	defer s.switching.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	s.pause(key)
 	s.running--
 	if s.running == 0 {
-		defer time.AfterFunc(farewell, s.listener.Stop).Stop()
+		defer time.AfterFunc(shutdownGrace, s.listener.Stop).Stop()
 		s.listener.GracefulStop()
 		s.serving.Wait() // or the port might not be free yet
 	}

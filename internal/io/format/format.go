@@ -1,5 +1,7 @@
-// Package format holds what the file formats share. A format turns a Scan into
-// a Reader, which cuts each File into Splits that decode at the same time.
+// Package format defines what all file formats share.
+//
+// A format turns a Scan into a Reader, which divides each File into Splits. Splits can run concurrently
+// and in any order, and together they hold each of the file's rows exactly once.
 package format
 
 import (
@@ -23,7 +25,7 @@ type File struct {
 	Path     string
 	Size     int64
 	Modified time.Time
-	// Open is called by each split for itself, so one that never runs holds nothing.
+	// Open is called by each split when it runs, so a split that never runs holds no resources.
 	Open func(ctx context.Context) (Content, error)
 }
 
@@ -33,7 +35,7 @@ type Content interface {
 	io.Closer
 }
 
-// With lends the file's content to read.
+// With opens the file, calls read with its content, and closes it.
 func (f File) With(ctx context.Context, read func(io.ReaderAt) error) error {
 	content, err := f.Open(ctx)
 	if err != nil {
@@ -43,7 +45,7 @@ func (f File) With(ctx context.Context, read func(io.ReaderAt) error) error {
 	return read(content)
 }
 
-// Holding returns the file with its content in memory.
+// Holding returns a copy of the file whose content is data, in memory.
 func (f File) Holding(data []byte) File {
 	f.Size = int64(len(data))
 	f.Open = func(context.Context) (Content, error) { return inMemory{bytes.NewReader(data)}, nil }
@@ -54,17 +56,17 @@ type inMemory struct{ *bytes.Reader }
 
 func (inMemory) Close() error { return nil }
 
-// Unreadable reports a fault in the file as a whole. The format may wrap with %w.
+// Unreadable returns an error about the file as a whole. The format may wrap with %w.
 func (f File) Unreadable(format string, args ...any) *fault.Error {
 	err := fault.Failed("FAILED_READ_FILE.NO_HINT", format, args...)
 	err.Position.File = f.Path
 	return err
 }
 
-// RowPlace names a row of a file that has no lines. The row counts from 0, and its name from 1.
+// RowPlace describes the position of a row in a file that has no lines. The argument counts from 0, and the text from 1.
 func RowPlace(path string, row int64) string { return fmt.Sprintf("%s, row %d", path, row+1) }
 
-// ReadAt fills buf from an offset. It takes the end of the content for an error only if buf is not full.
+// ReadAt fills buf from an offset. Reaching the end of the content is an error only if buf is not full.
 func ReadAt(content io.ReaderAt, buf []byte, offset int64) error {
 	n, err := content.ReadAt(buf, offset)
 	if n == len(buf) {
@@ -82,8 +84,8 @@ type Scan struct {
 	BatchRows int
 	Allocator memory.Allocator
 	TimeZone  *time.Location
-	// Malformed is told of each record that Spark would call so, Warn of whatever else
-	// may be misread, and Notice of a file that is read otherwise than Spark would.
+	// Malformed is called for each record that Spark would count as malformed, Warn for anything else that
+	// may be misread, and Notice for a file that is read differently from Spark.
 	Malformed, Warn, Notice func(error)
 }
 
@@ -108,7 +110,8 @@ type Split = func(ctx context.Context, emit Emit) error
 // Emit borrows a batch until it returns.
 type Emit = func(arrow.RecordBatch) error
 
-// Later returns one split that finds some and runs them all. That spares a small file a visit of its own beforehand.
+// Later returns a single split that calls find and then runs all the splits that it
+// returns. A small file then need not be opened during planning.
 func Later(find func(context.Context) ([]Split, error)) Split {
 	return func(ctx context.Context, emit Emit) error {
 		splits, err := find(ctx)
@@ -119,7 +122,7 @@ func Later(find func(context.Context) ([]Split, error)) Split {
 	}
 }
 
-// Map returns a split whose batches have been through change, which makes its arrays in the arena that it is given.
+// Map returns a split that passes each batch through change. Change must allocate its arrays in the arena that it is given.
 func Map(split Split, mem memory.Allocator, schema *arrow.Schema, change func(*column.Arena, column.Batch) column.Batch) Split {
 	return func(ctx context.Context, emit Emit) error {
 		a := column.NewArena(mem)

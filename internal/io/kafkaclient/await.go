@@ -8,12 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Await has a broker answer once it has a record at any of the offsets, or after a
-// time, and reports whether it has one. No other fetch of the client's is served meanwhile.
-func (c *Client) Await(ctx context.Context, broker int32, ends Offsets, longest time.Duration) (arrived bool, err error) {
+// Await long-polls a broker until it has a record at any of the offsets or maxWait has passed, and reports
+// whether it has one. Meanwhile the broker serves no other fetch from this client.
+func (c *Client) Await(ctx context.Context, broker int32, ends Offsets, maxWait time.Duration) (arrived bool, err error) {
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis, request.IsolationLevel = int32(longest.Milliseconds()), isolationLevel(c.ReadCommitted)
-	request.MinBytes, request.MaxBytes = 1, 1 // a broker sends one batch all the same
+	request.MaxWaitMillis, request.IsolationLevel = int32(maxWait.Milliseconds()), isolationLevel(c.ReadCommitted)
+	request.MinBytes, request.MaxBytes = 1, 1 // the broker still sends one whole batch
 	for name, partitions := range ends.byTopic() {
 		topic := kmsg.FetchRequestTopic{Topic: name}
 		for number, offset := range partitions {

@@ -19,14 +19,14 @@ type Client struct {
 	*Config
 	Admin *kadm.Client
 
-	kafka    *kgo.Client
-	inflater *inflater
-	leaders  leaders
-	// down means that patience ran out, and nothing has worked since.
+	kafka        *kgo.Client
+	decompressor *decompressor
+	leaders      leaders
+	// down is set when a request has failed for all of its retry time, until a request gets an answer again.
 	down atomic.Bool
 }
 
-// NewKafka returns a client of franz-go's with further options. It connects when it is first used.
+// NewKafka returns a franz-go client with additional options. It connects when it is first used.
 func (c *Config) NewKafka(options ...kgo.Opt) (*kgo.Client, error) {
 	kafka, err := kgo.NewClient(slices.Concat(c.options, options)...)
 	if err != nil {
@@ -35,7 +35,7 @@ func (c *Config) NewKafka(options ...kgo.Opt) (*kgo.Client, error) {
 	return kafka, nil
 }
 
-// Connect returns a client once a broker has answered. It has no patience, so that a wrong address or password is told at once.
+// Connect returns a client once a broker has answered. It does not retry, so that a wrong address or password is reported at once.
 func (c *Config) Connect(ctx context.Context) (*Client, error) {
 	client, err := c.NewClient()
 	if err != nil {
@@ -54,14 +54,14 @@ func (c *Config) NewClient() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Config: c, Admin: kadm.NewClient(kafka), kafka: kafka, inflater: newInflater()}, nil
+	return &Client{Config: c, Admin: kadm.NewClient(kafka), kafka: kafka, decompressor: newDecompressor()}, nil
 }
 
 // Close ends the requests that are under way.
 func (c *Client) Close() { c.kafka.Close() }
 
-// Retry repeats a request through transient errors, and explains its last error. Once one request has
-// waited in vain the next ones do not, since the engine repeats them too before it restarts the query.
+// Retry repeats a request while it fails with transient errors, and explains its last error. After one request has used up
+// RetryTimeout, later ones fail at once, since the engine also retries them before it restarts the query.
 func (c *Client) Retry(ctx context.Context, doing string, request func() error) error {
 	for began, failures := time.Now(), 0; ; failures++ {
 		err := c.Explain(doing, request())
@@ -89,7 +89,7 @@ func Pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
-// lacks reports whether the brokers say that they do not know a kind of request, as services that only speak Kafka's protocol may.
+// lacks reports whether the brokers say that they do not support a kind of request, as Kafka-compatible services may.
 func (c *Client) lacks(ctx context.Context, kind kmsg.Key) bool {
 	request := kmsg.NewPtrApiVersionsRequest()
 	request.ClientSoftwareName, request.ClientSoftwareVersion = "arrowstream", "1"

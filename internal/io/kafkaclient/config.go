@@ -1,8 +1,8 @@
-// Package kafkaclient is what the Kafka source and sink share: the Java client's
-// properties, turned into franz-go's options, and the requests that both make.
+// Package kafkaclient holds what the Kafka source and sink share: the translation of the Java
+// client's properties to franz-go's options, and the requests that both make.
 //
-// Each property is honoured, ignored with a warning, or refused by name. No
-// error quotes the value of one that may be a secret.
+// Each property is applied, ignored with a warning, or refused by name. No error quotes a value that may be a secret.
+// Every request carries the leader epoch, so a stale broker cannot answer from an outdated log.
 package kafkaclient
 
 import (
@@ -29,9 +29,9 @@ type Settings struct {
 	Token      func(context.Context) (string, error)
 }
 
-// A Config is settings that have been checked.
+// A Config holds validated Settings.
 type Config struct {
-	// Ignored names the properties that have no effect here, or is nil.
+	// Ignored is a warning that names the properties which have no effect here, or nil.
 	Ignored error
 
 	Group         string
@@ -41,7 +41,7 @@ type Config struct {
 	MostRequestBytes                    int
 	Compression                         kgo.CompressionCodec
 	TransactionTimeout, DeliveryTimeout time.Duration
-	// Patience is how long a request is repeated through transient errors.
+	// Patience is how long a request is retried after transient errors.
 	Patience time.Duration
 
 	brokers    []string
@@ -50,9 +50,9 @@ type Config struct {
 }
 
 const (
-	// mostBytes is the greatest request or response that franz-go can be set to allow.
-	mostBytes = 1 << 30
-	// fetchByName is the last version of Fetch that names topics, as a cluster without topic ids needs.
+	// maxWireBytes is the largest request or response that franz-go can be set to allow.
+	maxWireBytes = 1 << 30
+	// fetchByName is the last version of Fetch that identifies topics by name, which a cluster without topic ids needs.
 	fetchByName = 12
 )
 
@@ -67,12 +67,12 @@ func (s Settings) Parse() (*Config, error) {
 	c := &Config{
 		Group:              p.text("group.id"),
 		ReadCommitted:      p.choice("isolation.level", "read_committed", "read_uncommitted") == "read_committed",
-		MostRequestBytes:   p.number("max.request.size", 1<<20, 1<<10, mostBytes/2),
+		MostRequestBytes:   p.number("max.request.size", 1<<20, 1<<10, maxWireBytes/2),
 		Compression:        codecs[p.choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")],
 		TransactionTimeout: p.millis("transaction.timeout.ms", time.Minute, 100, math.MaxInt32),
 		DeliveryTimeout:    p.millis("delivery.timeout.ms", 2*time.Minute, 1000, math.MaxInt32),
 		brokers:            p.brokers(s.Brokers),
-		fetchBytes:         int32(p.number("max.partition.fetch.bytes", 1<<20, 1, mostBytes/2)),
+		fetchBytes:         int32(p.number("max.partition.fetch.bytes", 1<<20, 1, maxWireBytes/2)),
 		Patience:           p.millis("default.api.timeout.ms", 30*time.Second, 0, math.MaxInt32),
 	}
 	versions := kversion.Stable()
@@ -82,11 +82,11 @@ func (s Settings) Parse() (*Config, error) {
 		kgo.ClientID(cmp.Or(p.text("client.id"), "arrowstream")),
 		kgo.DialTimeout(p.millis("socket.connection.setup.timeout.ms", 10*time.Second, 1, math.MaxInt32)),
 		kgo.RequestTimeoutOverhead(p.millis("request.timeout.ms", 30*time.Second, 100, 900_000)),
-		kgo.MaxVersions(versions), kgo.DisableClientMetrics(), kgo.BrokerMaxReadBytes(mostBytes), kgo.BrokerMaxWriteBytes(mostBytes),
-		// Client.Retry and the engine outlast faults, so franz-go need only follow a leader that has moved.
+		kgo.MaxVersions(versions), kgo.DisableClientMetrics(), kgo.BrokerMaxReadBytes(maxWireBytes), kgo.BrokerMaxWriteBytes(maxWireBytes),
+		// Client.Retry and the engine retry through outages, so franz-go needs only enough retries to follow a leader that has moved.
 		kgo.RequestRetries(3), kgo.RetryBackoffFn(backoff), kgo.MetadataMinAge(100*time.Millisecond),
 	)
-	c.Ignored = p.judgeRest()
+	c.Ignored = p.checkUnread()
 	return c, p.err
 }
 
@@ -128,7 +128,8 @@ func (p *properties) security(s Settings) (options []kgo.Opt) {
 		p.refuse(name, "does not turn TLS on, though there are settings for it", "set it to SSL or SASL_SSL, or remove the kafka.ssl options")
 	}
 	if !authenticates && (s.Token != nil || p.hasFamily("sasl.")) {
-		p.refuse(name, "does not turn SASL on, though there are settings for it", "set it to SASL_SSL or SASL_PLAINTEXT, or remove the kafka.sasl options")
+		p.refuse(name, "does not turn SASL on, though there are settings for it",
+			"set it to SASL_SSL or SASL_PLAINTEXT, or remove the kafka.sasl options")
 	}
 	if encrypts {
 		options = append(options, kgo.DialTLSConfig(p.tls(s.TLS)))

@@ -12,39 +12,40 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// judged is an error that is known to be passing, or known not to be.
-type judged struct {
+// classified is an error that is known to be transient or permanent.
+type classified struct {
 	error
-	passing bool
+	transient bool
 }
 
-func (j judged) Temporary() bool { return j.passing }
-func (j judged) Unwrap() error   { return j.error }
+func (j classified) Temporary() bool { return j.transient }
+func (j classified) Unwrap() error   { return j.error }
 
-// transactionLost are the answers after which a producer must start afresh, and then can go on.
+// transactionLost lists the errors after which a producer can continue only by initializing itself again.
 var transactionLost = []*kerr.Error{
 	kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidProducerIDMapping, kerr.UnknownProducerID, kerr.InvalidTxnState,
 	kerr.TransactionAbortable, kerr.OperationNotAttempted, kerr.OutOfOrderSequenceNumber, kerr.ConcurrentTransactions,
 }
 
-// Explain turns an error of franz-go's into one for users, which says what was being done and whether it may pass.
+// Explain turns a franz-go error into one for users, which says what was being done, has a hint, and is marked if it is transient.
 func (c *Config) Explain(doing string, err error) error {
 	if _, explained := errors.AsType[*fault.Error](err); explained || err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	passing, remedy := judge(err)
-	return fault.Failed("", "cannot %s at %s: %w", doing, strings.Join(c.brokers, ","), judged{err, passing}).WithHint("%s", remedy)
+	transient, remedy := classify(err)
+	return fault.Failed("", "cannot %s at %s: %w", doing, strings.Join(c.brokers, ","), classified{err, transient}).WithHint("%s", remedy)
 }
 
-func judge(err error) (passing bool, remedy string) {
+func classify(err error) (transient bool, remedy string) {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return false, "give the certificate of whoever signed the broker's in kafka.ssl.truststore.location, and use a host name that the broker's lists"
+		return false, "give the certificate of whoever signed the broker's in kafka.ssl.truststore.location, " +
+			"and use a host name that the broker's lists"
 	}
 	answer, ok := errors.AsType[*kerr.Error](err)
 	switch {
 	case !ok:
-		known, ok := errors.AsType[judged](err)
-		return !ok || known.passing, "check that the brokers are up and can be reached, and kafka.security.protocol and the credentials"
+		known, ok := errors.AsType[classified](err)
+		return !ok || known.transient, "check that the brokers are up and can be reached, and kafka.security.protocol and the credentials"
 	case slices.Contains(transactionLost, answer):
 		return true, "if a batch takes longer to send than kafka.transaction.timeout.ms, raise that"
 	case answer == kerr.CoordinatorNotAvailable:

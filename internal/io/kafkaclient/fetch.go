@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// After an empty reply the broker is given time, since it may have to read from tiered storage.
-	// The time doubles with each further one.
+	// After an empty reply, the next fetch lets the broker wait, since it may have to read from
+	// tiered storage. The wait doubles with each further empty reply.
 	firstFetchWait, maxFetchWait = 250 * time.Millisecond, 4 * time.Second
 	// gapWait is how long a broker must have found nothing before the offsets are examined for a gap.
 	gapWait = 500 * time.Millisecond
@@ -29,19 +29,19 @@ type fetcher struct {
 	partition Partition
 	offset    int64
 	committed bool
-	// leader is that of the current attempt, and wait how long it may take to find records.
+	// leader is the broker of the current attempt, and wait is how long that may take to find records.
 	leader leader
 	wait   time.Duration
 }
 
-// Fetch returns a page of a partition, from an offset that is known to have been
-// written. The page ends after that offset, though it may hold no record.
+// Fetch returns a page of a partition, from an offset that is known to have been written. The
+// page's End is always past that offset, though the page may hold no record.
 func (c *Client) Fetch(ctx context.Context, p Partition, offset int64, committed bool) (page *Page, err error) {
 	f := &fetcher{Client: c, partition: p, offset: offset, committed: committed}
 	err = c.Retry(ctx, fmt.Sprintf("read offset %d of %s", offset, p), func() error {
 		page, err = f.attempt(ctx)
 		if err != nil {
-			c.leaders.doubt(p)
+			c.leaders.markStale(p)
 			return err
 		}
 		page.Epoch = f.leader.epoch
@@ -63,16 +63,16 @@ func (f *fetcher) attempt(ctx context.Context) (*Page, error) {
 	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil && !errors.Is(err, kerr.OffsetOutOfRange) {
 		return nil, err
 	}
-	page := newPage(f.partition, f.offset, answer, f.committed, f.inflater)
+	page := newPage(f.partition, f.offset, answer, f.committed, f.decompressor)
 	if page.End > f.offset || page.err != nil {
 		return page, page.err
 	}
-	page, err = f.explainNothing(ctx, answer)
+	page, err = f.explainEmpty(ctx, answer)
 	f.wait = min(max(2*f.wait, firstFetchWait), maxFetchWait)
 	return page, err
 }
 
-// ask sends a request for the one partition, which is then sure to get its first batch of records however large that is.
+// ask fetches a single partition. The reply then always includes the first record batch, however large that is.
 func (f *fetcher) ask(ctx context.Context, offset int64, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
 	wanted := kmsg.NewFetchRequestTopicPartition()
 	wanted.Partition, wanted.CurrentLeaderEpoch = f.partition.Number, f.leader.epoch
@@ -96,13 +96,13 @@ func (f *fetcher) ask(ctx context.Context, offset int64, wait time.Duration) (*k
 	return &response.Topics[0].Partitions[0], nil
 }
 
-// explainNothing tells records that are lost, or were compacted away, from those that a later fetch will get.
-func (f *fetcher) explainNothing(ctx context.Context, answer *kmsg.FetchResponseTopicPartition) (*Page, error) {
+// explainEmpty finds out why a reply had no records: they were deleted, they were compacted away, or a later fetch will return them.
+func (f *fetcher) explainEmpty(ctx context.Context, answer *kmsg.FetchResponseTopicPartition) (*Page, error) {
 	first, err := f.listOffset(ctx, f.partition, Earliest)
 	if err != nil || f.offset < first {
 		return &Page{End: first, Lost: true}, err
 	}
-	// The answer's own end will not do: a new leader's may lag, whereas here it would refuse to say.
+	// The end offset in the reply is not reliable: a new leader's may lag, whereas ListOffsets fails until the leader has caught up.
 	last, err := f.listOffset(ctx, f.partition, Latest)
 	if err != nil || f.offset >= last {
 		return &Page{End: math.MaxInt64, Lost: true}, err
@@ -126,18 +126,19 @@ func (f *fetcher) explainNothing(ctx context.Context, answer *kmsg.FetchResponse
 // tierSettings turn tiered storage on for a topic, in Apache Kafka, Confluent's and Redpanda.
 var tierSettings = []string{"remote.storage.enable", "confluent.tier.enable", "redpanda.remote.read", "redpanda.remote.write"}
 
-// isCompactedUpTo reports whether compaction has left nothing between the offset and the partition's end.
+// isCompactedUpTo reports whether compaction has removed every record between the offset and the partition's end.
 //
-// A broker answers with the first batch at or after an offset, so that batch proves any other gap. This
-// one has no batch after it, and a slow read of tiered storage is an empty reply too. So all else must agree.
+// A broker returns the first batch at or after an offset, so a gap in the middle of a log is proved by the batch
+// after it. A gap at the end has no such batch, and a slow read from tiered storage also gives an empty reply. So
+// every other piece of evidence must agree before the offsets are skipped.
 func (f *fetcher) isCompactedUpTo(ctx context.Context, end int64) (bool, error) {
 	settings, err := f.TopicSettings(ctx, f.partition.Topic)
 	isTiered := slices.ContainsFunc(tierSettings, func(name string) bool { return settings[name] == "true" })
 	if err != nil || isTiered || !strings.Contains(settings["cleanup.policy"], "compact") {
 		return false, err
 	}
-	// The index of times knows of records whether or not they are at hand.
-	witness, err := f.listOffset(ctx, f.partition, newest)
+	// The time index covers records even if the broker cannot serve them at the moment.
+	witness, err := f.listOffset(ctx, f.partition, maxTimestamp)
 	if err != nil || witness >= f.offset {
 		return false, err
 	}

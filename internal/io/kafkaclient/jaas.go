@@ -20,9 +20,9 @@ var (
 	continuation = regexp.MustCompile(`\\\r?\n`)
 )
 
-// jaas returns the values in sasl.jaas.config, whose module must be the given one in any Java
-// package, and whose keys must match the given patterns. Its errors quote nothing: a misplaced
-// quote can make any part of it a piece of the password.
+// jaas returns the key-value pairs in sasl.jaas.config. The login module must have the given class name, in any
+// Java package, and each key must match one of the given patterns. Errors quote nothing from the entry, because a
+// misplaced quote can turn any part of it into a piece of the password.
 func (p *properties) jaas(module string, keys ...string) map[string]string {
 	text := p.text(jaasProperty)
 	if text == "" {
@@ -42,9 +42,16 @@ func (p *properties) jaas(module string, keys ...string) map[string]string {
 		}
 		values[key] = value
 		// Only Kerberos uses serviceName, but entries for other mechanisms often have it.
-		if key != "serviceName" && !slices.ContainsFunc(keys, func(pattern string) bool { ok, _ := path.Match(pattern, key); return ok }) {
+		if key != "serviceName" && !matchesAny(keys, key) {
 			p.refuse(jaasProperty, "has a key that is not supported", "the keys are "+strings.Join(keys, ", "))
 		}
 	}
 	return values
+}
+
+func matchesAny(patterns []string, key string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, key) // the patterns are valid constants
+		return matches
+	})
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// NoEpoch stands for a leader epoch that is not known. Brokers before Kafka 2.1 tell none.
+// NoEpoch means that a leader epoch is unknown. Brokers before Kafka 2.1 report none.
 const NoEpoch = -1
 
 // A leader is the broker that serves a partition. Its epoch grows with each election. Every request carries
@@ -18,8 +18,8 @@ const NoEpoch = -1
 type leader struct {
 	broker, epoch int32
 	topicID       string
-	// doubted means that a request has failed since the cluster last named this leader.
-	doubted bool
+	// stale means that a request has failed since the cluster last named this leader.
+	stale bool
 }
 
 // leaders holds the latest known leader of each partition. It is safe for concurrent use.
@@ -28,27 +28,27 @@ type leaders struct {
 	known map[Partition]leader
 }
 
-// learn takes in what a broker says of a partition, unless a later election is known already.
-// A topic that is created anew starts its epochs again, so they can be compared only under one id.
-func (l *leaders) learn(p Partition, told leader) {
+// update records a partition's leader, unless a later epoch is already known. A topic that is recreated
+// starts its epochs again, so epochs are compared only under the same topic id.
+func (l *leaders) update(p Partition, reported leader) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	known := l.known[p]
-	if told.topicID != "" && told.topicID == known.topicID && told.epoch != NoEpoch && told.epoch < known.epoch {
+	if reported.topicID != "" && reported.topicID == known.topicID && reported.epoch != NoEpoch && reported.epoch < known.epoch {
 		return
 	}
 	if l.known == nil {
 		l.known = map[Partition]leader{}
 	}
-	l.known[p] = told
+	l.known[p] = reported
 }
 
-// doubt has the cluster asked for a partition's leader before the next request.
-func (l *leaders) doubt(p Partition) {
+// markStale makes the next request for a partition look up its leader again.
+func (l *leaders) markStale(p Partition) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if known, ok := l.known[p]; ok {
-		known.doubted = true
+		known.stale = true
 		l.known[p] = known
 	}
 }
@@ -60,7 +60,7 @@ func (l *leaders) of(p Partition) (leader, bool) {
 	return known, ok
 }
 
-// ByLeader sorts offsets by the broker that was last known to lead their partition.
+// ByLeader groups offsets by the broker that was last known to lead their partition.
 func (c *Client) ByLeader(offsets Offsets) map[int32]Offsets {
 	led := map[int32]Offsets{}
 	for p, offset := range offsets {
@@ -76,13 +76,13 @@ func (c *Client) ByLeader(offsets Offsets) map[int32]Offsets {
 	return led
 }
 
-// findLeaders returns the leader of each partition. It asks the cluster about those that are unknown or in doubt.
+// findLeaders returns the leader of each partition. It asks the cluster about those that are unknown or stale.
 func (c *Client) findLeaders(ctx context.Context, partitions ...Partition) (map[Partition]leader, error) {
 	var topics []string
 	asked := map[string]bool{}
 	for _, p := range partitions {
 		known, ok := c.leaders.of(p)
-		if (!ok || known.doubted || known.broker < 0) && !asked[p.Topic] {
+		if (!ok || known.stale || known.broker < 0) && !asked[p.Topic] {
 			asked[p.Topic] = true
 			topics = append(topics, p.Topic)
 		}
@@ -106,8 +106,8 @@ func (c *Client) findLeaders(ctx context.Context, partitions ...Partition) (map[
 	return found, nil
 }
 
-// askLeaders calls ask at the same time for each broker that leads some of the partitions, with its share of them.
-// If that fails, the share's leaders are in doubt.
+// askLeaders calls ask concurrently for each broker that leads some of the partitions, with that broker's
+// share of them. If a call fails, the leaders of its share are marked stale.
 func (c *Client) askLeaders(ctx context.Context, values Offsets, ask func(kmsg.Requestor, Offsets, map[Partition]leader) error) error {
 	found, err := c.findLeaders(ctx, values.Partitions()...)
 	if err != nil {
@@ -126,7 +126,7 @@ func (c *Client) askLeaders(ctx context.Context, values Offsets, ask func(kmsg.R
 			err := ask(c.kafka.Broker(int(broker)), share, found)
 			if err != nil {
 				for p := range share {
-					c.leaders.doubt(p)
+					c.leaders.markStale(p)
 				}
 			}
 			outcomes <- err
@@ -142,8 +142,8 @@ func (c *Client) askLeaders(ctx context.Context, values Offsets, ask func(kmsg.R
 	return first
 }
 
-// EpochEnds returns the offset at which the given leader epoch ends in each partition's present log. If a reader
-// got further than that under the epoch, the log has been truncated. It leaves out the partitions whose leader cannot tell.
+// EpochEnds returns the offset at which the given leader epoch ends in each partition's current log. If a reader got further than that
+// in the epoch, the log has been truncated. Partitions whose leader does not know the offset are left out.
 func (c *Client) EpochEnds(ctx context.Context, epochs Offsets) (Offsets, error) {
 	ends := Offsets{}
 	if len(epochs) == 0 {

@@ -9,14 +9,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// The times that stand for a partition's ends, in Kafka's protocol and in Spark's options alike.
+// The special timestamps that select the end and the start of a partition, both in Kafka's protocol and in Spark's options.
 const (
 	Latest   = -1
 	Earliest = -2
 )
 
-// newest is the time that stands for a partition's record with the greatest timestamp.
-const newest = -3
+// maxTimestamp is the special timestamp that selects a partition's record with the highest timestamp.
+const maxTimestamp = -3
 
 // OffsetsAt returns each partition's first offset at or after a time, or -1 if it
 // has none. If committed is set, a partition ends before its first open transaction.
@@ -34,7 +34,7 @@ func (c *Client) OffsetsAndEpochsAt(ctx context.Context, times Offsets, committe
 	return found, epochs, err
 }
 
-// listOffset is one attempt for one partition, with its open transactions.
+// listOffset looks up one partition's offset without retrying. It includes open transactions.
 func (c *Client) listOffset(ctx context.Context, p Partition, millis int64) (int64, error) {
 	found, _, err := c.listOffsets(ctx, Offsets{p: millis}, false)
 	return found[p], err

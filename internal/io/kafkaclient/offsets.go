@@ -10,7 +10,7 @@ import (
 	"sync"
 )
 
-// A Partition is one of a topic's.
+// A Partition identifies one partition of a topic.
 type Partition struct {
 	Topic  string
 	Number int32
@@ -22,7 +22,7 @@ var topicName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 })
 
-// TopicNameRule words what IsTopicName checks.
+// TopicNameRule describes, for messages, what IsTopicName checks.
 const TopicNameRule = "a topic's name has 1 to 249 letters, digits, dots, hyphens and underscores"
 
 // IsTopicName reports whether Kafka allows a topic of that name.
@@ -60,7 +60,7 @@ func (o Offsets) byTopic() map[string]map[int32]int64 {
 	return topics
 }
 
-// MarshalJSON gives equal offsets the same text.
+// MarshalJSON is deterministic: equal Offsets give the same text.
 func (o Offsets) MarshalJSON() ([]byte, error) { return json.Marshal(o.byTopic()) }
 
 // UnmarshalJSON is the inverse of MarshalJSON.

@@ -14,7 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// Where the fields of a record batch lie, and the bits of its attributes.
+// The offsets of the fields in a record batch's header, and the bits of its attributes.
 const (
 	lengthAt, lengthEnd = 8, 12
 	magicAt             = 16
@@ -33,45 +33,47 @@ var (
 	errMalformed = errors.New("they are malformed")
 )
 
-// A Page is the records that one fetch gave. It decodes them in place, one at a time, whereas
+// A Page holds the records that one fetch returned. It decodes them in place, one at a time, whereas
 // kgo.ProcessFetchPartition fills two structs for each. BenchmarkDecode compares the two.
 type Page struct {
 	// End is the offset from which the next page should be fetched.
 	End int64
-	// Lost means that the partition no longer has the offsets before End. If it was cut short, End is the greatest int64.
+	// Lost means that the partition no longer has the offsets before End. If the log was truncated, End is math.MaxInt64.
 	Lost bool
-	// Epoch is that of the leader which gave the page.
+	// Epoch is the epoch of the leader that returned the page.
 	Epoch int32
 
-	partition Partition
-	from      int64
-	inflater  *inflater
-	err       error
-	// batches are those after the current one, of which left records remain.
-	batches  []byte
-	batch    kmsg.RecordBatch
-	records  []byte
-	left     int32
-	inflated []byte
-	// aborts are the aborted transactions that have not begun yet, in order, and aborting the producers of those that have.
+	partition    Partition
+	from         int64
+	decompressor *decompressor
+	err          error
+	// batches holds the batches after the current one. left is the number of records that remain in the current one.
+	batches      []byte
+	batch        kmsg.RecordBatch
+	records      []byte
+	left         int32
+	decompressed []byte
+	// aborts lists, in order, the aborted transactions that start after the current batch. aborting lists
+	// the producers whose aborted transactions are open at the current batch.
 	aborts   []kmsg.FetchResponseTopicPartitionAbortedTransaction
 	aborting []int64
 }
 
-func newPage(p Partition, from int64, answer *kmsg.FetchResponseTopicPartition, committed bool, inflater *inflater) *Page {
-	page := &Page{End: from, partition: p, from: from, inflater: inflater}
+func newPage(p Partition, from int64, answer *kmsg.FetchResponseTopicPartition, committed bool, decompressor *decompressor) *Page {
+	page := &Page{End: from, partition: p, from: from, decompressor: decompressor}
 	if committed {
 		page.aborts = answer.AbortedTransactions
 		slices.SortFunc(page.aborts, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
 			return cmp.Compare(a.FirstOffset, b.FirstOffset)
 		})
 	}
-	// The broker cuts the last batch off wherever the page is full.
+	// The broker may truncate the last batch at the size limit of the fetch.
 	rest := answer.RecordBatches
 	for len(rest) > magicAt && batchSize(rest) <= int64(len(rest)) {
 		first := int64(binary.BigEndian.Uint64(rest))
 		if magic := rest[magicAt]; magic != 2 {
-			page.err = fault.Failed("", "offset %d of %s is in message format %d, and only format 2, of Kafka 0.11 and later, can be read", first, p, magic).
+			page.err = fault.Failed("",
+				"offset %d of %s is in message format %d, and only format 2, of Kafka 0.11 and later, can be read", first, p, magic).
 				WithHint("start after the old records, or copy them to a new topic")
 			break
 		}
@@ -79,7 +81,7 @@ func newPage(p Partition, from int64, answer *kmsg.FetchResponseTopicPartition, 
 			page.fail(first, errMalformed)
 			break
 		}
-		// A batch keeps its last offset though compaction removes that record.
+		// A batch keeps its last offset even if compaction has removed that record.
 		page.End = max(page.End, first+int64(binary.BigEndian.Uint32(rest[lastDeltaAt:]))+1)
 		rest = rest[batchSize(rest):]
 	}
@@ -98,11 +100,11 @@ func (p *Page) fail(offset int64, cause error) bool {
 	return false
 }
 
-// Err returns the fault that ended the page early, if any.
+// Err returns the error that ended the page early, if any.
 func (p *Page) Err() error { return p.err }
 
-// Next reads the next record, which is good until the next call. It reports
-// false if there is none before the offset to; a call with a greater one goes on.
+// Next reads the next record, which is valid until the next call. It reports false if there is no record
+// before the offset to. A later call with a higher limit continues from there.
 func (p *Page) Next(r *Record, to int64) bool {
 	for p.left > 0 || p.nextBatch() {
 		size := r.decode(p.records)
@@ -129,9 +131,9 @@ func (p *Page) Next(r *Record, to int64) bool {
 
 // nextBatch moves to the next batch that has records for the reader.
 func (p *Page) nextBatch() bool {
-	if p.inflated != nil {
-		p.inflater.PutDecompressBytes(p.inflated)
-		p.inflated = nil
+	if p.decompressed != nil {
+		p.decompressor.PutDecompressBytes(p.decompressed)
+		p.decompressed = nil
 	}
 	for len(p.batches) > 0 {
 		raw := p.batches[:batchSize(p.batches)]
@@ -148,17 +150,17 @@ func (p *Page) nextBatch() bool {
 		p.records, p.left = p.batch.Records, p.batch.NumRecords
 		if codec := kgo.CompressionCodecType(p.batch.Attributes & codecBits); codec != kgo.CodecNone {
 			var err error
-			if p.inflated, err = p.inflater.Decompress(p.records, codec); err != nil {
+			if p.decompressed, err = p.decompressor.Decompress(p.records, codec); err != nil {
 				return p.fail(p.batch.FirstOffset, err)
 			}
-			p.records = p.inflated
+			p.records = p.decompressed
 		}
 		return true
 	}
 	return false
 }
 
-// isHidden follows the transactions, and reports whether the current batch is a marker or was aborted.
+// isHidden tracks aborted transactions, and reports whether the current batch is a control batch or belongs to one of them.
 func (p *Page) isHidden() bool {
 	b := &p.batch
 	for len(p.aborts) > 0 && p.aborts[0].FirstOffset <= b.FirstOffset+int64(b.LastOffsetDelta) {
@@ -175,26 +177,26 @@ func (p *Page) isHidden() bool {
 	return true
 }
 
-// An inflater decompresses into buffers that it reuses. It is a kgo.PoolDecompressBytes.
-type inflater struct {
+// An decompressor decompresses into buffers that it reuses. It is a kgo.PoolDecompressBytes.
+type decompressor struct {
 	kgo.Decompressor
 	spare sync.Pool
 }
 
-func newInflater() *inflater {
-	i := &inflater{}
+func newDecompressor() *decompressor {
+	i := &decompressor{}
 	i.Decompressor = kgo.DefaultDecompressor(i)
 	return i
 }
 
-func (i *inflater) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
+func (i *decompressor) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte {
 	if buffer, ok := i.spare.Get().(*[]byte); ok {
 		return *buffer
 	}
 	return nil
 }
 
-func (i *inflater) PutDecompressBytes(buffer []byte) {
+func (i *decompressor) PutDecompressBytes(buffer []byte) {
 	if cap(buffer) > 0 {
 		i.spare.Put(new(buffer))
 	}

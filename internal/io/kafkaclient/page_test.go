@@ -51,7 +51,7 @@ func TestPagesHoldWhatFranzGoDecodes(t *testing.T) {
 		for _, r := range theirs.Records {
 			want = append(want, fmt.Sprint(r.Offset, r.Timestamp.UnixMilli(), string(r.Value)))
 		}
-		page := newPage(Partition{Topic: topic}, from, answer, true, newInflater())
+		page := newPage(Partition{Topic: topic}, from, answer, true, newDecompressor())
 		for r := new(Record); page.Next(r, page.End); {
 			got = append(got, fmt.Sprint(r.Offset, r.Millis, string(r.Value)))
 		}
@@ -63,7 +63,7 @@ func TestPagesHoldWhatFranzGoDecodes(t *testing.T) {
 
 // A recycler is every pool that franz-go takes, for one goroutine, so that it decodes with as few allocations as it can.
 type recycler struct {
-	*inflater
+	*decompressor
 	raw     []kmsg.Record
 	records [][]kgo.Record
 }
@@ -102,15 +102,15 @@ func BenchmarkDecode(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/record")
 			})
 		}
-		inflater := newInflater()
+		decompressor := newDecompressor()
 		measure("page", func() (records int, err error) {
-			page := newPage(Partition{Topic: topic}, 0, answer, true, inflater)
+			page := newPage(Partition{Topic: topic}, 0, answer, true, decompressor)
 			for r := new(Record); page.Next(r, page.End); {
 				records++
 			}
 			return records, page.Err()
 		})
-		for decoder, pools := range map[string][]kgo.Pool{"franz-go": nil, "franz-go-pooled": {&recycler{inflater: inflater}}} {
+		for decoder, pools := range map[string][]kgo.Pool{"franz-go": nil, "franz-go-pooled": {&recycler{decompressor: decompressor}}} {
 			options := kgo.ProcessFetchPartitionOpts{IsolationLevel: kgo.ReadCommitted(), Pools: pools}
 			decompressor := kgo.DefaultDecompressor(pools...)
 			measure(decoder, func() (int, error) {

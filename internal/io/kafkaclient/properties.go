@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/options"
 )
 
-// ignored are the properties that only tune the Java client, or ask for less than is done here anyway.
+// ignored lists the properties that only tune the Java client, or that ask for weaker guarantees than this client gives anyway.
 var ignored = strings.Fields(`
 	acks allow.auto.create.topics auto.commit.interval.ms auto.include.jmx.reporter batch.size buffer.memory check.crcs
 	client.dns.lookup client.rack compression.gzip.level compression.lz4.level compression.zstd.level connections.max.idle.ms
@@ -53,10 +53,10 @@ var refused = map[string]string{
 	"value.serializer":                   onlyBytes,
 }
 
-// properties reads values by name, and keeps the first fault in them.
+// properties reads values by name, and keeps the first error.
 type properties struct {
 	values map[string]string
-	// honoured are the names that were asked for.
+	// honoured lists the names that have been read.
 	honoured []string
 	err      error
 }
@@ -88,7 +88,7 @@ func (p *properties) has(name string) bool {
 	return given
 }
 
-// hasFamily reports whether a property that matters starts with the prefix.
+// hasFamily reports whether any property that is not ignored starts with the prefix.
 func (p *properties) hasFamily(prefix string) bool {
 	for name := range p.values {
 		if strings.HasPrefix(name, prefix) && !slices.Contains(ignored, name) {
@@ -116,24 +116,24 @@ func (p *properties) choice(name string, choices ...string) string {
 	return choices[max(index, 0)]
 }
 
-func (p *properties) number(name string, otherwise, least, most int) int {
+func (p *properties) number(name string, otherwise, minValue, maxValue int) int {
 	value := p.text(name)
 	if !p.has(name) {
 		return otherwise
 	}
 	n, err := strconv.Atoi(value)
-	if err != nil || n < least || n > most {
-		p.refuse(name, fmt.Sprintf("cannot be %q", value), fmt.Sprintf("give a number from %d to %d", least, most))
+	if err != nil || n < minValue || n > maxValue {
+		p.refuse(name, fmt.Sprintf("cannot be %q", value), fmt.Sprintf("give a number from %d to %d", minValue, maxValue))
 	}
 	return n
 }
 
-func (p *properties) millis(name string, otherwise time.Duration, least, most int) time.Duration {
-	return time.Duration(p.number(name, int(otherwise.Milliseconds()), least, most)) * time.Millisecond
+func (p *properties) millis(name string, otherwise time.Duration, minValue, maxValue int) time.Duration {
+	return time.Duration(p.number(name, int(otherwise.Milliseconds()), minValue, maxValue)) * time.Millisecond
 }
 
-// judgeRest refuses the properties that nothing has asked for, but for those that it returns a warning of.
-func (p *properties) judgeRest() (warning error) {
+// checkUnread refuses the properties that nothing has read, except the ignored ones, for which it returns a warning.
+func (p *properties) checkUnread() (warning error) {
 	var unused []string
 	for _, name := range slices.Sorted(maps.Keys(p.values)) {
 		switch {

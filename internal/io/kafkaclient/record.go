@@ -2,26 +2,26 @@ package kafkaclient
 
 import "math"
 
-// A Record is one of a page, whose memory it shares. A nil key or value is Kafka's null.
+// A Record is one record of a Page, and shares its memory. A nil key or value is Kafka's null.
 type Record struct {
 	Offset, Millis int64
 	// AppendTime means that the time is the broker's, and not the producer's.
 	AppendTime bool
 	Key, Value []byte
-	// Headers counts the pairs of a key and a value that NextHeader gives.
+	// Headers is the number of key-value pairs that NextHeader returns.
 	Headers int
-	// Size is the record's bytes, uncompressed.
+	// Size is the record's uncompressed size in bytes.
 	Size int
 
 	headers Fields
 }
 
-// decode reads the first of some records, with its offset and time relative to its batch's, and returns its bytes.
-// It returns 0 if that is malformed.
+// decode reads the first record in records, and returns its size, or 0 if it is malformed. The
+// offset and the time that it reads are relative to those of the batch.
 func (r *Record) decode(records []byte) (size int) {
 	body, size := bytesAt(records, 0)
 	r.Size = len(body)
-	const attributes = 1 // byte, which is unused
+	const attributes = 1 // the size of the attributes field, which is unused
 	var at int
 	r.Millis, at = numberAt(body, attributes)
 	r.Offset, at = numberAt(body, at)
@@ -48,7 +48,7 @@ func (r *Record) NextHeader() (key, value []byte) { return r.headers.Bytes(), r.
 // Fields reads the two encodings that Kafka's records are made of.
 type Fields struct {
 	Rest []byte
-	// Malformed is set by the first read that fails, after which all give nothing.
+	// Malformed is set by the first read that fails. All later reads return zero values.
 	Malformed bool
 }
 
@@ -74,7 +74,7 @@ func (f *Fields) skip(end int) {
 	}
 }
 
-// malformed is where a read that fails ends. It is beyond any data, so the reads after it fail too.
+// malformed is the end offset that a failed read returns. It is beyond any data, so the reads after it fail too.
 const malformed = math.MaxInt
 
 func numberAt(data []byte, at int) (n int64, end int) {

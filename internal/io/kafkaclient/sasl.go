@@ -50,7 +50,8 @@ func (p *properties) sasl(token func(context.Context) (string, error)) sasl.Mech
 func (p *properties) bearer(token func(context.Context) (string, error)) sasl.Mechanism {
 	const handler = "sasl.login.callback.handler.class"
 	if class := p.text(handler); class != "" && !strings.HasSuffix(class, ".OAuthBearerLoginCallbackHandler") {
-		p.refuse(handler, "can only be Kafka's own OAuthBearerLoginCallbackHandler", "fetch tokens with kafka."+endpointProperty+", or set the field Token in Go")
+		p.refuse(handler, "can only be Kafka's own OAuthBearerLoginCallbackHandler",
+			"fetch tokens with kafka."+endpointProperty+", or set the field Token in Go")
 	}
 	login, extensions := p.jaas("OAuthBearerLoginModule", "clientId", "clientSecret", "scope", "extension_*"), map[string]string{}
 	for key, value := range login {
@@ -69,7 +70,7 @@ func (p *properties) bearer(token func(context.Context) (string, error)) sasl.Me
 
 const endpointProperty = "sasl.oauthbearer.token.endpoint.url"
 
-// tokenEndpoint returns a function that reads a token from a file, or trades the client's credentials for one.
+// tokenEndpoint returns a function that reads a token from a file, or gets one with OAuth's client credentials grant.
 func (p *properties) tokenEndpoint(login map[string]string) func(context.Context) (string, error) {
 	client := clientcredentials.Config{
 		TokenURL:     p.text(endpointProperty),
@@ -99,11 +100,12 @@ func (p *properties) tokenEndpoint(login map[string]string) func(context.Context
 	}
 }
 
-// tokenFailure leaves out the provider's address and answer, either of which may hold a secret.
+// tokenFailure returns an error without the provider's address and response, either of which may hold a secret.
 func tokenFailure(err error) error {
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		status := refusal.Response.StatusCode
-		return judged{fmt.Errorf("the OAuth token endpoint answered with status %d", status), status >= 500 || status == http.StatusTooManyRequests}
+		transient := status >= 500 || status == http.StatusTooManyRequests
+		return classified{fmt.Errorf("the OAuth token endpoint answered with status %d", status), transient}
 	}
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		return fmt.Errorf("the OAuth token endpoint cannot be reached: %w", request.Err)

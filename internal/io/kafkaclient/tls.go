@@ -42,12 +42,13 @@ func (p *properties) tls(base *tls.Config) *tls.Config {
 // pemEdge lets a PEM block be written on one line, as Java's properties often have it.
 var pemEdge = regexp.MustCompile(`-----(BEGIN|END) [A-Z0-9 ]+-----`)
 
-// mostFileBytes is far more than any bundle of certificates, or token, takes.
-const mostFileBytes = 8 << 20
+// maxFileBytes is far more than any certificate bundle or token needs.
+const maxFileBytes = 8 << 20
 
-// store returns the PEM of a trust or key store, from its file and its inline properties, and one of their names.
+// store returns the PEM of a trust store or key store, from its file and its inline properties.
+// It also returns the name of one of those properties, for errors.
 func (p *properties) store(kind string, inline ...string) (name string, pem []byte) {
-	p.text("ssl." + kind + ".type") // the content tells
+	p.text("ssl." + kind + ".type") // accepted, but the content decides the type
 	for _, property := range inline {
 		if text := p.text(property); text != "" {
 			name, pem = property, append(pem, pemEdge.ReplaceAllString(text, "\n$0\n")...)
@@ -72,7 +73,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	return io.ReadAll(io.LimitReader(file, mostFileBytes))
+	return io.ReadAll(io.LimitReader(file, maxFileBytes))
 }
 
 // limitVersions follows Java, in which ssl.protocol is the newest version to offer.
@@ -92,7 +93,7 @@ func (p *properties) limitVersions(config *tls.Config) {
 	}
 }
 
-// allowAnyHost still verifies who signed a broker's certificate, but not whom it names.
+// allowAnyHost turns off host name verification. The broker's certificate chain is still verified.
 func allowAnyHost(config *tls.Config) {
 	roots, further := config.RootCAs, config.VerifyConnection
 	config.InsecureSkipVerify = true

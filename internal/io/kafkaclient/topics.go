@@ -16,16 +16,16 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// A Topic is what the cluster says of one.
+// A Topic is the cluster's metadata for one topic.
 type Topic struct {
-	// ID tells a topic from an earlier one of its name. It is empty before Kafka 2.8.
+	// ID distinguishes a topic from an earlier one of the same name. It is empty before Kafka 2.8.
 	ID         string
 	Partitions int32
 	// Replicas counts the copies of a partition.
 	Replicas int
 }
 
-// Topics describes those of the named topics that exist, or with no names, all but the internal ones.
+// Topics describes those of the named topics that exist. Without names, it describes all topics except the internal ones.
 func (c *Client) Topics(ctx context.Context, names ...string) (topics map[string]Topic, err error) {
 	err = c.Retry(ctx, "list Kafka's topics", func() error {
 		topics, err = c.describe(ctx, false, names...)
@@ -34,7 +34,7 @@ func (c *Client) Topics(ctx context.Context, names ...string) (topics map[string
 	return topics, err
 }
 
-// Brokers counts those that are up.
+// Brokers returns the number of brokers that are up.
 func (c *Client) Brokers(ctx context.Context) (count int, err error) {
 	err = c.Retry(ctx, "list Kafka's brokers", func() error {
 		response, err := c.metadata(ctx, false, []kmsg.MetadataRequestTopic{})
@@ -102,14 +102,14 @@ func (c *Client) describe(ctx context.Context, create bool, names ...string) (ma
 		}
 		for _, p := range t.Partitions {
 			topic.Replicas = len(p.Replicas)
-			c.leaders.learn(Partition{*t.Topic, p.Partition}, leader{broker: p.Leader, epoch: p.LeaderEpoch, topicID: topic.ID})
+			c.leaders.update(Partition{*t.Topic, p.Partition}, leader{broker: p.Leader, epoch: p.LeaderEpoch, topicID: topic.ID})
 		}
 		topics[*t.Topic] = topic
 	}
 	return topics, nil
 }
 
-// TopicSettings returns a topic's configuration, which is empty if the user may not see it or the service does not tell it.
+// TopicSettings returns a topic's configuration. It is empty if the user may not see it or the service does not provide it.
 func (c *Client) TopicSettings(ctx context.Context, topic string) (map[string]string, error) {
 	return c.settings(ctx, "read the settings of the topic "+topic, func() (kadm.ResourceConfigs, error) {
 		return c.Admin.DescribeTopicConfigs(ctx, topic)
@@ -160,7 +160,7 @@ func (c *Client) settings(ctx context.Context, doing string, describe func() (ka
 	return settings, err
 }
 
-// withheld are the answers of a broker that will not describe settings.
+// withheld lists the errors with which a broker refuses to describe settings.
 var withheld = []*kerr.Error{
 	kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.UnsupportedVersion, kerr.InvalidRequest, kerr.PolicyViolation,
 }

@@ -18,11 +18,11 @@ type Driver struct {
 	connect Connect
 
 	mu sync.Mutex
-	// connected keeps one client for each scheme and authority, and so its credentials and connections.
+	// connected caches one client for each scheme and authority, so that credentials and connections are reused.
 	connected map[string]Folders
 }
 
-// Connect reaches what an address names before its path, such as a bucket.
+// Connect opens a client for the authority of an address, such as a bucket.
 type Connect func(ctx context.Context, scheme, authority string) (Folders, error)
 
 // Folders returns the store below a path, which has no slash at either end.
@@ -78,7 +78,7 @@ func At(ctx context.Context, address string) (Store, error) {
 	return Retrying(folders(path), Policy{}), nil
 }
 
-// Title names what is at an address, as in json[in]. Checkpoints know sources and sinks by it, so it is the same for in/ and ./in.
+// Title names the data at an address, as in json[in]. Checkpoints identify sources and sinks by it, so it is the same for in/ and ./in.
 func Title(format, address string) string {
 	switch scheme, rest, remote := strings.Cut(address, "://"); {
 	case remote && strings.EqualFold(scheme, "file"):
@@ -108,13 +108,15 @@ func (d *Driver) folders(ctx context.Context, scheme, authority string) (Folders
 	return d.connected[key], nil
 }
 
-// BadAddress reports an address that no store could serve as it is written.
+// BadAddress returns the error for an address that no store could serve as it is written.
 func BadAddress(format string, args ...any) *fault.Error {
 	return fault.Invalid(fault.Position{}, "", format, args...)
 }
 
 // packages names the package of each scheme, for a program that has not linked it.
-var packages = map[string]string{"s3": "s3", "s3a": "s3", "abfss": "azure", "abfs": "azure", "wasbs": "azure", "az": "azure", "gs": "gcs", "hdfs": "hdfs"}
+var packages = map[string]string{
+	"s3": "s3", "s3a": "s3", "abfss": "azure", "abfs": "azure", "wasbs": "azure", "az": "azure", "gs": "gcs", "hdfs": "hdfs",
+}
 
 func unserved(scheme string, served []string) error {
 	err := BadAddress("no store serves %s:// addresses", scheme)

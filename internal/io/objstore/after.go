@@ -10,7 +10,7 @@ type afterLister interface {
 	ListAfter(ctx context.Context, folder, after string) ([]Entry, error)
 }
 
-// ListAfter is Store.List for the names that sort after a given one. It skips the others if the store can.
+// ListAfter is Store.List for the names that sort after a given one. If the store supports it, the earlier names are not even fetched.
 func ListAfter(ctx context.Context, store Store, folder, after string) (entries []Entry, err error) {
 	if lister, canSkip := store.(afterLister); canSkip {
 		entries, err = lister.ListAfter(ctx, folder, after)

@@ -27,7 +27,7 @@ type local struct {
 	root string
 	// renameIfFree is the one operation that disk lacks.
 	renameIfFree func(from, to string) error
-	// durable holds the folders whose names this store has synced.
+	// durable holds the folders whose directory entries this store has synced.
 	durable sync.Map
 }
 
@@ -82,8 +82,8 @@ func (u *localUpload) Commit() error { return u.commit(u.store.disk.Rename) }
 
 func (u *localUpload) CommitNew() error { return u.commit(u.store.nameIfFree) }
 
-// nameIfFree uses a hard link, the one portable way to name a file only if the name is free.
-// Where there are none, as on many SMB shares, it asks for a rename that replaces nothing.
+// nameIfFree gives a file a new name only if that name is free. It uses a hard link, which is the only portable way to do so. On a
+// file system without hard links, such as many SMB shares, it uses a rename that refuses to replace a file.
 func (l *local) nameIfFree(from, to string) error {
 	err := l.disk.Link(from, to)
 	if !isUnsupported(err) {
@@ -103,7 +103,8 @@ func isUnsupported(err error) bool {
 	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.EINVAL)
 }
 
-// commit syncs the content before the name points to it, and then the name.
+// commit syncs the content, then gives it its final name, and then syncs the folder.
+// After a crash, the name never refers to partial data.
 func (u *localUpload) commit(name func(from, to string) error) error {
 	err := errors.Join(u.file.Sync(), u.close())
 	if err == nil {
@@ -125,10 +126,10 @@ func (u *localUpload) close() (err error) {
 
 func (u *localUpload) Abort() {
 	_ = u.close()
-	_ = u.store.disk.Remove(u.hidden) // gone already after a rename
+	_ = u.store.disk.Remove(u.hidden) // after a rename, the file is already gone
 }
 
-// List follows symbolic links, and leaves out what vanishes while it looks.
+// List follows symbolic links, and leaves out entries that are deleted while it runs.
 func (l *local) List(ctx context.Context, folder string) ([]Entry, error) {
 	return l.ListAfter(ctx, folder, "")
 }
@@ -177,10 +178,10 @@ func (l *local) Move(_ context.Context, moves ...Move) error {
 	return nil
 }
 
-// Delete does not sync: callers delete only what is harmless if it returns.
+// Delete does not sync, because callers delete only files that are harmless if they reappear after a crash.
 func (l *local) Delete(_ context.Context, name string) error { return l.disk.RemoveAll(l.Locate(name)) }
 
-// inFolder does what needs a folder, which it makes if that was never there or has been removed.
+// inFolder runs an operation that needs a folder. It first creates the folder if that does not exist or has been removed.
 func (l *local) inFolder(folder string, do func() error) error {
 	if _, known := l.durable.Load(folder); known {
 		if err := do(); !errors.Is(err, fs.ErrNotExist) {
@@ -194,14 +195,14 @@ func (l *local) inFolder(folder string, do func() error) error {
 	return do()
 }
 
-// makeFolder syncs the name of each folder on a path, or a crash could lose all
-// that it holds. Those that exist are synced too, as their maker may have died first.
+// makeFolder creates a folder and syncs every directory entry on its path, since otherwise a crash could lose all that it holds.
+// Existing folders are synced too, because the process that created them may have died before it synced them.
 func (l *local) makeFolder(path string) error {
 	if err := l.disk.MkdirAll(path, 0o777); err != nil {
 		return err
 	}
 	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
-		// Above the root there may be folders that cannot be synced, and that then are not ours.
+		// A folder above the root that cannot be synced was not created by this store, so that error is ignored.
 		if err := l.sync(filepath.Dir(path)); err != nil && (len(path) > len(l.root) || !cannotSync(err)) {
 			return err
 		}
@@ -210,7 +211,8 @@ func (l *local) makeFolder(path string) error {
 }
 
 func cannotSync(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS) || errors.Is(err, errors.ErrUnsupported)
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) ||
+		errors.Is(err, syscall.EROFS) || errors.Is(err, errors.ErrUnsupported)
 }
 
 func (l *local) sync(path string) error {

@@ -7,8 +7,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Restrict makes a folder that only its owner may enter, or closes one that is still empty, and reports whether it has.
-// A folder that holds anything keeps its permissions, and so does a remote store, whose own policy decides.
+// Restrict creates a folder that only its owner may access, or restricts an existing one that is still empty, and reports whether it
+// did. A folder that holds anything keeps its permissions. So does a remote store, which has its own access policy.
 func Restrict(store Store, folder string) bool {
 	const ownerOnly = 0o700
 	l, isLocal := store.(*local)

@@ -12,14 +12,14 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// IsTemporary reports whether err is a passing fault, so that trying again may succeed.
+// IsTemporary reports whether err is a transient error, so that trying again may succeed.
 func IsTemporary(err error) bool {
-	var passing interface{ Temporary() bool }
-	return errors.As(err, &passing) && passing.Temporary()
+	var transient interface{ Temporary() bool }
+	return errors.As(err, &transient) && transient.Temporary()
 }
 
-// ErrUploadLost is in a transient error of an upload that the server will take no further. Repeating the call
-// cannot help, but writing the object again from its start can, as Put does and as a query does when it restarts.
+// ErrUploadLost is wrapped by the transient error of an upload that the server has abandoned. Repeating the call cannot help,
+// but writing the object again from its start can. Put does that, and so does a query when it restarts.
 var ErrUploadLost = errors.New("the upload must start again")
 
 // A Policy bounds the retries of one call. The zero value pauses for 8 to 16 seconds in all.
@@ -30,7 +30,7 @@ type Policy struct {
 	FirstPause, LongestPause time.Duration
 }
 
-// Do calls try until it succeeds, fails for good or has had its attempts, and returns its last error.
+// Do calls try until it succeeds, fails with a permanent error or runs out of attempts, and returns its last error.
 func (p Policy) Do(ctx context.Context, try func() error) error { return p.retry(ctx, try(), try) }
 
 // retry is Do after a first attempt that gave err.
@@ -47,11 +47,11 @@ func (p Policy) retry(ctx context.Context, err error, try func() error) error {
 	return err
 }
 
-// Retrying repeats the calls of a store that meet a passing fault. An error that
-// outlasts the policy is returned as it is, and so is still temporary.
+// Retrying wraps a store so that calls which fail with a transient error are repeated. When the policy's
+// attempts run out, the last error is returned unchanged, and so is still transient.
 //
-// The store's uploads must outlive such a fault: Write is called again with what
-// it did not take, a commit is called again, and Abort follows one that failed.
+// The store's uploads must remain usable after such an error: Write is called again with the bytes that it
+// did not accept, a commit is called again, and Abort follows a commit that failed.
 func Retrying(store Store, policy Policy) Store { return retrying{store, policy} }
 
 type retrying struct {
@@ -96,7 +96,7 @@ func (r retrying) Delete(ctx context.Context, name string) error {
 	return r.policy.Do(ctx, func() error { return r.Store.Delete(ctx, name) })
 }
 
-// Move goes on one by one after a fault, since any of the moves may have happened.
+// Move retries the moves one by one after a transient error, since any of them may already have happened.
 func (r retrying) Move(ctx context.Context, moves ...Move) error {
 	err := r.Store.Move(ctx, moves...)
 	if !IsTemporary(err) || len(moves) == 0 {
@@ -109,7 +109,7 @@ func (r retrying) Move(ctx context.Context, moves ...Move) error {
 	return err
 }
 
-// finish makes a move, unless it has been made.
+// finish performs a move, unless it has already happened.
 func (r retrying) finish(ctx context.Context, move Move) error {
 	err := r.Store.Move(ctx, move)
 	if !errors.Is(err, fs.ErrNotExist) {
@@ -160,8 +160,8 @@ func (u *retryingUpload) Write(data []byte) (n int, err error) {
 func (u *retryingUpload) Commit() error    { return u.commit(u.Upload.Commit) }
 func (u *retryingUpload) CommitNew() error { return u.commit(u.Upload.CommitNew) }
 
-// commit reads the object back if a retry is refused: an attempt whose answer
-// was lost may have taken the name, or used up the upload.
+// commit reads the object back if a retry is refused, because an earlier attempt whose response was lost may
+// have succeeded. That attempt would have taken the name or completed the upload.
 func (u *retryingUpload) commit(commit func() error) error {
 	first := commit()
 	err := u.store.policy.retry(u.ctx, first, commit)
@@ -181,7 +181,7 @@ func (u *retryingUpload) commit(commit func() error) error {
 	return err
 }
 
-// isStored reports whether the object of the upload's name holds what was written.
+// isStored reports whether the object with the upload's name holds exactly what was written.
 func (u *retryingUpload) isStored() (bool, error) {
 	object, err := u.store.Open(u.ctx, u.name)
 	if err != nil {

@@ -63,7 +63,7 @@ func losingAnswer(lost int) *faulty {
 	}}
 }
 
-func TestRetriesAreBoundedAndOnlyForPassingFaults(t *testing.T) {
+func TestRetriesAreBoundedAndOnlyForTransientErrors(t *testing.T) {
 	for fault, attempts := range map[error]int{errReset: 4, fs.ErrPermission: 1, syscall.ENOSPC: 1} {
 		store := &faulty{around: func(int, func() error) error { return fault }}
 		err := objstore.PutNew(t.Context(), objstore.Retrying(store, quick), "name", nil)
@@ -75,8 +75,12 @@ func TestRetriesAreBoundedAndOnlyForPassingFaults(t *testing.T) {
 
 func TestPauseEndsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	store := &faulty{around: func(int, func() error) error { cancel(); return errReset }}
-	if err := objstore.PutNew(ctx, objstore.Retrying(store, objstore.Policy{FirstPause: time.Hour}), "name", nil); !errors.Is(err, context.Canceled) {
+	store := &faulty{around: func(int, func() error) error {
+		cancel()
+		return errReset
+	}}
+	retrying := objstore.Retrying(store, objstore.Policy{FirstPause: time.Hour})
+	if err := objstore.PutNew(ctx, retrying, "name", nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

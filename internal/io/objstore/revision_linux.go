@@ -6,7 +6,7 @@ import (
 	"syscall"
 )
 
-// revisionOf combines a file's inode with the time at which that last changed, which no program can set.
+// revisionOf combines a file's inode number with its ctime, which no program can set.
 func revisionOf(info fs.FileInfo) uint64 {
 	stat, ok := info.Sys().(*syscall.Stat_t)
 	if !ok {

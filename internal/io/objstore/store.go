@@ -1,5 +1,7 @@
-// Package objstore is the storage that checkpoints, file sources and file sinks
-// share: named, immutable objects that appear whole and durably or not at all.
+// Package objstore is the storage that checkpoints, file sources and file sinks share.
+//
+// A Store is a tree of named, immutable objects, on a local disk, in memory or behind a Driver. An object appears whole and durably or
+// not at all. CommitNew lets exactly one of several writers take a name, which is what logs are built on.
 package objstore
 
 import (
@@ -23,8 +25,8 @@ type Store interface {
 	Create(ctx context.Context, name string) (Upload, error)
 	// List returns what is directly in a folder, in order of name. The root is "".
 	List(ctx context.Context, folder string) ([]Entry, error)
-	// Move renames objects in any order, and returns once that is durable. Each appears
-	// whole. A move that is cut short may leave both names, and can then be repeated.
+	// Move renames objects in any order, and returns once that is durable. Each appears whole. An
+	// interrupted move may leave both names, and can then be repeated.
 	Move(ctx context.Context, moves ...Move) error
 	// Delete removes an object, or a folder with all it holds. A missing one is no error.
 	Delete(ctx context.Context, name string) error
@@ -42,7 +44,7 @@ type Object interface {
 // An Upload is an object being written. It ends with one call of Commit, CommitNew or Abort.
 type Upload interface {
 	io.Writer
-	// Commit makes the object durable and visible, in place of any of its name.
+	// Commit makes the object durable and visible, and replaces any object of the same name.
 	Commit() error
 	// CommitNew is like Commit, but fails with fs.ErrExist if the name is taken.
 	CommitNew() error
@@ -65,7 +67,7 @@ type Entry struct {
 	Folder   bool
 	Size     int64
 	Modified time.Time
-	// Revision, where it is not zero, changes whenever a file is written or replaced, even if its time is then set back.
+	// Revision, unless it is zero, changes whenever a file is written or replaced, even if its modification time is then set back.
 	Revision uint64
 }
 
@@ -83,7 +85,7 @@ func Get(ctx context.Context, store Store, name string) ([]byte, error) {
 	return data, errors.Join(err, object.Close())
 }
 
-// Put stores an object, in place of any of its name.
+// Put stores an object, and replaces any object of the same name.
 func Put(ctx context.Context, store Store, name string, data []byte) error {
 	return upload(ctx, store, name, data, Upload.Commit)
 }
@@ -125,7 +127,7 @@ func Probe(ctx context.Context, store Store, name string) error {
 	return object.Close()
 }
 
-// Cleanup returns a context for tidying up after a query's own has ended, which a store that is down does not hold for long.
+// Cleanup returns a context for cleaning up after a query's own context has ended. It has a short timeout, in case the store is down.
 func Cleanup() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), 5*time.Second)
 }

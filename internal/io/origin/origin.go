@@ -28,13 +28,13 @@ type Origin struct {
 
 const wildcards = "*?[{"
 
-// anyDepth, as the last name but one of a pattern, stands for any number of folders.
+// anyDepth matches any number of folders. It can only be the second to last component of a pattern.
 const anyDepth = "**"
 
 // AtAnyDepth returns the pattern of the files whose names match a glob, in a folder and in all below it.
 func AtAnyDepth(glob string) string { return anyDepth + "/" + glob }
 
-// OfFolder returns the origin of the files in a folder. Anchor is the folder that will store it, or empty.
+// OfFolder returns the origin of the files in a folder. Anchor is the folder in which the origin will be stored, or empty.
 func OfFolder(folder string, patterns []string, anchor string) Origin {
 	root := Resolve(folder)
 	o := Origin{Absolute: root, Patterns: patterns}
@@ -72,10 +72,10 @@ func isRemote(address string) bool {
 	return found && !strings.EqualFold(scheme, "file")
 }
 
-// sameScheme maps the schemes that reach one store to one of them.
+// sameScheme maps each alias of a scheme to its canonical name.
 var sameScheme = map[string]string{"s3a": "s3", "s3n": "s3", "abfss": "abfs"}
 
-// Resolve spells all addresses of a folder alike. The folder need not exist.
+// Resolve returns the canonical form of a folder's address. The folder need not exist.
 func Resolve(address string) string {
 	scheme, rest, hasScheme := strings.Cut(address, "://")
 	if isRemote(address) {
@@ -174,7 +174,7 @@ func (o Origin) Equal(other Origin) bool {
 	return o.SameRoot(other) && slices.Equal(o.Hashed().Patterns, other.Hashed().Patterns)
 }
 
-// Overlaps reports whether some file or topic may belong to both origins. It errs towards true.
+// Overlaps reports whether some file or topic may belong to both origins. When in doubt, it reports true.
 func (o Origin) Overlaps(other Origin) bool {
 	if anyOverlap(o.below(o.Absolute), other.below(other.Absolute)) {
 		return true
@@ -182,7 +182,7 @@ func (o Origin) Overlaps(other Origin) bool {
 	return o.Relative != "" && other.Relative != "" && anyOverlap(o.below(o.Relative), other.below(other.Relative))
 }
 
-// below returns the names on the way to each pattern, from one spelling of the root.
+// below returns the path components of each pattern, prefixed by those of root, which is the absolute or the relative root.
 func (o Origin) below(root string) (paths [][]string) {
 	names := split(root)
 	for i, name := range names {
@@ -205,7 +205,7 @@ func anyOverlap(these, those [][]string) bool {
 	})
 }
 
-// pathsOverlap takes each path to cover everything below it that is not hidden.
+// pathsOverlap reports whether two paths may match the same file. A path covers everything below it that is not hidden.
 func pathsOverlap(a, b []string) bool {
 	folderA, filterA := cutFilter(a)
 	folderB, filterB := cutFilter(b)
@@ -216,7 +216,7 @@ func pathsOverlap(a, b []string) bool {
 	return foldersOverlap(folderA, folderB)
 }
 
-// cutFilter takes apart a path that ends in a pattern of AtAnyDepth. Any other has no filter.
+// cutFilter splits a path that ends in an AtAnyDepth pattern into its folder and its glob. Any other path has no filter.
 func cutFilter(names []string) (folder []string, filter string) {
 	if at := len(names) - 2; at >= 0 && names[at] == anyDepth {
 		return names[:at], names[at+1]
@@ -224,7 +224,8 @@ func cutFilter(names []string) (folder []string, filter string) {
 	return names, ""
 }
 
-// fileName returns the last name of a path that is deeper than a folder, if that is a glob with an extension, as no folder's is.
+// fileName returns the last component of a path that is deeper than folderDepth, if it is a glob with
+// an extension and so is taken to match files only. Otherwise it returns "".
 func fileName(names []string, folderDepth int) string {
 	if len(names) <= folderDepth {
 		return ""

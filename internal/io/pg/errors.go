@@ -22,29 +22,31 @@ func Code(err error) string {
 	return ""
 }
 
-// passingCodes are the starts of the SQLSTATEs that may not recur: lost connections, a read-only server after a
-// failover, deadlocks, a lack of resources, a lock's timeout and shutdowns.
-var passingCodes = []string{"080", "25006", "25P03", "40001", "40P01", "53", "55P03", "57P01", "57P02", "57P03", "57P05"}
+// transientCodes are the prefixes of the SQLSTATEs of transient errors: lost connections, a read-only server
+// after a failover, deadlocks, a lack of resources, lock timeouts and shutdowns.
+var transientCodes = []string{"080", "25006", "25P03", "40001", "40P01", "53", "55P03", "57P01", "57P02", "57P03", "57P05"}
 
 // IsPassing reports whether trying again, on a new connection, may succeed.
 func IsPassing(err error) bool {
 	if code := Code(err); code != "" {
-		return slices.ContainsFunc(passingCodes, func(start string) bool { return strings.HasPrefix(code, start) })
+		return slices.ContainsFunc(transientCodes, func(start string) bool { return strings.HasPrefix(code, start) })
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || objstore.IsTemporary(err) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+	return network || objstore.IsTemporary(err) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
 }
 
-// Failed words an error of the server's or the network's. Doing is a verb and its object. Other errors pass through.
+// Failed turns a server or network error into one for users. Doing is a verb and its object, such as "read the
+// table". An error that is already meant for users, or a cancellation, is returned unchanged.
 func Failed(doing string, err error) error {
-	if _, worded := errors.AsType[*fault.Error](err); err == nil || worded || errors.Is(err, context.Canceled) {
+	if _, explained := errors.AsType[*fault.Error](err); err == nil || explained || errors.Is(err, context.Canceled) {
 		return err
 	}
-	passing := IsPassing(err)
-	failure := fault.Failed("", "cannot %s: %w", doing, err).Passing(passing)
+	transient := IsPassing(err)
+	failure := fault.Failed("", "cannot %s: %w", doing, err).Passing(transient)
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	switch {
-	case !refused && passing:
+	case !refused && transient:
 		failure.Hint = "check the url, and that the server is running"
 	case !refused:
 	case strings.HasPrefix(refusal.Code, "28"):

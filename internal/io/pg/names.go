@@ -9,7 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// LongestName is the most bytes of a name that the server keeps. It cuts a longer one short without an error.
+// LongestName is the maximum length of a name in bytes. The server silently truncates a longer one.
 const LongestName = 63
 
 // Quote makes a name safe in a statement.
@@ -36,7 +36,8 @@ func ParseTable(text string) (Table, *fault.Error) {
 	}
 	t := Table{unquote(parts[1]), unquote(parts[2])}
 	if max(len(t.Schema), len(t.Name)) > LongestName {
-		return Table{}, fault.Invalid(fault.Position{}, "", "a name in PostgreSQL has at most %d bytes", LongestName).WithHint("shorten %.80q", text)
+		return Table{}, fault.Invalid(fault.Position{}, "", "a name in PostgreSQL has at most %d bytes", LongestName).
+			WithHint("shorten %.80q", text)
 	}
 	return t, nil
 }
@@ -63,7 +64,7 @@ func (t Table) SQL() string {
 
 func (t Table) String() string { return strings.TrimPrefix(t.Schema+"."+t.Name, ".") }
 
-// Find returns the place of a name among the server's, or -1. Letter case counts only if it has to.
+// Find returns the index of a name among the server's names, or -1. It prefers a match in the same letter case.
 func Find(names []string, name string) int {
 	if exact := slices.Index(names, name); exact >= 0 {
 		return exact

@@ -9,8 +9,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/decimal"
 )
 
-// A numeric is four 16-bit words and then its digits, which are in base 10,000. The words are
-// the count of digits, the power of the first, the sign, and the decimal places to show.
+// In the binary format, a numeric is four 16-bit words followed by its digits in base 10,000. The words are the
+// number of digits, the exponent of the first digit, the sign, and the display scale.
 const numericNegative = 0x4000
 
 var tens = [...]uint64{1, 10, 100, 1000, 10_000}
@@ -47,7 +47,7 @@ func AppendNumeric(buf []byte, n decimal.Num, scale int32) []byte {
 	return buf
 }
 
-// ReadNumeric reads a value that the server has fitted to a scale and at most 38 digits. It is not ok for NaN.
+// ReadNumeric reads a value that the server has rounded to the given scale and to at most 38 digits. It reports false for NaN.
 func ReadNumeric(value []byte, scale int32) (n decimal.Num, ok bool) {
 	if len(value) < 8 || binary.BigEndian.Uint16(value[4:])&^numericNegative != 0 {
 		return n, false

@@ -8,8 +8,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// The server takes each parameter that pgconn does not know for one of its own settings, and refuses the connection
-// if it has none of that name. So the parameters of other clients are translated here, or dropped.
+// pgconn sends each parameter that it does not know to the server as a setting, and the server refuses the connection if
+// it has no such setting. So the parameters of other clients are translated or dropped here.
 
 // jdbcNames holds libpq's names for the JDBC driver's parameters.
 var jdbcNames = map[string]string{
@@ -71,8 +71,8 @@ func translateJDBC(params url.Values) {
 var libpqTuning = strings.Fields(`fallback_application_name gssdelegation gsslib keepalives keepalives_count keepalives_idle
 	keepalives_interval load_balance_hosts sslcompression tcp_user_timeout`)
 
-// safeguards lists the parameters that pgconn lacks and that choose the server or protect the connection,
-// each with the values that ask for no more than it does anyway. Dropping any other value would weaken the connection.
+// safeguards lists the parameters that pgconn lacks and that select the server or protect the connection. Each maps to the values
+// that ask for no more than pgconn does anyway. Dropping any other value would weaken the connection.
 var safeguards = map[string][]string{
 	"gssencmode":               {"disable", "allow", "prefer"},
 	"ssl_min_protocol_version": {"TLSv1", "TLSv1.1", "TLSv1.2"},

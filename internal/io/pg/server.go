@@ -1,5 +1,7 @@
-// Package pg holds what the PostgreSQL source and sink share: addresses, names,
-// errors, and the server's binary form of values.
+// Package pg holds what the PostgreSQL source and sink share: connection URLs, names, errors, and the binary format of values.
+//
+// It accepts both libpq's and JDBC's URLs. No error repeats a password, and a
+// parameter that protects the connection is never silently dropped.
 package pg
 
 import (
@@ -20,11 +22,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/options"
 )
 
-// A Server is a database and a way into it.
+// A Server is the configuration for connecting to one database.
 type Server struct{ config *pgconn.Config }
 
-// Locate reads a URL in libpq's form or in JDBC's. A user or password that is not empty overrides the URL's.
-// No error repeats any of the URL: one that is malformed may have its password anywhere.
+// Locate parses a URL in libpq's form or in JDBC's. A user or password that is not empty overrides the URL's. No
+// error repeats any of the URL, since a malformed one may have its password anywhere.
 func Locate(address, user, password string) (Server, error) {
 	refuse := func(reason string) (Server, error) {
 		return Server{}, options.Blame("url", fault.Invalid(fault.Position{}, "", "%s", reason).
@@ -36,7 +38,7 @@ func Locate(address, user, password string) (Server, error) {
 	}
 	address, query, _ := strings.Cut(address, "?")
 	if !isJDBC {
-		query = strings.ReplaceAll(query, "+", "%2B") // only to JDBC is it a space
+		query = strings.ReplaceAll(query, "+", "%2B") // only JDBC reads a plus as a space
 	}
 	params, err := url.ParseQuery(query)
 	if err != nil {
@@ -60,8 +62,9 @@ func Locate(address, user, password string) (Server, error) {
 	if unread, ok := errors.AsType[*fs.PathError](err); ok {
 		return Server{}, options.Blame("url", fault.Invalid(fault.Position{}, "", "the url names a file that cannot be read: %w", unread))
 	}
-	// A password that is not escaped, or follows the wrong separator, can spill into the other parts, which are shown.
-	if err != nil || strings.Contains(config.Host+config.Database+strings.Join(slices.Collect(maps.Keys(params)), ""), "@") || hasStrayPassword(config) {
+	// A password that is not escaped, or follows the wrong separator, can end up in the other parts of the URL, which messages show.
+	paramNames := strings.Join(slices.Collect(maps.Keys(params)), "")
+	if err != nil || strings.Contains(config.Host+config.Database+paramNames, "@") || hasStrayPassword(config) {
 		return refuse("the url is malformed, or one of its parameters is")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 30*time.Second)

@@ -14,16 +14,17 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/io/format/rowcodec"
 	"github.com/arrowstream/arrowstream/internal/io/schemaregistry"
 )
 
 var (
-	errBroken   = errors.New("it ends too soon, or is not Protobuf")
-	errWireType = errors.New("what was written is of another type")
-	errEnum     = errors.New("the enum has no such number")
-	errRequired = errors.New("a value is required")
-	errUTF8     = errors.New("the string is not UTF-8")
-	errRange    = errors.New("the value is out of range")
+	errMalformed = errors.New("it ends too soon, or is not Protobuf")
+	errWireType  = errors.New("what was written is of another type")
+	errEnum      = errors.New("the enum has no such number")
+	errRequired  = errors.New("a value is required")
+	errUTF8      = errors.New("the string is not UTF-8")
+	errRange     = errors.New("the value is out of range")
 )
 
 // NewDecoder returns a function that adds a message to a builder of the program's type, or nothing if it is malformed.
@@ -39,8 +40,8 @@ func (p *Program) NewDecoder() schemaregistry.Decoder {
 	}
 }
 
-// decodeStruct takes two steps, because fields come in any order and a later value replaces an earlier one.
-// The scan keeps the last value of each singular field in its slot, and then the slots are added to their columns.
+// decodeStruct works in two passes, because fields can come in any order and a later value replaces an earlier one. First scan
+// keeps the last value of each singular field in its slot, and then the slots are appended to their columns.
 func (p *Program) decodeStruct(m *message, data []byte, slots []value, b *column.Builder) error {
 	if err := p.scan(m, data, slots, b); err != nil {
 		return err
@@ -48,13 +49,13 @@ func (p *Program) decodeStruct(m *message, data []byte, slots []value, b *column
 	for i := range m.fields {
 		switch f := &m.fields[i]; {
 		case f.required && !slots[i].set:
-			return inField(f.name, errRequired)
+			return rowcodec.InField(f.name, errRequired)
 		case f.op == opDropped:
 		case f.repeated:
 			b.Child(f.column).EndList()
 		default:
 			if err := p.addSingular(f, &slots[i], slots[m.slots:], b.Child(f.column)); err != nil {
-				return inField(f.name, err)
+				return rowcodec.InField(f.name, err)
 			}
 		}
 	}
@@ -65,19 +66,19 @@ func (p *Program) decodeStruct(m *message, data []byte, slots []value, b *column
 	return nil
 }
 
-// scan fills the first of the slots, and adds the items of repeated fields to the lists of the struct b.
+// scan fills slots[:m.slots] with the singular fields, and appends the items of repeated fields to the lists of the struct b.
 func (p *Program) scan(m *message, data []byte, slots []value, b *column.Builder) error {
 	clear(slots[:m.slots])
 	for len(data) > 0 {
 		number, wire, size := protowire.ConsumeTag(data)
 		if size < 0 {
-			return errBroken
+			return errMalformed
 		}
 		data = data[size:]
 		var v value
 		size = v.consume(number, wire, data)
 		if size < 0 {
-			return errBroken
+			return errMalformed
 		}
 		data = data[size:]
 		at := m.find(number)
@@ -90,22 +91,22 @@ func (p *Program) scan(m *message, data []byte, slots []value, b *column.Builder
 		case wire != f.wire && f.repeated && wire == protowire.BytesType && f.wire != protowire.StartGroupType:
 			err = p.addPacked(m, f, v.data, b.Child(f.column).Child(0))
 		case wire != f.wire:
-			err = p.misfit(m, errWireType)
+			err = p.typeMismatch(m, errWireType)
 		case f.enum != nil && f.enum.excludes(v.number):
-			err = p.misfit(m, errEnum)
+			err = p.typeMismatch(m, errEnum)
 		case !f.repeated:
 			keep(f, at, &v, slots)
 		case f.op != opDropped:
 			err = p.add(f, &v, slots[m.slots:], b.Child(f.column).Child(0))
 		}
 		if err != nil {
-			return inField(f.name, err)
+			return rowcodec.InField(f.name, err)
 		}
 	}
 	return nil
 }
 
-// consume reads a value, and returns its size, which is negative if it is broken.
+// consume reads a value and returns its size, which is negative if the value is malformed.
 func (v *value) consume(number protowire.Number, wire protowire.Type, data []byte) (size int) {
 	switch wire {
 	case protowire.VarintType:
@@ -126,7 +127,7 @@ func (v *value) consume(number protowire.Number, wire protowire.Type, data []byt
 	return size
 }
 
-// find returns the place of the field that has a number, or -1.
+// find returns the index of the field with the given number, or -1.
 func (m *message) find(number protowire.Number) int {
 	if int(number) < len(m.small) {
 		return int(m.small[number]) - 1
@@ -139,9 +140,9 @@ func (m *message) find(number protowire.Number) int {
 
 func (e *enum) excludes(number uint64) bool { return e.closed && e.names[int32(number)] == "" }
 
-// misfit judges a value that has a field's number but not its type. To Protobuf that is an unknown field.
-// Spark takes it for a sign of the wrong schema, but only in the outermost message.
-func (p *Program) misfit(m *message, err error) error {
+// typeMismatch handles a value that has a field's number but not its type. Protobuf treats it as an unknown
+// field. Spark treats it as a sign of the wrong schema, but only in the outermost message.
+func (p *Program) typeMismatch(m *message, err error) error {
 	if m == p.root {
 		return err
 	}
@@ -171,11 +172,11 @@ func (p *Program) addPacked(m *message, f *field, data []byte, items *column.Bui
 		var v value
 		size := v.consume(0, f.wire, data)
 		if size < 0 {
-			return errBroken
+			return errMalformed
 		}
 		data = data[size:]
 		if f.enum != nil && f.enum.excludes(v.number) {
-			err = p.misfit(m, errEnum)
+			err = p.typeMismatch(m, errEnum)
 		} else {
 			err = p.add(f, &v, nil, items)
 		}
@@ -202,7 +203,7 @@ func (f *field) isZero(v *value) bool {
 	return v.number == 0 && len(v.data) == 0
 }
 
-// add takes the slots that are free for a message within.
+// add appends one value. The slots are scratch space for a nested message.
 func (p *Program) add(f *field, v *value, slots []value, b *column.Builder) error {
 	switch f.op {
 	case opBool:
@@ -253,7 +254,7 @@ func asUTF8(text []byte) []byte {
 	return []byte(string(bytes.Runes(text)))
 }
 
-// addWellKnown adds a message that stands for a single value. None has a repeated field.
+// addWellKnown appends a well-known message that maps to a single SQL value. None of these has a repeated field.
 func (p *Program) addWellKnown(f *field, data []byte, slots []value, b *column.Builder) error {
 	if err := p.scan(f.message, data, slots, nil); err != nil {
 		return err

@@ -13,10 +13,11 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/rowcodec"
 )
 
 // An Appender adds the encoding of a row to buf, or says why the schema cannot hold it.
-type Appender = func(buf []byte, row int) ([]byte, error)
+type Appender = rowcodec.Appender
 
 // An Encoder makes the Appender for an array. Goroutines may share it.
 type Encoder func(arr arrow.Array) Appender
@@ -30,11 +31,11 @@ type member struct {
 	encode Encoder
 	// ifNull is written for a NULL: the default of a field that must be there, and otherwise nothing.
 	ifNull []byte
-	// rivals are the later columns of the same oneof. As in Spark, the last that is not NULL wins.
-	rivals []int
+	// laterInOneof lists the later columns of the same oneof. As in Spark, the last one that is not NULL wins.
+	laterInOneof []int
 }
 
-// NewEncoder returns how structs of a type are written as a message. Fields match by name, and are written in order of number.
+// NewEncoder returns an encoder that writes structs of a type as a message. Fields match by name, and are written in order of number.
 func NewEncoder(t *types.Type, m Message) (Encoder, error) {
 	members, err := match(t, m)
 	if err != nil {
@@ -52,9 +53,9 @@ func NewEncoder(t *types.Type, m Message) (Encoder, error) {
 				switch each := &members[i]; {
 				case valid[each.column].Null(row):
 					buf = append(buf, each.ifNull...)
-				case !slices.ContainsFunc(each.rivals, func(rival int) bool { return !valid[rival].Null(row) }):
+				case !slices.ContainsFunc(each.laterInOneof, func(later int) bool { return !valid[later].Null(row) }):
 					if buf, err = appenders[i](buf, row); err != nil {
-						return buf, inField(string(each.fd.Name()), err)
+						return buf, rowcodec.InField(string(each.fd.Name()), err)
 					}
 				}
 			}
@@ -78,7 +79,7 @@ func match(t *types.Type, m Message) (members []member, err error) {
 		filled[fd.Number()] = true
 		each := member{fd: fd, column: i}
 		if each.encode, err = fieldEncoder(f.Type, fd); err != nil {
-			return nil, inField(f.Name, err)
+			return nil, rowcodec.InField(f.Name, err)
 		}
 		if fd.Cardinality() == protoreflect.Required || m.IsMapEntry() {
 			each.ifNull = appendDefault(nil, fd)
@@ -86,7 +87,7 @@ func match(t *types.Type, m Message) (members []member, err error) {
 		if oneof := fd.ContainingOneof(); oneof != nil {
 			for j := range members {
 				if members[j].fd.ContainingOneof() == oneof {
-					members[j].rivals = append(members[j].rivals, i)
+					members[j].laterInOneof = append(members[j].laterInOneof, i)
 				}
 			}
 		}
@@ -100,7 +101,7 @@ func match(t *types.Type, m Message) (members []member, err error) {
 	return members, nil
 }
 
-// findField lets letter case count only if it has to.
+// findField returns the field with a name, or nil. It prefers a match in the same letter case.
 func findField(m Message, name string) protoreflect.FieldDescriptor {
 	fields := m.Fields()
 	if fd := fields.ByName(protoreflect.Name(name)); fd != nil {
@@ -127,7 +128,7 @@ func fieldEncoder(t *types.Type, fd protoreflect.FieldDescriptor) (Encoder, erro
 		return nil, fmt.Errorf("a value of type %.200s cannot be written as a repeated field", t)
 	}
 	encode, err := valueEncoder(t, fd)
-	// A field that does not record whether it was set leaves a zero out. Spark writes empty bytes all the same.
+	// A field without explicit presence omits a zero value. Spark still writes empty bytes.
 	omitZero := !fd.HasPresence() && !fd.ContainingMessage().IsMapEntry() && fd.Kind() != protoreflect.BytesKind
 	return tagged(fd, encode, omitZero), err
 }
@@ -139,7 +140,7 @@ func tagged(fd protoreflect.FieldDescriptor, encode Encoder, omitZero bool) Enco
 		return func(buf []byte, row int) ([]byte, error) {
 			start := len(buf)
 			buf, err := appendValue(append(buf, tag...), row)
-			// The zero of every type, and nothing else, is written as zero bytes alone.
+			// A value is its type's zero value exactly if its encoding consists only of zero bytes.
 			if omitZero && !slices.ContainsFunc(buf[start+len(tag):], func(b byte) bool { return b != 0 }) {
 				return buf[:start], err
 			}
@@ -181,7 +182,7 @@ func repeatedEncoder(item *types.Type, fd protoreflect.FieldDescriptor) (Encoder
 	}, err
 }
 
-// messageEncoder writes the content of a message or a group, with what delimits it.
+// messageEncoder writes a message with its length prefix, or a group with its end tag.
 func messageEncoder(fd protoreflect.FieldDescriptor, content Encoder) Encoder {
 	isGroup, endTag := fd.Kind() == protoreflect.GroupKind, protowire.EncodeTag(fd.Number(), protowire.EndGroupType)
 	return func(arr arrow.Array) Appender {
@@ -200,7 +201,8 @@ func messageEncoder(fd protoreflect.FieldDescriptor, content Encoder) Encoder {
 	}
 }
 
-// setLength writes the length of buf[start:] in the one byte that was kept before it, and makes room if it needs more.
+// setLength writes the length of buf[start:] into the one byte that was reserved
+// before it, and moves the content if the length needs more.
 func setLength(buf []byte, start int) []byte {
 	length := len(buf) - start
 	if extra := protowire.SizeVarint(uint64(length)) - 1; extra > 0 {

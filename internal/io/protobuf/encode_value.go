@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/decimal"
 	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/rowcodec"
 )
 
 // valueEncoder writes one value of a field, without its tag. The pairs of types are those that Spark takes.
@@ -58,24 +59,24 @@ func scalarEncoder(t *types.Type, kind protoreflect.Kind) Encoder {
 	case (from == types.KindLong || from == types.KindDouble) && to == from:
 		return integerEncoder[int64](kind)
 	case from == types.KindLong && kind == protoreflect.Uint32Kind:
-		return each(func(buf []byte, n int64) ([]byte, error) {
+		return rowcodec.Fixed(func(buf []byte, n int64) ([]byte, error) {
 			return appendUnsigned(buf, uint64(n), 0 <= n && n <= math.MaxUint32)
 		})
 	case from == types.KindDecimal && t.Scale == 0 && kind == protoreflect.Uint64Kind:
-		return each(func(buf []byte, n decimal.Num) ([]byte, error) {
+		return rowcodec.Fixed(func(buf []byte, n decimal.Num) ([]byte, error) {
 			return appendUnsigned(buf, n.LowBits(), n.HighBits() == 0)
 		})
 	case from == types.KindString && to == from:
-		return eachBytes(func(buf, text []byte) ([]byte, error) { return protowire.AppendBytes(buf, asUTF8(text)), nil })
+		return rowcodec.Bytes(func(buf, text []byte) ([]byte, error) { return protowire.AppendBytes(buf, asUTF8(text)), nil })
 	case from == types.KindBinary && to == from:
-		return eachBytes(func(buf, data []byte) ([]byte, error) { return protowire.AppendBytes(buf, data), nil })
+		return rowcodec.Bytes(func(buf, data []byte) ([]byte, error) { return protowire.AppendBytes(buf, data), nil })
 	}
 	return nil
 }
 
 func integerEncoder[T int8 | int16 | int32 | int64](kind protoreflect.Kind) Encoder {
 	wire := wireType(kind)
-	return each(func(buf []byte, n T) ([]byte, error) {
+	return rowcodec.Fixed(func(buf []byte, n T) ([]byte, error) {
 		return appendNumber(buf, wire, integerOnWire(kind, int64(n))), nil
 	})
 }
@@ -105,7 +106,7 @@ func enumEncoder(t *types.Type, e protoreflect.EnumDescriptor) Encoder {
 	}
 	switch t.Kind {
 	case types.KindString:
-		return eachBytes(func(buf, name []byte) ([]byte, error) {
+		return rowcodec.Bytes(func(buf, name []byte) ([]byte, error) {
 			number, ok := numbers[string(name)]
 			if !ok {
 				return buf, fmt.Errorf("the enum %s has no value %.80q", e.FullName(), name)
@@ -113,7 +114,7 @@ func enumEncoder(t *types.Type, e protoreflect.EnumDescriptor) Encoder {
 			return protowire.AppendVarint(buf, uint64(number)), nil
 		})
 	case types.KindInt:
-		return each(func(buf []byte, number int32) ([]byte, error) {
+		return rowcodec.Fixed(func(buf []byte, number int32) ([]byte, error) {
 			if !known[number] {
 				return buf, fmt.Errorf("the enum %s has no number %d", e.FullName(), number)
 			}
@@ -123,10 +124,11 @@ func enumEncoder(t *types.Type, e protoreflect.EnumDescriptor) Encoder {
 	return nil
 }
 
-// timeEncoder writes seconds and nanoseconds. The latter have the sign of a Duration, but in a Timestamp always count forward.
+// timeEncoder writes seconds and nanoseconds. In a Duration the nanoseconds have the same
+// sign as the seconds, and in a Timestamp they are never negative.
 func timeEncoder(m Message, isTimestamp bool) Encoder {
 	numbers := [2]protowire.Number{m.Fields().Get(0).Number(), m.Fields().Get(1).Number()}
-	return each(func(buf []byte, micros int64) ([]byte, error) {
+	return rowcodec.Fixed(func(buf []byte, micros int64) ([]byte, error) {
 		seconds := micros / 1e6
 		if isTimestamp {
 			seconds = civil.FloorDiv(micros, 1e6)
@@ -138,18 +140,4 @@ func timeEncoder(m Message, isTimestamp bool) Encoder {
 		}
 		return buf, nil
 	})
-}
-
-func each[T any](add func(buf []byte, value T) ([]byte, error)) Encoder {
-	return func(arr arrow.Array) Appender {
-		values := column.Values[T](arr)
-		return func(buf []byte, row int) ([]byte, error) { return add(buf, values[row]) }
-	}
-}
-
-func eachBytes(add func(buf, value []byte) ([]byte, error)) Encoder {
-	return func(arr arrow.Array) Appender {
-		values := column.StringsOf(arr)
-		return func(buf []byte, row int) ([]byte, error) { return add(buf, values.Bytes(row)) }
-	}
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/schemaregistry"
 )
 
-// In Confluent's framing, the id of a .proto file is followed by the place of the message in it:
-// its index among the file's messages, and for a nested one its index within each that encloses it.
+// In Confluent's wire format, the id of a .proto file is followed by the message's index path: its index among
+// the file's messages and, for a nested message, its index within each enclosing one.
 
-// Writers returns what reads the framed records of a subject. Protobuf finds fields by number, so the program reads them all.
-// The writer's schema serves to refuse a record of another message, whose fields would be taken for those of the same numbers.
+// Writers returns the decoders for a subject's framed records. Protobuf identifies fields by number, so one program reads every
+// version. The writer's schema is used only to refuse a record of a different message, whose fields would otherwise be misread.
 func (p *Program) Writers(subject schemaregistry.Subject) *schemaregistry.Writers {
 	compile := func(registered schemaregistry.Schema) (func() schemaregistry.Decoder, error) {
 		writer, err := Parse(registered.Text, registered.References...)
@@ -27,14 +27,14 @@ func (p *Program) Writers(subject schemaregistry.Subject) *schemaregistry.Writer
 
 func (p *Program) newFramedDecoder(writer *Schema) schemaregistry.Decoder {
 	decode := p.NewDecoder()
-	var accepted []byte // the place that the last sound record had, as it was written
+	var accepted []byte // the encoded index path of the last record that was accepted
 	return func(record []byte, rows *column.Builder) error {
 		if accepted == nil || !bytes.HasPrefix(record, accepted) {
-			place, rest, err := schemaregistry.MessagePlace(record)
+			path, rest, err := schemaregistry.MessagePlace(record)
 			if err != nil {
 				return err
 			}
-			if err := p.checkPlace(writer, place); err != nil {
+			if err := p.checkPath(writer, path); err != nil {
 				return err
 			}
 			accepted = record[:len(record)-len(rest)]
@@ -43,11 +43,11 @@ func (p *Program) newFramedDecoder(writer *Schema) schemaregistry.Decoder {
 	}
 }
 
-// checkPlace refuses the place of another message. Producers differ in whether they count the entries of maps.
-func (p *Program) checkPlace(writer *Schema, place []int) error {
-	err := fmt.Errorf("there is no message at the place %v", place)
+// checkPath refuses an index path that leads to a different message. Producers differ in whether the indices count map entries.
+func (p *Program) checkPath(writer *Schema, path []int) error {
+	err := fmt.Errorf("there is no message at the place %v", path)
 	for _, countEntries := range []bool{true, false} {
-		written := writer.at(place, countEntries)
+		written := writer.at(path, countEntries)
 		if written != nil && written.Name() == p.name {
 			return nil
 		}
@@ -58,10 +58,10 @@ func (p *Program) checkPlace(writer *Schema, place []int) error {
 	return err
 }
 
-// at returns the message at a place in the main file, or nil.
-func (s *Schema) at(place []int, countEntries bool) (m Message) {
+// at returns the message at an index path in the main file, or nil.
+func (s *Schema) at(path []int, countEntries bool) (m Message) {
 	siblings := s.main.Messages()
-	for _, index := range place {
+	for _, index := range path {
 		messages := counted(siblings, countEntries)
 		if index < 0 || index >= len(messages) {
 			return nil
@@ -71,7 +71,7 @@ func (s *Schema) at(place []int, countEntries bool) (m Message) {
 	return m
 }
 
-// counted lists messages with or without the entries of maps, which a descriptor has and a text usually does not.
+// counted lists messages with or without the synthetic map entries, which a descriptor has and source text usually does not.
 func counted(all protoreflect.MessageDescriptors, countEntries bool) (messages []Message) {
 	for i := range all.Len() {
 		if m := all.Get(i); countEntries || !m.IsMapEntry() {
@@ -86,8 +86,8 @@ func (s *Schema) Frame(id uint32, m Message) ([]byte, error) {
 	if m.ParentFile().Path() != s.main.Path() {
 		return nil, fmt.Errorf("the subject's schema only imports %s, and a frame can name only a message that it defines", m.FullName())
 	}
-	countEntries := strings.Contains(s.Text, "map_entry") // places are those of the text
-	var place []int
+	countEntries := strings.Contains(s.Text, "map_entry") // indices refer to the source text
+	var path []int
 	for {
 		siblings := s.main.Messages()
 		outer, nested := m.Parent().(Message)
@@ -95,9 +95,9 @@ func (s *Schema) Frame(id uint32, m Message) ([]byte, error) {
 			siblings = outer.Messages()
 		}
 		index := slices.IndexFunc(counted(siblings, countEntries), func(other Message) bool { return other.Name() == m.Name() })
-		place = slices.Insert(place, 0, index)
+		path = slices.Insert(path, 0, index)
 		if !nested {
-			return schemaregistry.Frame(id, place...), nil
+			return schemaregistry.Frame(id, path...), nil
 		}
 		m = outer
 	}

@@ -1,8 +1,6 @@
 package protobuf
 
 import (
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -18,7 +16,7 @@ import (
 type Options struct {
 	// MaxRecursion is how often a message may occur within itself, counting the outermost. Zero refuses a recursive message.
 	MaxRecursion int
-	// EmitDefaults gives zero, and not NULL, for an absent field of which Protobuf does not record whether it was set.
+	// EmitDefaults gives the zero value, rather than NULL, for an absent field that has no explicit presence.
 	EmitDefaults bool
 	// RetainEmpty keeps a field whose message has no fields, as a struct with a placeholder.
 	RetainEmpty bool
@@ -59,25 +57,26 @@ const (
 	opDropped // it has no column
 )
 
-// A value is one as the wire has it: a number or bytes.
+// A value is a field's value in wire format: a number or bytes.
 type value struct {
 	number uint64
 	data   []byte
 	set    bool
 }
 
+// A field is a compiled field of a message.
 type field struct {
 	name string
 	op   op
 	wire protowire.Type
-	// column is its place in the enclosing struct.
+	// column is the field's index in the enclosing struct.
 	column             int
 	repeated, required bool
-	// implicit means that zero is the same as absent.
+	// implicit means that the field has no explicit presence, so zero is the same as absent.
 	implicit bool
-	// absent stands in if the field is not on the wire. Unless it is set, that gives NULL.
+	// absent is the value to use if the field is not on the wire. If it is not set, the column is NULL.
 	absent value
-	// oneof is the place of the field's oneof among the message's slots, or zero.
+	// oneof is the index of the slot that records which field of this field's oneof is set, or zero.
 	oneof   int
 	enum    *enum
 	message *message
@@ -90,12 +89,13 @@ type enum struct {
 	closed bool
 }
 
+// A message is a compiled message type.
 type message struct {
 	fields []field
-	// small holds the place of each field, plus one, by its number, and large the places of those that small is too short for.
+	// small maps a field's number to its index plus one. large maps the numbers that are too large for small to their indices.
 	small []int32
 	large map[protowire.Number]int
-	// slots is the scratch space that its own fields and oneofs need, and allSlots that with the messages within it.
+	// slots is the number of scratch values that the message's own fields and oneofs need. allSlots includes those of nested messages.
 	slots, allSlots int
 	hasPlaceholder  bool
 }
@@ -169,7 +169,7 @@ func (c *compiler) message(described Message) (*message, *types.Type, error) {
 	return m, types.Struct(columns...), nil
 }
 
-// field returns no type for a field that is dropped.
+// field compiles a field. It returns no type for a field that is dropped.
 func (c *compiler) field(fd protoreflect.FieldDescriptor) (f field, t *types.Type, err error) {
 	f = field{name: string(fd.Name()), wire: wireType(fd.Kind()), repeated: fd.Cardinality() == protoreflect.Repeated}
 	f.required, f.implicit = fd.Cardinality() == protoreflect.Required, !f.repeated && !fd.HasPresence()
@@ -220,7 +220,7 @@ func (c *compiler) nested(f *field, fd protoreflect.FieldDescriptor) (t *types.T
 	return t, nil
 }
 
-// timeType returns the SQL type of a Timestamp or a Duration, or nil. Like Spark, it goes by their shape and not their package.
+// timeType returns the SQL type of a Timestamp or a Duration, or nil. Like Spark, it recognizes them by name and fields, in any package.
 func timeType(m Message) *types.Type {
 	is := func(i int, name protoreflect.Name, kind protoreflect.Kind) bool {
 		fd := m.Fields().Get(i)
@@ -300,7 +300,7 @@ func wireType(kind protoreflect.Kind) protowire.Type {
 	return scalars[kind].wire
 }
 
-// enum returns nil for nil.
+// enum compiles an enum, once for each name. It returns nil for nil.
 func (c *compiler) enum(described protoreflect.EnumDescriptor) *enum {
 	if described == nil {
 		return nil
@@ -352,19 +352,4 @@ func integerOnWire(kind protoreflect.Kind, n int64) uint64 {
 		return uint64(uint32(n))
 	}
 	return uint64(n)
-}
-
-// A fieldError is an error and the path of the field that has it.
-type fieldError struct {
-	path string
-	err  error
-}
-
-func (e *fieldError) Error() string { return fmt.Sprintf("in the field %.200s, %v", e.path, e.err) }
-
-func inField(name string, err error) error {
-	if inner, ok := errors.AsType[*fieldError](err); ok {
-		return &fieldError{name + "." + inner.path, inner.err}
-	}
-	return &fieldError{name, err}
 }

@@ -1,7 +1,7 @@
 // Package protobuf reads and writes Protocol Buffers messages, as from_protobuf and to_protobuf do.
 //
-// Libraries parse the descriptors. A message's descriptor is then compiled once into a Program,
-// which decodes straight into Arrow builders. Types, NULLs and options are as in Spark.
+// Libraries parse the descriptors. A message's descriptor is then compiled once into a Program, which decodes straight into Arrow
+// builders. Types, NULLs and options are as in Spark. A malformed record is an error that leaves the builder unchanged.
 package protobuf
 
 import (
@@ -142,8 +142,8 @@ func compile(mainName, text string, findImport func(name string) (string, error)
 	return s, s.register(s.main)
 }
 
-// parseFile allows one thing that protoc does not: a map that is spelled as a repeated message with the option map_entry.
-// A registry has it so if the text was printed from a descriptor.
+// parseFile parses a .proto file. Unlike protoc, it allows a map that is written as a repeated message with the
+// option map_entry. A registry holds that form if the text was printed from a descriptor.
 func parseFile(name, source string) (parser.Result, error) {
 	handler := reporter.NewHandler(reporter.NewReporter(func(err reporter.ErrorWithPos) error {
 		if strings.Contains(err.Error(), "map_entry option should not be set explicitly") { // the error has no type of its own
@@ -174,7 +174,8 @@ func (s *Schema) register(file protoreflect.FileDescriptor) error {
 // A Message describes one type of message.
 type Message = protoreflect.MessageDescriptor
 
-// Find returns a message by its full name or, if it is not nested, by its own. No name means the first of the main file.
+// Find returns a message by its full name or, if it is not nested, by its simple
+// name. An empty name means the main file's first message.
 func (s *Schema) Find(name string) (Message, error) {
 	if name == "" && s.main != nil && s.main.Messages().Len() > 0 {
 		return s.main.Messages().Get(0), nil

@@ -1,7 +1,10 @@
-// Package schemaregistry is a client of a Confluent schema registry, and reads and writes the frames that name its schemas.
+// Package schemaregistry is a client of a Confluent schema registry, and reads and writes the
+// frames (Confluent's wire format) by which records name their schemas.
 //
-// The requests, answers, error codes and frames are those of franz-go's package sr. They are sent through the session's
+// The request and response types, error codes and framing come from franz-go's package sr. Requests are sent through the session's
 // HTTPClient and not through sr.Client, which would link an HTTP client and TLS into programs that use no registry.
+//
+// An outage of the registry is reported as ErrUnanswered, so that it is never mistaken for a malformed record.
 package schemaregistry
 
 import (
@@ -29,7 +32,7 @@ type Client struct {
 	// addresses are those of its servers, without credentials.
 	addresses   []string
 	credentials Credentials
-	token       renewedToken
+	token       tokenCache
 }
 
 // An HTTPClient sends requests. A program brings its own, so that one without a registry links neither HTTP nor TLS.
@@ -37,7 +40,7 @@ type HTTPClient = interface {
 	Do(*http.Request) (*http.Response, error)
 }
 
-// New takes URLs with commas between. It does not connect, and its error repeats none of them.
+// New returns a client for a comma-separated list of URLs. It does not connect, and its errors repeat none of the URLs.
 func New(client HTTPClient, addresses string, credentials Credentials) (*Client, error) {
 	if client == nil {
 		return nil, fault.Failed("", "the session has no HTTP client with which to reach a schema registry").
@@ -69,7 +72,7 @@ func parseAddress(address string) (*url.URL, bool) {
 // String gives the registry's addresses.
 func (c *Client) String() string { return strings.Join(c.addresses, ",") }
 
-// ErrUnanswered is in an error if the registry did not say what a schema is, so that nothing is known of the records that have it.
+// ErrUnanswered is wrapped by the error of a schema lookup that got no answer. Nothing is then known about the records with that schema.
 var ErrUnanswered = errors.New("the schema registry")
 
 var errNoSchema = errors.New("the schema registry has no such schema")
@@ -79,8 +82,8 @@ const (
 	maxAnswerBytes = 8 << 20
 )
 
-// ask gets a path, or posts a schema to it. It tries each server in turn, for about a second.
-func (c *Client) ask(path string, posted *sr.Schema) (found sr.SubjectSchema, err error) {
+// send gets a path, or posts a schema to it. It retries for about a second, with each server in turn.
+func (c *Client) send(path string, posted *sr.Schema) (found sr.SubjectSchema, err error) {
 	var body []byte
 	if posted != nil {
 		if body, err = json.Marshal(posted); err != nil {
@@ -88,7 +91,7 @@ func (c *Client) ask(path string, posted *sr.Schema) (found sr.SubjectSchema, er
 		}
 	}
 	turn := 0
-	// A function has no context: the timeout bounds the wait.
+	// SQL functions have no context, so requestTimeout bounds the wait.
 	err = objstore.Policy{Attempts: max(5, len(c.addresses))}.Do(context.Background(), func() (err error) {
 		found, err = c.request(c.addresses[turn%len(c.addresses)]+path, body)
 		turn++
@@ -99,7 +102,7 @@ func (c *Client) ask(path string, posted *sr.Schema) (found sr.SubjectSchema, er
 
 func (c *Client) request(address string, body []byte) (found sr.SubjectSchema, err error) {
 	header := http.Header{"Content-Type": {"application/vnd.schemaregistry.v1+json"}}
-	tokenWasKept, err := c.authorize(header)
+	tokenWasCached, err := c.authorize(header)
 	if err != nil {
 		return found, err
 	}
@@ -111,7 +114,7 @@ func (c *Client) request(address string, body []byte) (found sr.SubjectSchema, e
 	if status == http.StatusOK && json.Unmarshal(text, &found) == nil && (found.ID != 0 || found.Schema.Schema != "") {
 		return found, nil
 	}
-	if status == http.StatusUnauthorized && tokenWasKept {
+	if status == http.StatusUnauthorized && tokenWasCached {
 		c.token.forget() // the next attempt gets a new one
 	}
 	var refusal sr.ResponseError
@@ -129,7 +132,7 @@ func (c *Client) request(address string, body []byte) (found sr.SubjectSchema, e
 	default:
 		failure.Hint = "check schemaRegistryAddress and subject"
 	}
-	return found, failure.Passing(isTransientStatus(status) || status == http.StatusUnauthorized && tokenWasKept)
+	return found, failure.Passing(isTransientStatus(status) || status == http.StatusUnauthorized && tokenWasCached)
 }
 
 func isTransientError(err error) bool {

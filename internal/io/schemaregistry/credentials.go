@@ -16,11 +16,11 @@ import (
 // OptionPrefix starts the name of each option that holds a credential.
 const OptionPrefix = "confluent.schema.registry."
 
-// Credentials open a registry. At most one of UserInfo, Token and Issuer is needed.
+// Credentials authenticate to a registry. At most one of UserInfo, Token and Issuer is needed.
 type Credentials struct {
 	// UserInfo is user:password, and Token a bearer token.
 	UserInfo, Token string
-	// Issuer is the URL at which OAuth's client credentials buy a token.
+	// Issuer is the URL of the token endpoint for OAuth's client credentials grant.
 	Issuer, ClientID, ClientSecret, Scope string
 	// LogicalCluster and IdentityPool go with a token to Confluent Cloud.
 	LogicalCluster, IdentityPool string
@@ -59,11 +59,11 @@ func basic(userInfo string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(userInfo))
 }
 
-// authorize adds the credentials to a request. It reports whether they are a token from an earlier request, which may have been revoked.
-func (c *Client) authorize(header http.Header) (tokenWasKept bool, err error) {
+// authorize adds the credentials to a request. It reports whether it used a cached token, which may have been revoked since.
+func (c *Client) authorize(header http.Header) (tokenWasCached bool, err error) {
 	token := strings.TrimSpace(c.credentials.Token)
 	if c.credentials.Issuer != "" {
-		if token, tokenWasKept, err = c.token.get(c.buyToken); err != nil {
+		if token, tokenWasCached, err = c.token.get(c.fetchToken); err != nil {
 			return false, err
 		}
 	}
@@ -78,36 +78,37 @@ func (c *Client) authorize(header http.Header) (tokenWasKept bool, err error) {
 	if pool := c.credentials.IdentityPool; pool != "" {
 		header.Set("Confluent-Identity-Pool-Id", pool)
 	}
-	return tokenWasKept, nil
+	return tokenWasCached, nil
 }
 
-// A renewedToken is kept for most of its lifetime.
-type renewedToken struct {
+// A tokenCache keeps an OAuth token for four fifths of its lifetime.
+type tokenCache struct {
 	mu    sync.Mutex
 	value string
 	until time.Time
 }
 
-func (t *renewedToken) get(buy func() (string, time.Duration, error)) (token string, kept bool, err error) {
+func (t *tokenCache) get(fetch func() (string, time.Duration, error)) (token string, kept bool, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	asked := time.Now()
 	if asked.Before(t.until) {
 		return t.value, true, nil
 	}
-	token, lifetime, err := buy()
+	token, lifetime, err := fetch()
 	t.value, t.until = token, asked.Add(lifetime/5*4)
 	return token, false, err
 }
 
-func (t *renewedToken) forget() {
+func (t *tokenCache) forget() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.until = time.Time{}
 }
 
-// buyToken makes OAuth's client credentials grant. The package x/oauth2 would link an HTTP client into every program.
-func (c *Client) buyToken() (token string, lifetime time.Duration, err error) {
+// fetchToken performs OAuth's client credentials grant. The package x/oauth2 is not
+// used, as it would link an HTTP client into every program.
+func (c *Client) fetchToken() (token string, lifetime time.Duration, err error) {
 	form := url.Values{"grant_type": {"client_credentials"}}
 	if c.credentials.Scope != "" {
 		form.Set("scope", c.credentials.Scope)

@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// Frame returns what goes before each value of a registered schema. For Protobuf, place is that of the message in its file.
+// Frame returns the header that precedes each value of a registered schema. For Protobuf, place is the message's index path in its file.
 func Frame(id uint32, place ...int) []byte {
 	frame, _ := new(sr.ConfluentHeader).AppendEncode(nil, int(id), place) // every uint32 is a valid id
 	return frame
@@ -30,7 +30,7 @@ func Unframe(record []byte) (id uint32, rest []byte, err error) {
 	return uint32(number), rest, nil
 }
 
-// MessagePlace splits what follows the id of a Protobuf schema into the place of a message in that file, and the message.
+// MessagePlace splits what follows the id of a Protobuf schema into the message's index path in that file, and the message itself.
 func MessagePlace(rest []byte) (place []int, message []byte, err error) {
 	const maxNesting = 100
 	place, message, err = new(sr.ConfluentHeader).DecodeIndex(rest, maxNesting)
@@ -40,27 +40,27 @@ func MessagePlace(rest []byte) (place []int, message []byte, err error) {
 	return place, message, nil
 }
 
-// A Decoder adds the value of a record to a builder, or else nothing. One goroutine uses it, for one batch.
+// A Decoder appends the value of a record to a builder, or nothing if it fails. One goroutine uses it, for one batch.
 type Decoder = func(record []byte, rows *column.Builder) error
 
-// Writers holds what has been made of each writer's schema that was met. Goroutines may share it.
+// Writers fetches, compiles and caches the writer's schema of each id that occurs in the records. Goroutines may share it.
 type Writers struct {
 	Subject Subject
-	// Compile returns what makes decoders for the values of a schema, without their ids.
+	// Compile returns a factory of decoders for the values of a schema, without their frames.
 	Compile func(Schema) (newDecoder func() Decoder, err error)
 
-	// fetching lets workers share one answer, and in an outage one wait.
+	// fetching lets concurrent workers share one request, and so in an outage one wait.
 	fetching singleflight.Group
 	byID     sync.Map
 }
 
-// A compiled schema makes decoders, or has the reason why it cannot.
+// compiled is the result of compiling a schema.
 type compiled struct {
 	newDecoder func() Decoder
 	err        error
 }
 
-// find keeps only what the registry has a schema for: any other id may yet be given one.
+// find returns the compiled schema of an id. It does not cache a failed lookup, since the id may still be registered later.
 func (w *Writers) find(id uint32) compiled {
 	found, _, _ := w.fetching.Do(strconv.FormatUint(uint64(id), 10), func() (any, error) {
 		if known, ok := w.byID.Load(id); ok {
@@ -85,9 +85,9 @@ func (w *Writers) decoderOf(id uint32) Decoder {
 	return found.newDecoder()
 }
 
-// NewDecoder returns a decoder of framed records. If its error matches ErrUnanswered, the record may well be sound.
+// NewDecoder returns a decoder of framed records. If its error matches ErrUnanswered, the record itself may be valid.
 func (w *Writers) NewDecoder() Decoder {
-	met := map[uint32]Decoder{}
+	decoders := map[uint32]Decoder{}
 	var last Decoder
 	var lastID uint32
 	return func(record []byte, rows *column.Builder) error {
@@ -96,10 +96,10 @@ func (w *Writers) NewDecoder() Decoder {
 			return err
 		}
 		if last == nil || id != lastID {
-			if met[id] == nil {
-				met[id] = w.decoderOf(id)
+			if decoders[id] == nil {
+				decoders[id] = w.decoderOf(id)
 			}
-			last, lastID = met[id], id
+			last, lastID = decoders[id], id
 		}
 		if err := last(value, rows); err != nil {
 			return fmt.Errorf("with schema %d, %w", id, err)

@@ -26,11 +26,11 @@ const (
 type Schema struct {
 	ID   uint32
 	Text string
-	// References has each schema after those that it refers to itself.
+	// References is in dependency order: each schema comes after those that it refers to.
 	References []Reference
 }
 
-// A Reference is a schema under the name by which another knows it: that of an Avro type, or the path of a Protobuf import.
+// A Reference is a schema with the name by which another schema refers to it: an Avro type's name, or the path of a Protobuf import.
 type Reference struct{ Name, Text string }
 
 // A Subject is where the schemas of some values are registered. Its name may start with a context, as in ":.staging:orders-value".
@@ -51,7 +51,7 @@ func (s Subject) ByID(id uint32) (Schema, error) {
 	if s.Name != "" { // an id means one schema only within a context, which the registry finds from the subject
 		path += "?subject=" + url.QueryEscape(s.Name)
 	}
-	found, err := s.Client.ask(path, nil)
+	found, err := s.Client.send(path, nil)
 	if err != nil {
 		return Schema{}, err
 	}
@@ -61,7 +61,7 @@ func (s Subject) ByID(id uint32) (Schema, error) {
 
 // Latest returns the subject's latest schema.
 func (s Subject) Latest() (Schema, error) {
-	found, err := s.Client.ask(subjectPath(s.Name)+"/versions/latest", nil)
+	found, err := s.Client.send(subjectPath(s.Name)+"/versions/latest", nil)
 	if err != nil {
 		return Schema{}, err
 	}
@@ -78,7 +78,7 @@ func (s Subject) ID(text string, register bool) (uint32, error) {
 	if register {
 		path += "/versions"
 	}
-	found, err := s.Client.ask(path, &sr.Schema{Schema: text, Type: s.Format})
+	found, err := s.Client.send(path, &sr.Schema{Schema: text, Type: s.Format})
 	if errors.Is(err, errNoSchema) {
 		err = fault.Failed("", "%w in the subject %q", err, s.Name).WithHint("register it, or leave auto.register.schemas out")
 	}
@@ -105,7 +105,7 @@ func (s Subject) complete(found sr.SubjectSchema) (Schema, error) {
 			if len(fetched) > maxReferences {
 				return fmt.Errorf("it refers to more than %d others", maxReferences)
 			}
-			other, err := s.Client.ask(fmt.Sprintf("%s/versions/%d?deleted=true", subjectPath(reference.Subject), reference.Version), nil)
+			other, err := s.Client.send(fmt.Sprintf("%s/versions/%d?deleted=true", subjectPath(reference.Subject), reference.Version), nil)
 			if err != nil {
 				return err
 			}

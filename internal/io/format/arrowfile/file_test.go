@@ -52,14 +52,16 @@ var coded = &arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueTyp
 
 // sampleFiles each have two batches of four rows.
 func sampleFiles(t testing.TB) (files [][]byte) {
-	pair := arrow.StructOf(arrow.Field{Name: "p", Type: arrow.PrimitiveTypes.Uint8, Nullable: true}, arrow.Field{Name: "q", Type: arrow.BinaryTypes.StringView, Nullable: true})
+	pair := arrow.StructOf(arrow.Field{Name: "p", Type: arrow.PrimitiveTypes.Uint8, Nullable: true},
+		arrow.Field{Name: "q", Type: arrow.BinaryTypes.StringView, Nullable: true})
 	batch := batchOf(
 		columntest.Parse(t, arrow.PrimitiveTypes.Int32, `[1,2,null,4]`),
 		columntest.Parse(t, coded, `["x",null,"y","x"]`),
 		columntest.Parse(t, arrow.LargeListOf(pair), `[[],null,[null],[{"p":200,"q":"more than twelve bytes"}]]`),
 		columntest.Parse(t, &arrow.TimestampType{Unit: arrow.Second}, `[0,0,0,1]`))
 	for _, options := range [][]ipc.Option{nil, {ipc.WithLZ4()}, {ipc.WithZstd()}} {
-		files = append(files, written(t, true, []arrow.RecordBatch{batch, batch}, options...), written(t, false, []arrow.RecordBatch{batch, batch}, options...))
+		files = append(files, written(t, true, []arrow.RecordBatch{batch, batch}, options...),
+			written(t, false, []arrow.RecordBatch{batch, batch}, options...))
 	}
 	return files
 }
@@ -75,7 +77,8 @@ func TestFilesAndStreamsAreRead(t *testing.T) {
 			t.Fatalf("inferred %v, %v", table, err)
 		}
 		for columns, want := range map[string]string{
-			inferred:                          `[null,"y",[null],"1970-01-01T00:00:00.000"][4,"x",[{"p":200,"q":"more than twelve bytes"}],"1970-01-01T00:00:01.000"][1,"x",[],`,
+			inferred: `[null,"y",[null],"1970-01-01T00:00:00.000"]` +
+				`[4,"x",[{"p":200,"q":"more than twelve bytes"}],"1970-01-01T00:00:01.000"][1,"x",[],`,
 			"gone DATE, B STRING, A BIGINT":   strings.Repeat(`[null,"x",1][null,null,2][null,"y",null][null,"x",4]`, 2),
 			"c ARRAY<STRUCT<r: INT, P: INT>>": `[[{"r":null,"P":200}]]`,
 			"a SMALLINT":                      `f: the column "a" is declared as smallint, but the file holds int`,
@@ -192,7 +195,8 @@ func TestKeptBatchesAreSmallAndStayGood(t *testing.T) {
 
 func TestABatchPastTheLimitIsRefused(t *testing.T) {
 	data := written(t, true, []arrow.RecordBatch{batchOf(array.NewNull(1 << 29))})
-	if _, err := formattest.Read(readerOf(t, "a BIGINT"), formattest.File(data)); !strings.Contains(fmt.Sprint(err), "smaller record batches") {
+	_, err := formattest.Read(readerOf(t, "a BIGINT"), formattest.File(data))
+	if !strings.Contains(fmt.Sprint(err), "smaller record batches") {
 		t.Error(err)
 	}
 }

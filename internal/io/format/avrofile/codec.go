@@ -17,7 +17,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// A codec decompresses the block in some buffers. What it returns is good until their next use.
+// A codec decompresses the block in buffers.stored. Its result is valid until the buffers are used again.
 type codec func(*buffers) ([]byte, error)
 
 var codecs = map[string]codec{
@@ -30,7 +30,7 @@ var codecs = map[string]codec{
 
 var errLargeBlock = fault.Failed("", "a block takes more than %d MiB", maxBlockBytes>>20).WithHint("write the file in smaller blocks")
 
-// Buffers hold one block at a time.
+// buffers hold one block at a time, as stored and decompressed.
 type buffers struct {
 	stored, plain []byte
 	inflater      io.Reader
@@ -55,13 +55,13 @@ func (b *buffers) deflate() ([]byte, error) {
 	return b.readAll(b.inflater)
 }
 
-// snappy blocks end in a checksum of the decompressed bytes.
+// snappy decompresses a Snappy block, which ends in a checksum of the decompressed bytes.
 func (b *buffers) snappy() ([]byte, error) {
-	const bestRatio = 22 // three bytes copy at most 64
+	const maxRatio = 22 // in Snappy, three bytes expand to at most 64
 	end := max(len(b.stored)-crc32.Size, 0)
 	size, err := s2.DecodedLen(b.stored[:end])
 	switch {
-	case err != nil || size > bestRatio*end:
+	case err != nil || size > maxRatio*end:
 		return nil, errors.New("its snappy data is corrupt")
 	case size > maxBlockBytes:
 		return nil, errLargeBlock

@@ -1,8 +1,10 @@
 // Package avrofile reads Avro object container files as Arrow arrays.
 //
-// A file is a header and then blocks of records, each followed by the file's own random marker.
-// It is cut into ranges of equal size, and a split reads the blocks whose preceding marker
-// starts in its range. Package avro decodes the records, and has the tests of this one.
+// A file is a header followed by blocks of records, and each of them ends with the file's random sync marker. The file is divided into
+// byte ranges of equal size, and a split reads the blocks whose preceding marker starts in its range. Package avro decodes the
+// records.
+//
+// Each block is read by exactly one split. A damaged marker is an error, and never hides a block.
 package avrofile
 
 import (
@@ -25,7 +27,7 @@ const (
 	markerBytes = 16
 
 	maxHeaderBytes = 64 << 20
-	// maxBlockBytes bounds a block as it is stored, and decompressed.
+	// maxBlockBytes bounds both the stored and the decompressed size of a block.
 	maxBlockBytes = 256 << 20
 
 	readAhead = 64 << 10
@@ -86,12 +88,13 @@ func parseHeader(c *cursor) (h header, err error) {
 		return h, fault.Failed("", "the file's schema cannot be used: %w", err).WithHint("replace or remove the file")
 	}
 	if !h.schema.IsRecord() {
-		return h, fault.Failed("", "the file holds values of %.200s, and rows must be records", h.schema).WithHint("write each value as a field of a record")
+		return h, fault.Failed("", "the file holds values of %.200s, and rows must be records", h.schema).
+			WithHint("write each value as a field of a record")
 	}
 	return h, nil
 }
 
-// A cursor reads a file from at to end. Its first error sticks, and it then reads zeros.
+// A cursor reads a file from at to end. It keeps its first error, and returns zeros after it.
 type cursor struct {
 	r       *bufio.Reader
 	at, end int64
@@ -111,7 +114,7 @@ func (c *cursor) fail(err error) {
 	}
 }
 
-// ReadByte is for binary.ReadVarint.
+// ReadByte implements io.ByteReader for binary.ReadVarint.
 func (c *cursor) ReadByte() (byte, error) {
 	c.at++
 	return c.r.ReadByte()
@@ -140,7 +143,7 @@ func (c *cursor) take(buf []byte, n int64) []byte {
 	return buf
 }
 
-// metadata reads the header's map, and returns the two values that matter.
+// metadata reads the header's metadata map, and returns its schema and codec.
 func (c *cursor) metadata() (schema, codec string) {
 	codec = "null"
 	for count := c.long(); count != 0; count = c.long() {

@@ -18,14 +18,14 @@ import (
 )
 
 const (
-	// splitBytes is large enough that a split's setup does not show, and small enough that cores finish together.
+	// splitBytes is large enough that a split's setup cost is negligible, and small enough that all cores finish at about the same time.
 	splitBytes = 4 << 20
 	// batchBytes ends a batch of large rows early.
 	batchBytes = 64 << 20
 )
 
-// A Reader reads the wanted columns of Avro files. Columns match by name in
-// any case; one that a file lacks is NULL, and one of a narrower type is widened.
+// A Reader reads the wanted columns of Avro files. Columns match by name, ignoring letter case. A
+// column that a file lacks is NULL, and one of a narrower type is widened.
 type Reader struct {
 	scan    format.Scan
 	output  *types.Type
@@ -93,11 +93,12 @@ func (r *Reader) read(ctx context.Context, f *container, content io.ReaderAt, fr
 			}
 		}
 	}
-	// A later split would take a marker within the last block for the start of another.
+	// If the marker's bytes occurred inside the last block, a later split would mistake them for the start of a block.
 	last := s.cursor.at - markerBytes
 	found, err := f.findMarker(content, to, last)
 	if err == nil && found != last {
-		err = fault.Failed("", "the file's sync marker also occurs within a block, at byte %d", found).WithHint("write the file with a random marker")
+		err = fault.Failed("", "the file's sync marker also occurs within a block, at byte %d", found).
+			WithHint("write the file with a random marker")
 	}
 	if err != nil {
 		return f.Damaged(err)
@@ -105,7 +106,7 @@ func (r *Reader) read(ctx context.Context, f *container, content io.ReaderAt, fr
 	return nil
 }
 
-// findMarker returns where the first marker that starts in a range does so, or else the range's end.
+// findMarker returns the offset of the first sync marker that starts in [from, to), or to if there is none.
 func (f *container) findMarker(content io.ReaderAt, from, to int64) (int64, error) {
 	buf := make([]byte, min(to-from, readAhead)+markerBytes-1)
 	for at := from; at < to; at += readAhead {
@@ -120,8 +121,8 @@ func (f *container) findMarker(content io.ReaderAt, from, to int64) (int64, erro
 	return to, nil
 }
 
-// A split reads blocks until it has passed a marker that starts at to or later. Since it checks
-// the marker after each, a damaged one fails this split rather than hiding a block from the next.
+// A split reads blocks until it has passed a marker that starts at or after to. It checks the marker after each
+// block, so a damaged marker fails this split and cannot hide a block from the next one.
 type split struct {
 	*container
 	cursor  *cursor
@@ -131,11 +132,11 @@ type split struct {
 	blockAt int64
 }
 
-func (s *split) done() bool { return s.block.Spent() && s.cursor.at-markerBytes >= s.to }
+func (s *split) done() bool { return s.block.Done() && s.cursor.at-markerBytes >= s.to }
 
 func (s *split) fill(b *column.Builder, rows int) (err error) {
 	for room := int64(batchBytes); err == nil && room > 0 && b.Len() < rows && !s.done(); {
-		if s.block.Spent() {
+		if s.block.Done() {
 			err = s.nextBlock()
 		} else {
 			room, err = s.projection.Decode(&s.block, b, rows, room)

@@ -62,7 +62,8 @@ func TestFields(t *testing.T) {
 		{`"a"||b|c`, `["a","b|c"]`, "", func(o *Options) { o.Separator = "||" }},
 		{"\t\"b\"", `[null,"b"]`, "", func(o *Options) { o.Separator, o.TrimLeading = "\t", true }},
 		{"\uFEFF#note\n\nx,y\r\na,b\n#c\nd", `["a","b"] ["d",null]`, "f:6:2:", func(o *Options) { o.Header, o.Comment = true, '#' }},
-		{"\"x\ny\",z\n\"a\r\n\n,\"\"\",\"b\nc\"\nd", `["a\r\n\n,\"","b\nc"] ["d",null]`, "f:7:2:", func(o *Options) { o.Header, o.MultiLine = true, true }},
+		{"\"x\ny\",z\n\"a\r\n\n,\"\"\",\"b\nc\"\nd", `["a\r\n\n,\"","b\nc"] ["d",null]`, "f:7:2:",
+			func(o *Options) { o.Header, o.MultiLine = true, true }},
 	} {
 		rows, places := read(t, optionsWith(c.change), lines.Permissive, c.data, formattest.Schema(t, "a STRING, b STRING"))
 		if got := strings.Join(rows, " "); got != c.want || places != c.places {
@@ -73,12 +74,15 @@ func TestFields(t *testing.T) {
 
 func TestValues(t *testing.T) {
 	for typeName, cases := range map[string][][2]string{
-		"INT":          {{`+1`, `1`}, {` 1`, ""}, {`1.0`, ""}, {`3000000000`, ""}},
-		"DOUBLE":       {{` 1.5`, `1.5`}, {`1d`, `1.0`}, {`-Inf`, `"-Infinity"`}, {`NaN`, `"NaN"`}, {`inf`, ""}, {`-`, ""}},
-		"BOOLEAN":      {{`TRUE`, `true`}, {`t`, ""}},
-		"DECIMAL(9,2)": {{`"1,000.5"`, `1000.50`}, {`"12,34,567"`, `1234567.00`}, {`1e1`, `10.00`}, {`"1,5"`, ""}, {`"1,50"`, ""}, {`"1.000,500"`, ""}},
-		"DATE":         {{` 2024-1-1`, `"2024-01-01"`}, {`x`, ""}},
-		"TIMESTAMP":    {{`2024-01-01T01:02`, `"2024-01-01T01:02:00.000Z"`}, {`1`, ""}},
+		"INT":     {{`+1`, `1`}, {` 1`, ""}, {`1.0`, ""}, {`3000000000`, ""}},
+		"DOUBLE":  {{` 1.5`, `1.5`}, {`1d`, `1.0`}, {`-Inf`, `"-Infinity"`}, {`NaN`, `"NaN"`}, {`inf`, ""}, {`-`, ""}},
+		"BOOLEAN": {{`TRUE`, `true`}, {`t`, ""}},
+		"DECIMAL(9,2)": {
+			{`"1,000.5"`, `1000.50`}, {`"12,34,567"`, `1234567.00`}, {`1e1`, `10.00`},
+			{`"1,5"`, ""}, {`"1,50"`, ""}, {`"1.000,500"`, ""},
+		},
+		"DATE":      {{` 2024-1-1`, `"2024-01-01"`}, {`x`, ""}},
+		"TIMESTAMP": {{`2024-01-01T01:02`, `"2024-01-01T01:02:00.000Z"`}, {`1`, ""}},
 	} {
 		for _, c := range cases {
 			rows, _ := read(t, optionsWith(nil), lines.DropMalformed, c[0], formattest.Schema(t, "v "+typeName))
@@ -154,7 +158,7 @@ func FuzzAgainstStandardLibrary(f *testing.F) {
 	o := optionsWith(func(o *Options) { o.Escape, o.MultiLine = '"', true })
 	f.Fuzz(func(t *testing.T, data string) {
 		var got [][]string
-		c := cutter{Dialect: o.Dialect}
+		c := tokenizer{Dialect: o.Dialect}
 		text, err := lines.Open(t.Context(), formattest.File(data), lines.Options{})
 		if err != nil {
 			return // not text

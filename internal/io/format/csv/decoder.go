@@ -1,5 +1,8 @@
-// Package csv decodes delimited text straight into Arrow columns, as Spark
-// does. Fields go to columns by position or by the header, and only the wanted ones are converted.
+// Package csv decodes delimited text straight into Arrow columns, as Spark does, and prints rows as CSV.
+//
+// Fields are assigned to columns by position or by the header, and only the wanted ones are converted. What no option sets,
+// such as the separator, is detected for each file (see Auto and layout), and the user is told wherever a file is read
+// differently from Spark. A value that can be read in two ways is an error, and is never guessed.
 package csv
 
 import (
@@ -25,17 +28,17 @@ type Options struct {
 	Header bool
 	// MultiLine means that a field in quotes may hold line breaks.
 	MultiLine bool
-	// Null is the text that stands for NULL. An empty field without quotes always does.
+	// Null is the text that means NULL. An empty field without quotes always means NULL.
 	Null string
 	// Empty is the value of a quoted field that has nothing in it.
 	Empty string
-	// NaN, Inf and NegativeInf are further words for those numbers, if they are set.
+	// NaN, Inf and NegativeInf are additional spellings of those values, if they are set.
 	NaN, Inf, NegativeInf string
-	// DecimalMark is "." or ",". If it is empty, it is the table's under Auto.Rest, and otherwise a point.
+	// DecimalMark is "." or ",". If it is empty, the mark is detected for the table when Auto.Rest is set, and is otherwise a point.
 	DecimalMark string
 	// CheckHeader refuses a file whose header does not name the columns, in order.
 	CheckHeader bool
-	// LineSeparator ends records, if line breaks do not.
+	// LineSeparator, if it is set, ends records in place of line breaks.
 	LineSeparator string
 	Times         lines.Times
 	Auto          Auto
@@ -45,19 +48,21 @@ type Options struct {
 func CheckSchema(table *types.Type) error {
 	for _, f := range table.Fields {
 		if f.Type.IsNested() || f.Type.Kind == types.KindCalendar || f.Type.Kind == types.KindNull {
-			return fault.Invalid(fault.Position{}, "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "CSV cannot hold the column %q of type %s", f.Name, f.Type).
+			return fault.Invalid(fault.Position{}, "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
+				"CSV cannot hold the column %q of type %s", f.Name, f.Type).
 				WithHint("declare it as STRING, and take it apart in the query with from_json or split")
 		}
 	}
 	return nil
 }
 
+// A decoder implements lines.Decoder for one pass over a file.
 type decoder struct {
-	cutter
+	tokenizer
 	layout
 	pass   *lines.Pass
 	wanted []types.Field
-	// columns has the place of each field's column among the wanted ones, or -1.
+	// columns maps each field of a record to the index of its wanted column, or to -1.
 	columns []int
 	// absent are the wanted columns that no field fills.
 	absent []int
@@ -69,7 +74,7 @@ type decoder struct {
 }
 
 func (l *layout) newDecoder(pass *lines.Pass, wanted *types.Type) *decoder {
-	d := &decoder{cutter: l.newCutter(pass), layout: *l, pass: pass, wanted: wanted.Fields}
+	d := &decoder{tokenizer: l.newTokenizer(pass), layout: *l, pass: pass, wanted: wanted.Fields}
 	d.names = l.columnNames()
 	if l.Auto.Rest {
 		d.Times.Pass = pass
@@ -94,7 +99,7 @@ func (o Options) NewRecordDecoder(t *types.Type) lines.Decoder {
 }
 
 func (d *decoder) Decode(record []byte, rows *column.Builder) *lines.Problem {
-	// A blank line of a file is no row, but a blank argument of from_csv is.
+	// A blank line in a file gives no row, but a blank argument of from_csv does.
 	if d.text != nil && d.blank(record) || d.Auto.Rest && d.isEmpty(record) {
 		return nil
 	}
@@ -116,12 +121,12 @@ func (d *decoder) Decode(record []byte, rows *column.Builder) *lines.Problem {
 			continue
 		}
 		b, f := rows.Child(col), &d.wanted[col]
-		d.pass.IsCut = !d.more() && (found < len(d.columns) || d.unclosed)
+		d.pass.IsTruncated = !d.more() && (found < len(d.columns) || d.unclosed)
 		if isNull(value, quoted, d.Null) {
 			b.AppendNull()
-		} else if !d.convert(b, f.Type, value) && !d.convertOtherwise(b, f.Type, value) {
+		} else if !d.convert(b, f.Type, value) && !d.convertLenient(b, f.Type, value) {
 			b.AppendNull()
-			d.misfit(at, value, f)
+			d.typeMismatch(at, value, f)
 			d.rescue(i, value, quoted)
 		}
 	}
@@ -130,7 +135,7 @@ func (d *decoder) Decode(record []byte, rows *column.Builder) *lines.Problem {
 	}
 	rows.EndStruct()
 	if found < len(d.columns) || d.more() || d.unclosed {
-		d.misshapen(found)
+		d.wrongFieldCount(found)
 	}
 	if len(d.rescued) > 0 {
 		d.pass.Rescue(rows.Len()-1, d.rescued)
@@ -143,18 +148,18 @@ func (d *decoder) Decode(record []byte, rows *column.Builder) *lines.Problem {
 
 var nullWords = []string{"NULL", "NA", "N/A", "#N/A", "NONE", "NAN", "-", `\N`}
 
-// misfit notes the first value of a record that is not of its column's type.
-func (d *decoder) misfit(at int, value []byte, f *types.Field) {
+// typeMismatch records the first value of a record that does not have its column's type.
+func (d *decoder) typeMismatch(at int, value []byte, f *types.Field) {
 	if d.problem.Cause != "" {
 		return
 	}
-	d.problem = d.Times.Misfit(at, value, f.Name, f.Type)
+	d.problem = d.Times.TypeMismatch(at, value, f.Name, f.Type)
 	if slices.Contains(nullWords, strings.ToUpper(string(value))) {
 		d.problem.Cause += ": if it stands for NULL, give it as nullValue"
 	}
 }
 
-// rescue keeps the value of a field that is in no column.
+// rescue keeps a value that no column can take, for the rescued data column.
 func (d *decoder) rescue(field int, value []byte, quoted bool) {
 	if d.pass.Rescue == nil || isNull(value, quoted, d.Null) {
 		return
@@ -171,12 +176,12 @@ func isNull(value []byte, quoted bool, null string) bool {
 	return len(value) == 0 && !quoted || string(value) == null
 }
 
-// misshapen notes a wrong number of fields or an open quote. Spark minds only
-// the first, and only when the query wants every column.
-func (d *decoder) misshapen(found int) {
+// wrongFieldCount records that a record has too few or too many fields, or an unclosed quote. Spark
+// counts only the former as malformed, and only when the query reads every column.
+func (d *decoder) wrongFieldCount(found int) {
 	offset := min(d.at, len(d.record))
 	if d.Auto.Rest && d.more() && len(bytes.Trim(d.record[offset:], d.Separator+" ")) == 0 {
-		return // separators at the end lose nothing
+		return // trailing separators lose no data
 	}
 	for ; d.more(); found++ {
 		value, quoted := d.next()
@@ -187,9 +192,15 @@ func (d *decoder) misshapen(found int) {
 		cause = "a quote is not closed; if the field goes on in the next lines, set multiLine to true"
 	}
 	tolerated := found == len(d.columns) || len(d.wanted) < len(d.stored.Fields)
-	d.problem = lines.Problem{Offset: offset, Cause: cause, Tolerated: tolerated && d.problem.Cause == "", Rescuable: found > len(d.columns) && !d.unclosed}
+	d.problem = lines.Problem{
+		Offset:    offset,
+		Cause:     cause,
+		Tolerated: tolerated && d.problem.Cause == "",
+		Rescuable: found > len(d.columns) && !d.unclosed,
+	}
 }
 
+// convert appends a value in one of the forms that Spark accepts, and reports whether it could.
 func (d *decoder) convert(b *column.Builder, t *types.Type, value []byte) bool {
 	s := column.AsString(value)
 	switch t.Kind {
@@ -218,8 +229,8 @@ func (d *decoder) isPlain(number string) bool {
 	return d.mark == decimalPoint || strings.IndexByte(number, '.') < 0 && strings.IndexByte(number, ',') < 0
 }
 
-// convertOtherwise takes what convert does not, as far as the options allow.
-func (d *decoder) convertOtherwise(b *column.Builder, t *types.Type, value []byte) bool {
+// convertLenient tries the further forms that the options allow, after convert has failed.
+func (d *decoder) convertLenient(b *column.Builder, t *types.Type, value []byte) bool {
 	s := column.AsString(value)
 	if t.IsFloating() {
 		for _, word := range [...][2]string{{d.NaN, "NaN"}, {d.Inf, "Infinity"}, {d.NegativeInf, "-Infinity"}} {
@@ -228,7 +239,7 @@ func (d *decoder) convertOtherwise(b *column.Builder, t *types.Type, value []byt
 			}
 		}
 	}
-	// Spark drops all commas from a decimal, and so reads 1,5 as fifteen. Here they must be between thousands.
+	// Spark drops all commas from a decimal, and so reads 1,5 as fifteen. Here a comma must be a thousands separator.
 	hasThousands := t.Kind == types.KindDecimal && strings.Contains(s, ",")
 	if !d.Auto.Rest && d.mark != decimalComma && !hasThousands {
 		return false

@@ -16,13 +16,12 @@ type Dialect struct {
 	Separator string
 	// Quote and Comment are zero if there is none.
 	Quote, Comment byte
-	// Escape makes a quote inside quotes literal. Zero means that a backslash
-	// does, and also a second quote.
+	// Escape is the character that escapes a quote inside quotes. Zero means that both a backslash and a doubled quote do.
 	Escape                    byte
 	TrimLeading, TrimTrailing bool
 }
 
-// NewDialect reads a table's options. Each may be empty, and quote nil, for its default.
+// NewDialect parses a table's options. An empty string, or a nil quote, selects the default.
 func NewDialect(separator string, quote *string, escape, comment string) (Dialect, error) {
 	d := Dialect{Separator: strings.NewReplacer(`\t`, "\t", `\\`, `\`).Replace(cmp.Or(separator, ","))}
 	for _, option := range []struct {
@@ -30,7 +29,8 @@ func NewDialect(separator string, quote *string, escape, comment string) (Dialec
 		char        *byte
 	}{{"quote", *cmp.Or(quote, new(`"`)), &d.Quote}, {"escape", escape, &d.Escape}, {"comment", comment, &d.Comment}} {
 		if len(option.value) > 1 || !utf8.ValidString(option.value) {
-			return d, options.Blame(option.name, fault.Invalid(fault.Position{}, "", "%s must be one ASCII character, not %q", option.name, option.value))
+			return d, options.Blame(option.name,
+				fault.Invalid(fault.Position{}, "", "%s must be one ASCII character, not %q", option.name, option.value))
 		}
 		if option.value != "" {
 			*option.char = option.value[0]
@@ -66,8 +66,8 @@ func trimRight(b []byte) []byte {
 	return b
 }
 
-// A cutter takes the fields of one record in turn.
-type cutter struct {
+// A tokenizer splits one record into its fields, one at a time.
+type tokenizer struct {
 	Dialect
 	record []byte
 	// at is where the next field starts. It is past the record's end after the last one.
@@ -76,17 +76,20 @@ type cutter struct {
 	unclosed bool
 	// stray is set when a quote neither ends a field nor is escaped.
 	stray bool
-	// isRFC, if set, is asked at the first backslash that could be an escape whether the file has none.
+	// isRFC, if set, is called at the first backslash that could be an escape. It reports whether the
+	// file follows RFC 4180, in which a backslash is an ordinary character.
 	isRFC     func() bool
 	unescaped []byte
 }
 
-func (c *cutter) reset(record []byte) { c.record, c.at, c.unclosed, c.stray = record, 0, false, false }
+func (c *tokenizer) reset(record []byte) {
+	c.record, c.at, c.unclosed, c.stray = record, 0, false, false
+}
 
-func (c *cutter) more() bool { return c.at <= len(c.record) }
+func (c *tokenizer) more() bool { return c.at <= len(c.record) }
 
-// next returns a field's value, which is good until the next call, and whether it was in quotes.
-func (c *cutter) next() (value []byte, quoted bool) {
+// next returns the next field's value, which is valid until the next call, and whether it was quoted.
+func (c *tokenizer) next() (value []byte, quoted bool) {
 	if c.TrimLeading {
 		c.at = c.skipSpace(c.at)
 	}
@@ -101,7 +104,7 @@ func (c *cutter) next() (value []byte, quoted bool) {
 }
 
 // until returns the text from start to the first separator at or after from, and moves past that.
-func (c *cutter) until(start, from int) []byte {
+func (c *tokenizer) until(start, from int) []byte {
 	var i int
 	if len(c.Separator) == 1 {
 		i = bytes.IndexByte(c.record[from:], c.Separator[0])
@@ -115,26 +118,26 @@ func (c *cutter) until(start, from int) []byte {
 	return c.record[start : from+i]
 }
 
-func (c *cutter) endsField(at int) bool {
+func (c *tokenizer) endsField(at int) bool {
 	rest := c.record[at:]
 	return len(rest) == 0 || len(rest) >= len(c.Separator) && string(rest[:len(c.Separator)]) == c.Separator
 }
 
-func (c *cutter) skipSpace(at int) int {
+func (c *tokenizer) skipSpace(at int) int {
 	for !c.endsField(at) && c.record[at] <= ' ' {
 		at++
 	}
 	return at
 }
 
-// quoted reads a field from just inside its quotes. As in Spark, one with a
-// stray quote is taken as it is written, up to the next separator.
-func (c *cutter) quoted(start int) []byte {
+// quoted reads a field, starting just after its opening quote. As in Spark, a field with
+// a stray quote is taken literally, up to the next separator.
+func (c *tokenizer) quoted(start int) []byte {
 	escape, doubling := c.Escape, c.Escape == c.Quote
 	if escape == 0 {
 		escape, doubling = '\\', true
 	}
-	record, copied := c.record, start // what is before copied is in c.unescaped
+	record, copied := c.record, start // the text before copied is already in c.unescaped
 	c.unescaped = c.unescaped[:0]
 	upTo := func(end int) []byte {
 		if copied == start {
@@ -173,8 +176,8 @@ func (c *cutter) quoted(start int) []byte {
 	return upTo(len(record))
 }
 
-// fields returns copies of a record's values, though no more than one past the limit.
-func (c *cutter) fields(record []byte) (fields []string) {
+// fields returns copies of a record's values. It stops after maxColumns+1 of them.
+func (c *tokenizer) fields(record []byte) (fields []string) {
 	for c.reset(record); c.more() && len(fields) <= maxColumns; {
 		value, _ := c.next()
 		fields = append(fields, string(value))

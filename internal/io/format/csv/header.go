@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format/lines"
 )
 
-// takeHeader moves the start past a header and the titles above it, and sends fields to columns by it.
+// takeHeader finds the header, moves the start past it and any title rows above it, and maps fields to columns by its names.
 func (l *layout) takeHeader(ctx context.Context) error {
 	at := l.findHeader(ctx)
 	if at < 0 {
@@ -27,7 +27,7 @@ func (l *layout) takeHeader(ctx context.Context) error {
 	return l.arrange()
 }
 
-// findHeader returns which of the first records is the header, or -1.
+// findHeader returns the index of the header among the first records, or -1.
 func (l *layout) findHeader(ctx context.Context) int {
 	if len(l.head) == 0 || !l.Header && !l.Auto.Header {
 		return -1
@@ -44,7 +44,7 @@ func (l *layout) findHeader(ctx context.Context) int {
 	return at
 }
 
-// findNames returns the first record that names the table's columns, unless a row of data comes before it.
+// findNames returns the index of the first record that names the table's columns, or -1 if a row of data comes first.
 func (l *layout) findNames(ctx context.Context) int {
 	columns, isRow := len(l.stored.Fields), l.newRowTest(ctx)
 	for i, r := range l.head {
@@ -60,8 +60,9 @@ func (l *layout) findNames(ctx context.Context) int {
 	return -1
 }
 
-// inferHeader returns the first record that is no title, if it has only words and one of them stands over numbers, dates or booleans.
-// Where the options promise a header, it is enough that an empty row sets it apart, or that only the titles lack the separator.
+// inferHeader finds the header of a file whose columns are unknown, or returns -1. The candidate is the first record that is not a
+// title and has only words. It is the header if one of its words stands above numbers, dates or booleans. If the options say that
+// there is a header, it is enough that an empty row precedes it, or that only the titles lack the separator.
 func (l *layout) inferHeader() int {
 	width, count := usualWidth(l.head)
 	hasValue := func(r row) bool { return slices.ContainsFunc(r.fields, l.isValue) }
@@ -88,7 +89,7 @@ func (l *layout) inferHeader() int {
 	return -1
 }
 
-// isValue reports whether a field is a number, date or boolean in some spelling.
+// isValue reports whether a field is a number, a date or a boolean in any supported format.
 func (l *layout) isValue(field string) bool {
 	field = strings.TrimSpace(field)
 	_, isDate := (&lines.Times{Pass: &lines.Pass{}}).Parse(types.KindDate, field)
@@ -99,10 +100,10 @@ func (l *layout) isWord(field string) bool {
 	return strings.TrimSpace(field) != "" && field != l.Null && !l.isValue(field)
 }
 
-// match returns the column that each field names, or -1, and how many are named.
+// match returns the column that each field of a header names, or -1, and the number of matches.
 func (l *layout) match(fields []string) (columns []int, matched int) {
 	columns, taken := slices.Repeat([]int{-1}, len(fields)), make([]bool, len(l.stored.Fields))
-	// A name as inference would give it wins over one that is only alike.
+	// A name that equals the inferred one, ignoring letter case, takes precedence over one that is only similar.
 	names := name(fields, l.Null)
 	for _, key := range []func(string) string{strings.ToLower, plainName} {
 		free := map[string]int{}
@@ -131,6 +132,7 @@ func plainName(name string) string {
 	return strings.Join(strings.FieldsFunc(strings.ToLower(name), isGap), "")
 }
 
+// arrange maps fields to columns by the header's names, as far as the options allow, and records the notices and warnings.
 func (l *layout) arrange() error {
 	columns, matched := l.match(l.header)
 	moved := -1
@@ -144,7 +146,7 @@ func (l *layout) arrange() error {
 		const differs = "its header has %s where the table has %s, and enforceSchema is false"
 		return l.text.Unreadable(differs, strings.Join(l.header, ", "), strings.Join(all, ", "))
 	}
-	// With as many fields as columns and none out of its place, the others are only named otherwise.
+	// If the number of fields is right and no known name is out of position, the other fields are the same columns under other names.
 	renamed := moved < 0 && matched < len(all) && len(columns) == len(all)
 	if !l.Auto.Order || matched == 0 || renamed {
 		if moved >= 0 && moved < len(all) {

@@ -16,9 +16,11 @@ import (
 // maxColumns is the most columns that are inferred, as in Spark.
 const maxColumns = 20480
 
-// InferSchema returns a struct with a column for each field of the first record. They are strings unless typed
-// is set, in which case files are read whole. If some columns are known, only a header that names them gives others.
-func (o Options) InferSchema(ctx context.Context, files []format.File, text lines.Options, known *types.Type, typed bool) (*types.Type, error) {
+// InferSchema returns a struct with a column for each field of the first record. The columns are strings unless typed is set, in which
+// case the files are read in full. If some columns are already known, more are inferred only from a header that names the known ones.
+func (o Options) InferSchema(
+	ctx context.Context, files []format.File, text lines.Options, known *types.Type, typed bool,
+) (*types.Type, error) {
 	all := types.Struct()
 	for _, file := range files {
 		fields, byName, err := o.inferFile(ctx, file, text, known, typed)
@@ -48,7 +50,9 @@ func (o Options) InferSchema(ctx context.Context, files []format.File, text line
 	return all, nil
 }
 
-func (o Options) inferFile(ctx context.Context, file format.File, options lines.Options, known *types.Type, typed bool) ([]types.Field, bool, error) {
+func (o Options) inferFile(
+	ctx context.Context, file format.File, options lines.Options, known *types.Type, typed bool,
+) ([]types.Field, bool, error) {
 	text, err := lines.Open(ctx, file, options)
 	if err != nil {
 		return nil, false, err
@@ -75,10 +79,11 @@ func (o Options) inferFile(ctx context.Context, file format.File, options lines.
 
 // inferTypes gives each field the type of its values. Numbers with decimal commas are doubles, unless the file has decimal points.
 func (l *layout) inferTypes(ctx context.Context, fields []types.Field) error {
-	// hasComma and needsPoint say of each field whether a value has a comma, and whether one is no number under a decimal comma.
+	// For each field, hasComma says whether some value has a comma, and needsPoint
+	// whether some value is not a number under a decimal comma.
 	hasComma, needsPoint := make([]bool, len(fields)), make([]bool, len(fields))
 	var scratch [64]byte
-	err := l.each(ctx, func(s *lines.Scanner, c *cutter) bool {
+	err := l.each(ctx, func(s *lines.Scanner, c *tokenizer) bool {
 		c.reset(s.Record())
 		for i := 0; i < len(fields) && c.more(); i++ {
 			value, quoted := c.next()
@@ -105,7 +110,7 @@ func (l *layout) inferTypes(ctx context.Context, fields []types.Field) error {
 	return err
 }
 
-// name gives columns the header's names, with their position added to those that are missing or repeated.
+// name returns a field for each name in a header. A name that is missing or repeated gets its position as a suffix, as in Spark.
 func name(header []string, null string) (fields []types.Field) {
 	uses := map[string]int{}
 	for _, value := range header {
@@ -137,8 +142,10 @@ func (o Options) typeOf(s string) *types.Type {
 	if _, ok := text.ParseFloat(text.Trim(s), 64); ok && isFloatSpelling(text.Trim(s)) {
 		return types.Double
 	}
-	// Without a pattern a date may be followed by a time, which must not be lost.
-	if _, ok := o.Times.Parse(types.KindDate, s); ok && (o.Times.Patterns[types.KindDate] != nil || len(s) == len("yyyy-MM-dd") && !strings.ContainsAny(s, " T")) {
+	// Without a pattern, the date parser accepts a trailing time. Such a value must be
+	// inferred as a timestamp, or the time would be lost.
+	_, isDate := o.Times.Parse(types.KindDate, s)
+	if isDate && (o.Times.Patterns[types.KindDate] != nil || len(s) == len("yyyy-MM-dd") && !strings.ContainsAny(s, " T")) {
 		return types.Date
 	}
 	if _, ok := o.Times.Parse(types.KindTimestamp, s); ok {
@@ -153,7 +160,7 @@ func (o Options) typeOf(s string) *types.Type {
 // TypeOf infers a struct from one record.
 func (o Options) TypeOf(record []byte) *types.Type {
 	var fields []types.Field
-	for c := (cutter{Dialect: o.Dialect, record: record}); c.more(); {
+	for c := (tokenizer{Dialect: o.Dialect, record: record}); c.more(); {
 		field := types.Field{Name: "_c" + strconv.Itoa(len(fields)), Type: types.String}
 		if value, quoted := c.next(); !isNull(value, quoted, o.Null) {
 			field.Type = o.typeOf(column.AsString(value))

@@ -12,45 +12,45 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format/lines"
 )
 
-// A file's separator and header are looked for in its first headRecords, or as many of them as start within headBytes.
+// The separator and the header are detected from a file's first headRecords records, or from those that start within headBytes.
 const (
 	headRecords = 32
 	headBytes   = 1 << 20
 )
 
-// Auto lists what no option has settled, and so is left to the files. The zero value reads as Spark does.
+// Auto lists the settings that no option has fixed, and that are therefore detected from the files. The zero value reads as Spark does.
 type Auto struct {
 	Separator, TrimLeading, Escape, MultiLine, Header bool
-	// Order sends fields to columns by a header's names.
+	// Order maps fields to columns by the header's names.
 	Order bool
-	// Rest is titles, empty rows, and the spelling of numbers and dates.
+	// Rest covers title rows, empty rows, and the formats of numbers and dates.
 	Rest bool
 }
 
-// A layout is how one file is read: the options, and what the top of the file shows.
+// A layout describes how one file is read: the options, completed by what was detected at the top of the file.
 type layout struct {
 	Options
 	text *lines.Text
 	// stored is nil while the columns are being inferred.
 	stored *types.Type
-	// head is the file's first records. Header is the one of them that names the fields, or nil, and start is where the rest begin.
+	// head holds the file's first records, header the names in its header or nil, and start the position of the first row of data.
 	head   []row
 	header []string
 	start  lines.Mark
-	// names has the column of each field, if a header has arranged them. It is the header's own name for one that the table lacks.
+	// names has the column name of each field, if fields are mapped by the header. A field that the table lacks keeps the header's name.
 	names             []string
-	escape            *escapeSurvey
+	escape            *escapeDetection
 	notices, warnings []string
 }
 
-// A row is one of a file's first records, and where the next starts.
+// A row is one of a file's first records, with the position of the record after it.
 type row struct {
 	record []byte
 	fields []string
 	next   lines.Mark
 }
 
-// Chooser reads files whose records have the fields of the struct stored.
+// Chooser returns the lines.Chooser for CSV files whose records have the fields of the struct stored.
 func (o Options) Chooser(stored *types.Type) lines.Chooser {
 	return func(ctx context.Context, text *lines.Text) (lines.Syntax, error) {
 		l, err := o.layoutOf(ctx, text, stored)
@@ -65,7 +65,7 @@ func (l *layout) syntax() (syntax lines.Syntax) {
 	if l.LineSeparator != "" {
 		syntax = lines.Delimited(l.LineSeparator)
 	} else if l.Quote != 0 && (l.MultiLine || l.Auto.MultiLine) {
-		syntax = lines.Syntax{NewCutter: l.newSpanner, CutsAll: l.MultiLine}
+		syntax = lines.Syntax{NewFramer: l.newMultilineFramer, FramesAll: l.MultiLine}
 	}
 	syntax.NewDecoder = func(pass *lines.Pass, wanted *types.Type) lines.Decoder { return l.newDecoder(pass, wanted) }
 	syntax.Start, syntax.Notices, syntax.Warnings = l.start, l.notices, l.warnings
@@ -96,24 +96,24 @@ func (o Options) layoutOf(ctx context.Context, text *lines.Text, stored *types.T
 // with returns a copy of the layout that has read the top of the file in a dialect.
 func (l *layout) with(ctx context.Context, dialect Dialect) (*layout, error) {
 	other := *l
-	other.Dialect, other.head, other.escape = dialect, nil, new(escapeSurvey)
-	// Which columns the fields go to is not yet known, so they cannot tell where records end.
+	other.Dialect, other.head, other.escape = dialect, nil, new(escapeDetection)
+	// Fields are not yet mapped to columns, so the columns cannot be used to decide where a record ends.
 	framing := other
 	framing.stored = nil
-	err := framing.each(ctx, func(s *lines.Scanner, c *cutter) bool {
+	err := framing.each(ctx, func(s *lines.Scanner, c *tokenizer) bool {
 		other.head = append(other.head, row{bytes.Clone(s.Record()), c.fields(s.Record()), s.Next()})
 		return len(other.head) < headRecords && s.Next().Offset < headBytes
 	})
 	return &other, err
 }
 
-// each moves a scanner over the records that are not blank, until visit returns false. The cutter has just measured each.
-func (l *layout) each(ctx context.Context, visit func(*lines.Scanner, *cutter) bool) error {
+// each calls visit for every record that is not blank, until it returns false. The tokenizer has just measured that record.
+func (l *layout) each(ctx context.Context, visit func(*lines.Scanner, *tokenizer) bool) error {
 	pass := &lines.Pass{Context: ctx}
-	c := l.newCutter(pass)
+	c := l.newTokenizer(pass)
 	return l.text.Each(pass, l.syntax(), func(s *lines.Scanner) bool {
 		c.measure(s.Record(), false)
-		return c.blank(s.Record()) || c.unclosed && s.Recut() || visit(s, &c)
+		return c.blank(s.Record()) || c.unclosed && s.Reframe() || visit(s, &c)
 	})
 }
 
@@ -144,7 +144,8 @@ func (l *layout) chooseSeparator(ctx context.Context) (*layout, error) {
 	return best, nil
 }
 
-// score says how well the first records fit the table. Without columns, it says how regular they are, and then how wide.
+// score rates how well the first records fit the table. If the columns are unknown, it rates first how
+// many records have the same number of fields, and then how large that number is.
 func (l *layout) score(ctx context.Context) (score int) {
 	if l.stored == nil {
 		width, count := usualWidth(l.head)
@@ -168,7 +169,7 @@ func (l *layout) score(ctx context.Context) (score int) {
 	return score
 }
 
-// usualWidth returns the commonest number of fields, the greater of two, and how many rows have it.
+// usualWidth returns the most common number of fields, and how many rows have it. A tie goes to the larger number.
 func usualWidth(rows []row) (width, count int) {
 	counts := map[int]int{}
 	for _, r := range rows {
@@ -181,7 +182,7 @@ func usualWidth(rows []row) (width, count int) {
 	return width, count
 }
 
-// newRowTest returns a function that reports whether a record has a fitting value for each column, in some spelling.
+// newRowTest returns a function that reports whether a record has a valid value, in any supported format, for each column.
 func (l *layout) newRowTest(ctx context.Context) func(record []byte) bool {
 	d, rows := l.newDecoder(&lines.Pass{Context: ctx}, l.stored), column.NewBuilder(column.Heap(), l.stored.Arrow(), 1)
 	return func(record []byte) bool {
@@ -191,8 +192,8 @@ func (l *layout) newRowTest(ctx context.Context) func(record []byte) bool {
 	}
 }
 
-// isPadded reports whether a space follows every separator, and that is plainly no part of the values:
-// it does so in a header too, or before values that are not strings.
+// isPadded reports whether a space follows every separator and is clearly not part of the values. That is clear if
+// the file has a header with the same spaces, or if some of the values are not strings.
 func (l *layout) isPadded(ctx context.Context) bool {
 	rows := 0
 	for _, r := range l.head {

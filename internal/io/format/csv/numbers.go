@@ -15,21 +15,21 @@ const (
 	decimalComma = ","
 )
 
-// convertNumber adds a number that is spelled as for people, if the table's decimal mark allows it.
+// convertNumber appends a number in a localized format, such as 1.234,5, if the table's decimal mark allows it.
 func (d *decoder) convertNumber(b *column.Builder, t *types.Type, value string) bool {
 	mark, ok := cmp.Or(d.mark, decimalPoint), true
 	number := plainNumber(d.scratch[0][:0], value, mark)
 	if d.DecimalMark == "" && (d.mark == "" || number == "" || d.pass.Ask == nil) && strings.ContainsAny(value, ".,") {
-		mark, ok = d.settleMark(t, value)
+		mark, ok = d.resolveMark(t, value)
 		number = plainNumber(d.scratch[0][:0], value, mark)
 	}
 	switch {
 	case !ok:
 		return false
-	case mark == "": // in a survey, it is enough that the value fits under some mark
+	case mark == "": // during detection, it is enough that some mark fits
 		b.AppendNull()
 		return true
-	case number == "": // it may yet be inf, or have a suffix
+	case number == "": // it may still be inf, or have a suffix such as f
 		return t.IsFloating() && mark == decimalPoint && lines.AppendFraction(b, t, value)
 	case t.IsIntegral():
 		n, whole := text.ParseInt(text.TrimZeroFraction(number))
@@ -38,38 +38,38 @@ func (d *decoder) convertNumber(b *column.Builder, t *types.Type, value string) 
 	return lines.AppendFraction(b, t, number)
 }
 
-// settleMark returns the decimal mark under which to read a value, as lines.Pass.Settle does.
-func (d *decoder) settleMark(t *types.Type, value string) (mark string, ok bool) {
+// resolveMark returns the decimal mark with which to read a value. Its results are those of lines.Pass.Resolve.
+func (d *decoder) resolveMark(t *types.Type, value string) (mark string, ok bool) {
 	withPoint, withComma := plainNumber(d.scratch[0][:0], value, decimalPoint), plainNumber(d.scratch[1][:0], value, decimalComma)
 	fits := func(number string) bool {
 		return number != "" && (!t.IsIntegral() || !strings.Contains(text.TrimZeroFraction(number), "."))
 	}
-	doubt := lines.Doubt{Question: lines.DecimalMark, Value: value, Option: "decimalSeparator"}
+	ambiguity := lines.Ambiguity{Question: lines.DecimalMark, Value: value, Option: "decimalSeparator"}
 	switch hasComma := strings.Contains(value, ","); {
 	case !fits(withPoint) && !fits(withComma):
-		return cmp.Or(d.mark, decimalPoint), true // the value is malformed, and shows nothing
+		return cmp.Or(d.mark, decimalPoint), true // a malformed value is no evidence for either mark
 	case withComma == "":
-		doubt.Shown = decimalPoint
+		ambiguity.Shown = decimalPoint
 	case withPoint == "":
-		doubt.Shown = decimalComma
+		ambiguity.Shown = decimalComma
 	case d.Separator == "," && (t.Kind == types.KindDecimal || t.IsIntegral() && hasComma), !t.IsIntegral() && !hasComma:
-		doubt.Usual = decimalPoint
+		ambiguity.Usual = decimalPoint
 	}
-	mark, ok = d.pass.Settle(doubt)
-	if mark != "" && (d.pass.Ask != nil || doubt.Shown != "" && !d.pass.IsCut) {
+	mark, ok = d.pass.Resolve(ambiguity)
+	if mark != "" && (d.pass.Ask != nil || ambiguity.Shown != "" && !d.pass.IsTruncated) {
 		d.mark = mark
 	}
 	return mark, ok
 }
 
-// plainNumber returns a number as Go would write it, in buf if it fits, or "" if the value is none under a decimal mark.
-// Its thousands may be grouped by spaces, apostrophes or the other mark.
+// plainNumber rewrites a localized number in Go's syntax, using buf if it fits. It returns "" if the value is not a number
+// under the given decimal mark. Thousands may be grouped by spaces, apostrophes or the other mark.
 func plainNumber(buf []byte, value, mark string) string {
 	other := decimalComma
 	if mark == decimalComma {
 		other = decimalPoint
 	}
-	if rest, ok := strings.CutPrefix(value, "\u2212"); ok { // the typographer's minus
+	if rest, ok := strings.CutPrefix(value, "\u2212"); ok { // the Unicode minus sign
 		buf, value = append(buf, '-'), rest
 	} else if value != "" && (value[0] == '-' || value[0] == '+') {
 		buf, value = append(buf, value[0]), value[1:]

@@ -24,7 +24,7 @@ type Printing struct {
 	GuardFormulas bool
 }
 
-// Records prints columns, which are the fields of the struct t, without ending the line.
+// Records returns an Appender that prints a row of columns, which are the fields of the struct t, without a line ending.
 func (p *Printing) Records(columns []arrow.Array, t *types.Type) render.Appender {
 	printers, valid := make([]render.Appender, len(columns)), make([]column.Validity, len(columns))
 	for i, col := range columns {
@@ -74,7 +74,7 @@ func (p *Printing) printer(arr arrow.Array, t *types.Type) render.Appender {
 	return render.Text(arr, t, p.Times.TimeZone)
 }
 
-// appendField adds a value, which it may change, in quotes if it needs them.
+// appendField appends a value, in quotes if it needs them. It may modify value.
 func (p *Printing) appendField(record, value []byte, isText bool) []byte {
 	if p.TrimLeading {
 		value = trimLeft(value)
@@ -82,7 +82,7 @@ func (p *Printing) appendField(record, value []byte, isText bool) []byte {
 	if p.TrimTrailing {
 		value = trimRight(value)
 	}
-	// A spreadsheet may split at another separator than ours, but not inside quotes.
+	// A spreadsheet may split on a different separator than ours, but never inside quotes, so guarded text is always quoted.
 	guarded := p.GuardFormulas && isText
 	if guarded && isFormula(value) {
 		value = slices.Insert(value, 0, '\'')
@@ -103,7 +103,7 @@ func (p *Printing) appendField(record, value []byte, isText bool) []byte {
 	return append(record, p.Quote)
 }
 
-// isFormula follows OWASP's list, and minds that spreadsheets pass over leading spaces.
+// isFormula reports whether a spreadsheet would evaluate a value. It follows OWASP's list, and allows for leading spaces.
 func isFormula(value []byte) bool {
 	value = bytes.TrimLeft(value, " ")
 	return len(value) > 0 && strings.IndexByte("=+-@\t\r\n", value[0]) >= 0

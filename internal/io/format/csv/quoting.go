@@ -9,25 +9,26 @@ import (
 )
 
 const (
-	// A place is taken to be outside quotes if none closes within boundaryBytes. If a longer field then proves to span it, the query stops.
+	// An offset is assumed to be outside quotes if no quote closes within boundaryBytes after it.
+	// If a longer field turns out to span the offset, the query fails.
 	boundaryBytes = 64 << 10
-	// decisiveLead is by how many records one way of escaping must be ahead for a survey to end early.
+	// decisiveLead is the number of records by which one escape style must lead for detection to stop early.
 	decisiveLead = 16
 )
 
-// An escapeSurvey finds, once and only if a value depends on it, whether backslashes escape anything in a file.
-type escapeSurvey struct {
+// An escapeDetection finds out whether backslashes are escapes in a file. It runs at most once, and only if a value depends on it.
+type escapeDetection struct {
 	once sync.Once
-	// lead counts the records that only RFC 4180 can read, less those that only backslashes explain.
+	// lead is the number of records that are valid only under RFC 4180, minus those that are valid only with backslash escapes.
 	lead int
 	err  error
 }
 
-func (l *layout) newCutter(pass *lines.Pass) cutter {
-	c := cutter{Dialect: l.Dialect}
+func (l *layout) newTokenizer(pass *lines.Pass) tokenizer {
+	c := tokenizer{Dialect: l.Dialect}
 	if l.Auto.Escape {
 		c.isRFC = func() bool {
-			l.escape.once.Do(func() { l.surveyEscapes(pass.Context) })
+			l.escape.once.Do(func() { l.detectEscapes(pass.Context) })
 			pass.Fail(l.escape.err)
 			return l.escape.lead > 0
 		}
@@ -35,25 +36,25 @@ func (l *layout) newCutter(pass *lines.Pass) cutter {
 	return c
 }
 
-func (l *layout) surveyEscapes(ctx context.Context) {
+func (l *layout) detectEscapes(ctx context.Context) {
 	rfc := layout{Options: l.Options, text: l.text}
 	rfc.Escape, rfc.Auto.Escape = l.Quote, false
-	backslash := cutter{Dialect: l.Dialect}
+	backslash := tokenizer{Dialect: l.Dialect}
 	backslash.Escape = '\\'
-	l.escape.err = rfc.each(ctx, func(s *lines.Scanner, doubling *cutter) bool {
+	l.escape.err = rfc.each(ctx, func(s *lines.Scanner, doubling *tokenizer) bool {
 		backslash.measure(s.Record(), false)
-		if doubling.isSound() {
+		if doubling.isWellFormed() {
 			l.escape.lead++
 		}
-		if backslash.isSound() {
+		if backslash.isWellFormed() {
 			l.escape.lead--
 		}
 		return max(l.escape.lead, -l.escape.lead) < decisiveLead
 	})
 }
 
-// measure passes over a line, which may start inside quotes, and counts the separators between its fields.
-func (c *cutter) measure(line []byte, inside bool) (separators int) {
+// measure scans a line, which starts inside quotes if inside is set, and counts its separators. It sets unclosed and stray.
+func (c *tokenizer) measure(line []byte, inside bool) (separators int) {
 	c.reset(line)
 	if inside {
 		c.quoted(0)
@@ -66,25 +67,25 @@ func (c *cutter) measure(line []byte, inside bool) (separators int) {
 	return separators - 1
 }
 
-// isSound reports whether each quote that was measured opens a field, closes one, or is escaped.
-func (c *cutter) isSound() bool { return !c.unclosed && !c.stray }
+// isWellFormed reports whether every quote in the measured line opens a field, closes one, or is escaped.
+func (c *tokenizer) isWellFormed() bool { return !c.unclosed && !c.stray }
 
-// A spanner finds the records whose quoted fields hold line breaks.
-type spanner struct {
-	cutter
-	// demanded is set by the option multiLine.
-	demanded bool
-	// A sound record has from fewest to most fields.
-	fewest, most int
-	// isRow is nil if the columns are not known, or would take any text.
+// A multilineFramer is the lines.Framer that finds records whose quoted fields contain line breaks.
+type multilineFramer struct {
+	tokenizer
+	// required is set by the option multiLine.
+	required bool
+	// A well-formed record has between minFields and maxFields fields.
+	minFields, maxFields int
+	// isRow is nil if the columns are unknown or are all strings.
 	isRow func(record []byte) bool
 }
 
-func (l *layout) newSpanner(pass *lines.Pass) lines.Cutter {
-	s := &spanner{cutter: l.newCutter(pass), demanded: l.MultiLine, fewest: 1, most: maxColumns}
+func (l *layout) newMultilineFramer(pass *lines.Pass) lines.Framer {
+	s := &multilineFramer{tokenizer: l.newTokenizer(pass), required: l.MultiLine, minFields: 1, maxFields: maxColumns}
 	if l.stored != nil {
-		s.fewest = len(l.columnNames())
-		s.most = s.fewest + 1 // a separator may end the record
+		s.minFields = len(l.columnNames())
+		s.maxFields = s.minFields + 1 // a separator may end the record
 	}
 	if l.stored != nil && hasTypes(l.stored.Fields) {
 		s.isRow = l.newRowTest(pass.Context)
@@ -92,17 +93,17 @@ func (l *layout) newSpanner(pass *lines.Pass) lines.Cutter {
 	return s
 }
 
-// Cut follows an open quote to its close. Unless multiLine demands that, it does so only if the lines make one sound record.
-// So a quote that was left open costs its own line, and no other.
-func (s *spanner) Cut(text []byte, final bool) (end, next int) {
+// Cut extends a record across lines until its open quote closes. Without multiLine, it does so only if the lines form one
+// well-formed record, so that a quote which was left open by mistake affects only its own line.
+func (s *multilineFramer) Cut(text []byte, final bool) (end, next int) {
 	lineEnd, lineNext := lines.CutLine(text, final)
 	if lineNext == 0 || s.blank(text[:lineEnd]) {
 		return lineEnd, lineNext
 	}
 	fields := 1 + s.measure(text[:lineEnd], false)
-	for end, next = lineEnd, lineNext; s.unclosed && (s.demanded || !s.stray && fields <= s.most); {
+	for end, next = lineEnd, lineNext; s.unclosed && (s.required || !s.stray && fields <= s.maxFields); {
 		length, skip := lines.CutLine(text[next:], final)
-		if skip == 0 && !final && (s.demanded || len(text) <= lines.MaxRecordBytes) {
+		if skip == 0 && !final && (s.required || len(text) <= lines.MaxRecordBytes) {
 			return 0, 0
 		}
 		if skip == 0 {
@@ -111,17 +112,17 @@ func (s *spanner) Cut(text []byte, final bool) (end, next int) {
 		fields += s.measure(text[next:next+length], true)
 		end, next = next+length, next+skip
 	}
-	if s.demanded || end > lineEnd && s.isSound() && s.fewest <= fields && fields <= s.most && !s.areRows(text[:end]) {
+	if s.required || end > lineEnd && s.isWellFormed() && s.minFields <= fields && fields <= s.maxFields && !s.areRows(text[:end]) {
 		return end, next
 	}
 	return lineEnd, lineNext
 }
 
-// areRows reports whether each line of a record is by itself a row, whose values fit their types. Spark's reading then stands.
-func (s *spanner) areRows(record []byte) bool {
+// areRows reports whether each line of a record is a valid row by itself. If so, they are read as separate rows, as in Spark.
+func (s *multilineFramer) areRows(record []byte) bool {
 	for separator := []byte(s.Separator); len(record) > 0; {
 		end, next := lines.CutLine(record, true)
-		isShort := end > 0 && bytes.Count(record[:end], separator) < s.fewest-1
+		isShort := end > 0 && bytes.Count(record[:end], separator) < s.minFields-1
 		if s.isRow == nil || isShort || bytes.HasPrefix(record, separator) || !s.isRow(record[:end]) {
 			return false
 		}
@@ -130,8 +131,9 @@ func (s *spanner) areRows(record []byte) bool {
 	return true
 }
 
-// Boundary reads lines as if a quote were open before them. If that proves false, or nothing closes it, a record starts there.
-func (s *spanner) Boundary(window []byte) int {
+// Boundary scans lines on the assumption that a quote is open before them. If that leads to a stray
+// quote, or no quote closes, the assumption was false and a record starts there.
+func (s *multilineFramer) Boundary(window []byte) int {
 	_, start := lines.CutLine(window, false)
 	for at := start; at > 0 && at-start < boundaryBytes; {
 		end, next := lines.CutLine(window[at:], false)
@@ -154,4 +156,4 @@ func (s *spanner) Boundary(window []byte) int {
 	return start
 }
 
-func (*spanner) Unfinished() string { return "" }
+func (*multilineFramer) Unfinished() string { return "" }

@@ -21,7 +21,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format/render"
 )
 
-// Main runs a package's tests with a fixed seed for its properties, unless RAPID_SEED or a flag gives another.
+// Main runs a package's tests with a fixed seed for property tests, unless RAPID_SEED or a flag gives another.
 func Main(m *testing.M) {
 	if seed := flag.Lookup("rapid.seed"); seed != nil && seed.Value.String() == "0" {
 		_ = seed.Value.Set("1") // a valid number
@@ -53,7 +53,7 @@ func Schema(t testing.TB, ddl string) *types.Type {
 	return table
 }
 
-// Scan asks for the given columns of a table, or else all, in tiny batches on checked memory.
+// Scan returns a scan of the given columns, or of all if there are none. It uses tiny batches and an allocator that detects leaks.
 func Scan(t testing.TB, table *types.Type, columns ...int) format.Scan {
 	if columns == nil {
 		for i := range table.Fields {
@@ -118,16 +118,19 @@ func Benchmark(b *testing.B, file format.File, table *types.Type, columns []int,
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(rows), "ns/row")
 }
 
-// Unreadable fails the test unless err blames the file of File and has a remedy.
+// Unreadable fails the test unless err names the file "f" and has a hint.
 func Unreadable(t testing.TB, err error) {
 	t.Helper()
-	if blamed, ok := errors.AsType[*fault.Error](err); !ok || blamed.Position.File != "f" || blamed.Hint == "" {
+	if reported, ok := errors.AsType[*fault.Error](err); !ok || reported.Position.File != "f" || reported.Hint == "" {
 		t.Fatalf("want an error with the file and a remedy, got %v", err)
 	}
 }
 
-// Fuzzed reads the first batches of any bytes in their own schema, and checks that they are sound or else refused.
-func Fuzzed(t *testing.T, data []byte, infer func(context.Context, format.File) (*types.Type, error), open func(format.Scan) format.Reader) {
+// Fuzzed reads the first batches of arbitrary bytes with their inferred schema, and checks that they are either valid or refused.
+func Fuzzed(
+	t *testing.T, data []byte, infer func(context.Context, format.File) (*types.Type, error),
+	open func(format.Scan) format.Reader,
+) {
 	table, err := infer(t.Context(), File(data))
 	if err != nil {
 		Unreadable(t, err)

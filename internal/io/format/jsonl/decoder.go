@@ -1,9 +1,8 @@
 // Package jsonl decodes JSON straight into Arrow columns, as Spark does.
 //
-// The wanted type directs the decoding: values that it has no field for are
-// checked and skipped, and nothing is built in between. Text that is not JSON
-// gives no values at all. A value of the wrong type is NULL, and so is the array
-// or map that holds it, but the other fields of a struct are kept.
+// The wanted type directs the decoding: values for which it has no field are validated and skipped, and no
+// intermediate tree is built. Text that is not JSON gives no values at all. A value of the wrong type becomes NULL,
+// and so does the array or map that holds it, but the other fields of a struct are kept.
 package jsonl
 
 import (
@@ -34,19 +33,19 @@ func CheckType(t *types.Type) error {
 	return nil
 }
 
-// A target is a type that values are decoded to.
+// A target is a node of the type that documents are decoded to, with what the decoder has learned about its keys.
 type target struct {
 	*types.Type
 	name     string // the path to it, for messages
 	depth    int
 	children []*target // a struct's fields, or the elements of an array or map
 
-	// For a struct: its fields by name, and the members met so far by their lead.
+	// For a struct, fields maps names to indices, and members holds the keys seen so far, by their prefix.
 	fields  map[string]int
 	members map[string]*member
-	// start predicts the first member, and stranger stands for one that is not remembered.
-	start, stranger member
-	// hasKey and hasMiscasedKey say of a struct's field whether its key has been met in its own letter case, and in another.
+	// start.next predicts an object's first member. uncached is reused for any member that is not in members.
+	start, uncached member
+	// For a struct's field, hasKey and hasMiscasedKey record whether its key has been seen in the same letter case, and in another.
 	hasKey, hasMiscasedKey bool
 }
 
@@ -73,19 +72,19 @@ type Decoder struct {
 	printer
 	root  *target
 	times lines.Times
-	// rewrite is set when an object or number that is read as a string is printed afresh, and not copied.
-	rewrite bool
-	misfit  lines.Problem // the document's first value of the wrong type
-	remark  lines.Problem // something lost that does not make the document malformed
-	// rescue, if it is set, takes the columns of a row of which something is left out: a value that has no field, or does not fit one.
+	// rewrite is set if an object or a number that is read as a string must be reformatted, rather than copied.
+	rewrite  bool
+	mismatch lines.Problem // the document's first value of the wrong type
+	warning  lines.Problem // data that was lost, though the document is not malformed
+	// rescue, if set, receives the top-level members of a row in which some value has no field or does not fit its field.
 	rescue     func(row int, members []byte)
 	rescued    []byte
 	hasLeftOut bool
-	// unmet is the table's columns, until a key has named one.
-	unmet *types.Type
+	// unmatched holds the table's columns until some key names one of them. It is then nil.
+	unmatched *types.Type
 }
 
-// NewDecoder returns a decoder to a struct, array or map type that CheckType accepts. If times has a Pass, the decoder also takes
+// NewDecoder returns a decoder for a struct, array or map type that CheckType accepts. If times has a Pass, the decoder also accepts
 // what Spark does not: keys in another letter case, numbers and booleans in quotes, and 1.0 as an integer.
 func NewDecoder(t *types.Type, times lines.Times) *Decoder {
 	return &Decoder{root: newTarget(t, "", 0), times: times}
@@ -94,12 +93,12 @@ func NewDecoder(t *types.Type, times lines.Times) *Decoder {
 // Decode adds the rows of one line of a file: one for an object, one for each
 // element of an array of objects, and none for a blank line.
 func (d *Decoder) Decode(line []byte, rows *column.Builder) *lines.Problem {
-	d.data, d.misfit.Cause, d.remark.Cause, d.rewrite = line, "", "", false
+	d.data, d.mismatch.Cause, d.warning.Cause, d.rewrite = line, "", "", false
 	before, at := rows.Len(), d.space(0)
 	if at == len(line) {
 		return nil
 	}
-	if line[at] == '{' { // the commonest record is spared a call through a function value
+	if line[at] == '{' { // the common case avoids a call through a function value
 		at = d.object(d.root, rows, at)
 	} else {
 		at = d.rows(at, func(at int) int { return d.object(d.root, rows, at) })
@@ -114,7 +113,7 @@ func (d *Decoder) Decode(line []byte, rows *column.Builder) *lines.Problem {
 // DecodeValue adds exactly one value, as from_json does. It is NULL if the
 // document is blank or nothing could be read from it, except that a struct then has NULL fields.
 func (d *Decoder) DecodeValue(document []byte, b *column.Builder) *lines.Problem {
-	d.data, d.misfit.Cause, d.remark.Cause, d.rewrite = document, "", "", true
+	d.data, d.mismatch.Cause, d.warning.Cause, d.rewrite = document, "", "", true
 	before, at := b.Len(), d.space(0)
 	switch t := d.root; {
 	case at == len(document):
@@ -141,22 +140,22 @@ func (d *Decoder) DecodeValue(document []byte, b *column.Builder) *lines.Problem
 	return d.problem(at)
 }
 
-// problem judges a document whose first value ended at the given offset.
+// problem returns what is wrong with a document whose first value ended at the given offset, or nil.
 func (d *Decoder) problem(end int) *lines.Problem {
 	switch {
 	case end == broken:
 		return &d.syntax
-	case d.misfit.Cause != "":
-		return &d.misfit
+	case d.mismatch.Cause != "":
+		return &d.mismatch
 	case d.space(end) < len(d.data):
-		d.remark = lines.Problem{Offset: d.space(end), Cause: "what follows the record's first value is ignored", Tolerated: true}
-	case d.unmet != nil && len(d.root.members) > 0:
+		d.warning = lines.Problem{Offset: d.space(end), Cause: "what follows the record's first value is ignored", Tolerated: true}
+	case d.unmatched != nil && len(d.root.members) > 0:
 		const cause = "the record has no value for any column; if the rows are inside an object, declare that as the column and explode it"
-		d.remark = lines.Problem{Cause: cause, Tolerated: true}
-	case d.remark.Cause == "":
+		d.warning = lines.Problem{Cause: cause, Tolerated: true}
+	case d.warning.Cause == "":
 		return nil
 	}
-	return &d.remark
+	return &d.warning
 }
 
 // value adds the value at an offset to b, or NULL if it does not fit.
@@ -190,8 +189,8 @@ func (d *Decoder) value(t *target, b *column.Builder, at int) (end int, fits boo
 		b.AppendNull()
 		d.hasLeftOut = true
 	}
-	if !fits && end != broken && d.misfit.Cause == "" {
-		d.misfit = d.times.Misfit(at, d.data[at:end], t.name, t.Type)
+	if !fits && end != broken && d.mismatch.Cause == "" {
+		d.mismatch = d.times.TypeMismatch(at, d.data[at:end], t.name, t.Type)
 	}
 	return end, fits
 }
@@ -260,7 +259,7 @@ func (d *Decoder) fromNumber(t *target, b *column.Builder, from, to int) bool {
 	return lines.AppendInteger(b, t.Kind, n)
 }
 
-// integerAt reads the number just scanned. Up to eight digits are combined at once: in pairs, fours, and then all.
+// integerAt parses the number that was just scanned. It combines up to eight digits within one word: in pairs, in fours, and then all.
 func (s *scanner) integerAt(from, to int) (int64, bool) {
 	if !s.integer || to-from > 8 || s.data[from] == '-' {
 		return text.ParseInt(column.AsString(s.data[from:to]))

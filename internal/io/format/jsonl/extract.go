@@ -18,7 +18,7 @@ import (
 // A Path picks values out of a document, as in $.items[0].name.
 type Path []step
 
-// A step goes into an object, to a key's value; or into an array, to one element or every one.
+// A step is one component of a Path. It selects a key's value in an object, or one or all of the elements of an array.
 type step struct {
 	opener byte
 	key    string
@@ -27,10 +27,10 @@ type step struct {
 
 var everyElement = step{opener: '[', index: -1}
 
-// pathStep's groups are an index or a star, and a key in each of its spellings.
+// pathStep matches one step. Its groups are an index or a star, a key after a dot, and a key in brackets.
 var pathStep = regexp.MustCompile(`^(?:\[\s*(\d+|\*)\]|\.\s*([^.\[\s*][^.\[]*)|\['\s*([^'?]+)'\])`)
 
-// ParsePath reports false for a path that can match nothing. In Spark that includes a star in a key's place.
+// ParsePath parses a JSON path. It reports false for a path that can match nothing, which in Spark includes a star in place of a key.
 func ParsePath(source string) (path Path, ok bool) {
 	rest, ok := strings.CutPrefix(source, "$")
 	for ok && rest != "" {
@@ -53,17 +53,17 @@ func ParsePath(source string) (path Path, ok bool) {
 
 func (p Path) startsWithStar() bool { return len(p) > 0 && p[0] == everyElement }
 
-// An Extractor takes parts out of documents that have no schema. Like Spark, it
-// ignores what follows the first value. What it returns is good until its next call.
+// An Extractor extracts parts of documents that have no schema. Like Spark, it ignores what
+// follows the first value. Its results are valid until its next call.
 type Extractor struct{ printer }
 
-// A manner is how the values that a path reaches are written.
-type manner uint8
+// A writeStyle says how the values that a path selects are written.
+type writeStyle uint8
 
 const (
-	bare      manner = iota // a string loses its quotes
-	listed                  // as JSON
-	flattened               // as JSON, with arrays replaced by their elements
+	bare      writeStyle = iota // a string loses its quotes
+	listed                      // as JSON
+	flattened                   // as JSON, with arrays replaced by their elements
 )
 
 func (x *Extractor) start(document []byte) int {
@@ -103,12 +103,15 @@ func (x *Extractor) Members(document []byte, visit func(key []byte, value func()
 // Length counts the elements of an array, and reports whether the document is one.
 func (x *Extractor) Length(document []byte) (n int, ok bool) {
 	at := x.start(document)
-	ok = x.peek(at) == '[' && x.children(at, 0, func(_ []byte, at int) int { n++; return x.skip(at, 1) }) != broken
+	ok = x.peek(at) == '[' && x.children(at, 0, func(_ []byte, at int) int {
+		n++
+		return x.skip(at, 1)
+	}) != broken
 	return n, ok
 }
 
 // follow scans a value, and writes what the path reaches inside it.
-func (x *Extractor) follow(at, depth int, path Path, how manner) (end int, found bool) {
+func (x *Extractor) follow(at, depth int, path Path, how writeStyle) (end int, found bool) {
 	c := x.peek(at)
 	switch {
 	case len(path) == 0 && how == bare && (c == '"' || c == '\''):
@@ -141,7 +144,7 @@ func (x *Extractor) follow(at, depth int, path Path, how manner) (end int, found
 	return end, found
 }
 
-func (x *Extractor) followAll(at, depth int, path Path, how manner) (end, matches int) {
+func (x *Extractor) followAll(at, depth int, path Path, how writeStyle) (end, matches int) {
 	end = x.children(at, depth, func(_ []byte, at int) int {
 		end, found := x.follow(at, depth+1, path, how)
 		if found {
@@ -152,8 +155,9 @@ func (x *Extractor) followAll(at, depth int, path Path, how manner) (end, matche
 	return end, matches
 }
 
-// gather makes an array of what the path reaches in each element. Under the first star, a lone match needs none.
-func (x *Extractor) gather(at, depth int, path Path, how manner) (end int, found bool) {
+// gather writes an array of what the path selects in each element. For the first
+// star in a path, a single match is not wrapped in an array.
+func (x *Extractor) gather(at, depth int, path Path, how writeStyle) (end int, found bool) {
 	unwraps := how != listed
 	if path.startsWithStar() {
 		path, how, unwraps = path[1:], flattened, false
@@ -173,13 +177,13 @@ func (x *Extractor) gather(at, depth int, path Path, how manner) (end int, found
 	return end, matches > 0
 }
 
-// A printer writes the values that it scans afresh, as Spark's JSON functions do.
+// A printer reformats the values that it scans, as Spark's JSON functions do.
 type printer struct {
 	scanner
 	out []byte
 }
 
-// write begins a value or a key, after a comma if one is due.
+// write starts a value or a key, with a comma before it if one is needed.
 func (p *printer) write(text ...byte) {
 	if n := len(p.out); n > 0 && p.out[n-1] != '[' && p.out[n-1] != '{' && p.out[n-1] != ':' {
 		p.out = append(p.out, ',')
@@ -187,7 +191,7 @@ func (p *printer) write(text ...byte) {
 	p.out = append(p.out, text...)
 }
 
-// writeString also escapes the characters beyond U+FFFF, as Spark does here.
+// writeString writes a JSON string. Like Spark's JSON functions, it escapes the characters beyond U+FFFF.
 func (p *printer) writeString(s []byte) {
 	p.write()
 	start := len(p.out)
@@ -204,7 +208,7 @@ func (p *printer) writeString(s []byte) {
 	}
 }
 
-// copy writes a value without spaces, and with its strings and fractions spelled as Spark would.
+// copy writes a value without whitespace, and formats its strings and fractions as Spark does.
 func (p *printer) copy(at, depth int) (end int) {
 	c := p.peek(at)
 	if c == '{' || c == '[' {
@@ -219,7 +223,8 @@ func (p *printer) copy(at, depth int) (end int) {
 		p.out = append(p.out, closerOf(c))
 		return end
 	}
-	switch end = p.skip(at, depth); {
+	end = p.skip(at, depth)
+	switch {
 	case end == broken:
 	case c == '"' || c == '\'':
 		p.writeString(p.content(at, end))

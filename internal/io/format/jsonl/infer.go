@@ -13,16 +13,16 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format/lines"
 )
 
-// Limits on an inferred schema. Objects that use data as keys would otherwise give one without end.
+// Limits on an inferred schema. Without them, objects that use data as keys would make it grow without bound.
 const (
 	maxInferredFields = 10_000
-	maxInferredDepth  = 64 // below which values are read as strings
+	maxInferredDepth  = 64 // deeper values are read as strings
 )
 
-// A shape is the narrowest type that holds the values seen so far. Of a struct or an array, seen gives only the kind.
+// A shape is the narrowest type that holds the values seen so far. For a struct or an array, seen gives only the kind.
 type shape struct {
 	seen *types.Type
-	// children are a struct's fields, or under the empty name an array's elements.
+	// children are a struct's fields by name, or an array's element under the empty name.
 	children map[string]*shape
 }
 
@@ -33,12 +33,12 @@ func newShape(seen *types.Type) *shape { return &shape{seen, map[string]*shape{}
 type inference struct {
 	scanner
 	fields int
-	// strings makes every number and boolean one.
+	// strings infers every number and boolean as a string.
 	strings bool
 }
 
-// InferSchema reads files whole and returns a struct of their columns, in
-// order of name. If a record is malformed, it has the corrupt column, unless that has no name.
+// InferSchema reads the files in full, and returns a struct of their columns sorted by name. If a record is
+// malformed and the corrupt record column has a name, the struct includes that column.
 func (o Options) InferSchema(ctx context.Context, files []format.File, options lines.Options) (*types.Type, error) {
 	in, corrupt := inference{scanner: scanner{Leniency: o.Leniency}, strings: o.PrimitivesAsString}, options.CorruptColumn
 	root := newShape(anyStruct)
@@ -48,8 +48,8 @@ func (o Options) InferSchema(ctx context.Context, files []format.File, options l
 			return nil, err
 		}
 		err = text.Each(&lines.Pass{Context: ctx}, o.framing(), func(s *lines.Scanner) bool {
-			sound, alone := in.line(root, s.Record())
-			if !alone && !s.Recut() && !sound && corrupt != "" {
+			wellFormed, alone := in.line(root, s.Record())
+			if !alone && !s.Reframe() && !wellFormed && corrupt != "" {
 				root.children[corrupt] = newShape(types.String)
 			}
 			return in.fields <= maxInferredFields
@@ -75,9 +75,9 @@ func TypeOf(document []byte) (*types.Type, bool) {
 	return cmp.Or(root.sqlType(), types.Struct()), true
 }
 
-// line checks a record before it learns from it, so that a broken one leaves no trace.
-// It is alone if it is sound and nothing follows it.
-func (in *inference) line(root *shape, line []byte) (sound, alone bool) {
+// line adds a record to the inferred shape. It validates the record first, so that a malformed one has no effect.
+// The result alone means that the record is well formed and that nothing follows it.
+func (in *inference) line(root *shape, line []byte) (wellFormed, alone bool) {
 	in.data = line
 	at := in.space(0)
 	if at == len(line) {
@@ -90,7 +90,7 @@ func (in *inference) line(root *shape, line []byte) (sound, alone bool) {
 	return at != broken, at != broken && in.space(at) == len(line)
 }
 
-// value widens a shape so that it holds the value at an offset, which is sound.
+// value widens a shape so that it holds the well-formed value at an offset.
 func (in *inference) value(s *shape, at, depth int) int {
 	s.seen = lines.Wider(s.seen, in.typeAt(at, depth))
 	if !s.seen.IsNested() || in.peek(at) == 'n' {
@@ -133,7 +133,8 @@ func (in *inference) typeAt(at, depth int) *types.Type {
 	return types.Double
 }
 
-// sqlType returns nil for objects that never had a key, which Spark leaves out. The shape is nil if an array never had an element.
+// sqlType returns the inferred type. It returns nil for objects that never had a key, which Spark leaves
+// out. The receiver is nil for the element of an array that was always empty.
 func (s *shape) sqlType() *types.Type {
 	switch {
 	case s == nil || s.seen == types.Null:

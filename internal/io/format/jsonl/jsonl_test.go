@@ -31,13 +31,24 @@ func read(t *testing.T, ddl, data string, mode string) (rows string, problems []
 func TestValues(t *testing.T) {
 	const misfit, broken = "misfit", "broken"
 	for typeName, cases := range map[string][][2]string{
-		"INT":           {{`-0`, `0`}, {`12345678`, `12345678`}, {`-123456789`, `-123456789`}, {`1.0`, misfit}, {`"1"`, misfit}, {`""`, misfit}, {`1e2`, misfit}, {`true`, misfit}, {`3000000000`, misfit}, {`[1]`, misfit}, {`01`, broken}, {`+1`, broken}},
-		"TINYINT":       {{`127`, `127`}, {`256`, misfit}},
-		"DOUBLE":        {{`1`, `1.0`}, {`"1.5"`, misfit}, {`"NaN"`, `"NaN"`}, {`NaN`, `"NaN"`}, {`"+INF"`, `"Infinity"`}, {`-INF`, `"-Infinity"`}, {`"INF"`, misfit}, {`1e999`, `"Infinity"`}, {`""`, misfit}, {`1.`, broken}, {`.5`, broken}},
-		"STRING":        {{`1.50`, `"1.50"`}, {`{"a": [1, 2]}`, `"{\"a\": [1, 2]}"`}, {`true`, `"true"`}, {`'x'`, `"x"`}, {`"\ud800"`, `"?"`}, {`"\ud83d\ude00\n"`, `"😀\n"`}, {`"\q"`, broken}, {"\"a\tb\"", broken}},
-		"BOOLEAN":       {{`false`, `false`}, {`"true"`, misfit}, {`1`, misfit}, {`tru`, broken}},
-		"DECIMAL(5,2)":  {{`"1.555"`, `1.56`}, {`1.555`, `1.56`}, {`1e1`, `10.00`}, {`1000`, misfit}},
-		"TIMESTAMP":     {{`1`, `"1970-01-01T00:00:01.000Z"`}, {`"2024-1-1 1:2:3"`, `"2024-01-01T01:02:03.000Z"`}, {`1.5`, misfit}, {`"1"`, misfit}},
+		"INT": {
+			{`-0`, `0`}, {`12345678`, `12345678`}, {`-123456789`, `-123456789`}, {`1.0`, misfit}, {`"1"`, misfit}, {`""`, misfit},
+			{`1e2`, misfit}, {`true`, misfit}, {`3000000000`, misfit}, {`[1]`, misfit}, {`01`, broken}, {`+1`, broken},
+		},
+		"TINYINT": {{`127`, `127`}, {`256`, misfit}},
+		"DOUBLE": {
+			{`1`, `1.0`}, {`"1.5"`, misfit}, {`"NaN"`, `"NaN"`}, {`NaN`, `"NaN"`}, {`"+INF"`, `"Infinity"`}, {`-INF`, `"-Infinity"`},
+			{`"INF"`, misfit}, {`1e999`, `"Infinity"`}, {`""`, misfit}, {`1.`, broken}, {`.5`, broken},
+		},
+		"STRING": {
+			{`1.50`, `"1.50"`}, {`{"a": [1, 2]}`, `"{\"a\": [1, 2]}"`}, {`true`, `"true"`}, {`'x'`, `"x"`},
+			{`"\ud800"`, `"?"`}, {`"\ud83d\ude00\n"`, `"😀\n"`}, {`"\q"`, broken}, {"\"a\tb\"", broken},
+		},
+		"BOOLEAN":      {{`false`, `false`}, {`"true"`, misfit}, {`1`, misfit}, {`tru`, broken}},
+		"DECIMAL(5,2)": {{`"1.555"`, `1.56`}, {`1.555`, `1.56`}, {`1e1`, `10.00`}, {`1000`, misfit}},
+		"TIMESTAMP": {
+			{`1`, `"1970-01-01T00:00:01.000Z"`}, {`"2024-1-1 1:2:3"`, `"2024-01-01T01:02:03.000Z"`}, {`1.5`, misfit}, {`"1"`, misfit},
+		},
 		"TIMESTAMP_NTZ": {{`"2024-01-01 01:02:03"`, `"2024-01-01T01:02:03.000"`}, {`"2024-01-01T00:00:00Z"`, misfit}, {`1`, misfit}},
 		"DATE":          {{`"2024-01-01T10:00:00"`, `"2024-01-01"`}, {`1`, misfit}},
 		"BINARY":        {{`"YQ=="`, `"YQ=="`}, {`"YQ"`, misfit}},
@@ -184,7 +195,8 @@ func FuzzAgainstStandardLibrary(f *testing.F) {
 		if got := got[0].ValueStr(0); got != s && !strings.ContainsRune(s, utf8.RuneError) {
 			t.Errorf("s is %q, want %q", got, s)
 		}
-		if n, err := strconv.ParseInt(string(object["n"]), 10, 64); (err != nil) != got[1].IsNull(0) || err == nil && n != column.Values[int64](got[1])[0] {
+		n, err := strconv.ParseInt(string(object["n"]), 10, 64)
+		if (err != nil) != got[1].IsNull(0) || err == nil && n != column.Values[int64](got[1])[0] {
 			t.Errorf("n is %v, want %s", got[1], object["n"])
 		}
 		if x, err := strconv.ParseFloat(string(object["f"]), 64); err == nil && (got[2].IsNull(0) || x != column.Values[float64](got[2])[0]) {
@@ -197,10 +209,13 @@ func BenchmarkDecode(b *testing.B) {
 	var data []byte
 	r, words := rand.New(rand.NewPCG(1, 2)), []string{"banner", "modal", "sponsored-search", "mail", "view", "purchase"}
 	for range 20_000 {
-		data = fmt.Appendf(data, `{"user_id":%d,"page_id":%d,"ad_id":"%018x%018x","ad_type":%q,"event_type":%q,"event_time":"2024-01-01T00:00:%02d.%03dZ","ip_address":"10.%d.%d.%d"}`+"\n",
-			r.IntN(1e7), r.IntN(1e5), r.Uint64(), r.Uint64(), words[r.IntN(6)], words[r.IntN(6)], r.IntN(60), r.IntN(1000), r.IntN(256), r.IntN(256), r.IntN(256))
+		data = fmt.Appendf(data, `{"user_id":%d,"page_id":%d,"ad_id":"%018x%018x","ad_type":%q,"event_type":%q,`+
+			`"event_time":"2024-01-01T00:00:%02d.%03dZ","ip_address":"10.%d.%d.%d"}`+"\n",
+			r.IntN(1e7), r.IntN(1e5), r.Uint64(), r.Uint64(), words[r.IntN(6)], words[r.IntN(6)],
+			r.IntN(60), r.IntN(1000), r.IntN(256), r.IntN(256), r.IntN(256))
 	}
-	table := formattest.Schema(b, "user_id BIGINT, page_id BIGINT, ad_id STRING, ad_type STRING, event_type STRING, event_time TIMESTAMP, ip_address STRING")
+	table := formattest.Schema(b,
+		"user_id BIGINT, page_id BIGINT, ad_id STRING, ad_type STRING, event_type STRING, event_time TIMESTAMP, ip_address STRING")
 	for _, columns := range [][]int{{}, {2, 4, 5}, {0, 1, 2, 3, 4, 5, 6}} {
 		b.Run(fmt.Sprint(len(columns), " of 7 fields"), func(b *testing.B) {
 			formattest.Benchmark(b, formattest.File(data), table, columns, func(scan format.Scan) format.Reader {

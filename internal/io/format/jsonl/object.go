@@ -12,34 +12,35 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format/render"
 )
 
-// Limits on what a target remembers of the keys it has met.
+// Limits on the keys that a target caches.
 const (
-	maxMembers   = 1024
-	maxLeadBytes = 128
+	maxMembers     = 1024
+	maxPrefixBytes = 128
 )
 
-// A member is a key as some document spelled it. Documents from one writer
-// mostly repeat their keys in order, so each member predicts the next.
+// A member is a key exactly as some document wrote it. Documents from one writer mostly repeat their keys in the same order,
+// so each member predicts the next, and a correct prediction costs only a comparison of two words.
 type member struct {
-	// lead is the text from the end of the previous value to the start of this one, such as `, "id": `.
-	lead string
-	// words are its first sixteen bytes, and masks say which of those it has.
+	// prefix is the text from the end of the previous value to the start of this one, such as `, "id": `.
+	prefix string
+	// words hold the first sixteen bytes of prefix, and masks select the bytes that it really has.
 	words, masks [2]uint64
-	// field is the index of the field that it names in any letter case, or -1. Target is that field's type, if the key may set it.
+	// field is the index of the field that the key names, ignoring letter case, or
+	// -1. target is that field's type if the key may set it.
 	field  int
 	target *target
 	next   *member
 }
 
-func (m *member) remember(lead []byte) {
-	m.lead = string(lead)
+func (m *member) remember(prefix []byte) {
+	m.prefix = string(prefix)
 	for i := range m.words {
-		m.words[i] = wordAt(lead, 8*i)
-		m.masks[i] = 1<<(8*max(len(lead)-8*i, 0)) - 1
+		m.words[i] = wordAt(prefix, 8*i)
+		m.masks[i] = 1<<(8*max(len(prefix)-8*i, 0)) - 1
 	}
 }
 
-// startsAs reports whether the lead agrees with two words of text, as far as both go.
+// startsAs reports whether two words of text match the prefix, up to the length of the shorter.
 func (m *member) startsAs(low, high uint64) bool {
 	return (low^m.words[0])&m.masks[0]|(high^m.words[1])&m.masks[1] == 0
 }
@@ -49,8 +50,8 @@ func load(data []byte, at int) uint64 {
 	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(data)), at))[:])
 }
 
-// plainString returns the offset of the closing quote, if a string in double
-// quotes and without escapes starts at the given one, and otherwise 0.
+// plainString is the fast path for a string in double quotes without escapes. If one starts at the
+// given offset, it returns the offset of the closing quote, and otherwise 0.
 func plainString(data []byte, at int) int {
 	if uint(at) >= uint(len(data)) || data[at] != '"' {
 		return 0
@@ -67,7 +68,7 @@ func plainString(data []byte, at int) int {
 	return 0
 }
 
-// plainInteger returns the length of the short, positive integer at an offset, if a comma follows it, and otherwise 0.
+// plainInteger is the fast path for a short positive integer that a comma follows. It returns the integer's length, or 0.
 func plainInteger(data []byte, at int) int {
 	if at+9 > len(data) || data[at] == '0' {
 		return 0
@@ -78,17 +79,17 @@ func plainInteger(data []byte, at int) int {
 	return 0
 }
 
-// object adds a struct from the object whose brace is at the given offset. A
-// field whose value does not fit is NULL, and of repeated keys the last counts.
+// object appends a struct from the object whose opening brace is at the given offset. A field whose
+// value does not fit is NULL. If a key is repeated, the last value wins.
 func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 	data, row, set := d.data, b.Len(), 0
 	miscased, miscasedAt := -1, 0
 	for m := &t.start; at != broken; {
 		from := at
 		switch next := m.next; {
-		case next != nil && at+16 <= len(data) && len(next.lead) <= 16 && next.startsAs(load(data, at), load(data, at+8)),
-			next != nil && d.has(at, next.lead):
-			m, at = next, at+len(next.lead)
+		case next != nil && at+16 <= len(data) && len(next.prefix) <= 16 && next.startsAs(load(data, at), load(data, at+8)),
+			next != nil && d.has(at, next.prefix):
+			m, at = next, at+len(next.prefix)
 		case d.peek(at) == '}':
 			m, at = nil, at+1
 		default:
@@ -135,7 +136,7 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 	}
 	if miscased >= 0 && b.Child(miscased).Len() == row {
 		cause := fmt.Sprintf("%q is NULL, because its key is in another letter case here", t.children[miscased].name)
-		d.remark = lines.Problem{Offset: miscasedAt, Cause: cause, Tolerated: true}
+		d.warning = lines.Problem{Offset: miscasedAt, Cause: cause, Tolerated: true}
 	}
 	for i := 0; set < len(t.children); i++ {
 		if field := b.Child(i); field.Len() == row {
@@ -151,7 +152,8 @@ func (d *Decoder) object(t *target, b *column.Builder, at int) int {
 	return at
 }
 
-// leaveOut notes that some of a member is in no field. The column that holds it is rescued whole. From is where its lead starts.
+// leaveOut records that part of a member was not stored in any field. The whole top-level
+// member that contains it is rescued. The member's prefix starts at from.
 func (d *Decoder) leaveOut(t *target, from, to int) {
 	d.hasLeftOut = t != d.root
 	if t == d.root && to != broken {
@@ -161,8 +163,8 @@ func (d *Decoder) leaveOut(t *target, from, to int) {
 	}
 }
 
-// field returns the index of the field that a key stands for, or -1, and whether it may set that field.
-// A key in another letter case may, unless some file of the table has both spellings: they are then two keys.
+// field returns the index of the field that a key names, or -1, and whether the key may set that field. A key in another letter
+// case may set it, unless some file of the table has both spellings, in which case they are different keys.
 func (d *Decoder) field(t *target, key []byte) (index int, sets bool) {
 	index, exact := t.fields[string(key)]
 	if !exact {
@@ -184,14 +186,15 @@ func (d *Decoder) field(t *target, key []byte) (index int, sets bool) {
 	return index, pass.Find("letter case of "+child.name, shown, "").Answer == "" || exact
 }
 
-// nextMember scans up to the next value when the prediction has failed, and
-// makes a new one. At the object's end, or if it is broken, there is no member.
+// nextMember is the slow path after a wrong prediction. It scans up to the next value, and updates the
+// prediction. It returns no member at the end of the object or after a syntax error.
 func (d *Decoder) nextMember(t *target, previous *member, from int) (*member, int) {
 	at, first := from, previous == &t.start
 	if first {
 		at++
 	}
-	switch at = d.space(at); {
+	at = d.space(at)
+	switch {
 	case d.peek(at) == '}':
 		return nil, at + 1
 	case first:
@@ -204,18 +207,18 @@ func (d *Decoder) nextMember(t *target, previous *member, from int) (*member, in
 	if at == broken {
 		return nil, broken
 	}
-	lead := d.data[from:at]
-	m := t.members[string(lead)]
+	prefix := d.data[from:at]
+	m := t.members[string(prefix)]
 	if m == nil {
-		m = &t.stranger
+		m = &t.uncached
 		*m = (member{})
-		if len(t.members) < maxMembers && len(lead) <= maxLeadBytes {
+		if len(t.members) < maxMembers && len(prefix) <= maxPrefixBytes {
 			m = &member{}
-			m.remember(lead)
-			t.members[m.lead] = m
+			m.remember(prefix)
+			t.members[m.prefix] = m
 		}
-		if d.unmet != nil && d.unmet.Index(column.AsString(key)) >= 0 {
-			d.unmet = nil
+		if d.unmatched != nil && d.unmatched.Index(column.AsString(key)) >= 0 {
+			d.unmatched = nil
 		}
 		field, sets := d.field(t, key)
 		m.field = field
@@ -223,7 +226,7 @@ func (d *Decoder) nextMember(t *target, previous *member, from int) (*member, in
 			m.target = t.children[field]
 		}
 	}
-	if m != &t.stranger {
+	if m != &t.uncached {
 		previous.next = m
 	}
 	return m, at

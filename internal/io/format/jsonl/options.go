@@ -13,22 +13,22 @@ type Options struct {
 	Times lines.Times
 	// MultiLine means that objects may span lines or share one, and may be in an array.
 	MultiLine bool
-	// LineSeparator ends records, if line breaks do not.
+	// LineSeparator, if it is set, ends records in place of line breaks.
 	LineSeparator string
 	// PrimitivesAsString infers numbers and booleans as strings.
 	PrimitivesAsString bool
-	// AutoLayout allows what MultiLine does wherever a line is no record, and AutoValues other spellings of keys, numbers and dates.
+	// AutoLayout falls back to MultiLine wherever a line is not a record. AutoValues accepts other spellings of keys, numbers and dates.
 	AutoLayout, AutoValues bool
 }
 
-// Chooser reads files of objects with the fields of the struct stored.
+// Chooser returns the lines.Chooser for files of objects with the fields of the struct stored.
 func (o Options) Chooser(stored *types.Type) lines.Chooser {
 	syntax := o.framing()
 	syntax.NewDecoder = func(pass *lines.Pass, wanted *types.Type) lines.Decoder {
 		d := NewDecoder(wanted, o.Times)
 		d.Leniency, d.rescue = o.Leniency, pass.Rescue
 		if o.AutoValues {
-			d.times.Pass, d.unmet = pass, stored
+			d.times.Pass, d.unmatched = pass, stored
 		}
 		return d
 	}
@@ -39,8 +39,8 @@ func (o Options) framing() (syntax lines.Syntax) {
 	if o.LineSeparator != "" && !o.MultiLine {
 		syntax = lines.Delimited(o.LineSeparator)
 	} else if o.MultiLine || o.AutoLayout {
-		syntax.NewCutter = func(*lines.Pass) lines.Cutter { return &cutter{scanner: scanner{Leniency: o.Leniency}} }
-		syntax.CutsAll = o.MultiLine
+		syntax.NewFramer = func(*lines.Pass) lines.Framer { return &framer{scanner: scanner{Leniency: o.Leniency}} }
+		syntax.FramesAll = o.MultiLine
 	}
 	syntax.StrictUTF8 = true
 	return syntax

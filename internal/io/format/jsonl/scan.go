@@ -17,16 +17,16 @@ import (
 // MaxDepth is the deepest nesting that is read, as in Spark.
 const MaxDepth = 1000
 
-// broken is returned in place of an offset once the text has proved not to be JSON.
+// broken is returned in place of an offset after a syntax error.
 const broken = -1
 
-// Leniency lists the departures from JSON that are taken on request.
+// Leniency lists the deviations from standard JSON that options can allow.
 type Leniency struct {
-	// Comments are those of Java, of both kinds.
+	// Comments allows Java's line and block comments.
 	Comments, UnquotedKeys, LeadingZeros bool
-	// Controls are characters in strings, and AnyEscape is a backslash before any character.
+	// Controls allows control characters in strings, and AnyEscape allows a backslash before any character.
 	Controls, AnyEscape bool
-	// These take back two that are otherwise always made.
+	// These forbid two deviations that are allowed by default.
 	NoSingleQuotes, NoNonFinite bool
 }
 
@@ -37,12 +37,13 @@ type Leniency struct {
 type scanner struct {
 	Leniency
 	data []byte
-	// escaped tells of the last string, and integer of the last number.
+	// escaped says whether the last string had escapes, and integer whether the last number was an integer.
 	escaped, integer bool
-	syntax           lines.Problem // why the text is broken
+	syntax           lines.Problem // the last syntax error
 	unescaped        []byte
 }
 
+// expected records a syntax error, and returns broken.
 func (s *scanner) expected(what string, at int) int {
 	found := "the end of the record"
 	if at < len(s.data) {
@@ -79,10 +80,12 @@ func lastWord(data []byte, at int) uint64 {
 }
 
 const (
+	// Masks for processing the eight bytes of a word at once: the lowest and the highest bit of each byte.
 	ones = 0x0101010101010101
 	tops = 0x8080808080808080
 )
 
+// space skips whitespace and comments. It is small enough to be inlined, and leaves the loop to skipSpace.
 func (s *scanner) space(at int) int {
 	if uint(at) >= uint(len(s.data)) || s.data[at] > '/' {
 		return at
@@ -103,7 +106,7 @@ func (s *scanner) skipSpace(at int) int {
 	}
 }
 
-// comment returns the offset that it was given if no whole comment starts there.
+// comment scans a comment. It returns at unchanged if no complete comment starts there.
 func (s *scanner) comment(at int) int {
 	if s.has(at, "//") {
 		line, _, _ := bytes.Cut(s.data[at:], []byte("\n"))
@@ -117,8 +120,8 @@ func (s *scanner) comment(at int) int {
 	return at
 }
 
-// specials marks, by its top bit, the first byte of a word that is a quote, a
-// backslash or a control character. Later bytes may be marked wrongly.
+// specials sets the top bit of the first byte in a word that is a quote, a backslash or a
+// control character. The bits of later bytes may be set wrongly.
 func specials(word, quotes uint64) uint64 {
 	return ((word ^ quotes - ones) | (word ^ ones*'\\' - ones) | (word - ones*' ')) &^ word & tops
 }
@@ -183,7 +186,7 @@ func hex4(data []byte) rune {
 	return rune(pair[0])<<8 | rune(pair[1])
 }
 
-// content returns the value of the string just scanned. It is good until the next call.
+// content returns the unescaped value of the string that was just scanned. It is valid until the next call.
 func (s *scanner) content(from, to int) []byte {
 	if !s.escaped {
 		return s.data[from+1 : to-1]
@@ -207,7 +210,7 @@ func (s *scanner) unescape(raw []byte) []byte {
 		i += 4
 		if utf16.IsSurrogate(r) {
 			high := r
-			r = '?' // what Java makes of half a pair
+			r = '?' // Java's replacement for a lone surrogate
 			if rest := raw[i+1:]; len(rest) >= 6 && rest[0] == '\\' && rest[1] == 'u' {
 				if pair := utf16.DecodeRune(high, hex4(rest[2:])); pair != utf8.RuneError {
 					r, i = pair, i+6
@@ -289,7 +292,7 @@ func (s *scanner) literal(at int, word string) int {
 	return s.expected("a value", at)
 }
 
-// skip scans any value, inside depth others.
+// skip scans any value, which is nested depth levels deep.
 func (s *scanner) skip(at, depth int) int {
 	switch s.peek(at) {
 	case '"', '\'':
@@ -306,8 +309,8 @@ func (s *scanner) skip(at, depth int) int {
 	return s.number(at)
 }
 
-// children scans an object or an array, with visit for each of its values.
-// The key is nil in an array, and is good until a string is scanned.
+// children scans an object or an array, and calls visit for each of its values. The key is
+// nil in an array, and is valid until the next string is scanned.
 func (s *scanner) children(at, depth int, visit func(key []byte, at int) int) int {
 	if depth >= MaxDepth {
 		s.syntax = lines.Problem{Offset: at, Cause: fmt.Sprintf("values are nested more than %d deep", MaxDepth)}
@@ -329,7 +332,8 @@ func (s *scanner) children(at, depth int, visit func(key []byte, at int) int) in
 		if at == broken {
 			return broken
 		}
-		switch at = s.space(at); s.peek(at) {
+		at = s.space(at)
+		switch s.peek(at) {
 		case closer:
 			return at + 1
 		case ',':
@@ -343,7 +347,7 @@ func (s *scanner) children(at, depth int, visit func(key []byte, at int) int) in
 // closerOf returns the bracket that closes { or [. In ASCII, each comes two after its opener.
 func closerOf(opener byte) byte { return opener + 2 }
 
-// rows scans a record of a file, which is an object or an array of them, with row for each object.
+// rows scans a record of a file, which is an object or an array of objects, and calls row for each object.
 func (s *scanner) rows(at int, row func(at int) int) int {
 	object := func(_ []byte, at int) int {
 		if s.peek(at) != '{' {

@@ -40,7 +40,7 @@ func ParseCharset(name string) (encoding.Encoding, error) {
 	return charset, nil
 }
 
-// newDecoder returns the decoder of a file that starts with head: by its byte-order mark, or else from the given charset.
+// newDecoder returns the decoder for a file that starts with head. A byte-order mark takes precedence over the given charset.
 func newDecoder(head string, given encoding.Encoding) transform.Transformer {
 	if strings.HasPrefix(head, "\xff\xfe\x00\x00") || strings.HasPrefix(head, "\x00\x00\xfe\xff") {
 		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM).NewDecoder() // which BOMOverride does not know
@@ -48,7 +48,7 @@ func newDecoder(head string, given encoding.Encoding) transform.Transformer {
 	return unicode.BOMOverride(cmp.Or(given, encoding.Nop).NewDecoder())
 }
 
-// firstInvalid returns the offset in some of the UTF-8 of the first bytes that were not of the file's charset, or -1.
+// firstInvalid returns the offset in decoded text of the first bytes that were invalid in the file's charset, or -1.
 func (t *Text) firstInvalid(text []byte) int {
 	switch {
 	case t.isRecoded:

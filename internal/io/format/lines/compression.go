@@ -19,15 +19,15 @@ import (
 const (
 	// maxWindow bounds the memory that a zstd file can ask for.
 	maxWindow = 512 << 20
-	// maxBlockBytes does the same for a block of Hadoop's, which has 256 KiB by default.
+	// maxBlockBytes bounds a block in Hadoop's framing, which has 256 KiB by default.
 	maxBlockBytes = 64 << 20
 )
 
 // A decompressor returns a file's content. None starts a goroutine, so none has to be closed.
 type decompressor func(file io.Reader) (io.Reader, error)
 
-// decompressorOf goes by a file's first bytes, or for Hadoop's codecs, which have no magic number, by its name.
-// It returns nil for a file that is not compressed.
+// decompressorOf recognizes a codec by a file's magic number, or by its name for Hadoop's codecs,
+// which have none. It returns nil for a file that is not compressed.
 func decompressorOf(head, name string) decompressor {
 	switch {
 	case strings.HasPrefix(head, "\x1f\x8b"):
@@ -56,12 +56,13 @@ func decompressorOf(head, name string) decompressor {
 
 var errBadBlock = errors.New("the compressed data is damaged, or is not in the blocks that Spark and Hadoop write")
 
-// hadoopBlocks reads Hadoop's framing. A block is its plain length, and then chunks that each have their packed length.
+// hadoopBlocks reads Hadoop's block framing. A block is its uncompressed length
+// followed by chunks, each prefixed by its compressed length.
 type hadoopBlocks struct {
 	file                  io.Reader
 	decode                func(packed, plain []byte) (int, error)
 	packed, plain, unread []byte
-	// left is how many plain bytes of the current block are still to be decoded.
+	// left is the number of uncompressed bytes of the current block that are still to be decoded.
 	left int
 }
 
@@ -115,8 +116,8 @@ func decodeSnappy(packed, plain []byte) (int, error) {
 	return n, err
 }
 
-// foreign recognises the start of a file that is not text.
-func foreign(head string) (what, remedy string) {
+// detectBinary recognizes the start of a file that is not text. It returns empty strings for text.
+func detectBinary(head string) (what, remedy string) {
 	controls := 0
 	for _, b := range head {
 		if b < '\t' || '\r' < b && b < ' ' {
@@ -136,7 +137,8 @@ func foreign(head string) (what, remedy string) {
 		return "Avro", "read it with USING avro"
 	case strings.HasPrefix(head, "ARROW1\x00"):
 		return "an Arrow file", "read it with USING arrow"
-	// Text may have control characters, as separators or padding, but not beside invalid bytes. The head's last character may be cut.
+	// Text may have control characters, as separators or padding, but not together
+	// with invalid bytes. The head may end inside a character.
 	case 32*controls > len(head) && !utf8.ValidString(strings.TrimRight(head, "\uFFFD")),
 		len(head) >= 4 && (3*strings.Count(head, "\x00") > len(head) || strings.HasPrefix(head, "\x00\x00")):
 		return "binary, or UTF-16 without a byte-order mark", "leave it out with pathGlobFilter; if it is text, set the option encoding"

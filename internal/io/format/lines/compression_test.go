@@ -43,7 +43,8 @@ func TestCodecsOfHadoopAndOfTheCommandLine(t *testing.T) {
 		return file.Bytes()
 	}
 	read := func(name string, data []byte) ([]string, error) {
-		reader := lines.NewReader(formattest.Scan(t, formattest.Schema(t, "value STRING")), lines.Plain(lines.Syntax{}), lines.Options{ReplaceInvalid: true})
+		scan := formattest.Scan(t, formattest.Schema(t, "value STRING"))
+		reader := lines.NewReader(scan, lines.Plain(lines.Syntax{}), lines.Options{ReplaceInvalid: true})
 		return formattest.Read(reader, format.File{Path: name}.Holding(data))
 	}
 	for name, data := range map[string][]byte{

@@ -10,53 +10,55 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format"
 )
 
-// The questions on which the meaning of a value may rest. Checkpoints store them, and their answers.
+// The conventions on which the meaning of a value can depend. Each is a question that a table
+// answers once. Checkpoints store these names together with the answers.
 const (
 	DecimalMark = "decimal mark"
 	DateOrder   = "order of day and month"
 )
 
-// A Finding is a table's answer to a question, and the file that gave it. The answer is empty if no file has.
+// A Finding is a table's answer to a question, and the file that supplied it. The answer is empty if no file has supplied one.
 type Finding struct {
 	Answer string `json:"answer"`
 	File   string `json:"file,omitempty"`
 }
 
-// Ask returns a table's answer to a question. If no file shows one, the answer is the usual one from then on, unless that is empty.
+// Ask returns a table's answer to a question. If no file supplies one and usual is not empty, usual becomes the answer for good.
 type Ask func(ctx context.Context, question, usual string) (Finding, error)
 
-// A Pass is one goroutine's reading of a text. Its decoder and cutter learn through it what their records do not show.
+// A Pass is one goroutine's reading of a text. Through it, the decoder and the framer look up the table's conventions.
 type Pass struct {
 	Context context.Context
-	// Ask is nil in a survey, which takes every value as it shows itself.
+	// Ask is nil during detection (see Survey), when each value is taken as evidence and no answer is known yet.
 	Ask Ask
-	// IsCut is set by a decoder while it reads the last value of a record that is cut short. That value proves nothing.
-	IsCut bool
-	// Rescue, if it is set, borrows the values of a row that are in no column, as members of a JSON object, each with a comma after it.
+	// IsTruncated is set by a decoder while it reads the last value of a truncated record. That value is not used as evidence.
+	IsTruncated bool
+	// Rescue, if set, borrows the values of a row that fit no column. They are members of a JSON object, each followed by a comma.
 	Rescue func(row int, members []byte)
-	// Known has the answers so far. In a survey, they are the first that the values have shown, and File is what is being read.
+	// Known holds the answers so far. During detection, each comes from the first
+	// value that showed one, and File is the file being read.
 	Known map[string]Finding
 	File  string
-	// refusal is why the current record stops the query in every mode, and err why the pass cannot go on.
+	// refusal is an error in the current record that fails the query in every mode. err is an error that ends the pass.
 	refusal *fault.Error
 	err     error
 }
 
-// Fail ends the pass, before any more of its rows are emitted, unless the error is nil.
+// Fail ends the pass with an error before any more of its rows are emitted. It ignores nil.
 func (p *Pass) Fail(err error) { p.err = cmp.Or(p.err, err) }
 
 func (p *Pass) failed() error { return cmp.Or(p.err, p.Context.Err()) }
 
 func (p *Pass) refuse(why *fault.Error) {
-	if p.refusal == nil && !p.IsCut {
+	if p.refusal == nil && !p.IsTruncated {
 		p.refusal = why
 	}
 }
 
-// Find returns the table's answer to a question. Shown is the answer that the caller has just seen, if any.
+// Find returns the table's answer to a question. Shown is the answer for which the caller has just seen evidence, if any.
 func (p *Pass) Find(question, shown, usual string) Finding {
 	found, ok := p.Known[question]
-	if ok || p.Ask == nil && (shown == "" || p.IsCut) {
+	if ok || p.Ask == nil && (shown == "" || p.IsTruncated) {
 		return found
 	}
 	found = Finding{shown, p.File}
@@ -72,18 +74,19 @@ func (p *Pass) Find(question, shown, usual string) Finding {
 	return found
 }
 
-// A Doubt is a value whose meaning rests on a question.
-type Doubt struct {
+// An Ambiguity is a value whose meaning depends on the answer to a question.
+type Ambiguity struct {
 	Question, Value string
-	// Shown is the only answer under which the value can be read, if there is just one. Otherwise Usual, if set, is how Spark reads it.
+	// Shown is set if the value is valid under only one answer. Otherwise Usual, if set, is the answer that Spark assumes.
 	Shown, Usual string
-	// Option is the one with which a user answers the question.
+	// Option names the option with which a user can answer the question.
 	Option string
 }
 
-// Settle returns the answer under which to read a value. In a survey, that is empty for one that is ambiguous.
-// Otherwise such a value is not ok, nor is one that contradicts the table. The decoder then reports a Problem, which stops the query.
-func (p *Pass) Settle(d Doubt) (answer string, ok bool) {
+// Resolve returns the answer under which to read a value. During detection, the answer is empty for an
+// ambiguous value. At other times, ok is false for a value that stays ambiguous or that contradicts the
+// table's answer. The decoder must then report a Problem, which fails the query.
+func (p *Pass) Resolve(d Ambiguity) (answer string, ok bool) {
 	switch found := p.Find(d.Question, d.Shown, d.Usual); {
 	case p.Ask == nil:
 		return cmp.Or(d.Shown, d.Usual), true
@@ -100,7 +103,8 @@ func (p *Pass) Settle(d Doubt) (answer string, ok bool) {
 	return "", false
 }
 
-// Survey reads a file's stored columns until a value answers a question. The pass keeps all that the values have shown by then.
+// Survey runs detection: it reads a file's stored columns until a value answers the question. The
+// pass keeps the answers to any other questions that it found on the way.
 func (p *Pass) Survey(file format.File, choose Chooser, options Options, stored *types.Type, question string) error {
 	text, syntax, err := open(p.Context, file, choose, options)
 	if err != nil {
@@ -110,7 +114,7 @@ func (p *Pass) Survey(file format.File, choose Chooser, options Options, stored 
 	return text.Each(p, syntax, func(s *Scanner) bool {
 		rows.Truncate(0)
 		if decoder.Decode(s.Record(), rows) != nil {
-			s.Recut()
+			s.Reframe()
 		}
 		return p.Known[question].Answer == ""
 	})

@@ -9,12 +9,12 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// Times says how dates and times are written. Without a pattern, any form that a cast takes is read.
+// Times says how dates and times are written. Without a pattern, it accepts every form that a cast accepts.
 type Times struct {
 	Zone *time.Location
-	// Patterns are by the kind of the type. Each may be nil.
+	// Patterns is indexed by the kind of the type. Each may be nil.
 	Patterns [types.KindTimestampNTZ + 1]*text.Pattern
-	// Pass, if it is set, also allows the spellings of people where there is no pattern. Last is the one that was last met.
+	// Pass, if set, also allows localized formats for a kind without a pattern. last is the index of the format that matched last.
 	Pass *Pass
 	last int
 }
@@ -43,14 +43,15 @@ func (f *Times) Parse(kind types.Kind, s string) (int64, bool) {
 	s = text.Trim(s)
 	if f.Pass != nil && isSerialNumber(s) {
 		f.Pass.refuse(fault.Failed("", "%#q is no date: it may count days, as a spreadsheet does, from 1900, 1904 or 1970", s).
-			WithHint("save the column as dates, or declare it as a number and use date_add; with %s, such a value is malformed", patternOptions[kind]))
+			WithHint("save the column as dates, or declare it as a number and use date_add; with %s, such a value is malformed",
+				patternOptions[kind]))
 		return 0, false
 	}
 	value, ok := f.cast(kind, s)
 	if ok || f.Pass == nil {
 		return value, ok
 	}
-	return f.parseRespelled(kind, s)
+	return f.parseLocalized(kind, s)
 }
 
 func (f *Times) cast(kind types.Kind, s string) (int64, bool) {
@@ -76,21 +77,22 @@ func (f *Times) parseBy(pattern *text.Pattern, kind types.Kind, s string) (int64
 	return pattern.ParseLocal(s)
 }
 
-// isSerialNumber reports whether s is a number whose whole part is too long for a year and too short for yyyyMMdd.
+// isSerialNumber reports whether s looks like a spreadsheet's count of days: too long for a year, and too short for yyyyMMdd.
 func isSerialNumber(s string) bool {
 	whole, rest := text.CutDigits(s)
 	return 5 <= len(whole) && len(whole) <= 7 && strings.Trim(rest, "0123456789.,") == ""
 }
 
-// A spelling is one way in which people write a date. If that has an order of day and month, swapped has the other.
-type spelling struct {
+// A dateFormat is one localized way to write a date. If day and month could be confused, order says
+// which comes first, and swapped is the pattern with the opposite order.
+type dateFormat struct {
 	pattern, swapped *text.Pattern
 	order            string
 }
 
-var localSpellings, zonedSpellings = spellings(""), spellings("[ ][z]")
+var localFormats, zonedFormats = dateFormats(""), dateFormats("[ ][z]")
 
-func spellings(zone string) (all []spelling) {
+func dateFormats(zone string) (all []dateFormat) {
 	const weekday, day = "[EEEE][EEE][,][ ]", "d['st']['nd']['rd']['th']"
 	clock := "[h:mm[:ss[.SSSSSSSSS]][ ]a][H:mm[:ss[.SSSSSSSSS]]]" + zone
 	compile := func(date string) *text.Pattern {
@@ -99,41 +101,43 @@ func spellings(zone string) (all []spelling) {
 	}
 	for _, gap := range []string{"/", ".[ ]", "-", " "} {
 		dayFirst, monthFirst := compile("d"+gap+"M"+gap+"yyyy"), compile("M"+gap+"d"+gap+"yyyy")
-		all = append(all, spelling{dayFirst, monthFirst, "day first"}, spelling{monthFirst, dayFirst, "month first"})
-		all = append(all, spelling{pattern: compile("yyyy" + gap + "M" + gap + "d")}, spelling{pattern: compile("yyyy" + gap + "MMM" + gap + "d")})
+		all = append(all, dateFormat{dayFirst, monthFirst, "day first"}, dateFormat{monthFirst, dayFirst, "month first"})
+		all = append(all, dateFormat{pattern: compile("yyyy" + gap + "M" + gap + "d")})
+		all = append(all, dateFormat{pattern: compile("yyyy" + gap + "MMM" + gap + "d")})
 	}
 	for _, month := range []string{"[.][/][-][ ]MMMM[,][/][-][ ]", "[.][/][-][ ]MMM['t'][.][,][/][-][ ]"} {
-		all = append(all, spelling{pattern: compile(weekday + day + month + "yyyy")})
-		all = append(all, spelling{pattern: compile(weekday + month + day + "[,][/][-][ ]yyyy")})
+		all = append(all, dateFormat{pattern: compile(weekday + day + month + "yyyy")})
+		all = append(all, dateFormat{pattern: compile(weekday + month + day + "[,][/][-][ ]yyyy")})
 	}
-	return append(all, spelling{pattern: compile("yyyyMMdd")})
+	return append(all, dateFormat{pattern: compile("yyyyMMdd")})
 }
 
-func (f *Times) parseRespelled(kind types.Kind, s string) (int64, bool) {
-	all := zonedSpellings
+// parseLocalized tries each localized format, starting with the one that matched last.
+func (f *Times) parseLocalized(kind types.Kind, s string) (int64, bool) {
+	all := zonedFormats
 	if kind == types.KindTimestampNTZ {
-		all = localSpellings
+		all = localFormats
 	}
 	for range all {
-		spelled := all[f.last]
-		value, ok := f.parseBy(spelled.pattern, kind, s)
+		candidate := all[f.last]
+		value, ok := f.parseBy(candidate.pattern, kind, s)
 		if !ok {
 			f.last = (f.last + 1) % len(all)
 			continue
 		}
-		if spelled.order == "" || spelled.order == f.Pass.Known[DateOrder].Answer {
+		if candidate.order == "" || candidate.order == f.Pass.Known[DateOrder].Answer {
 			return value, true
 		}
-		doubt := Doubt{Question: DateOrder, Value: s, Shown: spelled.order, Option: patternOptions[kind]}
-		other, either := f.parseBy(spelled.swapped, kind, s)
+		ambiguity := Ambiguity{Question: DateOrder, Value: s, Shown: candidate.order, Option: patternOptions[kind]}
+		other, either := f.parseBy(candidate.swapped, kind, s)
 		if either && other == value {
 			return value, true
 		}
 		if either {
-			doubt.Shown = ""
+			ambiguity.Shown = ""
 		}
-		order, ok := f.Pass.Settle(doubt)
-		if either && order != spelled.order {
+		order, ok := f.Pass.Resolve(ambiguity)
+		if either && order != candidate.order {
 			value = other
 		}
 		return value, ok

@@ -2,12 +2,12 @@
 //
 // Nothing is guessed from a sample of the records. Each line is first decoded as Spark would, and only a line that fails costs more:
 //
-//   - A Cutter looks whether the record there spans several lines, or shares its line. If no whole record
+//   - A Framer looks whether the record there spans several lines, or shares its line. If no whole record
 //     starts there, the line alone is malformed.
 //   - A value is tried in other spellings. If its meaning rests on a convention, such as the decimal mark, the
 //     decoder asks for the table's through its Pass.
 //
-// A large file is divided where the Cutter is sure that a record starts, and its parts are read at the same time.
+// A large file is divided where the Framer is sure that a record starts, and its parts are read at the same time.
 package lines
 
 import (
@@ -21,38 +21,38 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// A Chooser says how a text is to be read.
+// A Chooser inspects a text, and returns the syntax with which to read it.
 type Chooser func(context.Context, *Text) (Syntax, error)
 
 // A Syntax is how one file divides into records.
 type Syntax struct {
 	// NewDecoder makes a decoder of the wanted columns, which are the fields of a struct.
 	NewDecoder func(pass *Pass, wanted *types.Type) Decoder
-	// NewCutter is nil if every record is a line.
-	NewCutter func(pass *Pass) Cutter
-	// CutsAll has the cutter find every record, and not only those that fail as lines. One core then reads the file.
-	CutsAll bool
+	// NewFramer is nil if every record is a line.
+	NewFramer func(pass *Pass) Framer
+	// FramesAll makes the framer find every record, and not only those that fail as lines. The file is then read by one core.
+	FramesAll bool
 	// Start is where the first record is.
 	Start Mark
-	// StrictUTF8 makes a record with other bytes malformed, where they are not refused. Otherwise they become U+FFFD.
+	// StrictUTF8 makes a record with invalid bytes malformed, if ReplaceInvalid lets them through. Otherwise they become U+FFFD.
 	StrictUTF8 bool
-	// Notices tell the user where the file is not read as Spark would, and Warnings what may be misread.
+	// Notices tell the user where the file is read differently from Spark, and Warnings what may be misread.
 	Notices, Warnings []string
 }
 
-func (s Syntax) cutter(pass *Pass) Cutter {
-	if s.NewCutter == nil {
+func (s Syntax) framer(pass *Pass) Framer {
+	if s.NewFramer == nil {
 		return nil
 	}
-	return s.NewCutter(pass)
+	return s.NewFramer(pass)
 }
 
-// A Cutter finds records that are not lines, in order.
-type Cutter interface {
-	// Cut finds the first record in the rest of a text, and where the next may start. Next is 0 if
-	// more text is needed, which it cannot be if this is final. If there is no record, end is -1.
+// A Framer finds the boundaries of records that are not single lines. It is given the text in order.
+type Framer interface {
+	// Cut returns the end of the first record in text, and where the next one may start. If it needs more text, next is 0, which
+	// must not happen when final is set. If it only skipped something that is not a record, end is -1.
 	Cut(text []byte, final bool) (end, next int)
-	// Boundary returns the start of a line that no record reaches into, in a window from anywhere in the text, or 0.
+	// Boundary returns the start of a line that is certainly not inside a record, or 0. The window may start anywhere in the text.
 	Boundary(window []byte) int
 	// Unfinished says what would be wrong if the text ended here, or returns "".
 	Unfinished() string
@@ -60,7 +60,7 @@ type Cutter interface {
 
 // Delimited returns the syntax of records that end with a separator. With none, the whole text is a record.
 func Delimited(separator string) Syntax {
-	return Syntax{NewCutter: func(*Pass) Cutter { return delimited(separator) }, CutsAll: true}
+	return Syntax{NewFramer: func(*Pass) Framer { return delimited(separator) }, FramesAll: true}
 }
 
 type delimited []byte
@@ -80,14 +80,14 @@ func (delimited) Unfinished() string  { return "" }
 
 // A Decoder turns records into rows. One goroutine uses it at a time.
 type Decoder interface {
-	// Decode adds a record's rows to a builder of structs, with NULL for whatever
-	// it cannot read. The problem, if there is one, is good until the next call.
+	// Decode appends a record's rows to a builder of structs, with NULL for whatever it cannot
+	// read. The problem, if there is one, is valid until the next call.
 	Decode(record []byte, rows *column.Builder) *Problem
 }
 
 // A Problem is what is wrong with a record.
 type Problem struct {
-	// Offset is the byte of the record at which the trouble starts.
+	// Offset is the byte of the record at which the problem starts.
 	Offset int
 	Cause  string
 	// Tolerated means that Spark does not count the record as malformed. Its rows
@@ -97,8 +97,8 @@ type Problem struct {
 	Rescuable bool
 }
 
-// Misfit words the problem of a value that is not of its column's type.
-func (f *Times) Misfit(offset int, value []byte, name string, t *types.Type) Problem {
+// TypeMismatch returns the problem of a value that does not have its column's type.
+func (f *Times) TypeMismatch(offset int, value []byte, name string, t *types.Type) Problem {
 	cause := fmt.Sprintf("cannot read %#.60q as %s for %q", value, t, name)
 	if t.IsTimestamp() && f.Patterns[t.Kind] != nil {
 		cause += f.Patterns[t.Kind].Explain(column.AsString(value))
@@ -116,7 +116,7 @@ const (
 // DefaultCorruptColumn is the column that takes the text of a malformed record, unless an option names another.
 const DefaultCorruptColumn = "_corrupt_record"
 
-// WithoutColumn returns a struct without the named field, and where that was, or -1.
+// WithoutColumn returns a struct without the named field, and the index that the field had, or -1.
 func WithoutColumn(table *types.Type, name string) (*types.Type, int) {
 	index := slices.Index(table.Names(), name)
 	if index < 0 || name == "" {
@@ -134,7 +134,7 @@ func CheckCorruptColumn(table *types.Type, name string) error {
 	return nil
 }
 
-// Plain reads plain text, in which every record of a syntax is a row with one string.
+// Plain returns the Chooser for plain text, in which every record is a row with one string.
 func Plain(syntax Syntax) Chooser {
 	syntax.NewDecoder = func(_ *Pass, wanted *types.Type) Decoder { return textDecoder{len(wanted.Fields) > 0} }
 	return func(context.Context, *Text) (Syntax, error) { return syntax, nil }

@@ -22,7 +22,8 @@ func readText(t *testing.T, data string, splitBytes int64) (got, problems []stri
 	scan := formattest.Scan(t, formattest.Schema(t, "value STRING"))
 	scan.Malformed = func(err error) { problems = append(problems, err.Error()) }
 	scan.Warn = scan.Malformed
-	rows, err := formattest.Read(lines.NewReader(scan, lines.Plain(lines.Syntax{}), lines.Options{SplitBytes: splitBytes, ReplaceInvalid: true}), formattest.File(data))
+	reader := lines.NewReader(scan, lines.Plain(lines.Syntax{}), lines.Options{SplitBytes: splitBytes, ReplaceInvalid: true})
+	rows, err := formattest.Read(reader, formattest.File(data))
 	for _, row := range rows {
 		if err := json.Unmarshal([]byte(row), &[]any{&row}); err != nil {
 			t.Fatal(err)

@@ -20,27 +20,28 @@ import (
 )
 
 const (
-	// batchBytes is the input after which a batch ends however few rows it has.
+	// batchBytes is the amount of input after which a batch ends, however few rows it has.
 	batchBytes = 16 << 20
-	// splitBytes is large enough that a split's setup does not show, and small enough that cores finish together.
+	// splitBytes is large enough that a split's setup cost is negligible, and small enough that all cores finish at about the same time.
 	splitBytes = 4 << 20
 )
 
-// Options say what a file's bytes are, and what to do with malformed records.
+// Options say how a file is encoded, and what to do with malformed records.
 type Options struct {
 	// Charset is that of a file without a byte-order mark. It is nil for UTF-8.
 	Charset encoding.Encoding
-	// ReplaceInvalid goes on past bytes that are not of the charset, as Spark does. Otherwise they are an error.
+	// ReplaceInvalid replaces bytes that are invalid in the charset, as Spark does. Otherwise they are an error.
 	ReplaceInvalid bool
 	// Ask gives the table's conventions.
 	Ask Ask
 	// Mode is Permissive if it is empty.
 	Mode string
-	// CorruptColumn names the column, if the table has it, that takes their text; and RescueColumn the one for values that fit no other.
+	// CorruptColumn names the column that takes the text of a malformed record, and RescueColumn the
+	// one for values that fit no other column. The table need not have them.
 	CorruptColumn, RescueColumn string
-	// Quarantine, if set, starts the file that keeps those of one split.
+	// Quarantine, if set, creates the file that keeps the malformed records of one split.
 	Quarantine func(ctx context.Context, file format.File, split int) (Upload, error)
-	// Placed, if set, is told the line of each record, and how many rows it has given.
+	// Placed, if set, is called with the line of each record and the number of rows that it gave.
 	Placed func(line, rows int)
 	// SplitBytes is the size of a split. Zero means a few megabytes.
 	SplitBytes int64
@@ -59,7 +60,8 @@ type Reader struct {
 	choose  Chooser
 	options Options
 	schema  *arrow.Schema
-	// decoded is a struct of the wanted columns that are stored. The places of the other two are -1 if they are not wanted.
+	// decoded is a struct of the wanted columns that the files store. corrupt and rescue are the
+	// indices of the two special columns, or -1 if they are not wanted.
 	decoded         *types.Type
 	corrupt, rescue int
 	workers         sync.Pool
@@ -77,12 +79,12 @@ func NewReader(scan format.Scan, choose Chooser, options Options) *Reader {
 	return r
 }
 
-// A part is the records of a text from the boundary in one range of bytes up to the next boundary.
-// It is empty if its range has no boundary.
+// A part holds the records of one split: from the first record boundary in its byte range up to the
+// boundary of the next part. It is empty if its range has no boundary.
 type part struct {
 	text   *Text
 	syntax Syntax
-	// index is that of the range. All ranges have the same size.
+	// index is the number of the range. All ranges have the size rangeBytes.
 	index      int
 	rangeBytes int64
 }
@@ -94,14 +96,15 @@ func (r *Reader) Splits(ctx context.Context, file format.File) ([]format.Split, 
 		return nil, err
 	}
 	first := part{text: text, syntax: syntax, rangeBytes: cmp.Or(r.options.SplitBytes, splitBytes)}
-	if syntax.CutsAll || text.size == unknownSize {
+	if syntax.FramesAll || text.size == unknownSize {
 		first.rangeBytes = unknownSize
 	}
 	if syntax.Notices != nil && r.scan.Notice != nil {
 		r.scan.Notice(&fault.Error{Position: fault.Position{File: file.Path}, Message: strings.Join(syntax.Notices, "; ")})
 	}
 	if syntax.Warnings != nil && r.scan.Warn != nil {
-		r.scan.Warn(&fault.Error{Position: fault.Position{File: file.Path, Line: syntax.Start.Lines}, Message: strings.Join(syntax.Warnings, "; ")})
+		at := fault.Position{File: file.Path, Line: syntax.Start.Lines}
+		r.scan.Warn(&fault.Error{Position: at, Message: strings.Join(syntax.Warnings, "; ")})
 	}
 	var splits []format.Split
 	for p := first; p.offset(p.index) < p.text.size; p.index++ {
@@ -139,7 +142,8 @@ type worker struct {
 	pass    *Pass
 	decoder Decoder
 	bad     Upload
-	// rows, texts and rescued are the batch so far. The last two are padded with NULLs only when needed.
+	// rows, texts and rescued build the current batch: its stored, corrupt record and rescued
+	// data columns. The last two are padded with NULLs only when needed.
 	rows, texts, rescued *column.Builder
 }
 
@@ -149,29 +153,30 @@ func (w *worker) run(ctx context.Context, p part, emit format.Emit) error {
 		w.pass.Rescue = w.addRescued
 	}
 	return p.text.With(ctx, func(text io.ReaderAt) (err error) {
-		cutter, start := p.syntax.cutter(w.pass), p.syntax.Start
+		framer, start := p.syntax.framer(w.pass), p.syntax.Start
 		if p.index > 0 {
 			start.Lines = unknownLines
-			start.Offset, err = w.boundary(text, cutter, p.index)
+			start.Offset, err = w.boundary(text, framer, p.index)
 			if start.Offset == 0 || err != nil {
 				return err
 			}
 		}
 		var stop int64
 		for index := p.index + 1; stop == 0; index++ {
-			stop, err = w.boundary(text, cutter, index)
+			stop, err = w.boundary(text, framer, index)
 			if err != nil {
 				return err
 			}
 		}
 		w.decoder = p.syntax.NewDecoder(w.pass, w.decoded)
-		w.scanner.open(p.text, text, start, stop, cutter, p.syntax.CutsAll)
+		w.scanner.open(p.text, text, start, stop, framer, p.syntax.FramesAll)
 		return w.endQuarantine(w.read(ctx, emit))
 	})
 }
 
-// boundary returns where a record surely starts in a range, or 0 if that is not known. The parts on both sides find the same.
-func (w *worker) boundary(text io.ReaderAt, cutter Cutter, index int) (int64, error) {
+// boundary returns an offset in a range at which a record certainly starts, or 0 if it finds none. The parts
+// before and after the boundary compute the same offset, so no record is lost or repeated.
+func (w *worker) boundary(text io.ReaderAt, framer Framer, index int) (int64, error) {
 	offset := w.offset(index)
 	if offset >= w.text.size {
 		return w.text.size, nil
@@ -183,8 +188,8 @@ func (w *worker) boundary(text io.ReaderAt, cutter Cutter, index int) (int64, er
 			return 0, w.text.readError(err)
 		}
 		_, at := CutLine(w.scratch, false)
-		if cutter != nil {
-			at = cutter.Boundary(w.scratch)
+		if framer != nil {
+			at = framer.Boundary(w.scratch)
 		}
 		if err := w.pass.failed(); err != nil || int64(at) > w.rangeBytes {
 			return 0, err
@@ -214,12 +219,12 @@ func (w *worker) read(ctx context.Context, emit format.Emit) error {
 		}
 		w.arena.Reset()
 	}
-	if s.err != nil || s.cutter == nil || s.cutter.Unfinished() == "" {
+	if s.err != nil || s.framer == nil || s.framer.Unfinished() == "" {
 		return s.err
 	}
 	w.begin(0)
 	s.end = s.start
-	return w.malformed(ctx, nil, &Problem{Cause: s.cutter.Unfinished()}, 0)
+	return w.malformed(ctx, nil, &Problem{Cause: s.framer.Unfinished()}, 0)
 }
 
 func (w *worker) begin(room int) {
@@ -228,7 +233,8 @@ func (w *worker) begin(room int) {
 	w.rescued = column.NewBuilder(w.arena, arrow.BinaryTypes.String, 0)
 }
 
-// decode adds the current record, unless that is a line which fails and may be part of a record of another shape.
+// decode appends the current record. If that is a line which fails to decode, it has the scanner
+// frame the record again, since the line may be part of a multi-line record.
 func (w *worker) decode(ctx context.Context) error {
 	record, before := w.scanner.Record(), w.rows.Len()
 	if w.scanner.suspect && w.scanner.invalidAt() >= 0 {
@@ -238,17 +244,18 @@ func (w *worker) decode(ctx context.Context) error {
 	if problem == nil && w.options.Placed == nil {
 		return nil
 	}
-	if problem != nil && w.scanner.Recut() {
+	if problem != nil && w.scanner.Reframe() {
 		w.rows.Truncate(before)
 		resize(w.rescued, before)
 		w.pass.refusal = nil
 		return nil
 	}
-	return w.judge(ctx, record, problem, before)
+	return w.handleProblem(ctx, record, problem, before)
 }
 
+// decodeInvalid decodes a record that has bytes which are invalid in the file's charset.
 func (w *worker) decodeInvalid(ctx context.Context, record []byte) error {
-	if w.scanner.Recut() {
+	if w.scanner.Reframe() {
 		return nil
 	}
 	repaired, before := bytes.ToValidUTF8(record, []byte("\uFFFD")), w.rows.Len()
@@ -259,10 +266,10 @@ func (w *worker) decodeInvalid(ctx context.Context, record []byte) error {
 	} else if worse := w.decoder.Decode(repaired, w.rows); worse != nil && !worse.Tolerated {
 		problem = worse
 	}
-	return w.judge(ctx, repaired, problem, before)
+	return w.handleProblem(ctx, repaired, problem, before)
 }
 
-// flush emits more than one batch only if the last record held many rows.
+// flush emits the current batch. It emits more than one only if the last record held many rows.
 func (w *worker) flush(emit format.Emit) error {
 	all := column.Batch{Rows: w.rows.Len(), Columns: column.Fields(w.rows.Finish())}
 	insert := func(at int, texts *column.Builder) {

@@ -14,17 +14,17 @@ const (
 	MaxRecordBytes = 64 << 20
 	// readBytes fits a core's cache along with the batch being built.
 	readBytes = 128 << 10
-	// unknownLines is in a Mark whose lines have not been counted.
+	// unknownLines is the value of Mark.Lines when the lines have not been counted.
 	unknownLines = -1
 )
 
-// A Scanner yields the records in a range of a text: lines, except where it has been told to Recut.
+// A Scanner yields the records in a range of a text. They are lines, unless Reframe has handed over to the framer.
 type Scanner struct {
 	text    *Text
 	content io.ReaderAt
 	from    Mark
 	stop    int64
-	// source has the text that follows buf. Final is set once it has ended.
+	// source supplies the text that follows buf. final is set once it has ended.
 	source io.Reader
 	final  bool
 
@@ -32,21 +32,21 @@ type Scanner struct {
 	offset int64 // of buf in the text
 	// The current record is buf[start:end], and the next starts at next.
 	start, end, next int
-	// lines and column are those before next, and line and lead those before start. Both count from the range's start.
+	// lines and column give the position of next, and line and lead the position of start. Lines count from the start of the range.
 	lines, column, line, lead int
 
-	cutter Cutter
-	// cutting is set while the cutter finds the records, and wasCut if it found the current one.
-	cutting, wasCut, cutsAll bool
+	framer Framer
+	// framing is set while the framer finds the records, and wasFramed if it found the current one.
+	framing, wasFramed, framesAll bool
 	// suspect is set while buf may hold invalid text, and hasCR while it holds a carriage return.
 	suspect, hasCR bool
 	err            error
 }
 
-func (s *Scanner) open(text *Text, content io.ReaderAt, from Mark, stop int64, cutter Cutter, cutsAll bool) {
+func (s *Scanner) open(text *Text, content io.ReaderAt, from Mark, stop int64, framer Framer, framesAll bool) {
 	from.Offset = max(from.Offset, text.first)
 	*s = Scanner{text: text, content: content, from: from, stop: stop, buf: s.buf[:0], offset: from.Offset}
-	s.cutter, s.cutting, s.cutsAll = cutter, cutter != nil, cutsAll
+	s.framer, s.framing, s.framesAll = framer, framer != nil, framesAll
 	s.source, s.err = text.reader(content, from.Offset)
 }
 
@@ -60,14 +60,14 @@ func (s *Scanner) position() int64 { return s.offset + int64(s.next) }
 
 // Scan moves to the next record, and reports whether there is one.
 func (s *Scanner) Scan() bool {
-	s.wasCut = s.cutting
+	s.wasFramed = s.framing
 	for s.position() < s.stop && s.err == nil {
 		s.start, s.line, s.lead = s.next, s.lines, s.column
 		rest := s.buf[s.start:]
 		var end, next int
 		switch {
 		case len(rest) == 0:
-		case s.cutting:
+		case s.framing:
 			end, next = s.cut(rest)
 		case s.hasCR || s.final:
 			end, next = CutLine(rest, s.final)
@@ -80,7 +80,7 @@ func (s *Scanner) Scan() bool {
 			continue
 		}
 		s.end, s.next = s.start+max(end, 0), s.start+next
-		if !s.wasCut {
+		if !s.wasFramed {
 			s.lines++
 		}
 		if s.suspect && !s.text.ReplaceInvalid && s.invalidAt() >= 0 {
@@ -95,18 +95,18 @@ func (s *Scanner) Scan() bool {
 	return false
 }
 
-// Recut has the next Scan find the current record again, by the cutter. It reports false if that would change nothing.
-func (s *Scanner) Recut() bool {
-	if s.wasCut || s.cutter == nil {
+// Reframe makes the next Scan find the current record again, with the framer. It reports false if that would change nothing.
+func (s *Scanner) Reframe() bool {
+	if s.wasFramed || s.framer == nil {
 		return false
 	}
-	s.next, s.lines, s.cutting = s.start, s.line, true
+	s.next, s.lines, s.framing = s.start, s.line, true
 	return true
 }
 
-// cut asks the cutter for a record, and goes back to lines once that is one.
+// cut asks the framer for a record. It switches back to scanning lines once a record is exactly one line.
 func (s *Scanner) cut(rest []byte) (end, next int) {
-	end, next = s.cutter.Cut(rest, s.final)
+	end, next = s.framer.Cut(rest, s.final)
 	if s.position()+int64(next) > s.stop {
 		s.err = fault.At(s.place(0), fault.Failed("", "the record is too long to be found across lines").WithHint("set multiLine to true"))
 	}
@@ -116,12 +116,12 @@ func (s *Scanner) cut(rest []byte) (end, next int) {
 	}
 	s.lines, s.column = s.lines+breaks, s.column+utf8.RuneCount(last)
 	isLine := end >= 0 && s.lead == 0 && breaks == 1 && s.column == 0
-	s.cutting = s.cutsAll || !isLine || s.cutter.Unfinished() != ""
+	s.framing = s.framesAll || !isLine || s.framer.Unfinished() != ""
 	return end, next
 }
 
-// CutLine returns the end of the first line, and where the next starts, which is 0 if more text is needed.
-// A line ends with LF, CRLF or CR, or with a final text.
+// CutLine returns the end of the first line and the start of the next, which is 0 if more text is needed.
+// A line ends with LF, CRLF or CR, or at the end of the text if final is set.
 func CutLine(text []byte, final bool) (end, next int) {
 	const step = 256 // so that a text with only one kind of line end is not searched to its end for the other
 	for from := 0; from < len(text); from += step {
@@ -166,7 +166,7 @@ func (s *Scanner) fill() {
 		return
 	}
 	from := s.offset + int64(len(s.buf))
-	// Little is needed past the range.
+	// Read only a little past the end of the range, since only the last record extends there.
 	more := int(min(int64(max(readBytes, kept)), max(s.stop-from, int64(kept))+1024))
 	size := min(kept+more, MaxRecordBytes+len("\r\n"))
 	s.buf = slices.Grow(append(s.buf[:0], s.buf[s.start:]...), size-kept)
@@ -184,10 +184,10 @@ func (s *Scanner) fill() {
 	s.suspect = s.text.firstInvalid(s.buf) >= 0
 }
 
-// invalidAt returns the offset in the current record of its first bytes that are not of the charset, or -1.
+// invalidAt returns the offset in the current record of the first bytes that are invalid in the charset, or -1.
 func (s *Scanner) invalidAt() int { return s.text.firstInvalid(s.Record()) }
 
-// place returns the position of an offset in the current record. It has no line if those before the range cannot be counted.
+// place returns the file position of an offset in the current record. It has no line if the lines before the range cannot be counted.
 func (s *Scanner) place(offset int) fault.Position {
 	if s.from.Lines == unknownLines {
 		s.from.Lines = s.text.linesBefore(s.content, s.from.Offset)

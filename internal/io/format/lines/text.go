@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// headBytes show how a file is compressed, and whether it is text.
+	// headBytes is how much of a file is inspected to find its compression, and whether it is text.
 	headBytes = 512
-	// unknownSize is that of a text that has to be decoded. It can be read only from its start.
+	// unknownSize is the size of a text that must be decompressed or transcoded. Such a text can be read only from its start.
 	unknownSize = math.MaxInt64 / 2
 )
 
@@ -29,15 +29,15 @@ const (
 type Text struct {
 	format.File
 	Options
-	// head is how the file starts, once it is decompressed. IsRecoded is set if it is not in UTF-8.
+	// head is the start of the decompressed file. isRecoded is set if the file is not in UTF-8.
 	head       string
 	decompress decompressor
 	isRecoded  bool
-	// size and all offsets are those of the UTF-8. First is the offset after a byte-order mark.
+	// size and all offsets refer to the UTF-8 text. first is the offset after any byte-order mark.
 	size, first int64
 
 	mu sync.Mutex
-	// marks are the places whose line is known, in order. They are added only when a message needs a line's number.
+	// marks are the offsets whose line numbers are known, in order. One is added only when a message needs a line number.
 	marks []Mark
 }
 
@@ -58,7 +58,7 @@ func Open(ctx context.Context, file format.File, options Options) (*Text, error)
 	err := file.With(ctx, func(content io.ReaderAt) error {
 		err := format.ReadAt(content, head, 0)
 		if size == file.Size {
-			t.File = file.Holding(head) // a small file is fetched once, however often it is then looked at
+			t.File = file.Holding(head) // a small file is fetched only once, however often it is read
 		}
 		t.decompress = decompressorOf(column.AsString(head), file.Path)
 		if err != nil || t.decompress == nil || size == 0 {
@@ -76,10 +76,11 @@ func Open(ctx context.Context, file format.File, options Options) (*Text, error)
 	if strings.HasPrefix(t.head, byteOrderMark) {
 		t.first, t.Charset = int64(len(byteOrderMark)), nil
 	}
-	// Without a charset, the decoder changes a text only if a mark names UTF-16 or UTF-32. Those look like binary data.
+	// Without a charset, the decoder changes the text only if a byte-order mark names
+	// UTF-16 or UTF-32. Both would look like binary data.
 	decoded, _, _ := transform.String(newDecoder(t.head, nil), t.head)
 	isWide := decoded != t.head[t.first:] || strings.HasPrefix(fmt.Sprint(t.Charset), "UTF")
-	what, remedy := foreign(t.head)
+	what, remedy := detectBinary(t.head)
 	if err == nil && what != "" && !isWide {
 		err = file.Unreadable("the file is %s, and is read as text", what).WithHint("%s", remedy)
 	}
@@ -107,18 +108,18 @@ func (t *Text) reader(content io.ReaderAt, offset int64) (text io.Reader, err er
 	return text, t.readError(err)
 }
 
-// Each moves a scanner over the text's records in order, until visit returns false.
+// Each calls visit for every record of the text in order, until it returns false.
 func (t *Text) Each(pass *Pass, syntax Syntax, visit func(*Scanner) bool) error {
 	return t.With(pass.Context, func(content io.ReaderAt) error {
 		var s Scanner
-		s.open(t, content, syntax.Start, t.size, syntax.cutter(pass), syntax.CutsAll)
+		s.open(t, content, syntax.Start, t.size, syntax.framer(pass), syntax.FramesAll)
 		for s.Scan() && visit(&s) && pass.failed() == nil { //nolint:revive // visit does the work
 		}
 		return cmp.Or(s.err, pass.failed())
 	})
 }
 
-// linesBefore counts the lines before an offset at which one starts, or returns unknownLines.
+// linesBefore counts the lines before an offset, which must be the start of a line. It returns unknownLines if reading fails.
 func (t *Text) linesBefore(content io.ReaderAt, offset int64) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()

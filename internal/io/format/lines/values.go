@@ -8,9 +8,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// Append adds the date, timestamp or interval that s spells, or reports that it spells none.
+// Append parses s as a date, a timestamp or an interval and appends it. It reports whether s was valid.
 func (f *Times) Append(b *column.Builder, t *types.Type, s string) bool {
-	// The commonest case needs none of the checks in Parse.
+	// The most common case needs none of the checks in Parse.
 	if t.Kind == types.KindTimestamp && f.Patterns[types.KindTimestamp] == nil && len(s) > len("yyyy-MM-dd") {
 		if value, ok := text.ParseTimestamp(s, f.Zone); ok {
 			return appendIf(b, value, true)
@@ -43,7 +43,7 @@ func AppendInteger(b *column.Builder, kind types.Kind, n int64) bool {
 	return appendIf(b, n, kind == types.KindLong)
 }
 
-// AppendFraction adds the float, double or decimal that s spells, or reports that it spells none.
+// AppendFraction parses s as a float, a double or a decimal and appends it. It reports whether s was valid.
 func AppendFraction(b *column.Builder, t *types.Type, s string) bool {
 	switch t.Kind {
 	case types.KindDouble:
@@ -72,7 +72,7 @@ func appendIf[T any](b *column.Builder, value T, ok bool) bool {
 	return ok
 }
 
-// Wider returns the type that is inferred for a column with values of two types. That of NULL yields to any.
+// Wider returns the type that is inferred for a column with values of two types. The null type widens to any other.
 func Wider(a, b *types.Type) *types.Type {
 	if a.Kind > b.Kind || a.Kind == b.Kind && a.Precision > b.Precision {
 		a, b = b, a

@@ -7,32 +7,31 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A slot says which entries of a leaf start a value of some node: those that
-// repeat no deeper than the innermost list around it, and are defined as far as
-// that list's elements. The zero slot is that of a top-level column.
+// A slot selects the entries of a leaf that start a value of some node. An entry does so if its repetition level is at most that of
+// the innermost enclosing list, and its definition level reaches that list's elements. The zero slot is that of a top-level column.
 type slot struct{ rep, def int32 }
 
 func (s slot) startsAt(c *chunk, entry int) bool {
 	return c.maxRep == 0 || c.reps[entry] <= s.rep && c.defs[entry] >= s.def
 }
 
-// An assembler makes the arrays of one row group from its leaves.
+// An assembler builds the arrays of one row group from the levels and values of its leaves, as in Dremel's record assembly.
 type assembler struct {
 	// batch holds one batch's arrays, and shared the dictionaries.
 	batch, shared *column.Arena
 	chunks        []*chunk
 }
 
-// column reads the next rows of a top-level column, whose leaves end before the chunk numbered end.
+// column reads the next rows of a top-level column, whose leaves are the chunks from n.chunk up to end.
 func (a *assembler) column(n *node, end, rows int) (arrow.Array, error) {
 	if n.field != nil && n.field.leaf != nil {
 		return a.flatColumn(n, rows)
 	}
 	for _, c := range a.chunks[n.chunk:end] {
 		if err := c.read(rows); err != nil {
-			return nil, c.blame(err)
+			return nil, c.wrapError(err)
 		}
-		c.spellDefs()
+		c.materializeDefs()
 	}
 	return a.array(n, slot{}, rows)
 }
@@ -50,7 +49,7 @@ func (a *assembler) flatColumn(n *node, rows int) (arrow.Array, error) {
 		c.values.data = out
 	}
 	if err := c.read(rows); err != nil {
-		return nil, c.blame(err)
+		return nil, c.wrapError(err)
 	}
 	var valid column.Validity
 	if c.present < rows {
@@ -66,7 +65,7 @@ func (a *assembler) flatColumn(n *node, rows int) (arrow.Array, error) {
 	return a.leafArray(n, c, rows, valid)
 }
 
-// flatValidity packs levels that are each 0 or 1.
+// flatValidity packs definition levels that are each 0 or 1 into a bitmap.
 func (a *assembler) flatValidity(defs []int32) column.Validity {
 	bits := column.NewBitmap(a.batch, len(defs))
 	for row, def := range defs {
@@ -77,7 +76,7 @@ func (a *assembler) flatValidity(defs []int32) column.Validity {
 
 func (a *assembler) dictionary(n *node, c *chunk, valid column.Validity) (arrow.Array, error) {
 	if !vector.AllBelow(c.codes, c.dictSize) {
-		return nil, c.blame(errBadCode)
+		return nil, c.wrapError(errBadCode)
 	}
 	if c.dictArray == nil {
 		c.dictArray = byteArray(a.shared, n.dt, &c.dict, 0, c.dictSize, nil)
@@ -88,7 +87,7 @@ func (a *assembler) dictionary(n *node, c *chunk, valid column.Validity) (arrow.
 	return arr, nil
 }
 
-// array makes the values of a node, of which its parent expects count.
+// array builds the array of a node, whose parent expects count values.
 func (a *assembler) array(n *node, in slot, count int) (arrow.Array, error) {
 	if n.field == nil {
 		return column.NewNulls(a.batch, n.dt, count), nil
@@ -96,7 +95,7 @@ func (a *assembler) array(n *node, in slot, count int) (arrow.Array, error) {
 	c := a.chunks[n.chunk]
 	valid, ok := a.validity(c, in, n.field.present, count)
 	if !ok {
-		return nil, c.blame(errBadLevels)
+		return nil, c.wrapError(errBadLevels)
 	}
 	switch column.LayoutOf(n.dt) {
 	case column.LayoutList:
@@ -107,7 +106,7 @@ func (a *assembler) array(n *node, in slot, count int) (arrow.Array, error) {
 			return nil, err
 		}
 		if n.dt.ID() == arrow.MAP && column.Fields(elements)[0].NullN() > 0 {
-			return nil, c.blame(errNullKey)
+			return nil, c.wrapError(errNullKey)
 		}
 		return column.NewList(a.batch, n.dt, offsets, elements, valid), nil
 	case column.LayoutStruct:
@@ -123,7 +122,8 @@ func (a *assembler) array(n *node, in slot, count int) (arrow.Array, error) {
 	return a.leafArray(n, c, count, valid)
 }
 
-// validity finds which of a node's values reach the level present, and whether there are count in all.
+// validity marks as NULL those of a node's values whose definition level is below
+// present. It reports whether there are exactly count values.
 func (a *assembler) validity(c *chunk, in slot, present int32, count int) (column.Validity, bool) {
 	valid, found := column.AllValid(a.batch, count), 0
 	for entry, def := range c.defs {
@@ -150,10 +150,10 @@ func (a *assembler) offsets(c *chunk, lists, elements slot, count int) []int32 {
 	return append(offsets, seen)
 }
 
-// leafArray converts a chunk's values, and spreads them over the valid ones of count rows.
+// leafArray converts a chunk's values, and spreads them over the rows that are not NULL.
 func (a *assembler) leafArray(n *node, c *chunk, count int, valid column.Validity) (arrow.Array, error) {
 	if err := c.decodeCodes(); err != nil {
-		return nil, c.blame(err)
+		return nil, c.wrapError(err)
 	}
 	switch column.LayoutOf(n.dt) {
 	case column.LayoutBytes:
@@ -174,7 +174,7 @@ func (a *assembler) leafArray(n *node, c *chunk, count int, valid column.Validit
 	if n.convert == nil {
 		copy(out, c.values.data)
 	} else if err := n.convert(out[:c.present*width], &c.values); err != nil {
-		return nil, c.blame(err)
+		return nil, c.wrapError(err)
 	}
 	spread(out, width, c.present, valid)
 	return arr, nil

@@ -11,13 +11,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/column"
 )
 
-// longestBound keeps large strings out of the footer.
-const longestBound = 256
+// maxBoundBytes keeps large strings out of the footer's statistics.
+const maxBoundBytes = 256
 
-// bounds are the least and greatest values of a column chunk, as stored.
+// bounds are the minimum and maximum values of a column chunk, as stored.
 type bounds struct {
-	least, greatest []byte
-	// unordered is set by a NaN, after which readers would be misled by any bounds.
+	minValue, maxValue []byte
+	// unordered is set by a NaN. No bounds are written then, because they would mislead readers.
 	unordered bool
 }
 
@@ -54,44 +54,44 @@ func compareDecimals(a, b []byte) int {
 
 func (b *bounds) observeBytes(value []byte, compare func(a, b []byte) int) {
 	switch {
-	case b.least == nil:
-		b.least, b.greatest = append([]byte{}, value...), append([]byte{}, value...)
-	case compare(value, b.least) < 0:
-		b.least = append(b.least[:0], value...)
-	case compare(value, b.greatest) > 0:
-		b.greatest = append(b.greatest[:0], value...)
+	case b.minValue == nil:
+		b.minValue, b.maxValue = append([]byte{}, value...), append([]byte{}, value...)
+	case compare(value, b.minValue) < 0:
+		b.minValue = append(b.minValue[:0], value...)
+	case compare(value, b.maxValue) > 0:
+		b.maxValue = append(b.maxValue[:0], value...)
 	}
 }
 
-// observeNumbers returns the new bounds, for the caller to adjust.
-func observeNumbers[T byte | int32 | int64 | float32 | float64](b *bounds, numbers []T) (least, greatest *T) {
+// observeNumbers widens the bounds, and returns pointers to them so that the caller can adjust them.
+func observeNumbers[T byte | int32 | int64 | float32 | float64](b *bounds, numbers []T) (minValue, maxValue *T) {
 	low, high := numbers[0], numbers[0]
-	if b.least != nil {
-		low, high = column.Cast[T](b.least)[0], column.Cast[T](b.greatest)[0]
+	if b.minValue != nil {
+		low, high = column.Cast[T](b.minValue)[0], column.Cast[T](b.maxValue)[0]
 	}
 	for _, v := range numbers {
 		low, high = min(low, v), max(high, v)
 	}
 	both := []T{low, high}
-	b.least, b.greatest = column.Cast[byte](both[:1]), column.Cast[byte](both[1:])
+	b.minValue, b.maxValue = column.Cast[byte](both[:1]), column.Cast[byte](both[1:])
 	return &both[0], &both[1]
 }
 
-// observeFloats makes a bound of zero cover both zeros, as the format asks.
+// observeFloats is observeNumbers for floats. A bound of zero covers both -0 and +0, as the format requires.
 func observeFloats[T float32 | float64](b *bounds, numbers []T) {
-	least, greatest := observeNumbers(b, numbers)
-	b.unordered = math.IsNaN(float64(*least))
-	if *least == 0 {
-		*least = T(math.Copysign(0, -1))
+	minValue, maxValue := observeNumbers(b, numbers)
+	b.unordered = math.IsNaN(float64(*minValue))
+	if *minValue == 0 {
+		*minValue = T(math.Copysign(0, -1))
 	}
-	if *greatest == 0 {
-		*greatest = 0
+	if *maxValue == 0 {
+		*maxValue = 0
 	}
 }
 
 func (b *bounds) statistics(nulls int64) meta.Statistics {
-	if b.unordered || max(len(b.least), len(b.greatest)) > longestBound {
+	if b.unordered || max(len(b.minValue), len(b.maxValue)) > maxBoundBytes {
 		return meta.Statistics{NullCount: nulls}
 	}
-	return meta.Statistics{NullCount: nulls, MinValue: b.least, MaxValue: b.greatest}
+	return meta.Statistics{NullCount: nulls, MinValue: b.minValue, MaxValue: b.maxValue}
 }

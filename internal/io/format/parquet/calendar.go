@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	// gregorianStart is the first day of the Gregorian calendar. Java's old one is Julian before it.
+	// gregorianStart is the first day of the Gregorian calendar. Java's legacy hybrid calendar is Julian before it.
 	gregorianStart = civil.Date(1582, 10, 15)
-	// zonesStart is the instant before which Java's old zones have only their present standard offset.
+	// Before zonesStart, Java's legacy time zones use their present standard offset and ignore history.
 	zonesStart = civil.Date(1900, 1, 1) * civil.Day
 )
 
@@ -23,7 +23,7 @@ type calendar struct {
 	zone *time.Location
 }
 
-// calendarOf goes by the keys that Spark puts in a footer.
+// calendarOf finds a file's calendar from the metadata that Spark writes in the footer.
 func calendarOf(metadata []keyValue) calendar {
 	values := map[string]*string{}
 	for i, pair := range metadata {
@@ -42,7 +42,7 @@ func calendarOf(metadata []keyValue) calendar {
 	return c
 }
 
-// rebasing returns a leaf's converter, changed if need be to give the dates and times that the file's writer saw.
+// rebasing wraps a leaf's converter, if necessary, so that it returns the dates and times that the file's writer meant.
 func (c calendar) rebasing(l *leaf, want *types.Type, convert converter) converter {
 	isLegacy := c.legacy
 	if l.isINT96() {
@@ -68,7 +68,7 @@ func (c calendar) rebasing(l *leaf, want *types.Type, convert converter) convert
 	return convert
 }
 
-// thenEach returns a converter that changes each value after another converter, which may be nil.
+// thenEach returns a converter that runs first, which may be nil, and then applies change to each value.
 func thenEach[T int32 | int64](first converter, change func(T) T) converter {
 	return func(dst []byte, src *values) error {
 		if first == nil {
@@ -84,8 +84,8 @@ func thenEach[T int32 | int64](first converter, change func(T) T) converter {
 	}
 }
 
-// rebaseDay returns the day that has, in the Gregorian calendar, the date that the given one has in the hybrid calendar.
-// A 29 February that only the Julian calendar has becomes 1 March.
+// rebaseDay converts a day in the hybrid calendar to the day with the same year, month and day in the proleptic
+// Gregorian calendar. A 29 February that only the Julian calendar has becomes 1 March.
 func rebaseDay(day int64) int64 {
 	if day >= gregorianStart {
 		return day

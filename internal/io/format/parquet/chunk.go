@@ -12,13 +12,13 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// maxBatchEntries bounds the levels of one leaf in one batch, which a few bytes of a file can claim to be billions.
+// maxBatchEntries bounds the entries of one leaf in one batch, since a few bytes of a file can claim billions of them.
 const maxBatchEntries = 1 << 27
 
 var errBadLevels = errors.New("its levels do not agree with its rows")
 
-// A chunk reads one leaf of one row group, a batch of rows at a time. It is
-// reused for other leaves, for the sake of its buffers.
+// A chunk reads one column chunk, which is one leaf of one row group, a batch of rows at a
+// time. It is reused for other leaves, so that its buffers are too.
 type chunk struct {
 	*leaf
 	pager      pager
@@ -35,14 +35,14 @@ type chunk struct {
 	codeRuns             hybrid
 	coded                bool
 	plain                []byte
-	repsAhead, repBuffer []int32 // decoded to find where a row ends, and not yet taken
+	repsAhead, repBuffer []int32 // decoded to find where a row ends, but not yet consumed
 
 	// The current batch.
 	entries    int
 	reps, defs []int32 // defs is empty while every entry has a value
 	present    int
-	// codes hold the values of a byte array column for as long as all of them
-	// come from the dictionary. Then values does.
+	// codes holds the dictionary indices of a byte array column while all the batch's
+	// values come from the dictionary. After that, values holds them.
 	codes  []int32
 	values values
 }
@@ -71,7 +71,7 @@ func (c *chunk) read(rows int) error {
 	return nil
 }
 
-// readRepeated takes entries until one would start a row too many. A row may span pages.
+// readRepeated consumes entries until it has read the given number of rows. A row may span pages.
 func (c *chunk) readRepeated(rows int) error {
 	const lookahead = 1024
 	for !c.exhausted() {
@@ -142,7 +142,7 @@ func (c *chunk) takeDefs(n int) (present int, err error) {
 		if c.maxDef == 0 || c.defRuns.skipRepeats(c.maxDef, n) {
 			return n, nil
 		}
-		c.spellDefs()
+		c.materializeDefs()
 	}
 	defs := extend(&c.defs, n)
 	if err := c.defRuns.read(defs); err != nil {
@@ -163,8 +163,8 @@ func count(levels []int32, level int32) (n int) {
 	return n
 }
 
-// spellDefs writes out the definition levels, if they were left implicit.
-func (c *chunk) spellDefs() { vector.Fill(extend(&c.defs, c.entries-len(c.defs)), c.maxDef) }
+// materializeDefs fills in the definition levels that were left implicit because every entry had a value.
+func (c *chunk) materializeDefs() { vector.Fill(extend(&c.defs, c.entries-len(c.defs)), c.maxDef) }
 
 // decodeCodes turns the batch's codes into values.
 func (c *chunk) decodeCodes() error {
@@ -227,7 +227,7 @@ func (c *chunk) startPageV1(header *meta.DataPageHeader, body []byte) error {
 	return c.startValues(int(header.NumValues), header.Encoding, page)
 }
 
-// startLevels returns the rest of a version 1 page.
+// startLevels sets up runs to decode the levels at the start of a version 1 page, and returns the rest of the page.
 func startLevels(runs *hybrid, maxLevel int32, encoding meta.Encoding, page []byte) ([]byte, error) {
 	if maxLevel == 0 {
 		return page, nil

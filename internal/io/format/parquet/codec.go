@@ -39,7 +39,7 @@ var (
 	})
 )
 
-// decompress fills dst exactly.
+// decompress decompresses src into dst, and fails unless the result has exactly the length of dst.
 func decompress(codec Codec, dst, src []byte) error {
 	if len(dst) == 0 {
 		return nil

@@ -16,7 +16,7 @@ import (
 
 const (
 	microsPerDay = 86_400_000_000
-	// julianEpoch is the Julian day of 1970-01-01, from which INT96 counts back.
+	// julianEpoch is the Julian day number of 1970-01-01. An INT96 timestamp holds a Julian day number.
 	julianEpoch = 2_440_588
 )
 
@@ -25,11 +25,12 @@ var (
 	errInexact  = errors.New("the column's type would change its value")
 )
 
-// A converter turns stored values into those of a fixed-width Arrow type, and
-// fills dst. It is nil where the bytes are the same, and for booleans and strings.
+// A converter fills dst with stored values converted to a fixed-width Arrow type. It is nil
+// if the bytes need no conversion, and for booleans and strings.
 type converter func(dst []byte, src *values) error
 
-// conversion says how a leaf is read as a type, if that loses nothing. Between integers and doubles, each value is checked.
+// conversion returns the converter from a leaf to a type, and whether the conversion is
+// lossless. Between integers and doubles, the converter checks each value.
 func conversion(l *leaf, want *types.Type) (converter, bool) {
 	stored := l.sqlType()
 	if stored == nil {
@@ -98,7 +99,7 @@ func cast[From, To number](dst []byte, src *values) error {
 }
 
 func castExactly[From, To int32 | int64 | float64](dst []byte, src *values) error {
-	// What a conversion gives for 2^63 depends on the processor.
+	// The result of converting 2^63 to an integer depends on the processor.
 	const tooLarge = float64(1 << 63)
 	out := column.Cast[To](dst)
 	for i, v := range column.Cast[From](src.data) {
@@ -180,7 +181,7 @@ func toDecimal(l *leaf, stored, want *types.Type) (converter, bool) {
 	}, true
 }
 
-// unscaled reads integers from any of the four storages of a decimal.
+// unscaled reads the unscaled values of a decimal from any of its four physical types.
 func (l *leaf) unscaled(out []decimal128.Num, src *values) error {
 	switch {
 	case l.physical == meta.Int32 && l.unsigned():

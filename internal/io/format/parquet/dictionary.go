@@ -9,12 +9,12 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A dictionary numbers the distinct values of a column chunk as they arrive.
+// A dictionary assigns codes to the distinct values of a column chunk as they are written.
 type dictionary struct {
 	entries values
 	// keys has each entry's hash or, for numbers, the number itself.
 	keys []uint64
-	// slots is an open-addressed table of codes, plus one so that zero is free.
+	// slots is an open-addressing hash table. A slot holds a code plus one, so that zero means empty.
 	slots []int32
 	shift uint
 	seed  maphash.Seed
@@ -28,6 +28,7 @@ func (d *dictionary) reset() {
 
 func (d *dictionary) len() int { return len(d.keys) }
 
+// home returns the first slot to probe for a key, by Fibonacci hashing.
 func (d *dictionary) home(key uint64) int { return int(key * 0x9E3779B97F4A7C15 >> (d.shift & 63)) }
 
 func (d *dictionary) rehash(size int) {
@@ -42,7 +43,7 @@ func (d *dictionary) rehash(size int) {
 	}
 }
 
-// insert gives a key the free slot that its search ended at, and returns its code.
+// insert adds a key in the empty slot at which its probe ended, and returns its code.
 func (d *dictionary) insert(slot int, key uint64, value []byte) int32 {
 	d.entries.data, d.keys = append(d.entries.data, value...), append(d.keys, key)
 	d.slots[slot] = int32(len(d.keys))
@@ -52,7 +53,7 @@ func (d *dictionary) insert(slot int, key uint64, value []byte) int32 {
 	return int32(len(d.keys) - 1)
 }
 
-// codeNumbers stores the code of each number, which it takes as bits.
+// codeNumbers writes the code of each number to codes. It compares numbers by their bits.
 func codeNumbers[T uint32 | uint64](d *dictionary, codes []int32, numbers []T) {
 	for i, number := range numbers {
 		if i%vector.Stride == 0 {
@@ -72,6 +73,7 @@ func codeNumbers[T uint32 | uint64](d *dictionary, codes []int32, numbers []T) {
 	}
 }
 
+// prefetchHomes prefetches the home slots of some numbers, if the table is too large for the cache.
 func prefetchHomes[T uint32 | uint64](d *dictionary, scratch []int32, numbers []T) {
 	if len(d.slots) < 1<<16 {
 		return

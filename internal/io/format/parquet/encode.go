@@ -14,14 +14,15 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A page ends with the batch that takes it past either size. These keep it in a core's cache.
+// A page ends with the batch that takes it past either limit. The limits keep a page within a core's cache.
 const (
 	pageEntries = 32 << 10
 	pageBytes   = 256 << 10
-	// dictionaryBytes is the size past which a chunk leaves its dictionary.
+	// dictionaryBytes is the dictionary size at which a chunk falls back to the PLAIN encoding.
 	dictionaryBytes = 1 << 20
-	// dictionaryRest is how many chunks go without a dictionary after a whole page has shown it to be of no use.
-	dictionaryRest = 8
+	// dictionaryBackoff is the number of chunks that are written without a dictionary
+	// after a full page has shown that one does not help.
+	dictionaryBackoff = 8
 )
 
 // A pageWriter is the working memory that a file's encoders share.
@@ -30,8 +31,8 @@ type pageWriter struct {
 	body []byte
 }
 
-// An encoder turns one leaf's levels and values into the pages of a column
-// chunk. It starts with a dictionary, and leaves it once that stops paying.
+// An encoder turns one leaf's levels and values into the pages of a column chunk. It starts with
+// dictionary encoding, and falls back to PLAIN once that no longer saves space.
 type encoder struct {
 	*leaf
 	path []string
@@ -41,7 +42,7 @@ type encoder struct {
 	entries    int
 	reps, defs []int32 // defs is empty while every entry has a value
 	codes      []int32
-	// plain holds the values after those in codes. They are coded all at once, while the dictionary is in the cache.
+	// plain holds the values that follow those in codes. They are dictionary-encoded in bulk, so that the dictionary stays in the cache.
 	plain []byte
 
 	// The current chunk.
@@ -53,21 +54,21 @@ type encoder struct {
 	total, nulls int64
 	bounds       bounds
 
-	// resting counts the chunks until a dictionary is tried again.
-	resting int
+	// backoff counts the chunks until a dictionary is tried again.
+	backoff int
 }
 
 func (e *encoder) reset() {
 	e.entries, e.reps, e.defs, e.codes, e.plain = 0, e.reps[:0], e.defs[:0], e.codes[:0], e.plain[:0]
 	e.codedValues, e.pages, e.plainSize, e.total, e.nulls, e.bounds = 0, e.pages[:0], 0, 0, 0, bounds{}
-	e.coding = e.resting == 0 && (e.width == 0 || e.width == 4 || e.width == 8)
+	e.coding = e.backoff == 0 && (e.width == 0 || e.width == 4 || e.width == 8)
 	e.dict.reset()
 }
 
 // buffered returns the bytes held for the chunk.
 func (e *encoder) buffered() int { return len(e.pages) + len(e.plain) + len(e.dict.entries.data) }
 
-// add takes the entries of whole rows. Values has no NULLs, and nil levels mean that there is one value to a row.
+// add appends the entries of whole rows. The array has no NULLs, and nil levels mean that each row has exactly one value.
 func (e *encoder) add(a *column.Arena, reps, defs []int32, values arrow.Array) error {
 	before := e.entries
 	e.entries += max(len(defs), values.Len())
@@ -147,13 +148,13 @@ func (e *encoder) endPage() error {
 	}
 	wasteful := 2*e.dict.len() > e.codedValues+len(e.codes) || e.dict.len() == 0
 	if e.coding && wasteful && e.codedValues == 0 {
-		// No page refers to the dictionary yet, so it can go altogether.
+		// No page refers to the dictionary yet, so it can be dropped entirely.
 		for _, code := range e.codes {
 			e.plain = e.dict.appendPlain(e.plain, code, e.width)
 		}
 		e.coding = false
 		if len(e.codes) >= pageEntries {
-			e.resting = dictionaryRest
+			e.backoff = dictionaryBackoff
 		}
 	}
 	header := meta.DataPageHeader{NumValues: int32(e.entries), DefinitionLevelEncoding: meta.RLE, RepetitionLevelEncoding: meta.RLE}
@@ -177,17 +178,17 @@ func (e *encoder) endPage() error {
 	return err
 }
 
-// appendLevels takes no levels to mean that all are the greatest.
-func (e *encoder) appendLevels(body []byte, levels []int32, greatest int32) []byte {
-	if greatest == 0 {
+// appendLevels appends levels with their length prefix. An empty slice means that every level is maxLevel.
+func (e *encoder) appendLevels(body []byte, levels []int32, maxLevel int32) []byte {
+	if maxLevel == 0 {
 		return body
 	}
 	body = append(body, 0, 0, 0, 0)
 	start := len(body)
 	if len(levels) == 0 {
-		body = appendRepeats(body, greatest, e.entries, levelWidth(greatest))
+		body = appendRepeats(body, maxLevel, e.entries, levelWidth(maxLevel))
 	} else {
-		body = appendHybrid(body, levels, levelWidth(greatest))
+		body = appendHybrid(body, levels, levelWidth(maxLevel))
 	}
 	binary.LittleEndian.PutUint32(body[start-4:], uint32(len(body)-start))
 	return body
@@ -221,13 +222,13 @@ func (e *encoder) appendPage(buf []byte, header meta.PageHeader, body []byte) ([
 	return append(append(buf, head...), compressed...), err
 }
 
-// endChunk returns the dictionary page, if there is one, which goes before
-// e.pages at the given offset of the file; and the chunk's metadata.
+// endChunk finishes a column chunk that will start at the given offset of the file. It returns the chunk's
+// metadata and its dictionary page, if any, which must be written before e.pages.
 func (e *encoder) endChunk(offset int64) (dictPage []byte, m meta.ColumnMetaData, err error) {
 	if err := e.endPage(); err != nil {
 		return nil, m, err
 	}
-	e.resting = max(e.resting-1, 0)
+	e.backoff = max(e.backoff-1, 0)
 	m.Encoding = []meta.Encoding{meta.Plain, meta.RLE}
 	if e.codedValues > 0 {
 		body := e.out.body[:0]

@@ -1,13 +1,11 @@
 // Package parquet reads and writes Parquet files as Arrow arrays.
 //
-// The metadata's structs and their Thrift coding are parquet-go's. Pages are
-// coded here, so that values move between a page and an Arrow buffer in bulk,
-// and so that every size in a file is checked before it is believed.
+// The metadata structs and their Thrift encoding come from parquet-go. Pages are encoded and decoded here, so that values move
+// between a page and an Arrow buffer in bulk, and so that every size in a file is checked before it is used.
 //
-// Reading goes from the footer to a tree of fields (schema.go), which is matched
-// with the wanted types (match.go). Each leaf then draws levels and values from
-// its pages (chunk.go), and the tree puts them together (assemble.go). Writing
-// takes arrays apart (shred.go) and encodes each leaf (encode.go).
+// Reading parses the footer into a tree of fields (schema.go), and matches that with the wanted types (match.go). Each leaf
+// then decodes levels and values from its pages (chunk.go), from which the arrays are assembled (assemble.go). Writing
+// shreds arrays into levels and values (shred.go), and encodes each leaf (encode.go).
 package parquet
 
 import (
@@ -43,8 +41,8 @@ type footer struct {
 	calendar  calendar
 }
 
-// fileMetadata and its parts are the fields of Parquet's FileMetaData that reading needs.
-// Those of parquet-go would refuse a key without a value, which the format allows.
+// fileMetadata and its parts are the fields of Parquet's FileMetaData that reading needs. The structs
+// of parquet-go would refuse a key without a value, which the format allows.
 type fileMetadata struct {
 	Schema     []meta.SchemaElement     `thrift:"2,required"`
 	RowGroups  []storedGroup            `thrift:"4,required"`
@@ -134,9 +132,8 @@ func parseFooter(content io.ReaderAt, size int64) (footer, error) {
 	return footer{root, metadata.RowGroups, calendarOf(metadata.KeyValues)}, nil
 }
 
-// unmarshal decodes the Thrift struct at the start of data and returns its
-// length. It walks the bytes first, because the decoder allocates whatever a
-// list claims to hold and recurses without limit.
+// unmarshal decodes the Thrift struct at the start of data, and returns its length. It validates the bytes first,
+// because the decoder allocates whatever length a list claims, and recurses without limit.
 func unmarshal(data []byte, into any) (int, error) {
 	walk := cursor{data: data}
 	walk.skipThrift(thrift.STRUCT, 0)
@@ -149,7 +146,7 @@ func unmarshal(data []byte, into any) (int, error) {
 
 func marshal(value any) ([]byte, error) { return thrift.Marshal(&thrift.CompactProtocol{}, value) }
 
-// A cursor reads a byte slice. Its first error sticks, and it then reads zeros.
+// A cursor reads a byte slice. It keeps its first error, and returns zeros after it.
 type cursor struct {
 	data []byte
 	err  error
@@ -215,9 +212,9 @@ func (c *cursor) skipThrift(kind thrift.Type, depth int) {
 	case thrift.STRUCT:
 		for header := c.byte(); header != 0; header = c.byte() {
 			if header>>4 == 0 {
-				c.varint() // the field's id, when it is not given as a step
+				c.varint() // the field's id, if it is not encoded as a delta
 			}
-			// A boolean field's value is its type.
+			// A boolean field has no payload: its value is encoded in its type.
 			if kind := thrift.Type(header & 15); kind != thrift.TRUE && kind != thrift.FALSE {
 				c.skipThrift(kind, depth+1)
 			}

@@ -14,8 +14,8 @@ import (
 // vectorized unpacking reads past the last value.
 const padding = 64
 
-// A hybrid decodes the encoding of levels and dictionary codes: a sequence of
-// runs, each of which repeats one value or packs groups of eight.
+// A hybrid decodes Parquet's RLE/bit-packing hybrid encoding, which is used for levels and dictionary codes. The data is
+// a sequence of runs, each of which either repeats one value or packs groups of eight values.
 type hybrid struct {
 	data  []byte
 	width uint
@@ -26,7 +26,7 @@ type hybrid struct {
 	packed []byte // the rest of a packed run
 	count  int    // values left in packed
 
-	group [8]int32 // a group that a read ended inside
+	group [8]int32 // a group that was only partly read
 	held  []int32  // the unread part of group
 }
 
@@ -59,7 +59,7 @@ func (h *hybrid) nextRun() error {
 	return nil
 }
 
-// skipRepeats passes over the next n values if one run shows them all to equal value.
+// skipRepeats skips the next n values if they are all in one run that repeats value, and reports whether it did.
 func (h *hybrid) skipRepeats(value int32, n int) bool {
 	if h.repeats == 0 && h.count == 0 && len(h.held) == 0 && h.nextRun() != nil {
 		h.data = nil // so that read reports it
@@ -143,9 +143,9 @@ func appendRepeats(buf []byte, value int32, count, width int) []byte {
 }
 
 func appendPacked(buf []byte, values []int32, width int) []byte {
-	// Readers unpack a run whole, so they are spared very long ones.
-	const longestRun = 512
-	for run := range slices.Chunk(values, longestRun) {
+	// Readers unpack a whole run at once, so runs are kept short.
+	const maxRun = 512
+	for run := range slices.Chunk(values, maxRun) {
 		groups := (len(run) + 7) / 8
 		buf = slices.Grow(binary.AppendUvarint(buf, uint64(groups)<<1|1), groups*width+padding)
 		packed := extend(&buf, groups*width)

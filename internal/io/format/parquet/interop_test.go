@@ -22,7 +22,8 @@ import (
 // peers runs testdata/peers.py, which needs pyarrow and duckdb.
 func peers(t *testing.T, args ...string) {
 	t.Helper()
-	if out, err := exec.CommandContext(t.Context(), "python3", append([]string{"testdata/peers.py"}, args...)...).CombinedOutput(); err != nil {
+	command := exec.CommandContext(t.Context(), "python3", append([]string{"testdata/peers.py"}, args...)...)
+	if out, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }

@@ -19,7 +19,8 @@ func CheckSchema(table *types.Type) error {
 	}
 	for _, f := range table.Fields {
 		if !storable(f.Type) {
-			return fault.Invalid(fault.Position{}, "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", "Parquet cannot hold the column %q of type %s", f.Name, f.Type).
+			return fault.Invalid(fault.Position{}, "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
+				"Parquet cannot hold the column %q of type %s", f.Name, f.Type).
 				WithHint("CAST it to another type, such as STRING")
 		}
 	}
@@ -118,7 +119,7 @@ func annotate(e *meta.SchemaElement, logical meta.LogicalTypeValue, converted de
 	e.ConvertedType.Set(converted)
 }
 
-// store annotates a leaf and returns its physical type.
+// store sets the logical type of a leaf, and returns its physical type.
 func store(e *meta.SchemaElement, t *types.Type) meta.Type {
 	micros := meta.TimeUnit{Value: &meta.MicroSeconds{}}
 	switch t.Kind {

@@ -17,12 +17,12 @@ type node struct {
 	// field is nil if the file lacks it, and then every value is NULL.
 	field    *field
 	children []*node
-	// chunk is the number, among the leaves that are read, of the one whose levels describe this node.
+	// chunk is the index, among the leaves that are read, of the leaf whose levels describe this node.
 	chunk   int
 	convert converter
 }
 
-// A projection is the wanted columns as one file stores them.
+// A projection maps the wanted columns to the fields and leaves of one file.
 type projection struct {
 	columns  []*node
 	leaves   []*leaf
@@ -95,7 +95,7 @@ func (p *projection) match(f *field, want *types.Type, path string) (n *node, er
 			entry.children[1], err = p.match(entry.field.children[1], want.Elem, path+".value")
 		}
 	}
-	// This is a leaf, or a group that needs the levels of one although none of its own is wanted.
+	// If no leaf has been added yet, this is a leaf, or a group with no wanted leaf that still needs one for its levels.
 	if len(p.leaves) == n.chunk {
 		p.leaves = append(p.leaves, f.firstLeaf())
 	}
@@ -118,7 +118,7 @@ func mismatch(f *field, want *types.Type, path string) error {
 		WithHint("declare it as %s, and CAST it in the query", stored)
 }
 
-// A Mapping says how a field of a table is known in its files: by an ID, or if that is zero by a Stored name.
+// A Mapping says how a table's files identify one of its fields: by ID or, if that is zero, by the name Stored.
 type Mapping struct {
 	Name, Stored string
 	ID           int32
@@ -126,7 +126,7 @@ type Mapping struct {
 	Parts []*Mapping
 }
 
-// rename gives the fields inside f their names in a table, and none to those that it does not have.
+// rename gives the fields inside f their names in the table. A field that the table lacks gets the empty name.
 func (f *field) rename(m *Mapping) {
 	children := f.children
 	if f.kind == types.KindMap {

@@ -11,13 +11,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format"
 )
 
-// readAhead is the least that one read fetches. It spans many small pages and still fits a core's cache.
+// readAhead is the minimum size of a read. It covers many small pages, and still fits in a core's cache.
 const readAhead = 256 << 10
 
 // An extent is where a column chunk lies in its file.
 type extent struct {
 	offset, size int64
-	// plainSize is its size when decompressed, and entries the number of its levels.
+	// plainSize is the chunk's uncompressed size, and entries its number of values, including NULLs.
 	plainSize, entries int64
 	codec              Codec
 }
@@ -37,8 +37,7 @@ func extentOf(chunk *storedChunk, fileSize int64) (extent, error) {
 	return e, nil
 }
 
-// A pager reads the pages of one column chunk. What it returns is good until
-// the next page is read, and is followed by padding.
+// A pager reads the pages of one column chunk. Its results are valid until the next page is read, and are followed by padding.
 type pager struct {
 	content io.ReaderAt
 	unread  extent
@@ -48,7 +47,7 @@ type pager struct {
 	header  meta.PageHeader
 }
 
-// fetch tries to have n bytes ahead. It has fewer only at the chunk's end.
+// fetch reads until at least n bytes are buffered, or the chunk ends.
 func (p *pager) fetch(n int) error {
 	kept := len(p.ahead)
 	if kept >= n || p.unread.size == 0 {
@@ -70,7 +69,7 @@ func (p *pager) next() ([]byte, error) {
 		return nil, err
 	}
 	size, plainSize := int(p.header.CompressedPageSize), int64(p.header.UncompressedPageSize)
-	// The chunk's stated size vouches for a large page. Small ones are let through, since some writers misstate it.
+	// A large page must fit in the chunk's stated size. Small pages are exempt, since some writers misstate that size.
 	if size < 0 || plainSize < 0 || plainSize > min(max(p.unread.plainSize, 16<<20), maxPageBytes) {
 		return nil, fmt.Errorf("a page claims to hold %d bytes", plainSize)
 	}
@@ -106,7 +105,7 @@ func (p *pager) readHeader() error {
 	}
 }
 
-// inflate decompresses the body of the current page, but for its first skip bytes.
+// inflate decompresses the body of the current page, except for its first skip bytes.
 func (p *pager) inflate(body []byte, skip int) ([]byte, error) {
 	if p.unread.codec == meta.Uncompressed {
 		return body[skip:], nil

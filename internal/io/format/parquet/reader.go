@@ -17,8 +17,8 @@ import (
 
 var errNullKey = errors.New("a map has a NULL key")
 
-// A Reader reads the wanted columns of Parquet files. Columns match by name in
-// any case; one that a file lacks is NULL, and one of a narrower type is widened.
+// A Reader reads the wanted columns of Parquet files. Columns match by name, ignoring letter case. A
+// column that a file lacks is NULL, and one of a narrower type is widened.
 type Reader struct {
 	// Mapping, if set, finds the columns under other names.
 	Mapping *Mapping
@@ -35,7 +35,7 @@ func NewReader(scan format.Scan) *Reader {
 	return &Reader{scan: scan, output: output, schema: output.Schema(), chunks: sync.Pool{New: func() any { return new(chunk) }}}
 }
 
-// A rowGroup is all that a split keeps of the footer.
+// A rowGroup holds the parts of the footer that one split needs.
 type rowGroup struct {
 	file format.File
 	*projection
@@ -52,16 +52,16 @@ func (r *Reader) Splits(ctx context.Context, file format.File) (splits []format.
 	return splits, err
 }
 
-// A RowGroup is the rows of a file from the one numbered First.
+// A RowGroup is the split for one row group. First is the number of its first row in the file.
 type RowGroup struct {
 	First int64
 	Read  format.Split
 }
 
-// RowGroups returns those of a file that have rows.
+// RowGroups returns a file's row groups, without the empty ones.
 func (r *Reader) RowGroups(ctx context.Context, file format.File) ([]RowGroup, error) {
 	if file.Size == 0 {
-		return nil, nil // Spark too passes over empty files
+		return nil, nil // Spark also skips empty files
 	}
 	footer, err := readFooter(ctx, file)
 	if err != nil {
@@ -83,7 +83,7 @@ func (r *Reader) RowGroups(ctx context.Context, file format.File) ([]RowGroup, e
 		group := rowGroup{file, wanted, make([]extent, len(wanted.leaves)), stored.NumRows}
 		for i, l := range wanted.leaves {
 			if group.extents[i], err = extentOf(&stored.Columns[l.index], file.Size); err != nil {
-				return nil, file.Unreadable("%w", l.blame(err))
+				return nil, file.Unreadable("%w", l.wrapError(err))
 			}
 		}
 		groups = append(groups, RowGroup{first, func(ctx context.Context, emit format.Emit) error {
@@ -94,18 +94,18 @@ func (r *Reader) RowGroups(ctx context.Context, file format.File) ([]RowGroup, e
 	return groups, nil
 }
 
-func (l *leaf) blame(err error) error {
+func (l *leaf) wrapError(err error) error {
 	return fmt.Errorf("cannot read the column %q: %w", l.path, err)
 }
 
-// blame tells a value that does not fit its column from damage, which ignoreCorruptFiles may pass over.
-func (g rowGroup) blame(err error) error {
+// wrapError distinguishes a value that does not fit its column from corruption, which ignoreCorruptFiles may skip.
+func (g rowGroup) wrapError(err error) error {
 	if !errors.Is(err, errInexact) {
 		return g.file.Unreadable("%w", err)
 	}
-	misfit := fault.Failed(typeMismatch, "%w", err).
+	inexact := fault.Failed(typeMismatch, "%w", err).
 		WithHint("declare the column with the type that this file has, or name that in schemaHints")
-	return fault.At(fault.Position{File: g.file.Path}, misfit)
+	return fault.At(fault.Position{File: g.file.Path}, inexact)
 }
 
 func (r *Reader) read(ctx context.Context, group rowGroup, content io.ReaderAt, emit format.Emit) error {
@@ -131,7 +131,7 @@ func (r *Reader) read(ctx context.Context, group rowGroup, content io.ReaderAt, 
 				end = group.columns[i+1].chunk
 			}
 			if batch.Columns[i], err = a.column(n, end, batch.Rows); err != nil {
-				return group.blame(err)
+				return group.wrapError(err)
 			}
 		}
 		if err := emit(column.Record(a.batch, r.schema, batch)); err != nil {
@@ -141,7 +141,7 @@ func (r *Reader) read(ctx context.Context, group rowGroup, content io.ReaderAt, 
 	}
 	for _, c := range a.chunks {
 		if !c.exhausted() {
-			return group.file.Unreadable("%w", c.blame(errBadLevels))
+			return group.file.Unreadable("%w", c.wrapError(errBadLevels))
 		}
 	}
 	return nil

@@ -28,11 +28,12 @@ func TestColumnsMatchByName(t *testing.T) {
 		"day TIMESTAMP_NTZ":                          `["2024-01-02T00:00:00.000"] [null]`,
 		"s STRUCT<B: STRING, c: INT, a: BIGINT>":     `[{"B":"x","c":null,"a":7}] [null]`,
 		"s STRUCT<c: INT>, gone ARRAY<INT>, f FLOAT": `[{"c":null},null,1.5] [null,null,2.0]`,
-		"id SMALLINT":                                `f: [FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH] the column "id" is declared as smallint, but the file holds int`,
-		"price DECIMAL(4,2)":                         `the column "price" is declared as decimal(4,2), but the file holds decimal(4,1)`,
-		"s STRUCT<b: INT>":                           `the column "s.b" is declared as int, but the file holds string`,
-		"s ARRAY<INT>":                               `but the file holds struct<a:tinyint,b:string>`,
-		"day INT":                                    `but the file holds date`,
+		"id SMALLINT": `f: [FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH] ` +
+			`the column "id" is declared as smallint, but the file holds int`,
+		"price DECIMAL(4,2)": `the column "price" is declared as decimal(4,2), but the file holds decimal(4,1)`,
+		"s STRUCT<b: INT>":   `the column "s.b" is declared as int, but the file holds string`,
+		"s ARRAY<INT>":       `but the file holds struct<a:tinyint,b:string>`,
+		"day INT":            `but the file holds date`,
 	} {
 		rows, err := read(t, data, formattest.Schema(t, ddl), 10)
 		if got := strings.Join(rows, " "); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {

@@ -12,14 +12,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format"
 )
 
-// A field is a node of a file's schema as SQL sees it: the several ways in
-// which Parquet spells a list or a map have become one.
+// A field is a node of a file's schema as SQL sees it. Parquet's several ways to encode a list or a map are normalized to one.
 type field struct {
 	name string
 	id   int32
 	// kind is KindArray, KindMap or KindStruct, unless this is a leaf.
 	kind types.Kind
-	// present is the least definition level at which the field is not NULL.
+	// present is the lowest definition level at which the field is not NULL.
 	present int32
 	// children are a struct's fields, an array's element, or a map's entry, which is a struct.
 	children []*field
@@ -46,7 +45,7 @@ func InferSchema(ctx context.Context, file format.File) (*types.Type, error) {
 	return stated, err
 }
 
-// InferFilled also returns the columns with the type of NULL wherever the file has no value.
+// InferFilled is InferSchema with a second result, in which each column that has only NULLs in the file has the null type.
 func InferFilled(ctx context.Context, file format.File) (stated, filled *types.Type, err error) {
 	footer, err := readFooter(ctx, file)
 	if err != nil {
@@ -65,7 +64,7 @@ func InferFilled(ctx context.Context, file format.File) (stated, filled *types.T
 	return stated, filled, err
 }
 
-// A group is a node of the schema as the file spells it.
+// A group is a node of the schema exactly as the file stores it.
 type group struct {
 	*meta.SchemaElement
 	children []group
@@ -79,7 +78,7 @@ type schemaParser struct {
 	err      error
 }
 
-// parseSchema also returns the leaves.
+// parseSchema returns the root of a schema and its leaves.
 func parseSchema(elements []meta.SchemaElement) (*field, []*leaf, error) {
 	p := schemaParser{elements: elements}
 	tree := p.tree(0)
@@ -90,7 +89,7 @@ func parseSchema(elements []meta.SchemaElement) (*field, []*leaf, error) {
 	return root, p.leaves, p.err
 }
 
-// tree undoes the flattening of the schema, which lists nodes depth first.
+// tree rebuilds the schema's tree from its list of nodes, which is in depth-first order.
 func (p *schemaParser) tree(depth int) group {
 	switch {
 	case len(p.elements) == 0:
@@ -108,7 +107,7 @@ func (p *schemaParser) tree(depth int) group {
 	return g
 }
 
-// A place is a node's path and its greatest levels.
+// A place is a node's path, with its maximum definition and repetition levels.
 type place struct {
 	path     string
 	def, rep int32
@@ -190,7 +189,7 @@ func (p *schemaParser) leaf(g group, at place) *leaf {
 	return l
 }
 
-// maxFixedWidth keeps a batch of fixed-length byte arrays within reason.
+// maxFixedWidth bounds the width of a fixed-length byte array, and so the memory of a batch of them.
 const maxFixedWidth = 1 << 20
 
 func widthOf(e *meta.SchemaElement) int {
@@ -209,7 +208,7 @@ func widthOf(e *meta.SchemaElement) int {
 	return 0
 }
 
-// logicalType returns an element's annotation, translating the older kind.
+// logicalType returns an element's logical type, translating a legacy converted type if it has only that.
 func logicalType(e *meta.SchemaElement) meta.LogicalTypeValue {
 	if e.LogicalType.Value != nil || !e.ConvertedType.Valid {
 		return e.LogicalType.Value

@@ -10,17 +10,17 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// absent is the row of an entry whose path has ended in a NULL or an empty list.
+// absent is the row of an entry that has no value, because one of its ancestors is NULL or an empty list.
 const absent = -1
 
-// A descent is a batch's entries on their way from the root of the schema to
-// its leaves: for each, its levels so far and its row in the array at hand.
+// A descent holds a batch's entries while they are shredded from the root of the schema down to its
+// leaves. For each entry, it has the levels so far and the row in the current array.
 type descent struct {
 	rows, reps, defs []int32
-	depth            int32 // the lists passed so far
+	depth            int32 // the number of enclosing lists
 }
 
-// A shredder takes arrays apart, and gives each leaf's levels and values to the next encoder.
+// A shredder splits nested arrays into levels and values, as in Dremel, and passes those of each leaf to the next encoder.
 type shredder struct {
 	arena    *column.Arena
 	encoders []*encoder
@@ -56,7 +56,7 @@ func (s *shredder) field(f *field, arr arrow.Array, d descent) error {
 			}
 		}
 		if len(present) != count(d.defs, f.present) {
-			return errNullKey // the one field that has no level to say NULL with
+			return errNullKey // a map's key is the only field that cannot be NULL
 		}
 		return s.nextEncoder().add(s.arena, d.reps, d.defs, kernels.Take(s.arena, arr, present))
 	}
@@ -72,7 +72,7 @@ func (s *shredder) field(f *field, arr arrow.Array, d descent) error {
 	return nil
 }
 
-// enter ends the entries whose value is NULL, and raises the others to the level present.
+// enter marks the entries whose value is NULL as absent, and raises the others to the definition level present.
 func (s *shredder) enter(d descent, valid column.Validity, present int32) descent {
 	rows, defs := column.Scratch[int32](s.arena, len(d.rows)), column.Scratch[int32](s.arena, len(d.rows))
 	for i, row := range d.rows {
@@ -87,8 +87,8 @@ func (s *shredder) enter(d descent, valid column.Validity, present int32) descen
 
 // expand replaces the entry of each list that has elements with an entry for each of them.
 func (s *shredder) expand(d descent, offsets []int32) descent {
-	most := len(d.rows) + int(offsets[len(offsets)-1]-offsets[0])
-	room := func() []int32 { return column.Scratch[int32](s.arena, most)[:0] }
+	maxEntries := len(d.rows) + int(offsets[len(offsets)-1]-offsets[0])
+	room := func() []int32 { return column.Scratch[int32](s.arena, maxEntries)[:0] }
 	out := descent{room(), room(), room(), d.depth + 1}
 	add := func(row, rep, def int32) {
 		out.rows, out.reps, out.defs = append(out.rows, row), append(out.reps, rep), append(out.defs, def)
@@ -107,7 +107,7 @@ func (s *shredder) expand(d descent, offsets []int32) descent {
 	return out
 }
 
-// stored returns fixed-width values or booleans as a leaf of the given width stores them.
+// stored converts fixed-width values or booleans to the bytes that a leaf of the given width stores.
 func stored(a *column.Arena, arr arrow.Array, width int) []byte {
 	switch arr.DataType().ID() {
 	case arrow.BOOL:

@@ -12,16 +12,16 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 )
 
-// A Summary describes a column of a file, or a field of a struct, that is in no array or map.
+// A Summary holds a file's statistics for one column or struct field that is not inside an array or a map.
 type Summary struct {
 	Path  []string
 	Type  *types.Type
 	Nulls int64
-	// Bounds is nil if they are not known, and otherwise has two rows: the least value and the greatest.
+	// Bounds has two rows, the minimum and the maximum. It is nil if they are unknown.
 	Bounds arrow.Array
 }
 
-// Summarize describes the file that was last ended, and counts its rows.
+// Summarize returns the row count and the statistics of the file that was last ended.
 func (w *Writer) Summarize() (rows int64, columns []Summary) {
 	for i, e := range w.encoders {
 		if e.maxRep > 0 {
@@ -38,10 +38,10 @@ func (w *Writer) Summarize() (rows int64, columns []Summary) {
 			}
 			all.observe(e.leaf, slices.Concat(e.asPage(chunk.Statistics.MinValue), e.asPage(chunk.Statistics.MaxValue)))
 		}
-		if known && all.least != nil {
+		if known && all.minValue != nil {
 			b := column.NewBuilder(column.Heap(), s.Type.Arrow(), 2)
-			appendBound(b, s.Type, all.least)
-			appendBound(b, s.Type, all.greatest)
+			appendBound(b, s.Type, all.minValue)
+			appendBound(b, s.Type, all.maxValue)
 			s.Bounds = b.Finish()
 		}
 		columns = append(columns, s)

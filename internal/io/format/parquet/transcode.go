@@ -13,15 +13,15 @@ import (
 
 var errBadDelta = errors.New("a delta-encoded page is damaged")
 
-// A transcoder rewrites a page of one of the rarer encodings as PLAIN, with a
-// byte for each boolean, so that only PLAIN and dictionaries need a cursor.
+// A transcoder rewrites a page in one of the rarer encodings as PLAIN, with one byte for each
+// boolean. The rest of the reader then handles only PLAIN and dictionary pages.
 type transcoder struct {
 	out               []byte
 	numbers, prefixes []int64
 	bools             []int32
 }
 
-// plain takes a page of at most limit values. Its result is good until the next call.
+// plain transcodes a page of at most limit values. Its result is valid until the next call.
 func (t *transcoder) plain(l *leaf, encoding meta.Encoding, page []byte, limit int) (out []byte, err error) {
 	integer := l.physical == meta.Int32 || l.physical == meta.Int64
 	t.out = t.out[:0]
@@ -60,7 +60,7 @@ func (t *transcoder) plain(l *leaf, encoding meta.Encoding, page []byte, limit i
 	return t.out, err
 }
 
-// runsOfBools decodes until the runs end, since limit counts NULLs too.
+// runsOfBools decodes run-length encoded booleans. It reads until the runs end, since limit also counts NULLs.
 func (t *transcoder) runsOfBools(page []byte, limit int) error {
 	data, _, ok := cutPrefixed(page)
 	if !ok && len(page) > 0 {
@@ -124,13 +124,13 @@ func (t *transcoder) deltaStrings(page []byte, limit, width int) (err error) {
 
 // appendDeltas decodes at most limit integers in DELTA_BINARY_PACKED, and returns the rest of page.
 func appendDeltas(out []int64, page []byte, limit int) ([]int64, []byte, error) {
-	const largestBlock = 1 << 20
+	const maxBlockValues = 1 << 20
 	if len(page) == 0 {
 		return out, nil, nil
 	}
 	in := cursor{data: page}
 	blockSize, miniblocks, count, last := in.varint(), in.varint(), in.varint(), zigzag(in.varint())
-	if count > uint64(limit) || blockSize > largestBlock || miniblocks == 0 || miniblocks > blockSize || blockSize%(8*miniblocks) != 0 {
+	if count > uint64(limit) || blockSize > maxBlockValues || miniblocks == 0 || miniblocks > blockSize || blockSize%(8*miniblocks) != 0 {
 		return nil, nil, errBadDelta
 	}
 	if count > 0 {
@@ -138,7 +138,7 @@ func appendDeltas(out []int64, page []byte, limit int) ([]int64, []byte, error) 
 	}
 	perMiniblock := blockSize / miniblocks
 	for uint64(len(out)) < count && in.err == nil {
-		least := zigzag(in.varint())
+		minDelta := zigzag(in.varint())
 		for _, width := range in.take(miniblocks) {
 			n := min(perMiniblock, count-uint64(len(out)))
 			if n == 0 {
@@ -155,7 +155,7 @@ func appendDeltas(out []int64, page []byte, limit int) ([]int64, []byte, error) 
 				bitpack.Unpack(deltas, packed[:len(packed)+padding], uint(width))
 			}
 			for i, delta := range deltas {
-				last += least + delta
+				last += minDelta + delta
 				deltas[i] = last
 			}
 		}

@@ -59,7 +59,7 @@ func (v *values) appendPlain(page []byte, n, width int) ([]byte, error) {
 	return page, nil
 }
 
-// cutPrefixed splits off the bytes that a four-byte length announces.
+// cutPrefixed splits a value with a four-byte length prefix off the front of data.
 func cutPrefixed(data []byte) (value, rest []byte, ok bool) {
 	if len(data) < 4 {
 		return nil, nil, false

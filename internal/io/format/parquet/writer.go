@@ -16,11 +16,11 @@ const (
 	// over its cores, and the second bounds the writer's memory.
 	rowGroupRows  = 1 << 20
 	rowGroupBytes = 32 << 20
-	// stepRows is the most rows that are encoded before the sizes are looked at.
-	stepRows = 8 << 10
+	// sliceRows is the number of rows that are encoded between two checks of those sizes.
+	sliceRows = 8 << 10
 )
 
-// A Writer writes Parquet files of one schema, one after another, so that its buffers serve them all.
+// A Writer writes Parquet files of one schema, one after another, and reuses its buffers for all of them.
 type Writer struct {
 	root     *field
 	encoders []*encoder
@@ -75,15 +75,15 @@ func (w *Writer) Begin(file io.Writer) error {
 
 // Write adds rows, which it borrows. A string or binary column may be a dictionary.
 func (w *Writer) Write(rows arrow.RecordBatch) error {
-	for from, total := 0, int(rows.NumRows()); from < total; from += stepRows {
-		if err := w.step(rows.Columns(), from, min(from+stepRows, total)); err != nil {
+	for from, total := 0, int(rows.NumRows()); from < total; from += sliceRows {
+		if err := w.writeSlice(rows.Columns(), from, min(from+sliceRows, total)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *Writer) step(columns []arrow.Array, from, to int) error {
+func (w *Writer) writeSlice(columns []arrow.Array, from, to int) error {
 	defer w.arena.Reset()
 	s := shredder{w.arena, w.encoders}
 	for i, arr := range columns {

@@ -17,32 +17,32 @@ var (
 )
 
 // TypeOf infers the type of a folder's value as Spark does, except that a number which a double would round is a string.
-func TypeOf(spelled string) *types.Type {
-	if n, ok := text.ParseInt(spelled); ok {
+func TypeOf(formatted string) *types.Type {
+	if n, ok := text.ParseInt(formatted); ok {
 		if math.MinInt32 <= n && n <= math.MaxInt32 {
 			return types.Int
 		}
 		return types.Long
 	}
-	if numeral, ok := text.ParseNumeral(spelled); ok {
+	if numeral, ok := text.ParseNumeral(formatted); ok {
 		precision, scale := numeral.Size()
 		if scale == 0 && precision <= types.MaxPrecision {
 			return types.Decimal(int32(precision), 0)
 		}
 	}
-	if isExactDouble(spelled) {
+	if isExactDouble(formatted) {
 		return types.Double
 	}
-	if _, ok := text.ParseDate(spelled); ok && dateForm.MatchString(spelled) {
+	if _, ok := text.ParseDate(formatted); ok && dateForm.MatchString(formatted) {
 		return types.Date
 	}
-	if _, ok := text.ParseTimestamp(spelled, nil); ok && timestampForm.MatchString(spelled) {
+	if _, ok := text.ParseTimestamp(formatted, nil); ok && timestampForm.MatchString(formatted) {
 		return types.Timestamp
 	}
 	return types.String
 }
 
-// isExactDouble reports whether Java reads a double from s, and that has all its digits.
+// isExactDouble reports whether Java would parse s as a double, and that double keeps all of its digits.
 func isExactDouble(s string) bool {
 	if s == "NaN" || strings.TrimLeft(s, "+-") == "Infinity" {
 		return true
@@ -55,7 +55,7 @@ func isExactDouble(s string) bool {
 	return ok && !math.IsNaN(f) && !math.IsInf(f, 0) && significant(s) == significant(strconv.FormatFloat(f, 'e', -1, 64))
 }
 
-// Widen returns the type of a column with values of two types that TypeOf gives, the first of which may also be that of NULL.
+// Widen returns the type of a column with values of two types from TypeOf. The first may also be the null type.
 func Widen(a, b *types.Type) *types.Type {
 	if a.Kind > b.Kind {
 		a, b = b, a
@@ -72,12 +72,12 @@ func Widen(a, b *types.Type) *types.Type {
 }
 
 // IsRounded reports whether a value would lose digits in a column whose type was inferred from others.
-func IsRounded(spelled string, t *types.Type) bool {
+func IsRounded(formatted string, t *types.Type) bool {
 	switch t.Kind {
 	case types.KindDouble:
-		return !isExactDouble(spelled)
+		return !isExactDouble(formatted)
 	case types.KindDecimal:
-		numeral, _ := text.ParseNumeral(spelled)
+		numeral, _ := text.ParseNumeral(formatted)
 		_, scale := numeral.Size()
 		return scale > int(t.Scale)
 	}

@@ -37,7 +37,8 @@ func NewLayout(table *types.Type, by []string) (Layout, error) {
 			return refuse("COLUMN_ALREADY_EXISTS", "name it once", "the table is partitioned by %q twice", name)
 		}
 		if t := table.Fields[i].Type; t.Kind == types.KindNull || t.Kind == types.KindBinary || t.Kind >= types.KindYearMonth {
-			return refuse("INVALID_PARTITION_COLUMN_DATA_TYPE", "partition by a string, a number, a boolean, a date or a timestamp", "a folder cannot be named for %q, of type %s", name, t)
+			return refuse("INVALID_PARTITION_COLUMN_DATA_TYPE", "partition by a string, a number, a boolean, a date or a timestamp",
+				"a folder cannot be named for %q, of type %s", name, t)
 		}
 		l.keys, l.Keys.Fields = append(l.keys, i), append(l.Keys.Fields, table.Fields[i])
 	}
@@ -47,18 +48,19 @@ func NewLayout(table *types.Type, by []string) (Layout, error) {
 		}
 	}
 	if l.keys != nil && l.stored == nil {
-		return refuse("ALL_PARTITION_COLUMNS_NOT_ALLOWED", "leave one for the files", "the table is partitioned by all of its columns: %s", strings.Join(names, ", "))
+		return refuse("ALL_PARTITION_COLUMNS_NOT_ALLOWED", "leave one for the files",
+			"the table is partitioned by all of its columns: %s", strings.Join(names, ", "))
 	}
 	return l, nil
 }
 
-// A Splitter divides rows among partitions, which it numbers from 0 as it meets them. One goroutine uses it.
+// A Splitter divides rows among partitions, which it numbers from 0 in order of first appearance. One goroutine uses it.
 type Splitter struct {
 	layout Layout
 	keys   *dense.KeyTable
 }
 
-// NewSplitter returns a splitter that has met no partition.
+// NewSplitter returns a splitter that has seen no partition yet.
 func (l Layout) NewSplitter() *Splitter {
 	s := &Splitter{layout: l}
 	var keys []arrow.DataType
@@ -79,7 +81,7 @@ func (s *Splitter) Key(a *column.Arena, partition int32) []arrow.Array {
 	return s.keys.Keys(a, []int32{partition})
 }
 
-// Split lends take the stored columns of each partition's rows, in their order.
+// Split calls take for each partition in a batch, and lends it the stored columns of that partition's rows, in their original order.
 func (s *Splitter) Split(a *column.Arena, rows column.Batch, take func(partition int32, rows column.Batch) error) error {
 	stored := rows.Pick(s.layout.stored)
 	if s.keys == nil {
@@ -97,7 +99,7 @@ func (s *Splitter) Split(a *column.Arena, rows column.Batch, take func(partition
 	for id := range s.keys.Span() {
 		ends[id+1] += ends[id]
 	}
-	// Placing the rows moves each partition's start on to its end.
+	// This is a counting sort. Placing the rows advances each entry of ends from its partition's start to its end.
 	order := column.Scratch[int32](a, rows.Rows)
 	for row, id := range ids {
 		order[ends[id]] = int32(row)

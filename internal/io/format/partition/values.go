@@ -15,21 +15,21 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// Spell returns the text of an array's first value. It is nil for NULL and, as in Hive, for an empty string.
+// Spell formats an array's first value as a partition value. It returns nil for NULL and, as in Hive, for an empty string.
 func Spell(value arrow.Array, t *types.Type, zone *time.Location) *string {
-	spelled := string(render.Text(value, t, zone)(nil, 0))
-	if column.Valid(value).Null(0) || spelled == "" {
+	formatted := string(render.Text(value, t, zone)(nil, 0))
+	if column.Valid(value).Null(0) || formatted == "" {
 		return nil
 	}
-	return &spelled
+	return &formatted
 }
 
-// Value is the inverse of Spell. Its array is on the Go heap.
-func Value(spelled *string, t *types.Type, zone *time.Location) (value arrow.Array, ok bool) {
-	if spelled == nil || *spelled == "" {
+// Value parses a partition value into an array of one row, on the Go heap.
+func Value(formatted *string, t *types.Type, zone *time.Location) (value arrow.Array, ok bool) {
+	if formatted == nil || *formatted == "" {
 		return column.NewNulls(column.Heap(), t.Arrow(), 1), true
 	}
-	s, b := *spelled, column.NewBuilder(column.Heap(), t.Arrow(), 1)
+	s, b := *formatted, column.NewBuilder(column.Heap(), t.Arrow(), 1)
 	switch {
 	case t.Kind == types.KindString, t.Kind == types.KindBinary:
 		b.AppendString(s)
@@ -50,8 +50,8 @@ func Value(spelled *string, t *types.Type, zone *time.Location) (value arrow.Arr
 	return b.Finish(), ok
 }
 
-// Fill widens a split's batches to a schema. Constants has a value for each
-// column that is the same in all rows, and nil for those that the split gives.
+// Fill adds partition columns to a split's batches. For each column of the schema, constants has
+// its value if it is a partition column, and nil if the split supplies it.
 func Fill(split format.Split, schema *arrow.Schema, constants []arrow.Array, mem memory.Allocator) format.Split {
 	return format.Map(split, mem, schema, func(a *column.Arena, stored column.Batch) column.Batch {
 		all := column.Batch{Rows: stored.Rows, Columns: make([]arrow.Array, len(constants))}

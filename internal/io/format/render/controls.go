@@ -5,8 +5,8 @@ import (
 	"unicode"
 )
 
-// AppendForTerminal adds text to buf with each control character but the tab and the line feed as an escape
-// such as \u001B, so that data cannot command a terminal. JSON keeps its meaning. A byte that is not UTF-8 becomes U+FFFD.
+// AppendForTerminal appends text to buf, and escapes each control character except the tab and the line feed, as in \u001B. Data then
+// cannot send commands to a terminal, and JSON keeps its meaning. A byte that is not UTF-8 becomes U+FFFD.
 func AppendForTerminal(buf, text []byte) []byte {
 	for _, r := range string(text) {
 		if unicode.IsControl(r) && r != '\t' && r != '\n' {

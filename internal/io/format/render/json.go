@@ -120,7 +120,7 @@ func appendNumber(buf []byte, v float64, bits int) []byte {
 	return text.AppendFloat(buf, v, bits)
 }
 
-// quoted makes a JSON string of what value prints.
+// quoted wraps an Appender so that it prints its text as a JSON string.
 func quoted(value Appender) Appender {
 	return func(buf []byte, row int) []byte {
 		start := len(buf) + 1
@@ -133,6 +133,7 @@ func quoted(value Appender) Appender {
 	}
 }
 
+// isClean reports whether s is valid UTF-8 that needs no escapes in JSON.
 func isClean(s []byte) bool {
 	var all byte
 	for _, c := range s {
@@ -144,7 +145,7 @@ func isClean(s []byte) bool {
 	return all < utf8.RuneSelf || utf8.Valid(s)
 }
 
-// appendEscaped also replaces bytes that are not UTF-8.
+// appendEscaped appends s with JSON's escapes, and replaces bytes that are not UTF-8.
 func appendEscaped(buf, s []byte) []byte {
 	const special, letters, hex = "\"\\\b\t\n\f\r", `"\btnfr`, "0123456789ABCDEF"
 	for _, c := range column.AsString(s) {

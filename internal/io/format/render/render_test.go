@@ -25,7 +25,8 @@ func TestRendering(t *testing.T) {
 		{"timestamp_ntz", `0`, "1970-01-01 00:00:00", "", `"1970-01-01T00:00:00.000"`},
 		{"interval hour", `"-2h"`, "INTERVAL '-02' HOUR", "", `"INTERVAL '-02' HOUR"`},
 		{"map<date,tinyint>", `[{"key": "1970-01-02", "value": 1}]`, "{1970-01-02 -> 1}", "", `{"1":1}`},
-		{"struct<a:int,`\"`:date,c:float>", `{"\"": "2024-02-29", "c": 0.1}`, "{null, 2024-02-29, 0.1}", "{NULL, 2024-02-29, 0.1}", `{"\"":"2024-02-29","c":0.1}`},
+		{"struct<a:int,`\"`:date,c:float>", `{"\"": "2024-02-29", "c": 0.1}`, "{null, 2024-02-29, 0.1}", "{NULL, 2024-02-29, 0.1}",
+			`{"\"":"2024-02-29","c":0.1}`},
 	} {
 		typ, err := types.Parse(c.ddl)
 		if err != nil {

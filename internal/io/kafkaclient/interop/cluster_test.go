@@ -84,7 +84,8 @@ func createInternalTopics(t *testing.T, c *kafkatest.Cluster, p *peer) {
 // testConnectors runs the tests that go test runs against kfake, of which many take real brokers too. They cover
 // transactions, deleted records, added partitions, a topic that is created anew, and the rules of exactly-once.
 func testConnectors(t *testing.T, w world) {
-	tests := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-p=1", "../../../../sources/kafka", "../../../../sinks/kafka")
+	tests := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-p=1",
+		"../../../../sources/kafka", "../../../../sinks/kafka")
 	tests.Env = append(os.Environ(), "KAFKA_BROKERS="+w.bootstrap())
 	if out, err := tests.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)

@@ -29,7 +29,7 @@ const BriefJava = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xs
 // ApacheOptions describe a cluster.
 type ApacheOptions struct {
 	Brokers int
-	// Settings are the brokers' and the controller's, and override those of the tests.
+	// Settings apply to the brokers and the controller, and override the defaults for tests.
 	Settings map[string]string
 	// Java holds the brokers' options for their virtual machine. Empty means BriefJava with a small heap.
 	Java string
@@ -38,7 +38,7 @@ type ApacheOptions struct {
 // Apache is a cluster of Apache Kafka in KRaft mode, on loopback. Each broker is a process, and so is
 // the one controller, which lets a test kill any of the brokers. Its methods fail the test that started it.
 //
-// Brokers are the addresses of a listener that allows everything. The other two check ACLs.
+// Brokers holds the addresses of a listener that allows everything. The SCRAM and TLS listeners check ACLs.
 type Apache struct {
 	*Cluster
 	// SCRAMBrokers take SASL_SSL, and TLSBrokers a client's certificate.
@@ -57,8 +57,8 @@ type node struct {
 
 const controllerID = 100
 
-// Java returns a command for a virtual machine with Kafka's jars, which ARROWSTREAM_KAFKA_JARS names the folder of.
-// It is killed when the test ends, even by a panic.
+// Java returns a command that runs a JVM with Kafka's jars, from the folder
+// ARROWSTREAM_KAFKA_JARS. The process is killed when the test ends, even by a panic.
 func Java(t testing.TB, options string, args ...string) *exec.Cmd {
 	t.Helper()
 	jars := os.Getenv("ARROWSTREAM_KAFKA_JARS")
@@ -112,7 +112,7 @@ func StartApache(t testing.TB, options ApacheOptions) *Apache {
 		open, a.SCRAMBrokers, a.TLSBrokers = append(open, own[0]), append(a.SCRAMBrokers, own[1]), append(a.TLSBrokers, own[2])
 		listeners := map[string]string{"listeners": fmt.Sprintf("OPEN://%s,SCRAM://%s,TLS://%s", own[0], own[1], own[2])}
 		n := a.newNode(broker, options.Java, common, a.brokerSettings(), listeners, options.Settings)
-		// This is all that formatting writes for a broker, and spares a virtual machine for each.
+		// This file is all that kafka-storage format writes for a broker. Writing it here saves starting a JVM for each.
 		identity := fmt.Sprintf("version=1\ncluster.id=%s\nnode.id=%d\n", clusterID, broker)
 		check.OK(t, os.WriteFile(n.path("data/meta.properties"), []byte(identity), 0o600))
 		a.nodes = append(a.nodes, n)
@@ -123,7 +123,7 @@ func StartApache(t testing.TB, options ApacheOptions) *Apache {
 	return a
 }
 
-// brokerSettings keep the internal topics small, and have the background work that tests wait for done often.
+// brokerSettings keeps the internal topics small, and makes the background tasks that tests wait for run often.
 func (a *Apache) brokerSettings() map[string]string {
 	return map[string]string{
 		"process.roles":              "broker",
@@ -171,7 +171,7 @@ func (a *Apache) newNode(id int, java string, layers ...map[string]string) *node
 	a.t.Cleanup(func() {
 		n.end(syscall.SIGKILL)
 		if a.t.Failed() {
-			a.t.Logf("node %d ended with:\n%s", id, n.lastWords())
+			a.t.Logf("node %d ended with:\n%s", id, n.logTail())
 		}
 	})
 	return n
@@ -179,7 +179,7 @@ func (a *Apache) newNode(id int, java string, layers ...map[string]string) *node
 
 func (n *node) path(name string) string { return filepath.Join(n.folder, name) }
 
-func (n *node) lastWords() []byte {
+func (n *node) logTail() []byte {
 	printed, _ := os.ReadFile(n.path("log")) // it may never have started
 	return printed[max(0, len(printed)-1000):]
 }
@@ -213,7 +213,7 @@ func (a *Apache) Revive(broker int32) {
 	}
 }
 
-// AwaitBrokers waits until each running broker says that the cluster is made of just those.
+// AwaitBrokers waits until every running broker lists exactly the running brokers as the cluster's members.
 func (a *Apache) AwaitBrokers() {
 	a.t.Helper()
 	var running []int32
@@ -267,7 +267,7 @@ func (a *Apache) Heal() {
 	})
 }
 
-// freeAddresses have ports below those that the system hands out, so that no connection takes one while its broker is down.
+// freeAddresses returns addresses with ports below the ephemeral range, so that no connection takes a port while its broker is down.
 func freeAddresses(t testing.TB, count int) (addresses []string) {
 	const firstPort, ports = 20000, 12000
 	for tries := 0; len(addresses) < count; tries++ {

@@ -44,7 +44,7 @@ func (c *Cluster) Settle() {
 	})
 }
 
-// awaitPartitions waits until each real broker that is up knows that a topic has so many partitions.
+// awaitPartitions waits until every running real broker reports the given number of partitions for a topic.
 func (c *Cluster) awaitPartitions(topic string, partitions int) {
 	c.t.Helper()
 	if c.Fake != nil {

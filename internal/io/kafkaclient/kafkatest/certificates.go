@@ -18,7 +18,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
-// ClientPrincipal is whom the brokers take the holder of Certificates.Client for.
+// ClientPrincipal is the principal as which the brokers authenticate the holder of Certificates.Client.
 const ClientPrincipal = "User:CN=client"
 
 // Certificates are the paths of PEM files. The broker's and the client's also hold their keys.

@@ -81,14 +81,15 @@ func (c *Cluster) must(err error) {
 func (c *Cluster) Client(options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append([]kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.DisableClientMetrics(),
-		kgo.MetadataMinAge(10 * time.Millisecond), kgo.RetryBackoffFn(func(n int) time.Duration { return time.Duration(n) * 20 * time.Millisecond }),
+		kgo.MetadataMinAge(10 * time.Millisecond),
+		kgo.RetryBackoffFn(func(n int) time.Duration { return time.Duration(n) * 20 * time.Millisecond }),
 	}, options...)...)
 	c.must(err)
 	c.t.Cleanup(client.Close)
 	return client
 }
 
-// Name returns one that no other test uses.
+// Name returns a random name that no other test uses.
 func Name() string { return "arrowstream-test-" + strings.ToLower(rand.Text()[:10]) }
 
 // Topic creates a topic with a new name. Settings are written name=value.
@@ -130,18 +131,18 @@ func (c *Cluster) Delete(name string) {
 	c.awaitPartitions(name, 0)
 }
 
-// DescribeAs has fake brokers tell these settings of every topic and broker from now on, and no others.
+// DescribeAs makes the fake brokers report exactly these settings for every topic and broker from now on.
 func (c *Cluster) DescribeAs(settings ...string) {
 	c.Fake.ControlKey(kmsg.DescribeConfigs.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
 		c.Fake.KeepControl()
 		response := request.ResponseKind().(*kmsg.DescribeConfigsResponse)
 		for _, asked := range request.(*kmsg.DescribeConfigsRequest).Resources {
-			told := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
+			resource := kmsg.DescribeConfigsResponseResource{ResourceType: asked.ResourceType, ResourceName: asked.ResourceName}
 			for _, setting := range settings {
 				name, value, _ := strings.Cut(setting, "=")
-				told.Configs = append(told.Configs, kmsg.DescribeConfigsResponseResourceConfig{Name: name, Value: &value})
+				resource.Configs = append(resource.Configs, kmsg.DescribeConfigsResponseResourceConfig{Name: name, Value: &value})
 			}
-			response.Resources = append(response.Resources, told)
+			response.Resources = append(response.Resources, resource)
 		}
 		return response, nil, true
 	})
@@ -172,7 +173,8 @@ func (c *Cluster) send(client *kgo.Client, records []*kgo.Record) {
 	c.must(outcome.Err())
 }
 
-// Transactor returns a function that writes records in a new transaction, always of the same producer, and leaves that open.
+// Transactor returns a function that writes records in a new transaction and leaves
+// it open. All its transactions have the same producer.
 func (c *Cluster) Transactor() func([]*kgo.Record) (end func(kgo.TransactionEndTry)) {
 	client := c.Client(kgo.TransactionalID(Name()), kgo.ManualFlushing())
 	return func(records []*kgo.Record) func(kgo.TransactionEndTry) {
@@ -198,7 +200,8 @@ func (c *Cluster) Consume(topic string) (records []*kgo.Record) {
 			unread[partition] = end.Offset
 		}
 	}
-	client := c.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.DisableFetchSessions())
+	client := c.Client(kgo.ConsumeTopics(topic), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.KeepControlRecords(), kgo.DisableFetchSessions())
 	defer client.Close()
 	for len(unread) > 0 {
 		fetches := client.PollFetches(c.t.Context())

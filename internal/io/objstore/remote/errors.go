@@ -16,11 +16,11 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// A Refusal is a server's answer that it will not do something.
+// A Refusal is an error response from a server.
 type Refusal struct {
-	// Status is that of HTTP, or zero if a driver has found the fault.
+	// Status is the HTTP status, or zero if the driver itself found the error.
 	Status int
-	// Reason is the server's, and must hold no secret.
+	// Reason is the server's explanation. It must hold no secret.
 	Reason string
 	// Kind is fs.ErrNotExist for a missing object, fs.ErrExist for a taken key, ErrNoBucket, ErrBusy,
 	// objstore.ErrUploadLost or nil.
@@ -28,9 +28,9 @@ type Refusal struct {
 }
 
 var (
-	// ErrNoBucket is not fs.ErrNotExist, or a misspelt bucket would pass for a new checkpoint.
+	// ErrNoBucket does not match fs.ErrNotExist, or else a misspelt bucket would be mistaken for a new checkpoint.
 	ErrNoBucket = errors.New("no such bucket")
-	// ErrBusy marks a refusal as passing, whatever its status.
+	// ErrBusy marks a refusal as transient, whatever its status.
 	ErrBusy = errors.New("the server is busy")
 )
 
@@ -60,25 +60,25 @@ func (r *Refusal) Transient() bool {
 	return r.Status >= 500 || errors.Is(r.Kind, ErrBusy) || errors.Is(r.Kind, objstore.ErrUploadLost)
 }
 
-// A verdict says whether an error will pass. It hides what the errors within it say of themselves.
-type verdict struct {
+// classified marks an error as transient or permanent. It overrides the Temporary methods of the errors that it wraps.
+type classified struct {
 	error
-	passing bool
+	transient bool
 }
 
-func (v verdict) Temporary() bool { return v.passing }
-func (v verdict) Unwrap() error   { return v.error }
+func (v classified) Temporary() bool { return v.transient }
+func (v classified) Unwrap() error   { return v.error }
 
-// explain gives a request's error its place, a remedy and a verdict.
+// explain adds the address and a hint to a request's error, and classifies it as transient or permanent.
 func explain(ctx context.Context, verb, address string, err error) error {
-	judged := verdict{withoutURL(err), passing(err)}
+	cause := classified{withoutURL(err), isTransient(err)}
 	switch {
 	case ctx.Err() != nil:
-		judged = verdict{ctx.Err(), false}
-	case errors.Is(err, io.EOF): // a reader must not take it for the end of the object
-		judged = verdict{errors.New("the server closed the connection"), true}
+		cause = classified{ctx.Err(), false}
+	case errors.Is(err, io.EOF): // a reader must not mistake it for the end of the object
+		cause = classified{errors.New("the server closed the connection"), true}
 	}
-	failed := fault.Failed("", "cannot %s %s: %w", verb, address, judged)
+	failed := fault.Failed("", "cannot %s %s: %w", verb, address, cause)
 	switch {
 	case errors.Is(err, ErrNoBucket):
 		return failed.WithHint("check the bucket's or container's name, and create it first")
@@ -90,7 +90,7 @@ func explain(ctx context.Context, verb, address string, err error) error {
 
 // NoCredentials reports that a driver could not sign in to an address.
 func NoCredentials(address string, err error, hint string) error {
-	return fault.Failed("", "found no credentials for %s: %w", address, verdict{withoutURL(err), false}).WithHint("%s", hint)
+	return fault.Failed("", "found no credentials for %s: %w", address, classified{withoutURL(err), false}).WithHint("%s", hint)
 }
 
 // withoutURL drops the URL from an error of net/http, since its query may hold a signature.
@@ -101,7 +101,7 @@ func withoutURL(err error) error {
 	return err
 }
 
-func passing(err error) bool {
+func isTransient(err error) bool {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal.Transient()
 	}
@@ -111,7 +111,7 @@ func passing(err error) bool {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
 		return false
 	}
-	// What is left of net.Error is a connection that could not be made, broke or timed out.
+	// Any other net.Error is a connection that could not be made, broke or timed out.
 	_, broken := errors.AsType[net.Error](err)
 	return broken || errors.Is(err, io.ErrUnexpectedEOF)
 }

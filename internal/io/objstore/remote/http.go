@@ -30,8 +30,8 @@ func Range(offset int64, buf []byte) string {
 	return fmt.Sprintf("bytes=%d-%d", offset, offset+int64(len(buf))-1)
 }
 
-// ReadRange fills buf from the answer to such a request, given its Content-Range
-// and Content-Length, and closes it. It returns the size of the whole object.
+// ReadRange fills buf from the response to a Range request, given its Content-Range and
+// Content-Length, and closes the body. It returns the size of the whole object.
 func ReadRange(body io.ReadCloser, contentRange string, length, offset int64, buf []byte) (size int64, err error) {
 	defer body.Close() //nolint:errcheck // nothing was written
 	if contentRange == "" && offset == 0 && length >= 0 {
@@ -45,25 +45,26 @@ func ReadRange(body io.ReadCloser, contentRange string, length, offset int64, bu
 	return size, Fill(body, buf[:min(size-offset, int64(len(buf)))])
 }
 
-// Fill reads all of buf from an answer. Whatever cuts that short is a passing fault.
+// Fill reads all of buf from a response body. A body that ends early is a transient error.
 func Fill(body io.Reader, buf []byte) error {
 	if _, err := io.ReadFull(body, buf); err != nil {
-		return cutShort(err)
+		return truncated(err)
 	}
 	return nil
 }
 
-// Body reads and closes an answer that holds no object's data.
+// Body reads and closes the body of a response that holds no object data.
 func Body(response *http.Response) ([]byte, error) {
 	defer response.Body.Close() //nolint:errcheck // nothing was written
 	data, err := io.ReadAll(io.LimitReader(response.Body, 64<<20))
 	if err != nil {
-		return nil, cutShort(err)
+		return nil, truncated(err)
 	}
 	return data, nil
 }
 
-// cutShort does not wrap err, which may be io.EOF and so pass for the end of an object.
-func cutShort(err error) error {
+// truncated returns the error for a response that ended early. It does not wrap err,
+// which may be io.EOF and so look like the end of an object.
+func truncated(err error) error {
 	return fmt.Errorf("%w in the answer: %s", io.ErrUnexpectedEOF, err.Error())
 }

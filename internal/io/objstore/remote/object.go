@@ -12,13 +12,13 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// A reader of Parquet walks through many columns at once. Each walk gets a
-// window, which grows as the walk goes on, so that a request brings many pages.
+// A Parquet reader scans many columns at once, each sequentially. Each such scan gets its own read-ahead
+// window, which grows as the scan continues, so that one request fetches many pages.
 const (
-	// headBytes come with the request that opens an object, which is then the only one for a small object.
-	headBytes     = 64 << 10
-	firstWindow   = 1 << 20
-	largestWindow = 16 << 20
+	// headBytes are fetched by the request that opens an object, so a small object needs only that request.
+	headBytes   = 64 << 10
+	firstWindow = 1 << 20
+	maxWindow   = 16 << 20
 	// windowBudget bounds all the windows of one open object.
 	windowBudget = 64 << 20
 )
@@ -33,12 +33,12 @@ type object struct {
 	windows []window // the least recently used first
 }
 
-// A window is a stretch of an object. Its data is never changed.
+// A window is a cached range of an object. Its data is never changed.
 type window struct {
 	offset int64
 	data   []byte
-	// spent is set once a read has reached its end, so that a walk may go on from there.
-	spent bool
+	// consumed is set once a read has reached the window's end, so a sequential scan is likely to continue from there.
+	consumed bool
 }
 
 func (w window) end() int64 { return w.offset + int64(len(w.data)) }
@@ -86,18 +86,18 @@ func (o *object) ReadAt(buf []byte, offset int64) (n int, err error) {
 	return n, nil
 }
 
-// find returns the window that holds an offset, or else how much to read from there.
+// find returns the window that holds an offset or, if there is none, how many bytes to read ahead from there.
 func (o *object) find(offset int64, wanted int) (found window, ahead int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if i := slices.IndexFunc(o.windows, func(w window) bool { return w.offset <= offset && offset < w.end() }); i >= 0 {
 		found = o.windows[i]
-		found.spent = offset+int64(wanted) >= found.end()
+		found.consumed = offset+int64(wanted) >= found.end()
 		o.windows = append(slices.Delete(o.windows, i, i+1), found)
 		return found, 0
 	}
 	ahead = firstWindow
-	if i := slices.IndexFunc(o.windows, func(w window) bool { return w.spent && w.end() == offset }); i >= 0 {
+	if i := slices.IndexFunc(o.windows, func(w window) bool { return w.consumed && w.end() == offset }); i >= 0 {
 		ahead = max(ahead, 4*len(o.windows[i].data))
 		o.windows = slices.Delete(o.windows, i, i+1)
 	}
@@ -105,7 +105,7 @@ func (o *object) find(offset int64, wanted int) (found window, ahead int) {
 }
 
 func (o *object) fetch(offset int64, wanted, ahead int) (window, error) {
-	size := min(int64(max(wanted, ahead)), largestWindow, o.info.Size-offset)
+	size := min(int64(max(wanted, ahead)), maxWindow, o.info.Size-offset)
 	w := window{offset, make([]byte, size), int64(wanted) >= size}
 	info, err := o.store.read(o.ctx, o.name, offset, w.data)
 	if err != nil {

@@ -1,7 +1,7 @@
-// Package remote makes a store of any service that holds objects by key. A
-// driver gives it single requests; it adds folders, read-ahead, uploads in
-// parts, time limits and errors that say whether they will pass. It never
-// retries: objstore.At puts objstore.Retrying around it.
+// Package remote builds an objstore.Store on any service that holds objects by key.
+//
+// A driver implements single requests (Service). This package adds folders, read-ahead, multipart uploads, timeouts, and errors
+// that say whether they are transient. It never retries: objstore.At wraps it in objstore.Retrying.
 package remote
 
 import (
@@ -33,7 +33,7 @@ type Service interface {
 	// next page if there is one. The prefix is empty or ends in a slash. Names are
 	// whole keys, and those of folders may end in a slash.
 	List(ctx context.Context, prefix, token string) (entries []objstore.Entry, next string, err error)
-	// Move renames an object on the server. It returns errors.ErrUnsupported for one that it cannot.
+	// Move renames an object on the server. It returns errors.ErrUnsupported for an object that the server cannot rename.
 	Move(ctx context.Context, from, to string) error
 	// Delete removes an object or an empty folder.
 	Delete(ctx context.Context, key string) error
@@ -53,7 +53,7 @@ type Info struct {
 	Folder bool
 }
 
-// Parts are the pieces of one object, given in order. A call that fails may be repeated.
+// Parts is a multipart upload, whose parts are added in order. A call that fails may be repeated.
 type Parts interface {
 	// Add stores a part, whose size is a multiple of 256 KiB.
 	Add(ctx context.Context, data []byte) error
@@ -63,7 +63,7 @@ type Parts interface {
 }
 
 const (
-	// requestTimeout ends a request that hangs. None carries more than a part.
+	// requestTimeout ends a request that hangs. No request carries more than one part.
 	requestTimeout = 2 * time.Minute
 	// copyTimeout is for requests in which the server may copy a whole object.
 	copyTimeout = 15 * time.Minute
@@ -81,7 +81,7 @@ type store struct {
 	address, root string
 }
 
-// key does not clean the name, which may have come from a listing.
+// key returns an object's key. It does not clean the name, which may have come from a listing.
 func (s *store) key(name string) string {
 	if s.root == "" || name == "" {
 		return s.root + name
@@ -121,13 +121,13 @@ func (s *store) List(ctx context.Context, folder string) ([]objstore.Entry, erro
 	return nil, &fs.PathError{Op: "list", Path: s.Locate(folder), Err: err}
 }
 
-// ListAfter gives the earlier names too, if the service cannot skip them.
+// ListAfter also returns the earlier names if the service cannot skip them.
 func (s *store) ListAfter(ctx context.Context, folder, after string) ([]objstore.Entry, error) {
 	entries, _, err := s.list(ctx, folder, after)
 	return entries, err
 }
 
-// list also reports whether the folder has a marker: the empty object "folder/" that consoles and Hadoop make.
+// list returns a folder's entries, and whether it has a marker: the empty object "folder/" that consoles and Hadoop create.
 func (s *store) list(ctx context.Context, folder, after string) (entries []objstore.Entry, marked bool, err error) {
 	prefix := strings.TrimPrefix(s.key(folder)+"/", "/")
 	for token, more := "", true; more; more = token != "" {
@@ -156,21 +156,21 @@ func (s *store) list(ctx context.Context, folder, after string) (entries []objst
 	return slices.CompactFunc(entries, func(a, b objstore.Entry) bool { return a.Name == b.Name && a.Folder && b.Folder }), marked, nil
 }
 
-// Move may copy and then delete, so a move that was cut short leaves both names, and can be repeated.
+// Move may copy and then delete, so an interrupted move leaves both names, and can be repeated.
 func (s *store) Move(ctx context.Context, moves ...objstore.Move) error {
 	return inParallel(moves, func(move objstore.Move) error {
 		err := s.request(ctx, copyTimeout, "move", move.From, func(ctx context.Context) error {
 			return s.service.Move(ctx, s.key(move.From), s.key(move.To))
 		})
 		if errors.Is(err, errors.ErrUnsupported) {
-			return s.carry(ctx, move)
+			return s.moveByCopying(ctx, move)
 		}
 		return err
 	})
 }
 
-// carry moves an object by way of this machine.
-func (s *store) carry(ctx context.Context, move objstore.Move) error {
+// moveByCopying downloads an object, uploads it under its new name, and deletes the original.
+func (s *store) moveByCopying(ctx context.Context, move objstore.Move) error {
 	from, err := s.Open(ctx, move.From)
 	if err != nil {
 		return err
@@ -215,7 +215,7 @@ func (s *store) remove(ctx context.Context, name, key string) error {
 	return err
 }
 
-// inParallel lets every call end, even if one fails, so that no request is still under way when it returns.
+// inParallel waits for every call, even if one fails, so that no request is still in flight when it returns.
 func inParallel[T any](items []T, do func(T) error) error {
 	var group errgroup.Group
 	group.SetLimit(parallelRequests)

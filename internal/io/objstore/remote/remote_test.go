@@ -105,16 +105,17 @@ func TestReplacedObjectIsNotMixed(t *testing.T) {
 	}
 }
 
-func TestWhichFaultsPass(t *testing.T) {
+func TestWhichErrorsAreTransient(t *testing.T) {
 	sent := func(err error) error { return &url.Error{Op: "Get", URL: "http://host?sig=SECRET", Err: err} }
 	for cause, want := range map[error]bool{
 		&Refusal{Status: 503}: true, &Refusal{Status: 429}: true, &Refusal{Status: 409, Kind: ErrBusy}: true,
-		sent(&net.OpError{Err: syscall.ECONNRESET}): true, sent(io.EOF): true, context.DeadlineExceeded: true, cutShort(io.EOF): true,
+		sent(&net.OpError{Err: syscall.ECONNRESET}): true, sent(io.EOF): true, context.DeadlineExceeded: true, truncated(io.EOF): true,
 		&Refusal{Status: 403}: false, &Refusal{Status: 507}: false, &Refusal{Status: 404, Kind: ErrNoBucket}: false,
 		sent(&net.DNSError{IsNotFound: true}): false, errors.New("nonsense"): false,
 	} {
 		err := explain(t.Context(), "read", "toy://name", cause)
-		if objstore.IsTemporary(err) != want || strings.Contains(err.Error(), "SECRET") || errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
+		if objstore.IsTemporary(err) != want || strings.Contains(err.Error(), "SECRET") ||
+			errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
 			t.Errorf("%v: passing should be %t", err, want)
 		}
 	}

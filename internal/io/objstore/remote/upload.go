@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// PartBytes is the most that is sent in one request, and so the most that an upload holds.
+	// PartBytes is the initial size of a part, which is what an upload buffers and sends in one request.
 	PartBytes = 8 << 20
-	// Parts double in size after so many, since S3 takes only 10,000 of them.
+	// The part size doubles after every partsOfOneSize parts, since S3 allows only 10,000 parts.
 	partsOfOneSize = 2500
 	abortTimeout   = 10 * time.Second
 )
@@ -79,7 +79,7 @@ func (u *upload) Abort() {
 	if u.parts != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
 		defer cancel()
-		_ = u.parts.Abort(ctx) // what stays behind is seen by no reader
+		_ = u.parts.Abort(ctx) // leftover parts are invisible to readers
 	}
 	u.parts, u.buf = nil, nil
 }

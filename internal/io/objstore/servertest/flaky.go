@@ -24,8 +24,7 @@ func (s Server) Flaky(t testing.TB) Server {
 	return s
 }
 
-// flaky lets the first of each kind of request go wrong. A read is turned away
-// or cut short. A write is carried out, and its answer is lost.
+// flaky makes the first request of each kind fail. A read is refused or truncated. A write is carried out, but its response is lost.
 func flaky(server http.Handler) http.Handler {
 	var mu sync.Mutex
 	seen := map[string]bool{}

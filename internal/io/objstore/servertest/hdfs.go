@@ -50,7 +50,7 @@ func (c Cluster) FailOver(t testing.TB) {
 	done := filepath.Join(c.folder, rand.Text())
 	_, err := fmt.Fprintln(c.commands, done)
 	check(t, err)
-	for deadline := time.Now().Add(patience); !exists(done); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(startTimeout); !exists(done); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the NameNodes did not change roles")
 		}

@@ -17,7 +17,7 @@ import (
 	"time"
 )
 
-// The keys of every server. They open nothing else.
+// The dummy credentials of every test server.
 const (
 	Account = "arrowstream"
 	Secret  = "ZHVtbXktc2VjcmV0" // base64, as Azure wants
@@ -64,7 +64,8 @@ func MinIO(t testing.TB) Server {
 func Azurite(t testing.TB) Server {
 	host := freeHost(t)
 	ip, port, _ := strings.Cut(host, ":")
-	command := exec.Command("azurite-blob", "--blobHost", ip, "--blobPort", port, "--inMemoryPersistence", "--silent", "--disableTelemetry", "--skipApiVersionCheck")
+	command := exec.Command("azurite-blob", "--blobHost", ip, "--blobPort", port,
+		"--inMemoryPersistence", "--silent", "--disableTelemetry", "--skipApiVersionCheck")
 	command.Dir, command.Env = t.TempDir(), append(os.Environ(), "AZURITE_ACCOUNTS="+Account+":"+Secret)
 	start(t, command, func() bool { return createContainer(host) })
 	return Server{"abfss://" + bucket + "@" + Account + ".dfs.core.windows.net", "http://" + host, func(url string) []string {
@@ -77,7 +78,8 @@ func createContainer(host string) bool {
 	date, path := time.Now().UTC().Format(http.TimeFormat), "/"+Account+"/"+bucket
 	key, _ := base64.StdEncoding.DecodeString(Secret)
 	signature := hmac.New(sha256.New, key)
-	fmt.Fprintf(signature, "PUT%sx-ms-date:%s\nx-ms-version:%s\n/%s%s\nrestype:container", strings.Repeat("\n", 12), date, version, Account, path)
+	fmt.Fprintf(signature, "PUT%sx-ms-date:%s\nx-ms-version:%s\n/%s%s\nrestype:container",
+		strings.Repeat("\n", 12), date, version, Account, path)
 	return answers(http.MethodPut, "http://"+host+path+"?restype=container", http.Header{
 		"X-Ms-Date": {date}, "X-Ms-Version": {version},
 		"Authorization": {"SharedKey " + Account + ":" + base64.StdEncoding.EncodeToString(signature.Sum(nil))},
@@ -102,8 +104,8 @@ func freeHost(t testing.TB) string {
 	return listener.Addr().String()
 }
 
-// patience bounds a wait for a server. A JVM on a busy machine can take minutes to start.
-const patience = 5 * time.Minute
+// startTimeout bounds a wait for a server. A JVM on a busy machine can take minutes to start.
+const startTimeout = 5 * time.Minute
 
 func start(t testing.TB, command *exec.Cmd, ready func() bool) {
 	var output strings.Builder
@@ -118,7 +120,7 @@ func start(t testing.TB, command *exec.Cmd, ready func() bool) {
 		_ = command.Process.Kill()
 		<-ended
 	})
-	for deadline := time.Now().Add(patience); !ready(); {
+	for deadline := time.Now().Add(startTimeout); !ready(); {
 		select {
 		case <-ended:
 			t.Fatalf("%s did not become ready:\n%s", command.Path, output.String())

@@ -21,11 +21,11 @@ func RunOn(t *testing.T, server servertest.Server, newDriver func() *objstore.Dr
 	})
 }
 
-// Refused checks that err says something, shows no secret, and passes neither for a missing object nor for a passing fault.
+// Refused checks that err contains says, reveals no secret, and is neither a missing object nor a transient error.
 func Refused(t *testing.T, err error, says string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), servertest.Secret) ||
 		errors.Is(err, fs.ErrNotExist) || objstore.IsTemporary(err) {
-		t.Errorf("got %v, want a lasting fault that says %q", err, says)
+		t.Errorf("got %v, want a permanent error that says %q", err, says)
 	}
 }

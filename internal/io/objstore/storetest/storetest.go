@@ -78,7 +78,7 @@ func (c contract) lacks(name string) {
 	c.expect(err, fs.ErrNotExist)
 }
 
-// lists checks the names in a folder. That of a sub-folder ends in a slash.
+// lists checks the names in a folder. The name of a sub-folder ends in a slash.
 func (c contract) lists(folder string, want ...string) []objstore.Entry {
 	c.Helper()
 	entries, err := c.List(c.Context(), folder)

@@ -18,8 +18,8 @@ type Upload interface {
 	Abort()
 }
 
-// judge deals with a record whose rows, from the one numbered first, have just been added. Its problem may be nil.
-func (w *worker) judge(ctx context.Context, record []byte, problem *Problem, first int) error {
+// handleProblem handles the problem, which may be nil, of a record that has just added the rows from first on.
+func (w *worker) handleProblem(ctx context.Context, record []byte, problem *Problem, first int) error {
 	if w.options.Placed != nil {
 		defer func() { w.options.Placed(w.scanner.place(0).Line, w.rows.Len()-first) }()
 	}
@@ -53,7 +53,7 @@ func resize(texts *column.Builder, rows int) {
 	texts.Truncate(rows)
 }
 
-// malformed applies the mode.
+// malformed applies the parse mode to a malformed record.
 func (w *worker) malformed(ctx context.Context, record []byte, problem *Problem, first int) error {
 	at := w.scanner.place(problem.Offset)
 	resize(w.rescued, first)
@@ -78,14 +78,14 @@ func (w *worker) malformed(ctx context.Context, record []byte, problem *Problem,
 	return w.quarantine(ctx, at, problem.Cause)
 }
 
-// A badRecord has the fields of Databricks', and the place.
+// A badRecord is a line of a file in badRecordsPath. It has the fields that Databricks writes, and the line and column.
 type badRecord struct {
 	Path   string `json:"path"`
 	Record string `json:"record"`
 	Reason string `json:"reason"`
 	Line   int    `json:"line"`
 	Column int    `json:"column"`
-	// Bytes is set if the record is not UTF-8, and so is not exact above.
+	// Bytes is set if the record is not valid UTF-8, because Record is then not exact.
 	Bytes []byte `json:"bytes,omitempty"`
 }
 
@@ -93,7 +93,7 @@ func (w *worker) quarantine(ctx context.Context, at fault.Position, cause string
 	if w.bad == nil {
 		upload, err := w.options.Quarantine(ctx, w.text.File, w.index)
 		if err != nil {
-			return unkept(err)
+			return quarantineError(err)
 		}
 		w.bad = upload
 	}
@@ -102,10 +102,10 @@ func (w *worker) quarantine(ctx context.Context, at fault.Position, cause string
 	if !utf8.Valid(record) {
 		bad.Bytes = record
 	}
-	return unkept(json.NewEncoder(w.bad).Encode(bad))
+	return quarantineError(json.NewEncoder(w.bad).Encode(bad))
 }
 
-// endQuarantine keeps a split's bad records, unless the split has failed.
+// endQuarantine commits the file of a split's bad records, or aborts it if the split has failed.
 func (w *worker) endQuarantine(failure error) error {
 	bad := w.bad
 	w.bad = nil
@@ -116,10 +116,10 @@ func (w *worker) endQuarantine(failure error) error {
 		bad.Abort()
 		return failure
 	}
-	return unkept(bad.Commit())
+	return quarantineError(bad.Commit())
 }
 
-func unkept(err error) error {
+func quarantineError(err error) error {
 	if err == nil {
 		return nil
 	}

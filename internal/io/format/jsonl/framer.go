@@ -6,19 +6,19 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format/lines"
 )
 
-// A cutter finds objects wherever lines end, and opens the arrays around them. A record
-// spans lines only if it is sound, so one that is cut short never takes the next with it.
-type cutter struct {
+// A framer is the lines.Framer for JSON. It finds objects regardless of line breaks, and steps into the arrays that enclose them.
+// A record spans lines only if it is well formed, so a truncated record never swallows the next one.
+type framer struct {
 	scanner
 	// open counts the arrays that are not yet closed, and indent the spaces at the start of the current line.
 	open, indent int
 }
 
-func (c *cutter) Cut(text []byte, final bool) (end, next int) {
+func (c *framer) Cut(text []byte, final bool) (end, next int) {
 	c.data = text
 	start, following := c.space(0), c.space(1)
 	switch first := c.peek(0); {
-	case !final && c.mayGoOn(start), !final && following == len(text):
+	case !final && c.mayContinue(start), !final && following == len(text):
 		return 0, 0
 	case start > 0:
 		c.indent = start - bytes.LastIndexAny(text[:start], "\r\n") - 1
@@ -34,7 +34,7 @@ func (c *cutter) Cut(text []byte, final bool) (end, next int) {
 	}
 	end = c.skip(0, 0)
 	if end == broken {
-		if !final && c.mayGoOn(c.syntax.Offset) {
+		if !final && c.mayContinue(c.syntax.Offset) {
 			return 0, 0
 		}
 		end = c.brokenEnd()
@@ -43,7 +43,7 @@ func (c *cutter) Cut(text []byte, final bool) (end, next int) {
 	if len(rest) > 0 && (rest[0] == '{' || c.Comments && rest[0] == '/' || c.open > 0 && rest[0] != '\r' && rest[0] != '\n') {
 		return end, end
 	}
-	// The rest of the line goes with the record, and the decoder says what is wrong with it.
+	// The rest of the line is included in the record, so that the decoder reports what is wrong with it.
 	restEnd, restNext := lines.CutLine(rest, final)
 	if restNext == 0 && !final {
 		return 0, 0
@@ -56,20 +56,20 @@ func (c *cutter) Cut(text []byte, final bool) (end, next int) {
 	return end, lineEnd + restNext - restEnd
 }
 
-// mayGoOn reports whether what is at an offset may be a word, an escape or a comment that the end of the text has cut.
-func (c *cutter) mayGoOn(at int) bool {
+// mayContinue reports whether the token at an offset may be a literal, an escape or a comment that continues past the buffered text.
+func (c *framer) mayContinue(at int) bool {
 	return at+len("+Infinity") > len(c.data) || c.Comments && c.has(at, "/*")
 }
 
-// isAlone reports whether the text's first character has its line to itself.
-func (c *cutter) isAlone() bool {
+// isAlone reports whether the first character of the text is the only one on its line.
+func (c *framer) isAlone() bool {
 	rest := bytes.TrimLeft(c.data[1:], " \t")
 	return len(rest) > 0 && (rest[0] == '\r' || rest[0] == '\n')
 }
 
-// brokenEnd returns where a record that is not JSON ends: where its brackets close, and with its line at the latest.
-// An object that is printed over several lines goes on until the next that is indented no further.
-func (c *cutter) brokenEnd() int {
+// brokenEnd returns the end of a record that is not valid JSON: where its brackets close, or at the latest the end of
+// its line. A pretty-printed object extends to the next object that is not indented further.
+func (c *framer) brokenEnd() int {
 	if comma := c.nextElement(); comma > 0 {
 		return comma
 	}
@@ -103,9 +103,9 @@ func (c *cutter) brokenEnd() int {
 	return len(text)
 }
 
-// nextElement returns the offset of the comma after an element of an array that is cut short, or 0. The scan of such
-// an element fails at the next: just inside its first key, or before it, in what is left of a word.
-func (c *cutter) nextElement() int {
+// nextElement returns the offset of the comma that follows a truncated array element, or 0. Scanning such an element fails
+// in the next one: either just inside its first key, or before it, in the remains of a literal.
+func (c *framer) nextElement() int {
 	failed := c.syntax.Offset
 	behind := len(bytes.TrimRight(c.data[:failed], `{" `)) - 1
 	ahead := len(c.data) - len(bytes.TrimLeftFunc(c.data[failed:], func(r rune) bool { return isNameByte(byte(r)) }))
@@ -119,8 +119,8 @@ func (c *cutter) nextElement() int {
 	return 0
 }
 
-// Boundary finds an object at the start of a line, after the end of another. No JSON value has that inside it.
-func (*cutter) Boundary(window []byte) int {
+// Boundary finds an object that starts a line directly after another value has ended. That cannot occur inside a JSON value.
+func (*framer) Boundary(window []byte) int {
 	for at := 1; at < len(window); at++ {
 		if (window[at] == '{' || window[at] == '[') && (window[at-1] == '\n' || window[at-1] == '\r') {
 			before := bytes.TrimRight(window[:at], " \t\r\n")
@@ -132,7 +132,7 @@ func (*cutter) Boundary(window []byte) int {
 	return 0
 }
 
-func (c *cutter) Unfinished() string {
+func (c *framer) Unfinished() string {
 	if c.open > 0 {
 		return "the array is not closed, so the file may be cut short"
 	}
