@@ -4,7 +4,7 @@
 // selects the columns that the table wants, keeps the dictionaries, and converts each column to the table's
 // type. A column that already has that type is not copied.
 //
-// Malformed, truncated or oversized input gets an error, in time and memory that Options.MostBytes bounds.
+// Malformed, truncated or oversized input gets an error, in time and memory that the size limit in Options bounds.
 // Where arrow-go would allocate by an unchecked count, schemaGuard and projection check the count first.
 package arrowipc
 
@@ -21,7 +21,7 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// ErrTooLarge is the cause of the error for a batch, or for dictionaries, past Options.MostBytes.
+// ErrTooLarge is the cause of the error for a batch, or for dictionaries, past the size limit in Options.
 var ErrTooLarge = errors.New("the batch is too large")
 
 // Options say what a Decoder accepts.

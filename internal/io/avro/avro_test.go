@@ -70,7 +70,7 @@ func show(values arrow.Array, t *types.Type, row int) string {
 	return string(render.JSON(values, t, render.JSONOptions{KeepNulls: true, Exact: true})(nil, row))
 }
 
-// The peer writes each value. We must read it as Spark would, and write the same bytes again.
+// The library twmb/avro writes each value. We must read it as Spark would, and write the same bytes again.
 func TestTypesAgreeWithThePeer(t *testing.T) {
 	moment := time.Date(1969, 12, 31, 23, 59, 58, 123456000, time.UTC)
 	largest, _ := new(big.Rat).SetString("-" + strings.Repeat("9", 38))
@@ -332,7 +332,7 @@ func TestWhatASchemaCannotHoldIsRefused(t *testing.T) {
 	}
 }
 
-// FuzzDecode checks that any schemas and any bytes give a sound array, whose value comes through being written and read again.
+// FuzzDecode checks that any schemas and any bytes give a valid array, whose value survives being written and read again.
 func FuzzDecode(f *testing.F) {
 	for _, c := range readings {
 		writer, reader, data := reading(f, c)

@@ -26,7 +26,7 @@ import (
 
 const syncMarker = "0123456789abcdef"
 
-// container has the peer write a file.
+// container has twmb/avro write a file.
 func container(t testing.TB, text string, rows []map[string]any, options ...ocf.WriterOpt) []byte {
 	s, err := peer.Parse(text)
 	check.OK(t, err)
@@ -40,7 +40,7 @@ func container(t testing.TB, text string, rows []map[string]any, options ...ocf.
 	return out.Bytes()
 }
 
-// handMade returns a file of one block, for what the peer does not write.
+// handMade returns a file of one block, for what twmb/avro does not write.
 func handMade(text, codec string, records int64, block string) []byte {
 	data := []byte("Obj\x01\x04")
 	for _, s := range []string{"avro.schema", text, "avro.codec", codec} {
@@ -148,8 +148,9 @@ func TestACutOrDamagedFileLosesNoRowsSilently(t *testing.T) {
 	for _, data := range everyTypeFiles(t) {
 		reader := avrofile.NewReader(formattest.Scan(t, formattest.Schema(t, "id INT")))
 		for at := bytes.Index(data, []byte(syncMarker)); at < len(data); at++ {
-			// Nothing in the format tells a file that was cut after a block from a whole one.
-			if _, err := formattest.Read(reader, formattest.File(data[:at])); !bytes.HasSuffix(data[:at], []byte(syncMarker)) {
+			// The format cannot distinguish a file that was truncated after a block from a complete one.
+			_, err := formattest.Read(reader, formattest.File(data[:at]))
+			if !bytes.HasSuffix(data[:at], []byte(syncMarker)) {
 				formattest.Unreadable(t, err)
 			}
 			damaged := slices.Clone(data)

@@ -138,12 +138,12 @@ func (f *fetcher) isCompactedUpTo(ctx context.Context, end int64) (bool, error) 
 		return false, err
 	}
 	// The time index covers records even if the broker cannot serve them at the moment.
-	witness, err := f.listOffset(ctx, f.partition, maxTimestamp)
-	if err != nil || witness >= f.offset {
+	newestOffset, err := f.listOffset(ctx, f.partition, maxTimestamp)
+	if err != nil || newestOffset >= f.offset {
 		return false, err
 	}
 	// The broker must serve that earlier record, if there is one, and then still have nothing at either end of the gap.
-	for _, offset := range []int64{witness, end - 1, f.offset} {
+	for _, offset := range []int64{newestOffset, end - 1, f.offset} {
 		if offset < 0 {
 			continue
 		}
@@ -152,7 +152,7 @@ func (f *fetcher) isCompactedUpTo(ctx context.Context, end int64) (bool, error) 
 			return false, err
 		}
 		hasRecords := len(answer.RecordBatches) > 0
-		if answer.ErrorCode != 0 || hasRecords != (offset == witness) {
+		if answer.ErrorCode != 0 || hasRecords != (offset == newestOffset) {
 			return false, nil
 		}
 	}

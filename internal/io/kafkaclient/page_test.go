@@ -61,7 +61,7 @@ func TestPagesHoldWhatFranzGoDecodes(t *testing.T) {
 	}
 }
 
-// A recycler is every pool that franz-go takes, for one goroutine, so that it decodes with as few allocations as it can.
+// A recycler implements all of franz-go's pools, for one goroutine, so that it decodes with as few allocations as it can.
 type recycler struct {
 	*decompressor
 	raw     []kmsg.Record
@@ -79,7 +79,7 @@ func (r *recycler) GetRecords(int) (records []kgo.Record) {
 	return records
 }
 
-// An operation decodes a fetch of up to 1 MiB: records of 150 bytes, in batches of 16 KiB as Java's producer makes them.
+// Each iteration decodes a fetch of up to 1 MiB: records of 150 bytes, in batches of 16 KiB as Java's producer makes them.
 func BenchmarkDecode(b *testing.B) {
 	const count = 6000
 	c, random := kafkatest.StartFake(b), rand.New(rand.NewPCG(1, 2))

@@ -26,7 +26,7 @@ var ErrUploadLost = errors.New("the upload must start again")
 type Policy struct {
 	// Attempts counts the first one too. Zero means 9.
 	Attempts int
-	// Each pause is up to twice the one before, from FirstPause to LongestPause. Zero means 100 ms and 5 s.
+	// Each pause is up to twice the one before, from the first of these to the second. Zero means 100 ms and 5 s.
 	FirstPause, LongestPause time.Duration
 }
 

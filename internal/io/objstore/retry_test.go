@@ -20,7 +20,7 @@ var (
 	quick    = objstore.Policy{Attempts: 4, FirstPause: time.Nanosecond}
 )
 
-// A faulty store lets around decide each commit and each move.
+// A faulty store runs each commit and each move through around, which can inject an error.
 type faulty struct {
 	objstore.Memory
 	calls  int
@@ -53,10 +53,11 @@ type faultyUpload struct {
 
 func (u faultyUpload) CommitNew() error { return u.store.call(u.Upload.CommitNew) }
 
-// losingAnswer carries out every call, but reports a fault for the given one.
+// losingAnswer carries out every call, but reports an error for the given one.
 func losingAnswer(lost int) *faulty {
 	return &faulty{around: func(call int, do func() error) error {
-		if err := do(); call != lost {
+		err := do()
+		if call != lost {
 			return err
 		}
 		return errReset

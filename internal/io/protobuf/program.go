@@ -176,9 +176,12 @@ func (c *compiler) field(fd protoreflect.FieldDescriptor) (f field, t *types.Typ
 	if fd.Message() == nil {
 		f.op, t = c.scalar(fd)
 		f.enum = c.enum(fd.Enum())
-	} else if t, err = c.nested(&f, fd); t == nil {
-		f.op, f.message = opDropped, nil
-		return f, nil, err
+	} else {
+		t, err = c.nested(&f, fd)
+		if t == nil {
+			f.op, f.message = opDropped, nil
+			return f, nil, err
+		}
 	}
 	if fd.HasDefault() || f.implicit && c.EmitDefaults || fd.ContainingMessage().IsMapEntry() {
 		f.absent = defaultOf(fd)

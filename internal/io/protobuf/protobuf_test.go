@@ -24,7 +24,7 @@ func compile(t testing.TB, name string) (protobuf.Message, *protobuf.Program) {
 	return message, program
 }
 
-// Bytes that are mostly tags and small lengths reach the odd corners of the wire format: repeats, merges and misfits.
+// Bytes that are mostly tags and small lengths reach the odd corners of the wire format: repeats, merges and wrong types.
 func TestAnyBytesAreReadAsGooglesLibraryReadsThem(t *testing.T) {
 	for _, name := range []string{"Scalars", "Order", "Choice"} {
 		message, program := compile(t, name)

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// splitBytes is large enough that a split's setup does not show, and small enough that cores finish together.
+	// splitBytes is large enough that a split's setup cost is negligible, and small enough that all cores finish at about the same time.
 	splitBytes = 4 << 20
 	// maxBatchBytes bounds the wanted columns of a record batch, which are decoded at once.
 	maxBatchBytes = 1 << 30
@@ -39,8 +39,8 @@ func InferSchema(ctx context.Context, file format.File) (*types.Type, error) {
 	return schema, nil
 }
 
-// A Reader reads the wanted columns of Arrow files. Columns match by name in
-// any case; one that a file lacks is NULL, and one of a narrower type is widened.
+// A Reader reads the wanted columns of Arrow files. Columns match by name, ignoring letter case.
+// A column that a file lacks is NULL, and one of a narrower type is widened.
 type Reader struct {
 	scan    format.Scan
 	options arrowipc.Options

@@ -47,7 +47,8 @@ func (b *buffers) readAll(stream io.Reader) ([]byte, error) {
 }
 
 func (b *buffers) deflate() ([]byte, error) {
-	if stored := bytes.NewReader(b.stored); b.inflater == nil {
+	stored := bytes.NewReader(b.stored)
+	if b.inflater == nil {
 		b.inflater = flate.NewReader(stored)
 	} else if err := b.inflater.(flate.Resetter).Reset(stored, nil); err != nil {
 		return nil, err

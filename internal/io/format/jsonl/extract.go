@@ -196,7 +196,8 @@ func (p *printer) writeString(s []byte) {
 	p.write()
 	start := len(p.out)
 	p.out = render.AppendJSONString(p.out, s)
-	if end := len(p.out); slices.ContainsFunc(s, func(b byte) bool { return b >= 0xF0 }) {
+	if slices.ContainsFunc(s, func(b byte) bool { return b >= 0xF0 }) {
+		end := len(p.out)
 		for _, r := range column.AsString(p.out[start:]) {
 			if high, low := utf16.EncodeRune(r); high != utf8.RuneError {
 				p.out = fmt.Appendf(p.out, `\u%X\u%X`, high, low)

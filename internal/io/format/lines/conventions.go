@@ -29,7 +29,7 @@ type Ask func(ctx context.Context, question, usual string) (Finding, error)
 // A Pass is one goroutine's reading of a text. Through it, the decoder and the framer look up the table's conventions.
 type Pass struct {
 	Context context.Context
-	// Ask is nil during detection (see Survey), when each value is taken as evidence and no answer is known yet.
+	// Ask is nil during detection, when each value is taken as evidence and no answer is known yet.
 	Ask Ask
 	// IsTruncated is set by a decoder while it reads the last value of a truncated record. That value is not used as evidence.
 	IsTruncated bool

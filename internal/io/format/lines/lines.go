@@ -1,13 +1,14 @@
-// Package lines reads files of text, most often with a record to a line. JSON and CSV supply a Syntax; plain text is here.
+// Package lines reads text files, which usually have one record on each line. JSON and CSV supply a Syntax, and plain
+// text is handled here.
 //
 // Nothing is guessed from a sample of the records. Each line is first decoded as Spark would, and only a line that fails costs more:
 //
-//   - A Framer looks whether the record there spans several lines, or shares its line. If no whole record
-//     starts there, the line alone is malformed.
-//   - A value is tried in other spellings. If its meaning rests on a convention, such as the decimal mark, the
-//     decoder asks for the table's through its Pass.
+//   - A Framer checks whether the record spans several lines, or shares its line with others. If no complete
+//     record starts there, only that line is malformed.
+//   - A value is tried in other formats. If its meaning depends on a convention, such as the decimal mark, the
+//     decoder looks up the table's convention through its Pass.
 //
-// A large file is divided where the Framer is sure that a record starts, and its parts are read at the same time.
+// A large file is divided at offsets where a record certainly starts, and the parts are read concurrently.
 package lines
 
 import (

@@ -50,7 +50,7 @@ func (s *Scanner) open(text *Text, content io.ReaderAt, from Mark, stop int64, f
 	s.source, s.err = text.reader(content, from.Offset)
 }
 
-// Record returns the current record, which is good until the next Scan.
+// Record returns the current record, which is valid until the next Scan.
 func (s *Scanner) Record() []byte { return s.buf[s.start:s.end] }
 
 // Next returns where the following record starts.

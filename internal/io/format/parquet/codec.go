@@ -119,7 +119,7 @@ type compressor struct {
 	gzip  *gzip.Writer
 }
 
-// compress returns bytes that are good until the next call.
+// compress returns bytes that are valid until the next call.
 func (c *compressor) compress(page []byte) ([]byte, error) {
 	switch c.codec {
 	case Snappy:

@@ -8,7 +8,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
-// foreignFiles returns the public files of other writers, if they are at hand.
+// foreignFiles returns the public files of other writers, if they are available.
 func foreignFiles(t testing.TB) map[string][]byte {
 	folder := os.Getenv("ARROWSTREAM_OUTSIDE_DATA")
 	if folder == "" {

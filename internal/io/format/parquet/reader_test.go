@@ -117,7 +117,7 @@ func TestDeltasAgreeWithParquetGo(t *testing.T) {
 	})
 }
 
-// readAnything reads whatever columns data claims to have. Only a fault that names the file may stop it.
+// readAnything reads whatever columns data claims to have. Only an error that names the file may stop it.
 func readAnything(t *testing.T, data []byte) error {
 	table, err := InferSchema(t.Context(), formattest.File(data))
 	if err == nil && len(table.Fields) > 0 {

@@ -125,7 +125,8 @@ func quoted(value Appender) Appender {
 	return func(buf []byte, row int) []byte {
 		start := len(buf) + 1
 		buf = value(append(buf, '"'), row)
-		if end := len(buf); !isClean(buf[start:]) {
+		if !isClean(buf[start:]) {
+			end := len(buf)
 			buf = appendEscaped(buf, buf[start:])
 			buf = append(buf[:start], buf[end:]...)
 		}

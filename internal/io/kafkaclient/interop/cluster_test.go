@@ -161,7 +161,7 @@ func (w world) consumed(topic string) []string {
 	return w.peer.do(w.t, "consume "+topic)
 }
 
-// send returns the peer's command to send the numbers of a range as values, with one of so many keys.
+// send returns the peer's command to send the numbers of a range as values, each with one of the given number of keys.
 func send(producer, topic string, from, to, keys int) string {
 	words := []string{"send", producer, topic}
 	for n := from; n < to; n++ {
@@ -170,7 +170,7 @@ func send(producer, topic string, from, to, keys int) string {
 	return strings.Join(words, " ")
 }
 
-// asLine spells a row as the peer does a record.
+// asLine formats a row as the peer formats a record.
 const asLine = `concat_ws(' ', partition, offset, unix_millis(timestamp), coalesce(string(key), '-'), coalesce(string(value), '-'),
 	concat('[', concat_ws(',', transform(headers, h -> concat(h.key, ':', string(h.value)))), ']')) AS line`
 

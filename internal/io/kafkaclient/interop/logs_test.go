@@ -63,7 +63,7 @@ func testCompaction(t *testing.T, w world) {
 	topic := w.Topic(1, "cleanup.policy=compact", "segment.ms=1", "min.cleanable.dirty.ratio=0", "delete.retention.ms=1")
 	w.peer.do(t, send("lz4", topic, 0, 200, 10), "begin none+tx", send("none+tx", topic, 200, 300, 20), "commit none+tx",
 		"begin none+tx", send("none+tx", topic, -100, 0, 30), "abort none+tx", "send none "+topic+" k3=- k19=-")
-	// The cleaner leaves the active segment alone, so each look rolls another. In the end it has removed the tombstones too.
+	// The cleaner leaves the active segment alone, so each attempt rolls a new one. In the end it has removed the tombstones too.
 	var want []string
 	for n := 280; n < 299; n++ {
 		if n != 283 {
@@ -100,7 +100,7 @@ func testRetention(t *testing.T, w world) {
 		}
 		return err
 	})
-	// A record of the future outlasts any retention.
+	// A record with a future timestamp is never deleted by retention.
 	kept := kafkatest.Records(topic, 0, "7")
 	kept[0].Timestamp = time.Now().Add(30 * time.Minute)
 	w.Produce(kept)
