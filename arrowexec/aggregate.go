@@ -24,10 +24,10 @@ const (
 // and its output is those and then a column for each measure.
 type AggregateOptions struct {
 	Keys []arrow.DataType
-	// Placing is how many leading keys decide which worker owns a group. One worker alone can leave it zero.
-	Placing  int
-	Measures []Measure
-	// Output needs Expires to be ExpiredGroups. A group counts as changed until its table is saved or settled.
+	// PartitionKeys is how many leading keys decide which worker owns a group. With a single worker it may be zero.
+	PartitionKeys int
+	Measures      []Measure
+	// Output can be ExpiredGroups only if Expires is set. A group counts as changed until its table is saved or settled.
 	Output Output
 	// Partial means that the input comes from NewPreAggregate, and holds states in place of arguments.
 	Partial bool
@@ -35,9 +35,9 @@ type AggregateOptions struct {
 	// once the watermark reaches that time plus Lifetime microseconds.
 	Expires  bool
 	Lifetime int64
-	// Grain is the step between the times, if they have one.
+	// ExpiryBucket is the interval between the times, in microseconds, if they are evenly spaced.
 	Grain int64
-	// Scratch means that the groups are never saved or settled, which rules ChangedGroups out.
+	// Scratch means that the groups are never saved or settled, as in a batch query. It cannot be used with ChangedGroups.
 	Scratch bool
 }
 
@@ -51,10 +51,11 @@ type aggregate struct {
 // NewAggregate returns a hash aggregation over the keys that one worker owns.
 func NewAggregate(env Env, options AggregateOptions) Stateful {
 	g := &aggregate{options: options, arena: env.NewArena()}
-	spec := state.Spec{Keys: options.Keys, Placing: options.Placing, Scratch: options.Scratch, NewValues: func() dense.Store {
+	spec := state.Spec{Keys: options.Keys, Placing: options.PartitionKeys, Scratch: options.Scratch}
+	spec.NewValues = func() dense.Store {
 		g.measures = dense.NewMeasures(options.Measures)
 		return g.measures
-	}}
+	}
 	if options.Expires {
 		spec.Grain = cmp.Or(options.Grain, state.ExpiryGrain)
 	}

@@ -17,9 +17,8 @@ type SortKey struct {
 	Descending, NullsFirst bool
 }
 
-// NewSort returns an operator that emits each micro-batch in order, rows that
-// tie as they came. If only the first top rows are wanted it holds few more
-// than those; zero means all. It must be the only worker's.
+// NewSort returns an operator that emits each micro-batch in order. Rows that tie stay in the order in which they came.
+// If top is not zero, it emits only that many rows, and holds about twice as many. All rows must go to one instance.
 func NewSort(env Env, keys []SortKey, top int) Blocking {
 	return &sorter{env: env, arena: env.NewArena(), keys: keys, top: top}
 }
@@ -61,23 +60,28 @@ func (s *sorter) EndBatch(_ Watermark, emit Emit) error {
 // sorted returns the held rows, and the order of those that are wanted.
 func (s *sorter) sorted() (Batch, []int32) {
 	all := s.held.Finish()
-	comparators := make([]func(i, j int) int, len(s.keys))
-	for k, key := range s.keys {
-		comparators[k] = key.comparator(all.Columns[key.Column])
-	}
 	order := vector.Sequence(s.arena, 0, all.Rows)
-	slices.SortFunc(order, func(i, j int32) int {
+	slices.SortFunc(order, rowComparator(all, s.keys))
+	if s.top > 0 {
+		order = order[:min(s.top, len(order))]
+	}
+	return all, order
+}
+
+// rowComparator returns a function that compares two rows of a plain batch by some keys, and then by their positions.
+func rowComparator(rows Batch, keys []SortKey) func(i, j int32) int {
+	comparators := make([]func(i, j int) int, len(keys))
+	for k, key := range keys {
+		comparators[k] = key.comparator(rows.Columns[key.Column])
+	}
+	return func(i, j int32) int {
 		for _, compare := range comparators {
 			if c := compare(int(i), int(j)); c != 0 {
 				return c
 			}
 		}
 		return int(i - j)
-	})
-	if s.top > 0 {
-		order = order[:min(s.top, len(order))]
 	}
-	return all, order
 }
 
 func (k SortKey) comparator(col arrow.Array) func(i, j int) int {

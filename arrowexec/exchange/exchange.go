@@ -1,4 +1,7 @@
-// Package exchange moves batches between goroutines, so that each key has one owner.
+// Package exchange moves the rows of one micro-batch between workers, so that each key has one owner.
+//
+// An Exchange delivers batches as they come. A Merge delivers rows in the order of a sequence column.
+// Both hold a bounded number of batches, so a slow receiver slows the senders down.
 package exchange
 
 import (
@@ -7,15 +10,14 @@ import (
 	"github.com/arrowstream/arrowstream/arrowexec"
 	"github.com/arrowstream/arrowstream/kernels"
 	"github.com/arrowstream/arrowstream/kernels/gather"
-	"github.com/arrowstream/arrowstream/kernels/vector"
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// queueLength bounds the batches that wait for one receiver.
+// queueLength bounds the batches that wait for one receiver of an Exchange.
 const queueLength = 8
 
-// An Exchange moves the rows of one micro-batch to the workers that own their
-// keys. Rows from one sender reach each receiver in the order they were sent.
+// An Exchange moves rows to the workers that own their keys.
+// Rows from one sender reach each receiver in the order in which they were sent.
 type Exchange struct{ queues []chan arrowexec.Batch }
 
 // New returns an exchange with the given number of receivers.
@@ -27,30 +29,26 @@ func New(receivers int) *Exchange {
 	return x
 }
 
-// Sender returns the function by which one goroutine sends rows, placed by the
-// key columns. It waits while a queue is full, or until ctx ends.
+// Sender returns the function by which one goroutine sends rows, partitioned by the key columns.
+// The function blocks while a receiver's queue is full, or until ctx ends.
 func (x *Exchange) Sender(ctx context.Context, env arrowexec.Env, keys []int) arrowexec.Emit {
-	var router state.Router
-	a := env.NewArena()
+	p := &partitioner{arena: env.NewArena(), keys: keys, parts: len(x.queues)}
 	return func(in arrowexec.Batch) error {
-		defer a.Reset()
-		for receiver, rows := range x.route(a, &router, in, keys) {
-			if len(rows) == 0 {
+		defer p.arena.Reset()
+		for receiver, part := range p.split(in) {
+			if part.Rows == 0 {
 				continue
 			}
-			if err := Send(ctx, x.queues[receiver], gather.Selected(a, in, rows)); err != nil {
-				return err
+			queued := retained(part)
+			select {
+			case x.queues[receiver] <- queued:
+			case <-ctx.Done():
+				queued.Release()
+				return context.Cause(ctx)
 			}
 		}
 		return nil
 	}
-}
-
-func (x *Exchange) route(a *kernels.Arena, router *state.Router, in arrowexec.Batch, keys []int) [][]int32 {
-	if len(x.queues) == 1 {
-		return [][]int32{vector.Sequence(a, 0, in.Rows)}
-	}
-	return router.Route(a, in.Pick(keys).Columns, in.Rows, len(x.queues))
 }
 
 // Close says that all senders have finished. It must be called, also after an error.
@@ -62,32 +60,7 @@ func (x *Exchange) Close() {
 
 // Receive lends emit each batch for one receiver, until Close or an error.
 func (x *Exchange) Receive(receiver int, emit arrowexec.Emit) error {
-	return Receive(x.queues[receiver], emit)
-}
-
-// Discard frees the batches that an error left behind, after Close.
-func (x *Exchange) Discard() {
-	for _, queue := range x.queues {
-		Discard(queue)
-	}
-}
-
-// Send queues a batch for another goroutine, waiting for room or until ctx ends.
-func Send(ctx context.Context, queue chan<- arrowexec.Batch, b arrowexec.Batch) error {
-	b = b.With() // the lender may reuse its slice of columns
-	b.Retain()
-	select {
-	case queue <- b:
-		return nil
-	case <-ctx.Done():
-		b.Release()
-		return context.Cause(ctx)
-	}
-}
-
-// Receive lends emit each batch from Send, until the queue is closed or emit fails.
-func Receive(queue <-chan arrowexec.Batch, emit arrowexec.Emit) error {
-	for b := range queue {
+	for b := range x.queues[receiver] {
 		err := emit(b)
 		b.Release()
 		if err != nil {
@@ -97,9 +70,41 @@ func Receive(queue <-chan arrowexec.Batch, emit arrowexec.Emit) error {
 	return nil
 }
 
-// Discard frees the batches in a queue that is, or is about to be, closed.
-func Discard(queue <-chan arrowexec.Batch) {
-	for b := range queue {
-		b.Release()
+// Discard releases the batches that an error left in the queues. It is called after Close.
+func (x *Exchange) Discard() {
+	for _, queue := range x.queues {
+		for b := range queue {
+			b.Release()
+		}
 	}
+}
+
+// A partitioner splits one sender's batches by the hash of their keys, in the way that state tables are partitioned.
+type partitioner struct {
+	arena  *kernels.Arena
+	router state.Router
+	keys   []int
+	parts  int
+}
+
+// split returns a batch for each receiver, which may be empty. The batches live in the arena.
+func (p *partitioner) split(in arrowexec.Batch) []arrowexec.Batch {
+	parts := make([]arrowexec.Batch, p.parts)
+	if p.parts == 1 {
+		parts[0] = in
+		return parts
+	}
+	for receiver, rows := range p.router.Route(p.arena, in.Pick(p.keys).Columns, in.Rows, p.parts) {
+		if len(rows) > 0 {
+			parts[receiver] = gather.Selected(p.arena, in, rows)
+		}
+	}
+	return parts
+}
+
+// retained returns a reference to a borrowed batch that another goroutine can hold, and must release.
+func retained(b arrowexec.Batch) arrowexec.Batch {
+	b = b.With() // The lender may reuse its slice of columns.
+	b.Retain()
+	return b
 }

@@ -5,111 +5,112 @@ import (
 	"slices"
 
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
+	"github.com/arrowstream/arrowstream/internal/physical"
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// partitionOf names the partition that a split reads. A source without partitions has one, with the empty name.
-func (s *scan) partitionOf(split int) string {
-	if partitioner, ok := s.reader.(sources.Partitioner); ok {
+// This file aligns source partitions in event time: it pauses those that are far ahead of the watermark.
+
+// partitionOf names the partition that a split reads. A source without partitions has one, whose name is empty.
+func partitionOf(s *physical.Source, split int) string {
+	if partitioner, ok := s.Reader.(sources.Partitioner); ok {
 		return partitioner.PartitionOf(split)
 	}
 	return ""
 }
 
-// backlogs says whether rows wait in each partition beyond a batch that has just been planned.
+// backlogs says for each partition of each stream whether it has rows beyond a micro-batch that has just been planned.
 func (r *runner) backlogs(next *commitlog.Offsets) map[string]map[string]bool {
 	all := map[string]map[string]bool{}
-	for _, s := range r.scans {
-		end := next.Sources[s.name]
-		// A source that cannot tell has none only when it has nothing to give.
-		waiting := !samePlace(end, r.last.Sources[s.name])
-		switch reader := s.reader.(type) {
+	for _, s := range r.Streams {
+		end := next.Sources[s.Name]
+		// A source that cannot tell is assumed to have a backlog whenever it has given rows.
+		hasBacklog := r.hasMoved(s, next)
+		switch reader := s.Reader.(type) {
 		case sources.Partitioner:
-			all[s.name], waiting = reader.Partitions(end), false
+			all[s.Name] = reader.Partitions(end)
+			hasBacklog = false
 		case sources.Reporter:
 			if backlog := reader.Report(end).Backlog; backlog != nil {
-				waiting = backlog.Waiting
+				hasBacklog = backlog.Waiting
 			}
 		}
-		if len(all[s.name]) == 0 {
-			all[s.name] = map[string]bool{"": waiting || s.held || end.Entries > 0 && r.isYoung(next.Clock)}
+		if len(all[s.Name]) == 0 {
+			all[s.Name] = map[string]bool{"": hasBacklog || r.paused[s] || end.Entries > 0 && r.startedRecently(next.Clock)}
 		}
 	}
 	return all
 }
 
-// isYoung reports whether the run is younger than an idle timeout. Rows that are pushed to
-// a source's journal wait at their producers between runs, where nobody can count them.
-func (r *runner) isYoung(clock int64) bool {
+// startedRecently reports whether the run began less than an idle timeout ago. A source that is pushed rows may
+// then still have a backlog, because between runs the rows wait at their producers, where they cannot be counted.
+func (r *runner) startedRecently(clock int64) bool {
 	return slices.ContainsFunc(r.programs, func(p *program) bool { return clock-r.began < p.settings.Watermark.IdleTimeout.Microseconds() })
 }
 
-// A partition is one of a scan's.
+// A partition is one of a stream's.
 type partition struct {
-	scan *scan
-	name string
+	stream *physical.Source
+	name   string
 }
 
-// A standing is how far a partition has come in event time, by one clause, and how far it went when it was last read.
-type standing struct {
+// A partitionProgress is how far a partition has come in event time, by one clause.
+type partitionProgress struct {
 	partition
+	// stride is how far time moved when the partition was last read.
 	time, stride int64
-	waiting      bool
+	hasBacklog   bool
 }
 
-func (r *runner) standings(p *program) (all []standing) {
+func (r *runner) partitionProgress(p *program) (all []partitionProgress) {
 	parts := r.last.Output(p.key).Parts
 	for i, clauseName := range p.clauseNames() {
 		c := p.clauses[i]
-		for _, s := range c.scans {
-			for name, waiting := range r.last.Backlogs[s.name] {
+		for _, s := range c.streams {
+			for name, hasBacklog := range r.last.Backlogs[s.Name] {
 				part := c.partName(s, name)
-				all = append(all, standing{partition{s, name}, parts[clauseName][part].Time, c.strides[part], waiting})
+				all = append(all, partitionProgress{partition{s, name}, parts[clauseName][part].Time, c.strides[part], hasBacklog})
 			}
 		}
 	}
 	return all
 }
 
-// leaders returns the partitions that are ahead of where one with a backlog is likely to get in the next
-// batch. Their rows would only wait in the state for the watermark, so they are better left where they are.
-func (r *runner) leaders() (ahead []partition) {
+// partitionsAhead returns the partitions that are beyond the time which the slowest one with a backlog is likely to reach
+// in the next micro-batch. Their rows would only wait in the state for the watermark, so they are better left in the source.
+func (r *runner) partitionsAhead() (ahead []partition) {
 	var all []partition
 	needed := map[partition]bool{}
 	for _, p := range r.programs {
 		if !p.settings.Watermark.PerPartition {
 			continue
 		}
-		standings, reach := r.standings(p), int64(math.MaxInt64)
-		for _, s := range standings {
-			if s.waiting {
-				reach = min(reach, s.time+s.stride)
+		partitions, reach := r.partitionProgress(p), int64(math.MaxInt64)
+		for _, progress := range partitions {
+			if progress.hasBacklog {
+				reach = min(reach, progress.time+progress.stride)
 			}
 		}
-		for _, s := range standings {
-			all, needed[s.partition] = append(all, s.partition), needed[s.partition] || s.time <= reach
+		for _, progress := range partitions {
+			all = append(all, progress.partition)
+			needed[progress.partition] = needed[progress.partition] || progress.time <= reach
 		}
 	}
-	for _, p := range all {
-		if !needed[p] {
-			ahead = append(ahead, p)
-		}
-	}
-	return ahead
+	return slices.DeleteFunc(all, func(p partition) bool { return needed[p] })
 }
 
-// hold has the next batch take nothing from some partitions, and reports whether there are any.
-func (r *runner) hold(partitions []partition) bool {
-	names := map[*scan][]string{}
+// pause makes the next micro-batch take nothing from the given partitions, and resumes all others.
+func (r *runner) pause(partitions []partition) {
+	byStream := map[*physical.Source][]string{}
 	for _, p := range partitions {
-		names[p.scan] = append(names[p.scan], p.name)
+		byStream[p.stream] = append(byStream[p.stream], p.name)
 	}
-	for _, s := range r.scans {
-		if partitioner, ok := s.reader.(sources.Partitioner); ok {
-			partitioner.Hold(names[s])
+	r.paused = map[*physical.Source]bool{}
+	for _, s := range r.Streams {
+		if partitioner, ok := s.Reader.(sources.Partitioner); ok {
+			partitioner.Hold(byStream[s])
 		} else {
-			s.held = names[s] != nil
+			r.paused[s] = byStream[s] != nil
 		}
 	}
-	return len(partitions) > 0
 }

@@ -10,16 +10,9 @@ import (
 // This file refuses a stream that would remove files, by cleanSource, which another reading has yet to take.
 
 // ScansOf returns the readings of sources in a plan.
-func ScansOf(root plan.Node) (scans []*plan.Scan) {
-	walk(root, func(n plan.Node) {
-		if scan, ok := n.(*plan.Scan); ok {
-			scans = append(scans, scan)
-		}
-	})
-	return scans
-}
+func ScansOf(root plan.Node) []*plan.Scan { return slices.Collect(plan.Scans(root)) }
 
-// CheckCleaning refuses any of some scans that is a stream and removes files which one of the others reads.
+// CheckCleaning returns an error if a stream among scans removes files that any of the other scans reads.
 func CheckCleaning(scans, others []*plan.Scan) error {
 	for _, cleaner := range scans {
 		if !cleaner.Streaming || !cleaner.Description.Removes {
@@ -40,10 +33,10 @@ func CheckCleaning(scans, others []*plan.Scan) error {
 }
 
 // checkCleaning is CheckCleaning within one query. Outputs that share a scan commit its files together, and so may clean them.
-func (a *assembly) checkCleaning(job Job) error {
+func (e *execution) checkCleaning(job Job) error {
 	var scans []*plan.Scan
-	for _, s := range a.scans {
-		scans = append(scans, s.node)
+	for _, s := range e.Streams {
+		scans = append(scans, s.Scan)
 	}
 	streams := len(scans)
 	for _, o := range job.Outputs {

@@ -21,15 +21,15 @@ func (job *Job) progressInterval() time.Duration {
 	return cmp.Or(job.Trigger.Continuous, job.ProgressInterval)
 }
 
-// unstage has a sink that can do so deliver rows as they come.
+// unstage makes a sink deliver rows as they come, if it can and the trigger is continuous.
 func (job *Job) unstage(o *Output) {
 	if sink, ok := o.Sink.(sinks.Unstager); ok && job.Trigger.Continuous > 0 && plan.IsStreaming(o.Plan) {
 		o.Sink = sink.Unstaged()
 	}
 }
 
-// checkLazyProgress refuses to track progress at an interval where that would lose state, or write rows twice that need not be.
-func (job *Job) checkLazyProgress(o *Output) error {
+// checkProgressInterval refuses to commit only at an interval where a crash would then lose state, or break a sink's exactly-once promise.
+func (job *Job) checkProgressInterval(o *Output) error {
 	if job.progressInterval() == 0 || !plan.IsStreaming(o.Plan) {
 		return nil
 	}
@@ -40,7 +40,9 @@ func (job *Job) checkLazyProgress(o *Output) error {
 	refuse := func(hint, format string, args ...any) error {
 		return fault.Invalid(o.Position, "", format, args...).WithHint("%s", hint)
 	}
-	continuous, stateful, exact := job.Trigger.Continuous > 0, plan.KeepsState(o.Plan, o.Mode), o.Description.Durable && o.Description.Staged
+	continuous := job.Trigger.Continuous > 0
+	stateful := plan.KeepsState(o.Plan, o.Mode)
+	exact := o.Description.Durable && o.Description.Staged
 	switch {
 	case continuous && stateful:
 		return refuse(instead, "a query that keeps state cannot run with the continuous trigger")
@@ -54,8 +56,8 @@ func (job *Job) checkLazyProgress(o *Output) error {
 	return nil
 }
 
-// A tab adds up the reports of the batches since the last commit.
-type tab struct {
+// A reportSum adds up the reports of the micro-batches since the last commit.
+type reportSum struct {
 	// sum has only a report and a watch, and is nil if there has been no batch.
 	sum   *batch
 	times eventtime.Times
@@ -64,8 +66,8 @@ type tab struct {
 // countedMetrics are those of a source that count within one batch.
 var countedMetrics = []string{"numMalformedRecords", "numOffsetsLost"}
 
-// add takes over a batch's report.
-func (t *tab) add(b *batch) {
+// add adds a micro-batch's report to the sum, which may keep and change it.
+func (t *reportSum) add(b *batch) {
 	t.times.Add(b.times)
 	b.report.EventTime = eventTimes(t.times, b.report.EventTime.Watermark)
 	if t.sum == nil {
@@ -98,7 +100,7 @@ func addSource(to *progress.Source, earlier progress.Source) {
 				to.Metrics = map[string]string{}
 			}
 			before, _ := strconv.ParseInt(value, 10, 64)
-			since, _ := strconv.ParseInt(to.Metrics[name], 10, 64) // absent if there were none
+			since, _ := strconv.ParseInt(to.Metrics[name], 10, 64) // It is absent if there were none.
 			to.Metrics[name] = strconv.FormatInt(before+since, 10)
 		}
 	}

@@ -10,8 +10,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// A sink stops a run when a copy of its checkpoint has written there. The run's last batch is then committed and not
-// published, while the sink's mark may say that it is. A note in the checkpoint keeps the next run from trusting that mark.
+// A sink stops a run when a run from a copy of its checkpoint has written there. The stopped run's last micro-batch is
+// then committed but not published, although the sink's mark, which the copy wrote, may say that it is.
+// A note in the checkpoint keeps the next run from trusting that mark.
 const (
 	ownNotes   = ""
 	copiedNote = "copied"
@@ -19,7 +20,7 @@ const (
 
 func (r *runner) copiedMark(batch int64) string { return fmt.Sprint(r.log.Incarnation, " ", batch) }
 
-// noteIfCopied returns the error with which publishing a batch has failed, and records it if it shows a copy.
+// noteIfCopied takes the error with which publishing has failed, and returns it. It writes the note if the error points to a copy.
 func (r *runner) noteIfCopied(ctx context.Context, commit *commitlog.Commit, cause error) error {
 	failure, ok := errors.AsType[*fault.Error](cause)
 	if !ok || failure.Condition != fault.ConcurrentQuery {
@@ -30,11 +31,8 @@ func (r *runner) noteIfCopied(ctx context.Context, commit *commitlog.Commit, cau
 	return cause
 }
 
-// checkNotCopied refuses to go on from a batch that a sink has turned away.
+// checkNotCopied refuses to go on from a micro-batch that a sink has rejected.
 func (r *runner) checkNotCopied(ctx context.Context) error {
-	if r.log.Last == nil {
-		return nil
-	}
 	noted, err := r.log.Notes(ownNotes).Get(ctx, copiedNote)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && string(noted) != r.copiedMark(r.last.Batch) {
 		return nil
@@ -42,6 +40,8 @@ func (r *runner) checkNotCopied(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	refusal := fault.Failed(fault.ConcurrentQuery, "a copy of this checkpoint took over the output at batch %d, so going on from here may lose or repeat rows", r.last.Batch)
-	return r.unlessAccepted(refusal.WithHint("go on with the other copy, and remove this one; it is safe to use only if the other has written nothing"))
+	refusal := fault.Failed(fault.ConcurrentQuery,
+		"a copy of this checkpoint took over the output at batch %d, so going on from here may lose or repeat rows", r.last.Batch)
+	refusal = refusal.WithHint("go on with the other copy, and remove this one; it is safe to use only if the other has written nothing")
+	return r.unlessAccepted(refusal)
 }

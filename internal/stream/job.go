@@ -12,7 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
-	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/physical"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sinks"
@@ -46,13 +46,15 @@ type Output struct {
 	Target
 	Mode     sinks.Mode
 	Settings Settings
-	// Position is the place of the statement, for faults in it as a whole.
+	// Position is the place of the statement, for errors that concern all of it.
 	Position fault.Position
 	// Late, if set, takes the rows that come after the watermark, and Failed those that fail an expression. Prepare makes their plans.
 	Late, Failed *Target
+
+	lateTable *physical.LateTable
 }
 
-// targets returns the output's own, and those of the rows that it sets aside.
+// targets returns the output's own target, and those of the rows that it sets aside.
 func (o *Output) targets() []*Target {
 	return slices.DeleteFunc([]*Target{&o.Target, o.Late, o.Failed}, func(t *Target) bool { return t == nil })
 }
@@ -77,15 +79,7 @@ func (job *Job) position() fault.Position { return job.Outputs[0].Position }
 func (job *Job) IsStreaming() bool { return plan.IsStreaming(job.Outputs[0].Plan) }
 
 // SchemaOf returns the columns of a plan as a struct type.
-func SchemaOf(n plan.Node) *types.Type { return structOf(n.Output()) }
-
-func structOf(columns []*expr.Column) *types.Type {
-	var fields []types.Field
-	for _, c := range columns {
-		fields = append(fields, types.Field{Name: c.Name, Type: c.T})
-	}
-	return types.Struct(fields...)
-}
+func SchemaOf(n plan.Node) *types.Type { return physical.SchemaOf(n.Output()) }
 
 // Prepare refuses a job that could not run, and otherwise makes its plans ready to build. It writes nothing.
 func (job *Job) Prepare(ctx context.Context) error {
@@ -98,7 +92,7 @@ func (job *Job) Prepare(ctx context.Context) error {
 		if err := o.prepare(ctx); err != nil {
 			return fault.At(o.Position, err)
 		}
-		if err := job.checkLazyProgress(o); err != nil {
+		if err := job.checkProgressInterval(o); err != nil {
 			return err
 		}
 	}
@@ -111,10 +105,33 @@ func (job *Job) Prepare(ctx context.Context) error {
 // checkReplacements refuses an output that replaces all the rows of a table to which another writes too.
 func (job *Job) checkReplacements() error {
 	for _, o := range job.Outputs {
-		isIt := func(t *Target) bool { return t != &o.Target && t.Description.Name == o.Description.Name }
-		if o.Mode == sinks.Complete && o.Description.Durable && slices.ContainsFunc(job.Outputs, func(other *Output) bool { return slices.ContainsFunc(other.targets(), isIt) }) {
-			return fault.Invalid(o.Position, "", "this output replaces all the rows of %s at each batch, and so would remove those of another output", o.Description.Name).
+		if o.Mode != sinks.Complete || !o.Description.Durable {
+			continue
+		}
+		isSameTable := func(t *Target) bool { return t != &o.Target && t.Description.Name == o.Description.Name }
+		if slices.ContainsFunc(job.Outputs, func(other *Output) bool { return slices.ContainsFunc(other.targets(), isSameTable) }) {
+			return fault.Invalid(o.Position, "",
+				"this output replaces all the rows of %s at each batch, and so would remove those of another output", o.Description.Name).
 				WithHint("give each output in complete mode a table of its own")
+		}
+	}
+	return nil
+}
+
+// checkObservations refuses two observations of one name. One observation may be used twice.
+func (job *Job) checkObservations() error {
+	byName := map[string]*plan.Observe{}
+	for _, o := range job.Outputs {
+		for n := range plan.Nodes(o.Plan) {
+			observe, ok := n.(*plan.Observe)
+			if !ok {
+				continue
+			}
+			if other := byName[observe.Name]; other != nil && other.Origin != observe.Origin {
+				return fault.Invalid(observe.Origin.Pos(), "DUPLICATED_METRICS_NAME", "two observations are named %q", observe.Name).
+					WithHint("rename one")
+			}
+			byName[observe.Name] = observe
 		}
 	}
 	return nil
@@ -128,7 +145,7 @@ func (o *Output) prepare(ctx context.Context) error {
 		return err
 	}
 	if !plan.IsStreaming(o.Plan) {
-		o.Late = nil // no row of a table is late
+		o.Late = nil // No row of a table is late.
 	}
 	if o.Late != nil {
 		o.Plan = plan.KeepLateRows(o.Plan)
@@ -145,8 +162,37 @@ func (o *Output) prepare(ctx context.Context) error {
 	if o.Failed == nil {
 		return nil
 	}
-	o.Failed.Plan = newFailedTable()
+	o.Failed.Plan = physical.FailedTable()
 	return o.fit(ctx, o.Failed, sinks.Append)
+}
+
+// prepareLate makes the plan of the late rows, from the output's optimized plan.
+func (o *Output) prepareLate(ctx context.Context) error {
+	o.lateTable = physical.NewLateTable(o.Plan)
+	if o.lateTable == nil {
+		return fault.Invalid(o.Position, "", "no row of this query can be late, so there are none to keep").
+			WithHint("late rows need a watermark, and then an aggregation, a deduplication, a join of two streams or a function with state")
+	}
+	o.Late.Plan = o.lateTable.Plan
+	err := o.fit(ctx, o.Late, sinks.Append)
+	o.lateTable.Plan = o.Late.Plan
+	return err
+}
+
+// PhysicalPlan plans an output of a job that has been prepared. It does no I/O.
+func (o *Output) PhysicalPlan() (*physical.Plan, error) {
+	query := physical.Query{
+		Logical:  o.Plan,
+		Mode:     o.Mode,
+		Workers:  o.Settings.Workers,
+		Parallel: o.Description.Parallel,
+		Late:     o.lateTable,
+		Secrets:  o.Settings.Secrets,
+	}
+	if o.Failed != nil {
+		query.Failed = o.Failed.Plan
+	}
+	return physical.NewPlan(query)
 }
 
 // fit converts a target's rows to the columns that its table declares, and then to those that its sink has.
@@ -160,7 +206,8 @@ func (o *Output) fit(ctx context.Context, t *Target, mode sinks.Mode) (err error
 		return err
 	}
 	if modes := t.Description.Modes; plan.IsStreaming(o.Plan) && modes != nil && !slices.Contains(modes, mode) {
-		return fault.Invalid(o.Position, "STREAMING_OUTPUT_MODE.UNSUPPORTED_DATASOURCE", "%s cannot take %s mode", t.Description.Name, mode).
+		return fault.Invalid(o.Position, "STREAMING_OUTPUT_MODE.UNSUPPORTED_DATASOURCE",
+			"%s cannot take %s mode", t.Description.Name, mode).
 			WithHint("use %s mode, or another sink", modes[0])
 	}
 	if t.Description.Schema == nil {
@@ -178,7 +225,8 @@ func (job *Job) checkDurable() error {
 	for _, o := range job.Outputs {
 		for _, t := range o.targets() {
 			if job.IsStreaming() && t.Description.Durable && job.Checkpoint == nil {
-				return fault.Invalid(o.Position, "", "a stream into %s needs a checkpoint, or a restart would write its rows again", t.Description.Name).
+				return fault.Invalid(o.Position, "",
+					"a stream into %s needs a checkpoint, or a restart would write its rows again", t.Description.Name).
 					WithHint("give it a folder of its own: --checkpoint DIR for the command, Checkpoint(dir) in Go")
 			}
 		}

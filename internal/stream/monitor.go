@@ -40,9 +40,9 @@ type monitor struct {
 	totals  progress.Totals
 	recent  []progress.Report
 	profile profile
-	// read gives the share of the micro-batch in hand that has been read, if there is one.
+	// read gives the fraction of the current micro-batch that has been read, if there is one.
 	read func() float64
-	// worked says that a micro-batch has begun since idle last fired.
+	// idle fires at each idle interval, and worked says that a micro-batch has begun since it last did.
 	idle   *time.Timer
 	worked bool
 	// err is what made the query fail, once it has ended.
@@ -122,8 +122,8 @@ func (q *Query) begin(watcher Watcher, idleEvery time.Duration) {
 func (m *monitor) setProfile(p profile, workers int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for i, step := range p.steps {
-		p.steps[i].Detail = m.secrets.Hide(step.Detail)
+	for i, op := range p.operators {
+		p.operators[i].Detail = m.secrets.Hide(op.Detail)
 	}
 	m.profile, m.totals.Workers = p, workers
 }
@@ -134,12 +134,12 @@ func (m *monitor) setRestored(report progress.Report) {
 	m.totals.Restored = &report
 }
 
-// looking, processing, waiting, restarting and end set the status, in Spark's words where it has any.
+// The following methods set the status, in Spark's words where it has any.
 
-func (m *monitor) looking() {
+func (m *monitor) setGettingOffsets() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.status.IsRestarting { // nothing shows yet that the fault has passed
+	if m.status.IsRestarting { // Nothing shows yet that the error is over.
 		m.status.IsTriggerActive = true
 		return
 	}
@@ -147,8 +147,8 @@ func (m *monitor) looking() {
 	m.read = nil
 }
 
-// waitingFor adds to the status of looking. It does nothing if the source's answer has overtaken it.
-func (m *monitor) waitingFor(source string) {
+// setSlowSource adds to the status of setGettingOffsets. It does nothing if the source has answered meanwhile.
+func (m *monitor) setSlowSource(source string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.status.IsTriggerActive && m.read == nil {
@@ -156,36 +156,42 @@ func (m *monitor) waitingFor(source string) {
 	}
 }
 
-func (m *monitor) processing(hasRows bool, read func() float64) {
+func (m *monitor) setProcessing(hasRows bool, read func() float64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.status, m.read = progress.Status{Message: "Processing new data", IsDataAvailable: hasRows, IsTriggerActive: true}, read
-	m.worked, m.totals.LastChecked = true, progress.Time{Time: time.Now()}
+	m.status = progress.Status{Message: "Processing new data", IsDataAvailable: hasRows, IsTriggerActive: true}
+	m.read = read
+	m.worked = true
+	m.totals.LastChecked = progress.Time{Time: time.Now()}
 	if !hasRows {
 		m.status.Message = "No new data but cleaning up state"
 	}
 }
 
-// waiting takes whether the last look at the sources led to a micro-batch.
-func (m *monitor) waiting(ran bool) {
+// setWaiting takes whether the last trigger ran a micro-batch.
+func (m *monitor) setWaiting(ran bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.status, m.read = progress.Status{Message: "Waiting for next trigger", IsDataAvailable: ran && m.status.IsDataAvailable}, nil
+	m.status = progress.Status{Message: "Waiting for next trigger", IsDataAvailable: ran && m.status.IsDataAvailable}
+	m.read = nil
 	if !ran {
-		m.status.Message, m.totals.LastChecked = "Waiting for data to arrive", progress.Time{Time: time.Now()}
+		m.status.Message = "Waiting for data to arrive"
+		m.totals.LastChecked = progress.Time{Time: time.Now()}
 	}
 }
 
-func (m *monitor) restarting(cause error) {
+func (m *monitor) setRestarting(cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.status, m.read = progress.Status{Message: "Restarting after: " + m.secrets.Hide(cause.Error()), IsRestarting: true}, nil
+	m.status = progress.Status{Message: "Restarting after: " + m.secrets.Hide(cause.Error()), IsRestarting: true}
+	m.read = nil
 }
 
 func (m *monitor) end(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.status, m.read = progress.Status{Message: "Stopped"}, nil
+	m.status = progress.Status{Message: "Stopped"}
+	m.read = nil
 	err = m.secrets.HideError(err)
 	m.ended, m.err = true, err
 	if err != nil {
@@ -220,7 +226,7 @@ func (m *monitor) addUp(report progress.Report, phases map[string]time.Duration)
 		t.OutputRows += sink.NumOutputRows
 	}
 	for _, source := range report.Sources {
-		malformed, _ := strconv.ParseInt(source.Metrics["numMalformedRecords"], 10, 64) // absent if there were none
+		malformed, _ := strconv.ParseInt(source.Metrics["numMalformedRecords"], 10, 64) // It is absent if there were none.
 		t.MalformedRecords += malformed
 	}
 	for _, op := range report.StateOperators {

@@ -9,14 +9,17 @@ import (
 
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/physical"
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// plan returns the next micro-batch, or nil if there is nothing to do.
-func (r *runner) plan(ctx context.Context, now time.Time) (*commitlog.Offsets, error) {
+// planBatch returns the offsets, clock and watermarks of the next micro-batch, or nil if there is nothing to do.
+func (r *runner) planBatch(ctx context.Context, now time.Time) (*commitlog.Offsets, error) {
 	next := &commitlog.Offsets{
-		Batch: r.last.Batch + 1, Clock: max(now.UnixMilli()*1000, r.last.Clock),
-		Watermarks: map[string]int64{}, Sources: map[string]sources.Offset{},
+		Batch:      r.last.Batch + 1,
+		Clock:      max(now.UnixMilli()*1000, r.last.Clock),
+		Watermarks: map[string]int64{},
+		Sources:    map[string]sources.Offset{},
 	}
 	hasRows, err := r.planSources(ctx, next)
 	if err != nil {
@@ -32,13 +35,13 @@ func (r *runner) plan(ctx context.Context, now time.Time) (*commitlog.Offsets, e
 			next.Watermarks[p.key] = current
 		}
 		if !hasRows && p.settings.Watermark.IdleTimeout > 0 {
-			current = r.skipIdle(p, next)
+			current = r.advanceIdleWatermark(p, next)
 		}
-		due, err := r.hasDueTimer(p, next.Clock)
+		isDue, err := r.hasDueTimer(p, next.Clock)
 		if err != nil {
 			return nil, err
 		}
-		wanted = wanted || due || p.wantsIdleBatch(previous, current)
+		wanted = wanted || isDue || p.wantsIdleBatch(previous, current)
 	}
 	if !wanted && !r.drain(next) {
 		return nil, nil
@@ -46,89 +49,96 @@ func (r *runner) plan(ctx context.Context, now time.Time) (*commitlog.Offsets, e
 	return next, nil
 }
 
-// skipIdle has a batch without rows run under the watermark that it would give, as that now depends only on the clock.
-func (r *runner) skipIdle(p *program, next *commitlog.Offsets) (watermark int64) {
+// advanceIdleWatermark lets a micro-batch without rows run under the watermark that it would
+// itself produce. That saves a micro-batch, and is possible because it depends only on the clock.
+func (r *runner) advanceIdleWatermark(p *program, next *commitlog.Offsets) (watermark int64) {
 	var after commitlog.Output
-	r.reckon(p, next, &after)
+	r.combineClauses(p, next, &after)
 	if after.NextWatermark != 0 {
 		next.Watermarks[p.key] = after.NextWatermark
 	}
 	return after.NextWatermark
 }
 
-// planSources sets where a batch ends in each source, and reports whether any has moved.
-func (r *runner) planSources(ctx context.Context, next *commitlog.Offsets) (moved bool, err error) {
-	r.rations.serve(r.scans)
-	holding := r.hold(r.leaders())
-	// The slowest part may have nothing to give after all, as when its backlog is beyond a bounded query's end.
-	if moved, err = r.askSources(ctx, next); holding && !moved && err == nil {
-		r.hold(nil)
-		moved, err = r.askSources(ctx, next)
+// planSources sets where a micro-batch ends in each stream, and reports whether any has new rows.
+func (r *runner) planSources(ctx context.Context, next *commitlog.Offsets) (hasRows bool, err error) {
+	r.limit.apply(r.Streams)
+	ahead := r.partitionsAhead()
+	r.pause(ahead)
+	hasRows, err = r.fetchEndOffsets(ctx, next)
+	// The slowest partition may have nothing to give after all, as when its backlog is beyond a bounded query's end.
+	if err == nil && !hasRows && len(ahead) > 0 {
+		r.pause(nil)
+		hasRows, err = r.fetchEndOffsets(ctx, next)
 	}
-	if err == nil && slices.ContainsFunc(r.programs, func(p *program) bool { return p.settings.Watermark.hasParts() }) {
+	if err == nil && slices.ContainsFunc(r.programs, func(p *program) bool { return p.settings.Watermark.tracksParts() }) {
 		next.Backlogs = r.backlogs(next)
 	}
-	return moved, err
+	return hasRows, err
 }
 
-func (r *runner) askSources(ctx context.Context, next *commitlog.Offsets) (moved bool, err error) {
-	// A source that the query has dropped keeps its place, in case it comes back.
+func (r *runner) fetchEndOffsets(ctx context.Context, next *commitlog.Offsets) (hasRows bool, err error) {
+	// A source that the query has dropped keeps its offset, in case it comes back.
 	maps.Copy(next.Sources, r.last.Sources)
-	for _, s := range r.scans {
-		if s.held {
+	for _, s := range r.Streams {
+		if r.paused[s] {
 			continue
 		}
-		if next.Sources[s.name], err = r.ask(ctx, s); err != nil {
+		if next.Sources[s.Name], err = r.fetchEndOffset(ctx, s); err != nil {
 			return false, err
 		}
-		moved = moved || r.hasMoved(s, next)
+		hasRows = hasRows || r.hasMoved(s, next)
 	}
-	return moved, r.askAgain(ctx, next)
+	return hasRows, r.refetchLagging(ctx, next)
 }
 
-func (r *runner) hasMoved(s *scan, next *commitlog.Offsets) bool {
-	return !samePlace(next.Sources[s.name], r.last.Sources[s.name])
+// hasMoved reports whether a micro-batch takes any rows from a stream.
+func (r *runner) hasMoved(s *physical.Source, next *commitlog.Offsets) bool {
+	return !physical.SamePosition(next.Sources[s.Name], r.last.Sources[s.Name])
 }
 
-// askAgain is for a source that is read twice. If rows came between the two questions, both readings get them in this batch.
-func (r *runner) askAgain(ctx context.Context, next *commitlog.Offsets) (err error) {
-	for i, s := range r.scans {
-		isAhead := func(later *scan) bool {
-			return later.node.Description.Name == s.node.Description.Name && r.hasMoved(later, next)
+// refetchLagging is for a source that the query reads twice. If rows arrived after the first reading
+// was asked and before the second was, it asks the first again, so that both get them in this micro-batch.
+func (r *runner) refetchLagging(ctx context.Context, next *commitlog.Offsets) (err error) {
+	for i, s := range r.Streams {
+		isAhead := func(later *physical.Source) bool {
+			return later.Scan.Description.Name == s.Scan.Description.Name && r.hasMoved(later, next)
 		}
-		if s.held || r.hasMoved(s, next) || !slices.ContainsFunc(r.scans[i+1:], isAhead) {
+		if r.paused[s] || r.hasMoved(s, next) || !slices.ContainsFunc(r.Streams[i+1:], isAhead) {
 			continue
 		}
-		if next.Sources[s.name], err = r.ask(ctx, s); err != nil {
+		if next.Sources[s.Name], err = r.fetchEndOffset(ctx, s); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// slowAnswer is how long a source may take to say what it has, before that is taken for a sign of an outage.
-const slowAnswer = 3 * time.Second
+// slowSourceTime is how long a source may take to give its end offset, before that counts as a sign of an outage.
+const slowSourceTime = 3 * time.Second
 
-// errStopped ends a run that was told to stop as it waited for a source.
+// errStopped ends a run that was told to stop while it waited for a source.
 var errStopped = errors.New("the query was stopped")
 
-// ask returns where a source's next batch ends. A slow answer is warned of, and a stop does not wait for it: no batch is in hand yet.
-func (r *runner) ask(ctx context.Context, s *scan) (end sources.Offset, err error) {
+// fetchEndOffset returns where a stream's next micro-batch ends. If the source is slow to answer, it warns.
+// A stop then does not wait for the answer, since no micro-batch has begun.
+func (r *runner) fetchEndOffset(ctx context.Context, s *physical.Source) (end sources.Offset, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer time.AfterFunc(slowAnswer, func() {
-		r.query.waitingFor(s.name)
-		r.warnings.warn("a source is slow to say what it has, and may be down; the query waits for it", "source", s.name)
+	slow := time.AfterFunc(slowSourceTime, func() {
+		r.query.setSlowSource(s.Name)
+		r.Warn("a source is slow to say what it has, and may be down; the query waits for it", "source", s.Name)
 		select {
 		case <-r.query.stop:
 			cancel(errStopped)
 		case <-ctx.Done():
 		}
-	}).Stop()
-	err = retry(ctx, func() (err error) {
-		end, err = s.reader.Next(ctx, r.last.Sources[s.name])
+	})
+	defer slow.Stop()
+	err = physical.Retry(ctx, func() (err error) {
+		end, err = s.Reader.Next(ctx, r.last.Sources[s.Name])
 		if err != nil {
-			r.query.waitingFor(s.name)
+			r.query.setSlowSource(s.Name)
 		}
 		return err
 	})
@@ -138,7 +148,7 @@ func (r *runner) ask(ctx context.Context, s *scan) (end sources.Offset, err erro
 	return end, err
 }
 
-// boundedClock stops at the start of a query that is to end, or the clock could keep it going for ever.
+// boundedClock stops the clock at the start of a bounded query, which timers could otherwise keep running for ever.
 func (r *runner) boundedClock(clock int64) int64 {
 	if r.job.Trigger.Bounded {
 		return min(clock, r.began)
@@ -146,11 +156,11 @@ func (r *runner) boundedClock(clock int64) int64 {
 	return clock
 }
 
-// hasDueTimer reports whether the clock calls for a batch even without rows.
+// hasDueTimer reports whether a processing-time timer calls for a micro-batch even without rows.
 func (r *runner) hasDueTimer(p *program, clock int64) (bool, error) {
 	clock = r.boundedClock(clock)
-	for _, op := range p.steps {
-		for _, part := range op.timed {
+	for _, op := range p.Operators {
+		for _, part := range op.Timed {
 			if next, err := part.NextTimer(); err != nil || next <= clock {
 				return !p.settings.OnlyBatchesWithData, err
 			}
@@ -159,33 +169,35 @@ func (r *runner) hasDueTimer(p *program, clock int64) (bool, error) {
 	return false, nil
 }
 
-// drain makes a batch without rows the one that closes every window, and reports whether there was call for that.
-func (r *runner) drain(next *commitlog.Offsets) (wanted bool) {
+// drain makes a micro-batch without rows close every window, if the trigger asks for that and it has not been done.
+func (r *runner) drain(next *commitlog.Offsets) (drains bool) {
 	for _, p := range r.programs {
-		waits := len(p.clauses) > 0 && slices.ContainsFunc(p.steps, func(op *operator) bool { return op.watches })
-		if r.job.Trigger.Drain && waits && next.Watermarks[p.key] != commitlog.Drained {
-			next.Watermarks[p.key], wanted = commitlog.Drained, true
+		if r.job.Trigger.Drain && len(p.clauses) > 0 && p.usesWatermark() && next.Watermarks[p.key] != commitlog.Drained {
+			next.Watermarks[p.key] = commitlog.Drained
+			drains = true
 		}
 	}
-	return wanted
+	return drains
 }
 
 func (r *runner) errDrained(p *program) error {
 	hint := "start the query with " + fault.FreshStart
 	if r.job.Checkpoint != nil {
-		hint += "; or undo the drain, so that the windows it closed are written again, with: " + fault.RollbackCommand(r.job.Checkpoint.Locate(""), r.last.Batch-1)
+		rollback := fault.RollbackCommand(r.checkpoint, r.last.Batch-1)
+		hint += "; or undo the drain, so that the windows it closed are written again, with: " + rollback
 	}
-	return fault.At(p.at, fault.Failed("", "the query was drained, which closed all its windows, and its input has grown since: every new row would be late").WithHint("%s", hint))
+	err := fault.Failed("", "the query was drained, which closed all its windows, and its input has grown since: every new row would be late")
+	return fault.At(p.at, err.WithHint("%s", hint))
 }
 
-// replayed fits a logged batch to a query that may have been edited since. A source
-// that is new gives it no rows, and one that is gone stays where it was last read.
+// replayed adapts a logged micro-batch to a query that may have been edited since.
+// A source that is new gives it no rows, and one that is gone keeps the offset of the last commit.
 func (r *runner) replayed(logged commitlog.Offsets) *commitlog.Offsets {
 	ends := map[string]sources.Offset{}
 	maps.Copy(ends, r.last.Sources)
-	for _, s := range r.scans {
-		if end, known := logged.Sources[s.name]; known {
-			ends[s.name] = end
+	for _, s := range r.Streams {
+		if end, isKnown := logged.Sources[s.Name]; isKnown {
+			ends[s.Name] = end
 		}
 	}
 	logged.Sources = ends

@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -11,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
-	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/shared"
 	"github.com/arrowstream/arrowstream/internal/io/origin"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/internal/stream/evolve"
 	"github.com/arrowstream/arrowstream/sources"
 )
 
@@ -43,45 +42,45 @@ func originOf(source sources.Description, anchor string) origin.Origin {
 }
 
 // resolveOrigins finds the origin of each stream, by its name.
-func (a *assembly) resolveOrigins() {
-	a.origins = map[string]origin.Origin{}
-	for _, s := range a.scans {
-		name, o := s.node.Description.Name, originOf(s.node.Description, a.checkpoint)
-		if other, readTwice := a.origins[name]; readTwice && !other.Equal(o) {
+func (e *execution) resolveOrigins() {
+	e.origins = map[string]origin.Origin{}
+	for _, s := range e.Streams {
+		name, o := s.Scan.Description.Name, originOf(s.Scan.Description, e.checkpoint)
+		if other, readTwice := e.origins[name]; readTwice && !other.Equal(o) {
 			o.Patterns = nil
 		}
-		a.origins[name] = o
+		e.origins[name] = o
 	}
 }
 
-// originsToStore returns the origins for a commit. Like its position, that of a source which is gone is kept.
-func (a *assembly) originsToStore(last *commitlog.Commit) map[string]origin.Origin {
+// originsToStore returns the origins for a commit. That of a removed source is kept, as its offset is.
+func (e *execution) originsToStore(last *commitlog.Commit) map[string]origin.Origin {
 	stored := map[string]origin.Origin{}
 	maps.Copy(stored, last.Origins)
-	for name, o := range a.origins {
+	for name, o := range e.origins {
 		stored[name] = o.Hashed()
 	}
 	return stored
 }
 
 // formerOrigin returns what a source of the last commit read. Format 1 stored only its name, which holds its address.
-func (a *assembly) formerOrigin(last *commitlog.Commit, name string, like sources.Description) origin.Origin {
+func (e *execution) formerOrigin(last *commitlog.Commit, name string, like sources.Description) origin.Origin {
 	if stored, ok := last.Origins[name]; ok {
 		return stored
 	}
 	kind, address := splitName(name)
 	if like.Folder != "" {
-		return origin.OfPath(address, a.checkpoint)
+		return origin.OfPath(address, e.checkpoint)
 	}
 	return origin.OfNames(kind, strings.Split(address, ","))
 }
 
-// goneSources returns the sources that have given rows, and that the query no longer names.
-func (a *assembly) goneSources(last *commitlog.Commit) (names []string) {
+// removedSources returns the sources that have given rows, and that the query no longer names.
+func (e *execution) removedSources(last *commitlog.Commit) (names []string) {
 	for _, name := range slices.Sorted(maps.Keys(last.Sources)) {
-		_, named := a.origins[name]
-		_, located := last.Origins[name]
-		isFirstReading := located || strings.HasSuffix(name, "]")
+		_, named := e.origins[name]
+		_, hasOrigin := last.Origins[name]
+		isFirstReading := hasOrigin || strings.HasSuffix(name, "]")
 		if !named && isFirstReading && last.Sources[name].Position != nil {
 			names = append(names, name)
 		}
@@ -90,41 +89,41 @@ func (a *assembly) goneSources(last *commitlog.Commit) (names []string) {
 }
 
 // newSources returns the streams that the checkpoint does not know, each once.
-func (a *assembly) newSources(last *commitlog.Commit) (added []sources.Description) {
-	for _, s := range a.scans {
-		_, known := last.Sources[s.name]
-		if !known && s.name == s.node.Description.Name {
-			added = append(added, s.node.Description)
+func (e *execution) newSources(last *commitlog.Commit) (added []sources.Description) {
+	for _, s := range e.Streams {
+		_, known := last.Sources[s.Name]
+		if !known && s.Name == s.Scan.Description.Name {
+			added = append(added, s.Scan.Description)
 		}
 	}
 	return added
 }
 
-// A respelling maps the names of sources to those that the checkpoint has for the same folders.
-// It is an error because the query must be planned again under those names before it can run.
-type respelling map[string]string
+// storedNames maps the names of sources to those that the checkpoint has for the same folders.
+// It is returned as an error because the query must be planned again under those names before it can run.
+type storedNames map[string]string
 
-func (respelling) Error() string { return "a source has another name in the checkpoint" }
+func (storedNames) Error() string { return "a source has another name in the checkpoint" }
 
-// findRespelled returns a respelling if a new source reads the same folder, in the same format, as one that is gone.
-func (a *assembly) findRespelled(last *commitlog.Commit) error {
-	found, gone, added := respelling{}, a.goneSources(last), a.newSources(last)
-	for _, alike := range []func(now, then origin.Origin) bool{origin.Origin.Equal, origin.Origin.SameRoot} {
+// findStoredNames returns a storedNames error if a new source reads the same folder, in the same format, as a removed one.
+func (e *execution) findStoredNames(last *commitlog.Commit) error {
+	found, removed, added := storedNames{}, e.removedSources(last), e.newSources(last)
+	for _, matches := range []func(now, then origin.Origin) bool{origin.Origin.Equal, origin.Origin.SameRoot} {
 		isPair := func(source sources.Description, name string) bool {
 			return source.Folder != "" && found[source.Name] == "" && kindOf(name) == kindOf(source.Name) &&
-				alike(a.origins[source.Name], a.formerOrigin(last, name, source))
+				matches(e.origins[source.Name], e.formerOrigin(last, name, source))
 		}
 		for _, source := range added {
-			partners := slices.DeleteFunc(slices.Clone(gone), func(name string) bool { return !isPair(source, name) })
+			partners := slices.DeleteFunc(slices.Clone(removed), func(name string) bool { return !isPair(source, name) })
 			if len(partners) != 1 {
 				continue
 			}
-			hasRival := slices.ContainsFunc(added, func(other sources.Description) bool {
+			isAmbiguous := slices.ContainsFunc(added, func(other sources.Description) bool {
 				return other.Name != source.Name && isPair(other, partners[0])
 			})
-			if !hasRival {
+			if !isAmbiguous {
 				found[source.Name] = partners[0]
-				gone = slices.DeleteFunc(gone, func(name string) bool { return name == partners[0] })
+				removed = slices.DeleteFunc(removed, func(name string) bool { return name == partners[0] })
 			}
 		}
 	}
@@ -135,7 +134,7 @@ func (a *assembly) findRespelled(last *commitlog.Commit) error {
 }
 
 // replan plans a job again, and gives its sources the names that its checkpoint has for them.
-func (names respelling) replan(ctx context.Context, old Job) (Job, error) {
+func (names storedNames) replan(ctx context.Context, old Job) (Job, error) {
 	stored := func(name string) string {
 		if former, ok := names[name]; ok {
 			return former
@@ -147,116 +146,55 @@ func (names respelling) replan(ctx context.Context, old Job) (Job, error) {
 	if err != nil {
 		return job, err
 	}
-	var streams []*plan.Scan
+	renamed := map[*plan.Scan]bool{}
 	for _, o := range job.Outputs {
-		walk(o.Plan, func(n plan.Node) {
-			if scan, ok := n.(*plan.Scan); ok && scan.Streaming && !slices.Contains(streams, scan) {
-				streams = append(streams, scan)
+		for scan := range plan.Scans(o.Plan) {
+			if scan.Streaming && !renamed[scan] {
+				renamed[scan] = true
+				scan.Description.Name = stored(scan.Description.Name)
 			}
-		})
-	}
-	for _, scan := range streams {
-		scan.Description.Name = stored(scan.Description.Name)
+		}
 	}
 	return job, job.Prepare(ctx)
 }
 
-// sourceNotes tells of the sources that have come, gone or moved since the last commit.
-func (a *assembly) sourceNotes(last *commitlog.Commit) (notes []note) {
-	for _, s := range a.scans {
-		source := s.node.Description
-		offset, known := last.Sources[s.name]
-		stored, located := last.Origins[source.Name]
+// noteChangedSources notes the sources that were added, removed or moved since the last commit.
+func (e *execution) noteChangedSources(last *commitlog.Commit) {
+	for _, s := range e.Streams {
+		source := s.Scan.Description
+		offset, isKnown := last.Sources[s.Name]
+		stored, hasOrigin := last.Origins[source.Name]
 		switch {
-		case !known:
-			notes = append(notes, note{fmt.Sprintf("the checkpoint does not know the source %s, so it is read from its start", s.name), notable})
-		case located && offset.Position != nil && !stored.SameRoot(a.origins[source.Name]):
-			notes = append(notes, note{fmt.Sprintf("%s is now the folder %s, which is not the one that was read before, so its files could be taken "+
+		case !isKnown:
+			e.note(evolve.Notable, "the checkpoint does not know the source %s, so it is read from its start", s.Name)
+		case hasOrigin && offset.Position != nil && !stored.SameRoot(e.origins[source.Name]):
+			e.note(evolve.Lossy, "%s is now the folder %s, which is not the one that was read before, so its files could be taken "+
 				"for ones already read; that is right only if the folder was moved, and otherwise give its absolute path",
-				source.Name, origin.Resolve(source.Folder)), lossy})
+				source.Name, origin.Resolve(source.Folder))
 		}
 	}
-	for _, name := range a.goneSources(last) {
-		notes = append(notes, note{text: fmt.Sprintf("the source %s is not read any more; its place is kept", name)})
-		for _, source := range a.newSources(last) {
-			notes = append(notes, a.replacementNotes(last, name, source)...)
+	for _, name := range e.removedSources(last) {
+		e.note(evolve.Harmless, "the source %s is not read any more; its place is kept", name)
+		for _, source := range e.newSources(last) {
+			e.noteReplacement(last, name, source)
 		}
 	}
-	return notes
 }
 
-// replacementNotes tells if a new source may hold rows that one which is gone has given.
-func (a *assembly) replacementNotes(last *commitlog.Commit, gone string, source sources.Description) []note {
-	if a.origins[source.Name].Overlaps(a.formerOrigin(last, gone, source)) {
-		return []note{{fmt.Sprintf("%s does not go on from where %s stopped, though they overlap, so rows may be repeated or missed; "+
-			"keep the old source, and add one for the rest", source.Name, gone), lossy}}
+// noteReplacement notes if a new source may hold rows that a removed one has already given.
+func (e *execution) noteReplacement(last *commitlog.Commit, removed string, source sources.Description) {
+	if e.origins[source.Name].Overlaps(e.formerOrigin(last, removed, source)) {
+		e.note(evolve.Lossy, "%s does not go on from where %s stopped, though they overlap, so rows may be repeated or missed; "+
+			"keep the old source, and add one for the rest", source.Name, removed)
+		return
 	}
-	kind, address := splitName(gone)
-	if _, wasRead := last.Readings[gone]; !wasRead || source.Folder == "" || kind != kindOf(source.Name) || strings.Contains(address, "://") {
-		return nil
+	kind, address := splitName(removed)
+	_, wasRead := last.Readings[removed]
+	if !wasRead || source.Folder == "" || kind != kindOf(source.Name) || strings.Contains(address, "://") {
+		return
 	}
-	_, err := os.Stat(origin.OfPath(address, "").Absolute)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return nil
+	if _, err := os.Stat(origin.OfPath(address, "").Absolute); errors.Is(err, fs.ErrNotExist) {
+		e.note(evolve.Lossy, "the folder of %s no longer exists, and if it was renamed to that of %s, its rows are read again; "+
+			"to go on from its place, keep the old path, as a symbolic link", removed, source.Name)
 	}
-	return []note{{fmt.Sprintf("the folder of %s no longer exists, and if it was renamed to that of %s, its rows are read again; "+
-		"to go on from its place, keep the old path, as a symbolic link", gone, source.Name), lossy}}
-}
-
-// checkLoops refuses a job that would read its own output or its own checkpoint, and so never run out of input.
-func (job *Job) checkLoops() error {
-	for _, o := range job.Outputs {
-		if source, found := job.feedback(o, o, map[*Output]bool{}); found {
-			return fault.Invalid(o.Position, "", "the rows that this query writes would come back to it through its source %s, without end", source).
-				WithHint("write to a folder outside the source's, or to one whose name starts with _")
-		}
-		if job.Checkpoint == nil {
-			continue
-		}
-		checkpoint := origin.OfFolder(job.Checkpoint.Locate(""), []string{"log/*.commit"}, "")
-		if source, found := readerOf(o, checkpoint); found {
-			return fault.Invalid(o.Position, "", "the checkpoint and the source %s share a folder, so the checkpoint's files would be read as input", source).
-				WithHint("give the checkpoint a folder outside the source's, or one whose name starts with _")
-		}
-	}
-	return nil
-}
-
-// feedback returns the source by which the rows that one output writes reach another, be it through further outputs.
-func (job *Job) feedback(from, to *Output, visited map[*Output]bool) (source string, found bool) {
-	visited[from] = true
-	for _, t := range from.targets() {
-		if t.Description.Folder == "" {
-			continue
-		}
-		written := origin.OfFolder(t.Description.Folder, t.Description.Patterns, "")
-		if source, found := readerOf(to, written); found {
-			return source, true
-		}
-		for _, next := range job.Outputs {
-			if _, reads := readerOf(next, written); !reads || visited[next] {
-				continue
-			}
-			if source, found := job.feedback(next, to, visited); found {
-				return source, true
-			}
-		}
-	}
-	return "", false
-}
-
-// readerOf returns a stream of an output that would take files which are written to a place.
-func readerOf(o *Output, written origin.Origin) (source string, found bool) {
-	walk(o.Plan, func(n plan.Node) {
-		scan, ok := n.(*plan.Scan)
-		if !ok || !scan.Streaming || scan.Description.Folder == "" {
-			return
-		}
-		read := originOf(scan.Description, "")
-		isInside := strings.HasPrefix(written.Absolute+"/", strings.TrimSuffix(read.Absolute, "/")+"/")
-		if (isInside || written.Patterns != nil) && read.Overlaps(written) {
-			source, found = scan.Description.Name, true
-		}
-	})
-	return source, found
 }

@@ -9,11 +9,11 @@ import (
 
 // An idle query polls its sources, less often the longer they stay quiet.
 const (
-	shortestPoll = 10 * time.Millisecond
-	longestPoll  = 250 * time.Millisecond
+	minPollInterval = 10 * time.Millisecond
+	maxPollInterval = 250 * time.Millisecond
 )
 
-// A pacer waits between micro-batches, as the trigger has it.
+// A pacer waits between micro-batches, for as long as the trigger says.
 type pacer struct {
 	trigger Trigger
 	query   *Query
@@ -21,16 +21,16 @@ type pacer struct {
 	close   context.CancelFunc
 }
 
-// newPacer has the sources that can tell of arrivals wake the query.
+// newPacer also lets the sources that can signal new rows wake the query.
 func (r *runner) newPacer(ctx context.Context) *pacer {
 	ctx, cancel := context.WithCancel(ctx)
-	for _, s := range r.scans {
-		if notifier, ok := s.reader.(sources.Notifier); ok && r.job.Trigger.onArrival() {
+	for _, s := range r.Streams {
+		if notifier, ok := s.Reader.(sources.Notifier); ok && r.job.Trigger.onArrival() {
 			go func(arrivals <-chan struct{}) {
 				for {
 					select {
 					case <-arrivals:
-						r.query.nudge()
+						r.query.wakeUp()
 					case <-ctx.Done():
 						return
 					}
@@ -41,19 +41,20 @@ func (r *runner) newPacer(ctx context.Context) *pacer {
 	return &pacer{trigger: r.job.Trigger, query: r.query, close: cancel}
 }
 
-// wait returns when it is time to look for data again. The last look began at a time, and ran a batch or not.
+// wait returns when it is time to look for data again. Began is when the last trigger began, and ran whether it found any.
 func (p *pacer) wait(ctx context.Context, began time.Time, ran bool) error {
 	var pause time.Duration
 	wake := p.query.wake
 	switch interval := p.trigger.Interval; {
 	case interval > 0:
 		// As in Spark, batches start on multiples of the interval, or at once if they have missed one.
-		wake, pause = nil, interval-time.Duration(began.UnixNano())%interval-time.Since(began)
+		wake = nil
+		pause = interval - time.Duration(began.UnixNano())%interval - time.Since(began)
 	case ran:
 		p.poll = 0
 		return context.Cause(ctx)
 	default:
-		p.poll = min(max(2*p.poll, shortestPoll), longestPoll)
+		p.poll = min(max(2*p.poll, minPollInterval), maxPollInterval)
 		pause = p.poll
 	}
 	timer := time.NewTimer(pause)

@@ -44,7 +44,7 @@ func (q *Query) await(ctx context.Context, event <-chan struct{}) error {
 	}
 }
 
-// RequestStop asks the query to end after the micro-batch in hand.
+// RequestStop asks the query to end after the current micro-batch.
 func (q *Query) RequestStop() { q.stopOnce.Do(func() { close(q.stop) }) }
 
 // ProcessAllAvailable waits until the query has looked for data, after this call, and found none.
@@ -53,11 +53,12 @@ func (q *Query) ProcessAllAvailable(ctx context.Context) error {
 	q.mu.Lock()
 	q.waiters = append(q.waiters, idle)
 	q.mu.Unlock()
-	q.nudge()
+	q.wakeUp()
 	return q.await(ctx, idle)
 }
 
-func (q *Query) nudge() {
+// wakeUp ends the pause between two triggers.
+func (q *Query) wakeUp() {
 	select {
 	case q.wake <- struct{}{}:
 	default:
@@ -73,7 +74,7 @@ func (q *Query) stopping() bool {
 	}
 }
 
-// takeWaiters returns those who asked before the look for data that is about to begin.
+// takeWaiters returns the calls of ProcessAllAvailable that were made before the trigger which is about to begin.
 func (q *Query) takeWaiters() []chan struct{} {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -82,8 +83,8 @@ func (q *Query) takeWaiters() []chan struct{} {
 	return waiters
 }
 
-// answer releases waiters if the query was idle, and otherwise has them wait on.
-func (q *Query) answer(waiters []chan struct{}, idle bool) {
+// releaseIfIdle releases waiters if the trigger found no data. Otherwise they wait for the next trigger.
+func (q *Query) releaseIfIdle(waiters []chan struct{}, idle bool) {
 	if idle {
 		for _, waiter := range waiters {
 			close(waiter)

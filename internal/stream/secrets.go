@@ -1,8 +1,6 @@
 package stream
 
 import (
-	"slices"
-
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 	"github.com/arrowstream/arrowstream/internal/base/secret"
 	"github.com/arrowstream/arrowstream/progress"
@@ -10,36 +8,38 @@ import (
 
 // This file hides the values of ${env:NAME} where a query's texts are stored or shown.
 
-// masking returns what keeps the values out of the checkpoint, and finds the query's texts there again.
-func (a *assembly) masking() commitlog.Masking {
-	settings := a.programs[0].settings
-	known := []any{a.descriptions(), a.describeOutputs(), a.origins, settings.TimeZone.String()}
-	scans := a.scans
-	for _, p := range a.programs {
-		scans, known = slices.Concat(scans, p.changing), append(known, p.clauseNames())
+// masking returns what the checkpoint needs to keep the values out of its files, and to recognize the query's texts in them again.
+func (e *execution) masking() commitlog.Masking {
+	settings := e.programs[0].settings
+	known := []any{e.describeOperators(), e.describeOutputs(), e.origins, settings.TimeZone.String()}
+	for _, p := range e.programs {
+		known = append(known, p.clauseNames())
 	}
-	for _, s := range scans {
-		known = append(known, s.name, s.node.Description.Name)
+	for _, s := range e.Sources() {
+		known = append(known, s.Name, s.Scan.Description.Name)
 	}
 	return commitlog.Masking{Secrets: settings.Secrets, Known: known}
 }
 
-// IsNamed reports whether the query was given a name. Its own Name may have a value hidden.
+// IsNamed reports whether the query was given this name. Comparing with Name is not enough, since that may have a secret hidden.
 func (q *Query) IsNamed(name string) bool { return name != "" && q.Name == q.secrets.Hide(name) }
 
-// hideInReport changes the slices and maps of a report that nobody else has yet.
+// hideInReport hides secrets in a report, in place. No other goroutine may have the report yet.
 func hideInReport(secrets *secret.Set, report *progress.Report) {
 	if secrets.IsEmpty() {
 		return
 	}
-	report.Name, report.Sink.Description = secrets.Hide(report.Name), secrets.Hide(report.Sink.Description)
+	report.Name = secrets.Hide(report.Name)
+	report.Sink.Description = secrets.Hide(report.Sink.Description)
 	for i, sink := range report.Sinks {
 		report.Sinks[i].Description = secrets.Hide(sink.Description)
 	}
 	for i := range report.Sources {
 		s := &report.Sources[i]
-		s.Description, s.LatestOffset = secrets.Hide(s.Description), secrets.HideJSON(s.LatestOffset)
-		s.StartOffset, s.EndOffset = secrets.HideJSON(s.StartOffset), secrets.HideJSON(s.EndOffset)
+		s.Description = secrets.Hide(s.Description)
+		s.StartOffset = secrets.HideJSON(s.StartOffset)
+		s.EndOffset = secrets.HideJSON(s.EndOffset)
+		s.LatestOffset = secrets.HideJSON(s.LatestOffset)
 	}
 	for _, metrics := range report.ObservedMetrics {
 		for name, value := range metrics {

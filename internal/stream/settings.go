@@ -35,15 +35,15 @@ type Settings struct {
 	Watermark        WatermarkOptions
 	// Trigger is for a query that is given none.
 	Trigger Trigger
-	// CutBacklog says whether the engine limits the size of batches. Nil means if that cannot change the result.
+	// CutBacklog says whether the engine limits the size of micro-batches. Nil means that it does if that cannot change the result.
 	CutBacklog *bool
-	// FeedsWatermark means that a query with a watermark reads this one's output as it comes, and so has its micro-batches.
+	// FeedsWatermark means that a query with a watermark reads this one's output as it comes, and so gets the same micro-batches.
 	FeedsWatermark bool
 	// OnlyBatchesWithData is the opposite of noDataMicroBatches.enabled.
 	OnlyBatchesWithData bool
 	// SyncCommits means that a micro-batch does not start until the one before it is published.
 	SyncCommits bool
-	// MostRestarts is how often in a row a query restarts after a passing fault.
+	// MostRestarts is how often in a row a query restarts after a transient error.
 	MostRestarts int
 	// Accepted are the codes of the refusals that the user has overruled.
 	Accepted []string
@@ -114,18 +114,19 @@ func parsed[T any](target *T, parse func(string) (T, error)) func(string) error 
 	}
 }
 
-func count(target *int, least, most int) func(string) error {
+func count(target *int, minimum, maximum int) func(string) error {
 	return func(value string) (err error) {
-		if *target, err = strconv.Atoi(value); err != nil || *target < least || *target > most {
-			return fmt.Errorf("give a whole number from %d to %d", least, most)
+		*target, err = strconv.Atoi(value)
+		if err != nil || *target < minimum || *target > maximum {
+			return fmt.Errorf("give a whole number from %d to %d", minimum, maximum)
 		}
 		return nil
 	}
 }
 
 // Set applies a setting. It refuses an unknown one of ours, and one of Spark's that would change answers and is not
-// implemented. For any other key it changes nothing, and returns a remark to warn with unless the key is a plain variable.
-func (s *Settings) Set(key, value string) (remark string, err error) {
+// implemented. For any other key it changes nothing, and returns a warning unless the key is a plain variable.
+func (s *Settings) Set(key, value string) (warning string, err error) {
 	changed := *s
 	setters := changed.setters()
 	known := slices.Sorted(maps.Keys(setters))

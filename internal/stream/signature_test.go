@@ -67,11 +67,11 @@ func storedTable(ctx context.Context, query string) (table commitlog.Table, err 
 	if err := job.Prepare(ctx); err != nil {
 		return table, err
 	}
-	a := newAssembly(job)
-	if err := a.assemble(ctx, job); err != nil {
+	e := newExecution(job)
+	if err := e.build(job); err != nil {
 		return table, err
 	}
-	return a.operators[0].Tables[0], a.env.State.Close()
+	return e.Operators[0].Tables[0], e.Env.State.Close()
 }
 
 // storedAs returns the signature, part and type of each column in which a key, a generator's element or an aggregate is stored.

@@ -14,6 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/io/origin"
 	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sources"
 )
 
 // A provenance says where the rows that one query has written to a sink came from. The sink stores it as opaque JSON.
@@ -25,15 +26,15 @@ type provenance struct {
 	Sources []origin.Origin `json:"sources"`
 }
 
-// A sinkGuard is the sinks.Guard of one output in one run.
+// A sinkGuard is the sinks.Guard of one destination in one run.
 type sinkGuard struct {
-	runner *runner
-	output *output
+	runner      *runner
+	destination *destination
 }
 
-// queryID returns the id under which an output's sink keeps its marks and transactions. No two outputs share one.
-func (o *output) queryID(checkpointID string) string {
-	key := o.program.key + string(o.role)
+// queryID returns the id under which the sink keeps its marks and transactions. No two destinations share one.
+func (d *destination) queryID(checkpointID string) string {
+	key := d.program.key + string(d.role)
 	if key == "" {
 		return checkpointID
 	}
@@ -41,23 +42,24 @@ func (o *output) queryID(checkpointID string) string {
 	return uuid([16]byte(sum[:]))
 }
 
+// Admit refuses to write the rows of a source that another query has already written to the sink.
 func (g sinkGuard) Admit(ctx context.Context, held map[string]json.RawMessage) (json.RawMessage, error) {
 	ours := provenance{Checkpoint: g.runner.log.QueryID}
 	if t := grouptask.In(ctx); t != nil {
 		ours.Group = t.Group
 	}
-	stored, hasWritten := held[g.output.queryID(ours.Checkpoint)]
+	stored, hasWritten := held[g.destination.queryID(ours.Checkpoint)]
 	ours.Sources = decodeProvenance(stored).Sources
-	for _, s := range g.output.program.streams {
-		source := s.node.Description
-		from := originOf(source, g.output.description.Folder)
+	for _, s := range g.destination.program.Streams {
+		source := s.Scan.Description
+		from := originOf(source, g.destination.description.Folder)
 		if source.Pushed || slices.ContainsFunc(ours.Sources, from.Equal) {
 			continue
 		}
 		// Without a provenance, the query's rows are from a release that stored none, and it goes on as it did there.
 		isNew := !hasWritten || stored != nil && !slices.ContainsFunc(ours.Sources, from.Overlaps)
-		if isNew && g.output.mode() != sinks.Complete {
-			if err := g.checkOthers(ctx, held, ours, s, from); err != nil {
+		if isNew && g.destination.mode() != sinks.Complete {
+			if err := g.checkOthers(ctx, held, ours, source); err != nil {
 				return nil, err
 			}
 		}
@@ -66,7 +68,7 @@ func (g sinkGuard) Admit(ctx context.Context, held map[string]json.RawMessage) (
 	return json.Marshal(ours)
 }
 
-// decodeProvenance takes one that is missing or damaged for that of an unknown writer.
+// decodeProvenance returns the zero value, which stands for an unknown writer, if the stored one is missing or damaged.
 func decodeProvenance(stored json.RawMessage) (p provenance) {
 	if json.Unmarshal(stored, &p) != nil {
 		return provenance{}
@@ -75,14 +77,16 @@ func decodeProvenance(stored json.RawMessage) (p provenance) {
 }
 
 // checkOthers refuses a source whose rows another query may have written to the sink.
-func (g sinkGuard) checkOthers(ctx context.Context, held map[string]json.RawMessage, ours provenance, s *scan, from origin.Origin) error {
+func (g sinkGuard) checkOthers(ctx context.Context, held map[string]json.RawMessage, ours provenance, source sources.Description) error {
+	from := originOf(source, g.destination.description.Folder)
 	for _, id := range slices.Sorted(maps.Keys(held)) {
-		theirs, source := decodeProvenance(held[id]), s.node.Description
-		doubt := "holds rows that a stream with another checkpoint has read from " + source.Name + ", and this one would write them again"
+		theirs := decodeProvenance(held[id])
+		problem := "holds rows that a stream with another checkpoint has read from " + source.Name + ", and this one would write them again"
 		repeats := slices.ContainsFunc(theirs.Sources, from.Overlaps)
 		if theirs.Checkpoint == "" {
 			theirs.Checkpoint = id
-			doubt = "holds the output of a stream with another checkpoint, which left no record of its sources, and this one may write the same rows again"
+			problem = "holds the output of a stream with another checkpoint, which left no record of its sources, " +
+				"and this one may write the same rows again"
 			repeats = g.runner.last.Batch < 0 && !source.Continues
 		}
 		if !repeats || theirs.Checkpoint == ours.Checkpoint || ours.Group != "" && theirs.Group == ours.Group {
@@ -93,7 +97,7 @@ func (g sinkGuard) checkOthers(ctx context.Context, held map[string]json.RawMess
 			return err
 		}
 		if !isPeer {
-			return fault.Failed("", "%s %s", g.output.description.Name, doubt).
+			return fault.Failed("", "%s %s", g.destination.description.Name, problem).
 				WithHint("resume with that stream's checkpoint, whose id is %s; or start with %s; "+
 					"or to add to these rows all the same, set the sink's option shared to true", theirs.Checkpoint, fault.FreshStart)
 		}
@@ -119,40 +123,22 @@ func (job *Job) isPeer(ctx context.Context, checkpointID string) (bool, error) {
 	return false, nil
 }
 
+// AcceptLoss refuses to go on into a sink that has lost the earlier micro-batches, unless the user has accepted that.
 func (g sinkGuard) AcceptLoss() error {
-	r, o := g.runner, g.output
-	if o.isNew {
+	r, d := g.runner, g.destination
+	if d.isNew {
 		return nil
 	}
-	if o.mode() == sinks.Complete { // the next batch writes the whole result
+	if d.mode() == sinks.Complete { // The next micro-batch writes the whole result.
 		r.commitSoon.Store(true)
 		return nil
 	}
-	refusal := fault.Failed("", "%s does not hold the batches that this query has written: the output was removed, or is in another place now", o.description.Name)
+	refusal := fault.Failed("", "%s does not hold the batches that this query has written: the output was removed, or is in another place now",
+		d.description.Name)
 	refusal = refusal.WithHint("put the output back; or to write all its rows again, run: %s", fault.RollbackCommand(r.checkpoint, -1))
 	if err := r.unlessAccepted(refusal); err != nil {
 		return err
 	}
-	r.job.Logger.Warn(fmt.Sprintf("%s gets only the batches from now on, as was accepted", o.description.Name))
+	r.job.Logger.Warn(fmt.Sprintf("%s gets only the batches from now on, as was accepted", d.description.Name))
 	return nil
-}
-
-// redirectNotes marks the outputs that the last commit did not have, and tells of those that have another sink.
-// A sink with a folder is left to tell by its marks whether it is the old one under another path.
-func (p *program) redirectNotes(last *commitlog.Commit) (notes []note) {
-	for _, o := range p.allOutputs() {
-		before, now := o.delivery(last).Sink, o.description
-		isReplaced := before != now.Name && (now.Folder == "" || kindOf(before) != kindOf(now.Name))
-		o.isNew = before == "" || isReplaced
-		switch {
-		case before == "" || before == now.Name || !now.Durable:
-		case o.mode() == sinks.Complete:
-			p.commitSoon.Store(true)
-		case isReplaced:
-			notes = append(notes, note{fmt.Sprintf("%s takes the place of %s, and gets none of the rows that were written there", now.Name, before), lossy})
-		default:
-			notes = append(notes, note{text: fmt.Sprintf("%s takes the place of %s, and must hold the batches written so far", now.Name, before)})
-		}
-	}
-	return notes
 }

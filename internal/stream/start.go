@@ -29,16 +29,17 @@ func Start(ctx context.Context, job Job) (q *Query, err error) {
 	s := &supervisor{job: job, query: newQuery(newID(), newID())}
 	s.query.secrets = job.settings().Secrets
 	r, err := s.open(ctx, false)
-	if errors.As(err, &s.names) {
+	if errors.As(err, &s.storedNames) {
 		if err := s.replan(ctx); err != nil {
 			return nil, err
 		}
 		r, err = s.open(ctx, false)
 	}
-	if err != nil && !s.startsLater(ctx, r, err) {
+	if err != nil && !s.canRetryStart(ctx, r, err) {
 		return nil, err
 	}
-	s.query.Name, s.query.totals.Bounded = s.query.secrets.Hide(job.Name), job.Trigger.Bounded
+	s.query.Name = s.query.secrets.Hide(job.Name)
+	s.query.totals.Bounded = job.Trigger.Bounded
 	if r.log != nil {
 		s.query.ID = r.log.QueryID
 	}
@@ -50,6 +51,6 @@ func Start(ctx context.Context, job Job) (q *Query, err error) {
 	if watched {
 		s.query.begin(job.Watcher, cmp.Or(job.settings().IdleEvery, defaultIdleEvery))
 	}
-	go func(opening error) { s.query.finish(s.run(ctx, r, opening)) }(err)
+	go func(openErr error) { s.query.finish(s.run(ctx, r, openErr)) }(err)
 	return s.query, nil
 }

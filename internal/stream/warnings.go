@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// warnings logs each kind of warning at most once in warnEvery, and says how many it held back.
+// warnings logs each kind of warning at most once in warnEvery, and says how many it suppressed.
 type warnings struct {
 	logger *slog.Logger
 
@@ -15,8 +15,8 @@ type warnings struct {
 }
 
 type warning struct {
-	logged time.Time
-	held   int
+	logged     time.Time
+	suppressed int
 }
 
 const warnEvery = 10 * time.Second
@@ -34,23 +34,23 @@ func (w *warnings) warn(message string, args ...any) {
 		w.kinds[message] = kind
 	}
 	if time.Since(kind.logged) < warnEvery {
-		kind.held++
+		kind.suppressed++
 		return
 	}
-	if kind.held > 0 {
-		args = append(args, "alsoSinceLastWarning", kind.held)
+	if kind.suppressed > 0 {
+		args = append(args, "alsoSinceLastWarning", kind.suppressed)
 	}
 	*kind = warning{logged: time.Now()}
 	w.logger.Warn(message, args...)
 }
 
-// flush accounts for the warnings still held back when a query ends.
+// flush logs the counts of the warnings that are still suppressed when a query ends.
 func (w *warnings) flush() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for message, kind := range w.kinds {
-		if kind.held > 0 {
-			w.logger.Warn(message, "moreTimes", kind.held)
+		if kind.suppressed > 0 {
+			w.logger.Warn(message, "moreTimes", kind.suppressed)
 		}
 	}
 	clear(w.kinds)

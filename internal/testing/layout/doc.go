@@ -1,2 +1,3 @@
-// Package layout holds no code. Its tests keep the module pure Go, its imports pointing one way, and a program on files free of network clients.
+// Package layout holds no code. Its tests keep the module pure Go, its imports pointing one way,
+// and a program on files free of network clients.
 package layout

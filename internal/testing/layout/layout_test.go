@@ -30,6 +30,10 @@ var layers = [][]string{
 	{"."},
 	{"fn", "internal/session"},
 	{"internal/sql/dsl", "internal/stream"},
+	{"internal/stream/evolve"},
+	{"internal/physical"},
+	{"internal/sql/signature", "internal/testing/plantest"},
+	{"internal/sql/widen"},
 	{"internal/sql/plan"},
 	{"internal/sql"},
 	{"internal/sql/functions/..."},
@@ -41,7 +45,10 @@ var layers = [][]string{
 	{"state"},
 	{"sources/...", "sinks/...", "stores/..."},
 	{"internal/io/format/avrofile", "internal/io/format/arrowfile"},
-	{"internal/io/deltalog", "internal/io/flightserver", "internal/io/kafkaclient/...", "internal/io/avro", "internal/io/pg", "internal/io/protobuf"},
+	{
+		"internal/io/deltalog", "internal/io/flightserver", "internal/io/kafkaclient/...",
+		"internal/io/avro", "internal/io/pg", "internal/io/protobuf",
+	},
 	{"internal/io/awsconfig", "internal/io/schemaregistry"},
 	{"internal/io/arrowipc", "internal/io/format/...", "internal/io/objstore/...", "internal/base/typed"},
 	{"internal/base/options"},
@@ -51,9 +58,12 @@ var layers = [][]string{
 	{"kernels", "kernels/byteplane"},
 	{"internal/base/column/columntest"},
 	{"kernels/vector"},
-	{"internal/base/column", "internal/base/types"},
+	{"internal/base/column", "internal/base/types", "internal/base/names", "internal/base/parallel"},
 	{"internal/sql/lex", "internal/io/origin", "internal/base/secret", "internal/base/sparkconf"},
-	{"internal/testing/check", "internal/testing/checkout", "internal/base/fault", "internal/base/civil", "internal/base/decimal", "internal/base/shared", "internal/base/task", "progress"},
+	{
+		"internal/testing/check", "internal/testing/checkout", "internal/base/fault", "internal/base/civil",
+		"internal/base/decimal", "internal/base/shared", "internal/base/task", "progress",
+	},
 }
 
 // place returns a package's layer and entry, or -1.
@@ -123,7 +133,11 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 func TestRule(t *testing.T) {
-	for _, pair := range [][2]string{{"kernels", "state"}, {"fn", "."}, {".", "internal/serve/dashboard"}, {"window", "join"}, {"sinks/noop", "sources"}, {"state", "unplaced"}} {
+	forbidden := [][2]string{
+		{"kernels", "state"}, {"fn", "."}, {".", "internal/serve/dashboard"},
+		{"window", "join"}, {"sinks/noop", "sources"}, {"state", "unplaced"},
+	}
+	for _, pair := range forbidden {
 		if mayImport(pair[0], pair[1]) {
 			t.Errorf("%s may import %s", pair[0], pair[1])
 		}
