@@ -46,7 +46,7 @@ func (l *logic) Eval(a *kernels.Arena, in Batch) (arrow.Array, error) {
 	return out, nil
 }
 
-// settles returns the rows in which side has the decisive value.
+// settles returns the rows in which one side has the decisive value, so that the other side does not matter.
 func (l *logic) settles(a *kernels.Arena, side arrow.Array) column.Bitmap {
 	if l.decisive {
 		return column.Trues(a, side)
@@ -55,6 +55,7 @@ func (l *logic) settles(a *kernels.Arena, side arrow.Array) column.Bitmap {
 	return column.Bitmap(column.Intersect(a, column.Validity(falses), column.Valid(side), side.Len()))
 }
 
+// evalRight evaluates the right side. If that can fail, it leaves out the rows that the left side has settled.
 func (l *logic) evalRight(a *kernels.Arena, in Batch, settled column.Bitmap) (arrow.Array, error) {
 	if !l.right.CanFail() {
 		return l.right.Eval(a, in)
@@ -76,8 +77,8 @@ func (l *logic) evalRight(a *kernels.Arena, in Batch, settled column.Bitmap) (ar
 	return kernels.Take(a, right, from), nil
 }
 
-// Case returns the then of the first when that is true, or else otherwise. Each
-// branch is evaluated only for the rows that reach it.
+// Case returns SQL's CASE: then[i] for the first when[i] that is true, and otherwise if none is.
+// Each branch is evaluated only for the rows that reach it.
 func Case(when, then []Expr, otherwise Expr) Expr {
 	then = slices.Concat(then, []Expr{otherwise})
 	return &caseExpr{traitsOf(slices.Concat(when, then)...), when, then}
@@ -92,7 +93,7 @@ func (c *caseExpr) Eval(a *kernels.Arena, in Batch) (arrow.Array, error) {
 	if in.Rows == 0 {
 		return c.then[len(c.when)].Eval(a, in)
 	}
-	result, open := newPatchwork(a, in.Rows), vector.Sequence(a, 0, in.Rows)
+	result, open := newInterleaver(a, in.Rows), vector.Sequence(a, 0, in.Rows)
 	for i := 0; len(open) > 0; i++ {
 		rows := open
 		open = nil
@@ -128,7 +129,7 @@ type coalesce struct {
 }
 
 func (c *coalesce) Eval(a *kernels.Arena, in Batch) (arrow.Array, error) {
-	result, open := newPatchwork(a, in.Rows), vector.Sequence(a, 0, in.Rows)
+	result, open := newInterleaver(a, in.Rows), vector.Sequence(a, 0, in.Rows)
 	for _, arg := range c.args {
 		values, err := evalRows(a, arg, in, open)
 		if err != nil {
@@ -144,7 +145,7 @@ func (c *coalesce) Eval(a *kernels.Arena, in Batch) (arrow.Array, error) {
 	return result.finish(a), nil
 }
 
-// split divides rows by the bit at each one's position.
+// split divides rows into two lists: rows[i] goes to set if bit i is set.
 func split(a *kernels.Arena, rows []int32, bits column.Bitmap) (set, unset []int32) {
 	n := len(rows)
 	return compose(rows, kernels.SelectBits(a, bits, n)), compose(rows, kernels.SelectBits(a, column.Invert(a, bits, n), n))
@@ -158,19 +159,20 @@ func compose(rows, picked []int32) []int32 {
 	return picked
 }
 
-// A patchwork assembles a column from pieces that each cover some of its rows.
-type patchwork struct {
+// An interleaver assembles a column from pieces that each cover some of its rows.
+type interleaver struct {
 	pieces []arrow.Array
 	size   int32
-	from   []int32 // for each row, its place in the pieces laid end to end
+	// from has, for each row, its index in the concatenated pieces.
+	from []int32
 }
 
-func newPatchwork(a *kernels.Arena, rows int) *patchwork {
-	return &patchwork{from: column.Scratch[int32](a, rows)}
+func newInterleaver(a *kernels.Arena, rows int) *interleaver {
+	return &interleaver{from: column.Scratch[int32](a, rows)}
 }
 
-// add gives rows their values, in place of earlier ones. A piece of one value serves them all.
-func (p *patchwork) add(piece arrow.Array, rows []int32) {
+// add sets the values of some rows, replacing any that they had. If the piece has only one value, all the rows get it.
+func (p *interleaver) add(piece arrow.Array, rows []int32) {
 	step := min(int32(piece.Len())-1, 1)
 	for i, row := range rows {
 		p.from[row] = p.size + int32(i)*step
@@ -179,7 +181,7 @@ func (p *patchwork) add(piece arrow.Array, rows []int32) {
 	p.size += int32(piece.Len())
 }
 
-func (p *patchwork) finish(a *kernels.Arena) arrow.Array {
+func (p *interleaver) finish(a *kernels.Arena) arrow.Array {
 	if len(p.pieces) == 1 && int(p.size) == len(p.from) {
 		return p.pieces[0]
 	}

@@ -18,7 +18,9 @@ func Example() {
 	const user, amount, paid = 0, 1, 2
 	text, number, truth := arrow.BinaryTypes.String, arrow.PrimitiveTypes.Int64, arrow.FixedWidthTypes.Boolean
 	microBatches := []arrowexec.Batch{
-		{Rows: 3, Columns: []arrow.Array{parse(text, `["ann", "bob", "ann"]`), parse(number, `[5, 7, 1]`), parse(truth, `[true, true, false]`)}},
+		{Rows: 3, Columns: []arrow.Array{
+			parse(text, `["ann", "bob", "ann"]`), parse(number, `[5, 7, 1]`), parse(truth, `[true, true, false]`),
+		}},
 		{Rows: 1, Columns: []arrow.Array{parse(text, `["ann"]`), parse(number, `[9]`), parse(truth, `[true]`)}},
 	}
 

@@ -13,7 +13,7 @@ import (
 // An Expr computes a column from a batch. It keeps caches, so each goroutine needs its own.
 type Expr interface {
 	// Eval returns a value for each row of in. The result may be a dictionary,
-	// and is good for as long as both in and the arena's contents are.
+	// and is valid as long as both in and the arena's contents are.
 	Eval(a *kernels.Arena, in Batch) (arrow.Array, error)
 	// Reads returns the input columns that Eval looks at. The others may be nil.
 	Reads() []int
@@ -88,7 +88,7 @@ func hasVoid(dt arrow.DataType) bool {
 type constant struct {
 	traits
 	value arrow.Array
-	// repeated is kept from batch to batch, unless it is nil.
+	// repeated caches the value repeated for the longest batch so far. It is nil if batches cannot share it.
 	repeated arrow.Array
 }
 
@@ -120,11 +120,14 @@ type Function struct {
 
 // Call returns the expression that applies f to args.
 func Call(f Function, args ...Expr) Expr {
-	c := &call{traits: traitsOf(args...), Function: f, args: args, only: -1}
+	c := &call{traits: traitsOf(args...), Function: f, args: args, variableArg: -1}
 	c.fails = c.fails || !f.Total
-	varies := func(arg Expr) bool { _, constant := arg.(*constant); return !constant }
+	varies := func(arg Expr) bool {
+		_, isConstant := arg.(*constant)
+		return !isConstant
+	}
 	if first := slices.IndexFunc(args, varies); !f.Volatile && !slices.ContainsFunc(args[first+1:], varies) {
-		c.only = first
+		c.variableArg = first
 	}
 	return c
 }
@@ -133,9 +136,9 @@ type call struct {
 	traits
 	Function
 	args []Expr
-	// only is the one argument on which the result depends, or -1.
-	only    int
-	perCode column.DictCache[arrow.Array]
+	// variableArg is the index of the only argument that is not constant. It is -1 if there are none or several.
+	variableArg int
+	perCode     column.DictCache[arrow.Array]
 }
 
 func (c *call) Eval(a *kernels.Arena, in Batch) (arrow.Array, error) {
@@ -143,8 +146,8 @@ func (c *call) Eval(a *kernels.Arena, in Batch) (arrow.Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.only >= 0 {
-		if result := c.throughDictionary(a, args[c.only]); result != nil {
+	if c.variableArg >= 0 {
+		if result := c.throughDictionary(a, args[c.variableArg]); result != nil {
 			return result, nil
 		}
 	}
@@ -173,12 +176,13 @@ func (c *call) throughDictionary(a *kernels.Arena, arg arrow.Array) arrow.Array 
 	return column.Mask(a, kernels.Take(a, results, dict.Codes), column.Valid(arg))
 }
 
-// ofValues returns nil on an error, which may come from a value that no row holds.
+// ofValues computes the function for each value of a dictionary.
+// It returns nil after an error, because that may come from a value which no row has.
 func (c *call) ofValues(a *kernels.Arena, values arrow.Array) arrow.Array {
 	args := make([]arrow.Array, len(c.args))
 	for i, arg := range c.args {
 		args[i] = values
-		if i != c.only {
+		if i != c.variableArg {
 			args[i] = kernels.Repeat(a, arg.(*constant).value, values.Len())
 		}
 	}

@@ -1,13 +1,14 @@
 // Package arrowexec runs relational operators over Arrow batches.
 //
-// A query is a chain of operators for each worker. Batches are pushed down a
-// chain as they are decoded, and only lent: whoever keeps one retains it. When a
-// micro-batch ends, each Blocking operator is told in turn, and then the tables of each Stateful
-// one are saved or settled. Packages window and join have further operators.
+// A query is a chain of operators for each worker. Batches are pushed down a chain as they are decoded. They are only
+// lent, so an operator that keeps one must retain it. When a micro-batch ends, each Blocking operator is told in turn,
+// and then the tables of each Stateful operator are saved or settled. Packages window and join have further operators.
 //
-// This is the layer below package arrowstream, for a program that drives operators itself. Columns
-// are named by number, and are of the types that package kernels takes. No planner checks them here,
-// so a column that does not exist, or has another type than the options say, may panic.
+// This is the layer below package arrowstream, for a program that drives operators itself. Columns are named by
+// their index, and have the types that package kernels takes. No planner checks them here, so a column that does
+// not exist, or has another type than the options say, may cause a panic.
+//
+// Later releases keep the names that this package's example uses. The others change with the engine.
 package arrowexec
 
 import (
@@ -20,9 +21,9 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// A Batch is an Arrow record batch without its schema: Columns, each of so many Rows. Its string
-// and binary columns may be dictionary-encoded in one batch and plain in the next. It has the
-// methods Retain and Release, and Pick, With and Slice, which choose or add columns and choose rows.
+// A Batch is an Arrow record batch without its schema: it has Columns, each with the same number of Rows.
+// A string or binary column may be dictionary-encoded in one batch and plain in the next.
+// Its methods are Retain and Release, Pick to choose columns, With to add columns, and Slice to choose rows.
 type Batch = column.Batch
 
 // Emit lends a batch, which has at least one row, to the next operator.
@@ -41,10 +42,10 @@ type Blocking interface {
 	EndBatch(watermark Watermark, emit Emit) error
 }
 
-// A Stateful operator remembers things from one micro-batch to the next.
+// A Stateful operator keeps state from one micro-batch to the next.
 type Stateful interface {
 	Blocking
-	// Tables hold all that the operator remembers, for its driver to save and restore.
+	// Tables hold all the operator's state, for its driver to save and restore.
 	Tables() []*state.Table
 }
 
@@ -66,7 +67,7 @@ type Env struct {
 	Allocator memory.Allocator
 	// BatchRows is the most rows in a batch that an operator makes. Zero means a size that suits the processor's cache.
 	BatchRows int
-	// State is the store that tables are made in. Nil means that each has one of its own, and never spills.
+	// State is the store that tables are made in. Nil means that each table has a store of its own, and never spills.
 	State *state.Store
 }
 
@@ -95,7 +96,7 @@ func (e Env) Rows() int {
 	return e.BatchRows
 }
 
-// Chunks calls do with each run of at most BatchRows of n rows, and frees what it made in a.
+// Chunks splits n rows into runs of at most BatchRows, and calls do for each. After each call it frees what that allocated in a.
 func (e Env) Chunks(a *kernels.Arena, n int, do func(from, to int) error) error {
 	size := e.Rows()
 	for from := 0; from < n; from += size {

@@ -7,12 +7,13 @@ import (
 )
 
 const (
-	// preGroups is how many groups a pre-aggregation gathers before it passes
-	// them on: what stays in cache. See `go run ./bench aggregate`.
-	preGroups = 1 << 15
-	// A pre-aggregation that does not shrink its input by a third steps aside for
-	// this many times the rows that it tried.
-	restFactor = 16
+	// maxPartialGroups is how many groups a pre-aggregation gathers before it emits
+	// them, which is what stays in the cache. See `go run ./bench aggregate`.
+	maxPartialGroups = 1 << 15
+	// maxPartialBytes bounds the states that grow with their rows, as a set of distinct values does.
+	maxPartialBytes = 8 << 20
+	// A pre-aggregation that does not shrink its input by a third stops grouping for this many times the rows that it tried.
+	bypassFactor = 16
 )
 
 // NewPreAggregate returns an operator that shrinks one worker's rows before an
@@ -30,15 +31,15 @@ type preAggregate struct {
 	keys     int
 	groups   *dense.KeyTable
 	measures *dense.Measures
-	// folded counts the rows in groups, and resting the rows still to pass through ungrouped.
-	folded, resting int
+	// folded counts the rows in groups, and bypassed the rows that are still to pass through ungrouped.
+	folded, bypassed int
 }
 
 func (p *preAggregate) Push(in Batch, emit Emit) error {
 	a, keys := p.arena, in.Columns[:p.keys:p.keys]
 	defer a.Reset()
-	if p.resting > 0 {
-		p.resting -= in.Rows
+	if p.bypassed > 0 {
+		p.bypassed -= in.Rows
 		ids := vector.Sequence(a, 0, in.Rows)
 		p.measures.Grow(in.Rows)
 		defer p.measures.Reset(ids)
@@ -52,14 +53,12 @@ func (p *preAggregate) Push(in Batch, emit Emit) error {
 	if err := p.measures.Update(a, ids, in); err != nil {
 		return err
 	}
-	// The bound on bytes is for states that grow with their rows, as a set of distinct values does.
-	const mostBytes = 8 << 20
 	p.folded += in.Rows
-	if p.groups.Len() < preGroups && p.measures.Bytes() < mostBytes {
+	if p.groups.Len() < maxPartialGroups && p.measures.Bytes() < maxPartialBytes {
 		return nil
 	}
 	if 2*p.folded < 3*p.groups.Len() {
-		p.resting = restFactor * p.folded
+		p.bypassed = bypassFactor * p.folded
 	}
 	return p.EndBatch(Watermark{}, emit)
 }

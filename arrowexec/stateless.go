@@ -50,7 +50,7 @@ func (f *filter) Push(in Batch, emit Emit) error {
 // Where returns the rows of in for which all conditions are true. Each
 // condition sees only the rows that passed the ones before it.
 func Where(a *kernels.Arena, conditions []Expr, in Batch) ([]int32, error) {
-	var rows []int32 // nil until a row is rejected
+	var rows []int32 // It stays nil until a row is rejected.
 	for _, condition := range conditions {
 		var mask arrow.Array
 		var err error
@@ -79,7 +79,7 @@ func Where(a *kernels.Arena, conditions []Expr, in Batch) ([]int32, error) {
 	return rows, nil
 }
 
-// GenerateOptions describe explode and its kin.
+// GenerateOptions describe explode and similar generators.
 type GenerateOptions struct {
 	// Collection is an array or a map.
 	Collection Expr
@@ -111,18 +111,19 @@ func (g *generate) Push(in Batch, emit Emit) error {
 		return err
 	}
 	offsets, elements := column.Elements(collections)
-	valid, most := column.Valid(collections), in.Rows+int(offsets[in.Rows]-offsets[0])
-	rows, picks := column.Scratch[int32](a, most)[:0], column.Scratch[int32](a, most)[:0]
+	valid, maxRows := column.Valid(collections), in.Rows+int(offsets[in.Rows]-offsets[0])
+	rows, picks := column.Scratch[int32](a, maxRows)[:0], column.Scratch[int32](a, maxRows)[:0]
 	for row := range int32(in.Rows) {
 		first, end := offsets[row], offsets[row+1]
 		if first == end || valid.Null(int(row)) {
 			first, end = 0, 0
 			if g.Outer {
-				first = -1
+				first = -1 // This gives one row, whose element is NULL.
 			}
 		}
 		for element := first; element < end; element++ {
-			rows, picks = append(rows, row), append(picks, element)
+			rows = append(rows, row)
+			picks = append(picks, element)
 		}
 	}
 	return g.env.Chunks(a, len(rows), func(from, to int) error {
@@ -134,6 +135,7 @@ func (g *generate) Push(in Batch, emit Emit) error {
 	})
 }
 
+// indexes returns each picked element's position within its row's collection.
 func indexes(a *kernels.Arena, offsets, rows, picks []int32) arrow.Array {
 	values, out := column.NewFixed[int32](a, arrow.PrimitiveTypes.Int32, len(rows), nil)
 	valid := column.AllValid(a, len(rows))

@@ -11,7 +11,7 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// A Limit passes on a range of the rows of each micro-batch. It must be the only worker's.
+// A Limit passes on a range of the rows of each micro-batch. All rows must go to one instance.
 type Limit struct {
 	arena      *kernels.Arena
 	first, end int64
@@ -53,7 +53,7 @@ func NewStream(env arrowexec.Env, count int64) arrowexec.Stateful {
 	return l
 }
 
-// A streamLimit keeps its count as the one entry of a table without keys, from the first row that it passes.
+// A streamLimit keeps its count as the one entry of a table without keys, which is added with the first row.
 type streamLimit struct {
 	arena  *kernels.Arena
 	count  int64

@@ -13,20 +13,20 @@ import (
 )
 
 const (
-	// fewVisits is how often a row may be folded, on average, before a tree of partial results is built instead.
-	fewVisits = 8
-	// framesAtOnce bounds the groups that an accumulator holds.
-	framesAtOnce = 1024
+	// maxVisits is how often a row may be folded, on average, before a segment tree is built instead.
+	maxVisits = 8
+	// maxFramesAtOnce bounds the groups that an accumulator holds.
+	maxFramesAtOnce = 1024
 )
 
 // Aggregate folds each frame, in the order of its rows. Frames that overlap
-// much are merged from a tree, so that each costs the logarithm of its length.
+// much are merged from a segment tree, so that each costs the logarithm of its length.
 func Aggregate(create func() dense.Accumulator) Function {
 	return func(a *kernels.Arena, rows Rows, args []arrow.Array) (arrow.Array, error) {
 		in := arrowexec.Batch{Columns: args, Rows: len(rows.Frames)}
-		frames, owners, visits := distinct(rows.Frames)
+		frames, frameOf, visits := distinct(rows.Frames)
 		fold := func(into dense.Accumulator, frames []Span) error { return foldRows(a, into, frames, in) }
-		if visits > fewVisits*int64(in.Rows) {
+		if visits > maxVisits*int64(in.Rows) {
 			t, err := newTree(a, create, frames, in)
 			if err != nil {
 				return nil, err
@@ -35,7 +35,7 @@ func Aggregate(create func() dense.Accumulator) Function {
 		}
 		var results []arrow.Array
 		for len(frames) > 0 {
-			n, groups := min(len(frames), framesAtOnce), create()
+			n, groups := min(len(frames), maxFramesAtOnce), create()
 			groups.Grow(n)
 			if err := fold(groups, frames[:n]); err != nil {
 				return nil, err
@@ -44,29 +44,32 @@ func Aggregate(create func() dense.Accumulator) Function {
 			if err != nil {
 				return nil, err
 			}
-			results, frames = append(results, result), frames[n:]
+			results = append(results, result)
+			frames = frames[n:]
 		}
-		return kernels.Take(a, kernels.Concat(a, results[0].DataType(), results...), owners), nil
+		return kernels.Take(a, kernels.Concat(a, results[0].DataType(), results...), frameOf), nil
 	}
 }
 
 // distinct drops the frames that repeat the one before. It also returns each row's frame, and the frames' total length.
-func distinct(all []Span) (frames []Span, owners []int32, visits int64) {
-	owners = make([]int32, len(all))
+func distinct(all []Span) (frames []Span, frameOf []int32, visits int64) {
+	frameOf = make([]int32, len(all))
 	for row, frame := range all {
 		if row == 0 || frame != all[row-1] {
-			frames, visits = append(frames, frame), visits+int64(frame.size())
+			frames = append(frames, frame)
+			visits += int64(frame.size())
 		}
-		owners[row] = int32(len(frames) - 1)
+		frameOf[row] = int32(len(frames) - 1)
 	}
-	return frames, owners, visits
+	return frames, frameOf, visits
 }
 
 func foldRows(a *kernels.Arena, into dense.Accumulator, frames []Span, in arrowexec.Batch) error {
 	var ids, rows []int32
 	for id, frame := range frames {
 		for row := frame.Start; row < frame.End; row++ {
-			ids, rows = append(ids, int32(id)), append(rows, row)
+			ids = append(ids, int32(id))
+			rows = append(rows, row)
 		}
 	}
 	if len(ids) == 0 {
@@ -76,7 +79,7 @@ func foldRows(a *kernels.Arena, into dense.Accumulator, frames []Span, in arrowe
 	return into.Update(a, ids, gather.Rows(a, in, rows).Columns)
 }
 
-// In a tree, group i of level k holds the block of 2^k rows that starts at row i * 2^k.
+// A tree is a segment tree of partial aggregates: group i of level k holds the block of 2^k rows that starts at row i * 2^k.
 type tree struct {
 	arena  *kernels.Arena
 	levels []dense.Accumulator
@@ -84,14 +87,16 @@ type tree struct {
 
 // newTree fills only the blocks that lie within a frame, since the sum of any other could overflow for no reason.
 func newTree(a *kernels.Arena, create func() dense.Accumulator, frames []Span, in arrowexec.Batch) (*tree, error) {
-	reach, longest := make([]int32, in.Rows+1), int32(0) // the furthest end of a frame that starts by each row
+	// For each row, reach is the furthest end of any frame that starts at or before it.
+	reach, maxSize := make([]int32, in.Rows+1), int32(0)
 	for _, frame := range frames {
-		reach[frame.Start], longest = max(reach[frame.Start], frame.End), max(longest, frame.size())
+		reach[frame.Start] = max(reach[frame.Start], frame.End)
+		maxSize = max(maxSize, frame.size())
 	}
 	for row := range in.Rows {
 		reach[row+1] = max(reach[row+1], reach[row])
 	}
-	t := &tree{arena: a, levels: make([]dense.Accumulator, bits.Len32(uint32(longest)))}
+	t := &tree{arena: a, levels: make([]dense.Accumulator, bits.Len32(uint32(maxSize)))}
 	for k := range t.levels {
 		t.levels[k] = create()
 		t.levels[k].Grow(in.Rows >> k)
@@ -138,7 +143,8 @@ func (t *tree) fold(into dense.Accumulator, frames []Span) error {
 type merges struct{ ids, sources []int32 }
 
 func (m *merges) add(id, source int32) {
-	m.ids, m.sources = append(m.ids, id), append(m.sources, source)
+	m.ids = append(m.ids, id)
+	m.sources = append(m.sources, source)
 }
 
 func (m *merges) apply(a *kernels.Arena, into, from dense.Accumulator) error {

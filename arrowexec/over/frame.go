@@ -38,7 +38,7 @@ func (f Frame) spans(in arrowexec.Batch, rows Rows, order []arrowexec.SortKey) [
 	return spans
 }
 
-// locate returns, for each row, the rows that lie exactly on its bound. Where none does, the span is empty but in its place.
+// locate returns, for each row, the rows that lie exactly on its bound. If none does, the span is empty, and starts where they would.
 func (b Bound) locate(in arrowexec.Batch, rows Rows, order []arrowexec.SortKey) []Span {
 	switch b.Kind {
 	case Unbounded:
@@ -56,6 +56,7 @@ func (b Bound) locate(in arrowexec.Batch, rows Rows, order []arrowexec.SortKey) 
 	return spans
 }
 
+// search is locate for a bound by value, which it finds by binary search.
 func (b Bound) search(in arrowexec.Batch, rows Rows, order arrowexec.SortKey) []Span {
 	keys, limits := in.Columns[b.Key], in.Columns[b.Limit]
 	ascending, hasKey, hasLimit := vector.Comparator(keys, limits), column.Valid(keys), column.Valid(limits)

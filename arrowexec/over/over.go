@@ -16,12 +16,12 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// A Span is the rows from Start up to End, which it leaves out.
+// A Span is the rows from Start up to but not including End.
 type Span struct{ Start, End int32 }
 
 func (s Span) size() int32 { return s.End - s.Start }
 
-// Rows holds three spans for each row. Its peers are the rows that the order does not tell from it.
+// Rows holds three spans for each row. A row's peers are those that tie with it in the window's order.
 type Rows struct{ Partitions, Peers, Frames []Span }
 
 // A Function computes a value for each row. No argument is a dictionary.
@@ -41,7 +41,7 @@ type Options struct {
 	Calls     []Call
 }
 
-// New returns an operator that adds a column for each call to its sorted input. It must be the only worker's.
+// New returns an operator that adds a column for each call to its sorted input. All rows must go to one instance.
 func New(env arrowexec.Env, options Options) arrowexec.Blocking {
 	return &operator{Options: options, env: env}
 }

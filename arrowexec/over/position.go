@@ -42,7 +42,7 @@ func DenseRank(a *kernels.Arena, rows Rows, _ []arrow.Array) (arrow.Array, error
 	return out, nil
 }
 
-// Ntile deals a partition into buckets, of which the first take the rows left over.
+// Ntile divides a partition into buckets of equal size. If rows are left over, the first buckets get one more each.
 func Ntile(buckets int32) Function {
 	return ranking(arrow.PrimitiveTypes.Int32, func(row int32, p, _ Span) int32 {
 		at, small, larger := row-p.Start, p.size()/buckets, p.size()%buckets
@@ -66,7 +66,8 @@ func counted(values arrow.Array, ignoreNulls bool) (rows []int32, before []int64
 	return rows, before
 }
 
-// Shift gives the first argument so many rows later, or the row's own third argument if the partition has no such row.
+// Shift is lead for a positive offset, and lag for a negative one. It gives the first argument
+// of the row at that offset, or the row's own third argument if the partition has no such row.
 func Shift(offset int64, ignoreNulls bool) Function {
 	return func(a *kernels.Arena, rows Rows, args []arrow.Array) (arrow.Array, error) {
 		candidates, before := counted(args[0], ignoreNulls && offset != 0)

@@ -1,9 +1,8 @@
 // Package userstate runs a user's Go function over groups of rows, with state for each key.
 //
-// A key's state is a struct of variables, each of which has a table of its own, so
-// one that a call leaves alone is not written again. Its timers are one more
-// variable, whose entry expires when the first of them is due. A micro-batch's rows
-// wait by key in a table too, so that a key is called once, with all its rows in order.
+// A key's state is a struct of variables. Each variable has a table of its own, so one that a call does not change is
+// not written again. The key's timers are one more variable, whose entry expires when the first of them is due.
+// The rows of a micro-batch are collected by key in a further table, so that each key is called once, with all its rows in order.
 package userstate
 
 import (
@@ -37,7 +36,7 @@ type Cell struct {
 	Expiry int64
 }
 
-// A Moment is what all the calls of one micro-batch know of time, in microseconds.
+// A Moment is the clock and the watermark that all the calls of one micro-batch see, in microseconds.
 type Moment struct {
 	Time TimeMode
 	// Watermark is arrowexec.NoTime if there is none.
@@ -59,7 +58,7 @@ func IsVariable(t reflect.Type) bool {
 
 // A Program is the user's code, for keys K, rows R, state S and output O.
 type Program[K, R, S, O any] struct {
-	// Name is the method's that made it, and SparkName the step's in progress reports.
+	// Name is that of the method which made it, and SparkName is the operator's name in progress reports.
 	Name, SparkName string
 	Time            TimeMode
 	// Variables are the fields of S. An initial state fills the first. The last is the timers, which set their own Expiry.
@@ -89,13 +88,13 @@ type Step struct {
 	Name, SparkName string
 	Time            TimeMode
 	// Reads and InitialReads are the columns that the operator is to be given, after the keys.
-	// InitialReads count on from the initial state's columns into the keys, which a state may repeat.
+	// InitialReads index the initial state's columns followed by the keys, since a state may repeat a key.
 	Reads, InitialReads []int
 	Output              []types.Field
 	OutputTime          string
 	// Variables name the operator's tables.
 	Variables []string
-	// New makes one worker's operator. Clock is the time of the micro-batch in hand, and scratch is set for a batch query.
+	// New makes one worker's operator. Clock is the time of the current micro-batch, and scratch is set for a batch query.
 	New func(env arrowexec.Env, clock *int64, scratch bool) Operator
 }
 
@@ -132,7 +131,7 @@ type variable struct {
 	decode       typed.Decoder
 }
 
-// columnsFor fills a type from the given columns. The fields of a struct may also take spare ones.
+// columnsFor finds the columns that fill a Go type. A struct whose fields are not all among the given columns may also use spare ones.
 func columnsFor(t reflect.Type, given []types.Field, spare ...types.Field) (c columns, err error) {
 	shape, err := typed.Of(t)
 	if err != nil {
@@ -150,7 +149,7 @@ func columnsFor(t reflect.Type, given []types.Field, spare ...types.Field) (c co
 	return c, err
 }
 
-// Bind checks the Go types against the columns. The position is for the faults of a run.
+// Bind checks the Go types against the columns. The position is for the errors of a run.
 func (p Program[K, R, S, O]) Bind(given Schemas, at fault.Position) (*Step, error) {
 	b := &bound[K, R, S, O]{Program: p, at: at}
 	var errs [4]error
@@ -176,7 +175,13 @@ func (p Program[K, R, S, O]) Bind(given Schemas, at fault.Position) (*Step, erro
 		if err != nil {
 			return nil, err
 		}
-		b.variables = append(b.variables, variable{v.Field.Offset, v.Field.Offset + stored.Offset, v.TTL.Microseconds(), shape, shape.StateDecoder()})
+		b.variables = append(b.variables, variable{
+			cell:   v.Field.Offset,
+			stored: v.Field.Offset + stored.Offset,
+			ttl:    v.TTL.Microseconds(),
+			shape:  shape,
+			decode: shape.StateDecoder(),
+		})
 		step.Variables = append(step.Variables, v.Name)
 	}
 	step.New = func(env arrowexec.Env, clock *int64, scratch bool) Operator {

@@ -15,35 +15,37 @@ import (
 	"github.com/arrowstream/arrowstream/state"
 )
 
-// A shelf is the table of one variable.
-type shelf struct {
+// A variableTable stores one variable for all the keys of a worker.
+type variableTable struct {
 	variable
 	isTimers bool
 	table    *state.Table
 	values   *dense.Values
 }
 
-// uncounted is a store whose entries are no rows of state to the user.
+// uncounted is a store whose entries do not count as rows of state in progress reports.
 type uncounted struct{ dense.Store }
 
 func (uncounted) Rows() int64 { return 0 }
 
-func newShelf(env arrowexec.Env, v variable, keys []arrow.DataType, scratch, isTimers bool) *shelf {
-	s := &shelf{variable: v, isTimers: isTimers}
-	s.table = env.NewTable(state.Spec{Keys: keys, Placing: len(keys), Grain: state.ExpiryGrain, Scratch: scratch, NewValues: func() dense.Store {
+func newVariableTable(env arrowexec.Env, v variable, keys []arrow.DataType, scratch, isTimers bool) *variableTable {
+	s := &variableTable{variable: v, isTimers: isTimers}
+	spec := state.Spec{Keys: keys, Placing: len(keys), Grain: state.ExpiryGrain, Scratch: scratch}
+	spec.NewValues = func() dense.Store {
 		s.values = dense.NewValues(v.shape.SQL.Arrow())
 		if isTimers {
 			return uncounted{s.values}
 		}
 		return s.values
-	}})
+	}
+	s.table = env.NewTable(spec)
 	return s
 }
 
 func (v variable) cellOf(state unsafe.Pointer) *Cell { return (*Cell)(unsafe.Add(state, v.cell)) }
 
-// load fills the variable in each of states from the entry beside it in ids.
-func (s *shelf) load(a *kernels.Arena, ids []int32, states typed.Addresses, moment *Moment) error {
+// load fills the variable in states[i] from the entry ids[i].
+func (s *variableTable) load(a *kernels.Arena, ids []int32, states typed.Addresses, moment *Moment) error {
 	expiry := int64(state.Never)
 	if s.ttl > 0 {
 		expiry = moment.Clock + s.ttl
@@ -53,14 +55,15 @@ func (s *shelf) load(a *kernels.Arena, ids []int32, states typed.Addresses, mome
 	for i, id := range ids {
 		*s.cellOf(states[i]) = Cell{Moment: moment, Exists: id != dense.NoID, Expiry: expiry}
 		if id != dense.NoID {
-			found, to = append(found, id), append(to, unsafe.Add(states[i], s.stored))
+			found = append(found, id)
+			to = append(to, unsafe.Add(states[i], s.stored))
 		}
 	}
 	return s.decode(a, s.values.Get(a, found), to)
 }
 
 // changed returns the rows of states in which the variable was written, or those in which it was removed.
-func (s *shelf) changed(states typed.Addresses, exists bool) (rows []int32) {
+func (s *variableTable) changed(states typed.Addresses, exists bool) (rows []int32) {
 	for row, state := range states {
 		if cell := s.cellOf(state); cell.Changed && cell.Exists == exists {
 			rows = append(rows, int32(row))
@@ -70,7 +73,7 @@ func (s *shelf) changed(states typed.Addresses, exists bool) (rows []int32) {
 }
 
 // store saves the variable of each of states in which it has changed.
-func (s *shelf) store(a *kernels.Arena, keys arrowexec.Batch, states typed.Addresses) error {
+func (s *variableTable) store(a *kernels.Arena, keys arrowexec.Batch, states typed.Addresses) error {
 	if rows := s.changed(states, false); len(rows) > 0 {
 		ids, err := s.table.Find(a, gather.Selected(a, keys, rows).Columns, len(rows))
 		if err != nil {
@@ -90,13 +93,13 @@ func (s *shelf) store(a *kernels.Arena, keys arrowexec.Batch, states typed.Addre
 }
 
 // rearm is store for timers that are being fired. Those that are not written stay due, and so are removed.
-func (s *shelf) rearm(a *kernels.Arena, ids []int32, states typed.Addresses, fired int64) {
+func (s *variableTable) rearm(a *kernels.Arena, ids []int32, states typed.Addresses, fired int64) {
 	rows := s.changed(states, true)
 	s.write(a, vector.Pick(a, ids, rows), rows, states, fired)
 }
 
-// write has the entries expire no sooner than just after a time.
-func (s *shelf) write(a *kernels.Arena, ids, rows []int32, states typed.Addresses, after int64) {
+// write stores the variable of states[rows[i]] in the entry ids[i]. No entry expires at or before the time after.
+func (s *variableTable) write(a *kernels.Arena, ids, rows []int32, states typed.Addresses, after int64) {
 	from := make(typed.Addresses, len(rows))
 	s.table.Touch(ids)
 	for i, row := range rows {
