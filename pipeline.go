@@ -70,7 +70,14 @@ func (p Pipeline) FullRefresh(tables ...string) Pipeline {
 }
 
 // Explain returns the plan of each query, in the order in which they start.
-func (p Pipeline) Explain(ctx context.Context) (text string, err error) { return p.script.Explain(ctx) }
+func (p Pipeline) Explain(ctx context.Context) (text string, err error) {
+	return p.script.Explain(ctx, session.LogicalPlan)
+}
+
+// ExplainPhysical is Writer.ExplainPhysical for each query, in the order in which they start.
+func (p Pipeline) ExplainPhysical(ctx context.Context) (text string, err error) {
+	return p.script.Explain(ctx, session.PhysicalPlan)
+}
 
 // CheckCheckpoint is Writer.CheckCheckpoint for each streaming query.
 func (p Pipeline) CheckCheckpoint(ctx context.Context) (notes []string, err error) {

@@ -114,7 +114,15 @@ func (w Writer) Position() Position { return w.spec.Position }
 func (w Writer) IsStreaming(ctx context.Context) (bool, error) { return w.spec.IsStreaming(ctx) }
 
 // Explain returns the plan that Start would run, and says when each operator's state expires.
-func (w Writer) Explain(ctx context.Context) (text string, err error) { return w.spec.Explain(ctx) }
+func (w Writer) Explain(ctx context.Context) (text string, err error) {
+	return w.spec.Explain(ctx, session.LogicalPlan)
+}
+
+// ExplainPhysical returns the operators that Start would run, with the exchanges that move rows between workers.
+// The text is for people to read, and may change in any release.
+func (w Writer) ExplainPhysical(ctx context.Context) (text string, err error) {
+	return w.spec.Explain(ctx, session.PhysicalPlan)
+}
 
 // Start checks the query, recovers what its checkpoint holds, and runs it in the background.
 // Ending ctx abandons the current micro-batch, which a restart runs again.

@@ -57,6 +57,16 @@ func (f *flags) addPlanning(command *cobra.Command) {
 	})
 }
 
+func (f *flags) addWorkers(command *cobra.Command) {
+	command.Flags().Func("workers", "`number` of workers (default: the cores)", func(text string) (err error) {
+		f.workers, err = strconv.Atoi(text)
+		if err != nil || f.workers < 1 || f.workers > state.KeyGroups {
+			return fmt.Errorf("give a number from 1 to %d", state.KeyGroups)
+		}
+		return nil
+	})
+}
+
 // addAccept adds the flag for the setting arrowstream.accept.
 func (f *flags) addAccept(command *cobra.Command) {
 	command.Flags().Func("accept", "go on in spite of the refusals that gave these `codes`, separated by commas", func(codes string) error {
@@ -85,13 +95,7 @@ func (f *flags) addRunning(command *cobra.Command) {
 	set.Func("format", "`format` of a bare SELECT: table (default), jsonl or csv", oneOf(&f.format, "table", "jsonl", "csv"))
 	set.Func("progress", "append a line of progress JSON to `file` for each batch", path(&f.progress))
 	f.addUI(command)
-	set.Func("workers", "`number` of workers (default: the cores)", func(text string) (err error) {
-		f.workers, err = strconv.Atoi(text)
-		if err != nil || f.workers < 1 || f.workers > state.KeyGroups {
-			return fmt.Errorf("give a number from 1 to %d", state.KeyGroups)
-		}
-		return nil
-	})
+	f.addWorkers(command)
 	set.Func("spill-dir", "`folder` for the state that does not fit in memory (default: the temporary folder)", path(&f.spillDir))
 	set.Func("memory", "`size` of the state to hold in memory, such as 512MiB (default: half the machine's)", func(text string) (err error) {
 		f.memory, err = options.ParseSize(text)

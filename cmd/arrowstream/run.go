@@ -68,6 +68,7 @@ func sqlCommand(term terminal) *cobra.Command {
 
 func explainCommand(term terminal) *cobra.Command {
 	var f flags
+	var physical bool
 	command := &cobra.Command{
 		Use:   "explain FILE",
 		Short: "Print a pipeline's plan, and when its state expires",
@@ -81,12 +82,18 @@ func explainCommand(term terminal) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			plans, err := pipeline.Explain(ctx)
+			explain := pipeline.Explain
+			if physical {
+				explain = pipeline.ExplainPhysical
+			}
+			plans, err := explain(ctx)
 			fmt.Fprint(escapingWriter{term.out}, plans)
 			return err
 		}),
 	}
 	f.addPlanning(command)
+	f.addWorkers(command)
+	command.Flags().BoolVar(&physical, "physical", false, "print the operators that would run, and the exchanges between workers")
 	return command
 }
 

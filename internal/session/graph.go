@@ -196,13 +196,13 @@ func (n *node) classifyInputs(flow QuerySpec, analyzed plan.Node) error {
 }
 
 // explain returns the plans of all flows, or the error of the first that could not start.
-func (g *graph) explain(ctx context.Context) (string, error) {
+func (g *graph) explain(ctx context.Context, printPlan PlanPrinter) (string, error) {
 	var text strings.Builder
 	for _, n := range g.nodes {
 		for _, flow := range n.queries {
 			flow = n.forPlanning(flow)
 			flow.Trigger = g.pipeline.trigger
-			explained, err := flow.Explain(g.planning(ctx))
+			explained, err := flow.Explain(g.planning(ctx), printPlan)
 			if err != nil {
 				return "", n.rewordExpectationError(err)
 			}

@@ -126,30 +126,30 @@ func (p Pipeline) hasStreamingTable() bool {
 }
 
 // Explain returns the plan of each query, in the order in which they start.
-func (p Pipeline) Explain(ctx context.Context) (text string, err error) {
+func (p Pipeline) Explain(ctx context.Context, printPlan PlanPrinter) (text string, err error) {
 	defer p.session.redact(&err, &text, nil)
 	defer fault.Recover(&err)
 	g, err := p.buildGraph(ctx)
 	if err != nil {
 		return "", err
 	}
-	flows, err := g.explain(ctx)
+	flows, err := g.explain(ctx, printPlan)
 	if err != nil {
 		return "", err
 	}
-	before, err := p.explainStatements(g.planning(ctx), p.before)
+	before, err := p.explainStatements(g.planning(ctx), p.before, printPlan)
 	if err != nil {
 		return before + flows, err
 	}
-	after, err := p.explainStatements(g.planning(ctx), p.after)
+	after, err := p.explainStatements(g.planning(ctx), p.after, printPlan)
 	return before + flows + after, err
 }
 
 // explainStatements returns the plans of the statements, up to the first that has an error.
-func (p Pipeline) explainStatements(ctx context.Context, statements []QuerySpec) (text string, err error) {
+func (p Pipeline) explainStatements(ctx context.Context, statements []QuerySpec, printPlan PlanPrinter) (text string, err error) {
 	for _, q := range statements {
 		q.Trigger = p.trigger
-		explained, err := q.Explain(ctx)
+		explained, err := q.Explain(ctx, printPlan)
 		if err != nil {
 			return text, err
 		}

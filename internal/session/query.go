@@ -89,8 +89,25 @@ func (q QuerySpec) IsStreaming(ctx context.Context) (bool, error) {
 	return err == nil && plan.IsStreaming(analyzed), err
 }
 
+// A PlanPrinter returns the text of one plan of a prepared output.
+type PlanPrinter func(*stream.Output) (string, error)
+
+// LogicalPlan prints the optimized logical plan, and when each operator's state expires.
+func LogicalPlan(output *stream.Output) (string, error) {
+	return plan.Explain(output.Plan, output.Mode), nil
+}
+
+// PhysicalPlan prints the operators that would run, and the exchanges between them.
+func PhysicalPlan(output *stream.Output) (string, error) {
+	planned, err := output.PhysicalPlan()
+	if err != nil {
+		return "", err
+	}
+	return planned.Explain(), nil
+}
+
 // Explain returns the plan of each output, or the error with which Start would refuse the query.
-func (q QuerySpec) Explain(ctx context.Context) (text string, err error) {
+func (q QuerySpec) Explain(ctx context.Context, printPlan PlanPrinter) (text string, err error) {
 	defer q.Frame.session.redact(&err, &text, nil)
 	defer fault.Recover(&err)
 	ctx = q.connectorContext(ctx)
@@ -112,7 +129,11 @@ func (q QuerySpec) Explain(ctx context.Context) (text string, err error) {
 		if output.Failed != nil {
 			text += ", and failed rows to " + output.Failed.Description.Name
 		}
-		text += "\n" + plan.Explain(output.Plan, output.Mode)
+		printed, err := printPlan(output)
+		if err != nil {
+			return "", err
+		}
+		text += "\n" + printed
 	}
 	return text, nil
 }

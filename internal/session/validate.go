@@ -10,7 +10,7 @@ import (
 
 // validate finds every mistake that can be found before any dataset is written.
 func (g *graph) validate(ctx context.Context) error {
-	if _, err := g.explain(ctx); err != nil {
+	if _, err := g.explain(ctx, LogicalPlan); err != nil {
 		return err
 	}
 	p := g.pipeline
