@@ -25,7 +25,7 @@ import (
 // Its fields are Position (File, Line and Column), Condition (Spark's name for the error),
 // Message, Hint (the remedy) and Invalid (true if the query itself is wrong).
 // A connector may return one too. Its method WithHint returns a copy with a remedy,
-// and Passing a copy that is or is not marked as transient, which makes the query retry.
+// and Transient a copy that is or is not marked as transient, which makes the query retry.
 type Error = fault.Error
 
 // A Position is a File, Line and Column. Any part that is not known is zero.

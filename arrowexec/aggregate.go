@@ -36,7 +36,7 @@ type AggregateOptions struct {
 	Expires  bool
 	Lifetime int64
 	// ExpiryBucket is the interval between the times, in microseconds, if they are evenly spaced.
-	Grain int64
+	ExpiryBucket int64
 	// Scratch means that the groups are never saved or settled, as in a batch query. It cannot be used with ChangedGroups.
 	Scratch bool
 }
@@ -51,13 +51,13 @@ type aggregate struct {
 // NewAggregate returns a hash aggregation over the keys that one worker owns.
 func NewAggregate(env Env, options AggregateOptions) Stateful {
 	g := &aggregate{options: options, arena: env.NewArena()}
-	spec := state.Spec{Keys: options.Keys, Placing: options.PartitionKeys, Scratch: options.Scratch}
+	spec := state.Spec{Keys: options.Keys, PartitionKeys: options.PartitionKeys, Scratch: options.Scratch}
 	spec.NewValues = func() dense.Store {
 		g.measures = dense.NewMeasures(options.Measures)
 		return g.measures
 	}
 	if options.Expires {
-		spec.Grain = cmp.Or(options.Grain, state.ExpiryGrain)
+		spec.ExpiryBucket = cmp.Or(options.ExpiryBucket, state.DefaultExpiryBucket)
 	}
 	g.table = env.NewTable(spec)
 	return g
@@ -65,7 +65,7 @@ func NewAggregate(env Env, options AggregateOptions) Stateful {
 
 // Push folds a batch into its groups.
 func (g *aggregate) Push(in Batch, _ Emit) error {
-	return state.InStrides(g.arena, in, g.fold, g.table)
+	return state.InChunks(g.arena, in, g.fold, g.table)
 }
 
 func (g *aggregate) fold(in Batch) error {

@@ -22,9 +22,9 @@ type DeduplicateOptions struct {
 
 // NewDeduplicate returns an operator that passes on the first row of each key.
 func NewDeduplicate(env Env, options DeduplicateOptions) Stateful {
-	spec := state.Spec{Keys: options.Keys, Placing: len(options.Keys)}
+	spec := state.Spec{Keys: options.Keys, PartitionKeys: len(options.Keys)}
 	if options.Expires {
-		spec.Grain = state.ExpiryGrain
+		spec.ExpiryBucket = state.DefaultExpiryBucket
 	}
 	return &deduplicate{options, env.NewArena(), env.NewTable(spec)}
 }

@@ -72,7 +72,7 @@ func (p *probe) readPages(cursors []pageCursor) error {
 		cursors = slices.DeleteFunc(cursors, func(t pageCursor) bool {
 			return t.page*pageRows >= p.other.overflows.byHead[t.head].end || p.isDone(t.row)
 		})
-		if len(queued) >= min(p.env.Rows()/2, p.other.pages.table.Stride()) || len(cursors) == 0 {
+		if len(queued) >= min(p.env.Rows()/2, p.other.pages.table.MaxLookupKeys()) || len(cursors) == 0 {
 			if err := p.pairPages(queued); err != nil {
 				return err
 			}

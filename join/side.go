@@ -41,7 +41,7 @@ type rowTable struct {
 
 func newSide(env arrowexec.Env, keys []arrow.DataType, options Side, first int) *side {
 	s := &side{Side: options, arena: env.NewArena(), first: first}
-	spec := state.Spec{Keys: keys, Placing: len(keys), NewValues: func() dense.Store {
+	spec := state.Spec{Keys: keys, PartitionKeys: len(keys), NewValues: func() dense.Store {
 		s.heads.rowLists, s.overflows = newRowLists(s.Columns), &overflows{}
 		both := headValues{Counted: s.heads.rowLists, Stores: &dense.Stores{}}
 		both.Add(s.heads.rowLists)
@@ -49,7 +49,7 @@ func newSide(env arrowexec.Env, keys []arrow.DataType, options Side, first int) 
 		return both
 	}}
 	if s.Expires {
-		spec.Grain = state.ExpiryGrain
+		spec.ExpiryBucket = state.DefaultExpiryBucket
 	}
 	s.heads.table = env.NewTable(spec)
 	spec.Keys, spec.NewValues = append(slices.Clip(keys), arrow.PrimitiveTypes.Int64), func() dense.Store {

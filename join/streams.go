@@ -75,7 +75,7 @@ type input struct {
 }
 
 func (j input) Push(in arrowexec.Batch, emit arrowexec.Emit) error {
-	return state.InStrides(j.own.arena, in, func(in arrowexec.Batch) error { return j.join(in, emit) },
+	return state.InChunks(j.own.arena, in, func(in arrowexec.Batch) error { return j.join(in, emit) },
 		j.own.heads.table, j.own.pages.table, j.other.heads.table, j.other.pages.table)
 }
 

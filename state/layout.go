@@ -26,7 +26,7 @@ func (l Layout) types() []arrow.DataType {
 
 // Layout returns the layout of the blocks that the table saves.
 func (t *Table) Layout() Layout {
-	l := Layout{Keys: t.spec.Keys, Expires: t.spec.Grain != 0, Values: t.types[len(t.spec.Keys):]}
+	l := Layout{Keys: t.spec.Keys, Expires: t.spec.ExpiryBucket != 0, Values: t.types[len(t.spec.Keys):]}
 	if l.Expires {
 		l.Values = l.Values[1:]
 	}

@@ -36,9 +36,9 @@ type Map struct {
 // NewMap returns an empty map.
 func (s *Store) NewMap(options MapOptions) *Map {
 	m := &Map{options: options}
-	spec := Spec{Keys: options.Keys, Placing: len(options.Keys), NewValues: m.newValues}
+	spec := Spec{Keys: options.Keys, PartitionKeys: len(options.Keys), NewValues: m.newValues}
 	if options.Expires {
-		spec.Grain = ExpiryGrain
+		spec.ExpiryBucket = DefaultExpiryBucket
 	}
 	m.table = s.NewTable(spec)
 	return m

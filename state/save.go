@@ -117,7 +117,7 @@ func (t *Table) RestoreShare(share Share, block []byte) error {
 
 // filterShare returns the entries whose keys belong to share.
 func (t *Table) filterShare(a *kernels.Arena, share Share, entries column.Batch) column.Batch {
-	return gather.Rows(a, entries, new(Router).Route(a, entries.Columns[:t.spec.Placing], entries.Rows, share.Parts)[share.Part])
+	return gather.Rows(a, entries, new(Router).Route(a, entries.Columns[:t.spec.PartitionKeys], entries.Rows, share.Parts)[share.Part])
 }
 
 func (t *Table) apply(a *kernels.Arena, header blockHeader, entries column.Batch) error {

@@ -34,7 +34,7 @@ func (t *Table) report() {
 // spill moves the cold entries to disk, and copies the hot ones into new, smaller memory.
 func (t *Table) spill() (err error) {
 	if t.spilled == nil {
-		if t.spilled, err = newSpilled(t.store, t.spec.Grain != 0); err != nil {
+		if t.spilled, err = newSpilled(t.store, t.spec.ExpiryBucket != 0); err != nil {
 			return err
 		}
 	}
@@ -107,7 +107,7 @@ func (t *Table) writeOut(ids []int32) error {
 	if err != nil || len(ids) == 0 {
 		return err
 	}
-	if t.spec.Grain != 0 {
+	if t.spec.ExpiryBucket != 0 {
 		if err := t.writeSorted(victims, true); err != nil {
 			return err
 		}
@@ -166,10 +166,10 @@ func (t *Table) encode(victims []victim, pointers bool) ([]pair, error) {
 	var r record
 	for row, d := range victims {
 		r.key, r.expiry = keys.append(appendDigest(r.key[:0], d.digest), row), Never
-		if t.spec.Grain != 0 {
+		if t.spec.ExpiryBucket != 0 {
 			r.expiry = t.times.due[d.id]
 		}
-		if pointers || t.spec.Grain == 0 { // only this pass is in order of digest
+		if pointers || t.spec.ExpiryBucket == 0 { // only this pass is in order of digest
 			t.spilled.filter.add(xxh3.Hash(r.key[digestSize:]))
 		}
 		if pointers {
@@ -190,8 +190,8 @@ func (t *Table) encode(victims []victim, pointers bool) ([]pair, error) {
 	return out.sorted(), nil
 }
 
-// Stride returns how many keys to look up at a time, so that the entries loaded from disk do not take too much memory.
-func (t *Table) Stride() int {
+// MaxLookupKeys returns how many keys to look up at a time, so that the entries loaded from disk do not take too much memory.
+func (t *Table) MaxLookupKeys() int {
 	if t.spilled == nil || t.spilled.entries == 0 {
 		return math.MaxInt
 	}
@@ -279,7 +279,7 @@ func (t *Table) decode(a *kernels.Arena, found []record) column.Batch {
 		builders[i] = column.NewBuilder(a, dt, len(found))
 	}
 	keys, values := builders[:len(t.spec.Keys)], builders[len(t.spec.Keys):]
-	if t.spec.Grain != 0 {
+	if t.spec.ExpiryBucket != 0 {
 		for _, r := range found {
 			column.Append(values[0], r.expiry)
 		}
@@ -319,14 +319,14 @@ func (e encoder) append(buf []byte, row int) []byte {
 	return buf
 }
 
-// InStrides calls do with all of in, or with one slice of it at a time if any of the tables has large entries on disk. It
+// InChunks calls do with all of in, or with one slice of it at a time if any of the tables has large entries on disk. It
 // resets the arena after each call.
-func InStrides(a *kernels.Arena, in column.Batch, do func(column.Batch) error, tables ...*Table) error {
+func InChunks(a *kernels.Arena, in column.Batch, do func(column.Batch) error, tables ...*Table) error {
 	defer a.Reset()
 	for from := 0; from < in.Rows; {
 		n, part := in.Rows-from, in
 		for _, table := range tables {
-			n = min(n, table.Stride())
+			n = min(n, table.MaxLookupKeys())
 		}
 		if n < in.Rows {
 			part = in.Slice(a, from, from+n)

@@ -19,14 +19,14 @@ const Never = math.MaxInt64
 type Spec struct {
 	// Keys are the types of the key columns.
 	Keys []arrow.DataType
-	// Placing is how many leading key columns are hashed to choose an entry's key group, and so its worker.
-	Placing int
+	// PartitionKeys is how many leading key columns are hashed to choose an entry's key group, and so its worker.
+	PartitionKeys int
 	// NewValues returns an empty store for the entries' values. It is called when the table is made, and again after each
 	// spill, when the previous store is dropped to free its memory. Nil means that the table has only keys.
 	NewValues func() dense.Store
-	// Grain is the width, in microseconds, of the buckets in which entries are indexed by expiry. Zero means that entries
+	// ExpiryBucket is the width, in microseconds, of the buckets in which entries are indexed by expiry. Zero means that entries
 	// never expire.
-	Grain int64
+	ExpiryBucket int64
 	// Scratch means that the table is temporary: it is never saved, and Changed is never called.
 	Scratch bool
 	// Allocator backs the arrays that a Visit makes. Nil means the Go heap.
@@ -107,7 +107,7 @@ func (s *Store) NewTable(spec Spec) *Table {
 
 // resetResident replaces the in-memory part of the table with an empty one.
 func (t *Table) resetResident() {
-	t.resident = resident{keys: dense.NewKeyTable(t.spec.Keys), values: t.spec.NewValues(), times: timeIndex{grain: t.spec.Grain}}
+	t.resident = resident{keys: dense.NewKeyTable(t.spec.Keys), values: t.spec.NewValues(), times: timeIndex{grain: t.spec.ExpiryBucket}}
 }
 
 // Len returns the number of entries, those on disk included.
@@ -231,7 +231,7 @@ func (t *Table) remove(ids []int32) {
 // entries returns whole entries: the key, the expiry if the table has them, and the value.
 func (t *Table) entries(a *kernels.Arena, ids []int32) column.Batch {
 	columns := t.keys.Keys(a, ids)
-	if t.spec.Grain != 0 {
+	if t.spec.ExpiryBucket != 0 {
 		due, expiries := column.NewFixed[int64](a, arrow.PrimitiveTypes.Int64, len(ids), nil)
 		for i, id := range ids {
 			due[i] = t.times.due[id]
@@ -244,7 +244,7 @@ func (t *Table) entries(a *kernels.Arena, ids []int32) column.Batch {
 // loadEntries is the inverse of entries. The ids must already have their keys, and their values must be empty.
 func (t *Table) loadEntries(a *kernels.Arena, ids []int32, entries column.Batch) error {
 	values := entries.Columns[len(t.spec.Keys):]
-	if t.spec.Grain != 0 {
+	if t.spec.ExpiryBucket != 0 {
 		for i, at := range column.Values[int64](values[0]) {
 			t.times.schedule(ids[i], at)
 		}

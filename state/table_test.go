@@ -36,7 +36,7 @@ func newStore(t testing.TB, options Options) *Store {
 func newCounter(t testing.TB, store *Store, key arrow.DataType) *counter {
 	c := &counter{}
 	c.Table = store.NewTable(Spec{
-		Keys: []arrow.DataType{key}, Placing: 1, Grain: 10, Allocator: columntest.Allocator(t), VisitRows: 7,
+		Keys: []arrow.DataType{key}, PartitionKeys: 1, ExpiryBucket: 10, Allocator: columntest.Allocator(t), VisitRows: 7,
 		NewValues: func() dense.Store {
 			c.counts = dense.NewCount()
 			return c.counts

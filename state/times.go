@@ -181,9 +181,9 @@ func (x *timeIndex) discard(through int64) {
 	x.buckets, x.recent = x.buckets[end:], [64]*bucket{}
 }
 
-// ExpiryGrain is the bucket width for a table whose entries expire at arbitrary times. At about a second, few entries share
+// DefaultExpiryBucket is the bucket width for a table whose entries expire at arbitrary times. At about a second, few entries share
 // the bucket that the watermark falls in.
-const ExpiryGrain = 1 << 20
+const DefaultExpiryBucket = 1 << 20
 
 // endOfInput is a time that the watermark reaches only when the query is drained. It leaves a margin for joins, which hold the
 // watermark back.

@@ -68,7 +68,7 @@ func (t *Table) Earliest(from int64) (int64, error) {
 // Expire visits the entries that are due at or before a time, and then removes them. Visit can keep an entry by touching it
 // and scheduling it for later. Visit may be nil.
 func (t *Table) Expire(through int64, visit Visit) error {
-	if t.spec.Grain == 0 || through == math.MinInt64 {
+	if t.spec.ExpiryBucket == 0 || through == math.MinInt64 {
 		return nil
 	}
 	if err := t.spillIfNeeded(); err != nil {

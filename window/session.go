@@ -38,7 +38,7 @@ type SessionOptions struct {
 func NewSessions(env arrowexec.Env, options SessionOptions) arrowexec.Stateful {
 	s := &sessions{SessionOptions: options, env: env, arena: env.NewArena()}
 	s.table = env.NewTable(state.Spec{
-		Keys: options.Keys, Placing: len(options.Keys), Grain: state.ExpiryGrain, Scratch: options.Scratch,
+		Keys: options.Keys, PartitionKeys: len(options.Keys), ExpiryBucket: state.DefaultExpiryBucket, Scratch: options.Scratch,
 		NewValues: func() dense.Store {
 			s.lists = newSessionLists(options.Measures, options.Ordered)
 			return s.lists
@@ -64,7 +64,7 @@ type sessions struct {
 }
 
 func (s *sessions) Push(in arrowexec.Batch, _ arrowexec.Emit) error {
-	return state.InStrides(s.arena, in, s.fold, s.table)
+	return state.InChunks(s.arena, in, s.fold, s.table)
 }
 
 func (s *sessions) fold(in arrowexec.Batch) error {

@@ -21,7 +21,7 @@ import (
 // head. The pane then keeps a second copy of each measure for its head alone, and a flag that says whether the head has any
 // row.
 func (w Fixed) ByPane(g arrowexec.AggregateOptions, headColumn int) arrowexec.AggregateOptions {
-	g.Expires, g.Lifetime, g.Grain = true, w.Size, w.Slide
+	g.Expires, g.Lifetime, g.ExpiryBucket = true, w.Size, w.Slide
 	if w.head() == 0 {
 		return g
 	}

@@ -78,7 +78,7 @@ func (o *operator[K, R, S, O]) Initial() arrowexec.Operator {
 // hold appends each row to one of the two pending lists of its key.
 func (o *operator[K, R, S, O]) hold(in arrowexec.Batch, list int, of columns) error {
 	a := o.arena
-	return state.InStrides(a, in, func(in arrowexec.Batch) error {
+	return state.InChunks(a, in, func(in arrowexec.Batch) error {
 		ids, _, err := o.pending.Insert(a, in.Columns[:o.keyCount], in.Rows)
 		if err != nil {
 			return err
@@ -102,7 +102,7 @@ func (o *operator[K, R, S, O]) EndBatch(watermark arrowexec.Watermark, emit arro
 	}
 	err := o.pending.All(func(a *kernels.Arena, ids []int32) error {
 		pending := arrowexec.Batch{Columns: append(o.pending.Keys(a, ids), o.pending.Values(a, ids)...), Rows: len(ids)}
-		return state.InStrides(o.arena, pending, func(part arrowexec.Batch) error { return o.callWithRows(part, emit) }, o.tables()...)
+		return state.InChunks(o.arena, pending, func(part arrowexec.Batch) error { return o.callWithRows(part, emit) }, o.tables()...)
 	})
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (o *operator[K, R, S, O]) EndBatch(watermark arrowexec.Watermark, emit arro
 	timers := o.variableTables[last].table
 	return timers.Expire(o.fired, func(a *kernels.Arena, ids []int32) error {
 		due := arrowexec.Batch{Columns: timers.Keys(a, ids), Rows: len(ids)}
-		return state.InStrides(o.arena, due, func(part arrowexec.Batch) error {
+		return state.InChunks(o.arena, due, func(part arrowexec.Batch) error {
 			these := ids[:part.Rows]
 			ids = ids[part.Rows:]
 			return o.callWithTimers(part, these, emit)

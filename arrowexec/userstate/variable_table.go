@@ -30,7 +30,7 @@ func (uncounted) Rows() int64 { return 0 }
 
 func newVariableTable(env arrowexec.Env, v variable, keys []arrow.DataType, scratch, isTimers bool) *variableTable {
 	s := &variableTable{variable: v, isTimers: isTimers}
-	spec := state.Spec{Keys: keys, Placing: len(keys), Grain: state.ExpiryGrain, Scratch: scratch}
+	spec := state.Spec{Keys: keys, PartitionKeys: len(keys), ExpiryBucket: state.DefaultExpiryBucket, Scratch: scratch}
 	spec.NewValues = func() dense.Store {
 		s.values = dense.NewValues(v.shape.SQL.Arrow())
 		if isTimers {

@@ -18,7 +18,7 @@ import (
 // Backup copies a checkpoint's last batch, and every file that it depends on, to an empty folder. It returns the batch's
 // number, or -1. A query may be running on the checkpoint.
 func Backup(ctx context.Context, from, to objstore.Store) (batch int64, err error) {
-	source, err := Look(ctx, from)
+	source, err := OpenReadOnly(ctx, from)
 	if err != nil {
 		return 0, err
 	}
@@ -35,7 +35,7 @@ func Backup(ctx context.Context, from, to objstore.Store) (batch int64, err erro
 // Restore replaces the checkpoint in a store with a backup, in a new incarnation, and returns its last batch or -1. It stops a
 // query that is running there, and refuses to replace another query's batches.
 func Restore(ctx context.Context, from, to objstore.Store) (batch int64, err error) {
-	source, err := Look(ctx, from)
+	source, err := OpenReadOnly(ctx, from)
 	if err == nil && from.Locate("") == to.Locate("") {
 		err = fault.Invalid(fault.Position{File: to.Locate("")}, "", "a checkpoint cannot be restored from itself").
 			WithHint("to go back to one of its batches, use rollback")

@@ -145,7 +145,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 func TestARestartDoesNotTakeTheCheckpointBack(t *testing.T) {
 	store := &objstore.Memory{}
 	reopen := func(runID string, again bool) error {
-		_, err := Open(t.Context(), store, Options{RunID: runID, Again: again})
+		_, err := Open(t.Context(), store, Options{RunID: runID, Reopen: again})
 		return err
 	}
 	check.OK(t, errors.Join(reopen("first", false), reopen("first", true), reopen("second", false)))

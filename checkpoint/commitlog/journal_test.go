@@ -103,7 +103,7 @@ func TestASupersededRunCannotAcknowledgeAnEntry(t *testing.T) {
 	if _, _, err := older.Journal("pushed").Recover(t.Context()); !errors.Is(err, ErrFenced) {
 		t.Errorf("the older run's recovery gave %v", err)
 	}
-	if err := appendEntry(t, newer, 1); !objstore.IsTemporary(err) {
+	if err := appendEntry(t, newer, 1); !objstore.IsTransient(err) {
 		t.Errorf("an append over the older run's entry gave %v, and not a reason to restart", err)
 	}
 	wantRecovered(t, store, 0, 1)

@@ -32,7 +32,7 @@ func TestAnOffsetThatHoldsAValueComesBackWhole(t *testing.T) {
 
 	// The second is a query that has the value from elsewhere.
 	for _, masking := range []Masking{{Secrets: secrets, Known: ""}, {Known: source}} {
-		looked, err := Look(t.Context(), store)
+		looked, err := OpenReadOnly(t.Context(), store)
 		check.OK(t, err)
 		stored, err := json.Marshal([]any{looked.Last, looked.Pending})
 		check.OK(t, err)

@@ -16,8 +16,8 @@ type Options struct {
 	QueryID, RunID string
 	// Retain is how many of the latest batches stay restorable. Zero means 100.
 	Retain int64
-	// Again means that the same run had the checkpoint open before. It then does not take the checkpoint back from a later run.
-	Again bool
+	// Reopen means that the same run had the checkpoint open before. It then does not take the checkpoint back from a later run.
+	Reopen bool
 	// Masking applies to all that the run writes, and to Last and Pending.
 	Masking Masking
 	// Accept, if set, may reject the last commit. It is called before anything is written.
@@ -41,7 +41,7 @@ func Open(ctx context.Context, store objstore.Store, options Options) (*Log, err
 		err = l.failed(l.identify(ctx, options.QueryID))
 	}
 	if err == nil {
-		err = l.failed(l.claim(ctx, claim{RunID: options.RunID}, options.Again, 0))
+		err = l.failed(l.claim(ctx, claim{RunID: options.RunID}, options.Reopen, 0))
 	}
 	if err != nil {
 		return nil, withRollbackHint(ctx, store, err)

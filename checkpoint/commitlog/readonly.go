@@ -8,9 +8,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
-// Look opens the checkpoint in store for reading. It claims and writes nothing, so a query may be running on it, and may
+// OpenReadOnly opens the checkpoint in store for reading. It claims and writes nothing, so a query may be running on it, and may
 // remove old batches meanwhile. The log's Epoch is zero.
-func Look(ctx context.Context, store objstore.Store) (*Log, error) {
+func OpenReadOnly(ctx context.Context, store objstore.Store) (*Log, error) {
 	l, err := openReadOnly(ctx, store)
 	return l, withRollbackHint(ctx, store, err)
 }

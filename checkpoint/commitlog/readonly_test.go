@@ -10,13 +10,13 @@ import (
 
 func TestLookReadsWithoutStoppingTheQuery(t *testing.T) {
 	store := &objstore.Memory{}
-	if _, err := Look(t.Context(), store); err == nil || !strings.Contains(err.Error(), "no checkpoint here") {
+	if _, err := OpenReadOnly(t.Context(), store); err == nil || !strings.Contains(err.Error(), "no checkpoint here") {
 		t.Errorf("an empty folder gave %v", err)
 	}
 	running := open(t, store)
 	check.OK(t, commit(t, running, 0, 0, "a"))
 	check.OK(t, commit(t, running, 1, 0, "b"))
-	l, err := Look(t.Context(), store)
+	l, err := OpenReadOnly(t.Context(), store)
 	check.OK(t, err)
 	wantState(t, l, "a", "b")
 	l.Last, err = l.CommitAt(t.Context(), 0)

@@ -85,9 +85,9 @@ type Output struct {
 type Part struct {
 	// Time is the part's highest watermark candidate.
 	Time int64 `json:"time,omitempty"`
-	// Heard is the clock of the last batch in which the part had an event time or, if it never had one, of the batch in which
+	// LastSeen is the clock of the last batch in which the part had an event time or, if it never had one, of the batch in which
 	// it was first seen.
-	Heard int64 `json:"heard"`
+	LastSeen int64 `json:"heard"`
 }
 
 // Drained is the watermark of an output whose input has ended, which closes every window.

@@ -106,5 +106,5 @@ func (c *catcher) Push(in arrowexec.Batch, emit arrowexec.Emit) (err error) {
 // isRowError reports whether an expression's error may be caused by a row, and not by a service or by cancellation.
 func isRowError(err error) bool {
 	_, explained := errors.AsType[*fault.Error](err)
-	return explained && !objstore.IsTemporary(err) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
+	return explained && !objstore.IsTransient(err) && !errors.Is(err, context.Canceled) && !errors.Is(err, context.DeadlineExceeded)
 }

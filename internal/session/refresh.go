@@ -92,7 +92,7 @@ func (q QuerySpec) hasCommitted(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
-	log, err := commitlog.Look(ctx, store)
+	log, err := commitlog.OpenReadOnly(ctx, store)
 	return err == nil && log.Last != nil
 }
 

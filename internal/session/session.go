@@ -66,10 +66,10 @@ const (
 // DefaultSettings returns the settings of a session in which nothing has been set.
 func DefaultSettings() stream.Settings {
 	return stream.Settings{
-		Settings:     functions.Settings{ANSI: true, TimeZone: time.UTC},
-		Workers:      min(runtime.GOMAXPROCS(0), state.KeyGroups),
-		MostRestarts: stream.DefaultRestarts,
-		Retain:       100,
+		Settings:    functions.Settings{ANSI: true, TimeZone: time.UTC},
+		Workers:     min(runtime.GOMAXPROCS(0), state.KeyGroups),
+		MaxRestarts: stream.DefaultRestarts,
+		Retain:      100,
 	}
 }
 

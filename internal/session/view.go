@@ -98,7 +98,7 @@ func (r *Run) awaitChange(ctx context.Context, external *stream.TableWatch, stal
 	for {
 		changed, err := external.Changed(ctx)
 		switch {
-		case changed || err != nil && !objstore.IsTemporary(err):
+		case changed || err != nil && !objstore.IsTransient(err):
 			return err
 		case err != nil && !warned:
 			r.pipeline.session.Logger().Warn("a materialized view cannot tell whether a table has changed, and keeps trying", "cause", err)

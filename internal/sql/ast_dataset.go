@@ -25,15 +25,15 @@ func (*CreateFlow) isStatement()    {}
 type Expectation struct {
 	Ident
 	Condition   Expr
-	OnViolation Remedy
+	OnViolation ViolationAction
 }
 
-// A Remedy is the action taken on a row that violates an expectation.
-type Remedy uint8
+// A ViolationAction is the action taken on a row that violates an expectation.
+type ViolationAction uint8
 
 // The actions. KeepRow and DropRow also count the violations.
 const (
-	KeepRow Remedy = iota
+	KeepRow ViolationAction = iota
 	DropRow
 	FailUpdate
 )

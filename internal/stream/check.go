@@ -23,7 +23,7 @@ func Check(ctx context.Context, job Job) (notes []string, err error) {
 	case job.Checkpoint == nil:
 		return nil, fault.Invalid(job.position(), "", "the query has no checkpoint to check").WithHint("name its folder with Checkpoint(dir)")
 	}
-	log, err := commitlog.Look(ctx, job.Checkpoint)
+	log, err := commitlog.OpenReadOnly(ctx, job.Checkpoint)
 	if err != nil {
 		return nil, err
 	}

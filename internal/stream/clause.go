@@ -178,11 +178,11 @@ func (c *clause) propose(eventTime int64) int64 {
 func (c *clause) updatedPart(stored map[string]commitlog.Part, name string, clock, quietSince int64) commitlog.Part {
 	part, isKnown := stored[name]
 	if !isKnown {
-		part.Heard = quietSince
+		part.LastSeen = quietSince
 	}
 	if times, hadRows := c.seen[name]; hadRows {
 		part.Time = max(part.Time, c.propose(times.Max))
-		part.Heard = clock
+		part.LastSeen = clock
 	}
 	return part
 }
@@ -230,7 +230,7 @@ func (c *clause) warnOfQuietPartition(parts map[string]commitlog.Part, batch *co
 	for name, hasBacklog := range c.backlogs(batch) {
 		_, hadRows := c.seen[name]
 		part := parts[name]
-		if !hasBacklog && !hadRows && (part.Time == 0 || batch.Clock-part.Heard > maxQuietTime.Microseconds()) {
+		if !hasBacklog && !hadRows && (part.Time == 0 || batch.Clock-part.LastSeen > maxQuietTime.Microseconds()) {
 			c.program.exec.Warn("a partition gives no rows, and the watermark waits for it; "+
 				"arrowstream.watermark.idleTimeout lets the others move on", "partition", name)
 			return

@@ -95,7 +95,7 @@ func newExecution(job Job) *execution {
 	if job.Checkpoint != nil {
 		e.checkpoint = job.Checkpoint.Locate("")
 	}
-	e.Run.Moment = expr.Moment{Clock: job.Clock().UnixMicro(), Query: newID()}
+	e.Run.BatchInfo = expr.BatchInfo{Clock: job.Clock().UnixMicro(), Query: newID()}
 	e.Run.Malformed = func(count int64, first error) {
 		e.malformed.Add(count)
 		e.warnings.warn("a function gave NULLs for malformed values", "values", count, "first", first)

@@ -32,7 +32,7 @@ func (e *execution) profile() profile {
 	}
 	for _, p := range e.programs {
 		root := p.Plan.Logical
-		plan.ExplainSteps(root, p.mode, func(n plan.Node, name, detail string) {
+		plan.ExplainNodes(root, p.mode, func(n plan.Node, name, detail string) {
 			if shown(n) == n {
 				add(e.Meter(n), name, detail, n.Inputs()...)
 			}

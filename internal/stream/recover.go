@@ -79,7 +79,7 @@ func (r *runner) openCheckpoint(ctx context.Context, isRestart bool) error {
 		QueryID: r.query.ID,
 		RunID:   r.query.RunID,
 		Retain:  retain,
-		Again:   isRestart,
+		Reopen:  isRestart,
 		Accept:  r.matchCheckpoint,
 		Masking: r.masking(),
 	})

@@ -220,7 +220,7 @@ func (r *runner) beginBatch(ctx context.Context, offsets *commitlog.Offsets, wat
 	watch.lap("getBatch")
 	r.query.setProcessing(r.inputProgress())
 
-	r.Run.Moment = expr.Moment{Clock: offsets.Clock, Query: r.log.QueryID, Ordinal: offsets.Batch + 1}
+	r.Run.BatchInfo = expr.BatchInfo{Clock: offsets.Clock, Query: r.log.QueryID, Ordinal: offsets.Batch + 1}
 	for _, p := range r.programs {
 		if err := p.RefreshTables(ctx, offsets.Tables); err != nil {
 			return err

@@ -43,8 +43,8 @@ type Settings struct {
 	OnlyBatchesWithData bool
 	// SyncCommits means that a micro-batch does not start until the one before it is published.
 	SyncCommits bool
-	// MostRestarts is how often in a row a query restarts after a transient error.
-	MostRestarts int
+	// MaxRestarts is how often in a row a query restarts after a transient error.
+	MaxRestarts int
 	// Accepted are the codes of the refusals that the user has overruled.
 	Accepted []string
 	// Retain is how many batches a checkpoint keeps.
@@ -88,7 +88,7 @@ func (s *Settings) setters() map[string]func(value string) error {
 			return err
 		},
 		"arrowstream.accept":           parsed(&s.Accepted, parseCodes),
-		"arrowstream.restart.attempts": count(&s.MostRestarts, 0, 1<<30),
+		"arrowstream.restart.attempts": count(&s.MaxRestarts, 0, 1<<30),
 		"arrowstream.trigger":          parsed(&s.Trigger, ParseTrigger),
 		"arrowstream.backlog.cut": func(value string) error {
 			cut, err := options.ParseBool(value)

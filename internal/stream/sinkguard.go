@@ -112,8 +112,8 @@ func (job *Job) isPeer(ctx context.Context, checkpointID string) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		log, err := commitlog.Look(ctx, store)
-		if objstore.IsTemporary(err) {
+		log, err := commitlog.OpenReadOnly(ctx, store)
+		if objstore.IsTransient(err) {
 			return false, err
 		}
 		if err == nil && log.QueryID == checkpointID {

@@ -44,7 +44,7 @@ func Start(ctx context.Context, job Job) (q *Query, err error) {
 		s.query.ID = r.log.QueryID
 	}
 	for _, o := range job.Outputs {
-		for _, endless := range plan.EndlessState(o.Plan, o.Mode) {
+		for _, endless := range plan.UnboundedState(o.Plan, o.Mode) {
 			job.Logger.Warn(endless.Error())
 		}
 	}

@@ -35,7 +35,7 @@ type supervisor struct {
 // canRetryStart reports whether an error in opening the first runner leads to a restart, like a later one.
 // For a query that has never committed, the cause is more likely a wrong address, which is reported at once.
 func (s *supervisor) canRetryStart(ctx context.Context, r *runner, err error) bool {
-	return r.log != nil && s.canRestart(ctx, err) && (r.log.Last != nil || r.log.Epoch > 1 && errors.Is(err, fault.ErrHeld))
+	return r.log != nil && s.canRestart(ctx, err) && (r.log.Last != nil || r.log.Epoch > 1 && errors.Is(err, fault.ErrInUse))
 }
 
 // run takes the first runner and the error that it opened with, if any. It returns the error that ends the query.
@@ -48,7 +48,7 @@ func (s *supervisor) run(ctx context.Context, r *runner, err error) error {
 		err = r.close(r.runStream(ctx))
 	}
 	for restarts := 0; s.canRestart(ctx, err); {
-		maxRestarts, hasNewColumns := s.job.settings().MostRestarts, errors.Is(err, sources.ErrNewColumns)
+		maxRestarts, hasNewColumns := s.job.settings().MaxRestarts, errors.Is(err, sources.ErrNewColumns)
 		if hasNewColumns { // That is no failure, so it restarts even if restarts are turned off.
 			maxRestarts = max(maxRestarts, 1)
 		}
@@ -86,7 +86,7 @@ func (s *supervisor) run(ctx context.Context, r *runner, err error) error {
 
 // canRestart reports whether a restart may get past an error. Without a checkpoint there is nothing to restart from.
 func (s *supervisor) canRestart(ctx context.Context, err error) bool {
-	return (objstore.IsTemporary(err) || errors.Is(err, sources.ErrNewColumns)) &&
+	return (objstore.IsTransient(err) || errors.Is(err, sources.ErrNewColumns)) &&
 		ctx.Err() == nil && s.job.Checkpoint != nil && !errors.Is(err, commitlog.ErrFenced)
 }
 

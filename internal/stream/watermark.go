@@ -113,10 +113,10 @@ func (r *runner) combineClauses(p *program, batch *commitlog.Offsets, after *com
 		var ofParts []candidate
 		for partName, hasBacklog := range c.backlogs(batch) {
 			part := c.updatedPart(before.Parts[name], partName, batch.Clock, cmp.Or(r.last.Clock, batch.Clock))
-			isIdle := options.IdleTimeout > 0 && !hasBacklog && batch.Clock-part.Heard >= options.IdleTimeout.Microseconds()
+			isIdle := options.IdleTimeout > 0 && !hasBacklog && batch.Clock-part.LastSeen >= options.IdleTimeout.Microseconds()
 			parts[partName] = part
 			ofParts = append(ofParts, candidate{part.Time, isIdle})
-			lastRowsAt = max(lastRowsAt, part.Heard)
+			lastRowsAt = max(lastRowsAt, part.LastSeen)
 		}
 		ofClause := slowest(ofParts)
 		ofClause.time = max(ofClause.time, before.Clauses[name])

@@ -62,7 +62,7 @@ func (t *KeyTable) dictionaryColumn(flat []arrow.Array) (part int, codes, lastID
 			continue
 		}
 		if dict, ok := column.DictOf(flat[i]); ok {
-			if known := text.equal.Held(dict); len(known) > len(lastIDs) {
+			if known := text.equal.Cached(dict); len(known) > len(lastIDs) {
 				part, codes, lastIDs = i, dict.Codes, known
 			}
 		}

@@ -10,10 +10,10 @@ import (
 	"github.com/arrowstream/arrowstream/kernels/vector"
 )
 
-// NewTally returns an accumulator that counts how often each value occurs. Its
+// NewValueCounts returns an accumulator that counts how often each value occurs. Its
 // arguments are a value of type dt and an int64 weight. Its result is a list of
 // structs of a value and its count, in ascending order and without NULLs.
-func NewTally(dt arrow.DataType) Accumulator {
+func NewValueCounts(dt arrow.DataType) Accumulator {
 	return &valueCounts{dt: dt, seen: NewKeyTable([]arrow.DataType{arrow.PrimitiveTypes.Int32, dt})}
 }
 

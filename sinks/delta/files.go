@@ -38,7 +38,7 @@ func (t *table) newFiles(ctx context.Context, rows *types.Type, partitionBy []st
 	if err != nil {
 		return nil, err
 	}
-	options.Spell, options.Folder = deltalog.SpellPartition, folderOf
+	options.FormatValue, options.Folder = deltalog.FormatPartition, folderOf
 	options.Summarize = func(e fanout.Encoder) string { return deltalog.StatsOf(e.(*parquet.Writer)) }
 	extension, err := options.UseParquet(t.Compression)
 	return &files{fanout.New(options, lanes), cmp.Or(t.ownPrefix, filePrefix), extension}, err

@@ -45,7 +45,7 @@ func (b *batchLimits) declared(topic string) int {
 	if known := b.topics.cached(topic); known != nil {
 		return max(known.maxBytes, minBatchBytes)
 	}
-	return b.topics.client.MostRequestBytes
+	return b.topics.client.MaxRequestBytes
 }
 
 // bytesAlone returns the smallest limit at which a record fits in a batch by itself.

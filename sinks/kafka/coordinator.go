@@ -35,7 +35,7 @@ func (t *transactor) explainNoCoordinator(ctx context.Context, err error) error 
 	}
 	internal, topicsErr := client.Topics(ctx, stateTopic)
 	if len(internal) > 0 {
-		return fault.Failed("", "cannot %s: %w", t.activity(), err).WithHint("check that the replicas of %s are up", stateTopic).Passing(true)
+		return fault.Failed("", "cannot %s: %w", t.activity(), err).WithHint("check that the replicas of %s are up", stateTopic).Transient(true)
 	}
 	settings, _ := client.BrokerSettings(ctx) // If they cannot be read, the default is assumed.
 	replicas, settingErr := strconv.Atoi(settings[stateReplicasSetting])
@@ -43,7 +43,7 @@ func (t *transactor) explainNoCoordinator(ctx context.Context, err error) error 
 		replicas = defaultStateReplicas
 	}
 	if brokers >= replicas {
-		return fault.Failed("", "cannot %s: %w", t.activity(), err).WithHint(noCoordinatorHint).Passing(true)
+		return fault.Failed("", "cannot %s: %w", t.activity(), err).WithHint(noCoordinatorHint).Transient(true)
 	}
 	cause := fmt.Sprintf("%s is %d, and the number of brokers is %d", stateReplicasSetting, replicas, brokers)
 	if topicsErr == nil && settingErr == nil {
@@ -51,5 +51,5 @@ func (t *transactor) explainNoCoordinator(ctx context.Context, err error) error 
 	}
 	likely := fault.Failed("", "the Kafka cluster has no coordinator for transactions: by default %s", cause).WithHint(noCoordinatorHint)
 	t.warnOnce.Do(func() { t.marks.logger.Warn(likely.Error()) })
-	return likely.Passing(true)
+	return likely.Transient(true)
 }

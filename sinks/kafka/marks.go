@@ -66,7 +66,7 @@ func (m marks) prepare(ctx context.Context) error {
 		m.logger.Warn("the topic " + m.topic + " has one replica, so this query stops whenever that broker is down; " +
 			"add replicas with kafka-reassign-partitions")
 	}
-	if refusal, ok := fault.Copy(err); ok && !objstore.IsTemporary(err) {
+	if refusal, ok := fault.Copy(err); ok && !objstore.IsTransient(err) {
 		return refusal.WithHint("create %s with one partition and cleanup.policy=compact, and let the user read and write it; "+
 			"or name another with markTopic; or set atLeastOnce 'true'", m.topic)
 	} else if err != nil {
@@ -180,7 +180,7 @@ func (m marks) each(ctx context.Context, from, to int64, committed bool, visit f
 			return err
 		}
 		if page.Lost && page.End > to {
-			return fault.Failed("", "the topic %s changed while its marks were read", m.topic).Passing(true)
+			return fault.Failed("", "the topic %s changed while its marks were read", m.topic).Transient(true)
 		}
 		for page.Next(&record, to) {
 			visit(&record)

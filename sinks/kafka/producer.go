@@ -33,7 +33,7 @@ func newProducer(limits *batchLimits, options ...kgo.Opt) (*producer, error) {
 	config := limits.topics.client.Config
 	client, err := config.NewKafka(slices.Concat([]kgo.Opt{
 		kgo.RecordPartitioner(partitioner{}), kgo.ProducerBatchCompression(config.Compression), kgo.ProducerBatchMaxBytesFn(limits.of),
-		kgo.MaxBufferedBytes(max(bufferedBytes, config.MostRequestBytes)), kgo.RecordDeliveryTimeout(config.DeliveryTimeout),
+		kgo.MaxBufferedBytes(max(bufferedBytes, config.MaxRequestBytes)), kgo.RecordDeliveryTimeout(config.DeliveryTimeout),
 	}, options)...)
 	return &producer{Client: client, limits: limits}, err
 }

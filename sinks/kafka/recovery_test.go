@@ -79,7 +79,7 @@ func TestAStaleRunIsFenced(t *testing.T) {
 	current := r.open(1)
 	err := r.publish(stale, 1)
 	check.Error(t, err, "another run of this query has taken over")
-	if objstore.IsTemporary(err) {
+	if objstore.IsTransient(err) {
 		t.Error("the stale run would try again")
 	}
 	r.want(0)

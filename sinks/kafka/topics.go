@@ -59,7 +59,7 @@ func (t *topics) lookUp(name string) (*topic, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := &topic{name, described.Partitions, t.client.MostRequestBytes, strings.Contains(settings["cleanup.policy"], "compact")}
+	found := &topic{name, described.Partitions, t.client.MaxRequestBytes, strings.Contains(settings["cleanup.policy"], "compact")}
 	if limit, err := strconv.Atoi(settings["max.message.bytes"]); err == nil {
 		found.maxBytes = min(found.maxBytes, limit)
 	} else {

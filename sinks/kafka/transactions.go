@@ -149,7 +149,7 @@ func (t *transactor) transact(ctx context.Context, next ledger.Mark, chunks iter
 	err := t.fill(limited, next, chunks)
 	if err == nil {
 		err = t.producer.EndTransaction(limited, kgo.TryCommit)
-	} else if !objstore.IsTemporary(t.explain(err)) {
+	} else if !objstore.IsTransient(t.explain(err)) {
 		t.abort()
 	}
 	if err == nil {

@@ -75,9 +75,9 @@ func (s Sink) locate(schema *arrow.Schema) (d destination, err error) {
 	d.table, d.name, d.fields = table, d.server.Name(table.String()), row.Fields
 	var names []string
 	for _, field := range d.fields {
-		if field.Name == "" || len(field.Name) > pg.LongestName || strings.Contains(field.Name, "\x00") || pg.Find(names, field.Name) >= 0 {
+		if field.Name == "" || len(field.Name) > pg.MaxNameBytes || strings.Contains(field.Name, "\x00") || pg.Find(names, field.Name) >= 0 {
 			return d, fault.Invalid(fault.Position{}, "", "%s cannot have a column named %.80q", d.name, field.Name).
-				WithHint("give each column a name of its own with AS, of at most %d bytes", pg.LongestName)
+				WithHint("give each column a name of its own with AS, of at most %d bytes", pg.MaxNameBytes)
 		}
 		names = append(names, field.Name)
 	}

@@ -142,7 +142,7 @@ func (t *target) checkOwnership(found record) error {
 	switch ours := t.run(); {
 	case ours.follows(found.holder), found.holder == record{}.holder, !found.mark.Covers(t.mark):
 		// The error is transient, so that a restart compares what is left with the checkpoint.
-		return fault.Failed("", "%s has lost the record of the query's latest batches, as after a failover", t.name).Passing(true)
+		return fault.Failed("", "%s has lost the record of the query's latest batches, as after a failover", t.name).Transient(true)
 	case found.holder != ours:
 		return ledger.Fenced(t.name)
 	}

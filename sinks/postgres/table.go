@@ -86,7 +86,7 @@ func list(parts []string) string { return strings.Join(parts, ", ") }
 func (t *target) create(ctx context.Context, table pg.Table, definition string) error {
 	err := t.conn.Run(ctx, "CREATE TABLE IF NOT EXISTS "+table.SQL()+" ("+definition+")")
 	if slices.Contains([]string{"23505", "42710", "42P07"}, pg.Code(err)) {
-		return fault.Failed("", "cannot create %s: %v", table, err).Passing(true)
+		return fault.Failed("", "cannot create %s: %v", table, err).Transient(true)
 	}
 	return err
 }

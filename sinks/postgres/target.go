@@ -79,7 +79,7 @@ func (t *target) Send(ctx context.Context, mark ledger.Mark, chunks iter.Seq2[[]
 		t.mark = mark
 		return nil
 	}
-	refused := pg.Code(err) != "" && !pg.IsPassing(err)
+	refused := pg.Code(err) != "" && !pg.IsTransient(err)
 	err = t.failed(err)
 	if failure, ok := fault.Copy(err); ok && refused && t.request.Streaming {
 		return failure.WithHint("batch %d waits in the checkpoint: change the table so that it takes the rows, and start the query again; "+

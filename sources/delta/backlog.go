@@ -55,7 +55,7 @@ func newBacklog(ctx context.Context, t *table, at position) (b *backlog, err err
 		// up, in which case its schema is unknown.
 		if then, err := t.Load(ctx, at.Version, deltalog.WithoutFiles); err == nil {
 			b.written = then.Schema
-		} else if objstore.IsTemporary(err) {
+		} else if objstore.IsTransient(err) {
 			return nil, err
 		}
 	}
@@ -77,7 +77,7 @@ func (b *backlog) dropTo(at position) {
 
 // add appends a version's files. It skips those up to end.Index, which an earlier run has read.
 func (b *backlog) add(version deltalog.Place, files []*deltalog.Add) error {
-	if slices.ContainsFunc(files, func(f *deltalog.Add) bool { return !f.IsLaidOutAs(b.snapshot) }) {
+	if slices.ContainsFunc(files, func(f *deltalog.Add) bool { return !f.MatchesPartitioning(b.snapshot) }) {
 		return b.Unreadable("DELTA_SCHEMA_CHANGED", "it was partitioned otherwise at version %d", version.Version).
 			WithHint("start the query with a new checkpoint")
 	}

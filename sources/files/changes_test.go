@@ -275,7 +275,7 @@ type downStore struct{ objstore.Store }
 
 func (downStore) List(context.Context, string) ([]objstore.Entry, error) {
 	time.Sleep(slowListing + time.Millisecond)
-	return nil, fault.Failed("", "status 503").Passing(true)
+	return nil, fault.Failed("", "status 503").Transient(true)
 }
 
 func TestAFailedListingIsNeverNothingNew(t *testing.T) {

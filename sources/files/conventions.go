@@ -117,7 +117,7 @@ func (r *rows) ask(ctx context.Context, question, usual string) (lines.Finding, 
 		e := c.files[c.surveyed]
 		pass := &lines.Pass{Context: ctx, Known: c.shown, File: string(e.Name)}
 		stored := r.decoding.lines.Stored(r.storedIn(e))
-		err := pass.Survey(r.folder.file(e), r.decoding.chooser(stored, r.request.TimeZone), r.decoding.lines, stored, question)
+		err := pass.Detect(r.folder.file(e), r.decoding.chooser(stored, r.request.TimeZone), r.decoding.lines, stored, question)
 		if err != nil && !r.ignores(err) {
 			return lines.Finding{}, err
 		}

@@ -76,7 +76,7 @@ func (s Source) folder(ctx context.Context) (_ *folder, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, options.Blame("path", notFound(ctx, s.Path))
 	}
-	if objstore.IsTemporary(err) {
+	if objstore.IsTransient(err) {
 		return nil, err // The error is transient, so the option is not to blame.
 	}
 	if err != nil {

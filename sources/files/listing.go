@@ -45,7 +45,7 @@ func (f *folder) list(ctx context.Context, wanted func(entry) bool) (files []ent
 // findOnly lists a path that names a single file. The modification time comes from the parent folder, if that can be listed.
 func (f *folder) findOnly(ctx context.Context, take func(string, objstore.Entry)) (err error) {
 	siblings, err := f.store.List(ctx, "")
-	if objstore.IsTemporary(err) {
+	if objstore.IsTransient(err) {
 		return err
 	}
 	file := objstore.Entry{Modified: time.UnixMicro(0)}

@@ -43,7 +43,7 @@ func (r *rows) locateLines(ctx context.Context, scan format.Scan, file format.Fi
 	var read int64
 	d := *r.decoding
 	d.lines.Quarantine = nil
-	d.lines.Placed = func(line, added int) {
+	d.lines.OnRecord = func(line, added int) {
 		read += int64(added)
 		for len(places) < len(rows) && rows[len(places)] < read {
 			places = append(places, fmt.Sprintf("%s:%d", file.Path, line))

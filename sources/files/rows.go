@@ -85,7 +85,7 @@ func (r *rows) constant(e entry, col int) (arrow.Array, error) {
 	if p == nil {
 		return nil, nil
 	}
-	value, ok := partition.Value(p.value, f.Type, r.request.TimeZone)
+	value, ok := partition.ParseValue(p.value, f.Type, r.request.TimeZone)
 	isInferred := r.Schema == "" && r.SchemaHints == ""
 	if !ok || isInferred && value.NullN() == 0 && partition.IsRounded(*p.value, f.Type) {
 		misnamed := fault.Failed("INVALID_PARTITION_VALUE",
@@ -111,7 +111,7 @@ func (r *rows) splits(ctx context.Context, files []entry) (splits []sources.Spli
 			return nil, fault.At(fault.Position{File: r.folder.file(e).Path}, err)
 		}
 		find := func(ctx context.Context) ([]format.Split, error) { return reader.Splits(ctx, r.folder.file(e)) }
-		parts := []format.Split{format.Later(find)}
+		parts := []format.Split{format.Lazy(find)}
 		if e.Size > wholeBytes {
 			if parts, err = find(ctx); r.warnIfIgnored(err) != nil {
 				return nil, err
@@ -194,7 +194,7 @@ func (n narrowed) Splits(ctx context.Context, file format.File) ([]format.Split,
 func (t *table) ignores(err error) bool {
 	cause, ok := errors.AsType[*fault.Error](err)
 	switch {
-	case !ok || objstore.IsTemporary(err) || errors.Is(err, context.Canceled) || errors.Is(err, fs.ErrPermission):
+	case !ok || objstore.IsTransient(err) || errors.Is(err, context.Canceled) || errors.Is(err, fs.ErrPermission):
 		return false
 	case cause.Condition == fileGone:
 		return t.IgnoreMissingFiles

@@ -129,7 +129,7 @@ func (f feed) Start(ctx context.Context, in *inbox.Inbox, request sources.Reques
 		return nil, err
 	}
 	accepted := arrowipc.Options{
-		Row: row, MostBytes: flightserver.MostMessageBytes, AllowMissing: f.AllowMissingColumns, IgnoreUnknown: f.IgnoreUnknownColumns,
+		Row: row, MaxBytes: flightserver.MaxMessageBytes, AllowMissing: f.AllowMissingColumns, IgnoreUnknown: f.IgnoreUnknownColumns,
 		NaiveIsUTC: isUTC(request.TimeZone),
 	}
 	stopped := make(chan struct{})

@@ -127,7 +127,7 @@ func (p *put) receive(message *flight.FlightData) error {
 		if errors.Is(err, arrowipc.ErrTooLarge) {
 			return status.Errorf(codes.ResourceExhausted,
 				"batch %d of the stream: %v\n\thint: send at most %d MiB at a time, counted without compression, views or dictionaries",
-				p.batches, err, flightserver.MostMessageBytes>>20)
+				p.batches, err, flightserver.MaxMessageBytes>>20)
 		} else if err != nil {
 			return status.Errorf(codes.InvalidArgument, "batch %d of the stream: %v", p.batches, err)
 		}

@@ -15,7 +15,7 @@ import (
 func errStaleLeader(p partition, epoch, seen int32) error {
 	return fault.Failed("", "the leader of %s lacks records, and has epoch %d, though the query has seen epoch %d", p, epoch, seen).
 		WithHint("check that the brokers can reach their controller; if they were restored from a backup, start with %s", fault.FreshStart).
-		Passing(true)
+		Transient(true)
 }
 
 // awaitLeaders refreshes the metadata for as long as a stale leader makes a partition appear to end before the start.

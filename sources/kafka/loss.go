@@ -42,7 +42,7 @@ func (r *reader) discover(ctx context.Context, start place) error {
 	if err := r.refresh(ctx); err != nil {
 		return err
 	}
-	wait := r.config.Patience
+	wait := r.config.RetryTimeout
 	if !r.failsOnLoss() {
 		wait = min(wait, briefWait)
 	}

@@ -43,7 +43,7 @@ func connect(t *testing.T, source kafka.Source, want string) (transient bool) {
 	if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), secret) {
 		t.Errorf("with %v: got %v, want %q", source.Properties, err, want)
 	}
-	return objstore.IsTemporary(err)
+	return objstore.IsTransient(err)
 }
 
 // selfSigned returns a certificate for one address, and its key, in PEM.

@@ -34,7 +34,7 @@ func (r *reader) Splits(ctx context.Context, from, to sources.Offset) (splits []
 	// A batch that is replayed after a restart may read partitions that this run has not seen in the metadata yet.
 	unread := maps.Clone(end.offsets)
 	maps.DeleteFunc(unread, func(p partition, to int64) bool { return to == start.offsets[p] })
-	if _, err := r.awaitPartitions(ctx, unread, r.config.Patience); err != nil {
+	if _, err := r.awaitPartitions(ctx, unread, r.config.RetryTimeout); err != nil {
 		return nil, err
 	}
 	spans, err := r.spans(start, end)

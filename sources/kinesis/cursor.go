@@ -115,5 +115,5 @@ func (c *cursor) page(ctx context.Context, v *service, s stream, limit int) (pag
 		}
 		c.iterator = nil
 	}
-	return nil, fault.Failed("", "%w", err).Passing(true)
+	return nil, fault.Failed("", "%w", err).Transient(true)
 }

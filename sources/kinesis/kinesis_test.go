@@ -252,7 +252,7 @@ func TestMissingCredentialsAreTransient(t *testing.T) {
 	issuer := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return aws.Credentials{}, io.ErrUnexpectedEOF })
 	_, err := kinesis.Source{Stream: "events", Endpoint: "http://127.0.0.1:1", Credentials: issuer}.Open(t.Context(), sources.Request{})
 	check.Error(t, err, "no credentials")
-	if !objstore.IsTemporary(err) {
+	if !objstore.IsTransient(err) {
 		t.Errorf("%v would end a query that is restarting", err)
 	}
 }

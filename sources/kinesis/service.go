@@ -46,7 +46,7 @@ func connect(ctx context.Context, s settings) (*service, error) {
 	}
 	if err != nil {
 		// A restarting query had credentials before, so their issuer is probably down. The error is therefore transient.
-		return nil, fault.Failed("", "there are no credentials for %s: %v", v.label, err).Passing(true).
+		return nil, fault.Failed("", "there are no credentials for %s: %v", v.label, err).Transient(true).
 			WithHint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give the machine a role")
 	}
 	v.client = kinesis.NewFromConfig(found, func(o *kinesis.Options) {
@@ -83,14 +83,14 @@ const callTimeout = 30 * time.Second
 func call[In, Out any](
 	ctx context.Context, v *service, method func(context.Context, *In, ...func(*kinesis.Options)) (*Out, error), in *In,
 ) (out *Out, err error) {
-	err = objstore.Policy{Attempts: 7, FirstPause: v.pause, LongestPause: 16 * v.pause}.Do(ctx, func() (err error) {
+	err = objstore.Policy{Attempts: 7, FirstPause: v.pause, MaxPause: 16 * v.pause}.Do(ctx, func() (err error) {
 		timed, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		if out, err = method(timed, in); err == nil || ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		renewed := awsconfig.Expired(err) && awsconfig.Renew(timed, v.client.Options().Credentials)
-		failure := fault.Failed("", "cannot read %s: %w", v.label, err).Passing(renewed || isTransient(err))
+		failure := fault.Failed("", "cannot read %s: %w", v.label, err).Transient(renewed || isTransient(err))
 		switch code := errorCode(err); {
 		case awsconfig.Expired(err):
 			failure.Hint = "give keys that can be renewed, as those of a role or of a profile's credential_process can"

@@ -28,7 +28,7 @@ type feed Source
 func (f feed) Start(ctx context.Context, in *inbox.Inbox, request sources.Request) (stop func(), err error) {
 	conn, err := f.dial(ctx)
 	if err != nil {
-		return nil, options.Blame("host", fault.Failed("", "%w", err).Passing(true).
+		return nil, options.Blame("host", fault.Failed("", "%w", err).Transient(true).
 			WithHint("start the server first, as with: nc -lk %d", f.Port))
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -73,7 +73,7 @@ func TestAServerThatIsDownMayComeBack(t *testing.T) {
 	check.OK(t, err)
 	check.OK(t, server.Close())
 	_, err = feed{Host: "127.0.0.1", Port: server.Addr().(*net.TCPAddr).Port}.Start(t.Context(), nil, sources.Request{})
-	if !objstore.IsTemporary(err) {
+	if !objstore.IsTransient(err) {
 		t.Errorf("%v would end a query that is restarting", err)
 	}
 }

@@ -76,7 +76,7 @@ func (s Source) locate(ctx context.Context) (*reader, error) {
 		return nil, err
 	}
 	r := &reader{address: store.Locate("")}
-	if r.log, err = commitlog.Look(ctx, store); err != nil {
+	if r.log, err = commitlog.OpenReadOnly(ctx, store); err != nil {
 		return nil, err
 	}
 	r.commit = r.log.Last

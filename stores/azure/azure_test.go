@@ -21,7 +21,7 @@ func TestSignatureIsNotShown(t *testing.T) {
 		if err == nil {
 			_, err = folders("").Open(t.Context(), "any")
 		}
-		if err == nil || strings.Contains(err.Error(), "SECRET") || objstore.IsTemporary(err) != transient {
+		if err == nil || strings.Contains(err.Error(), "SECRET") || objstore.IsTransient(err) != transient {
 			t.Errorf("%q: got %v", connection, err)
 		}
 	}

@@ -25,8 +25,8 @@ func (c *DictCache[T]) Get(d Dict, compute func() T) (value T, ok bool) {
 	return c.value, c.ready
 }
 
-// Held returns the cached result for d's values, or the zero value if there is none.
-func (c *DictCache[T]) Held(d Dict) (value T) {
+// Cached returns the cached result for d's values, or the zero value if there is none.
+func (c *DictCache[T]) Cached(d Dict) (value T) {
 	if c.id == d.ID {
 		value = c.value
 	}

@@ -12,8 +12,8 @@ func TestAPlaceDropsNothingOfAnError(t *testing.T) {
 	for want, err := range map[string]error{
 		"cannot read: EOF":              classified{inner, true},
 		"in 9, cannot read: EOF, twice": fmt.Errorf("in 9, %w, twice", classified{inner, true}),
-		"cannot read: EOF\nin use":      errors.Join(inner, classified{ErrHeld, true}),
-		"EOF, and in use":               Failed("LOST", "%w, and %w", io.EOF, classified{ErrHeld, true}).WithHint("try again"),
+		"cannot read: EOF\nin use":      errors.Join(inner, classified{ErrInUse, true}),
+		"EOF, and in use":               Failed("LOST", "%w, and %w", io.EOF, classified{ErrInUse, true}).WithHint("try again"),
 	} {
 		placed := At(Position{"p.sql", 2, 9}, err)
 		want = "p.sql:2:9: [LOST] " + want + "\n\thint: try again"

@@ -2,11 +2,11 @@ package fault
 
 import "errors"
 
-// ErrHeld is the cause of a transient error about a resource, such as a port, that a superseded run may not have released yet.
-var ErrHeld = errors.New("in use")
+// ErrInUse is the cause of a transient error about a resource, such as a port, that a superseded run may not have released yet.
+var ErrInUse = errors.New("in use")
 
-// Passing returns a copy of e that is marked as transient or as permanent, overriding whatever its cause reports.
-func (e *Error) Passing(transient bool) *Error {
+// Transient returns a copy of e that is marked as transient or as permanent, overriding whatever its cause reports.
+func (e *Error) Transient(transient bool) *Error {
 	marked := *e
 	marked.cause = classified{e.cause, transient}
 	return &marked

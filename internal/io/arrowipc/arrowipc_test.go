@@ -38,7 +38,7 @@ func streamOf(t testing.TB, arrays []arrow.Array, options ...ipc.Option) []byte 
 func optionsFor(t testing.TB, sqlType string) Options {
 	row, err := types.ParseSchema("c " + sqlType)
 	check.OK(t, err)
-	return Options{Row: row, MostBytes: 1 << 20}
+	return Options{Row: row, MaxBytes: 1 << 20}
 }
 
 // decoded returns the column as JSON, or the error's text.
@@ -239,7 +239,7 @@ func checkValid(t *testing.T, stream []byte, options Options) {
 	}
 	var stored bytes.Buffer
 	check.OK(t, WriteStream(&stored, options.Row.Schema(), batches))
-	options.MostBytes = 1 << 30
+	options.MaxBytes = 1 << 30
 	again, err := ReadStream(stored.Bytes(), options)
 	check.OK(t, err)
 	for i, rows := range batches {

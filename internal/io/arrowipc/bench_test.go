@@ -26,7 +26,7 @@ func BenchmarkDecode(b *testing.B) {
 			}
 			metadata, body, err := Encode(array.NewRecordBatch(row.Schema(), columns, int64(rows)))
 			check.OK(b, err)
-			decoder := NewDecoder(Options{Row: row, MostBytes: 64 << 20})
+			decoder := NewDecoder(Options{Row: row, MaxBytes: 64 << 20})
 			_, err = decoder.Decode(EncodeSchema(row.Schema()), nil)
 			check.OK(b, err)
 			for b.Loop() {

@@ -28,8 +28,8 @@ var ErrTooLarge = errors.New("the batch is too large")
 type Options struct {
 	// Row is a struct of the table's columns.
 	Row *types.Type
-	// MostBytes bounds a batch as it is decompressed and as it is decoded, and all dictionaries together. It is below 2 GiB.
-	MostBytes int64
+	// MaxBytes bounds a batch as it is decompressed and as it is decoded, and all dictionaries together. It is below 2 GiB.
+	MaxBytes int64
 	// AllowMissing fills a column or a field that the stream lacks with NULLs. IgnoreUnknown skips one that the table lacks.
 	AllowMissing, IgnoreUnknown bool
 	// NaiveIsUTC lets a timestamp without a zone into a TIMESTAMP.
@@ -110,7 +110,7 @@ func (d *Decoder) readSchema(schema Schema) (err error) {
 }
 
 func (d *Decoder) readBatch(header Header, body Body) (Batch, error) {
-	limit := d.options.MostBytes
+	limit := d.options.MaxBytes
 	columns, decompressed, err := d.reader.read(header.batch, body, limit)
 	if err != nil {
 		return Batch{}, err
@@ -160,7 +160,7 @@ func (d *Decoder) readDictionary(header Header, body Body) error {
 	if !isDelta {
 		dict.size = 0
 	}
-	left := d.options.MostBytes
+	left := d.options.MaxBytes
 	for _, held := range d.dictionaries {
 		left -= held.size
 	}

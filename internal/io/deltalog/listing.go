@@ -69,7 +69,7 @@ func (l Log) ListRecent(ctx context.Context) (*Listing, error) {
 	if err == nil {
 		entries, err = objstore.ListAfter(ctx, l.Store, folder, fmt.Sprintf("%020d", last.Version))
 	}
-	if objstore.IsTemporary(err) {
+	if objstore.IsTransient(err) {
 		return nil, l.Unreadable("", "%w", err)
 	}
 	listing := l.listingOf(entries)

@@ -62,8 +62,8 @@ func (s *Snapshot) PartitionKey(name string) *Field {
 	return nil
 }
 
-// IsLaidOutAs reports whether a file has partition values for exactly the table's partition columns.
-func (a *Add) IsLaidOutAs(table *Snapshot) bool {
+// MatchesPartitioning reports whether a file has partition values for exactly the table's partition columns.
+func (a *Add) MatchesPartitioning(table *Snapshot) bool {
 	keys := table.Metadata.PartitionColumns
 	return len(a.PartitionValues) == len(keys) && !slices.ContainsFunc(keys, func(name string) bool {
 		_, has := a.PartitionValues[table.Schema.Part(name).storedName()]
@@ -78,7 +78,7 @@ func (a *Add) Partition(key *Field, t *types.Type, zone *time.Location) (arrow.A
 		return nil, fault.Failed("", "the Delta log gives %s no value for the partition column %s", a.Path, key.Name).
 			WithHint("restore the log from a backup")
 	}
-	value, ok := partition.Value(formatted, t, zone)
+	value, ok := partition.ParseValue(formatted, t, zone)
 	if !ok {
 		return nil, fault.Failed("DELTA_PARTITION_COLUMN_CAST_FAILED",
 			"the Delta log gives %s the partition value %q, which is not of %s's type %s", a.Path, *formatted, key.Name, t)
@@ -86,12 +86,12 @@ func (a *Add) Partition(key *Field, t *types.Type, zone *time.Location) (arrow.A
 	return value, nil
 }
 
-// SpellPartition formats a partition value for the log. It is the inverse of Partition.
-func SpellPartition(value arrow.Array, t *types.Type) *string {
+// FormatPartition formats a partition value for the log. It is the inverse of Partition.
+func FormatPartition(value arrow.Array, t *types.Type) *string {
 	if t.Kind == types.KindTimestamp && value.NullN() == 0 {
 		return new(string(text.AppendISO(nil, column.Values[int64](value)[0], time.UTC, true)))
 	}
-	return partition.Spell(value, t, nil)
+	return partition.FormatValue(value, t, nil)
 }
 
 // Splits divides a file into splits, which leave out its deleted rows.
@@ -99,7 +99,7 @@ func (s *Scanner) Splits(ctx context.Context, add *Add) ([]format.Split, error) 
 	if add.Size > singleSplitBytes {
 		return s.rowGroups(ctx, add)
 	}
-	return []format.Split{format.Later(func(ctx context.Context) ([]format.Split, error) { return s.rowGroups(ctx, add) })}, nil
+	return []format.Split{format.Lazy(func(ctx context.Context) ([]format.Split, error) { return s.rowGroups(ctx, add) })}, nil
 }
 
 func (s *Scanner) rowGroups(ctx context.Context, add *Add) (splits []format.Split, err error) {

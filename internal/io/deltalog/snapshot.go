@@ -65,7 +65,7 @@ func (l *Listing) Load(ctx context.Context, version int64, detail Detail) (*Snap
 			return s, l.replay(ctx, s, version)
 		}
 		damage = cmp.Or(damage, err)
-		if objstore.IsTemporary(err) || ctx.Err() != nil {
+		if objstore.IsTransient(err) || ctx.Err() != nil {
 			return nil, err
 		}
 	}

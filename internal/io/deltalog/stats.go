@@ -139,7 +139,7 @@ func parseBound(value any, t *types.Type) arrow.Array {
 	if formatted == "" || strings.EqualFold(formatted, "NaN") && t.IsFloating() {
 		return nil
 	}
-	if bound, ok := partition.Value(&formatted, t, time.UTC); ok {
+	if bound, ok := partition.ParseValue(&formatted, t, time.UTC); ok {
 		return bound
 	}
 	return nil

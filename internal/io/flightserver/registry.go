@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// MostMessageBytes bounds what a client sends in one message.
-	MostMessageBytes = 64 << 20
+	// MaxMessageBytes bounds what a client sends in one message.
+	MaxMessageBytes = 64 << 20
 	// maxCalls bounds the concurrent calls on one connection.
 	maxCalls = 256
 	// shutdownGrace is how long a closing listener waits for clients to receive their last messages.
@@ -128,8 +128,8 @@ func Serve(ctx context.Context, c Config, direction Direction, handler Handler) 
 	key, ok := s.set(c, direction, handler)
 	if !ok {
 		return nil, options.Blame("listen", fault.Invalid(fault.Position{}, "",
-			"%q at %s is %w: a running query already serves its %s", c.Name, c.Listen, fault.ErrHeld, direction).
-			Passing(true).WithHint("give one of them another name or address"))
+			"%q at %s is %w: a running query already serves its %s", c.Name, c.Listen, fault.ErrInUse, direction).
+			Transient(true).WithHint("give one of them another name or address"))
 	}
 	if s.running == 0 {
 		if err := s.listen(ctx, c); err != nil {
@@ -149,7 +149,7 @@ func (s *server) pause(key tableKey) {
 
 func (s *server) listen(ctx context.Context, c Config) error {
 	settings := []grpc.ServerOption{
-		grpc.MaxRecvMsgSize(MostMessageBytes), grpc.MaxConcurrentStreams(maxCalls),
+		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.MaxConcurrentStreams(maxCalls),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.ConnectionTimeout(10 * time.Second), grpc.InTapHandle(s.admit), grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(proto.Name)}),
@@ -163,8 +163,8 @@ func (s *server) listen(ctx context.Context, c Config) error {
 	}
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", s.address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return options.Blame("listen", fault.Failed("", "the address %s is %w", s.address, fault.ErrHeld).
-			Passing(true).WithHint("give another, or stop whatever else listens there"))
+		return options.Blame("listen", fault.Failed("", "the address %s is %w", s.address, fault.ErrInUse).
+			Transient(true).WithHint("give another, or stop whatever else listens there"))
 	} else if err != nil {
 		return options.Blame("listen", fault.Failed("", "%w", err).
 			WithHint("give an address of this machine that is free, and a port that you may use"))

@@ -45,8 +45,8 @@ func (f File) With(ctx context.Context, read func(io.ReaderAt) error) error {
 	return read(content)
 }
 
-// Holding returns a copy of the file whose content is data, in memory.
-func (f File) Holding(data []byte) File {
+// WithContent returns a copy of the file whose content is data, in memory.
+func (f File) WithContent(data []byte) File {
 	f.Size = int64(len(data))
 	f.Open = func(context.Context) (Content, error) { return inMemory{bytes.NewReader(data)}, nil }
 	return f
@@ -110,9 +110,9 @@ type Split = func(ctx context.Context, emit Emit) error
 // Emit borrows a batch until it returns.
 type Emit = func(arrow.RecordBatch) error
 
-// Later returns a single split that calls find and then runs all the splits that it
+// Lazy returns a single split that calls find and then runs all the splits that it
 // returns. A small file then need not be opened during planning.
-func Later(find func(context.Context) ([]Split, error)) Split {
+func Lazy(find func(context.Context) ([]Split, error)) Split {
 	return func(ctx context.Context, emit Emit) error {
 		splits, err := find(ctx)
 		for i := 0; i < len(splits) && err == nil; i++ {

@@ -40,7 +40,7 @@ func TestLaterRunsSplitsInOrderUntilOneFails(t *testing.T) {
 			return err
 		}
 	}
-	later := Later(func(context.Context) ([]Split, error) {
+	later := Lazy(func(context.Context) ([]Split, error) {
 		return []Split{split(1, nil), split(2, failure), split(3, nil)}, nil
 	})
 	if err := later(t.Context(), nil); !errors.Is(err, failure) || !slices.Equal(ran, []int{1, 2}) {

@@ -68,8 +68,8 @@ func (c *Client) Retry(ctx context.Context, doing string, request func() error) 
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		transient := objstore.IsTemporary(err)
-		if !transient || c.down.Load() || time.Since(began) >= c.Patience {
+		transient := objstore.IsTransient(err)
+		if !transient || c.down.Load() || time.Since(began) >= c.RetryTimeout {
 			c.down.Store(transient)
 			return err
 		}

@@ -37,12 +37,12 @@ type Config struct {
 	Group         string
 	ReadCommitted bool
 
-	// MostRequestBytes bounds a record, and a batch of them.
-	MostRequestBytes                    int
+	// MaxRequestBytes bounds a record, and a batch of them.
+	MaxRequestBytes                     int
 	Compression                         kgo.CompressionCodec
 	TransactionTimeout, DeliveryTimeout time.Duration
-	// Patience is how long a request is retried after transient errors.
-	Patience time.Duration
+	// RetryTimeout is how long a request is retried after transient errors.
+	RetryTimeout time.Duration
 
 	brokers    []string
 	fetchBytes int32
@@ -67,13 +67,13 @@ func (s Settings) Parse() (*Config, error) {
 	c := &Config{
 		Group:              p.text("group.id"),
 		ReadCommitted:      p.choice("isolation.level", "read_committed", "read_uncommitted") == "read_committed",
-		MostRequestBytes:   p.number("max.request.size", 1<<20, 1<<10, maxWireBytes/2),
+		MaxRequestBytes:    p.number("max.request.size", 1<<20, 1<<10, maxWireBytes/2),
 		Compression:        codecs[p.choice("compression.type", "none", "gzip", "snappy", "lz4", "zstd")],
 		TransactionTimeout: p.millis("transaction.timeout.ms", time.Minute, 100, math.MaxInt32),
 		DeliveryTimeout:    p.millis("delivery.timeout.ms", 2*time.Minute, 1000, math.MaxInt32),
 		brokers:            p.brokers(s.Brokers),
 		fetchBytes:         int32(p.number("max.partition.fetch.bytes", 1<<20, 1, maxWireBytes/2)),
-		Patience:           p.millis("default.api.timeout.ms", 30*time.Second, 0, math.MaxInt32),
+		RetryTimeout:       p.millis("default.api.timeout.ms", 30*time.Second, 0, math.MaxInt32),
 	}
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(kmsg.Fetch.Int16(), fetchByName)

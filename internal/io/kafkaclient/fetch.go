@@ -110,7 +110,7 @@ func (f *fetcher) explainEmpty(ctx context.Context, answer *kmsg.FetchResponseTo
 	end, isEmpty := endOf(answer, f.committed), answer.ErrorCode == 0 && len(answer.RecordBatches) == 0
 	if isEmpty && end <= f.offset && f.offset < answer.HighWatermark {
 		return nil, fault.Failed("", "offset %d of %s lies behind an open transaction, at offset %d", f.offset, f.partition, end).
-			WithHint("wait for its producer to end it, or end it with kafka-transactions abort").Passing(true)
+			WithHint("wait for its producer to end it, or end it with kafka-transactions abort").Transient(true)
 	}
 	if isEmpty && f.offset < end && f.wait >= gapWait {
 		isGap, err := f.isCompactedUpTo(ctx, end)
@@ -120,7 +120,7 @@ func (f *fetcher) explainEmpty(ctx context.Context, answer *kmsg.FetchResponseTo
 	}
 	return nil, fault.Failed("", "the broker gives no records from offset %d of %s, though that ends at %d", f.offset, f.partition, last).
 		WithHint("check the broker's tiered storage; if compaction has removed all of those records, write any record to the partition").
-		Passing(true)
+		Transient(true)
 }
 
 // tierSettings turn tiered storage on for a topic, in Apache Kafka, Confluent's and Redpanda.

@@ -12,8 +12,8 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// IsTemporary reports whether err is a transient error, so that trying again may succeed.
-func IsTemporary(err error) bool {
+// IsTransient reports whether err is a transient error, so that trying again may succeed.
+func IsTransient(err error) bool {
 	var transient interface{ Temporary() bool }
 	return errors.As(err, &transient) && transient.Temporary()
 }
@@ -27,7 +27,7 @@ type Policy struct {
 	// Attempts counts the first one too. Zero means 9.
 	Attempts int
 	// Each pause is up to twice the one before, from the first of these to the second. Zero means 100 ms and 5 s.
-	FirstPause, LongestPause time.Duration
+	FirstPause, MaxPause time.Duration
 }
 
 // Do calls try until it succeeds, fails with a permanent error or runs out of attempts, and returns its last error.
@@ -36,13 +36,13 @@ func (p Policy) Do(ctx context.Context, try func() error) error { return p.retry
 // retry is Do after a first attempt that gave err.
 func (p Policy) retry(ctx context.Context, err error, try func() error) error {
 	pause := cmp.Or(p.FirstPause, 100*time.Millisecond)
-	for attempts := 1; IsTemporary(err) && !errors.Is(err, ErrUploadLost) && attempts < cmp.Or(p.Attempts, 9); attempts++ {
+	for attempts := 1; IsTransient(err) && !errors.Is(err, ErrUploadLost) && attempts < cmp.Or(p.Attempts, 9); attempts++ {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(pause - rand.N(pause/2+1)):
 		}
-		err, pause = try(), min(2*pause, cmp.Or(p.LongestPause, 5*time.Second))
+		err, pause = try(), min(2*pause, cmp.Or(p.MaxPause, 5*time.Second))
 	}
 	return err
 }
@@ -99,7 +99,7 @@ func (r retrying) Delete(ctx context.Context, name string) error {
 // Move retries the moves one by one after a transient error, since any of them may already have happened.
 func (r retrying) Move(ctx context.Context, moves ...Move) error {
 	err := r.Store.Move(ctx, moves...)
-	if !IsTemporary(err) || len(moves) == 0 {
+	if !IsTransient(err) || len(moves) == 0 {
 		return err
 	}
 	err = r.policy.retry(ctx, err, func() error { return r.finish(ctx, moves[0]) })
@@ -169,7 +169,7 @@ func (u *retryingUpload) commit(commit func() error) error {
 		return nil
 	}
 	u.Abort()
-	if !IsTemporary(first) || IsTemporary(err) {
+	if !IsTransient(first) || IsTransient(err) {
 		return err
 	}
 	switch ours, readErr := u.isStored(); {

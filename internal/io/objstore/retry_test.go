@@ -68,7 +68,7 @@ func TestRetriesAreBoundedAndOnlyForTransientErrors(t *testing.T) {
 	for fault, attempts := range map[error]int{errReset: 4, fs.ErrPermission: 1, syscall.ENOSPC: 1} {
 		store := &faulty{around: func(int, func() error) error { return fault }}
 		err := objstore.PutNew(t.Context(), objstore.Retrying(store, quick), "name", nil)
-		if !errors.Is(err, fault) || store.calls != attempts || objstore.IsTemporary(err) != (attempts > 1) {
+		if !errors.Is(err, fault) || store.calls != attempts || objstore.IsTransient(err) != (attempts > 1) {
 			t.Errorf("%v: got %v after %d attempts", fault, err, store.calls)
 		}
 	}

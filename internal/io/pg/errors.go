@@ -26,13 +26,13 @@ func Code(err error) string {
 // after a failover, deadlocks, a lack of resources, lock timeouts and shutdowns.
 var transientCodes = []string{"080", "25006", "25P03", "40001", "40P01", "53", "55P03", "57P01", "57P02", "57P03", "57P05"}
 
-// IsPassing reports whether trying again, on a new connection, may succeed.
-func IsPassing(err error) bool {
+// IsTransient reports whether trying again, on a new connection, may succeed.
+func IsTransient(err error) bool {
 	if code := Code(err); code != "" {
 		return slices.ContainsFunc(transientCodes, func(start string) bool { return strings.HasPrefix(code, start) })
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || objstore.IsTemporary(err) ||
+	return network || objstore.IsTransient(err) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
 }
 
@@ -42,8 +42,8 @@ func Failed(doing string, err error) error {
 	if _, explained := errors.AsType[*fault.Error](err); err == nil || explained || errors.Is(err, context.Canceled) {
 		return err
 	}
-	transient := IsPassing(err)
-	failure := fault.Failed("", "cannot %s: %w", doing, err).Passing(transient)
+	transient := IsTransient(err)
+	failure := fault.Failed("", "cannot %s: %w", doing, err).Transient(transient)
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case !refused && transient:

@@ -9,8 +9,8 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
 
-// LongestName is the maximum length of a name in bytes. The server silently truncates a longer one.
-const LongestName = 63
+// MaxNameBytes is the maximum length of a name in bytes. The server silently truncates a longer one.
+const MaxNameBytes = 63
 
 // Quote makes a name safe in a statement.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -35,8 +35,8 @@ func ParseTable(text string) (Table, *fault.Error) {
 		return Table{}, fault.Invalid(fault.Position{}, "", "the option dbtable must name a table, and %.80q does not", text).WithHint("%s", hint)
 	}
 	t := Table{unquote(parts[1]), unquote(parts[2])}
-	if max(len(t.Schema), len(t.Name)) > LongestName {
-		return Table{}, fault.Invalid(fault.Position{}, "", "a name in PostgreSQL has at most %d bytes", LongestName).
+	if max(len(t.Schema), len(t.Name)) > MaxNameBytes {
+		return Table{}, fault.Invalid(fault.Position{}, "", "a name in PostgreSQL has at most %d bytes", MaxNameBytes).
 			WithHint("shorten %.80q", text)
 	}
 	return t, nil

@@ -90,7 +90,7 @@ func TestWhichErrorsAreTransient(t *testing.T) {
 		fmt.Errorf("reading: %w", io.ErrUnexpectedEOF): true,
 		errors.New("anything else"):                    false,
 	} {
-		if IsPassing(err) != want {
+		if IsTransient(err) != want {
 			t.Errorf("%v: want %t", err, want)
 		}
 	}

@@ -108,7 +108,7 @@ func (c *Client) request(address string, body []byte) (found sr.SubjectSchema, e
 	}
 	status, text, err := c.exchange(address, header, body)
 	if err != nil {
-		return found, fault.Failed("", "cannot reach %w: %v", ErrUnanswered, err).Passing(isTransientError(err)).
+		return found, fault.Failed("", "cannot reach %w: %v", ErrUnanswered, err).Transient(isTransientError(err)).
 			WithHint("check schemaRegistryAddress, and that the registry is running")
 	}
 	if status == http.StatusOK && json.Unmarshal(text, &found) == nil && (found.ID != 0 || found.Schema.Schema != "") {
@@ -132,7 +132,7 @@ func (c *Client) request(address string, body []byte) (found sr.SubjectSchema, e
 	default:
 		failure.Hint = "check schemaRegistryAddress and subject"
 	}
-	return found, failure.Passing(isTransientStatus(status) || status == http.StatusUnauthorized && tokenWasCached)
+	return found, failure.Transient(isTransientStatus(status) || status == http.StatusUnauthorized && tokenWasCached)
 }
 
 func isTransientError(err error) bool {

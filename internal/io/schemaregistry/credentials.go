@@ -120,7 +120,7 @@ func (c *Client) fetchToken() (token string, lifetime time.Duration, err error) 
 	status, text, err := c.exchange(strings.TrimSpace(c.credentials.Issuer), header, []byte(form.Encode()))
 	if err != nil {
 		return "", 0, fault.Failed("", "cannot get a token for %w: %v", ErrUnanswered, err).
-			Passing(isTransientError(err)).WithHint(oauthHint)
+			Transient(isTransientError(err)).WithHint(oauthHint)
 	}
 	var answer struct {
 		Token     string      `json:"access_token"`
@@ -129,7 +129,7 @@ func (c *Client) fetchToken() (token string, lifetime time.Duration, err error) 
 	}
 	if json.Unmarshal(text, &answer) != nil || status != http.StatusOK || answer.Token == "" {
 		return "", 0, fault.Failed("", "cannot get a token for %w: the issuer answered with status %d: %.100s",
-			ErrUnanswered, status, cmp.Or(answer.Error, "no token")).Passing(isTransientStatus(status)).WithHint(oauthHint)
+			ErrUnanswered, status, cmp.Or(answer.Error, "no token")).Transient(isTransientStatus(status)).WithHint(oauthHint)
 	}
 	seconds, _ := answer.ExpiresIn.Int64() // without a lifetime, the token serves one request
 	return answer.Token, time.Duration(seconds) * time.Second, nil

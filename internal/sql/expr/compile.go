@@ -33,7 +33,7 @@ func Compile(e Expr, input []*Column, run *Run) arrowexec.Expr {
 	case *Call:
 		compute := e.Kernel
 		if e.Start != nil {
-			compute = restarting(e.Start, &run.Moment)
+			compute = restarting(e.Start, &run.BatchInfo)
 		}
 		kernel := func(a *column.Arena, rows int, args []arrow.Array) (arrow.Array, error) {
 			result, err := compute(a, rows, args)
@@ -67,9 +67,9 @@ func Compile(e Expr, input []*Column, run *Run) arrowexec.Expr {
 }
 
 // restarting returns a kernel that calls start again at the beginning of each micro-batch.
-func restarting(start func(Moment) Kernel, moment *Moment) Kernel {
+func restarting(start func(BatchInfo) Kernel, moment *BatchInfo) Kernel {
 	var kernel Kernel
-	var started Moment
+	var started BatchInfo
 	return func(a *column.Arena, rows int, args []arrow.Array) (arrow.Array, error) {
 		if kernel == nil || started != *moment {
 			kernel, started = start(*moment), *moment

@@ -63,7 +63,7 @@ type Call struct {
 	Higher HigherKernel
 	// Start replaces Kernel in a volatile call. It returns a kernel for one micro-batch,
 	// which sees the rows in source order and may keep state.
-	Start func(Moment) Kernel
+	Start func(BatchInfo) Kernel
 	// Narrow, if set, returns a cheaper kernel that computes only the wanted fields of a
 	// struct result. The other fields then hold arbitrary values.
 	Narrow func(wanted []bool) Kernel
@@ -109,8 +109,8 @@ type Or struct{ Left, Right Expr }
 // Clock is the time at which the micro-batch was planned. A replay sees the same time.
 type Clock struct{}
 
-// A Moment identifies a micro-batch. It is the same when the micro-batch is replayed.
-type Moment struct {
+// A BatchInfo identifies a micro-batch. It is the same when the micro-batch is replayed.
+type BatchInfo struct {
 	// Clock is when the micro-batch was planned, in microseconds since 1970.
 	Clock int64
 	// Query is the query's id.
@@ -121,8 +121,8 @@ type Moment struct {
 
 // A Run gives expressions access to the query that evaluates them.
 type Run struct {
-	// Moment identifies the current micro-batch.
-	Moment
+	// BatchInfo identifies the current micro-batch.
+	BatchInfo
 	// Malformed receives the number of values that a lenient call could not parse, and the first cause. Any goroutine may call it.
 	Malformed func(count int64, first error)
 }

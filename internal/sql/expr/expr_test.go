@@ -187,7 +187,7 @@ func TestMalformedValuesAreReportedWithoutFailing(t *testing.T) {
 }
 
 func TestVolatileKernelRestartsWithEachMicroBatch(t *testing.T) {
-	counter := &Call{T: types.Long, Volatile: true, Start: func(m Moment) Kernel {
+	counter := &Call{T: types.Long, Volatile: true, Start: func(m BatchInfo) Kernel {
 		next := 100 * m.Ordinal
 		return func(*column.Arena, int, []arrow.Array) (arrow.Array, error) {
 			next++

@@ -23,7 +23,7 @@ func (c *call) frequencyAggregate(result *types.Type, finish loop) aggregation {
 	return c.aggregate(result, func() dense.Accumulator {
 		return dense.NewDerived(func(a *column.Arena, tables []arrow.Array) (arrow.Array, error) {
 			return kernel(a, tables[0].Len(), tables)
-		}, dense.NewTally(dt))
+		}, dense.NewValueCounts(dt))
 	})
 }
 

@@ -148,7 +148,7 @@ func checkContract(t *testing.T, a *column.Arena, name string, e expr.Expr, rows
 		kernel := e.Kernel
 		switch {
 		case e.Start != nil:
-			kernel = e.Start(expr.Moment{})
+			kernel = e.Start(expr.BatchInfo{})
 		case e.Higher != nil:
 			return nil
 		}

@@ -128,7 +128,7 @@ func (c *call) latestSchema(s registrySubject) schemaregistry.Schema {
 		return schemaregistry.Schema{}
 	}
 	schema, err := s.Latest()
-	if objstore.IsTemporary(err) {
+	if objstore.IsTransient(err) {
 		c.err = fault.At(c.Position, err) // a transient error does not make the query invalid
 	} else if err != nil {
 		c.report(err)

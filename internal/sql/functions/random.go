@@ -29,10 +29,10 @@ func randomFunctions() []function {
 
 // seed removes the optional seed argument at index i. It returns a function that derives the
 // generator's key for a micro-batch, so that a replay generates the same values.
-func (c *call) seed(i int) func(expr.Moment) [32]byte {
+func (c *call) seed(i int) func(expr.BatchInfo) [32]byte {
 	if i == len(c.args) {
 		site := c.Site
-		return func(m expr.Moment) [32]byte {
+		return func(m expr.BatchInfo) [32]byte {
 			return sha256.Sum256(fmt.Appendf(nil, "%s %d %d %d", m.Query, m.Ordinal, m.Clock, site))
 		}
 	}
@@ -46,7 +46,7 @@ func (c *call) seed(i int) func(expr.Moment) [32]byte {
 		seed = literal.Int()
 	}
 	c.args = c.args[:i]
-	return func(m expr.Moment) (key [32]byte) {
+	return func(m expr.BatchInfo) (key [32]byte) {
 		// The large odd multiplier keeps the keys for one seed's micro-batches apart from those for neighboring seeds.
 		binary.BigEndian.PutUint64(key[:], uint64(seed)+uint64(m.Ordinal)*0x9E3779B97F4A7C15)
 		return key
@@ -54,9 +54,9 @@ func (c *call) seed(i int) func(expr.Moment) [32]byte {
 }
 
 // volatileCall returns a call whose loop is created again for each micro-batch, and which sees the rows in source order.
-func (c *call) volatileCall(result *types.Type, start func(expr.Moment) loop) expr.Expr {
+func (c *call) volatileCall(result *types.Type, start func(expr.BatchInfo) loop) expr.Expr {
 	e := c.custom(result, neverFails, nil)
-	e.Volatile, e.Start = true, func(m expr.Moment) expr.Kernel { return start(m).kernel(result, false) }
+	e.Volatile, e.Start = true, func(m expr.BatchInfo) expr.Kernel { return start(m).kernel(result, false) }
 	return e
 }
 
@@ -103,7 +103,7 @@ func (g *generator) gaussian() float64 {
 func randomDoubles(draw func(*generator) float64) binding {
 	return func(c *call) expr.Expr {
 		key := c.seed(0)
-		return c.volatileCall(types.Double, func(m expr.Moment) loop {
+		return c.volatileCall(types.Double, func(m expr.BatchInfo) loop {
 			g := newGenerator(key(m))
 			return eachRow(func(*rowState) float64 { return draw(g) })
 		})
@@ -144,7 +144,7 @@ func bindRandomString(c *call) expr.Expr {
 	if !ok || length.IsNull() || length.Int() < 0 || length.Int() > maxLength {
 		return c.refuse("INVALID_PARAMETER_VALUE.LENGTH", "the length in randstr must be a constant from 0 to %d", maxLength)
 	}
-	return c.volatileCall(types.String, func(m expr.Moment) loop {
+	return c.volatileCall(types.String, func(m expr.BatchInfo) loop {
 		g := newGenerator(key(m))
 		return eachRow(func(c *rowState) string {
 			buf := c.buffer()
@@ -159,7 +159,7 @@ func bindRandomString(c *call) expr.Expr {
 
 func bindShuffle(c *call) expr.Expr {
 	t, key := c.array(0), c.seed(1)
-	return c.volatileCall(t, func(m expr.Moment) loop {
+	return c.volatileCall(t, func(m expr.BatchInfo) loop {
 		random := rand.New(rand.NewChaCha8(key(m)))
 		return selectElements(func(*run, arrow.Array, []arrow.Array) elementSelector {
 			return func(_ int, list []int32) []int32 {
@@ -172,7 +172,7 @@ func bindShuffle(c *call) expr.Expr {
 
 func bindUUID(c *call) expr.Expr {
 	key := c.seed(0)
-	return c.volatileCall(types.String, func(m expr.Moment) loop {
+	return c.volatileCall(types.String, func(m expr.BatchInfo) loop {
 		random := rand.NewChaCha8(key(m))
 		return eachRow(func(c *rowState) string {
 			var id [16]byte
@@ -189,7 +189,7 @@ func bindUUID(c *call) expr.Expr {
 
 func bindRowID(c *call) expr.Expr {
 	const rowBits = 33
-	return c.volatileCall(types.Long, func(m expr.Moment) loop {
+	return c.volatileCall(types.Long, func(m expr.BatchInfo) loop {
 		last := m.Ordinal<<rowBits - 1
 		return eachRow(func(*rowState) int64 {
 			last++

@@ -30,8 +30,8 @@ func Explain(n Node, mode sinks.Mode) string {
 	return text.String()
 }
 
-// ExplainSteps visits each node of a plan after its inputs. It passes the node's line of Explain, split into the first word and the rest.
-func ExplainSteps(root Node, mode sinks.Mode, visit func(n Node, name, detail string)) {
+// ExplainNodes visits each node of a plan after its inputs. It passes the node's line of Explain, split into the first word and the rest.
+func ExplainNodes(root Node, mode sinks.Mode, visit func(n Node, name, detail string)) {
 	p := newPrinter(root, mode)
 	walk(root, func(n Node) {
 		name, detail := p.summary(n)

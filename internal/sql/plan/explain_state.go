@@ -20,8 +20,8 @@ type stateDescription struct {
 	position fault.Position
 }
 
-// EndlessState returns a warning for each node of an optimized plan whose state can grow and never expires.
-func EndlessState(n Node, mode sinks.Mode) (warnings []error) {
+// UnboundedState returns a warning for each node of an optimized plan whose state can grow and never expires.
+func UnboundedState(n Node, mode sinks.Mode) (warnings []error) {
 	p := newPrinter(n, mode)
 	walk(n, func(n Node) {
 		if state := p.state(n); state.remedy != "" {

@@ -112,7 +112,7 @@ Project rank
     Filter v > 0
       Stream events: v
 `)
-	if warnings := EndlessState(optimized, sinks.Append); len(warnings) != 1 {
+	if warnings := UnboundedState(optimized, sinks.Append); len(warnings) != 1 {
 		t.Errorf("got the warnings %v, want one", warnings)
 	}
 }

@@ -46,7 +46,7 @@ func begin(t *testing.T, maxRecords int64) *Batch {
 	options, err := Check(t.Context(), "list", t.TempDir(), table.Schema(), []string{"p"}, maxRecords)
 	check.OK(t, err)
 	options.Store = &objstore.Memory{}
-	options.Spell = func(value arrow.Array, _ *types.Type) *string { return new(value.ValueStr(0)) }
+	options.FormatValue = func(value arrow.Array, _ *types.Type) *string { return new(value.ValueStr(0)) }
 	options.NewEncoder = func() (Encoder, error) { return &listEncoder{}, nil }
 	return New(options, 2).Begin(t.Context(), func(f File) string { return fmt.Sprintf("%s/%d-%d", f.Folder, f.Lane, f.Number) })
 }

@@ -82,7 +82,7 @@ func (l *lane) part(id int32) (p *part, err error) {
 	}
 	p = &part{}
 	for i, value := range l.splitter.Key(l.arena, id) {
-		p.values = append(p.values, l.Spell(value, l.Layout.Keys.Fields[i].Type))
+		p.values = append(p.values, l.FormatValue(value, l.Layout.Keys.Fields[i].Type))
 	}
 	p.folder, err = l.Folder(l.Layout.Keys.Names(), p.values)
 	l.parts[id] = p

@@ -30,8 +30,8 @@ type Encoder interface {
 type Options struct {
 	Store  objstore.Store
 	Layout partition.Layout
-	// Spell formats a partition value, which is given as an array of one row. It returns nil for NULL.
-	Spell func(value arrow.Array, t *types.Type) *string
+	// FormatValue formats a partition value, which is given as an array of one row. It returns nil for NULL.
+	FormatValue func(value arrow.Array, t *types.Type) *string
 	// Folder returns the name of a partition's folder.
 	Folder func(columns []string, values []*string) (string, error)
 	// NewEncoder returns an encoder for the layout's stored columns.
@@ -42,7 +42,7 @@ type Options struct {
 	MaxRecords int64
 }
 
-// Check validates the options that all file sinks share. The caller must still set Spell and NewEncoder in the result.
+// Check validates the options that all file sinks share. The caller must still set FormatValue and NewEncoder in the result.
 func Check(ctx context.Context, sink, path string, schema *arrow.Schema, partitionBy []string, maxRecords int64) (o Options, err error) {
 	if path == "" {
 		return o, fault.Invalid(fault.Position{}, "", "the %s sink needs a path", sink).WithHint("add OPTIONS (path 'folder')")

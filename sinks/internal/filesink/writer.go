@@ -71,7 +71,9 @@ func Describe(format, path string, folder Folder) sinks.Description {
 
 // Open starts a run. It refuses a stream whose checkpoint does not fit what the folder holds.
 func Open(ctx context.Context, folder Folder, request sinks.Request) (sinks.Writer, error) {
-	folder.Spell = func(value arrow.Array, t *types.Type) *string { return partition.Spell(value, t, request.TimeZone) }
+	folder.FormatValue = func(value arrow.Array, t *types.Type) *string {
+		return partition.FormatValue(value, t, request.TimeZone)
+	}
 	w := &writer{Folder: folder, request: request, owner: request.QueryID, files: fanout.New(folder.Options, request.Lanes)}
 	if !request.Streaming {
 		w.owner = request.RunID // Each run of a batch query appends new files.

@@ -62,7 +62,7 @@ func (in *Inbox) readRows(ctx context.Context, number int64) ([]arrow.RecordBatc
 	if err != nil {
 		return nil, err
 	}
-	batches, err := arrowipc.ReadStream(stream, arrowipc.Options{Row: row, MostBytes: 1 << 30, AllowMissing: true, IgnoreUnknown: true})
+	batches, err := arrowipc.ReadStream(stream, arrowipc.Options{Row: row, MaxBytes: 1 << 30, AllowMissing: true, IgnoreUnknown: true})
 	if err != nil {
 		return nil, fault.Failed("", "%s has stored rows that do not fit its columns: %w", in.options.Name, err).
 			WithHint("run the query with the earlier columns and the available-now trigger, and then change them")

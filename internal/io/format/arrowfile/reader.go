@@ -48,7 +48,7 @@ type Reader struct {
 
 // NewReader returns a reader for one scan.
 func NewReader(scan format.Scan) *Reader {
-	options := arrowipc.Options{Row: scan.Output(), MostBytes: maxBatchBytes, AllowMissing: true, IgnoreUnknown: true, Accept: onlyWiden}
+	options := arrowipc.Options{Row: scan.Output(), MaxBytes: maxBatchBytes, AllowMissing: true, IgnoreUnknown: true, Accept: onlyWiden}
 	return &Reader{scan, options}
 }
 

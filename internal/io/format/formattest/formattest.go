@@ -31,7 +31,7 @@ func Main(m *testing.M) {
 
 // File returns a file named "f" that holds data.
 func File[T string | []byte](data T) format.File {
-	return format.File{Path: "f"}.Holding([]byte(data))
+	return format.File{Path: "f"}.WithContent([]byte(data))
 }
 
 // OutsideData returns a path in the folder of public data files, and skips the test if there is none.

@@ -45,7 +45,7 @@ func TestCodecsOfHadoopAndOfTheCommandLine(t *testing.T) {
 	read := func(name string, data []byte) ([]string, error) {
 		scan := formattest.Scan(t, formattest.Schema(t, "value STRING"))
 		reader := lines.NewReader(scan, lines.Plain(lines.Syntax{}), lines.Options{ReplaceInvalid: true})
-		return formattest.Read(reader, format.File{Path: name}.Holding(data))
+		return formattest.Read(reader, format.File{Path: name}.WithContent(data))
 	}
 	for name, data := range map[string][]byte{
 		"part.snappy": hadoopFramed(text, func(chunk []byte) []byte { return s2.EncodeSnappy(nil, chunk) }),

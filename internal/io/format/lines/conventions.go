@@ -103,9 +103,9 @@ func (p *Pass) Resolve(d Ambiguity) (answer string, ok bool) {
 	return "", false
 }
 
-// Survey runs detection: it reads a file's stored columns until a value answers the question. The
+// Detect reads a file's stored columns until a value answers the question. The
 // pass keeps the answers to any other questions that it found on the way.
-func (p *Pass) Survey(file format.File, choose Chooser, options Options, stored *types.Type, question string) error {
+func (p *Pass) Detect(file format.File, choose Chooser, options Options, stored *types.Type, question string) error {
 	text, syntax, err := open(p.Context, file, choose, options)
 	if err != nil {
 		return err

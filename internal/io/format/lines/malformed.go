@@ -20,8 +20,8 @@ type Upload interface {
 
 // handleProblem handles the problem, which may be nil, of a record that has just added the rows from first on.
 func (w *worker) handleProblem(ctx context.Context, record []byte, problem *Problem, first int) error {
-	if w.options.Placed != nil {
-		defer func() { w.options.Placed(w.scanner.place(0).Line, w.rows.Len()-first) }()
+	if w.options.OnRecord != nil {
+		defer func() { w.options.OnRecord(w.scanner.place(0).Line, w.rows.Len()-first) }()
 	}
 	if problem != nil && w.pass.refusal != nil {
 		return fault.At(w.scanner.place(problem.Offset), w.pass.refusal)

@@ -41,8 +41,8 @@ type Options struct {
 	CorruptColumn, RescueColumn string
 	// Quarantine, if set, creates the file that keeps the malformed records of one split.
 	Quarantine func(ctx context.Context, file format.File, split int) (Upload, error)
-	// Placed, if set, is called with the line of each record and the number of rows that it gave.
-	Placed func(line, rows int)
+	// OnRecord, if set, is called with the line of each record and the number of rows that it gave.
+	OnRecord func(line, rows int)
 	// SplitBytes is the size of a split. Zero means a few megabytes.
 	SplitBytes int64
 }
@@ -241,7 +241,7 @@ func (w *worker) decode(ctx context.Context) error {
 		return w.decodeInvalid(ctx, record)
 	}
 	problem := w.decoder.Decode(record, w.rows)
-	if problem == nil && w.options.Placed == nil {
+	if problem == nil && w.options.OnRecord == nil {
 		return nil
 	}
 	if problem != nil && w.scanner.Reframe() {

@@ -58,7 +58,7 @@ func Open(ctx context.Context, file format.File, options Options) (*Text, error)
 	err := file.With(ctx, func(content io.ReaderAt) error {
 		err := format.ReadAt(content, head, 0)
 		if size == file.Size {
-			t.File = file.Holding(head) // a small file is fetched only once, however often it is read
+			t.File = file.WithContent(head) // a small file is fetched only once, however often it is read
 		}
 		t.decompress = decompressorOf(column.AsString(head), file.Path)
 		if err != nil || t.decompress == nil || size == 0 {

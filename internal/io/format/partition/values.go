@@ -15,8 +15,8 @@ import (
 	"github.com/arrowstream/arrowstream/kernels"
 )
 
-// Spell formats an array's first value as a partition value. It returns nil for NULL and, as in Hive, for an empty string.
-func Spell(value arrow.Array, t *types.Type, zone *time.Location) *string {
+// FormatValue formats an array's first value as a partition value. It returns nil for NULL and, as in Hive, for an empty string.
+func FormatValue(value arrow.Array, t *types.Type, zone *time.Location) *string {
 	formatted := string(render.Text(value, t, zone)(nil, 0))
 	if column.Valid(value).Null(0) || formatted == "" {
 		return nil
@@ -24,8 +24,8 @@ func Spell(value arrow.Array, t *types.Type, zone *time.Location) *string {
 	return &formatted
 }
 
-// Value parses a partition value into an array of one row, on the Go heap.
-func Value(formatted *string, t *types.Type, zone *time.Location) (value arrow.Array, ok bool) {
+// ParseValue parses a partition value into an array of one row, on the Go heap.
+func ParseValue(formatted *string, t *types.Type, zone *time.Location) (value arrow.Array, ok bool) {
 	if formatted == nil || *formatted == "" {
 		return column.NewNulls(column.Heap(), t.Arrow(), 1), true
 	}

@@ -146,7 +146,7 @@ func (w world) killInTransaction(p *process, topic string) string {
 		}
 		return ""
 	}
-	for deadline := time.Now().Add(kafkatest.Patience); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(kafkatest.Timeout); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		p.wantAlive()
 		if open() == "" {
 			continue

@@ -10,20 +10,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Patience bounds a wait for something that is sure to happen. It is long enough for an overloaded machine.
-const Patience = 4 * time.Minute
+// Timeout bounds a wait for something that is sure to happen. It is long enough for an overloaded machine.
+const Timeout = 4 * time.Minute
 
 // Await calls a check until it returns nil, and fails the test with its last error if it never does.
 func Await(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(Timeout)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 300*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("after %s: %v", Patience, err)
+			t.Fatalf("after %s: %v", Timeout, err)
 		}
 		time.Sleep(pause)
 	}

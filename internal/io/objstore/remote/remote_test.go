@@ -114,14 +114,14 @@ func TestWhichErrorsAreTransient(t *testing.T) {
 		sent(&net.DNSError{IsNotFound: true}): false, errors.New("nonsense"): false,
 	} {
 		err := explain(t.Context(), "read", "toy://name", cause)
-		if objstore.IsTemporary(err) != want || strings.Contains(err.Error(), "SECRET") ||
+		if objstore.IsTransient(err) != want || strings.Contains(err.Error(), "SECRET") ||
 			errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.EOF) {
 			t.Errorf("%v: passing should be %t", err, want)
 		}
 	}
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := explain(ended, "read", "toy://name", sent(io.EOF)); objstore.IsTemporary(err) || !errors.Is(err, context.Canceled) {
+	if err := explain(ended, "read", "toy://name", sent(io.EOF)); objstore.IsTransient(err) || !errors.Is(err, context.Canceled) {
 		t.Errorf("after the context's end: %v", err)
 	}
 }

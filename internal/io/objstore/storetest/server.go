@@ -25,7 +25,7 @@ func RunOn(t *testing.T, server servertest.Server, newDriver func() *objstore.Dr
 func Refused(t *testing.T, err error, says string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), servertest.Secret) ||
-		errors.Is(err, fs.ErrNotExist) || objstore.IsTemporary(err) {
+		errors.Is(err, fs.ErrNotExist) || objstore.IsTransient(err) {
 		t.Errorf("got %v, want a permanent error that says %q", err, says)
 	}
 }

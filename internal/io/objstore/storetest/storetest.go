@@ -55,7 +55,7 @@ type contract struct {
 
 func (c contract) expect(err, want error) {
 	c.Helper()
-	if !errors.Is(err, want) || objstore.IsTemporary(err) {
+	if !errors.Is(err, want) || objstore.IsTransient(err) {
 		c.Fatalf("got %v, want %v", err, want)
 	}
 }
