@@ -28,6 +28,17 @@ var arrowTypes = map[Kind]arrow.DataType{
 	KindYearMonth:    arrow.FixedWidthTypes.MonthInterval,
 	KindDayTime:      arrow.FixedWidthTypes.Duration_us,
 	KindCalendar:     arrow.FixedWidthTypes.MonthDayNanoInterval,
+	KindVariant: arrow.StructOf(
+		arrow.Field{Name: "value", Type: arrow.BinaryTypes.Binary, Nullable: true},
+		arrow.Field{Name: "metadata", Type: arrow.BinaryTypes.Binary, Nullable: true, Metadata: variantMark},
+	),
+}
+
+// variantMark is the field metadata by which Spark tells a variant from a struct of two binaries.
+var variantMark = arrow.NewMetadata([]string{"variant"}, []string{"true"})
+
+func isVariant(dt *arrow.StructType) bool {
+	return arrow.TypeEqual(dt, arrowTypes[KindVariant]) && dt.Field(1).Metadata.Equal(variantMark)
 }
 
 // Arrow returns the Arrow type that holds values of t. It allocates for nested
@@ -76,6 +87,9 @@ func FromField(field arrow.Field) (*Type, error) {
 	case *arrow.Decimal128Type:
 		return Decimal(dt.Precision, dt.Scale), nil
 	case *arrow.StructType:
+		if isVariant(dt) {
+			return Variant, nil
+		}
 		return structOf(dt.Fields())
 	case *arrow.ListType:
 		elem, err := FromField(dt.ElemField())

@@ -30,6 +30,7 @@ const (
 	KindYearMonth
 	KindDayTime
 	KindCalendar
+	KindVariant
 	KindArray
 	KindMap
 	KindStruct
@@ -88,6 +89,8 @@ var (
 	TimestampNTZ = &Type{Kind: KindTimestampNTZ}
 	// Calendar is the interval of months, days and microseconds that make_interval returns.
 	Calendar = &Type{Kind: KindCalendar}
+	// Variant holds semi-structured values, each of which carries its own type. It does not count as a nested type.
+	Variant = &Type{Kind: KindVariant}
 )
 
 // Decimal returns the type of numbers with precision digits, scale of them after the point.
@@ -164,6 +167,7 @@ var kindNames = map[Kind]string{
 	KindNull: "void", KindBoolean: "boolean", KindByte: "tinyint", KindShort: "smallint", KindInt: "int",
 	KindLong: "bigint", KindFloat: "float", KindDouble: "double", KindString: "string", KindBinary: "binary",
 	KindDate: "date", KindTimestamp: "timestamp", KindTimestampNTZ: "timestamp_ntz", KindCalendar: "interval",
+	KindVariant: "variant",
 }
 
 // String gives the name that DESCRIBE prints, such as array<decimal(8,2)>.
