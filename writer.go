@@ -19,6 +19,10 @@ type Writer struct {
 	spec    session.QuerySpec
 }
 
+func init() {
+	session.SpecOf = func(writer any) *session.QuerySpec { return &writer.(*Writer).spec }
+}
+
 // WriteStream returns the writer that sends df's rows to a sink.
 func (df DataFrame) WriteStream(sink sinks.Sink) Writer { return df.writer(sink, dsl.Caller().Pos()) }
 

@@ -19,8 +19,8 @@ type Notes interface {
 // NotesOf gives Describe access to the notes that earlier runs of the query stored,
 // such as an inferred schema. It returns nil if the query has no checkpoint.
 func NotesOf(ctx context.Context, source string) Notes {
-	if of, ok := ctx.Value(shared.NotesKey{}).(func(string) Notes); ok {
-		return of(source)
+	if notesOf := shared.From(ctx).NotesOf; notesOf != nil {
+		return notesOf(source)
 	}
 	return nil
 }

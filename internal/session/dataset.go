@@ -52,20 +52,30 @@ func (d *dataset) withRefreshHint(err error) error {
 }
 
 // A describer gives the columns of a dataset in place of its table, which may not exist while a pipeline is planned.
-// It travels in the context because the analyzer reaches datasets through views, which are bound before any run exists.
 type describer func(context.Context, *dataset) (sources.Description, error)
 
-type describerKey struct{}
-
-func withDescriber(ctx context.Context, describe describer) context.Context {
-	return context.WithValue(ctx, describerKey{}, describe)
+// describedBy returns the query with a describer for the datasets that it reads.
+func (q QuerySpec) describedBy(describe describer) QuerySpec {
+	q.Frame.describe = describe
+	return q
 }
 
-// Describe implements sources.Source. It asks the context's describer, if there is one, and otherwise the table.
-func (d *dataset) Describe(ctx context.Context) (sources.Description, error) {
-	if describe, ok := ctx.Value(describerKey{}).(describer); ok {
-		return describe(ctx, d)
+// A describingCatalog has the analyzer ask a describer about datasets, if there is one.
+type describingCatalog struct {
+	Catalog
+	describe describer
+}
+
+// DescribeSource implements plan.SourceDescriber.
+func (c describingCatalog) DescribeSource(ctx context.Context, source sources.Source) (sources.Description, error) {
+	if d, ok := source.(*dataset); ok && c.describe != nil {
+		return c.describe(ctx, d)
 	}
+	return source.Describe(ctx)
+}
+
+// Describe implements sources.Source.
+func (d *dataset) Describe(ctx context.Context) (sources.Description, error) {
 	return d.table.Describe(ctx)
 }
 

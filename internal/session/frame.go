@@ -5,7 +5,6 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/shared"
-	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/internal/stream"
@@ -24,6 +23,8 @@ type Frame struct {
 	catalog Catalog
 	// inspect is set for DESCRIBE and EXPLAIN.
 	inspect inspector
+	// describe, if set, gives the columns of the datasets that it reads.
+	describe describer
 }
 
 // Frame returns a query under the session's current catalog and settings.
@@ -61,23 +62,32 @@ func (f Frame) CreateTempView(name sql.Ident) (err error) {
 }
 
 // Analyze resolves the frame into a logical plan. It may read sources to learn their columns.
-func (f Frame) Analyze(ctx context.Context) (analyzed plan.Node, err error) {
+func (f Frame) Analyze(ctx context.Context) (plan.Node, error) {
+	return f.analyze(f.connectorContext(ctx))
+}
+
+// analyze takes a context that has the connectors' environment.
+func (f Frame) analyze(ctx context.Context) (analyzed plan.Node, err error) {
 	defer f.session.redact(&err, nil, nil)
 	defer fault.Recover(&err)
 	if err := f.Check(fault.Position{}); err != nil {
 		return nil, err
 	}
-	analyzed, err = plan.Analyze(f.connectorContext(ctx), f.Query, f.catalog, f.settings.Settings)
+	analyzed, err = plan.Analyze(ctx, f.Query, describingCatalog{f.catalog, f.describe}, f.settings.Settings)
 	if err != nil || f.inspect == nil {
 		return analyzed, err
 	}
 	return f.inspect(analyzed)
 }
 
-// connectorContext lets connectors, which are plain configuration, reach the session's stores and shared clients.
-func (f Frame) connectorContext(ctx context.Context) context.Context {
+// environment lets connectors, which are plain configuration, reach the session's stores and shared clients.
+func (f Frame) environment() shared.Environment {
 	if f.session == nil {
-		return ctx
+		return shared.Environment{}
 	}
-	return objstore.WithDrivers(shared.With(ctx, &f.session.shared), f.session.config.Stores...)
+	return shared.Environment{Values: &f.session.shared}
+}
+
+func (f Frame) connectorContext(ctx context.Context) context.Context {
+	return shared.With(ctx, f.environment())
 }

@@ -20,6 +20,7 @@ import (
 // The dependencies are found by the analyzer itself: when a flow reads a dataset, the analyzer asks for that dataset's
 // columns, which makes the graph analyze it first. The result is a depth-first, topological order.
 type graph struct {
+	// pipeline has its statements as planned returns them, so they are not for running.
 	pipeline Pipeline
 	// nodes are in topological order: each comes after all that it reads.
 	nodes []*node
@@ -33,6 +34,8 @@ type node struct {
 	// checkpoint is the folder that holds a checkpoint for each of its flows.
 	checkpoint string
 	columns    []types.Field
+	// describeInput is the graph's describer.
+	describeInput describer
 	// inputs are the datasets that it reads. Each is also in streamInputs, in tableInputs or in both.
 	inputs, streamInputs, tableInputs []*node
 	// queries are its flows, rewritten to give the table's columns and to enforce its expectations.
@@ -48,16 +51,24 @@ type node struct {
 // buildGraph analyzes every dataset and chooses those that get a full refresh. It writes nothing.
 func (p Pipeline) buildGraph(ctx context.Context) (*graph, error) {
 	g := &graph{pipeline: p}
+	g.pipeline.before, g.pipeline.after = g.planned(p.before), g.planned(p.after)
 	for _, d := range p.datasets {
-		if _, err := g.visit(g.planning(ctx), d); err != nil {
+		if _, err := g.visit(ctx, d); err != nil {
 			return nil, err
 		}
 	}
 	return g, g.checkFullRefreshes(ctx)
 }
 
-// planning returns a context in which each dataset has the columns that its definition gives it, even if its table does not exist.
-func (g *graph) planning(ctx context.Context) context.Context { return withDescriber(ctx, g.describe) }
+// planned returns some queries as they are planned before the run: each dataset
+// has the columns that its definition gives it, even if its table does not exist.
+func (g *graph) planned(queries []QuerySpec) []QuerySpec {
+	queries = slices.Clone(queries)
+	for i, q := range queries {
+		queries[i] = q.describedBy(g.describe)
+	}
+	return queries
+}
 
 // describe is the graph's describer. It records that the node being analyzed reads d.
 func (g *graph) describe(ctx context.Context, d *dataset) (sources.Description, error) {
@@ -96,7 +107,7 @@ func (g *graph) visit(ctx context.Context, d *dataset) (*node, error) {
 		return nil, fault.Invalid(fault.Position{}, "", "%q depends on itself: %s reads %[1]s", d.name(), strings.Join(cycle, " reads ")).
 			WithHint("have one of them read another table")
 	}
-	n := &node{dataset: d, checkpoint: joinAddress(d.location, "_checkpoint")}
+	n := &node{dataset: d, describeInput: g.describe, checkpoint: joinAddress(d.location, "_checkpoint")}
 	if root := g.pipeline.checkpoint; root != "" {
 		n.checkpoint = joinAddress(root, "tables/"+catalogKey(d.name()))
 	}
@@ -122,7 +133,7 @@ func (n *node) forPlanning(flow QuerySpec) QuerySpec {
 		flow.checkpoint = ""
 		flow.Target.Sink = n.replacement.target().Sink
 	}
-	return flow
+	return flow.describedBy(n.describeInput)
 }
 
 // analyze sets the node's columns and queries, and sorts its inputs into streams and tables.
@@ -202,7 +213,7 @@ func (g *graph) explain(ctx context.Context, printPlan PlanPrinter) (string, err
 		for _, flow := range n.queries {
 			flow = n.forPlanning(flow)
 			flow.Trigger = g.pipeline.trigger
-			explained, err := flow.Explain(g.planning(ctx), printPlan)
+			explained, err := flow.Explain(ctx, printPlan)
 			if err != nil {
 				return "", n.rewordExpectationError(err)
 			}

@@ -137,11 +137,11 @@ func (p Pipeline) Explain(ctx context.Context, printPlan PlanPrinter) (text stri
 	if err != nil {
 		return "", err
 	}
-	before, err := p.explainStatements(g.planning(ctx), p.before, printPlan)
+	before, err := p.explainStatements(ctx, g.pipeline.before, printPlan)
 	if err != nil {
 		return before + flows, err
 	}
-	after, err := p.explainStatements(g.planning(ctx), p.after, printPlan)
+	after, err := p.explainStatements(ctx, g.pipeline.after, printPlan)
 	return before + flows + after, err
 }
 
@@ -166,7 +166,7 @@ func (p Pipeline) CheckCheckpoint(ctx context.Context) (notes []string, err erro
 	if err != nil {
 		return nil, err
 	}
-	ctx = g.planning(ctx)
+	p = g.pipeline
 	for _, n := range g.nodes {
 		for _, flow := range n.queries {
 			flowNotes, err := n.checkFlowCheckpoint(ctx, flow)
@@ -203,7 +203,7 @@ func (n *node) checkFlowCheckpoint(ctx context.Context, flow QuerySpec) ([]strin
 	case n.fullRefresh || !slices.Contains(existing, catalogKey(flow.Name)):
 		return []string{"It reads its sources from the start."}, nil
 	}
-	return flow.CheckCheckpoint(ctx)
+	return flow.describedBy(n.describeInput).CheckCheckpoint(ctx)
 }
 
 // groupByCheckpoint merges the statements that share a checkpoint into one query with several outputs.

@@ -11,12 +11,12 @@ import (
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/shared"
+	"github.com/arrowstream/arrowstream/internal/base/task"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sinks"
-	"github.com/arrowstream/arrowstream/sources"
 )
 
 // A QuerySpec describes a query that is ready to start: a frame, its sinks and how to run it.
@@ -34,6 +34,9 @@ type QuerySpec struct {
 	OnProgress       func(progress.Report)
 	// Position is the place of the statement, or of the Go call, that made the query.
 	Position fault.Position
+	// Task and Review are for the commands that run a pipeline on more than one machine. See stream.Job for Review.
+	Task   *task.Task
+	Review func(context.Context, *stream.Job) error
 
 	mode       sinks.Mode
 	checkpoint string
@@ -46,6 +49,10 @@ type QuerySpec struct {
 	// peers are the checkpoints of the queries that a pipeline runs beside this one.
 	peers []string
 }
+
+// SpecOf takes a pointer to a Writer of the Go API, and returns the spec inside it. The root package sets it.
+// It lets the command's packages set the fields that the Go API does not offer.
+var SpecOf func(writer any) *QuerySpec
 
 // A Launcher starts a job. It is stream.Start, or a function that calls it and keeps track of the active queries.
 type Launcher func(context.Context, stream.Job) (*stream.Query, error)
@@ -175,21 +182,21 @@ func (q QuerySpec) CheckCheckpoint(ctx context.Context) (notes []string, err err
 }
 
 func (q QuerySpec) analyze(ctx context.Context) (plan.Node, error) {
-	return q.Frame.Analyze(q.connectorContext(ctx))
+	return q.Frame.analyze(q.connectorContext(ctx))
 }
 
-// connectorContext adds to the frame's context the notes that sources have kept in the checkpoint, such as inferred columns.
+// connectorContext returns a context with the query's environment. That has the notes which
+// sources have kept in the checkpoint, such as inferred columns.
 func (q QuerySpec) connectorContext(ctx context.Context) context.Context {
-	ctx = q.Frame.connectorContext(ctx)
-	if q.checkpoint == "" {
-		return ctx
+	env := q.Frame.environment()
+	env.Task = q.Task
+	if q.checkpoint != "" {
+		// If this fails, the method job meets the same error, and reports it.
+		if store, err := objstore.At(shared.With(ctx, env), q.checkpoint); err == nil {
+			env.NotesOf = func(source string) shared.Notes { return commitlog.ReadNotes(store, source) }
+		}
 	}
-	store, err := objstore.At(ctx, q.checkpoint)
-	if err != nil {
-		return ctx // The method job meets the same error, and reports it.
-	}
-	notesOf := func(source string) sources.Notes { return commitlog.ReadNotes(store, source) }
-	return context.WithValue(ctx, shared.NotesKey{}, notesOf)
+	return shared.With(ctx, env)
 }
 
 // job analyzes all the query's outputs, and returns what package stream needs to run them.
@@ -216,7 +223,11 @@ func (q QuerySpec) job(ctx context.Context) (stream.Job, error) {
 		Logger:           config.Logger,
 		OnProgress:       q.OnProgress,
 		Peers:            q.peers,
+		Review:           q.Review,
 		Replan:           q.job,
+	}
+	if q.Task != nil {
+		job.Group = q.Task.Group
 	}
 	var err error
 	if q.checkpoint != "" {
@@ -226,7 +237,7 @@ func (q QuerySpec) job(ctx context.Context) (stream.Job, error) {
 }
 
 func (q QuerySpec) output(ctx context.Context) (*stream.Output, error) {
-	analyzed, err := q.Frame.Analyze(ctx)
+	analyzed, err := q.Frame.analyze(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -101,13 +101,13 @@ func (r *Run) resumable(err error) error {
 // run is the pipeline's first task, which spawns the others.
 func (r *Run) run() error {
 	p := r.pipeline
-	early := p.forbidDatasets(r.stopping)
 	for _, statement := range p.before {
-		if statement.isKnownStream(early) {
+		statement = statement.describedBy(p.forbidDatasets)
+		if statement.isKnownStream(r.stopping) {
 			return fault.Invalid(statement.Position, "", "a streaming query must come after the last streaming table, materialized view and flow").
 				WithHint("move it to the end, or make it a flow")
 		}
-		if _, err := statement.RunBatch(early); err != nil {
+		if _, err := statement.RunBatch(r.stopping); err != nil {
 			return err
 		}
 	}

@@ -22,7 +22,7 @@ func (r *Run) runDatasets(g *graph) error {
 			return err
 		}
 	}
-	if r.pipeline.isUnbounded(g.planning(r.stopping)) {
+	if g.pipeline.isUnbounded(r.stopping) {
 		return r.runConcurrently(g)
 	}
 	return r.runSequentially(g)
@@ -104,7 +104,7 @@ func (r *Run) runConcurrently(g *graph) error {
 // If any of those is a batch statement, or cannot be analyzed yet, it returns all datasets.
 func (g *graph) readByStatements(ctx context.Context) (read []*node) {
 	for _, statement := range g.pipeline.after {
-		analyzed, err := statement.analyze(g.planning(ctx))
+		analyzed, err := statement.analyze(ctx)
 		if err != nil || !plan.IsStreaming(analyzed) {
 			return g.nodes
 		}
@@ -122,7 +122,7 @@ func (g *graph) feedingWatermarks(ctx context.Context) map[*node]bool {
 	feeds := map[*node]bool{}
 	markInputsOf := func(readers []QuerySpec) {
 		for _, reader := range readers {
-			analyzed, err := reader.analyze(g.planning(ctx))
+			analyzed, err := reader.analyze(ctx)
 			if err != nil {
 				continue // The error is reported when the reader starts.
 			}
@@ -134,7 +134,7 @@ func (g *graph) feedingWatermarks(ctx context.Context) map[*node]bool {
 	markInputsOf(g.pipeline.after)
 	for _, n := range slices.Backward(g.nodes) {
 		if len(n.streamInputs) > 0 {
-			markInputsOf(n.queries)
+			markInputsOf(g.planned(n.queries))
 		}
 		for _, input := range n.streamInputs {
 			feeds[input] = feeds[input] || feeds[n]

@@ -16,6 +16,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/options"
 	"github.com/arrowstream/arrowstream/internal/base/secret"
 	"github.com/arrowstream/arrowstream/internal/base/shared"
+	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/state"
@@ -82,7 +83,7 @@ func New(config Config, settings stream.Settings) *Session {
 	if config.Clock == nil {
 		config.Clock = time.Now
 	}
-	return &Session{
+	s := &Session{
 		config:    config,
 		secrets:   secrets,
 		settings:  settings,
@@ -90,6 +91,8 @@ func New(config Config, settings stream.Settings) *Session {
 		catalog:   NewCatalog(config.Connectors),
 		warehouse: "spark-warehouse",
 	}
+	objstore.SetDrivers(&s.shared, config.Stores...)
+	return s
 }
 
 // Logger returns the session's logger, which redacts its secrets.

@@ -14,7 +14,6 @@ func (g *graph) validate(ctx context.Context) error {
 		return err
 	}
 	p := g.pipeline
-	ctx = g.planning(ctx)
 	for _, check := range []func(context.Context) error{
 		p.checkStreamsComeLast,
 		g.checkStreamingReaders,
@@ -94,14 +93,12 @@ func (p Pipeline) checkRefreshNames() error {
 	return nil
 }
 
-// forbidDatasets returns the context for statements that run before the datasets do. Reading one of those is an error in it.
-func (p Pipeline) forbidDatasets(ctx context.Context) context.Context {
-	return withDescriber(ctx, func(ctx context.Context, d *dataset) (sources.Description, error) {
-		if !slices.Contains(p.datasets, d) {
-			return d.table.Describe(ctx)
-		}
-		err := fault.Invalid(fault.Position{}, "", "the %s %q is not yet up to date when this statement runs", d.kind(), d.name()).
-			WithHint("move the statement below the last streaming table, materialized view and flow")
-		return sources.Description{}, err
-	})
+// forbidDatasets is the describer for statements that run before the datasets do, and so cannot read one.
+func (p Pipeline) forbidDatasets(ctx context.Context, d *dataset) (sources.Description, error) {
+	if !slices.Contains(p.datasets, d) {
+		return d.table.Describe(ctx)
+	}
+	err := fault.Invalid(fault.Position{}, "", "the %s %q is not yet up to date when this statement runs", d.kind(), d.name()).
+		WithHint("move the statement below the last streaming table, materialized view and flow")
+	return sources.Description{}, err
 }

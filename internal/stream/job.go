@@ -37,6 +37,10 @@ type Job struct {
 	Watcher Watcher
 	// Peers are the checkpoints of the other queries of its script, which are meant to write where it does.
 	Peers []string
+	// Group is the id of the group that the query is a task of, if it is one.
+	Group string
+	// Review, if set, is given the job each time that it has been prepared. It may refuse the job, or change its settings.
+	Review func(context.Context, *Job) error
 	// Replan makes the job anew, for when a source has gained columns or has another name in the checkpoint.
 	Replan func(context.Context) (Job, error)
 }
@@ -99,7 +103,10 @@ func (job *Job) Prepare(ctx context.Context) error {
 	if err := cmp.Or(job.checkObservations(), job.checkReplacements(), job.checkLoops()); err != nil {
 		return err
 	}
-	return job.review(ctx)
+	if job.Review == nil {
+		return nil
+	}
+	return job.Review(ctx, job)
 }
 
 // checkReplacements refuses an output that replaces all the rows of a table to which another writes too.

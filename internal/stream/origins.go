@@ -141,8 +141,9 @@ func (names storedNames) replan(ctx context.Context, old Job) (Job, error) {
 		}
 		return name
 	}
-	notesOf := func(name string) sources.Notes { return sources.NotesOf(ctx, stored(name)) }
-	job, err := old.Replan(context.WithValue(ctx, shared.NotesKey{}, notesOf))
+	env := shared.From(ctx)
+	env.NotesOf = func(name string) shared.Notes { return sources.NotesOf(ctx, stored(name)) }
+	job, err := old.Replan(shared.With(ctx, env))
 	if err != nil {
 		return job, err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
-	grouptask "github.com/arrowstream/arrowstream/internal/base/task"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/io/origin"
 	"github.com/arrowstream/arrowstream/sinks"
@@ -44,10 +43,7 @@ func (d *destination) queryID(checkpointID string) string {
 
 // Admit refuses to write the rows of a source that another query has already written to the sink.
 func (g sinkGuard) Admit(ctx context.Context, held map[string]json.RawMessage) (json.RawMessage, error) {
-	ours := provenance{Checkpoint: g.runner.log.QueryID}
-	if t := grouptask.In(ctx); t != nil {
-		ours.Group = t.Group
-	}
+	ours := provenance{Checkpoint: g.runner.log.QueryID, Group: g.runner.job.Group}
 	stored, hasWritten := held[g.destination.queryID(ours.Checkpoint)]
 	ours.Sources = decodeProvenance(stored).Sources
 	for _, s := range g.destination.program.Streams {

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,7 +41,7 @@ func TestAColumnOfNullsTakesTheTypeOfItsFirstValues(t *testing.T) {
 	dir := t.TempDir()
 	put(t, dir, "a", parquetFile(t, numbers{ID: new(int32(1))}), 0)
 	s := start(t, Source{Format: Parquet, Path: dir}, streaming)
-	ctx := context.WithValue(t.Context(), shared.NotesKey{}, func(string) sources.Notes { return s.request.Notes })
+	ctx := shared.With(t.Context(), shared.Environment{NotesOf: func(string) shared.Notes { return s.request.Notes }})
 	// replan runs the next batch as a query with a checkpoint does, and returns the columns that it ends with.
 	replan := func() string {
 		to := s.plan()

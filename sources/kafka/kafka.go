@@ -14,7 +14,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/options"
-	"github.com/arrowstream/arrowstream/internal/base/task"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/kafkaclient"
 	"github.com/arrowstream/arrowstream/sources"
@@ -110,7 +110,7 @@ func (s Source) Open(ctx context.Context, request sources.Request) (sources.Read
 		request.Warn(checked.config.Ignored)
 	}
 	if request.Streaming {
-		checked.subscription.task = task.In(ctx)
+		checked.subscription.task = shared.From(ctx).Task
 	}
 	return open(ctx, checked, request)
 }

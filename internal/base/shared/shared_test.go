@@ -3,7 +3,7 @@ package shared
 import "testing"
 
 func TestASessionHasOneValueOfEachType(t *testing.T) {
-	first, second := With(t.Context(), &Values{}), With(t.Context(), &Values{})
+	first, second := With(t.Context(), Environment{Values: &Values{}}), With(t.Context(), Environment{Values: &Values{}})
 	*Of[int](first) = 7
 	if got := *Of[int](first); got != 7 {
 		t.Errorf("the same session has %d, want 7", got)

@@ -1,8 +1,6 @@
 // Package task tells connectors that their query is one of a group of tasks that share a pipeline's work.
 package task
 
-import "context"
-
 // A Task is a query over some partitions of each topic. The group's other tasks read the rest, and write to the same sinks.
 type Task struct {
 	// Group is an id that all the group's tasks share, and that no other query has.
@@ -32,17 +30,4 @@ func Spread(partitions, tasks int32) int32 {
 		return tasks
 	}
 	return partitions
-}
-
-type contextKey struct{}
-
-// With returns the context that a task is started in.
-func With(ctx context.Context, t *Task) context.Context {
-	return context.WithValue(ctx, contextKey{}, t)
-}
-
-// In returns the task that a context belongs to, or nil for a query that runs alone.
-func In(ctx context.Context) *Task {
-	t, _ := ctx.Value(contextKey{}).(*Task)
-	return t
 }

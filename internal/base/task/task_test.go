@@ -30,10 +30,3 @@ func TestEqualSpreadsKeepEveryKeyWithItsTask(t *testing.T) {
 		}
 	}
 }
-
-func TestAContextCarriesItsTask(t *testing.T) {
-	task := &Task{Group: "g"}
-	if In(With(t.Context(), task)) != task || In(t.Context()) != nil {
-		t.Error("In does not return the task that With was given, or nil without one")
-	}
-}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
 )
 
 // A Driver serves the addresses of one kind of remote store. It is safe for concurrent use.
@@ -33,11 +34,19 @@ func NewDriver(connect Connect, schemes ...string) *Driver {
 	return &Driver{schemes: schemes, connect: connect, connected: map[string]Folders{}}
 }
 
-type driversKey struct{}
+// sessionDrivers are the drivers that At knows.
+type sessionDrivers []*Driver
 
-// WithDrivers returns a context in which At knows the given drivers, and no others.
+// SetDrivers gives a session its drivers, before any connector uses the session's values.
+func SetDrivers(values *shared.Values, drivers ...*Driver) {
+	*shared.Get[sessionDrivers](values) = drivers
+}
+
+// WithDrivers returns a context that belongs to no session, and in which At knows the given drivers.
 func WithDrivers(ctx context.Context, drivers ...*Driver) context.Context {
-	return context.WithValue(ctx, driversKey{}, drivers)
+	values := &shared.Values{}
+	SetDrivers(values, drivers...)
+	return shared.With(ctx, shared.Environment{Values: values})
 }
 
 // At returns the store at an address. Nothing is created until something is written.
@@ -54,7 +63,7 @@ func At(ctx context.Context, address string) (Store, error) {
 		return nil, BadAddress("the %s:// address seems to hold a password or a signature, which logs would show", scheme).
 			WithHint("leave it out, and give credentials in the environment")
 	}
-	drivers, _ := ctx.Value(driversKey{}).([]*Driver)
+	drivers := *shared.Of[sessionDrivers](ctx)
 	served := map[string]*Driver{}
 	for _, driver := range slices.Backward(drivers) {
 		for i := 0; driver != nil && i < len(driver.schemes); i++ {

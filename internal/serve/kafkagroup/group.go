@@ -14,6 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream"
 	"github.com/arrowstream/arrowstream/internal/base/task"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/session"
 	"github.com/arrowstream/arrowstream/internal/stream"
 )
 
@@ -40,22 +41,26 @@ func Run(ctx context.Context, w arrowstream.Writer, options Options, leave <-cha
 	)
 	// The sources need the context that the session has given the job.
 	var planned context.Context
-	_, err := w.Explain(stream.WithReview(ctx, func(ctx context.Context, job *stream.Job) (err error) {
+	session.SpecOf(&w).Review = func(ctx context.Context, job *stream.Job) (err error) {
 		planned, store = ctx, job.Checkpoint
 		proof, err = prove(job)
 		return err
-	}))
-	if err != nil {
+	}
+	if _, err := w.Explain(ctx); err != nil {
 		return err
 	}
 	config, err := loadConfig(planned, store, proof, options)
 	if err != nil {
 		return err
 	}
-	m := newMember(options, config, func(ctx context.Context, number int32) (*arrowstream.Query, error) {
-		ctx = task.With(ctx, &task.Task{Group: config.ID, Number: number, Of: config.Tasks, Sources: config.sources})
+	m := newMember(options, config)
+	m.start = func(ctx context.Context, number int32) (*arrowstream.Query, error) {
 		folder := fmt.Sprint(tasksFolder, "/", number)
-		return w.Checkpoint(store.Locate(folder)).QueryName(fmt.Sprint("task-", number)).Start(ctx)
-	})
+		writer := w.Checkpoint(store.Locate(folder)).QueryName(fmt.Sprint("task-", number))
+		spec := session.SpecOf(&writer)
+		spec.Task = &task.Task{Group: config.ID, Number: number, Of: config.Tasks, Sources: config.sources}
+		spec.Review = m.shareMemory
+		return writer.Start(ctx)
+	}
 	return m.serve(ctx, leave)
 }

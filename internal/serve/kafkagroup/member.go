@@ -44,8 +44,16 @@ type assignment struct {
 	done           chan struct{}
 }
 
-func newMember(options Options, config groupConfig, start starter) *member {
-	return &member{Options: options, config: config, start: start, failures: make(chan error, 1), held: map[int32]*assignment{}}
+func newMember(options Options, config groupConfig) *member {
+	return &member{Options: options, config: config, failures: make(chan error, 1), held: map[int32]*assignment{}}
+}
+
+// shareMemory divides the process's memory among the tasks that it runs.
+func (m *member) shareMemory(_ context.Context, job *stream.Job) error {
+	for _, o := range job.Outputs {
+		o.Settings.MemorySharers = func() int { return int(m.count.Load()) }
+	}
+	return nil
 }
 
 // leaveTimeout is how long a process tries to leave the group cleanly. If it
@@ -54,12 +62,7 @@ const leaveTimeout = 5 * time.Second
 
 // serve joins the group and runs its tasks until leave is closed, ctx ends or a task fails. It then hands the tasks over.
 func (m *member) serve(ctx context.Context, leave <-chan struct{}) (err error) {
-	m.ctx = stream.WithReview(ctx, func(_ context.Context, job *stream.Job) error {
-		for _, o := range job.Outputs {
-			o.Settings.MemorySharers = func() int { return int(m.count.Load()) }
-		}
-		return nil
-	})
+	m.ctx = ctx
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer disconnect()
 	kafka, err := m.join(connected)

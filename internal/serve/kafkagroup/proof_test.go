@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/arrowstream/arrowstream/internal/session"
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/internal/testing/check"
 	"github.com/arrowstream/arrowstream/sinks"
@@ -75,7 +76,7 @@ func TestWhatAGroupTakes(t *testing.T) {
 		check.OK(t, err)
 		var got string
 		writer := writers[0].OutputMode(c.mode).Checkpoint(t.TempDir())
-		_, err = writer.Explain(stream.WithReview(t.Context(), func(_ context.Context, job *stream.Job) error {
+		session.SpecOf(&writer).Review = func(_ context.Context, job *stream.Job) error {
 			p, err := prove(job)
 			if err != nil {
 				got = err.Error()
@@ -87,7 +88,8 @@ func TestWhatAGroupTakes(t *testing.T) {
 			}
 			got = fmt.Sprint(streams)
 			return nil
-		}))
+		}
+		_, err = writer.Explain(t.Context())
 		refused := strings.HasPrefix(got, "p.sql:") && strings.Contains(got, c.want)
 		if !refused && got != c.want {
 			t.Errorf("%s\n got %s (%v)\nwant %s", c.query, got, err, c.want)

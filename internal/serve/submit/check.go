@@ -9,6 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
+	"github.com/arrowstream/arrowstream/internal/session"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/internal/stream"
 )
@@ -18,10 +19,11 @@ import (
 func (t *Translation) Check(ctx context.Context, writers []arrowstream.Writer) error {
 	for _, w := range writers {
 		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-		_, err := w.Explain(stream.WithReview(ctx, func(_ context.Context, job *stream.Job) error {
+		session.SpecOf(&w).Review = func(_ context.Context, job *stream.Job) error {
 			t.checkPlan(job.Outputs[0].Plan)
 			return nil
-		}))
+		}
+		_, err := w.Explain(ctx)
 		cancel()
 		t.Unchecked(err)
 	}

@@ -25,6 +25,11 @@ type Catalog interface {
 	Files(format, path string) (sources.Source, error)
 }
 
+// A SourceDescriber is a Catalog that describes the sources of a query, in place of their own Describe.
+type SourceDescriber interface {
+	DescribeSource(ctx context.Context, source sources.Source) (sources.Description, error)
+}
+
 // Views are expanded at each use and BETWEEN repeats its operand, so a short query can expand to a huge
 // plan. These limits stop the expansion before it uses much time or memory.
 const (
@@ -45,6 +50,7 @@ func Analyze(ctx context.Context, q sql.Query, c Catalog, s functions.Settings) 
 		windowTimes: map[expr.Expr]*expr.EventTime{},
 		sizes:       map[expr.Expr]int{},
 	}
+	a.describer, _ = c.(SourceDescriber)
 	r, err := a.query(q, environment{catalog: c})
 	if err != nil {
 		return nil, err
@@ -59,6 +65,9 @@ func Analyze(ctx context.Context, q sql.Query, c Catalog, s functions.Settings) 
 
 // An analyzer holds the state that is shared while one query is resolved.
 type analyzer struct {
+	// describer is nil unless the catalog is one.
+	describer SourceDescriber
+
 	ctx      context.Context
 	settings functions.Settings
 

@@ -88,7 +88,7 @@ func (a *analyzer) scan(q *sql.Source, streaming bool, at fault.Position) (*rela
 	description, ok := a.described[q]
 	if !ok {
 		var err error
-		if description, err = q.Source.Describe(a.ctx); err != nil {
+		if description, err = a.describe(q.Source); err != nil {
 			return nil, err
 		}
 		a.described[q] = description
@@ -241,4 +241,11 @@ func checkArity(call *sql.Call, minArgs, maxArgs int, usage string) error {
 			WithHint("write %s", usage)
 	}
 	return nil
+}
+
+func (a *analyzer) describe(source sources.Source) (sources.Description, error) {
+	if a.describer != nil {
+		return a.describer.DescribeSource(a.ctx, source)
+	}
+	return source.Describe(a.ctx)
 }

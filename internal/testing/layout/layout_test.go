@@ -58,11 +58,11 @@ var layers = [][]string{
 	{"kernels", "kernels/byteplane"},
 	{"internal/base/column/columntest"},
 	{"kernels/vector"},
-	{"internal/base/column", "internal/base/types", "internal/base/names", "internal/base/parallel"},
+	{"internal/base/column", "internal/base/types", "internal/base/names", "internal/base/parallel", "internal/base/shared"},
 	{"internal/sql/lex", "internal/io/origin", "internal/base/secret", "internal/base/sparkconf"},
 	{
 		"internal/testing/check", "internal/testing/checkout", "internal/base/fault", "internal/base/civil",
-		"internal/base/decimal", "internal/base/shared", "internal/base/task", "progress",
+		"internal/base/decimal", "internal/base/task", "progress",
 	},
 }
 
