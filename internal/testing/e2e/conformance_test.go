@@ -33,7 +33,7 @@ import (
 // A setup is a way to run a case that must not change its answer.
 type setup struct {
 	name string
-	// workers holds the count for each run in turn.
+	// workers has the number of workers for each run in turn.
 	workers   []int
 	batchRows int
 	// memory of one byte spills every key.
@@ -113,7 +113,7 @@ func (c streamCase) has(option string) bool {
 	return ok
 }
 
-// A batch is what one micro-batch gave.
+// A batch is the output of one micro-batch.
 type batch struct {
 	heading string
 	state   int64
@@ -137,9 +137,9 @@ func (c streamCase) check(t *testing.T, s setup) {
 		t.Fatalf("got %d batches, want %d: %v", len(got), len(want), got)
 	}
 	for i, b := range got {
-		held, _ := strconv.ParseInt(want[i][2], 10, 64)
-		if b.heading != want[i][1] || b.state > held || b.state < min(1, held) {
-			t.Errorf("got %s state=%d, want %s state=%d", b.heading, b.state, want[i][1], held)
+		maxState, _ := strconv.ParseInt(want[i][2], 10, 64)
+		if b.heading != want[i][1] || b.state > maxState || b.state < min(1, maxState) {
+			t.Errorf("got %s state=%d, want %s state=%d", b.heading, b.state, want[i][1], maxState)
 		}
 		if wanted := slices.Collect(strings.Lines(want[i][3])); !sameRows(t, b.rows, wanted, c.has("ordered")) {
 			t.Errorf("%s gave\n%swant\n%s", b.heading, strings.Join(b.rows, ""), want[i][3])
@@ -147,7 +147,7 @@ func (c streamCase) check(t *testing.T, s setup) {
 	}
 }
 
-// run lays the inputs out step by step, and runs the pipeline after the last or, with the restart option, after each.
+// run writes the input files step by step, and runs the pipeline after the last or, with the restart option, after each.
 func (c streamCase) run(t *testing.T, s setup) (batches []batch, err error) {
 	dir, checkpoints, runs, last := t.TempDir(), foldersOn(vfs.NewMem()), 0, 0
 	if s.synced {

@@ -45,8 +45,14 @@ func TestDataFrames(t *testing.T) {
 		"intersection with copies": {df.Select(shop).IntersectAll(df.Select(shop).Where("shop < 'b'")), []string{"shop", "a", "a"}},
 		"difference":               {df.Where("price > 0").Select(shop).Except(owners.Select(fn.Col("id"))), []string{"shop", "b"}},
 		"difference with copies":   {df.Where("price > 0").Select(shop).ExceptAll(owners.Select(fn.Col("id"))), []string{"shop", "a", "b"}},
-		"rollup":                   {df.Where("price > 1").Rollup(shop, price).Count().OrderBy(shop, price), []string{"shop,price,count", ",,2", "a,,1", "a,10,1", "b,,1", "b,5,1"}},
-		"cube":                     {df.Where("price = 5").Cube(shop, price).Count().OrderBy(shop, price), []string{"shop,price,count", ",,1", ",5,1", "b,,1", "b,5,1"}},
+		"rollup": {
+			df.Where("price > 1").Rollup(shop, price).Count().OrderBy(shop, price),
+			[]string{"shop,price,count", ",,2", "a,,1", "a,10,1", "b,,1", "b,5,1"},
+		},
+		"cube": {
+			df.Where("price = 5").Cube(shop, price).Count().OrderBy(shop, price),
+			[]string{"shop,price,count", ",,1", ",5,1", "b,,1", "b,5,1"},
+		},
 		"window functions": {
 			df.Where("price > 0").WithColumn("n", fn.RowNumber().Over(fn.PartitionBy(shop).OrderBy(price.Desc()))).Select(price, fn.Col("n"),
 				fn.Lag(price, 1).Over(fn.PartitionBy().OrderBy(price)).As("lower"),
@@ -55,7 +61,10 @@ func TestDataFrames(t *testing.T) {
 			).OrderBy(price),
 			[]string{"price,n,lower,rest,recent", "1,2,,16,6", "5,1,1,15,5", "10,1,5,10,10"},
 		},
-		"one group": {df.GroupBy().Agg(fn.Avg(price).Cast("decimal(4,2)").As("mean"), fn.CountDistinct(shop).As("shops")), []string{"mean,shops", "5.33,2"}},
+		"one group": {
+			df.GroupBy().Agg(fn.Avg(price).Cast("decimal(4,2)").As("mean"), fn.CountDistinct(shop).As("shops")),
+			[]string{"mean,shops", "5.33,2"},
+		},
 		"windows": {
 			df.GroupBy(fn.SlidingWindow(fn.Col("ts"), 10*time.Second, 5*time.Second)).Count().
 				Select(fn.Col("window").Field("end").Cast("bigint").Mod(60).As("end"), fn.Col("count")).OrderBy(fn.Col("end")),
@@ -80,7 +89,7 @@ func TestSQLAndDataFramesMix(t *testing.T) {
 	wantLines(t, csvOf(t, before.Union(session.SQL("SELECT * FROM sales")).Select(fn.Col("shop"))), "shop", "a", "b", "z")
 }
 
-func TestAMistakeSurfacesAtStartWithItsLineOfGo(t *testing.T) {
+func TestAnInvalidDataFrameFailsAtStartWithItsGoLine(t *testing.T) {
 	df := sales(t, newSession(t))
 	for want, wrong := range map[string]arrowstream.DataFrame{
 		`did you mean "price"`:  df.Select(fn.Col("prise")).Limit(1),
@@ -90,7 +99,8 @@ func TestAMistakeSurfacesAtStartWithItsLineOfGo(t *testing.T) {
 		"never given a value":   df.Union(arrowstream.DataFrame{}).OrderBy(fn.Column{}),
 	} {
 		_, err := wrong.WriteStream(noop.Sink{}).Start(t.Context())
-		if e, ok := errors.AsType[*arrowstream.Error](err); !ok || !e.Invalid || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "dataframe_test.go:") {
+		e, ok := errors.AsType[*arrowstream.Error](err)
+		if !ok || !e.Invalid || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "dataframe_test.go:") {
 			t.Errorf("got %v, want an invalid query at a line of this file, and %q", err, want)
 		}
 	}

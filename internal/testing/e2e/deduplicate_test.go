@@ -15,8 +15,8 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/console"
 )
 
-// firsts returns the first event with each key.
-func firsts(events []event, key func(event) event) (kept []event) {
+// firstPerKey returns the first event with each key.
+func firstPerKey(events []event, key func(event) event) (kept []event) {
 	seen := map[event]bool{}
 	for _, e := range events {
 		if !seen[key(e)] {
@@ -29,9 +29,9 @@ func firsts(events []event, key func(event) event) (kept []event) {
 func byKey(e event) event        { return event{k: e.k} }
 func byKeyAndTime(e event) event { return event{k: e.k, ts: e.ts} }
 
-func spellEvents(events []event) (lines []string) {
+func eventRows(events []event) (lines []string) {
 	for _, e := range events {
-		lines = append(lines, spell(e.k, e.ts, e.v))
+		lines = append(lines, csvRow(e.k, e.ts, e.v))
 	}
 	return lines
 }
@@ -46,22 +46,23 @@ func TestDeduplicationMatchesTheBatchAnswer(t *testing.T) {
 		got := runBatches(t, r, fmt.Sprintf("SELECT k, CAST(ts AS INT) AS s, v FROM (SELECT DISTINCT ON (%s) * FROM a %s)", keys, watermark),
 			[]sinks.Mode{sinks.Append, sinks.Update}[r.IntN(2)], batches)
 		for b := range batches {
-			wantInAll(t, got[:b+1], spellEvents(firsts(slices.Concat(batches[:b+1]...), key)))
+			wantInAll(t, got[:b+1], eventRows(firstPerKey(slices.Concat(batches[:b+1]...), key)))
 		}
 	})
 }
 
-// A key is forgotten only between micro-batches. As in Spark, a row without a time counts as one at zero.
+// A key is evicted only between micro-batches. As in Spark, a row without a time counts as one at zero.
 func TestDeduplicationWithinTheWatermarkMatchesAModel(t *testing.T) {
 	eachSeed(t, 16, func(t *testing.T, r *rand.Rand) {
 		const delay = disorder + 1
 		batches := randomBatches(r, 8)
-		got := runBatches(t, r, "SELECT k, CAST(ts AS INT) AS s, v FROM (SELECT DISTINCT ON (k) WITHIN WATERMARK * FROM a "+onTime+")", sinks.Append, batches)
+		query := "SELECT k, CAST(ts AS INT) AS s, v FROM (SELECT DISTINCT ON (k) WITHIN WATERMARK * FROM a " + onTime + ")"
+		got := runBatches(t, r, query, sinks.Append, batches)
 		var held []event
 		for b, events := range batches {
 			known := len(held)
-			held = firsts(append(held, events...), byKey)
-			wantInAll(t, got[b:b+1], spellEvents(held[known:]))
+			held = firstPerKey(append(held, events...), byKey)
+			wantInAll(t, got[b:b+1], eventRows(held[known:]))
 			latest := slices.MaxFunc(slices.Concat(batches[:b+1]...), func(x, y event) int { return x.ts - y.ts }).ts
 			held = slices.DeleteFunc(held, func(e event) bool { return max(e.ts, 0)+delay <= latest-delay })
 		}
@@ -82,7 +83,7 @@ func windowsOf(events []event, size, slide int) map[event][]event {
 // distinctCounts models distinctColumns. A row with a NULL among the arguments does not count.
 func distinctCounts(events []event) string {
 	keyed := slices.DeleteFunc(slices.Clone(events), func(e event) bool { return e.k == null })
-	return spell(countDistinct(events, func(e event) int { return e.v % 7 }), countDistinct(keyed, byKey),
+	return csvRow(countDistinct(events, func(e event) int { return e.v % 7 }), countDistinct(keyed, byKey),
 		countDistinct(keyed, func(e event) event { return event{k: e.k, v: e.v % 4} }))
 }
 
@@ -92,7 +93,8 @@ func TestCountDistinctMatchesTheBatchAnswer(t *testing.T) {
 	eachSeed(t, 8, func(t *testing.T, r *rand.Rand) {
 		batches := randomBatches(r, 4)
 		events := slices.Concat(batches...)
-		for b, got := range runBatches(t, r, "SELECT "+distinctColumns+" FROM a", []sinks.Mode{sinks.Complete, sinks.Update}[r.IntN(2)], batches) {
+		mode := []sinks.Mode{sinks.Complete, sinks.Update}[r.IntN(2)]
+		for b, got := range runBatches(t, r, "SELECT "+distinctColumns+" FROM a", mode, batches) {
 			wantLines(t, got, distinctCounts(slices.Concat(batches[:b+1]...)))
 		}
 
@@ -100,9 +102,10 @@ func TestCountDistinctMatchesTheBatchAnswer(t *testing.T) {
 		slide := 2 + r.IntN(6)
 		size := slide + r.IntN(2)*r.IntN(12)
 		for w, members := range windowsOf(events, size, slide) {
-			want = append(want, spell(w.k, w.ts)+","+distinctCounts(members))
+			want = append(want, csvRow(w.k, w.ts)+","+distinctCounts(members))
 		}
-		wantInAll(t, runBatches(t, r, fmt.Sprintf("SELECT k, CAST(window.start AS INT) AS s, %s FROM a %s GROUP BY k, window(ts, '%d seconds', '%d seconds')",
+		wantInAll(t, runBatches(t, r, fmt.Sprintf(
+			"SELECT k, CAST(window.start AS INT) AS s, %s FROM a %s GROUP BY k, window(ts, '%d seconds', '%d seconds')",
 			distinctColumns, onTime, size, slide), sinks.Append, flushed(batches)), want)
 
 		want = nil
@@ -112,18 +115,18 @@ func TestCountDistinctMatchesTheBatchAnswer(t *testing.T) {
 		}
 		for _, s := range sessionsOf(nil, keyless, g) {
 			members := slices.DeleteFunc(slices.Clone(events), func(e event) bool { return !slices.Contains(s.values, e.v) })
-			want = append(want, spell(s.start)+","+distinctCounts(members))
+			want = append(want, csvRow(s.start)+","+distinctCounts(members))
 		}
 		wantInAll(t, runBatches(t, r, fmt.Sprintf("SELECT CAST(session_window.start AS INT) AS s, %s FROM a %s GROUP BY session_window(ts, %s)",
 			distinctColumns, onTime, g.sql), sinks.Append, flushed(batches)), want)
 	})
 }
 
-// Each chain ends in a window over what its first step gives, which the model makes into events.
+// Each chain ends in a window over the output of its first operator, which the model turns into events.
 func TestChainsMatchTheBatchAnswer(t *testing.T) {
 	for name, first := range map[string]func(r *rand.Rand, events []event) (query string, out []event){
 		"deduplication then window": func(_ *rand.Rand, events []event) (string, []event) {
-			return "SELECT DISTINCT ON (k, ts) * FROM a " + onTime, firsts(events, byKeyAndTime)
+			return "SELECT DISTINCT ON (k, ts) * FROM a " + onTime, firstPerKey(events, byKeyAndTime)
 		},
 		"window over window": func(r *rand.Rand, events []event) (query string, out []event) {
 			slide := 1 + r.IntN(5)
@@ -153,7 +156,7 @@ func TestChainsMatchTheBatchAnswer(t *testing.T) {
 					for _, e := range members {
 						total += e.v
 					}
-					want = append(want, spell(w.k, w.ts, len(members), total))
+					want = append(want, csvRow(w.k, w.ts, len(members), total))
 				}
 				wantInAll(t, runBatches(t, r, fmt.Sprintf(
 					"SELECT k, CAST(window.start AS INT) AS s, count(*) AS n, sum(v) AS total FROM (%s) GROUP BY k, window(ts, '%d seconds')",
@@ -206,7 +209,8 @@ func TestStatefulDataFrames(t *testing.T) {
 			} {
 				var printed bytes.Buffer
 				f.add(t, batch...)
-				must(t, start(t, df.WriteStream(console.Sink{Output: &printed, Format: console.CSV}).Checkpoint(dir).Trigger(arrowstream.AvailableNow())).Await(t.Context()))
+				w := df.WriteStream(console.Sink{Output: &printed, Format: console.CSV})
+				must(t, start(t, w.Checkpoint(dir).Trigger(arrowstream.AvailableNow())).Await(t.Context()))
 				lines := strings.Split(strings.TrimSpace(printed.String()), "\n")[1:]
 				got = append(got, strings.Join(slices.Sorted(slices.Values(lines)), " "))
 			}

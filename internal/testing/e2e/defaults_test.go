@@ -70,7 +70,7 @@ func runToEnd(ctx context.Context, pipeline arrowstream.Pipeline) error {
 	return run.Await(ctx)
 }
 
-// step gives rows, if there are any, and runs the job.
+// step adds a file with the rows, if there are any, and runs the job.
 func (j *job) step(rows ...string) {
 	j.Helper()
 	if rows != nil {
@@ -97,8 +97,8 @@ func acceptCode(err error) string {
 	return ""
 }
 
-// overrule has the job refused, runs it once with the code that accepts that, and once more without.
-func (j *job) overrule(pattern string) {
+// acceptRefusal expects a refusal. It then runs the job once with the code that accepts it, and once more without.
+func (j *job) acceptRefusal(pattern string) {
 	j.Helper()
 	j.accept = j.refused(pattern)
 	j.step()
@@ -106,7 +106,7 @@ func (j *job) overrule(pattern string) {
 	j.step()
 }
 
-// values returns the only column of a query's rows, in order.
+// values returns the only column of a query's rows, sorted.
 func (j *job) values(query string) []string {
 	j.Helper()
 	return slices.Sorted(slices.Values(csvOf(j.T, j.session().SQL(query))[1:]))
@@ -189,7 +189,8 @@ func TestAnotherFeedNeedsNoOption(t *testing.T) {
 func TestANewCheckpointMayReplaceRowsOrFillAnEmptiedTable(t *testing.T) {
 	j := newJob(t, strings.Replace(copyJob, "FORMAT", "delta", 1))
 	j.step(`{"a":1}`)
-	must(t, runToEnd(t.Context(), mustPipeline(j, "CREATE TABLE o USING delta OPTIONS (path 'o', outputMode 'complete'); INSERT INTO o SELECT 1 a LIMIT 0")))
+	const empty = "CREATE TABLE o USING delta OPTIONS (path 'o', outputMode 'complete'); INSERT INTO o SELECT 1 a LIMIT 0"
+	must(t, runToEnd(t.Context(), mustPipeline(j, empty)))
 	j.checkpoint = "second"
 	j.step()
 	j.wantValues("SELECT a FROM delta.`o`", "1")
@@ -207,7 +208,7 @@ func mustPipeline(j *job, script string) arrowstream.Pipeline {
 	return pipeline
 }
 
-func TestAnOldCheckpointIsRefusedOnATableThatWasFilledAnew(t *testing.T) {
+func TestAnOldCheckpointIsRefusedOnARefilledTable(t *testing.T) {
 	j := newJob(t, strings.Replace(copyJob, "FORMAT", "delta", 1))
 	j.step(`{"a":1}`)
 	const empty = "CREATE TABLE o USING delta OPTIONS (path 'o', outputMode 'complete'); INSERT INTO o SELECT 1 a LIMIT 0"
@@ -263,13 +264,13 @@ func TestAnOutputThatHasVanishedIsRefused(t *testing.T) {
 			}
 			must(j, os.RemoveAll("o"))
 			j.give(`{"a":2}`)
-			j.overrule(`does not hold the batches that this query has written.*--to -1`)
+			j.acceptRefusal(`does not hold the batches that this query has written.*--to -1`)
 			j.wantValues(output, "2")
 		})
 	}
 }
 
-func TestASinkMayMoveButNotStartOverUnasked(t *testing.T) {
+func TestASinkMayMoveButAnEmptyOneMustBeAccepted(t *testing.T) {
 	forEachSink(t, func(j *job, output string) {
 		j.step(`{"a":1}`)
 		must(j, os.Rename("o", "moved"))
@@ -278,18 +279,19 @@ func TestASinkMayMoveButNotStartOverUnasked(t *testing.T) {
 		j.wantValues(strings.Replace(output, "`o`", "`moved`", 1), "1", "2")
 
 		j.edit("path 'moved'", "path 'o'")
-		j.overrule(`^[^V]*does not hold the batches[^V]*$`)
+		j.acceptRefusal(`^[^V]*does not hold the batches[^V]*$`)
 		j.step(`{"a":3}`)
 		j.wantValues(output, "3")
 
 		j.edit("USING delta", "USING json", "USING parquet", "USING json", "path 'o'", "path 'text'")
-		j.overrule(`json\[text\] takes the place of`)
+		j.acceptRefusal(`json\[text\] takes the place of`)
 	})
 }
 
 func TestAViewReplacesOnlyItsOwnRows(t *testing.T) {
 	j := newJob(t, "CREATE MATERIALIZED VIEW v LOCATION 'o' AS SELECT 1 AS n")
-	must(t, runToEnd(t.Context(), mustPipeline(j, "CREATE TABLE o USING delta OPTIONS (path 'o', outputMode 'complete'); INSERT INTO o SELECT 7 AS n")))
+	const other = "CREATE TABLE o USING delta OPTIONS (path 'o', outputMode 'complete'); INSERT INTO o SELECT 7 AS n"
+	must(t, runToEnd(t.Context(), mustPipeline(j, other)))
 	j.refused(`holds rows that the materialized view "v" has not written.*--full-refresh v`)
 	wantMatch(t, fmt.Sprint(runToEnd(t.Context(), j.pipeline().FullRefresh())), "has not written")
 	j.wantValues("SELECT n FROM delta.`o`", "7")
@@ -358,10 +360,10 @@ func TestASourceIsWhatItResolvesTo(t *testing.T) {
 	j.step(`{"a":1}`)
 	absolute, err := filepath.Abs("in")
 	must(t, err)
-	spelled := "in"
+	previous := "in"
 	for _, path := range []string{filepath.ToSlash(absolute), "in/*.json", "file://" + filepath.ToSlash(absolute) + "/", "in"} {
-		j.edit("path '"+spelled+"'", "path '"+path+"'")
-		spelled = path
+		j.edit("path '"+previous+"'", "path '"+path+"'")
+		previous = path
 		j.step(`{"a":1}`)
 		j.wantValues("SELECT n FROM delta.`o`", fmt.Sprint(j.files))
 	}
@@ -394,7 +396,7 @@ const totalsJob = `CREATE TABLE s (k STRING, a STRING, n INT, ts STRING) USING j
 CREATE TABLE o USING delta OPTIONS (path 'o', outputMode 'complete', overwriteSchema 'true');
 INSERT INTO o SELECT `
 
-func TestATryFormIsTheSameState(t *testing.T) {
+func TestATryFunctionKeepsTheState(t *testing.T) {
 	for strict, lenient := range map[string]string{
 		"CAST(a AS INT)":                     "try_cast(a AS INT)",
 		"CAST(n AS SMALLINT)":                "try_cast(n AS SMALLINT)",
@@ -433,7 +435,7 @@ func TestATryFormIsTheSameState(t *testing.T) {
 	j.wantValues("SELECT concat(total, ' ', mean) FROM delta.`o`", "1002 501.0")
 }
 
-func TestATryFormKeepsAnEventTime(t *testing.T) {
+func TestATryFunctionKeepsAnEventTime(t *testing.T) {
 	j := newJob(t, `CREATE TABLE s (ts STRING) USING json OPTIONS (path 'in');
 		SELECT count(*) AS n FROM STREAM(s) WATERMARK CAST(ts AS TIMESTAMP) AS t DELAY OF INTERVAL 0 SECONDS GROUP BY window(t, '1 day')`)
 	j.step(`{"ts":"2025-01-01"}`)
@@ -460,7 +462,7 @@ func TestAnEditThatLeavesRowsOutMustBeAccepted(t *testing.T) {
 	j.wantValues("SELECT concat(seen, ' ', total) FROM delta.`o`", "2 1")
 
 	j.script += "; CREATE TABLE archive USING parquet OPTIONS (path 'archive'); INSERT INTO archive SELECT n FROM STREAM(s)"
-	j.overrule(`the output to parquet\[archive\] is new`)
+	j.acceptRefusal(`the output to parquet\[archive\] is new`)
 	j.step(`{"n":5}`)
 	j.wantValues("SELECT n FROM parquet.`archive`", "5")
 
@@ -485,7 +487,7 @@ func TestAnAggregateOverANewFieldNeedsNoAcceptance(t *testing.T) {
 	}
 }
 
-func TestAKeyThatIsParsedOtherwiseIsRefused(t *testing.T) {
+func TestAKeyThatIsParsedDifferentlyIsRefused(t *testing.T) {
 	for _, c := range []struct {
 		key, old, new string
 		refused       bool
@@ -510,7 +512,7 @@ func TestAKeyThatIsParsedOtherwiseIsRefused(t *testing.T) {
 	}
 }
 
-func TestAKeyThatShowsAnotherTypeIsRefused(t *testing.T) {
+func TestAKeyThatPrintsOrHashesAnotherTypeIsRefused(t *testing.T) {
 	for _, c := range []struct {
 		key, old, new string
 		refused       bool
@@ -629,13 +631,13 @@ CREATE TABLE o USING delta OPTIONS (path 'o', lateRowsTable 'late');
 CREATE TEMPORARY VIEW marked AS SELECT * FROM STREAM(s) WATERMARK ts DELAY OF INTERVAL 1 MINUTE;
 INSERT INTO o SELECT count(*) AS n FROM marked GROUP BY window(ts, '1 minute')`
 
-func TestAnOutputCannotJoinTheTableOfAnotherUnasked(t *testing.T) {
+func TestJoiningAnotherOutputsTableMustBeAccepted(t *testing.T) {
 	j := newJob(t, `CREATE TABLE s (a INT) USING json OPTIONS (path 'in'); CREATE TABLE d (a INT) USING json OPTIONS (path 'dim');
 		CREATE TABLE o USING delta OPTIONS (path 'o');
 		INSERT INTO d SELECT a FROM STREAM(s); INSERT INTO o SELECT a FROM STREAM(s) LEFT ANTI JOIN d USING (a)`)
 	must(t, os.Mkdir("dim", 0o777))
 	j.give(`{"a":1}`)
-	j.overrule("the join would miss the rows")
+	j.acceptRefusal("the join would miss the rows")
 	j.step(`{"a":1}`, `{"a":2}`)
 	j.wantValues("SELECT a FROM delta.`o`", "1", "2")
 }
@@ -655,7 +657,8 @@ func TestRowsWithoutAnEventTimeReachTheLateTable(t *testing.T) {
 	for _, query := range []string{
 		"count(*) AS n FROM marked GROUP BY window(ts, '2 minutes', '1 minute')",
 		"count(*) AS n FROM marked GROUP BY id, session_window(ts, '1 minute')",
-		"l.id FROM marked l JOIN (SELECT id, ts FROM marked WHERE ts IS NOT NULL) r ON l.id = r.id AND l.ts BETWEEN r.ts AND r.ts + INTERVAL 1 MINUTE",
+		"l.id FROM marked l JOIN (SELECT id, ts FROM marked WHERE ts IS NOT NULL) r " +
+			"ON l.id = r.id AND l.ts BETWEEN r.ts AND r.ts + INTERVAL 1 MINUTE",
 	} {
 		j := newJob(t, windowsJob[:strings.Index(windowsJob, "count(*)")]+query)
 		j.step(`{"id":1,"ts":"2025-01-01T00:00:00Z"}`, `{"id":2}`)
@@ -664,7 +667,8 @@ func TestRowsWithoutAnEventTimeReachTheLateTable(t *testing.T) {
 }
 
 func TestAWatermarkedStreamTakesADeltaTableWhole(t *testing.T) {
-	j := newJob(t, `SELECT count(*) AS n FROM STREAM(delta.`+"`t`"+`) WATERMARK ts DELAY OF INTERVAL 0 SECONDS GROUP BY window(ts, '1000 days')`)
+	j := newJob(t, `SELECT count(*) AS n FROM STREAM(delta.`+"`t`"+`) WATERMARK ts DELAY OF INTERVAL 0 SECONDS
+		GROUP BY window(ts, '1000 days')`)
 	must(t, runToEnd(t.Context(), mustPipeline(j, `CREATE TABLE t USING delta OPTIONS (path 't', maxRecordsPerFile 1, autoCompact 'false');
 		INSERT INTO t SELECT timestamp_seconds(id) AS ts FROM range(1001)`)))
 	var batches []int64

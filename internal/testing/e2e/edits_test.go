@@ -31,29 +31,30 @@ import (
 // A version is a query over the views a and b, which are watermarked streams, and rawA and rawB, which are not.
 type version struct {
 	query string
-	// columns are the streams', if not plainColumns.
+	// columns is the schema of the streams. The default is plainColumns.
 	columns string
 	mode    sinks.Mode
 }
 
 const (
-	plainColumns = "k INT, j INT, ts TIMESTAMP, v INT, f FLOAT, d DECIMAL(6,1), s STRUCT<x: INT>, m MAP<STRING, INT>, l ARRAY<INT>, json STRING, batch INT"
-	wideColumns  = "extra STRING, k BIGINT, j BIGINT, ts TIMESTAMP, v BIGINT, f DOUBLE, d DECIMAL(12,3), s STRUCT<x: BIGINT>, " +
+	plainColumns = "k INT, j INT, ts TIMESTAMP, v INT, f FLOAT, d DECIMAL(6,1), s STRUCT<x: INT>, " +
+		"m MAP<STRING, INT>, l ARRAY<INT>, json STRING, batch INT"
+	wideColumns = "extra STRING, k BIGINT, j BIGINT, ts TIMESTAMP, v BIGINT, f DOUBLE, d DECIMAL(12,3), s STRUCT<x: BIGINT>, " +
 		"m MAP<STRING, BIGINT>, l ARRAY<BIGINT>, json STRING, batch INT"
 	// editedAt is the first batch of input that an edited query reads.
 	editedAt = 3
 )
 
-// grownColumns have a struct field more, which is NULL before editedAt.
+// grownColumns have one more struct field, which is NULL before editedAt.
 var grownColumns = strings.Replace(wideColumns, "<x:", "<y: INT, x:", 1)
 
 // A pipeline is a folder with two streams of JSON files and a checkpoint.
 type pipeline struct {
 	t   *testing.T
 	dir string
-	// runs counts its runs, which each take another number of workers. Every second one spills.
+	// runs counts the runs so far. Each uses a different number of workers, and every second one spills.
 	runs int
-	// rows are those of each batch.
+	// rows is the number of rows in each batch.
 	rows int
 	zone string
 	// accept is the setting arrowstream.accept.
@@ -72,7 +73,9 @@ func (p *pipeline) feed(batch int) {
 			if batch >= editedAt {
 				y = fmt.Sprint(row)
 			}
-			lines += fmt.Sprintf(`{"k":%d,"j":%d,"ts":%d,"v":%d,"f":%d.5,"d":%d.5,"s":{"x":%d,"y":%s},"m":{"n":%d},"l":[%d,%d],"json":"{\"x\":%d}","batch":%d}`+"\n",
+			const format = `{"k":%d,"j":%d,"ts":%d,"v":%d,"f":%d.5,"d":%d.5,"s":{"x":%d,"y":%s},` +
+				`"m":{"n":%d},"l":[%d,%d],"json":"{\"x\":%d}","batch":%d}` + "\n"
+			lines += fmt.Sprintf(format,
 				k, j, 100+10*batch+r.IntN(14), v, k, j, k, y, j, k, j, k, batch)
 		}
 		must(p.t, os.MkdirAll(filepath.Join(p.dir, stream), 0o700))
@@ -102,7 +105,8 @@ func (p *pipeline) writer(v version, sink sinks.Sink) arrowstream.Writer {
 			stream, cmp.Or(v.columns, plainColumns), filepath.ToSlash(filepath.Join(p.dir, stream))), nil)
 		must(p.t, err)
 	}
-	return session.SQL(v.query).WriteStream(sink).OutputMode(cmp.Or(v.mode, sinks.Append)).Checkpoint(p.checkpoint()).Trigger(arrowstream.AvailableNow())
+	return session.SQL(v.query).WriteStream(sink).OutputMode(cmp.Or(v.mode, sinks.Append)).
+		Checkpoint(p.checkpoint()).Trigger(arrowstream.AvailableNow())
 }
 
 // run feeds some batches, with a run after each, and returns the sorted rows of them all.
@@ -116,8 +120,8 @@ func (p *pipeline) run(v version, batches ...int) []string {
 	return slices.Sorted(slices.Values(strings.Fields(printed.String())))
 }
 
-// overrule has a version refused, and accepts that refusal for the runs to come.
-func (p *pipeline) overrule(v version, pattern string) {
+// acceptRefusal expects a version to be refused, and accepts that refusal in all later runs.
+func (p *pipeline) acceptRefusal(v version, pattern string) {
 	p.t.Helper()
 	_, err := p.writer(v, console.Sink{Output: &bytes.Buffer{}}).CheckCheckpoint(p.t.Context())
 	wantMatch(p.t, fmt.Sprint(err), pattern+".*--accept")
@@ -163,13 +167,14 @@ var (
 	// hotJoin has one key, whose rows overflow into pages.
 	hotJoin  = appending("SELECT l.v, r.f FROM rawA l JOIN rawB r ON l.batch * 0 = r.batch * 0 AND l.v + 1000 > r.v + l.k * r.k + 390")
 	distinct = appending("SELECT DISTINCT ON (k, j) WITHIN WATERMARK k, j, v, ts FROM a")
-	leftJoin = appending("SELECT a.v av, b.v bv FROM a LEFT JOIN b ON a.k = b.k AND a.j = b.j AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 9 SECONDS")
+	leftJoin = appending("SELECT a.v av, b.v bv FROM a LEFT JOIN b " +
+		"ON a.k = b.k AND a.j = b.j AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 9 SECONDS")
 )
 
 func TestEditsThatKeepTheState(t *testing.T) {
 	type edit struct {
 		before, after version
-		// model is a query that, never edited, gives what after must. By default that is after itself.
+		// model is a query that gives the expected rows without being edited. The default is after.
 		model   version
 		warning string
 		// refusal, if set, must be accepted first.
@@ -183,15 +188,19 @@ func TestEditsThatKeepTheState(t *testing.T) {
 		edits[name+": min and max swapped"] = edit{before: v, after: v.with("min(v) lo, max(v) hi", "max(v) lo, min(v) hi")}
 		edits[name+": keys reordered and widened"] = edit{before: v, after: v.with("k, j", "j, k").over(wideColumns)}
 		many := v.with("k, j", "v % 400, j")
-		edits[name+": a chain of deltas"] = edit{before: many, after: many.with("v % 400, j", "j, v % 400", "min(v) lo, ", "").over(wideColumns), rows: 600}
+		edits[name+": a chain of deltas"] = edit{
+			before: many, after: many.with("v % 400, j", "j, v % 400", "min(v) lo, ", "").over(wideColumns), rows: 600,
+		}
 		edits[name+": aggregates come and go"] = edit{
 			before: v, after: v.with("min(v) lo", "avg(v) x, count(*) y, stddev(j * 0) z"), refusal: `avg\(v\) is new`,
 			model: v.with("min(v) lo", "avg(v)"+since+" x, count(*)"+since+" y, stddev(j * 0)"+since+" z"),
 		}
 	}
 	for name, v := range map[string]version{
-		"values": totals.with("min(v) lo", "sum(v) a, avg(v) b, sum(d) c, avg(d) e, max(f) g, min(d) h, collect_set(j) i, first(s) n, last(m) o, max_by(l, v) p, median(v) q"),
-		"rare types": updating(`SELECT NULL AS a, make_dt_interval(0, j) b, make_ym_interval(j) c, binary(json) e, date(ts) g, CAST(ts AS TIMESTAMP_NTZ) h, struct() i,
+		"values": totals.with("min(v) lo",
+			"sum(v) a, avg(v) b, sum(d) c, avg(d) e, max(f) g, min(d) h, collect_set(j) i, first(s) n, last(m) o, max_by(l, v) p, median(v) q"),
+		"rare types": updating(`SELECT NULL AS a, make_dt_interval(0, j) b, make_ym_interval(j) c, binary(json) e,
+			date(ts) g, CAST(ts AS TIMESTAMP_NTZ) h, struct() i,
 			named_struct('a b', k, 'a b', j) o, first(make_interval(j)) p, max(NULL) q, sum(make_ym_interval(j)) r, avg(make_dt_interval(v)) t,
 			covar_pop(j, j) > 1 u, bit_or(v) w, mode(v, true) x, try_sum(v) y, listagg(json) z FROM rawA GROUP BY 1, 2, 3, 4, 5, 6, 7, 8`),
 		"keys":        updating("SELECT f, d, s, l, m, count(*) n FROM rawA GROUP BY f, d, s, l, m"),
@@ -211,10 +220,17 @@ func TestEditsThatKeepTheState(t *testing.T) {
 	byTime := updating("SELECT ts, k, count(*) n FROM rawA GROUP BY ts, k")
 	byKey := appending("SELECT l.k, r.j, l.v lv, r.v rv FROM rawA l JOIN rawB r ON l.k = r.j AND (l.v + r.v + l.k) % 40 = 0")
 	maps.Copy(edits, map[string]edit{
-		"one side's join key widened":  {before: byKey, after: byKey.over(strings.Replace(plainColumns, "j INT", "j BIGINT", 1)), rows: 200},
-		"renamed and crossed columns":  {before: totals, after: updating("SELECT j, k, min(w) lo, max(w) hi FROM (SELECT k AS j, j AS k, v AS w FROM rawA) GROUP BY k, j")},
-		"a new filter":                 {before: totals, after: totals.with("rawA", "rawA WHERE v % 3 = 0"), model: totals.with("rawA", "rawA WHERE v % 3 = 0 OR batch < 3")},
-		"a new struct field":           {before: totals.with("min(v)", "first(s)", "max(v)", "max(s.x)"), after: totals.with("min(v)", "first(s)", "max(v)", "max(s.x)").over(grownColumns)},
+		"one side's join key widened": {before: byKey, after: byKey.over(strings.Replace(plainColumns, "j INT", "j BIGINT", 1)), rows: 200},
+		"renamed and crossed columns": {
+			before: totals, after: updating("SELECT j, k, min(w) lo, max(w) hi FROM (SELECT k AS j, j AS k, v AS w FROM rawA) GROUP BY k, j"),
+		},
+		"a new filter": {
+			before: totals, after: totals.with("rawA", "rawA WHERE v % 3 = 0"), model: totals.with("rawA", "rawA WHERE v % 3 = 0 OR batch < 3"),
+		},
+		"a new struct field": {
+			before: totals.with("min(v)", "first(s)", "max(v)", "max(s.x)"),
+			after:  totals.with("min(v)", "first(s)", "max(v)", "max(s.x)").over(grownColumns),
+		},
 		"a new field in from_json":     {before: parsed, after: parsed.with("x INT", "y STRING, x BIGINT")},
 		"a new struct field in a join": {before: leftJoin.with("a.v av", "a.s"), after: leftJoin.with("a.v av", "a.s").over(grownColumns)},
 		"a new column in a join": {
@@ -237,8 +253,9 @@ func TestEditsThatKeepTheState(t *testing.T) {
 			before: totals.with("rawA", "a"), after: totals.with("rawA", "rawA WATERMARK ts DELAY OF INTERVAL 1 HOUR"),
 		},
 		"a source removed": {
-			before: totals.with("rawA", "(SELECT k, j, v FROM rawA UNION ALL SELECT j, k, v FROM rawB)"), after: totals.with("rawA", "(SELECT j k, k j, v FROM rawB)"),
-			model: totals.with("rawA", "(SELECT k, j, v FROM rawA WHERE batch < 3 UNION ALL SELECT j, k, v FROM rawB)"),
+			before: totals.with("rawA", "(SELECT k, j, v FROM rawA UNION ALL SELECT j, k, v FROM rawB)"),
+			after:  totals.with("rawA", "(SELECT j k, k j, v FROM rawB)"),
+			model:  totals.with("rawA", "(SELECT k, j, v FROM rawA WHERE batch < 3 UNION ALL SELECT j, k, v FROM rawB)"),
 		},
 		"a source added": {
 			before: totals, after: totals.with("rawA", "(SELECT j k, k j, v FROM rawB WHERE batch >= 3 UNION ALL SELECT k, j, v FROM rawA)"),
@@ -257,10 +274,11 @@ func TestEditsThatKeepTheState(t *testing.T) {
 				t.Fatal("the model gives no rows")
 			}
 			if e.refusal != "" {
-				edited.overrule(e.after, e.refusal)
+				edited.acceptRefusal(e.after, e.refusal)
 			}
 			wantLines(t, edited.run(e.after, editedAt, 4, 20), want...)
-			if logged, warning := edited.logged.String(), cmp.Or(e.warning, e.refusal); warning != "" {
+			logged := edited.logged.String()
+			if warning := cmp.Or(e.warning, e.refusal); warning != "" {
 				wantMatch(t, logged, warning)
 			} else if strings.Contains(logged, "is new") {
 				t.Errorf("it warns: %s", logged)
@@ -280,29 +298,37 @@ func TestEditsThatAreRefused(t *testing.T) {
 		before, after version
 		want          string
 	}{
-		"a new key":                   {totals, totals.with("k, j", "k, j, f"), `^1:\d+: .*the key f is new`},
-		"a key less":                  {totals, totals.with("k, j", "k"), "the key j is gone"},
-		"a key defined anew":          {totals, totals.with("rawA", "(SELECT k + 1 k, j, v FROM rawA)"), `the key \+\(k, 1\) is new`},
-		"a new field in a key":        {byStruct, byStruct.over(grownColumns), "the key s is stored as struct<x:int>"},
-		"a narrowed key":              {totals.over(wideColumns), totals, "the key k is stored as bigint, which cannot become int"},
-		"a narrowed value":            {totals.with("k, j", "batch").over(wideColumns), totals.with("k, j", "batch"), `min\(v\) is stored as bigint`},
-		"another window":              {windowed, windowed.with("20 sec", "30 sec"), "it had windows of 20s, and now has windows of 30s"},
-		"another slide":               {windowed, sliding, "now has windows of 25s every 10s"},
-		"order in a pane":             {sliding, sliding.with("min(v)", "first(v)"), "depends on the order of rows"},
-		"another gap":                 {sessions, sessions.with("4 sec", "5 sec"), "another time or gap"},
-		"other distinct keys":         {distinct, distinct.with("(k, j)", "(k)"), "the key j is gone"},
-		"another join type":           {leftJoin, leftJoin.with("LEFT", "INNER"), "its type was left outer, and is now inner"},
-		"other bounds of a join":      {leftJoin, leftJoin.with("9 SEC", "20 SEC"), "its left rows were kept until"},
-		"swapped sides":               {inner, inner.with("a JOIN b", "b JOIN a"), "its left side reads what its right side did"},
-		"a new operator":              {windowed, windowed.with("FROM a", "FROM (SELECT DISTINCT ON (v, ts) * FROM a)"), "deduplicate .* the operator is new"},
-		"an operator less":            {distinct, appending("SELECT * FROM a"), "a stateful operator is gone"},
-		"append to update":            {windowed, updating(windowed.query), "from append to update mode would lose or repeat"},
-		"update to complete":          {updating(windowed.query), completing(windowed.query), "lack the groups"},
-		"no more eviction":            {updating(windowed.query), updating(windowed.with("FROM a", "FROM rawA").query), "would now be kept for good"},
+		"a new key":            {totals, totals.with("k, j", "k, j, f"), `^1:\d+: .*the key f is new`},
+		"a key less":           {totals, totals.with("k, j", "k"), "the key j is gone"},
+		"a key defined anew":   {totals, totals.with("rawA", "(SELECT k + 1 k, j, v FROM rawA)"), `the key \+\(k, 1\) is new`},
+		"a new field in a key": {byStruct, byStruct.over(grownColumns), "the key s is stored as struct<x:int>"},
+		"a narrowed key":       {totals.over(wideColumns), totals, "the key k is stored as bigint, which cannot become int"},
+		"a narrowed value": {
+			totals.with("k, j", "batch").over(wideColumns), totals.with("k, j", "batch"), `min\(v\) is stored as bigint`,
+		},
+		"another window":         {windowed, windowed.with("20 sec", "30 sec"), "it had windows of 20s, and now has windows of 30s"},
+		"another slide":          {windowed, sliding, "now has windows of 25s every 10s"},
+		"order in a pane":        {sliding, sliding.with("min(v)", "first(v)"), "depends on the order of rows"},
+		"another gap":            {sessions, sessions.with("4 sec", "5 sec"), "another time or gap"},
+		"other distinct keys":    {distinct, distinct.with("(k, j)", "(k)"), "the key j is gone"},
+		"another join type":      {leftJoin, leftJoin.with("LEFT", "INNER"), "its type was left outer, and is now inner"},
+		"other bounds of a join": {leftJoin, leftJoin.with("9 SEC", "20 SEC"), "its left rows were kept until"},
+		"swapped sides":          {inner, inner.with("a JOIN b", "b JOIN a"), "its left side reads what its right side did"},
+		"a new operator": {
+			windowed, windowed.with("FROM a", "FROM (SELECT DISTINCT ON (v, ts) * FROM a)"), "deduplicate .* the operator is new",
+		},
+		"an operator less":   {distinct, appending("SELECT * FROM a"), "a stateful operator is gone"},
+		"append to update":   {windowed, updating(windowed.query), "from append to update mode would lose or repeat"},
+		"update to complete": {updating(windowed.query), completing(windowed.query), "lack the groups"},
+		"no more eviction": {
+			updating(windowed.query), updating(windowed.with("FROM a", "FROM rawA").query), "would now be kept for good",
+		},
 		"similar operators, both new": {filtered(1, 2), filtered(3, 4), "cannot be told from a similar operator"},
-		"a reading put first":         {lowRows, appending(highRows.query + " UNION ALL " + lowRows.query), "readings of json.* were 1, and are now 2"},
-		"a like reading added":        {lowRows, appending(lowRows.query + " UNION ALL " + lowRows.query), "go on from another's place"},
-		"similar operators, shifted":  {filtered(1, 2), filtered(2, 3), "cannot be told from a similar operator"},
+		"a reading put first": {
+			lowRows, appending(highRows.query + " UNION ALL " + lowRows.query), "readings of json.* were 1, and are now 2",
+		},
+		"a like reading added":       {lowRows, appending(lowRows.query + " UNION ALL " + lowRows.query), "go on from another's place"},
+		"similar operators, shifted": {filtered(1, 2), filtered(2, 3), "cannot be told from a similar operator"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -321,7 +347,7 @@ func TestEditsThatAreRefused(t *testing.T) {
 	}
 }
 
-func TestReadingsOfOneSourceKeepTheirPlaces(t *testing.T) {
+func TestScansOfOneSourceKeepTheirOffsets(t *testing.T) {
 	p, both := newPipeline(t), appending(lowRows.query+" UNION ALL "+highRows.query)
 	p.run(lowRows, 0)
 	wantLines(t, p.run(both, 1), `{"v":100}`, `{"v":129}`, `{"v":29}`)
@@ -340,9 +366,10 @@ func TestAnotherTimeZoneMustBeAccepted(t *testing.T) {
 	p := newPipeline(t)
 	p.run(totals, 0)
 	p.zone = "Asia/Tokyo"
-	p.overrule(totals, "time zone was UTC")
+	p.acceptRefusal(totals, "time zone was UTC")
 	p.run(totals, 1, 2)
-	if logged := p.logged.String(); strings.Count(logged, "time zone was") != 1 || !strings.Contains(logged, "was UTC, and is now Asia/Tokyo") {
+	logged := p.logged.String()
+	if strings.Count(logged, "time zone was") != 1 || !strings.Contains(logged, "was UTC, and is now Asia/Tokyo") {
 		t.Errorf("it logs: %s", logged)
 	}
 }
@@ -365,7 +392,7 @@ func TestAnAggregateThatComesBackIsNew(t *testing.T) {
 	p, both := newPipeline(t), completing("SELECT count(*) n, min(v) lo FROM rawA")
 	p.run(both, 0)
 	p.run(both.with(", min(v) lo", ""), 1)
-	p.overrule(both, `min\(v\) is new`)
+	p.acceptRefusal(both, `min\(v\) is new`)
 	wantLines(t, p.run(both, 2), `{"n":90,"lo":200}`)
 }
 
@@ -384,7 +411,7 @@ func TestALoggedBatchIsReplayedAfterAnEdit(t *testing.T) {
 	p.run(count, 0)
 	p.fail(count, 1)
 	edited := count.with("count(*) n", "min(v) lo, count(*) n").over(wideColumns)
-	p.overrule(edited, `min\(v\) is new`)
+	p.acceptRefusal(edited, `min\(v\) is new`)
 	wantLines(t, p.run(edited, 2), `{"lo":100,"n":60}`, `{"lo":100,"n":90}`)
 }
 
@@ -398,7 +425,8 @@ func TestALoggedBatchSkipsNoRowsOfASourceThatComesBack(t *testing.T) {
 }
 
 func TestReorderedWatermarkClausesKeepTheirTimes(t *testing.T) {
-	ahead, behind := "SELECT ts FROM rawA WATERMARK ts DELAY OF INTERVAL 0 SECONDS", "SELECT ts FROM rawB WATERMARK ts DELAY OF INTERVAL 60 SECONDS"
+	const ahead = "SELECT ts FROM rawA WATERMARK ts DELAY OF INTERVAL 0 SECONDS"
+	const behind = "SELECT ts FROM rawB WATERMARK ts DELAY OF INTERVAL 60 SECONDS"
 	watermark := func(first, second string) string {
 		p := newPipeline(t)
 		p.run(appending(ahead+" UNION ALL "+behind), 0)
@@ -416,12 +444,12 @@ func TestReorderedWatermarkClausesKeepTheirTimes(t *testing.T) {
 	wantLines(t, []string{watermark(ahead, behind), watermark(behind, ahead)}, "113", "113")
 }
 
-func TestADryRunTellsWhatIsKeptAndWritesNothing(t *testing.T) {
+func TestADryRunReportsWhatIsKeptAndWritesNothing(t *testing.T) {
 	p := newPipeline(t)
 	p.run(totals, 0)
 	before := p.files()
 	edited := totals.with("max(v)", "sum(v)").over(wideColumns)
-	p.overrule(edited, `sum\(v\) is new`)
+	p.acceptRefusal(edited, `sum\(v\) is new`)
 	notes, err := p.writer(edited, noop.Sink{}).CheckCheckpoint(t.Context())
 	must(t, err)
 	wantLines(t, notes, "the query resumes after batch 0",
@@ -436,7 +464,7 @@ func TestADryRunTellsWhatIsKeptAndWritesNothing(t *testing.T) {
 	}
 }
 
-// Checkpoints hold these spellings, so a release that changed one would lose their state.
+// Checkpoints hold these signatures, so a release that changed one would lose their state.
 func TestSignaturesNeverChange(t *testing.T) {
 	for aggregate, want := range map[string]string{
 		"count(1)":                           "count()",

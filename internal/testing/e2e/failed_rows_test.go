@@ -71,7 +71,7 @@ func TestAFailingRowIsNamed(t *testing.T) {
 	})
 }
 
-func TestFailingRowsAreSetAsideOnce(t *testing.T) {
+func TestFailingRowsAreDivertedOnce(t *testing.T) {
 	for name, query := range failingQueries {
 		t.Run(name, func(t *testing.T) {
 			j := newJob(t, failingJob+query)
@@ -92,10 +92,11 @@ func TestRowsThatFailBeforeAndAfterAnAggregate(t *testing.T) {
 	j.edit("path 'o'", "path 'o', outputMode 'complete', failedRowsTable 'failed'")
 	j.step(`{"id":1,"a":1}`, `{"id":1,"a":0}`, `{"id":2,"a":7}`)
 	j.wantValues("SELECT concat(id, ' ', q) FROM delta.`o`", "1 1.0")
-	j.wantValues("SELECT concat(coalesce(place, 'nowhere'), ' ', get_json_object(record, '$.id')) FROM parquet.`failed`", "in/1.json:2 1", "nowhere 2")
+	j.wantValues("SELECT concat(coalesce(place, 'nowhere'), ' ', get_json_object(record, '$.id')) FROM parquet.`failed`",
+		"in/1.json:2 1", "nowhere 2")
 }
 
-func TestARaisedErrorIsNotSetAside(t *testing.T) {
+func TestARaisedErrorIsNotDiverted(t *testing.T) {
 	j := newJob(t, failingJob+"id FROM STREAM(s) WHERE assert_true(a > 0) IS NULL")
 	j.edit("path 'o'", "path 'o', failedRowsTable 'failed'")
 	giveFailingRows(j)

@@ -30,8 +30,8 @@ import (
 	"github.com/arrowstream/arrowstream/sources/rate"
 )
 
-// A release runs queries in a fixture's folder. The earlier and the later one differ in their
-// workers, so that state must find its owner by the hash, and in their clocks.
+// A release runs queries in a fixture's folder. The release that writes and the one that resumes have
+// different clocks and different numbers of workers, so that the state must be repartitioned.
 type release struct {
 	*testing.T
 	workers int
@@ -125,7 +125,8 @@ func TestFormatOfPipelines(t *testing.T) {
 			each("after ", r.put)
 			r.runPipeline(arrowstream.Drain())
 			each("want ", func(table, rows string) {
-				if want := strings.Split(strings.TrimSpace(rows), "\n"); table == "printed" {
+				want := strings.Split(strings.TrimSpace(rows), "\n")
+				if table == "printed" {
 					r.wantPrinted(want...)
 				} else {
 					r.wantTable(table, want...)
@@ -194,7 +195,8 @@ func TestFormatOfGoState(t *testing.T) {
 	run := func(r *release) {
 		session := r.session()
 		must(r, session.Register(letters.Named("letters")))
-		visits := session.ReadStream(files.Source{Format: files.JSON, Path: "in", Schema: "user STRING, page STRING, ts TIMESTAMP"}).WithWatermark("ts", 0)
+		visits := session.ReadStream(files.Source{Format: files.JSON, Path: "in", Schema: "user STRING, page STRING, ts TIMESTAMP"}).
+			WithWatermark("ts", 0)
 		byUser := visits.GroupBy(fn.Col("user"))
 		trails := arrowstream.FlatMapGroupsWithState(byUser, arrowstream.GroupStateOptions{Timeout: arrowstream.EventTime}, trail)
 		must(r, r.run(trails.WriteStream(parquet.Sink{Path: "trails"}).And(
@@ -328,7 +330,8 @@ func TestFormatOfDelta(t *testing.T) {
 
 func TestFormatOfRateByBatch(t *testing.T) {
 	ticks := func(r *release) {
-		must(r, r.run(r.session().ReadStream(rate.MicroBatch{RowsPerBatch: 2}).SelectExpr("value", "second(timestamp) AS second").WriteStream(r.screen())))
+		df := r.session().ReadStream(rate.MicroBatch{RowsPerBatch: 2}).SelectExpr("value", "second(timestamp) AS second")
+		must(r, r.run(df.WriteStream(r.screen())))
 	}
 	checkFormat(t, "rate-micro-batch", ticks, func(r *release) {
 		ticks(r)
@@ -336,7 +339,7 @@ func TestFormatOfRateByBatch(t *testing.T) {
 	})
 }
 
-// The source goes by the machine's clock, and a restart catches up on the years between, so only its first row is taken.
+// The source follows the machine's clock, and a restart catches up on the years between, so only its first row is taken.
 func TestFormatOfRate(t *testing.T) {
 	ticks := func(r *release) arrowstream.DataFrame {
 		return r.session().ReadStream(rate.Source{}).SelectExpr("concat(value, ' at ', unix_millis(timestamp))")

@@ -69,7 +69,8 @@ func TestAReplayDrawsTheSameRandomValues(t *testing.T) {
 		for _, name := range []string{"4", "5", "6"} {
 			write(name)
 		}
-		if next := run(2, 7, nil); len(first) == 0 || slices.Equal(next, first) {
+		next := run(2, 7, nil)
+		if len(first) == 0 || slices.Equal(next, first) {
 			t.Errorf("%s: the next micro-batch repeats %v", query, first)
 		}
 	}
@@ -77,7 +78,8 @@ func TestAReplayDrawsTheSameRandomValues(t *testing.T) {
 
 func TestFunctionsCanBeListedAndDescribed(t *testing.T) {
 	session := newSession(t)
-	wantLines(t, csvOf(t, session.SQL("SHOW FUNCTIONS LIKE 'array_m*|ABS|explode|median'")), "function", "abs", "array_max", "array_min", "explode", "median")
+	wantLines(t, csvOf(t, session.SQL("SHOW FUNCTIONS LIKE 'array_m*|ABS|explode|median'")),
+		"function", "abs", "array_max", "array_min", "explode", "median")
 	wantLines(t, csvOf(t, session.SQL("SHOW ALL FUNCTIONS lcase")), "function", "lcase")
 	for _, nothing := range []string{"SHOW USER FUNCTIONS", "SHOW FUNCTIONS 'a.s'"} {
 		if rows, err := jsonOf(t, session.SQL(nothing)); err != nil || len(rows) > 0 {
@@ -122,16 +124,19 @@ func TestGoLambdasNestAndSeeColumns(t *testing.T) {
 
 // The optimizer skips the fields that it sees no use of, which must never show.
 func TestFromJSONGivesEveryFieldThatIsRead(t *testing.T) {
-	const parsed = `(SELECT from_json(doc, '%s'%s) AS s FROM VALUES ('{"a":1,"b":"x","c":[2]}'), ('{"a":"no","b":"y"}'), ('{"a":3,'), (NULL) AS t(doc))`
+	const parsed = `(SELECT from_json(doc, '%s'%s) AS s
+		FROM VALUES ('{"a":1,"b":"x","c":[2]}'), ('{"a":"no","b":"y"}'), ('{"a":3,'), (NULL) AS t(doc))`
 	plain := fmt.Sprintf(parsed, "a INT, b STRING, c ARRAY<INT>", "")
+	twice := "(SELECT s AS p, s AS q FROM " + plain + " WHERE s.a = 1)"
+	withCorrupt := fmt.Sprintf(parsed, "a INT, b STRING, _corrupt_record STRING", "")
 	for query, want := range map[string][]string{
-		"SELECT s.b AS v, s IS NULL AS w FROM " + plain:                                                                              {"v,w", "x,false", "y,false", ",false", ",true"},
-		"SELECT s.b AS v, length(s.b) AS w FROM " + plain:                                                                            {"v,w", "x,1", "y,1", ",", ","},
-		"SELECT s.b AS v, s.c[0] AS w FROM " + plain + " WHERE s.a = 1":                                                              {"v,w", "x,2"},
-		"SELECT s.a AS v, length(to_json(s)) AS w FROM " + plain + " WHERE s.b = 'x'":                                                {"v,w", "1,23"},
-		"SELECT s.a AS v, s.a AS w FROM " + plain + " WHERE to_json(s) LIKE '%[2]%'":                                                 {"v,w", "1,1"},
-		"SELECT p.b AS v, q.c[0] AS w FROM (SELECT s AS p, s AS q FROM " + plain + " WHERE s.a = 1) WHERE rand() >= 0":               {"v,w", "x,2"},
-		"SELECT s.b AS v, length(s._corrupt_record) AS w FROM " + fmt.Sprintf(parsed, "a INT, b STRING, _corrupt_record STRING", ""): {"v,w", "x,", "y,18", ",7", ","},
+		"SELECT s.b AS v, s IS NULL AS w FROM " + plain:                               {"v,w", "x,false", "y,false", ",false", ",true"},
+		"SELECT s.b AS v, length(s.b) AS w FROM " + plain:                             {"v,w", "x,1", "y,1", ",", ","},
+		"SELECT s.b AS v, s.c[0] AS w FROM " + plain + " WHERE s.a = 1":               {"v,w", "x,2"},
+		"SELECT s.a AS v, length(to_json(s)) AS w FROM " + plain + " WHERE s.b = 'x'": {"v,w", "1,23"},
+		"SELECT s.a AS v, s.a AS w FROM " + plain + " WHERE to_json(s) LIKE '%[2]%'":  {"v,w", "1,1"},
+		"SELECT p.b AS v, q.c[0] AS w FROM " + twice + " WHERE rand() >= 0":           {"v,w", "x,2"},
+		"SELECT s.b AS v, length(s._corrupt_record) AS w FROM " + withCorrupt:         {"v,w", "x,", "y,18", ",7", ","},
 	} {
 		wantLines(t, csvOf(t, newSession(t).SQL(query)), want...)
 	}

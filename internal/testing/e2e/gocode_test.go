@@ -24,7 +24,7 @@ import (
 
 // This file tests the user's Go code where it meets the rest of SQL, and values that are easy to get wrong.
 
-var addUp = fn.Aggregator[int, int, int]{
+var sumAggregator = fn.Aggregator[int, int, int]{
 	Add:    func(sum *int, n int) error { *sum += n; return nil },
 	Merge:  func(sum *int, other int) { *sum += other },
 	Result: func(sum int) int { return sum },
@@ -47,10 +47,10 @@ func runOnce(t *testing.T, w arrowstream.Writer) error {
 	return query.Await(t.Context())
 }
 
-func TestAGoFunctionHidesEverySortOfBuiltInOne(t *testing.T) {
+func TestAGoFunctionShadowsEveryKindOfBuiltIn(t *testing.T) {
 	session := newSession(t)
 	for _, name := range []string{"count", "rank", "lag", "median", "mode"} {
-		must(t, session.Register(addUp.Named(name)))
+		must(t, session.Register(sumAggregator.Named(name)))
 	}
 	for _, name := range []string{"explode", "ltrim", "coalesce", "if", "sum", "row_number"} {
 		must(t, session.Register(fn.Func1(name, func(n int) (int, error) { return -n, nil })))
@@ -69,14 +69,14 @@ func TestAGoFunctionHidesEverySortOfBuiltInOne(t *testing.T) {
 	wantMatch(t, answer(t, session.SQL("SELECT float('NaN') AS x").FillNA(1)), `^\Q{1.0}\E$`)
 }
 
-func TestAGoAggregateDoesNotInheritTheStateOfItsNamesake(t *testing.T) {
+func TestAGoAggregateDoesNotInheritTheStateOfTheBuiltIn(t *testing.T) {
 	session, checkpoint := newSession(t), t.TempDir()
 	must(t, session.ReadStream(memory.Of(100)).CreateTempView("numbers"))
 	writer := func() arrowstream.Writer {
 		return session.SQL("SELECT max(value) FROM numbers").WriteStream(noop.Sink{}).OutputMode(sinks.Complete).Checkpoint(checkpoint)
 	}
 	must(t, start(t, writer().Trigger(arrowstream.Once())).Await(t.Context()))
-	must(t, session.Register(addUp.Named("max")))
+	must(t, session.Register(sumAggregator.Named("max")))
 	_, err := writer().Start(t.Context())
 	wantMatch(t, fmt.Sprint(err), `go:max\(value\) is new, so it starts empty`)
 }
@@ -106,7 +106,8 @@ func TestAFunctionOfColumnsIsGivenNoDictionary(t *testing.T) {
 	offsets[1] = int32(copy(data, "ab") - 1)
 	codes, encoded := column.NewDict(column.Heap(), values.Data(), 3, nil)
 	copy(codes, []int32{1, 0, 1})
-	must(t, words.Add(array.NewRecordBatch(arrow.NewSchema([]arrow.Field{{Name: "word", Type: encoded.DataType()}}, nil), []arrow.Array{encoded}, 3)))
+	schema := arrow.NewSchema([]arrow.Field{{Name: "word", Type: encoded.DataType()}}, nil)
+	must(t, words.Add(array.NewRecordBatch(schema, []arrow.Array{encoded}, 3)))
 	wantMatch(t, answer(t, session.Read(words).SelectExpr("same(word)", "same('c')")), `^\Q{b, c}{a, c}{b, c}\E$`)
 }
 
@@ -175,7 +176,8 @@ func TestAMapFindsItsKeysAfterTheyWereStored(t *testing.T) {
 func TestAnInitialStateMayRepeatItsKeyAndBeASubquery(t *testing.T) {
 	session := newSession(t)
 	with := func(initial arrowstream.DataFrame) arrowstream.DataFrame {
-		return arrowstream.MapGroupsWithState(session.Read(memory.Of("bob")).GroupBy(fn.Col("value").As("user")), arrowstream.GroupStateOptions{Initial: &initial},
+		byUser := session.Read(memory.Of("bob")).GroupBy(fn.Col("value").As("user"))
+		return arrowstream.MapGroupsWithState(byUser, arrowstream.GroupStateOptions{Initial: &initial},
 			func(_ string, _ []string, state *arrowstream.GroupState[pick]) (pick, error) {
 				last, _ := state.Get()
 				return last, nil
@@ -183,7 +185,8 @@ func TestAnInitialStateMayRepeatItsKeyAndBeASubquery(t *testing.T) {
 	}
 	must(t, with(session.Read(memory.Of(pick{"ann", "tea"}))).CreateTempView("picks"))
 	wantMatch(t, answer(t, session.Table("picks").OrderBy(fn.Col("user"))), `^\Q{, }{ann, tea}\E$`)
-	wantMatch(t, answer(t, session.SQL("SELECT * FROM VALUES ('tea'), ('jam') t(item) WHERE item NOT IN (SELECT item FROM picks)")), `^\Q{jam}\E$`)
+	unpicked := session.SQL("SELECT * FROM VALUES ('tea'), ('jam') t(item) WHERE item NOT IN (SELECT item FROM picks)")
+	wantMatch(t, answer(t, unpicked), `^\Q{jam}\E$`)
 	wantMatch(t, answer(t, with(session.SQL("SELECT 'ann' AS user"))), `gocode_test.go.*no column "Item"`)
 	wantMatch(t, answer(t, with(session.SQL("SELECT 'ann' AS user, string(NULL) AS item"))), "gocode_test.go.*item is NULL")
 }

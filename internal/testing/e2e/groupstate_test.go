@@ -85,7 +85,8 @@ func replayTimeouts(t *testing.T, path string) {
 	}
 	var got []string
 	for _, batch := range h.Batches() {
-		got = append(got, strings.Join(append([]string{fmt.Sprintf("batch %d:", batch.Progress.BatchID)}, slices.Sorted(slices.Values(batch.Rows))...), " "))
+		heading := fmt.Sprintf("batch %d:", batch.Progress.BatchID)
+		got = append(got, strings.Join(append([]string{heading}, slices.Sorted(slices.Values(batch.Rows))...), " "))
 	}
 	wantLines(t, got, strings.Split(strings.TrimSpace(string(archive.Files[2].Data)), "\n")...)
 }
@@ -93,7 +94,8 @@ func replayTimeouts(t *testing.T, path string) {
 func TestProcessingTimeTimeouts(t *testing.T) {
 	h := streamtest.New[string](t)
 	in := streamtest.NewInput[string](h)
-	h.Start(arrowstream.MapGroupsWithState(in.DataFrame.GroupBy(fn.Col("value")), arrowstream.GroupStateOptions{Timeout: arrowstream.ProcessingTime},
+	byKey := in.DataFrame.GroupBy(fn.Col("value"))
+	h.Start(arrowstream.MapGroupsWithState(byKey, arrowstream.GroupStateOptions{Timeout: arrowstream.ProcessingTime},
 		func(key string, rows []string, state *arrowstream.GroupState[int]) (string, error) {
 			n, _ := state.Get()
 			if state.TimedOut() {
@@ -169,7 +171,8 @@ func TestGroupStateMatchesAModel(t *testing.T) {
 			}
 			must(t, source.Add(rows...))
 			session := arrowstream.NewSession(arrowstream.Options{
-				Workers: 1 + r.IntN(4), BatchRows: 1 + r.IntN(20), Allocator: columntest.Allocator(t), MemoryLimit: []int64{0, 1, 20 << 10}[r.IntN(3)], SpillDir: dir,
+				Workers: 1 + r.IntN(4), BatchRows: 1 + r.IntN(20), Allocator: columntest.Allocator(t),
+				MemoryLimit: []int64{0, 1, 20 << 10}[r.IntN(3)], SpillDir: dir,
 			})
 			byKey := session.ReadStream(source).WithWatermark("At", (disorder+1)*time.Second).GroupBy(fn.Col("K"))
 			must(t, start(t, arrowstream.FlatMapGroupsWithState(byKey, arrowstream.GroupStateOptions{Timeout: arrowstream.EventTime}, gather).
@@ -255,8 +258,10 @@ func TestTransformWithStateExpiresEachElement(t *testing.T) {
 		h.Restart()
 		in.Add(pick{"ann", item})
 		batch := h.Batches()[0]
-		if op := batch.Progress.StateOperators[0]; batch.Rows[0] != want || op.NumRowsUpdated != updated || op.NumRowsTotal != total {
-			t.Errorf("got %s with %d of %d variables written, want %s with %d of %d", batch.Rows, op.NumRowsUpdated, op.NumRowsTotal, want, updated, total)
+		op := batch.Progress.StateOperators[0]
+		if batch.Rows[0] != want || op.NumRowsUpdated != updated || op.NumRowsTotal != total {
+			t.Errorf("got %s with %d of %d variables written, want %s with %d of %d",
+				batch.Rows, op.NumRowsUpdated, op.NumRowsTotal, want, updated, total)
 		}
 	}
 	step(0, "tea", "ann 0 [tea] map[tea:1]", 3, 3)
@@ -277,7 +282,8 @@ func TestTimersFireInOrderAndFeedAWindow(t *testing.T) {
 	type rung struct{ Times arrowstream.ListState[int64] }
 	h := streamtest.New[string](t)
 	in := streamtest.NewInput[alarm](h)
-	alarms := arrowstream.TransformWithState(in.DataFrame.WithWatermark("At", 0).GroupBy(fn.Col("K")), arrowstream.Processor[string, alarm, rung, alarm]{
+	byKey := in.DataFrame.WithWatermark("At", 0).GroupBy(fn.Col("K"))
+	alarms := arrowstream.TransformWithState(byKey, arrowstream.Processor[string, alarm, rung, alarm]{
 		Time: arrowstream.EventTime, EventTimeColumn: "At",
 		OnRows: func(_ string, rows []alarm, _ *rung, timers *arrowstream.Timers) ([]alarm, error) {
 			for _, after := range []time.Duration{3, 1, 2, 1} {
@@ -294,7 +300,8 @@ func TestTimersFireInOrderAndFeedAWindow(t *testing.T) {
 			return []alarm{{fmt.Sprint(key, s.Times.Get()), due}}, nil
 		},
 	})
-	h.Start(alarms.GroupBy(fn.Window(fn.Col("At"), 10*time.Second)).Agg(fn.CollectList(fn.Col("K")).As("all")).SelectExpr("concat_ws(' ', all)"), sinks.Append)
+	windows := alarms.GroupBy(fn.Window(fn.Col("At"), 10*time.Second)).Agg(fn.CollectList(fn.Col("K")).As("all"))
+	h.Start(windows.SelectExpr("concat_ws(' ', all)"), sinks.Append)
 	in.Add(alarm{"a", at(100)})
 	h.Restart()
 	in.Add(alarm{"b", at(110)})
@@ -303,7 +310,7 @@ func TestTimersFireInOrderAndFeedAWindow(t *testing.T) {
 	h.Expect("b[111 113] b[111]", "a[101 103 121]")
 }
 
-func TestStateVariablesComeAndGo(t *testing.T) {
+func TestStateVariablesCanBeAddedAndRemoved(t *testing.T) {
 	type first struct{ Kept, Gone arrowstream.ValueState[int] }
 	type second struct{ New, Kept arrowstream.ValueState[int] }
 	h := streamtest.New[string](t)
@@ -352,18 +359,22 @@ func TestGroupStateInABatchQueryAndAsATable(t *testing.T) {
 	session, dir := newSession(t), t.TempDir()
 	initial := session.Read(memory.Of(total{0, 1, 100}, total{5, 5, 5}))
 	totals := func(in arrowstream.DataFrame) arrowstream.DataFrame {
-		return arrowstream.MapGroupsWithState(in.GroupBy(fn.Expr("id % 2 AS parity"), fn.Expr("int(sign(id)) AS sign")), arrowstream.GroupStateOptions{Initial: &initial}, add)
+		byKey := in.GroupBy(fn.Expr("id % 2 AS parity"), fn.Expr("int(sign(id)) AS sign"))
+		return arrowstream.MapGroupsWithState(byKey, arrowstream.GroupStateOptions{Initial: &initial}, add)
 	}
 	want := []string{"Parity,Sign,Sum", "0,0,0", "0,1,106", "1,1,4", "5,5,5"}
 	wantLines(t, csvOf(t, totals(session.Range(0, 5)).OrderBy(fn.Col("parity"), fn.Col("sign"))), want...)
-	must(t, start(t, totals(session.ReadStream(memory.Of[int64](0, 1, 2, 3, 4)).ToDF("id")).WriteStream(noop.Sink{}).Checkpoint(dir).Trigger(arrowstream.Once())).Await(t.Context()))
-	wantLines(t, csvOf(t, session.Read(statestore.Source{Path: dir}).SelectExpr("key.*", "value.state").OrderBy(fn.Col("parity"), fn.Col("sign")))[1:], want[1:]...)
+	stream := totals(session.ReadStream(memory.Of[int64](0, 1, 2, 3, 4)).ToDF("id"))
+	must(t, start(t, stream.WriteStream(noop.Sink{}).Checkpoint(dir).Trigger(arrowstream.Once())).Await(t.Context()))
+	stored := session.Read(statestore.Source{Path: dir}).SelectExpr("key.*", "value.state")
+	wantLines(t, csvOf(t, stored.OrderBy(fn.Col("parity"), fn.Col("sign")))[1:], want[1:]...)
 }
 
-func TestMistakesWithState(t *testing.T) {
+func TestErrorsInUserState(t *testing.T) {
 	type state = *arrowstream.GroupState[int]
 	session := newSession(t)
-	byKey, twice := session.ReadStream(memory.Of(pick{"ann", "tea"})).GroupBy(fn.Col("User")), session.SQL("SELECT 'ann' AS user, id FROM range(2)")
+	byKey := session.ReadStream(memory.Of(pick{"ann", "tea"})).GroupBy(fn.Col("User"))
+	twice := session.SQL("SELECT 'ann' AS user, id FROM range(2)")
 	with := func(options arrowstream.GroupStateOptions, do func(state) error) arrowstream.DataFrame {
 		return arrowstream.MapGroupsWithState(byKey, options, func(_ string, _ []pick, s state) (int, error) { return 0, do(s) })
 	}
@@ -382,7 +393,8 @@ func TestMistakesWithState(t *testing.T) {
 			func(int, []pick, state) (int, error) { return 0, nil }),
 		"has the unexported field k, which would be lost": arrowstream.MapGroupsWithState(byKey, none,
 			func(string, []pick, *arrowstream.GroupState[event]) (int, error) { return 0, nil }),
-		"the field User of the state .* would not be stored": arrowstream.TransformWithState(byKey, arrowstream.Processor[string, pick, pick, int]{}),
+		"the field User of the state .* would not be stored": arrowstream.TransformWithState(byKey,
+			arrowstream.Processor[string, pick, pick, int]{}),
 		`did you mean "Recent"`: arrowstream.TransformWithState(byKey, arrowstream.Processor[string, pick, basket, int]{
 			OnRows: onRows, TTL: map[string]time.Duration{"Recnt": time.Hour},
 		}),

@@ -37,7 +37,10 @@ func randomCondition(r *rand.Rand) condition {
 	}, {
 		{"r.ts >= " + fmt.Sprintf(bounds, "<="), timed(func(gap int) bool { return -before <= gap && gap <= after })},
 		{"r.ts > " + fmt.Sprintf(bounds, "<"), timed(func(gap int) bool { return -before < gap && gap < after })},
-		{fmt.Sprintf("CAST(r.ts AS LONG) - CAST(l.ts AS LONG) BETWEEN 2 AND %d", 2+after), timed(func(gap int) bool { return 2 <= gap && gap <= 2+after })},
+		{
+			fmt.Sprintf("CAST(r.ts AS LONG) - CAST(l.ts AS LONG) BETWEEN 2 AND %d", 2+after),
+			timed(func(gap int) bool { return 2 <= gap && gap <= 2+after }),
+		},
 		{"l.ts = r.ts", timed(func(gap int) bool { return gap == 0 })},
 	}, {
 		{"true", func(_, _ event) bool { return true }},
@@ -58,24 +61,24 @@ func randomCondition(r *rand.Rand) condition {
 
 // joined is the batch answer, as the two values of each pair.
 func joined(kind string, on condition, left, right []event) (lines []string) {
-	partnered := map[event]bool{}
+	matched := map[event]bool{}
 	for _, l := range left {
-		partners := 0
+		matches := 0
 		for _, r := range right {
 			if on.holds(l, r) {
-				partnered[r], partners = true, partners+1
+				matched[r], matches = true, matches+1
 				if kind != "LEFT SEMI" {
-					lines = append(lines, spell(l.v, r.v))
+					lines = append(lines, csvRow(l.v, r.v))
 				}
 			}
 		}
-		if kind == "LEFT SEMI" && partners > 0 || (kind == "LEFT" || kind == "FULL") && partners == 0 {
-			lines = append(lines, spell(l.v, null))
+		if kind == "LEFT SEMI" && matches > 0 || (kind == "LEFT" || kind == "FULL") && matches == 0 {
+			lines = append(lines, csvRow(l.v, null))
 		}
 	}
 	for _, r := range right {
-		if (kind == "RIGHT" || kind == "FULL") && !partnered[r] {
-			lines = append(lines, spell(null, r.v))
+		if (kind == "RIGHT" || kind == "FULL") && !matched[r] {
+			lines = append(lines, csvRow(null, r.v))
 		}
 	}
 	return lines
@@ -112,7 +115,7 @@ func TestStreamJoinsMatchTheBatchAnswer(t *testing.T) {
 			SELECT l.v AS lv, %[1]s AS rv FROM a WATERMARK ts DELAY OF INTERVAL %[2]d SECONDS AS l
 			%[3]s JOIN %[4]c WATERMARK ts DELAY OF INTERVAL %[2]d SECONDS AS r ON %[5]s`,
 			partner, disorder+1, kind, 'a'+len(streams)-1, on.sql), sinks.Append, streams...)...)
-		got = slices.DeleteFunc(got, func(line string) bool { return strings.Contains(line, spell(7*end)) })
+		got = slices.DeleteFunc(got, func(line string) bool { return strings.Contains(line, csvRow(7*end)) })
 		wantInAll(t, [][]string{got}, joined(kind, on, slices.Concat(streams[0][:5]...), slices.Concat(streams[len(streams)-1][:5]...)))
 	})
 }
@@ -126,17 +129,20 @@ func TestAHotJoinKeyMayBeLargerThanTheBudget(t *testing.T) {
 	query := start(t, left.Join(right, fn.Expr("k = other"), arrowstream.Inner).WriteStream(noop.Sink{}).Trigger(arrowstream.Once()))
 	must(t, query.Await(t.Context()))
 	report, _ := query.LastProgress()
-	if held := report.StateOperators[0]; report.Sink.NumOutputRows != 2*rows || held.NumRowsTotal != rows+2 || held.NumRowsUpdated != rows+2 || held.MemoryUsedBytes > 8<<20 {
-		t.Errorf("got %d rows out, and the state %+v", report.Sink.NumOutputRows, held)
+	state := report.StateOperators[0]
+	if report.Sink.NumOutputRows != 2*rows || state.NumRowsTotal != rows+2 ||
+		state.NumRowsUpdated != rows+2 || state.MemoryUsedBytes > 8<<20 {
+		t.Errorf("got %d rows out, and the state %+v", report.Sink.NumOutputRows, state)
 	}
 }
 
-func TestStateThatNeverExpiresIsWarnedOf(t *testing.T) {
+func TestStateThatNeverExpiresCausesAWarning(t *testing.T) {
 	var logged bytes.Buffer
 	session := arrowstream.NewSession(arrowstream.Options{Logger: slog.New(slog.NewTextHandler(&logged, nil))})
 	must(t, session.ReadStream(newFeed(t, "k INT, ts TIMESTAMP")).WithWatermark("ts", time.Second).CreateTempView("a"))
+	const halfBounded = "left rows for ever.*right rows until the watermark reaches ts#2.*bound each time"
 	for query, want := range map[string]string{
-		"SELECT * FROM a l JOIN a r ON l.k = r.k AND r.ts > l.ts":                      "left rows for ever.*right rows until the watermark reaches ts#2.*bound each time",
+		"SELECT * FROM a l JOIN a r ON l.k = r.k AND r.ts > l.ts":                      halfBounded,
 		"SELECT DISTINCT ON (k) * FROM a":                                              "each key, for ever.*WITHIN WATERMARK",
 		"SELECT k, count(*) FROM a GROUP BY k":                                         "each group, for ever.*group by a window",
 		"SELECT * FROM a l JOIN a r ON l.k = r.k AND l.ts = r.ts":                      "^$",
@@ -183,13 +189,16 @@ func TestThreeStreamsMatchTheBatchAnswer(t *testing.T) {
 		}
 		kind := func() string { return []string{"INNER", "LEFT", "RIGHT", "FULL"}[r.IntN(4)] }
 		near := func(this, that string) string {
-			return fmt.Sprintf("%[1]s.k = %[2]s.k AND %[1]s.ts BETWEEN %[2]s.ts - INTERVAL %[3]d SECONDS AND %[2]s.ts + INTERVAL %[4]d SECONDS", this, that, r.IntN(15), r.IntN(15))
+			return fmt.Sprintf("%[1]s.k = %[2]s.k AND %[1]s.ts BETWEEN %[2]s.ts - INTERVAL %[3]d SECONDS AND %[2]s.ts + INTERVAL %[4]d SECONDS",
+				this, that, r.IntN(15), r.IntN(15))
 		}
 		query := fmt.Sprintf("SELECT x.v AS xv, y.v AS yv, z.v AS zv FROM a @ x %s JOIN b @ y ON %s %s JOIN c @ z ON %s",
 			kind(), near("y", "x"), kind(), near("z", []string{"x", "y"}[r.IntN(2)]))
-		got := slices.Concat(runBatches(t, r, strings.ReplaceAll(query, "@", fmt.Sprintf("WATERMARK ts DELAY OF INTERVAL %d SECONDS AS", disorder+1)), sinks.Append, streams...)...)
-		got = slices.DeleteFunc(got, func(line string) bool { return strings.Contains(line, spell(7*end)) })
-		wantInAll(t, [][]string{got}, csvOf(t, newSession(t).SQL("WITH "+strings.Join(tables, ", ")+" "+strings.ReplaceAll(query, "@", "AS")))[1:])
+		watermarked := strings.ReplaceAll(query, "@", fmt.Sprintf("WATERMARK ts DELAY OF INTERVAL %d SECONDS AS", disorder+1))
+		got := slices.Concat(runBatches(t, r, watermarked, sinks.Append, streams...)...)
+		got = slices.DeleteFunc(got, func(line string) bool { return strings.Contains(line, csvRow(7*end)) })
+		batchQuery := newSession(t).SQL("WITH " + strings.Join(tables, ", ") + " " + strings.ReplaceAll(query, "@", "AS"))
+		wantInAll(t, [][]string{got}, csvOf(t, batchQuery)[1:])
 	})
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/arrowstream/arrowstream/progress"
 )
 
-// timed are queries whose steps wait for the watermark. Those marked whole use a row either wholly or not at all.
-var timed = []struct {
+// eventTimeQueries have operators that wait for the watermark. In those marked whole, a row is never only partly late.
+var eventTimeQueries = []struct {
 	query string
 	whole bool
 }{
@@ -25,27 +25,29 @@ var timed = []struct {
 	{"SELECT k, ts FROM (SELECT DISTINCT ON (k, ts) * FROM a)", true},
 	{"SELECT a.v, b.v AS w FROM a FULL JOIN b ON a.k = b.k AND a.ts = b.ts", true},
 	{"SELECT a.v, b.v AS w FROM a LEFT JOIN b ON a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + INTERVAL 3 SECONDS", false},
-	{"SELECT window.end, max(n) FROM (SELECT window, k, count(*) n FROM a GROUP BY window(ts, '2 seconds'), k) GROUP BY window(window, '6 seconds')", true},
+	{"SELECT window.end, max(n) FROM (SELECT window, k, count(*) n FROM a GROUP BY window(ts, '2 seconds'), k) " +
+		"GROUP BY window(window, '6 seconds')", true},
 	{"SELECT window.end, sum(v) FROM (SELECT * FROM a UNION ALL SELECT * FROM b) GROUP BY window(ts, '3 seconds')", true},
 }
 
-// drainBatches runs a query after each batch, the last time to drain it, and returns all its rows, its late rows and their reported count.
+// drainBatches runs a query after each batch, and drains it after the last. It returns the output, the late rows and their count.
 func drainBatches(t *testing.T, r *rand.Rand, query string, delay int, a, b [][]event) (rows, late []string, counted int64) {
-	feeds, dir, out, aside := newEventFeeds(t), t.TempDir(), newPrinter("out"), newPrinter("late")
+	feeds, dir, out, lateSink := newEventFeeds(t), t.TempDir(), newPrinter("out"), newPrinter("late")
 	for batch := range a {
 		feeds.add(t, a[batch], b[batch])
-		w := feeds.session(t, r, (*arrowstream.Session).ReadStream, delay).SQL(query).WriteStream(out).LateRows(aside).Checkpoint(dir).Trigger(arrowstream.AvailableNow())
+		w := feeds.session(t, r, (*arrowstream.Session).ReadStream, delay).SQL(query).
+			WriteStream(out).LateRows(lateSink).Checkpoint(dir).Trigger(arrowstream.AvailableNow())
 		if batch == len(a)-1 {
 			w = w.Trigger(arrowstream.Drain())
 		}
 		must(t, start(t, w.OnProgress(func(report progress.Report) {
-			for _, step := range report.StateOperators {
-				counted += step.NumRowsDroppedByWatermark
+			for _, operator := range report.StateOperators {
+				counted += operator.NumRowsDroppedByWatermark
 			}
 		})).Await(t.Context()))
 	}
 	// Rows without an event time are set aside too, and are not counted as late.
-	late = slices.DeleteFunc(aside.take(), func(row string) bool { return strings.Contains(row, `"ts":null`) })
+	late = slices.DeleteFunc(lateSink.take(), func(row string) bool { return strings.Contains(row, `"ts":null`) })
 	return out.take(), late, counted
 }
 
@@ -68,18 +70,19 @@ func twoStreams(r *rand.Rand, batches int) (a, b [][]event) {
 }
 
 func TestADrainedStreamGivesTheBatchAnswer(t *testing.T) {
-	eachSeed(t, 2*len(timed), func(t *testing.T, r *rand.Rand) {
-		query := timed[r.IntN(len(timed))].query
+	eachSeed(t, 2*len(eventTimeQueries), func(t *testing.T, r *rand.Rand) {
+		query := eventTimeQueries[r.IntN(len(eventTimeQueries))].query
 		a, b := twoStreams(r, 3)
 		got, late, _ := drainBatches(t, r, query, disorder+1, a, b)
-		if want := batchAnswer(t, r, query, slices.Concat(a...), slices.Concat(b...)); !slices.Equal(got, want) || len(late) > 0 {
+		want := batchAnswer(t, r, query, slices.Concat(a...), slices.Concat(b...))
+		if !slices.Equal(got, want) || len(late) > 0 {
 			t.Errorf("%s gives\n%s\nwith the late rows %s, and as a batch\n%s", query, got, late, want)
 		}
 	})
 }
 
-func TestLateRowsAreSetAside(t *testing.T) {
-	for i, c := range timed {
+func TestLateRowsAreDiverted(t *testing.T) {
+	for i, c := range eventTimeQueries {
 		t.Run(c.query, func(t *testing.T) {
 			t.Parallel()
 			r := rand.New(rand.NewPCG(uint64(i), 7))
@@ -103,10 +106,11 @@ func TestLateRowsAreSetAside(t *testing.T) {
 				}
 				isLate[row.V] = true
 			}
-			timely := func(batches [][]event) []event {
+			onTimeEvents := func(batches [][]event) []event {
 				return slices.DeleteFunc(slices.Concat(batches...), func(e event) bool { return isLate[e.v] })
 			}
-			if want := batchAnswer(t, r, c.query, timely(a), timely(b)); c.whole && !slices.Equal(got, want) {
+			want := batchAnswer(t, r, c.query, onTimeEvents(a), onTimeEvents(b))
+			if c.whole && !slices.Equal(got, want) {
 				t.Errorf("the output is\n%s\nand the batch answer without the late rows\n%s", got, want)
 			}
 		})
@@ -117,7 +121,8 @@ func TestInputAfterADrainIsRefused(t *testing.T) {
 	r, feeds, dir, out := rand.New(rand.NewPCG(1, 1)), newEventFeeds(t), t.TempDir(), newPrinter("out")
 	run := func(trigger arrowstream.Trigger) error {
 		session := feeds.session(t, r, (*arrowstream.Session).ReadStream, 5)
-		return start(t, session.SQL("SELECT sum(v) AS v FROM a GROUP BY window(ts, '1 minute')").WriteStream(out).Checkpoint(dir).Trigger(trigger)).Await(t.Context())
+		w := session.SQL("SELECT sum(v) AS v FROM a GROUP BY window(ts, '1 minute')").WriteStream(out)
+		return start(t, w.Checkpoint(dir).Trigger(trigger)).Await(t.Context())
 	}
 	feeds.add(t, []event{{1, 1, 7}})
 	must(t, run(arrowstream.Drain()))
@@ -140,7 +145,8 @@ func TestADrainFiresTheTimersThatAreSet(t *testing.T) {
 		TS time.Time
 	}
 	events, out := newFeed(t, "k STRING, ts TIMESTAMP").add(t, `{"k": "a", "ts": "2025-01-01T10:00:00Z"}`), newPrinter("out")
-	alarms := arrowstream.TransformWithState(newSession(t).ReadStream(events).WithWatermark("ts", 0).GroupBy(fn.Col("k")), arrowstream.Processor[string, alarm, struct{}, alarm]{
+	byKey := newSession(t).ReadStream(events).WithWatermark("ts", 0).GroupBy(fn.Col("k"))
+	alarms := arrowstream.TransformWithState(byKey, arrowstream.Processor[string, alarm, struct{}, alarm]{
 		Time: arrowstream.EventTime,
 		OnRows: func(_ string, rows []alarm, _ *struct{}, timers *arrowstream.Timers) ([]alarm, error) {
 			timers.Register(rows[0].TS.Add(time.Hour))

@@ -34,8 +34,8 @@ func TestAListenerFollowsAQueryFromStartToFailure(t *testing.T) {
 			}
 		},
 		OnTerminated: func(_ *arrowstream.Query, err error) {
-			if fault, ok := errors.AsType[*arrowstream.Error](err); ok {
-				events = append(events, fault.Condition)
+			if failure, ok := errors.AsType[*arrowstream.Error](err); ok {
+				events = append(events, failure.Condition)
 			}
 		},
 	})
@@ -50,7 +50,7 @@ func TestAListenerFollowsAQueryFromStartToFailure(t *testing.T) {
 	wantLines(t, events, "started inverse", "batch 0", "idle", "DIVIDE_BY_ZERO")
 }
 
-// A lineLog hands each record of a log to a channel.
+// A lineLog sends each record of a log to a channel.
 type lineLog chan string
 
 func (l lineLog) Write(line []byte) (int, error) {
@@ -69,12 +69,12 @@ func TestAFaultyListenerHarmsNeitherTheQueryNorOtherListeners(t *testing.T) {
 			}
 		}})
 	}
-	release, toldOfEnd, heard := make(chan struct{}), false, 0
+	release, sawTermination, received := make(chan struct{}), false, 0
 	stuck := session.Streams().AddListener(arrowstream.Listener{
 		OnProgress:   func(*arrowstream.Query, progress.Report) { <-release },
-		OnTerminated: func(*arrowstream.Query, error) { toldOfEnd = true },
+		OnTerminated: func(*arrowstream.Query, error) { sawTermination = true },
 	})
-	panicking, exiting, sound := onProgress(func() { panic("a bug") }), onProgress(runtime.Goexit), onProgress(func() { heard++ })
+	panicking, exiting, healthy := onProgress(func() { panic("a bug") }), onProgress(runtime.Goexit), onProgress(func() { received++ })
 
 	enough := make(chan struct{})
 	reached := sync.OnceFunc(func() { close(enough) })
@@ -89,14 +89,14 @@ func TestAFaultyListenerHarmsNeitherTheQueryNorOtherListeners(t *testing.T) {
 		t.Errorf("removing a listener that is stuck gave %v", err)
 	}
 	close(release)
-	for _, s := range []*arrowstream.Subscription{stuck, panicking, exiting, sound} {
+	for _, s := range []*arrowstream.Subscription{stuck, panicking, exiting, healthy} {
 		must(t, s.Remove(t.Context()))
 	}
-	if stuck.Missed() < batches-1001 || !toldOfEnd || panicking.Missed() < 3 || exiting.Missed() < 3 || heard != 3 {
-		t.Errorf("the listeners missed %d, %d and %d events; the first heard the end: %t; the sound one heard %d",
-			stuck.Missed(), panicking.Missed(), exiting.Missed(), toldOfEnd, heard)
+	if stuck.Missed() < batches-1001 || !sawTermination || panicking.Missed() < 3 || exiting.Missed() < 3 || received != 3 {
+		t.Errorf("the listeners missed %d, %d and %d events; the first saw the termination: %t; the healthy one received %d",
+			stuck.Missed(), panicking.Missed(), exiting.Missed(), sawTermination, received)
 	}
-	for told := ""; !strings.Contains(told, "a bug") || !strings.Contains(told, "too slow"); {
-		told += <-log
+	for logged := ""; !strings.Contains(logged, "a bug") || !strings.Contains(logged, "too slow"); {
+		logged += <-log
 	}
 }

@@ -24,27 +24,29 @@ import (
 func TestOneQueryFailsAndTheOtherRunsOn(t *testing.T) {
 	session, numbers := newSession(t), newFeed(t, "n INT")
 	streams := session.Streams()
-	fragile := start(t, session.ReadStream(numbers).SelectExpr("1 / n").WriteStream(noop.Sink{}).QueryName("fragile"))
-	sturdy := start(t, session.ReadStream(numbers).WriteStream(noop.Sink{}))
-	byName, _ := streams.Named("fragile")
-	byID, _ := streams.Get(sturdy.ID())
-	if _, found := streams.Named(""); found || byName != fragile || byID != sturdy || !slices.Equal(streams.Active(), []*arrowstream.Query{fragile, sturdy}) {
+	failing := start(t, session.ReadStream(numbers).SelectExpr("1 / n").WriteStream(noop.Sink{}).QueryName("failing"))
+	healthy := start(t, session.ReadStream(numbers).WriteStream(noop.Sink{}))
+	byName, _ := streams.Named("failing")
+	byID, _ := streams.Get(healthy.ID())
+	_, found := streams.Named("")
+	if found || byName != failing || byID != healthy || !slices.Equal(streams.Active(), []*arrowstream.Query{failing, healthy}) {
 		t.Errorf("the manager has %v", streams.Active())
 	}
 
 	numbers.add(t, `{"n": 0}`)
-	if query, err := streams.AwaitAnyTermination(t.Context()); query != fragile || err == nil || !errors.Is(fragile.Err(), err) || fragile.IsActive() {
+	query, err := streams.AwaitAnyTermination(t.Context())
+	if query != failing || err == nil || !errors.Is(failing.Err(), err) || failing.IsActive() {
 		t.Fatalf("the query that ended is %v, with %v", query, err)
 	}
-	wantMatch(t, fragile.Status().Message, "^Terminated with exception: .*DIVIDE_BY_ZERO")
+	wantMatch(t, failing.Status().Message, "^Terminated with exception: .*DIVIDE_BY_ZERO")
 	numbers.add(t, `{"n": 1}`)
-	must(t, sturdy.ProcessAllAvailable(t.Context()))
-	if sturdy.Totals().InputRows != 2 || len(streams.Active()) != 1 {
-		t.Errorf("the other has read %d rows, and %d are active", sturdy.Totals().InputRows, len(streams.Active()))
+	must(t, healthy.ProcessAllAvailable(t.Context()))
+	if healthy.Totals().InputRows != 2 || len(streams.Active()) != 1 {
+		t.Errorf("the other has read %d rows, and %d are active", healthy.Totals().InputRows, len(streams.Active()))
 	}
 
-	must(t, sturdy.Stop(t.Context()))
-	if query, _ := streams.AwaitAnyTermination(t.Context()); query != fragile {
+	must(t, healthy.Stop(t.Context()))
+	if query, _ := streams.AwaitAnyTermination(t.Context()); query != failing {
 		t.Error("a query that was stopped hides one that failed")
 	}
 	streams.ResetTerminated()
@@ -62,7 +64,7 @@ func TestActiveQueriesShareNoNameAndNoCheckpoint(t *testing.T) {
 	_, err = w.Checkpoint(dir + "/.").Start(t.Context())
 	wantMatch(t, fmt.Sprint(err), "on the checkpoint .* is already active")
 
-	// The refusals have not fenced it, and a start that fails holds on to nothing.
+	// The refusals have not fenced the first query, and a failed start releases its name.
 	must(t, first.ProcessAllAvailable(t.Context()))
 	must(t, first.Stop(t.Context()))
 	file := filepath.Join(t.TempDir(), "file")
@@ -82,7 +84,8 @@ func TestStatusAndPhases(t *testing.T) {
 	})).Trigger(arrowstream.Every(time.Millisecond)))
 	numbers.add(t, `{"n": 1}`)
 	<-writing
-	if got, want := query.Status(), (progress.Status{Message: "Processing new data", IsDataAvailable: true, IsTriggerActive: true, BatchRead: 1}); got != want {
+	want := progress.Status{Message: "Processing new data", IsDataAvailable: true, IsTriggerActive: true, BatchRead: 1}
+	if got := query.Status(); got != want {
 		t.Errorf("in a batch the status is %+v", got)
 	}
 	close(release)
@@ -103,21 +106,24 @@ func TestTotalsHaveTheGraphOfAllOutputs(t *testing.T) {
 	session, events := newSession(t), newFeed(t, "id BIGINT, ts TIMESTAMP")
 	stream := session.ReadStream(events)
 	counts := stream.WithWatermark("ts", 0).GroupBy(fn.Window(fn.Col("ts"), time.Second)).Count()
-	known := stream.Observe("seen", fn.Expr("count(*) AS rows"), fn.Expr("max(id) AS most")).JoinUsing(session.Range(0, 2), arrowstream.Inner, "id")
-	query := start(t, counts.WriteStream(noop.Sink{}).OutputMode(sinks.Update).LateRows(noop.Sink{}).And(known.Select(fn.Col("id")).WriteStream(noop.Sink{})))
+	known := stream.Observe("seen", fn.Expr("count(*) AS rows"), fn.Expr("max(id) AS most")).
+		JoinUsing(session.Range(0, 2), arrowstream.Inner, "id")
+	query := start(t, counts.WriteStream(noop.Sink{}).OutputMode(sinks.Update).LateRows(noop.Sink{}).
+		And(known.Select(fn.Col("id")).WriteStream(noop.Sink{})))
 	for id, second := range []int{10, 20, 30, 5} {
 		events.add(t, fmt.Sprintf(`{"id": %d, "ts": "2024-01-01T00:00:%02dZ"}`, id, second))
 		must(t, query.ProcessAllAvailable(t.Context()))
 	}
 	totals := query.Totals()
-	var steps []string
+	var operators []string
 	for _, op := range totals.Operators {
-		steps = append(steps, fmt.Sprint(op.Name, op.Inputs, op.OutputRows))
+		operators = append(operators, fmt.Sprint(op.Name, op.Inputs, op.OutputRows))
 		if op.Time <= 0 && op.Name != "Range" {
 			t.Errorf("%s took %s", op.Name, op.Time)
 		}
 	}
-	wantLines(t, steps, "Stream[] 4", "Watermark[0] 4", "Aggregate[1] 3", "Write[2] 3", "Write[2] 1", "Observe[0] 4", "Range[] 2", "Join[5 6] 2", "Write[7] 2")
+	wantLines(t, operators,
+		"Stream[] 4", "Watermark[0] 4", "Aggregate[1] 3", "Write[2] 3", "Write[2] 1", "Observe[0] 4", "Range[] 2", "Join[5 6] 2", "Write[7] 2")
 	if got := fmt.Sprint(totals.InputRows, totals.OutputRows, totals.LateRows, totals.ObservedCounts); got != "4 6 1 map[seen:map[rows:4]]" {
 		t.Errorf("the totals are %s", got)
 	}

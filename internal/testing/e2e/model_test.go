@@ -23,7 +23,8 @@ const null = -1
 // An event has a key, a time in seconds and a value that no other event has.
 type event struct{ k, ts, v int }
 
-func spell(values ...int) string {
+// csvRow prints numbers as the console sink does in CSV, with an empty field for NULL.
+func csvRow(values ...int) string {
 	return strings.ReplaceAll(strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ","), "-1", "")
 }
 
@@ -70,7 +71,8 @@ func runBatches(t *testing.T, r *rand.Rand, query string, mode sinks.Mode, strea
 			for _, e := range streams[i][b] {
 				rows = append(rows, strings.ReplaceAll(fmt.Sprintf(`{"k": %d, "seconds": %d, "v": %d}`, e.k, e.ts, e.v), "-1", "null"))
 			}
-			must(t, session.ReadStream(f.add(t, rows...)).SelectExpr("k", "timestamp_seconds(seconds) AS ts", "v").CreateTempView(string(rune('a'+i))))
+			stream := session.ReadStream(f.add(t, rows...)).SelectExpr("k", "timestamp_seconds(seconds) AS ts", "v")
+			must(t, stream.CreateTempView(string(rune('a'+i))))
 		}
 		w := session.SQL(query).WriteStream(console.Sink{Output: &printed, Format: console.CSV})
 		must(t, start(t, w.OutputMode(mode).Checkpoint(dir).Trigger(arrowstream.AvailableNow())).Await(t.Context()))

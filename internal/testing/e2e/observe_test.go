@@ -48,7 +48,8 @@ func TestAnObservationCountsOnceHoweverOftenItIsUsed(t *testing.T) {
 	session, numbers := newSession(t), newFeed(t, "id BIGINT")
 	stream := session.ReadStream(numbers).Observe("stream", fn.Expr("count(*) AS n"))
 	table := session.Range(0, 7).Observe("table", fn.Expr("count(*) AS n"))
-	query := start(t, stream.Union(stream).WriteStream(noop.Sink{}).And(stream.JoinUsing(table, arrowstream.Inner, "id").WriteStream(noop.Sink{})))
+	query := start(t, stream.Union(stream).WriteStream(noop.Sink{}).
+		And(stream.JoinUsing(table, arrowstream.Inner, "id").WriteStream(noop.Sink{})))
 	for id := range 2 {
 		numbers.add(t, fmt.Sprintf(`{"id": %d}`, id))
 		must(t, query.ProcessAllAvailable(t.Context()))

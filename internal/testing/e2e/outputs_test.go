@@ -62,8 +62,11 @@ func (feeds eventFeeds) add(t *testing.T, batches ...[]event) {
 	}
 }
 
+// A readMethod is Session.Read or Session.ReadStream.
+type readMethod func(*arrowstream.Session, sources.Source) arrowstream.DataFrame
+
 // session declares the views a and b, with watermarks if they are streams, in a session of random size.
-func (feeds eventFeeds) session(t *testing.T, r *rand.Rand, read func(*arrowstream.Session, sources.Source) arrowstream.DataFrame, delay int) *arrowstream.Session {
+func (feeds eventFeeds) session(t *testing.T, r *rand.Rand, read readMethod, delay int) *arrowstream.Session {
 	session := arrowstream.NewSession(arrowstream.Options{
 		Workers: 1 + r.IntN(4), BatchRows: 1 + r.IntN(20), Allocator: columntest.Allocator(t),
 		MemoryLimit: []int64{0, 0, 1}[r.IntN(3)], SpillDir: t.TempDir(),
@@ -75,7 +78,7 @@ func (feeds eventFeeds) session(t *testing.T, r *rand.Rand, read func(*arrowstre
 	return session
 }
 
-var sideBySide = []version{
+var outputQueries = []version{
 	appending("SELECT v FROM a WHERE k > 1"),
 	appending("SELECT window.end, k, sum(v) FROM a GROUP BY window(ts, '5 seconds'), k"),
 	updating("SELECT k, count(*) FROM rawb GROUP BY k"),
@@ -94,7 +97,7 @@ func TestOutputsGiveTogetherWhatEachGivesAlone(t *testing.T) {
 	eachSeed(t, 12, func(t *testing.T, r *rand.Rand) {
 		const batches = 4
 		feeds, a, b := newEventFeeds(t), randomBatches(r, batches), randomBatches(r, batches)
-		chosen, dir := r.Perm(len(sideBySide))[:2+r.IntN(4)], t.TempDir()
+		chosen, dir := r.Perm(len(outputQueries))[:2+r.IntN(4)], t.TempDir()
 		for batch := range batches {
 			feeds.add(t, a[batch], b[batch])
 			session := feeds.session(t, r, (*arrowstream.Session).ReadStream, 2)
@@ -103,18 +106,18 @@ func TestOutputsGiveTogetherWhatEachGivesAlone(t *testing.T) {
 			var alone [][]string
 			for _, i := range chosen {
 				out := newPrinter(fmt.Sprint("output ", i))
-				w := session.SQL(sideBySide[i].query).WriteStream(out).OutputMode(sideBySide[i].mode).Trigger(arrowstream.AvailableNow())
+				w := session.SQL(outputQueries[i].query).WriteStream(out).OutputMode(outputQueries[i].mode).Trigger(arrowstream.AvailableNow())
 				must(t, start(t, w.Checkpoint(fmt.Sprint(dir, "/", i))).Await(t.Context()))
 				writers, printers, alone = append(writers, w), append(printers, out), append(alone, out.take())
 			}
 			must(t, start(t, writers[0].And(writers[1:]...).Checkpoint(dir+"/all")).Await(t.Context()))
 			for i, out := range printers {
 				got := out.take()
-				if sideBySide[chosen[i]].mode == sinks.Complete { // it is given again in a batch that only another output wants
+				if outputQueries[chosen[i]].mode == sinks.Complete { // It is written again in a batch that only another output needs.
 					got = slices.Compact(got)
 				}
 				if !slices.Equal(got, alone[i]) {
-					t.Fatalf("in batch %d of %v, %s gives\n%s\nand alone\n%s", batch, chosen, sideBySide[chosen[i]].query, got, alone[i])
+					t.Fatalf("in batch %d of %v, %s gives\n%s\nand alone\n%s", batch, chosen, outputQueries[chosen[i]].query, got, alone[i])
 				}
 			}
 		}
@@ -151,20 +154,22 @@ func (r countedReader) Splits(ctx context.Context, from, to sources.Offset) ([]s
 }
 
 func TestOutputsReadTheirSourceOnce(t *testing.T) {
-	source := countedSource{newFeed(t, "k INT, v INT").add(t, `{"k": 1, "v": 10}`, `{"k": 2, "v": 20}`, `{"k": 1, "v": 30}`), new(atomic.Int64)}
+	rows := newFeed(t, "k INT, v INT").add(t, `{"k": 1, "v": 10}`, `{"k": 2, "v": 20}`, `{"k": 1, "v": 30}`)
+	source := countedSource{rows, new(atomic.Int64)}
 	events, big, keys, sums := newSession(t).ReadStream(source), newPrinter("big"), newPrinter("keys"), newPrinter("sums")
 	var report progress.Report
 	must(t, start(t, events.Where("v > 10").SelectExpr("v").WriteStream(big).
 		And(events.SelectExpr("k").WriteStream(keys), events.GroupBy().Count().WriteStream(sums).OutputMode(sinks.Complete)).
 		Trigger(arrowstream.AvailableNow()).OnProgress(func(r progress.Report) { report = r })).Await(t.Context()))
-	wantLines(t, slices.Concat(big.take(), keys.take(), sums.take()), "{\"v\":20}\n", "{\"v\":30}\n", "{\"k\":1}\n", "{\"k\":1}\n", "{\"k\":2}\n", "{\"count\":3}\n")
+	wantLines(t, slices.Concat(big.take(), keys.take(), sums.take()),
+		"{\"v\":20}\n", "{\"v\":30}\n", "{\"k\":1}\n", "{\"k\":1}\n", "{\"k\":2}\n", "{\"count\":3}\n")
 	if source.rows.Load() != 3 || report.NumInputRows != 3 {
 		t.Errorf("%d rows were read and %d reported, want 3", source.rows.Load(), report.NumInputRows)
 	}
 	wantMatch(t, fmt.Sprint(report.Sinks), `^\[\{big 2\} \{keys 3\} \{sums 1\}\]$`)
 }
 
-func TestOutputsComeAndGo(t *testing.T) {
+func TestOutputsCanBeAddedAndRemoved(t *testing.T) {
 	events, dir := newFeed(t, "v INT"), t.TempDir()
 	outs := map[string]*printer{"sum": newPrinter("sum"), "max": newPrinter("max"), "min": newPrinter("min")}
 	accept := ""
@@ -193,20 +198,21 @@ func TestOutputsComeAndGo(t *testing.T) {
 		wantLines(t, got, want...)
 	}
 	step(9, "sum", `{"sum":9}`)
-	overrule := func(functions ...string) {
+	acceptRefusal := func(functions ...string) {
 		t.Helper()
 		_, err := run(functions...)
 		wantMatch(t, fmt.Sprint(err), "the output to "+functions[0]+" is new, and gets none of the rows")
 		accept = acceptCode(err)
 	}
-	overrule("max", "sum")
+	acceptRefusal("max", "sum")
 	step(2, "max sum", `{"max":2}`, `{"sum":11}`) // a new output starts at the present
 	step(1, "max", `{"max":2}`)
-	overrule("sum", "max")
+	acceptRefusal("sum", "max")
 	step(1, "sum max", `{"sum":1}`, `{"max":2}`) // and so does one that comes back
 	events.add(t, `{"v": 5}`)
 	_, err := run("min")
-	wantMatch(t, fmt.Sprint(err), "the output to min is new and that to (sum|max) is gone.*hint: add, remove or redirect one output in each run")
+	wantMatch(t, fmt.Sprint(err),
+		"the output to min is new and that to (sum|max) is gone.*hint: add, remove or redirect one output in each run")
 	step(0, "max sum", `{"max":5}`, `{"sum":6}`)
 }
 

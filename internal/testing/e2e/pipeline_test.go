@@ -22,13 +22,14 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/parquet"
 	deltasource "github.com/arrowstream/arrowstream/sources/delta"
 	"github.com/arrowstream/arrowstream/sources/files"
-	"github.com/arrowstream/arrowstream/stores"
 )
 
 func lakeSession(disk vfs.FS) *arrowstream.Session {
 	return arrowstream.NewSession(arrowstream.Options{
-		Workers: 2, Sources: append(files.Connectors(), deltasource.Connector()), Sinks: []sinks.Connector{parquet.Connector(), deltasink.Connector()},
-		Stores: []stores.Driver{objstore.NewDriver(func(context.Context, string, string) (objstore.Folders, error) { return foldersOn(disk), nil }, "sim")},
+		Workers: 2,
+		Sources: append(files.Connectors(), deltasource.Connector()),
+		Sinks:   []sinks.Connector{parquet.Connector(), deltasink.Connector()},
+		Stores:  simulatedStores(foldersOn(disk)),
 	})
 }
 
@@ -68,14 +69,14 @@ func (l lake) rows(t *testing.T, disk vfs.FS) (all [][]string) {
 	return all
 }
 
-// crashEverywhere cuts a run short at each sync in turn, by a kill or a power cut, on a copy of a disk, and hands over what is left.
+// crashEverywhere crashes a run on a copy of a disk at each sync in turn, by a kill or a power cut, and checks what is left.
 func (l lake) crashEverywhere(t *testing.T, disk *vfs.MemFS, check func(t *testing.T, after vfs.FS)) {
-	for first, m := range []mishap{killed, powerCut} {
+	for first, m := range []fault{killed, powerCut} {
 		t.Run(string(m), func(t *testing.T) {
 			t.Parallel()
 			stride, random := map[bool]int{true: 22, false: 2}[testing.Short()], rand.New(rand.NewPCG(1, 2))
-			for at, struck := first, true; struck; at += stride {
-				faulty := &faultyDisk{mishap: m, at: at, syncsOnly: true, random: random, after: disk.CrashClone(vfs.CrashCloneCfg{})}
+			for at, triggered := first, true; triggered; at += stride {
+				faulty := &faultyDisk{fault: m, at: at, syncsOnly: true, random: random, after: disk.CrashClone(vfs.CrashCloneCfg{})}
 				if err := l.run(t.Context(), faulty.wrap()); err != nil && !errors.Is(err, errorfs.ErrInjected) {
 					t.Fatalf("%s at sync %d is reported as: %v", m, at, err)
 				}
@@ -83,7 +84,7 @@ func (l lake) crashEverywhere(t *testing.T, disk *vfs.MemFS, check func(t *testi
 				if t.Failed() {
 					t.Fatalf("that was after %s at sync %d", m, at)
 				}
-				struck = faulty.struck()
+				triggered = faulty.triggered()
 			}
 		})
 	}
@@ -94,9 +95,9 @@ func lakeDisk(t *testing.T) *vfs.MemFS {
 }
 
 func (l lake) wantExactAfterCrashes(t *testing.T, rows ...int) {
-	undisturbed := lakeDisk(t)
-	must(t, l.run(t.Context(), undisturbed))
-	want := l.rows(t, undisturbed)
+	faultFree := lakeDisk(t)
+	must(t, l.run(t.Context(), faultFree))
+	want := l.rows(t, faultFree)
 	for i, table := range want {
 		if len(table) != rows[i] {
 			t.Fatalf("%s should have %d rows, and has\n%s", l.tables[i], rows[i], table)
@@ -134,7 +135,7 @@ var layers = lake{script: `
 
 func TestACrashLeavesEachDatasetExact(t *testing.T) { layers.wantExactAfterCrashes(t, 6, 5, 2) }
 
-func TestAFullRefreshThatIsCutShortIsFinishedOrNeverBegan(t *testing.T) {
+func TestAnInterruptedFullRefreshIsAtomic(t *testing.T) {
 	disk := lakeDisk(t)
 	must(t, layers.run(t.Context(), disk))
 	old, edited := layers.rows(t, disk), layers

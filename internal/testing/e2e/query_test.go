@@ -48,7 +48,8 @@ func TestAQueryFollowsItsSource(t *testing.T) {
 	}
 	must(t, query.Stop(t.Context()))
 	last, _ := query.LastProgress()
-	if state := last.StateOperators[0]; last.Name != "clicks" || last.ID != query.ID() || last.NumInputRows != 1 ||
+	state := last.StateOperators[0]
+	if last.Name != "clicks" || last.ID != query.ID() || last.NumInputRows != 1 ||
 		state.NumRowsDroppedByWatermark != 1 || state.NumRowsTotal != 1 || len(query.RecentProgress()) != 7 {
 		t.Errorf("the last of %d reports is %+v", len(query.RecentProgress()), last)
 	}
@@ -74,7 +75,8 @@ func TestABatchThatFailsIsRunAgainAsItWas(t *testing.T) {
 		t.Fatalf("got %v, want the function's panic", err)
 	}
 	must(t, run(func() error { return nil }))
-	if len(seen) != 4 || !strings.HasPrefix(seen[0], "0 [3]") || seen[1] != seen[0] || seen[2] != seen[0] || !strings.HasPrefix(seen[3], "1 [13]") {
+	if len(seen) != 4 || !strings.HasPrefix(seen[0], "0 [3]") || seen[1] != seen[0] || seen[2] != seen[0] ||
+		!strings.HasPrefix(seen[3], "1 [13]") {
 		t.Errorf("the function saw %q", seen)
 	}
 }
@@ -91,12 +93,14 @@ func TestEndingTheContextAbandonsTheBatch(t *testing.T) {
 }
 
 func TestTriggers(t *testing.T) {
-	steps := newSession(t).ReadStream(rate.MicroBatch{RowsPerBatch: 3, StartTimestamp: time.Unix(5, 0)}).SelectExpr("value", "CAST(timestamp AS BIGINT)")
+	steps := newSession(t).ReadStream(rate.MicroBatch{RowsPerBatch: 3, StartTimestamp: time.Unix(5, 0)}).
+		SelectExpr("value", "CAST(timestamp AS BIGINT)")
 	out, dir := &memtable.Sink{}, t.TempDir()
 	for _, trigger := range []arrowstream.Trigger{arrowstream.Once(), arrowstream.AvailableNow()} {
 		must(t, start(t, steps.WriteStream(out).Checkpoint(dir).Trigger(trigger)).Await(t.Context()))
 	}
-	wantLines(t, []string{columntest.JSON(t, out.Rows().Column(0)), columntest.JSON(t, out.Rows().Column(1))}, "[0,1,2,3,4,5]", "[5,5,5,6,6,6]")
+	wantLines(t, []string{columntest.JSON(t, out.Rows().Column(0)), columntest.JSON(t, out.Rows().Column(1))},
+		"[0,1,2,3,4,5]", "[5,5,5,6,6,6]")
 
 	// The source always has rows, so only the interval holds the second batch back.
 	ran := make(chan int64, 100)

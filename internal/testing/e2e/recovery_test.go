@@ -38,13 +38,13 @@ func hooked(disk vfs.FS, before func(call, path string) error) objstore.Folders 
 	}
 }
 
-func undisturbedOutput(t *testing.T, batches [][]event, query string) []string {
+func faultFreeOutput(t *testing.T, batches [][]event, query string) []string {
 	disk := diskWith(t, batches)
 	must(t, runOn(t.Context(), sessionOn(arrowstream.Options{}, foldersOn(disk)), query))
 	return outputOn(t, foldersOn(disk))
 }
 
-func TestTheNextBatchComputesWhileTheLastCommitsAndNoMore(t *testing.T) {
+func TestOnlyOneBatchRunsAheadOfTheCommit(t *testing.T) {
 	for setting, want := range map[string]string{"true": "000 001", "false": "000"} {
 		synctest.Test(t, func(t *testing.T) {
 			disk, release, read := diskWith(t, faultBatches()), make(chan struct{}), make(chan string, 100)
@@ -68,7 +68,7 @@ func TestTheNextBatchComputesWhileTheLastCommitsAndNoMore(t *testing.T) {
 			wantLines(t, outputOn(t, foldersOn(disk)))
 			close(release)
 			must(t, <-done)
-			wantLines(t, outputOn(t, foldersOn(disk)), undisturbedOutput(t, faultBatches(), durableQueries["join"])...)
+			wantLines(t, outputOn(t, foldersOn(disk)), faultFreeOutput(t, faultBatches(), durableQueries["join"])...)
 		})
 	}
 }
@@ -76,7 +76,7 @@ func TestTheNextBatchComputesWhileTheLastCommitsAndNoMore(t *testing.T) {
 // The pause is longer than the retained batches, so the names that the stale run writes are free again.
 func TestAPausedRunCannotCommitAfterItsSuccessor(t *testing.T) {
 	batches := flushed(randomBatches(rand.New(rand.NewPCG(1, 1)), 40))
-	want := undisturbedOutput(t, batches, durableQueries["aggregate"])
+	want := faultFreeOutput(t, batches, durableQueries["aggregate"])
 	for pauseAt, paused := 5, true; paused && pauseAt < 120; pauseAt += 3 {
 		synctest.Test(t, func(t *testing.T) {
 			disk, release, done := diskWith(t, batches), make(chan struct{}), make(chan error, 1)
@@ -103,24 +103,27 @@ func TestAPausedRunCannotCommitAfterItsSuccessor(t *testing.T) {
 	}
 }
 
-// quietLog has nothing but the warning that faultBatches always give, as some of their events have no time.
+// quietLog matches a log with only the warning that faultBatches always cause, because some of their events have no time.
 const quietLog = `^(.*rows have NULL as their event time.*\n)+$`
 
-type passingFault struct{}
+type transientError struct{}
 
-func (passingFault) Error() string   { return "the store is down" }
-func (passingFault) Temporary() bool { return true }
+func (transientError) Error() string   { return "the store is down" }
+func (transientError) Temporary() bool { return true }
 
-func TestAnOutageIsRiddenOutIfItEnds(t *testing.T) {
-	want := undisturbedOutput(t, faultBatches(), durableQueries["session"])
+func TestAQueryRetriesThroughAnOutageThatEnds(t *testing.T) {
+	want := faultFreeOutput(t, faultBatches(), durableQueries["session"])
 	for _, place := range []string{"in/002", "out/.staging", "checkpoint/log/000000000002"} {
-		for outage, wantLog := range map[time.Duration]string{time.Second: quietLog, 2 * time.Minute: "restarts from its checkpoint", time.Hour: "restarts"} {
+		for outage, wantLog := range map[time.Duration]string{
+			time.Second: quietLog, 2 * time.Minute: "restarts from its checkpoint", time.Hour: "restarts",
+		} {
 			synctest.Test(t, func(t *testing.T) {
 				var logged bytes.Buffer
 				disk, began := diskWith(t, faultBatches()), time.Now()
-				err := runOn(t.Context(), sessionOn(arrowstream.Options{Logger: slog.New(slog.NewTextHandler(&logged, nil))}, hooked(disk, func(_, path string) error {
+				options := arrowstream.Options{Logger: slog.New(slog.NewTextHandler(&logged, nil))}
+				err := runOn(t.Context(), sessionOn(options, hooked(disk, func(_, path string) error {
 					if strings.HasPrefix(path, place) && time.Since(began) < outage {
-						return passingFault{}
+						return transientError{}
 					}
 					return nil
 				})), durableQueries["session"])
@@ -136,15 +139,15 @@ func TestAnOutageIsRiddenOutIfItEnds(t *testing.T) {
 	}
 }
 
-func TestAnOutageAtTheStartIsRiddenOutUnlessTheQueryIsNew(t *testing.T) {
-	want := undisturbedOutput(t, faultBatches(), durableQueries["session"])
+func TestAnOutageAtTheStartIsRetriedUnlessTheQueryIsNew(t *testing.T) {
+	want := faultFreeOutput(t, faultBatches(), durableQueries["session"])
 	synctest.Test(t, func(t *testing.T) {
 		disk := diskWith(t, faultBatches())
 		runWithout := func(place string, outage time.Duration) string {
 			began := time.Now()
 			return fmt.Sprint(runOn(t.Context(), sessionOn(arrowstream.Options{}, hooked(disk, func(_, path string) error {
 				if strings.HasPrefix(path, place) && time.Since(began) < outage {
-					return passingFault{}
+					return transientError{}
 				}
 				return nil
 			})), durableQueries["session"]))
@@ -161,7 +164,7 @@ func TestOnceRunsOneBatchThoughItRestarts(t *testing.T) {
 		began := time.Now()
 		session := sessionOn(arrowstream.Options{}, hooked(vfs.NewMem(), func(call, _ string) error {
 			if call == "move" && time.Since(began) < time.Minute {
-				return passingFault{}
+				return transientError{}
 			}
 			return nil
 		}))
@@ -171,7 +174,7 @@ func TestOnceRunsOneBatchThoughItRestarts(t *testing.T) {
 	})
 }
 
-func TestAFaultInTheDataIsNotRetried(t *testing.T) {
+func TestADataErrorIsNotRetried(t *testing.T) {
 	var logged bytes.Buffer
 	session := sessionOn(arrowstream.Options{Logger: slog.New(slog.NewTextHandler(&logged, nil))}, foldersOn(diskWith(t, faultBatches())))
 	wantMatch(t, fmt.Sprint(runOn(t.Context(), session, "SELECT 1 / (v - 999) AS x FROM events")), "^[0-9:]+ .DIVIDE_BY_ZERO")
@@ -189,7 +192,8 @@ func TestAsyncProgressTrackingCommitsAtAnInterval(t *testing.T) {
 			return nil
 		}))
 		var delivered []int64
-		w := session.ReadStream(rate.MicroBatch{RowsPerBatch: 1}).WriteStream(foreach.Batch(func(_ context.Context, id int64, _ arrow.RecordBatch) error {
+		ticks := session.ReadStream(rate.MicroBatch{RowsPerBatch: 1})
+		w := ticks.WriteStream(foreach.Batch(func(_ context.Context, id int64, _ arrow.RecordBatch) error {
 			delivered = append(delivered, id)
 			time.Sleep(10 * time.Millisecond)
 			return nil
@@ -216,20 +220,20 @@ func TestAsyncProgressTrackingCommitsAtAnInterval(t *testing.T) {
 	})
 }
 
-func TestAsyncProgressTrackingIsRefusedWhereItWouldDoHarm(t *testing.T) {
+func TestAsyncProgressTrackingIsRefusedWhereItIsUnsafe(t *testing.T) {
 	session := sessionOn(arrowstream.Options{}, foldersOn(vfs.NewMem()))
 	ticks := session.ReadStream(rate.MicroBatch{RowsPerBatch: 1})
 	_, err := ticks.DropDuplicates("value").WriteStream(noop.Sink{}).AsyncProgressTracking(0).Start(t.Context())
 	wantMatch(t, fmt.Sprint(err), "keeps state cannot be tracked")
 	must(t, ticks.CreateTempView("ticks"))
-	writers, err := session.Script("", `CREATE TABLE o USING parquet OPTIONS (path 'sim://disk/out', asyncProgressTrackingEnabled true, asyncProgressTrackingCheckpointIntervalMs 0);
+	writers, err := session.Script("", `CREATE TABLE o USING parquet OPTIONS (path 'sim://disk/out',
+			asyncProgressTrackingEnabled true, asyncProgressTrackingCheckpointIntervalMs 0);
 		INSERT INTO o SELECT * FROM ticks`, nil)
 	must(t, err)
 	_, err = writers[0].Checkpoint("sim://disk/checkpoint").Start(t.Context())
 	wantMatch(t, fmt.Sprint(err), "takes each row exactly once")
 }
 
-// The state is too large for a batch to save whole, and keys change, expire and return.
 // runUntil stops a query at a batch. Unless it spills, its batches take simulated time, so that they never outrun a merge.
 func runUntil(t *testing.T, options arrowstream.Options, batch int64, w arrowstream.Writer) (last progress.Report) {
 	run := func(t *testing.T) {
@@ -252,6 +256,7 @@ func runUntil(t *testing.T, options arrowstream.Options, batch int64, w arrowstr
 	return last
 }
 
+// The state is too large for a batch to save whole, and keys change, expire and return.
 func TestSnapshotsAreMergedInTheBackground(t *testing.T) {
 	t.Parallel()
 	const rows, batches = 2000, 240
@@ -268,11 +273,13 @@ func TestSnapshotsAreMergedInTheBackground(t *testing.T) {
 		must(t, session.Set("arrowstream.checkpoint.async", "false"))
 		must(t, session.ReadStream(rate.MicroBatch{RowsPerBatch: rows}).CreateTempView("ticks"))
 		return runUntil(t, options, until, session.SQL(`SELECT k, session_window.start, count(*) AS n, sum(value) AS total
-			FROM (SELECT value, pmod(hash(value), 400000) AS k, timestamp_seconds(value DIV 2000 + value % 7) AS ts FROM ticks) WATERMARK ts DELAY OF INTERVAL 10 SECONDS
+			FROM (SELECT value, pmod(hash(value), 400000) AS k, timestamp_seconds(value DIV 2000 + value % 7) AS ts FROM ticks)
+			WATERMARK ts DELAY OF INTERVAL 10 SECONDS
 			GROUP BY k, session_window(ts, '20 seconds')`).WriteStream(sink).Checkpoint(checkpoint))
 	}
 	totals := func(folder string) []string {
-		return csvOf(t, sessionOn(arrowstream.Options{}, foldersOn(disk)).SQL("SELECT count(*), sum(n), sum(hash(k, start, n, total)) FROM parquet.`sim://disk/"+folder+"`"))
+		session := sessionOn(arrowstream.Options{}, foldersOn(disk))
+		return csvOf(t, session.SQL("SELECT count(*), sum(n), sum(hash(k, start, n, total)) FROM parquet.`sim://disk/"+folder+"`"))
 	}
 	whole := run(arrowstream.Options{}, "sim://disk/whole", parquet.Sink{Path: "sim://disk/wanted"}, batches)
 	var resumed progress.Report
@@ -305,7 +312,8 @@ func TestAJoinsStateIsMergedBeforeAndAfterAnEdit(t *testing.T) {
 			}
 			return nil
 		}))
-		must(t, session.ReadStream(rate.MicroBatch{RowsPerBatch: 4000}).SelectExpr("value AS v", "timestamp_seconds(value DIV 4000 + value % 3) AS ts",
+		must(t, session.ReadStream(rate.MicroBatch{RowsPerBatch: 4000}).SelectExpr(
+			"value AS v", "timestamp_seconds(value DIV 4000 + value % 3) AS ts",
 			"CAST(CAST(if(value % 98 = 0, -1, pmod(hash(value), 300000)) AS INT) AS "+keyType+") AS k",
 			"named_struct('s', string(value), 'l', array(value, NULL)) AS nested").CreateTempView("ticks"))
 		runUntil(t, options, until, session.SQL(`SELECT l.v, l.nested, r.nested AS partner
@@ -316,7 +324,8 @@ func TestAJoinsStateIsMergedBeforeAndAfterAnEdit(t *testing.T) {
 	}
 	// A stop may let one more batch through, so only rows that are surely final count.
 	totals := func(name string) []string {
-		return csvOf(t, sessionOn(arrowstream.Options{}, foldersOn(disk)).SQL("SELECT count(*), count(v), count(partner), sum(hash(v, nested, partner)) FROM parquet.`sim://disk/"+
+		session := sessionOn(arrowstream.Options{}, foldersOn(disk))
+		return csvOf(t, session.SQL("SELECT count(*), count(v), count(partner), sum(hash(v, nested, partner)) FROM parquet.`sim://disk/"+
 			name+"` WHERE coalesce(v, partner.l[0]) < 4000 * "+fmt.Sprint(2*batches-20)))
 	}
 	run(arrowstream.Options{}, "whole", "INT", 2*batches+5)

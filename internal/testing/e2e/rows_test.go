@@ -45,14 +45,16 @@ type everything struct {
 
 func TestGoValuesSurviveAQuery(t *testing.T) {
 	want := []everything{{At: time.Unix(0, 0).UTC()}, {
-		Audit: Audit{new("")}, Flag: true, Small: -128, Count: 1<<32 - 1, Ratio: 0.5, Name: strings.Repeat("é", 5000), Raw: []byte{}, At: time.UnixMicro(-1).UTC(),
+		Audit: Audit{new("")}, Flag: true, Small: -128, Count: 1<<32 - 1, Ratio: 0.5,
+		Name: strings.Repeat("é", 5000), Raw: []byte{}, At: time.UnixMicro(-1).UTC(),
 		Day: 20000, For: new(-time.Hour), Grid: [][]*int16{nil, {}, {nil, new(int16(7))}},
 		Tags: map[string][]struct{ X, Y float64 }{"b": {{1, 2}}, "a": nil}, Partner: &struct{ Names []string }{[]string{"x", ""}},
 	}, {Raw: []byte{0, 1}, Tags: map[string][]struct{ X, Y float64 }{}, Partner: &struct{ Names []string }{}}}
 	given := slices.Clone(want)
 	given[0].skipped = 1
 	df := newSession(t).Read(memory.Of(given...))
-	if got, err := arrowstream.Collect[everything](t.Context(), df.Where("`full name` IS NOT NULL")); err != nil || !reflect.DeepEqual(got, want) {
+	got, err := arrowstream.Collect[everything](t.Context(), df.Where("`full name` IS NOT NULL"))
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	wantLines(t, csvOf(t, df.Where("flag").SelectExpr("count", "string(tags) AS tags", "string(grid) AS grid", "day")),
@@ -65,12 +67,13 @@ func collected[T any](t *testing.T, query string) string {
 }
 
 func TestColumnsAreConvertedOnlyWithoutLoss(t *testing.T) {
+	const decimalAsInt = `n is of type decimal\(2,1\), which Go's int cannot hold`
 	for got, want := range map[string]string{
 		collected[float64](t, "SELECT 1.25 UNION ALL SELECT 2 ORDER BY 1"):                `^\[1.25 2\] <nil>`,
 		collected[string](t, "SELECT 12345678901234567890.10"):                            `^\[12345678901234567890.10\]`,
 		collected[struct{ B, A int }](t, "SELECT named_struct('a', 1, 'b', 2, 'c', 'x')"): `^\[{2 1}\]`,
 		collected[int8](t, "SELECT 128 AS n"):                                             "n is 128 in a row, which Go's int8 cannot hold",
-		collected[int](t, "SELECT 1.5 AS n"):                                              `n is of type decimal\(2,1\), which Go's int cannot hold`,
+		collected[int](t, "SELECT 1.5 AS n"):                                              decimalAsInt,
 		collected[[]int](t, "SELECT array(1, NULL) AS n"):                                 "n.element is NULL in a row.*use a pointer",
 		collected[struct{ Usr string }](t, "SELECT 'x' AS user, 1"):                       `no column "Usr".*did you mean "user"`,
 		collected[int](t, "SELECT 1, 2"):                                                  "takes one column, and is given 2",
@@ -98,6 +101,7 @@ func TestMoreOfTheDataFrameAPI(t *testing.T) {
 	left := session.SQL("SELECT * FROM VALUES (1, 'a', double('NaN')), (2, NULL, 0.5), (3, 'c', 1.5) t(k, `s.s`, x)")
 	right := session.Range(2, 5).ToDF("k").WithColumn("y", fn.Col("k").Multiply(10))
 	must(t, right.CreateTempView("tens"))
+	sample := session.Range(0, 10000).Sample(0.3, 1)
 	for want, df := range map[string]arrowstream.DataFrame{
 		"k,s.s,x 3,c,1.5":                         left.DropNA(),
 		"k,s.s,x 2,,0.5 3,c,1.5":                  left.DropNA("X"),
@@ -107,7 +111,7 @@ func TestMoreOfTheDataFrameAPI(t *testing.T) {
 		"k,s.s,x,k,y 3,c,1.5,3,30":                left.As("l").Join(right.As("r"), fn.Expr("l.k = r.k"), arrowstream.FullOuter).DropNA(),
 		"k,k 2,2 9,9":                             right.Drop("y").SelectExpr("nullif(k, 3) AS k", "nullif(k, 3) AS k").Limit(2).FillNA(9),
 		"count 9":                                 left.CrossJoin(right).GroupBy().Count(),
-		"near true":                               session.Range(0, 10000).Sample(0.3, 1).GroupBy().Count().SelectExpr("abs(count - 3000) < 200 AS near"),
+		"near true":                               sample.GroupBy().Count().SelectExpr("abs(count - 3000) < 200 AS near"),
 		"k 2 3 4":                                 right.Transform(func(df arrowstream.DataFrame) arrowstream.DataFrame { return df.Drop("y") }),
 	} {
 		wantLines(t, csvOf(t, df), strings.Fields(want)...)
@@ -126,7 +130,7 @@ func withGoFunctions(t *testing.T, session *arrowstream.Session) *arrowstream.Se
 		fn.Func1("parse", strconv.Atoi),
 		fn.Func2("upper", func(s *string, n int) (*string, error) { return new(fmt.Sprint(s == nil, n)), nil }),
 		fn.Func3("norm", func(p struct{ X, Y float64 }, _ []int, _ bool) (float64, error) { return p.X*10 + p.Y, nil }),
-		fn.Func1("explode_loudly", func(int) (int, error) { panic(errors.ErrUnsupported) }),
+		fn.Func1("panics", func(int) (int, error) { panic(errors.ErrUnsupported) }),
 		fn.ColumnFunc("halve", []string{"BIGINT"}, "DOUBLE", func(args []arrow.Array) (arrow.Array, error) {
 			b := array.NewFloat64Builder(arrowmemory.DefaultAllocator)
 			for _, n := range args[0].(*array.Int64).Int64Values() {
@@ -167,7 +171,7 @@ func TestGoFunctions(t *testing.T) {
 		"SELECT weigh(1, 1) FROM range(0)":                                          `^0/0/0$`,
 		"SHOW USER FUNCTIONS LIKE '*e'":                                             `^halve parse$`,
 		"SELECT parse('x' || id) FROM range(1)":                                     `1:8: .FAILED_EXECUTE_UDF. parse failed: .*invalid syntax`,
-		"SELECT explode_loudly(id) FROM range(1)":                                   `explode_loudly panicked: unsupported operation.*rows_test.go`,
+		"SELECT panics(id) FROM range(1)":                                           `panics panicked: unsupported operation.*rows_test.go`,
 		"SELECT halve(-1 - id) FROM range(1)":                                       `halve returned 0 rows of float64.*return 1 rows`,
 		"SELECT parse(1, 2)":                                                        `write parse\(string\)`,
 		"SELECT norm(named_struct('x', 1), array(1), true)":                         `no column "argument 1 of norm.Y"`,

@@ -20,7 +20,7 @@ type modelSession struct {
 	values        []int
 }
 
-// A gap is a session's, in SQL and as seconds for an event's value.
+// A gap is a session gap, as SQL and as a function from an event's value to seconds.
 type gap struct {
 	sql string
 	of  func(v int) int
@@ -28,7 +28,8 @@ type gap struct {
 
 // randomGap returns a fixed gap, or one for each row that may be NULL, negative or zero.
 func randomGap(r *rand.Rand) gap {
-	if seconds := 1 + r.IntN(6); r.IntN(2) == 0 {
+	seconds := 1 + r.IntN(6)
+	if r.IntN(2) == 0 {
 		return gap{fmt.Sprintf("'%d seconds'", seconds), func(int) int { return seconds }}
 	}
 	return gap{"concat(nullif(v % 11 - 2, -2), ' seconds')", func(v int) int { return v%11 - 2 }}
@@ -62,7 +63,7 @@ func (s modelSession) String() string {
 			evens = max(evens, 0) + v
 		}
 	}
-	return spell(s.k, s.start, s.end, len(s.values), evens, countDistinct(s.values, func(v int) int { return v % 3 }), slices.Max(s.values))
+	return csvRow(s.k, s.start, s.end, len(s.values), evens, countDistinct(s.values, func(v int) int { return v % 3 }), slices.Max(s.values))
 }
 
 // sessionColumns are what a modelSession prints.
@@ -90,7 +91,7 @@ func wantInAll(t *testing.T, outputs [][]string, want []string) {
 	wantLines(t, slices.Sorted(slices.Values(slices.Concat(outputs...))), slices.Sorted(slices.Values(want))...)
 }
 
-func spellAll(sessions []modelSession) (lines []string) {
+func sessionRows(sessions []modelSession) (lines []string) {
 	for _, s := range sessions {
 		lines = append(lines, s.String())
 	}
@@ -101,7 +102,8 @@ func spellAll(sessions []modelSession) (lines []string) {
 func TestAppendedSessionsMatchTheBatchAnswer(t *testing.T) {
 	eachSeed(t, 25, func(t *testing.T, r *rand.Rand) {
 		g, batches := randomGap(r), flushed(randomBatches(r, 5))
-		got := runBatches(t, r, fmt.Sprintf("SELECT %s FROM a %s GROUP BY k, session_window(ts, %s)", sessionColumns, onTime, g.sql), sinks.Append, batches)
+		query := fmt.Sprintf("SELECT %s FROM a %s GROUP BY k, session_window(ts, %s)", sessionColumns, onTime, g.sql)
+		got := runBatches(t, r, query, sinks.Append, batches)
 		all, watermark := sessionsOf(nil, slices.Concat(batches...), g), 0
 		for b, events := range batches {
 			before := watermark
@@ -109,7 +111,7 @@ func TestAppendedSessionsMatchTheBatchAnswer(t *testing.T) {
 				watermark = max(watermark, e.ts-disorder-1)
 			}
 			closed := slices.DeleteFunc(slices.Clone(all), func(s modelSession) bool { return s.end <= before || s.end > watermark })
-			wantInAll(t, got[b:b+1], spellAll(closed))
+			wantInAll(t, got[b:b+1], sessionRows(closed))
 		}
 	})
 }
@@ -128,7 +130,7 @@ func TestCompleteSessionsMatchTheBatchAnswer(t *testing.T) {
 		}
 		batches := slices.Collect(slices.Chunk(events, len(events)/3+1))
 		for b, got := range runBatches(t, r, query, sinks.Complete, batches) {
-			wantInAll(t, [][]string{got}, spellAll(sessionsOf(nil, slices.Concat(batches[:b+1]...), g)))
+			wantInAll(t, [][]string{got}, sessionRows(sessionsOf(nil, slices.Concat(batches[:b+1]...), g)))
 		}
 	})
 }
@@ -145,7 +147,7 @@ func TestSessionsFoldInOrderOfTheirStarts(t *testing.T) {
 			sessions = sessionsOf(sessions, events, g)
 			for _, s := range sessions {
 				last := s.values[len(s.values)-1]
-				want = append(want, spell(s.k, s.values[0], last, last)+","+strings.ReplaceAll(spell(s.values...), ",", ";"))
+				want = append(want, csvRow(s.k, s.values[0], last, last)+","+strings.ReplaceAll(csvRow(s.values...), ",", ";"))
 			}
 			wantInAll(t, got[b:b+1], want)
 		}
@@ -178,7 +180,8 @@ func TestProgressCountsSessions(t *testing.T) {
 			w := session.SQL("SELECT k, count(*) FROM a WATERMARK ts DELAY OF INTERVAL 1 MINUTE GROUP BY k, session_window(ts, '10 seconds')").
 				WriteStream(noop.Sink{}).Checkpoint(dir).Trigger(arrowstream.AvailableNow()).OnProgress(func(report progress.Report) {
 				op := report.StateOperators[0]
-				got = append(got, fmt.Sprint("total ", op.NumRowsTotal, " updated ", op.NumRowsUpdated, " removed ", op.NumRowsRemoved, " late ", op.NumRowsDroppedByWatermark))
+				got = append(got, fmt.Sprint("total ", op.NumRowsTotal, " updated ", op.NumRowsUpdated,
+					" removed ", op.NumRowsRemoved, " late ", op.NumRowsDroppedByWatermark))
 			})
 			must(t, start(t, w).Await(t.Context()))
 		}
@@ -190,8 +193,10 @@ func TestProgressCountsSessions(t *testing.T) {
 func TestAppendedSessionsNeedAWatermarkOnTheirOwnTime(t *testing.T) {
 	session := newSession(t)
 	must(t, session.ReadStream(newFeed(t, "ts TIMESTAMP, other TIMESTAMP")).CreateTempView("a"))
-	_, err := session.SQL("SELECT count(*) FROM a " + onTime + " GROUP BY ts, session_window(other, '1 second')").WriteStream(noop.Sink{}).Start(t.Context())
-	if want := `cannot tell when a session on "other" is complete`; err == nil || !strings.Contains(err.Error(), want) {
+	_, err := session.SQL("SELECT count(*) FROM a " + onTime + " GROUP BY ts, session_window(other, '1 second')").
+		WriteStream(noop.Sink{}).Start(t.Context())
+	want := `cannot tell when a session on "other" is complete`
+	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %q", err, want)
 	}
 }

@@ -22,7 +22,7 @@ func (p *pipeline) withState(options string) (*arrowstream.Session, error) {
 }
 
 func TestStateIsReadAsATable(t *testing.T) {
-	unwatched := func(v version) version { return completing(v.with("FROM a", "FROM rawA").query) }
+	unwatermarked := func(v version) version { return completing(v.with("FROM a", "FROM rawA").query) }
 	for name, c := range map[string]struct {
 		query         version
 		options       string
@@ -30,12 +30,13 @@ func TestStateIsReadAsATable(t *testing.T) {
 	}{
 		"groups": {totals.with("min(v)", "avg(v)"), "", "key.k, key.j, value.avg_v_sum, value.avg_v_count, value.max_v",
 			"SELECT k, j, double(sum(v)), count(v), max(v) FROM a GROUP BY k, j"},
-		"an earlier batch": {totals, ", batchId 1, operatorId 0", "key.*, value.*", "SELECT k, j, min(v), max(v) FROM a WHERE batch <= 1 GROUP BY k, j"},
-		"no columns":       {totals, "", "count(*)", "SELECT count(DISTINCT k, j) FROM a"},
+		"an earlier batch": {totals, ", batchId 1, operatorId 0", "key.*, value.*",
+			"SELECT k, j, min(v), max(v) FROM a WHERE batch <= 1 GROUP BY k, j"},
+		"no columns": {totals, "", "count(*)", "SELECT count(DISTINCT k, j) FROM a"},
 		"open windows": {windowed, ", operator 'aggregate'", "key.window.end, key.k, key.j, value.*",
 			"SELECT * FROM (" + windowed.query + ") WHERE unix_seconds(end) > 128"},
-		"panes":    {unwatched(sliding), "", "key.pane.end, key.k, key.j, value.min_v, value.max_v", windowed.with("20 sec", "10 sec").query},
-		"sessions": {unwatched(sessions), "", "value.session_window.end, key.*, value.min_v, value.max_v", sessions.query},
+		"panes":    {unwatermarked(sliding), "", "key.pane.end, key.k, key.j, value.min_v, value.max_v", windowed.with("20 sec", "10 sec").query},
+		"sessions": {unwatermarked(sessions), "", "value.session_window.end, key.*, value.min_v, value.max_v", sessions.query},
 		"keys":     {appending("SELECT DISTINCT ON (k, s) * FROM rawA"), "", "key.*", "SELECT DISTINCT k, s FROM a"},
 		"a limit":  {appending("SELECT * FROM rawA LIMIT 100"), "", "value.count", "SELECT 100"},
 		"left":     {hotJoin, ", joinSide 'left'", "value.v, value.k", "SELECT v, k FROM a"},

@@ -47,7 +47,8 @@ func TestTheContinuousTriggerWaitsForNoDiskAndLosesNoRow(t *testing.T) {
 		var slowest time.Duration
 		var reports []progress.Report
 		ticks := session.ReadStream(rate.Source{RowsPerSecond: 200})
-		w := ticks.Observe("seen", fn.Count(fn.Col("value")).As("n")).WriteStream(foreach.Rows[tick](func(_ context.Context, _ int64, rows []tick) error {
+		observed := ticks.Observe("seen", fn.Count(fn.Col("value")).As("n"))
+		w := observed.WriteStream(foreach.Rows[tick](func(_ context.Context, _ int64, rows []tick) error {
 			for _, row := range rows {
 				values, slowest = append(values, row.Value), max(slowest, time.Since(row.Timestamp))
 			}
@@ -87,7 +88,7 @@ func TestTheContinuousTriggerWaitsForNoDiskAndLosesNoRow(t *testing.T) {
 	})
 }
 
-func TestTheContinuousTriggerIsRefusedWhereItWouldDoHarm(t *testing.T) {
+func TestTheContinuousTriggerIsRefusedWhereItIsUnsafe(t *testing.T) {
 	session := sessionOn(arrowstream.Options{}, foldersOn(vfs.NewMem()))
 	must(t, session.Set("arrowstream.trigger", "continuous=5s"))
 	ticks := session.ReadStream(rate.Source{})
@@ -100,7 +101,9 @@ func TestTheContinuousTriggerIsRefusedWhereItWouldDoHarm(t *testing.T) {
 	// The writer's own trigger wins, and a batch query has none.
 	must(t, start(t, files.Trigger(arrowstream.Once())).Await(t.Context()))
 	must(t, session.Range(0, 3).Write(t.Context(), parquet.Sink{Path: "sim://disk/table"}))
-	for text, want := range map[string]string{"continuous=": "time between checkpoints", "continuous=0s": "time between checkpoints", "kontinuous=1s": `mean "continuous"`} {
+	for text, want := range map[string]string{
+		"continuous=": "time between checkpoints", "continuous=0s": "time between checkpoints", "kontinuous=1s": `mean "continuous"`,
+	} {
 		wantMatch(t, fmt.Sprint(session.Set("arrowstream.trigger", text)), want)
 	}
 }
@@ -145,10 +148,12 @@ func TestARowWaitsForTwoCommitsAtMost(t *testing.T) {
 			return nil
 		}))
 		numbers, began := newFeed(t, "n INT"), time.Now()
-		query := start(t, session.ReadStream(numbers).WriteStream(noop.Sink{}).Checkpoint("sim://disk/checkpoint").OnProgress(func(report progress.Report) {
+		w := session.ReadStream(numbers).WriteStream(noop.Sink{}).Checkpoint("sim://disk/checkpoint")
+		query := start(t, w.OnProgress(func(report progress.Report) {
 			first := time.Duration(numberAt(report.Sources[0].StartOffset))
 			// The first batches show how long a commit takes.
-			if waited := time.Since(began) - first*pause; report.BatchID > 2 && waited > 2*commitTime {
+			waited := time.Since(began) - first*pause
+			if report.BatchID > 2 && waited > 2*commitTime {
 				t.Errorf("the first row of batch %d waited for %v", report.BatchID, waited)
 			}
 		}))
@@ -163,25 +168,25 @@ func TestARowWaitsForTwoCommitsAtMost(t *testing.T) {
 	})
 }
 
-// A heap is a source with a backlog of mebibytes, which take time to read and hold no rows.
-type heap struct {
+// A backlogSource is a source with a backlog of mebibytes, which take time to read and hold no rows.
+type backlogSource struct {
 	mebibytes int64
 	each      time.Duration
 }
 
-type heapReader struct {
-	heap
-	ration int64
+type backlogReader struct {
+	backlogSource
+	limit int64
 }
 
-func (heap) Describe(context.Context) (sources.Description, error) {
-	return sources.Description{Name: "heap", Schema: valueSchema}, nil
+func (backlogSource) Describe(context.Context) (sources.Description, error) {
+	return sources.Description{Name: "backlogSource", Schema: valueSchema}, nil
 }
 
 var valueSchema = arrow.NewSchema([]arrow.Field{{Name: "value", Type: arrow.PrimitiveTypes.Int64, Nullable: true}}, nil)
 
-func (h heap) Open(context.Context, sources.Request) (sources.Reader, error) {
-	return &heapReader{heap: h, ration: h.mebibytes}, nil
+func (h backlogSource) Open(context.Context, sources.Request) (sources.Reader, error) {
+	return &backlogReader{backlogSource: h, limit: h.mebibytes}, nil
 }
 
 func numberAt(position []byte) int64 {
@@ -189,25 +194,25 @@ func numberAt(position []byte) int64 {
 	return n
 }
 
-func (r *heapReader) Ration(bytes int64) { r.ration = bytes >> 20 }
+func (r *backlogReader) Ration(bytes int64) { r.limit = bytes >> 20 }
 
-func (r *heapReader) Next(_ context.Context, from sources.Offset) (sources.Offset, error) {
-	return sources.Offset{Position: fmt.Append(nil, min(numberAt(from.Position)+r.ration, r.mebibytes))}, nil
+func (r *backlogReader) Next(_ context.Context, from sources.Offset) (sources.Offset, error) {
+	return sources.Offset{Position: fmt.Append(nil, min(numberAt(from.Position)+r.limit, r.mebibytes))}, nil
 }
 
-func (r *heapReader) Splits(_ context.Context, from, to sources.Offset) ([]sources.Split, error) {
+func (r *backlogReader) Splits(_ context.Context, from, to sources.Offset) ([]sources.Split, error) {
 	return []sources.Split{func(context.Context, func(arrow.RecordBatch) error) error {
 		time.Sleep(r.each * time.Duration(numberAt(to.Position)-numberAt(from.Position)))
 		return nil
 	}}, nil
 }
 
-func (r *heapReader) Report(end sources.Offset) sources.Status {
+func (r *backlogReader) Report(end sources.Offset) sources.Status {
 	return sources.Status{Backlog: &progress.Backlog{Waiting: numberAt(end.Position) < r.mebibytes}}
 }
 
-func (*heapReader) Commit(context.Context, sources.Offset) error { return nil }
-func (*heapReader) Close() error                                 { return nil }
+func (*backlogReader) Commit(context.Context, sources.Offset) error { return nil }
+func (*backlogReader) Close() error                                 { return nil }
 
 func TestABacklogIsCutIntoBatchesOfAFewSeconds(t *testing.T) {
 	whole, cut := []int64{2000}, []int64{8, 8, 32, 32, 128, 128, 300, 300, 300, 300, 300, 164}
@@ -238,7 +243,7 @@ func TestABacklogIsCutIntoBatchesOfAFewSeconds(t *testing.T) {
 			if c.setting != "" {
 				must(t, session.Set("arrowstream.backlog.cut", c.setting))
 			}
-			df := session.ReadStream(heap{2000, 9985 * time.Microsecond})
+			df := session.ReadStream(backlogSource{2000, 9985 * time.Microsecond})
 			if c.stateful {
 				df = df.DropDuplicates("value")
 			}
@@ -256,9 +261,9 @@ func TestABacklogIsCutIntoBatchesOfAFewSeconds(t *testing.T) {
 	}
 }
 
-func TestAKillInABacklogCostsOneBatchWhichIsRunAgainAsItWasCut(t *testing.T) {
+func TestAKillInABacklogReplaysOneBatchWithTheSameOffsets(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := sessionOn(arrowstream.Options{}, foldersOn(vfs.NewMem())).ReadStream(heap{2000, 10 * time.Millisecond}).
+		w := sessionOn(arrowstream.Options{}, foldersOn(vfs.NewMem())).ReadStream(backlogSource{2000, 10 * time.Millisecond}).
 			WriteStream(foreach.Batch(func(context.Context, int64, arrow.RecordBatch) error { return nil })).Checkpoint("sim://disk/checkpoint")
 		ctx, crash := context.WithTimeout(t.Context(), 6*time.Second)
 		defer crash()

@@ -22,9 +22,9 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A rig counts events by windows of ten seconds, in one run after another on a checkpoint.
+// A harness counts events by windows of ten seconds, in one run after another on a checkpoint.
 // It runs on a simulated clock, and its event times are seconds from that clock's start.
-type rig struct {
+type harness struct {
 	t       *testing.T
 	session *arrowstream.Session
 	origin  int64
@@ -40,7 +40,7 @@ type rig struct {
 	refusal error
 }
 
-// The inputs of a rig.
+// The inputs of a harness.
 const (
 	onlyA      = "(SELECT * FROM a WATERMARK timestamp_seconds(t) AS ts DELAY OF INTERVAL 0 SECONDS)"
 	onlyB      = "(SELECT * FROM b WATERMARK timestamp_seconds(t) AS ts DELAY OF INTERVAL 0 SECONDS)"
@@ -48,34 +48,35 @@ const (
 	oneClause  = "(SELECT * FROM a UNION ALL SELECT * FROM b) WATERMARK timestamp_seconds(t) AS ts DELAY OF INTERVAL 0 SECONDS"
 )
 
-func withRig(t *testing.T, test func(*rig)) {
+func withHarness(t *testing.T, test func(*harness)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{t: t, origin: time.Now().Unix(), a: newFeed(t, "t BIGINT"), b: newFeed(t, "t BIGINT")}
-		r.session = sessionOn(arrowstream.Options{Workers: 3, BatchRows: 2, Logger: slog.New(slog.NewTextHandler(r, nil))}, foldersOn(vfs.NewMem()))
+		r := &harness{t: t, origin: time.Now().Unix(), a: newFeed(t, "t BIGINT"), b: newFeed(t, "t BIGINT")}
+		options := arrowstream.Options{Workers: 3, BatchRows: 2, Logger: slog.New(slog.NewTextHandler(r, nil))}
+		r.session = sessionOn(options, foldersOn(vfs.NewMem()))
 		r.declare("a", r.a)
 		r.declare("b", r.b)
 		test(r)
 	})
 }
 
-func (r *rig) declare(name string, source sources.Source) {
+func (r *harness) declare(name string, source sources.Source) {
 	must(r.t, r.session.ReadStream(source).CreateTempView(name))
 }
 
-func (r *rig) set(settings ...string) {
+func (r *harness) set(settings ...string) {
 	for _, setting := range settings {
 		_, err := r.session.Script("", "SET arrowstream.watermark."+setting, nil)
 		must(r.t, err)
 	}
 }
 
-func (r *rig) Write(line []byte) (int, error) {
+func (r *harness) Write(line []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.log.Write(line)
 }
 
-func (r *rig) wantWarnings(count int, part string) {
+func (r *harness) wantWarnings(count int, part string) {
 	r.t.Helper()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -84,8 +85,8 @@ func (r *rig) wantWarnings(count int, part string) {
 	}
 }
 
-// counts is an output that tells of each window as "LABEL START:COUNT".
-func (r *rig) counts(label, input string) arrowstream.Writer {
+// counts returns an output that records each closed window as "LABEL START:COUNT".
+func (r *harness) counts(label, input string) arrowstream.Writer {
 	type window struct{ Start, N int64 }
 	return r.session.SQL("SELECT bigint(window.start) AS start, count(*) AS n FROM " + input + " GROUP BY window(ts, '10 seconds')").
 		WriteStream(foreach.Rows[window](func(_ context.Context, _ int64, rows []window) error {
@@ -101,8 +102,8 @@ func (r *rig) counts(label, input string) arrowstream.Writer {
 		}))
 }
 
-// start kills the run before, if there is one.
-func (r *rig) start(w arrowstream.Writer) {
+// start kills the previous run, if there is one.
+func (r *harness) start(w arrowstream.Writer) {
 	r.t.Helper()
 	r.kill()
 	ctx, crash := context.WithCancel(r.t.Context())
@@ -112,20 +113,20 @@ func (r *rig) start(w arrowstream.Writer) {
 	synctest.Wait()
 }
 
-func (r *rig) kill() {
+func (r *harness) kill() {
 	if r.query != nil {
 		r.crash()
-		_ = r.query.Await(r.t.Context()) // a test that cares has asked before
+		_ = r.query.Await(r.t.Context()) // A test that expects an error has checked it already.
 	}
 }
 
-func (r *rig) refuse(err error) {
+func (r *harness) refuse(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.refusal = err
 }
 
-func (r *rig) add(to feed, seconds ...int64) {
+func (r *harness) add(to feed, seconds ...int64) {
 	var rows []string
 	for _, second := range seconds {
 		rows = append(rows, fmt.Sprintf(`{"t": %d}`, r.origin+second))
@@ -135,7 +136,7 @@ func (r *rig) add(to feed, seconds ...int64) {
 }
 
 // after lets time pass, and checks the windows that have closed since it was last called.
-func (r *rig) after(pause time.Duration, want ...string) {
+func (r *harness) after(pause time.Duration, want ...string) {
 	r.t.Helper()
 	time.Sleep(pause)
 	synctest.Wait()
@@ -148,14 +149,14 @@ func (r *rig) after(pause time.Duration, want ...string) {
 
 func TestAnIdleSourceLetsTheOthersMoveOn(t *testing.T) {
 	for _, input := range []string{twoClauses, oneClause} {
-		withRig(t, func(r *rig) {
+		withHarness(t, func(r *harness) {
 			r.set("perPartition = "+fmt.Sprint(input == oneClause), "idleTimeout = '1 minute'")
 			r.start(r.counts("", input))
 			r.add(r.a, 1, 2)
 			r.add(r.b, 3)
 			r.after(30 * time.Second)
 			r.add(r.a, 11, 25)
-			r.start(r.counts("", input)) // b's silence counts on through a kill
+			r.start(r.counts("", input)) // b's idle time survives a kill
 			r.after(29 * time.Second)
 			r.after(2*time.Second, "0:3", "10:1")
 
@@ -170,7 +171,7 @@ func TestAnIdleSourceLetsTheOthersMoveOn(t *testing.T) {
 }
 
 func TestAQuietSourceIsWaitedForByDefault(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withHarness(t, func(r *harness) {
 		r.set("perPartition = true")
 		r.start(r.counts("", oneClause))
 		r.add(r.a, 1, 25)
@@ -196,8 +197,8 @@ func (silentReader) Next(ctx context.Context, from sources.Offset) (sources.Offs
 	return from, ctx.Err()
 }
 
-func TestASilentSourceIsWarnedOfAndHoldsUpNoStop(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestAnUnresponsiveSourceWarnsAndDoesNotBlockStop(t *testing.T) {
+	withHarness(t, func(r *harness) {
 		r.declare("down", silent{r.b})
 		r.start(r.counts("", strings.Replace(onlyB, " b ", " down ", 1)))
 		r.after(time.Second)
@@ -209,7 +210,7 @@ func TestASilentSourceIsWarnedOfAndHoldsUpNoStop(t *testing.T) {
 	})
 }
 
-// stuck is a source that says it has a backlog, which it does not give.
+// stuck is a source that reports a backlog, and never delivers it.
 type stuck struct{ sources.Source }
 
 type stuckReader struct{ sources.Reader }
@@ -224,7 +225,7 @@ func (stuckReader) Report(sources.Offset) sources.Status {
 }
 
 func TestASourceWithABacklogIsNeverIdleAndStarvesNoOther(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withHarness(t, func(r *harness) {
 		r.set("perPartition = true", "idleTimeout = 1s", "advanceWhenIdle = true")
 		r.declare("stuck", stuck{r.b})
 		r.start(r.counts("", strings.Replace(twoClauses, "FROM b", "FROM stuck", 1)))
@@ -254,7 +255,7 @@ func (r pushedReader) Next(ctx context.Context, from sources.Offset) (sources.Of
 }
 
 func TestProducersHaveTheTimeoutToComeBackAfterAnOutage(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withHarness(t, func(r *harness) {
 		r.set("idleTimeout = 20s", "advanceWhenIdle = true")
 		r.declare("pushed", pushed{r.a})
 		counts := r.counts("", strings.Replace(onlyA, "FROM a", "FROM pushed", 1))
@@ -270,7 +271,7 @@ func TestProducersHaveTheTimeoutToComeBackAfterAnOutage(t *testing.T) {
 }
 
 func TestTimeAdvancesWhileAllIsQuietAndAReplayRepeatsIt(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withHarness(t, func(r *harness) {
 		r.set("idleTimeout = 20s", "advanceWhenIdle = true")
 		r.start(r.counts("", onlyA))
 		r.add(r.a, 5, 6)
@@ -301,8 +302,8 @@ func TestTimeAdvancesWhileAllIsQuietAndAReplayRepeatsIt(t *testing.T) {
 	})
 }
 
-func TestAQueryThatIsToEndAdvancesTimeOnlyToItsStart(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestAFiniteTriggerAdvancesTimeOnlyToItsStart(t *testing.T) {
+	withHarness(t, func(r *harness) {
 		r.set("idleTimeout = 1s", "advanceWhenIdle = true")
 		run := func(trigger arrowstream.Trigger, want ...string) {
 			r.start(r.counts("", onlyA).OnProgress(func(progress.Report) { time.Sleep(time.Minute) }).Trigger(trigger))
@@ -321,7 +322,7 @@ func TestAQueryThatIsToEndAdvancesTimeOnlyToItsStart(t *testing.T) {
 const century = 100 * 365 * 24 * 3600
 
 func TestWithoutALimitARowFromTheFutureMakesTheOthersLate(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withHarness(t, func(r *harness) {
 		r.set("maxAhead = none")
 		r.start(r.counts("", onlyA))
 		r.add(r.a, 1, 1800)
@@ -338,26 +339,26 @@ func TestWithoutALimitARowFromTheFutureMakesTheOthersLate(t *testing.T) {
 }
 
 func TestEachOutputHasItsOwnLimitAheadOfTheClock(t *testing.T) {
-	withRig(t, func(r *rig) {
+	withHarness(t, func(r *harness) {
 		r.set("maxAhead = none")
-		trusting := r.counts("trusting ", onlyA)
+		unlimited := r.counts("unlimited ", onlyA)
 		r.set("maxAhead = '1 minute'")
-		r.start(trusting.And(r.counts("wary ", onlyA)))
+		r.start(unlimited.And(r.counts("limited ", onlyA)))
 		r.add(r.a, 1, century, 15)
-		r.after(0, "trusting 0:1", "trusting 10:1", "wary 0:1")
+		r.after(0, "unlimited 0:1", "unlimited 10:1", "limited 0:1")
 		r.wantWarnings(1, "do not move the watermark\" rows=1 latest=2099-")
 		r.add(r.a, 16, 60)
-		r.after(0, "wary 10:2")
+		r.after(0, "limited 10:2")
 
 		// The row itself is kept.
-		r.start(trusting.And(r.counts("wary ", onlyA)).Trigger(arrowstream.Drain()))
+		r.start(unlimited.And(r.counts("limited ", onlyA)).Trigger(arrowstream.Drain()))
 		must(t, r.query.Await(r.t.Context()))
-		r.after(0, fmt.Sprint("trusting ", century, ":1"), fmt.Sprint("wary ", century, ":1"), "wary 60:1")
+		r.after(0, fmt.Sprint("unlimited ", century, ":1"), fmt.Sprint("limited ", century, ":1"), "limited 60:1")
 	})
 }
 
-func TestAReplayJudgesTheFutureByItsBatchsClock(t *testing.T) {
-	withRig(t, func(r *rig) {
+func TestAReplayAppliesMaxAheadWithItsOriginalClock(t *testing.T) {
+	withHarness(t, func(r *harness) {
 		r.set("maxAhead = '1 minute'")
 		must(t, r.session.Set("spark.sql.streaming.noDataMicroBatches.enabled", "false"))
 		r.start(r.counts("", onlyA))
@@ -375,7 +376,10 @@ func TestAReplayJudgesTheFutureByItsBatchsClock(t *testing.T) {
 }
 
 func TestWatermarkOptionsThatCannotWorkAreRefused(t *testing.T) {
-	for setting, want := range map[string]string{"advanceWhenIdle": "also set arrowstream.watermark.idleTimeout", "perPartition": "cannot be kept by partition"} {
+	for setting, want := range map[string]string{
+		"advanceWhenIdle": "also set arrowstream.watermark.idleTimeout",
+		"perPartition":    "cannot be kept by partition",
+	} {
 		session := newSession(t)
 		must(t, session.Set("arrowstream.watermark."+setting, "true"))
 		_, err := session.ReadStream(newFeed(t, "ts TIMESTAMP")).DropDuplicates("ts").WithWatermark("ts", 0).

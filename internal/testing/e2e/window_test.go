@@ -19,7 +19,8 @@ func TestWindowsMatchAModel(t *testing.T) {
 		extra := []string{"min(v)", "min(v)", "first(v)"}[r.IntN(3)]
 		batches := randomBatches(r, 6)
 		got := runBatches(t, r, fmt.Sprintf(`
-			SELECT CAST(window.start AS INT) AS start, k, count(*) AS n, sum(v) FILTER (WHERE v %% 2 = 0) AS evens, count(DISTINCT v %% 3) AS kinds, %s AS v
+			SELECT CAST(window.start AS INT) AS start, k, count(*) AS n, sum(v) FILTER (WHERE v %% 2 = 0) AS evens,
+				count(DISTINCT v %% 3) AS kinds, %s AS v
 			FROM a WATERMARK ts DELAY OF INTERVAL %d SECONDS GROUP BY window(ts, '%d seconds', '%d seconds', '%d seconds'), k`,
 			extra, delay, size, slide, offset), mode, batches)
 
@@ -46,7 +47,7 @@ func TestWindowsMatchAModel(t *testing.T) {
 							evens = max(evens, 0) + v
 						}
 					}
-					want = append(want, spell(g.start, g.k, len(values), evens, len(kinds), values[0]))
+					want = append(want, csvRow(g.start, g.k, len(values), evens, len(kinds), values[0]))
 				}
 			}
 			slices.Sort(want)
