@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -114,11 +115,12 @@ func (m *Merge) Close() {
 	}
 }
 
-// Cancel makes all senders and receivers return the cause.
+// Cancel makes all senders and receivers return the cause, or that of an earlier call. It must be
+// called as soon as a sender fails, because the other senders may be waiting for its rows.
 func (m *Merge) Cancel(cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.err = cause
+	m.err = cmp.Or(m.err, cause)
 	m.hasRows.Broadcast()
 	m.hasRoom.Broadcast()
 }

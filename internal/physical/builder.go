@@ -11,6 +11,8 @@ type builder struct {
 	env     arrowexec.Env
 	// failed takes the rows that fail an expression. It is nil where such a row stops the query.
 	failed *failedRows
+	// loadsTable means that the plan is the static side of a join, whose failing rows can never be set aside.
+	loadsTable bool
 	// statics collects the static sides of joins, which must be loaded before the plan runs.
 	statics *[]*staticSide
 	// tapped is the flow of the Tap node, while the side plan of a DivertLate is being built.

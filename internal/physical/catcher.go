@@ -47,11 +47,13 @@ func (b *builder) catching(in pipeline, columns []*expr.Column, e evaluation) (p
 	if failed != nil {
 		failed.addProbes(probes)
 	}
+	suggestsTable := p.failed == nil && !b.loadsTable && p.bindings.Result.Description().Durable
 	onFailure := func(row arrowexec.Batch, cause error) error {
 		if failed != nil && canSetAside(cause) {
 			return failed.add(row, rowType, cause, probes != nil)
 		}
-		return &rowError{cause: cause, values: showRow(b.env, row, rowType, p.timeZone()), probes: probes, program: p}
+		values := showRow(b.env, row, rowType, p.timeZone())
+		return &rowError{cause: cause, values: values, probes: probes, suggestsTable: suggestsTable}
 	}
 	return in, func() arrowexec.Operator {
 		return newCatcher(b.env, e.create(), e.failsMidway && failed != nil, onFailure)

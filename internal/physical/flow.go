@@ -22,6 +22,21 @@ type lane struct {
 	// advance is set if a merging exchange follows. It promises that the lane gets no sequence number below bound.
 	// Any goroutine may call it.
 	advance func(bound int64)
+	// abort is set if a merging exchange follows. It says that the lane's producer has failed, and
+	// so frees the producers of the other lanes, which may be waiting for this one's rows to go first.
+	abort func(cause error)
+}
+
+// produce runs the goroutine that feeds the lane, and aborts the lane if that fails in any way.
+func (l lane) produce(feed func() error) error {
+	if l.abort == nil {
+		return feed()
+	}
+	err := parallel.Guard(feed)
+	if err != nil {
+		l.abort(err)
+	}
+	return err
 }
 
 // begin calls beginSplit, if the lane has it.
@@ -105,6 +120,13 @@ func fanOut(sets ...[]lane) []lane {
 				}
 			}
 		}
+		lanes[i].abort = func(cause error) {
+			for _, target := range targets {
+				if target.abort != nil {
+					target.abort(cause)
+				}
+			}
+		}
 	}
 	return lanes
 }
@@ -125,7 +147,7 @@ func readSplits(ctx context.Context, lanes []lane, n int, read splitReader) erro
 		taken++
 		return taken - 1, l.begin()
 	}
-	return parallel.Each(ctx, min(len(lanes), n), func(ctx context.Context, worker int) error {
+	work := func(ctx context.Context, worker int) error {
 		for ctx.Err() == nil {
 			split, end := take(lanes[worker])
 			if end == nil {
@@ -140,6 +162,9 @@ func readSplits(ctx context.Context, lanes []lane, n int, read splitReader) erro
 			runtime.Gosched()
 		}
 		return context.Cause(ctx)
+	}
+	return parallel.Each(ctx, min(len(lanes), n), func(ctx context.Context, worker int) error {
+		return lanes[worker].produce(func() error { return work(ctx, worker) })
 	})
 }
 

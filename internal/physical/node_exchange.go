@@ -91,10 +91,11 @@ func mergeFlow(in flow, env arrowexec.Env, senders int, keys []int, sequenceColu
 		for sender := range inputs {
 			inputs[sender].emit = merge.Sender(sender, env, keys)
 			inputs[sender].advance = func(bound int64) { merge.Advance(sender, bound) }
+			inputs[sender].abort = merge.Cancel
 		}
 		return parallel.Each(ctx, len(lanes)+1, func(ctx context.Context, i int) error {
 			if i < len(lanes) {
-				return merge.Receive(i, env, lanes[i].emit, lanes[i].advance)
+				return lanes[i].produce(func() error { return merge.Receive(i, env, lanes[i].emit, lanes[i].advance) })
 			}
 			// The context ends at the first error, or else when all these goroutines have returned.
 			context.AfterFunc(ctx, func() { merge.Cancel(context.Cause(ctx)) })

@@ -51,6 +51,7 @@ func (n *Sequence) build(b *builder) pipeline {
 		for i, next := range lanes {
 			inputs[i].emit = m.timed(numberers[i], next.emit)
 			inputs[i].beginSplit = func() func() { return splits.begin(i) }
+			inputs[i].abort = next.abort
 		}
 		if n.Partitioning == Single {
 			return asOneSplit(source)(ctx, inputs)

@@ -35,11 +35,12 @@ func (p *planner) sort(in Node, by []plan.SortKey, top int) Node {
 	in = p.project(in, items)
 
 	tieBreakers := props.Columns // Unordered rows arrive as the workers happen to run, so their values must decide every tie.
-	switch props.Order.Kind {
-	case ByArrival, BySequence:
+	switch kind := props.Order.Kind; {
+	case props.Order.IsPartial:
+	case kind == ByArrival, kind == BySequence:
 		tieBreakers = nil
 		in = p.gather(in)
-	case ByValue:
+	case kind == ByValue:
 		tieBreakers = props.Order.Columns
 	}
 	for _, c := range tieBreakers {

@@ -85,6 +85,9 @@ func (p *planner) staticJoin(n *plan.Join, required requirement) Node {
 		joined := among(j.Held, required.columns)
 		j.Columns = append(j.Columns, joined...)
 		j.Order = j.Order.multiplied(joined...)
+		if order := table.Props().Order; order.Kind == Unordered || order.IsPartial {
+			j.Order.IsPartial = true
+		}
 	}
 	return j
 }

@@ -40,6 +40,7 @@ func (p *planner) union(columns []*expr.Column, parts ...Node) Node {
 		if props.Order.Kind != ByArrival {
 			u.Order = Order{}
 		}
+		u.Order.IsPartial = u.Order.IsPartial || props.Order.IsPartial
 		u.Watermark = u.Watermark.combine(props.Watermark)
 		u.Change = max(u.Change, props.Change)
 	}

@@ -21,6 +21,9 @@ type Order struct {
 	// HasTies means that rows with one sequence number have been multiplied, as by explode.
 	// Their order is known only while they stay in one partition.
 	HasTies bool
+	// IsPartial means that a join with an unordered table has given the matches of each row in no particular order.
+	// That happens only where no order is required. A sort must then not rely on this order to break ties.
+	IsPartial bool
 }
 
 // An OrderKind is a way to define the order of rows.

@@ -21,8 +21,9 @@ type rowError struct {
 	// place is where the row came from, if that is known, and values are its columns as JSON.
 	place, values string
 	// probes can find the place.
-	probes  []*probe
-	program *Program
+	probes []*probe
+	// suggestsTable means that the query has no table for failed rows, and that one would have taken this row.
+	suggestsTable bool
 }
 
 func (e *rowError) Error() string { return e.explain().Error() }
@@ -37,7 +38,7 @@ func (e *rowError) explain() error {
 	if e.values != "{}" {
 		explained.Message += "\n\tvalues: " + e.values
 	}
-	if e.program.bindings.Result.Description().Durable && e.program.failed == nil && canSetAside(e.cause) {
+	if e.suggestsTable && canSetAside(e.cause) {
 		const setAside = "to set such rows aside, name a table for them in the sink's option failedRowsTable"
 		explained.Hint = strings.TrimPrefix(explained.Hint+"; or "+setAside, "; or ")
 	}
@@ -86,7 +87,7 @@ func locateFailure(ctx context.Context, err error) error {
 	}
 	for _, pr := range failed.probes {
 		if first, found := pr.firstFailure(ctx); found {
-			failed = &rowError{cause: first.cause, place: first.place, values: first.values, program: failed.program}
+			failed = &rowError{cause: first.cause, place: first.place, values: first.values, suggestsTable: failed.suggestsTable}
 			break
 		}
 	}

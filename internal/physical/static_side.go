@@ -111,7 +111,7 @@ func loadAll(ctx context.Context, sides []*staticSide) error {
 // happen again at each load, and every row that it should have joined would be wrong.
 func (s *staticSide) load(ctx context.Context) (err error) {
 	var nested []*staticSide
-	b := &builder{program: s.program, env: s.program.runtime.Env, statics: &nested}
+	b := &builder{program: s.program, env: s.program.runtime.Env, loadsTable: true, statics: &nested}
 	b.env.State = s.program.runtime.NewStore()
 	defer func() { err = errors.Join(err, b.env.State.Close()) }()
 
