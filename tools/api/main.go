@@ -4,7 +4,8 @@
 //	api -w FOLDER    brings it up to date
 //
 // Both fail on a change that could break a program, as judged by apidiff, and
-// on an export whose type users cannot name.
+// on an export whose type users cannot name. Of the packages arrowexec, window,
+// join, kernels and state, the record has only the names that examples use.
 package main
 
 import (
@@ -47,7 +48,11 @@ func run(folder string, write bool) error {
 			public = append(public, p.Types)
 		}
 	}
-	current, err := record(public)
+	promised, err := findPromise(roots)
+	if err != nil {
+		return err
+	}
+	current, err := record(public, promised)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,33 @@ type Secret struct{}
 -- extra/extra.go --
 package extra
 func Do() {}
+-- internal/x/row.go --
+package x
+type Row struct{ Number, Spare int }
+-- state/state.go --
+package state
+import "example.com/m/internal/x"
+type Row = x.Row
+type Config struct{ Limit, Tuning int }
+type Store struct{}
+type Cursor interface { Next() Row; Skip() }
+func New(Config) *Store { return nil }
+func (*Store) Scan() Cursor { return nil }
+func (*Store) Compact(x.Secret) {}
+func Sweep() {}
+func Version() {}
+-- state/example_test.go --
+package state_test
+import "example.com/m/state"
+func Example() { _ = state.New(state.Config{Limit: 1}).Scan().Next().Number }
+-- state/state_test.go --
+package state_test
+import "example.com/m/state"
+func init() { state.Sweep() }
+-- examples/demo/main.go --
+package main
+import "example.com/m/state"
+func main() { state.Version() }
 `
 
 func TestChangesAreJudged(t *testing.T) {
@@ -50,6 +77,19 @@ func TestChangesAreJudged(t *testing.T) {
 		{"extra/extra.go", "internal/extra/extra.go", "example.com/m/extra: removed"},
 		{"const Most", "func Leak(x.Secret) {}\nconst Most", "users cannot name"},
 		{"const Most", "type leak int\nvar Leak leak\nconst Most", "users cannot name"},
+
+		// Of an engine package, only what the examples use is promised.
+		{"func Sweep()", "func Clean()", "<nil>"},
+		{"Compact(x.Secret)", "Merge()", "<nil>"},
+		{"Tuning int", "Depth int; Levels []int", "<nil>"},
+		{"Skip() }", "Seek(); Close() }", "<nil>"},
+		{"Spare int", "Other int", "<nil>"},
+		{"{ state.Version() }", "{ state.Version(); state.Sweep() }", "has changed, compatibly"},
+		{".Next().Number", ".Next().Number; state.Cursor.Skip(nil)", "has changed, compatibly"},
+		{"{ state.Version() }", "{}", "Version: removed"},
+		{"Limit, Tuning int", "Limit int64; Tuning int", "Config.Limit: changed"},
+		{"Next() Row", "Next() *Row", "Cursor.Next: changed"},
+		{"Number, Spare int", "Number int8; Spare int", "Row.Number: changed"},
 	} {
 		before, after := extract(t, module), extract(t, strings.Replace(module, c.from, c.to, 1))
 		if err := run(before, true); err != nil {

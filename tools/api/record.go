@@ -13,27 +13,37 @@ import (
 
 const preamble = `The exported API, as declarations of Go. Written by "go -C tools run ./api -w ..": do not edit.
 An internal package is here for those of its types to which a public alias gives a name.
+Of arrowexec, window, join, kernels and state, only the names, fields and methods that examples use are here.
 
 `
 
 // record returns an archive with a file of declarations for each package, named by its path.
-func record(public []*types.Package) ([]byte, error) {
+func record(public []*types.Package, promised promise) ([]byte, error) {
 	exports := map[*types.Package][]types.Object{}
+	partial := map[types.Object]bool{}
 	for _, p := range public {
 		for _, name := range p.Scope().Names() {
 			object := p.Scope().Lookup(name)
-			if !object.Exported() {
+			if !object.Exported() || promised.isEngine(p) && !promised.shown[object] {
 				continue
 			}
+			partial[object] = promised.isEngine(p)
 			exports[p] = append(exports[p], object)
-			if hidden := aliased(object); hidden != nil && !slices.Contains(exports[hidden.Pkg()], hidden) {
-				exports[hidden.Pkg()] = append(exports[hidden.Pkg()], hidden)
+			hidden := aliased(object)
+			if hidden == nil {
+				continue
 			}
+			if !slices.Contains(exports[hidden.Pkg()], hidden) {
+				exports[hidden.Pkg()] = append(exports[hidden.Pkg()], hidden)
+				partial[hidden] = true
+			}
+			partial[hidden] = partial[hidden] && partial[object] // Any alias outside the engine promises all of it.
 		}
 	}
 	archive := &txtar.Archive{Comment: []byte(preamble)}
 	for p, objects := range exports {
-		source, err := declare(p, objects)
+		f := &file{own: p, imports: map[string]string{}, partial: partial, shown: promised.shown}
+		source, err := f.declare(objects)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", p.Path(), err)
 		}
@@ -64,10 +74,16 @@ type file struct {
 	own *types.Package
 	// imports holds each path by its local name.
 	imports map[string]string
+	// partial has the types of which only the shown fields and methods are declared.
+	partial, shown map[types.Object]bool
 }
 
-func declare(p *types.Package, objects []types.Object) ([]byte, error) {
-	f := &file{own: p, imports: map[string]string{}}
+// isPromised reports whether a field or method of a type is declared.
+func (f *file) isPromised(owner *types.Named, member types.Object) bool {
+	return member.Exported() && (!f.partial[owner.Obj()] || f.shown[member])
+}
+
+func (f *file) declare(objects []types.Object) ([]byte, error) {
 	slices.SortFunc(objects, func(a, b types.Object) int { return strings.Compare(a.Name(), b.Name()) })
 	for _, object := range objects {
 		switch object := object.(type) {
@@ -89,7 +105,7 @@ func declare(p *types.Package, objects []types.Object) ([]byte, error) {
 	for name, path := range f.imports {
 		imports += fmt.Sprintf("%s %q\n", name, path) // formatting sorts them
 	}
-	return format.Source(fmt.Appendf(nil, "package %s\nimport (\n%s)\n%s", p.Name(), imports, f.String()))
+	return format.Source(fmt.Appendf(nil, "package %s\nimport (\n%s)\n%s", f.own.Name(), imports, f.String()))
 }
 
 func (f *file) qualify(p *types.Package) string {
@@ -112,22 +128,47 @@ func (f *file) declareType(name *types.TypeName) error {
 		fmt.Fprintln(f, types.ObjectString(name, f.qualify))
 		return nil
 	}
-	if fields, ok := named.Underlying().(*types.Struct); !ok {
+	fields, isStruct := named.Underlying().(*types.Struct)
+	methods, isInterface := named.Underlying().(*types.Interface)
+	switch {
+	case isStruct:
+		if err := f.declareStruct(named, fields); err != nil {
+			return err
+		}
+	case isInterface && f.partial[name]:
+		f.declarePartialInterface(named, methods)
+	default:
 		fmt.Fprintln(f, "type", f.typeString(named), f.typeString(named.Underlying()))
-	} else if err := f.declareStruct(named, fields); err != nil {
-		return err
 	}
 	for _, method := range slices.SortedFunc(named.Methods(), func(a, b *types.Func) int { return strings.Compare(a.Name(), b.Name()) }) {
-		if signature := method.Signature(); method.Exported() {
-			receiver := f.typeString(signature.Recv().Type())
-			fmt.Fprintf(f, "func (%s) %s%s\n", receiver, method.Name(), strings.TrimPrefix(f.typeString(signature), "func"))
+		if f.isPromised(named, method) {
+			fmt.Fprintf(f, "func (%s) %s\n", f.typeString(method.Signature().Recv().Type()), f.methodString(method))
 		}
 	}
 	return nil
 }
 
-// declareStruct declares a struct's exported fields. It replaces the unexported ones with a blank field that preserves
-// whether the struct is comparable.
+func (f *file) methodString(method *types.Func) string {
+	return method.Name() + strings.TrimPrefix(f.typeString(method.Signature()), "func")
+}
+
+// declarePartialInterface declares the methods that are shown. An unexported one stands
+// for all others, which tells apidiff that users may call the interface but not implement it.
+func (f *file) declarePartialInterface(named *types.Named, methods *types.Interface) {
+	fmt.Fprintln(f, "type", f.typeString(named), "interface {")
+	for embedded := range methods.EmbeddedTypes() {
+		fmt.Fprintln(f, f.typeString(embedded))
+	}
+	for method := range methods.ExplicitMethods() {
+		if f.isPromised(named, method) {
+			fmt.Fprintln(f, f.methodString(method))
+		}
+	}
+	fmt.Fprintln(f, "others()\n}")
+}
+
+// declareStruct declares a struct's promised fields. It replaces the others with a blank field that preserves
+// whether the struct is comparable. A partial struct may gain any field, so it never is.
 func (f *file) declareStruct(named *types.Named, fields *types.Struct) error {
 	fmt.Fprintln(f, "type", f.typeString(named), "struct {")
 	var hidden []*types.Var
@@ -137,6 +178,7 @@ func (f *file) declareStruct(named *types.Named, fields *types.Struct) error {
 			tag = "`" + tag + "`"
 		}
 		switch {
+		case f.partial[named.Obj()] && !f.isPromised(named, field):
 		case field.Exported() && field.Embedded():
 			fmt.Fprintln(f, f.typeString(field.Type()), tag)
 		case field.Exported():
@@ -147,7 +189,7 @@ func (f *file) declareStruct(named *types.Named, fields *types.Struct) error {
 			hidden = append(hidden, field)
 		}
 	}
-	if slices.ContainsFunc(hidden, func(field *types.Var) bool { return !types.Comparable(field.Type()) }) {
+	if f.partial[named.Obj()] || slices.ContainsFunc(hidden, func(field *types.Var) bool { return !types.Comparable(field.Type()) }) {
 		fmt.Fprintln(f, "_ func()")
 	} else if hidden != nil {
 		fmt.Fprintln(f, "_ int")

@@ -44,7 +44,7 @@ func Module(folder, target string) ([]*packages.Package, error) {
 			files = append(files, file)
 		}
 		config := types.Config{
-			Importer: imports(p.Imports), Sizes: types.SizesFor("gc", processor), IgnoreFuncBodies: p.Module == nil || !p.Module.Main,
+			Importer: Importer(p.Imports), Sizes: types.SizesFor("gc", processor), IgnoreFuncBodies: p.Module == nil || !p.Module.Main,
 			Error: func(err error) { errs = append(errs, err) },
 		}
 		p.Types, _ = config.Check(p.PkgPath, fileSet, files, nil) // config.Error has collected every error
@@ -52,9 +52,11 @@ func Module(folder, target string) ([]*packages.Package, error) {
 	return roots, errors.Join(errs...)
 }
 
-type imports map[string]*packages.Package
+// An Importer gives the types of packages that Module has checked, by their import paths.
+type Importer map[string]*packages.Package
 
-func (i imports) Import(path string) (*types.Package, error) {
+// Import implements types.Importer.
+func (i Importer) Import(path string) (*types.Package, error) {
 	if i[path] == nil {
 		return nil, fmt.Errorf("there is no package %s", path)
 	}
