@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,16 +22,22 @@ type timeIndex struct {
 	listings int
 	// recent caches buckets by number, so that those in use are found without a search.
 	recent [64]*bucket
+	// latest is the bucket that was last scheduled into. Most entries go to the same one, which is then found without a division.
+	latest *bucket
 	// read marks the ids already seen while a bucket is compacted.
 	read []bool
 }
 
 type bucket struct {
 	number int64
+	// first and last are the least and the greatest time that belong to it. Never belongs to none.
+	first, last int64
 	// earliestDue is a lower bound on the expiry of every entry in the bucket.
 	earliestDue int64
 	ids         []int32
 }
+
+func (b *bucket) holds(at int64) bool { return uint64(at-b.first) <= uint64(b.last-b.first) }
 
 func (x *timeIndex) grow(n int) {
 	if x.grain == 0 {
@@ -44,7 +51,7 @@ func (x *timeIndex) grow(n int) {
 }
 
 func (x *timeIndex) bytes() int64 {
-	const bucketBytes = 56
+	const bucketBytes = 72
 	return column.SizeOf(x.due) + column.SizeOf(x.read) + 4*int64(x.listings) + bucketBytes*int64(len(x.buckets))
 }
 
@@ -61,10 +68,13 @@ func (x *timeIndex) schedule(id int32, at int64) {
 	if at == Never || at == before {
 		return
 	}
-	number := x.numberOf(at)
-	b := x.bucketFor(number)
+	b := x.latest
+	if b == nil || !b.holds(at) {
+		b = x.bucketFor(x.numberOf(at))
+		x.latest = b
+	}
 	b.earliestDue = min(b.earliestDue, at)
-	if before == Never || x.numberOf(before) != number {
+	if !b.holds(before) {
 		b.ids = append(b.ids, id)
 		x.listings++
 	}
@@ -80,10 +90,21 @@ func (x *timeIndex) bucketFor(number int64) *bucket {
 func (x *timeIndex) open(number int64) *bucket {
 	at, found := x.search(number)
 	if !found {
-		x.buckets = slices.Insert(x.buckets, at, &bucket{number: number, earliestDue: Never})
+		x.buckets = slices.Insert(x.buckets, at, x.newBucket(number))
 	}
 	x.recent[uint64(number)%uint64(len(x.recent))] = x.buckets[at]
 	return x.buckets[at]
+}
+
+func (x *timeIndex) newBucket(number int64) *bucket {
+	b := &bucket{number: number, first: number * x.grain, last: number * x.grain, earliestDue: Never}
+	if number >= 0 {
+		b.last = min(b.last, Never-x.grain) + x.grain - 1
+	}
+	if number <= 0 {
+		b.first = max(b.first, math.MinInt64+x.grain-1) - (x.grain - 1)
+	}
+	return b
 }
 
 func (x *timeIndex) forget(ids []int32) {
@@ -113,16 +134,18 @@ func (x *timeIndex) dropLastListings(ids []int32) {
 
 // compact drops the ids in a bucket that are stale or repeated.
 func (x *timeIndex) compact(b *bucket) {
-	kept := b.ids[:0]
-	b.earliestDue = Never
+	kept, due, read, earliest := b.ids[:0], x.due, x.read, int64(Never)
 	for _, id := range b.ids {
-		if at := x.due[id]; at != Never && !x.read[id] && x.numberOf(at) == b.number {
-			kept, x.read[id], b.earliestDue = append(kept, id), true, min(b.earliestDue, at)
+		if at := due[id]; b.holds(at) && !read[id] {
+			kept = append(kept, id)
+			read[id] = true
+			earliest = min(earliest, at)
 		}
 	}
 	for _, id := range kept {
-		x.read[id] = false
+		read[id] = false
 	}
+	b.earliestDue = earliest
 	x.listings -= len(b.ids) - len(kept)
 	b.ids = kept
 }
@@ -138,6 +161,10 @@ func (x *timeIndex) between(from, to int64) (ids []int32) {
 			continue
 		}
 		x.compact(b)
+		if from <= b.first && b.last <= to {
+			ids = append(ids, b.ids...)
+			continue
+		}
 		ids = slices.Grow(ids, len(b.ids))
 		for _, id := range b.ids {
 			if at := x.due[id]; from <= at && at <= to {
@@ -154,7 +181,7 @@ func (x *timeIndex) earliest(from int64) int64 {
 	for _, b := range x.buckets[first:] {
 		earliest := int64(Never)
 		for _, id := range b.ids {
-			if at := x.due[id]; at >= from && x.numberOf(at) == b.number {
+			if at := x.due[id]; at >= from && b.holds(at) {
 				earliest = min(earliest, at)
 				if earliest == max(from, b.earliestDue) {
 					break
@@ -178,7 +205,8 @@ func (x *timeIndex) discard(through int64) {
 		x.listings -= len(b.ids)
 	}
 	clear(x.buckets[:end])
-	x.buckets, x.recent = x.buckets[end:], [64]*bucket{}
+	x.buckets = x.buckets[end:]
+	x.recent, x.latest = [64]*bucket{}, nil
 }
 
 // DefaultExpiryBucket is the bucket width for a table whose entries expire at arbitrary times. At about a second, few entries share
