@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sinks/avro"
 	"github.com/arrowstream/arrowstream/sinks/console"
 	deltasink "github.com/arrowstream/arrowstream/sinks/delta"
 	flightsink "github.com/arrowstream/arrowstream/sinks/flight"
@@ -33,6 +34,7 @@ func allSources() []sources.Connector {
 
 func allSinks(screen io.Writer) []sinks.Connector {
 	return slices.Concat(textfile.Connectors(), postgressink.Connectors(), []sinks.Connector{
+		avro.Connector(),
 		console.Connector(screen), deltasink.Connector(), flightsink.Connector(), kafkasink.Connector(), noop.Connector(), parquet.Connector(),
 	})
 }

@@ -1,4 +1,4 @@
-// Package avrofile reads Avro object container files as Arrow arrays.
+// Package avrofile reads Avro object container files as Arrow arrays, and writes them.
 //
 // A file is a header followed by blocks of records, and each of them ends with the file's random sync marker. The file is divided into
 // byte ranges of equal size, and a split reads the blocks whose preceding marker starts in its range. Package avro decodes the
