@@ -53,6 +53,12 @@ type Materializer interface {
 	ForView(name string, takeOver bool) Sink
 }
 
+// A Configurable is a Sink whose table can have properties.
+type Configurable interface {
+	// WithProperties returns a sink that also gives these properties to a table that it creates.
+	WithProperties(properties map[string]string) (Sink, error)
+}
+
 // A Description is what the planner needs to know of a sink.
 type Description struct {
 	// Name says where the rows go, such as "parquet[out]". It must hold no secret.
@@ -70,6 +76,8 @@ type Description struct {
 	// Schema, if set, has the query's columns under the names and types that the
 	// destination has for them. The rows are converted to it, as by an INSERT.
 	Schema *arrow.Schema
+	// Generated names the destination's columns that the sink computes itself if the rows lack them.
+	Generated []string
 	// Folder is the address of the folder that the sink writes, if it writes files, and Patterns are globs for their names.
 	Folder   string
 	Patterns []string
@@ -114,6 +122,8 @@ type Request struct {
 	TimeZone *time.Location
 	// Guard is nil unless Streaming is set.
 	Guard Guard
+	// Compiler evaluates SQL under the session's settings.
+	Compiler Compiler
 	// Logger takes warnings for the user.
 	Logger *slog.Logger
 }

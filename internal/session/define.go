@@ -1,6 +1,8 @@
 package session
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -114,7 +116,9 @@ func (ds *definitions) checkNoOverlap(d *dataset) error {
 func (ds *definitions) readProperties(d *dataset) error {
 	for _, property := range d.Properties {
 		if !strings.EqualFold(property.Name, resetProperty) {
-			ds.session.warn(fault.Invalid(property.Pos(), "", "this property is ignored: only %s is understood", resetProperty))
+			if err := d.setProperty(property); err != nil {
+				ds.session.warn(fault.At(property.Pos(), fmt.Errorf("this property is ignored: %w", err)))
+			}
 			continue
 		}
 		allowed, err := options.ParseBool(property.Value)
@@ -122,6 +126,22 @@ func (ds *definitions) readProperties(d *dataset) error {
 			return fault.At(property.Pos(), err)
 		}
 		d.resetForbidden = !allowed
+	}
+	return nil
+}
+
+// setProperty gives a property to the table that a dataset's first write creates.
+func (d *dataset) setProperty(property sql.Option) error {
+	for _, t := range []*table{d.table, d.replacement} {
+		configurable, ok := t.sink.(sinks.Configurable)
+		if !ok {
+			return errors.New("the table has no properties")
+		}
+		configured, err := configurable.WithProperties(map[string]string{property.Name: property.Value})
+		if err != nil {
+			return err
+		}
+		t.sink = configured
 	}
 	return nil
 }

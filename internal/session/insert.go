@@ -8,7 +8,9 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
 )
@@ -18,10 +20,63 @@ func (s *Session) insert(statement *sql.Insert) (QuerySpec, error) {
 	if err != nil {
 		return QuerySpec{}, err
 	}
-	if statement.Columns != nil {
-		return QuerySpec{}, sql.Unsupported(statement.Columns[0].Pos(), "a column list in INSERT", "select the columns in the table's order")
+	if t, err = s.withWriteSettings(t); err != nil {
+		return QuerySpec{}, err
 	}
-	return s.catalog.queryInto(t, s.frame(statement.Query), statement.Pos())
+	if statement.Overwrite {
+		if t, err = overwriting(t, statement); err != nil {
+			return QuerySpec{}, err
+		}
+	}
+	query, err := s.catalog.queryInto(t, s.frame(insertedRows(statement)), statement.Pos())
+	query.Target.Arrangement = plan.Arrangement{ByName: statement.ByName || statement.Columns != nil, Static: len(statement.Partition)}
+	return query, err
+}
+
+// overwriting returns a copy of a table whose sink replaces the rows that a statement covers.
+func overwriting(t *table, statement *sql.Insert) (*table, error) {
+	overwriter, ok := t.sink.(sinks.Overwriter)
+	if !ok {
+		return nil, sql.Unsupported(statement.Pos(), "overwriting a "+t.Format.Name+" table", "use a Delta table, or INSERT INTO a new path")
+	}
+	scope := sinks.Scope{Where: statement.ReplaceWhere}
+	if len(statement.Partition) > 0 {
+		scope.Partition = map[string]string{}
+	}
+	for _, column := range statement.Partition {
+		scope.Partition[column.Name] = column.Text
+	}
+	changed := *t
+	changed.sink = overwriter.Overwriting(scope)
+	return &changed, nil
+}
+
+// insertedRows returns an INSERT's query under the names of its column list, followed by the values of its PARTITION clause.
+func insertedRows(statement *sql.Insert) sql.Query {
+	rows := statement.Query
+	if statement.Columns != nil {
+		at := statement.Columns[0].At
+		var names []string
+		for _, column := range statement.Columns {
+			names = append(names, column.Name)
+		}
+		rows = &sql.Derived{At: at, Input: rows, Build: func(input sql.Query, given []types.Field) (sql.Query, error) {
+			if len(given) != len(names) {
+				return nil, fault.Invalid(at.Pos(), plan.ArityCondition(len(given), len(names)),
+					"the number of columns is %d in the list, and %d in the query", len(names), len(given)).
+					WithHint("select, in this order: %s", strings.Join(names, ", "))
+			}
+			return &sql.Alias{At: at, Input: input, Columns: names}, nil
+		}}
+	}
+	if len(statement.Partition) == 0 {
+		return rows
+	}
+	items := []sql.Expr{&sql.Star{At: statement.At}}
+	for _, column := range statement.Partition {
+		items = append(items, &sql.As{At: column.At, Expr: column.Value, Names: []string{column.Name}})
+	}
+	return &sql.Project{At: statement.At, Input: rows, Items: items}
 }
 
 // insertTarget returns the table that an INSERT names, by name or by path.

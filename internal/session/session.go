@@ -44,14 +44,17 @@ type Config struct {
 type Session struct {
 	config Config
 	// shared holds what the connectors of all the session's queries have in common, such as clients.
-	shared shared.Values
+	shared *shared.Values
 	// secrets are the values that SQL has read from the environment.
 	secrets *secret.Set
 
-	mu        sync.Mutex
+	// mu guards the fields below. Fork copies them, so all but variables must be replaced and never changed in place.
+	mu        *sync.Mutex
 	settings  stream.Settings
 	variables map[string]string
 	catalog   Catalog
+	// writeOptions are the writeSettings that have been set.
+	writeOptions []options.Option
 	// forceVacuum is true while retentionCheckSetting is false.
 	forceVacuum bool
 	// warehouse is the folder of the datasets that name no location.
@@ -85,13 +88,15 @@ func New(config Config, settings stream.Settings) *Session {
 	}
 	s := &Session{
 		config:    config,
+		shared:    new(shared.Values),
+		mu:        new(sync.Mutex),
 		secrets:   secrets,
 		settings:  settings,
 		variables: map[string]string{},
 		catalog:   NewCatalog(config.Connectors),
 		warehouse: "spark-warehouse",
 	}
-	objstore.SetDrivers(&s.shared, config.Stores...)
+	objstore.SetDrivers(s.shared, config.Stores...)
 	return s
 }
 
@@ -115,6 +120,8 @@ func (s *Session) set(key, value string, at fault.Position) error {
 		s.forceVacuum = err == nil && !checked
 	case strings.EqualFold(key, warehouseSetting):
 		s.warehouse = cmp.Or(value, ".")
+	case isWriteSetting(key):
+		s.setWriteOption(key, value, at)
 	default:
 		whyIgnored, err = s.settings.Set(key, value)
 	}

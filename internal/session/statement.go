@@ -70,6 +70,12 @@ func (s *Session) queryFor(statement sql.Statement, results sinks.Sink) (QuerySp
 		return s.maintain(statement.Table, results, optimize)
 	case *sql.Vacuum:
 		return s.maintain(statement.Table, results, s.vacuum(statement))
+	case *sql.Restore:
+		return s.restore(statement, results)
+	case *sql.DescribeHistory:
+		return s.describeHistory(statement, results)
+	case *sql.DescribeDetail:
+		return s.describeDetail(statement, results)
 	case *sql.Select:
 		frame = s.frame(statement.Query)
 	case *sql.Describe:

@@ -76,14 +76,27 @@ type DropTable struct {
 	View, IfExists bool
 }
 
-// Insert is INSERT INTO. Columns is nil if the statement lists none.
+// Insert is INSERT INTO or INSERT OVERWRITE. Columns is nil if the statement lists none.
 type Insert struct {
 	At
 	Table Ident
 	// Direct is set if the table is written as format.`path`. Table then holds only a position.
 	Direct  *CreateTable
 	Columns []Ident
-	Query   Query
+	ByName  bool
+	// Partition has the columns to which a PARTITION clause gives a value. It is nil without the clause.
+	Partition []PartitionValue
+	// Overwrite is also set by REPLACE WHERE, and ReplaceWhere is then the text of its condition.
+	Overwrite    bool
+	ReplaceWhere string
+	Query        Query
+}
+
+// A PartitionValue is column = value in an INSERT's PARTITION clause. Text is the value as SQL.
+type PartitionValue struct {
+	Ident
+	Value Expr
+	Text  string
 }
 
 // DirectTable returns the unnamed table declaration that format.`path` is short for.

@@ -23,6 +23,8 @@ func (p parser) statement() Statement {
 	at := p.at()
 	p.refuse("APPLY CHANGES", noChangeCapture)
 	switch {
+	case p.seesVersionStatement():
+		return p.versionStatement(at)
 	case p.Accept("CREATE"):
 		return p.create(at)
 	case p.Accept("DROP"):
@@ -57,33 +59,15 @@ func (p parser) selectOrInsert() Statement {
 	if !p.Sees("INSERT") {
 		return &Select{at, with(p.query())}
 	}
-	p.insertInto()
-	insert := &Insert{At: at}
-	if p.Ahead(1).Is(".") && p.Ahead(2).Kind == lex.Quoted {
-		place := p.at()
-		format := p.Name("a format such as delta")
-		p.Next()
-		insert.Table.At, insert.Direct = place, DirectTable(place, format, p.Next().Text)
-	} else {
-		insert.Table = p.tableName()
-	}
-	p.refusePartition()
-	p.refuse("BY NAME", "list the columns after the table's name")
-	if p.Sees("(") && p.Ahead(1).IsName() && (p.Ahead(2).Is(",") || p.Ahead(2).Is(")")) {
-		insert.Columns = parenthesized(p, p.ident)
-	}
-	insert.Query = with(p.query())
-	return insert
+	return p.insert(at, with)
 }
 
-// insertInto reads the words before an INSERT's table.
+// insertInto reads the words before the table of a flow.
 func (p parser) insertInto() {
 	p.Expect("INSERT")
-	p.refuse("OVERWRITE", "use INSERT INTO, with a new path")
+	p.refuse("OVERWRITE", "a flow only appends; for a result whose rows change, use CREATE MATERIALIZED VIEW")
 	p.Expect("INTO")
-	if p.Sees("TABLE") && p.Ahead(1).IsName() && !startsQuery(p.Ahead(1)) {
-		p.Next()
-	}
+	p.acceptTableKeyword()
 }
 
 func (p parser) refusePartition() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -105,6 +106,11 @@ func (d *destination) open(ctx context.Context, request sinks.Request) error {
 	request.Mode = d.mode()
 	request.Lanes = len(d.arenas)
 	request.TimeZone = d.program.settings.TimeZone
+	request.Compiler = physical.Compiler{Settings: d.program.settings.Settings}
+	if !request.Streaming {
+		// One statement has one current time, however many files its condition is tested on.
+		request.Compiler = physical.Compiler{Settings: d.program.settings.Settings, Now: sync.OnceValue(time.Now)}
+	}
 	request.QueryID = d.queryID(request.QueryID)
 	writer, err := d.sink.Open(ctx, request)
 	if err == nil {

@@ -70,6 +70,8 @@ type Target struct {
 	Sink sinks.Sink
 	// Columns, if set, are those that the sink's table declares.
 	Columns []types.Field
+	// Arrangement says which of the plan's columns are matched to the table's by name.
+	Arrangement plan.Arrangement
 	// Description is set by Prepare.
 	Description sinks.Description
 }
@@ -204,6 +206,9 @@ func (o *Output) PhysicalPlan() (*physical.Plan, error) {
 
 // fit converts a target's rows to the columns that its table declares, and then to those that its sink has.
 func (o *Output) fit(ctx context.Context, t *Target, mode sinks.Mode) (err error) {
+	if err := o.arrange(ctx, t); err != nil {
+		return err
+	}
 	if t.Columns != nil {
 		if t.Plan, err = plan.Store(t.Plan, t.Columns, o.Settings.Settings, o.Position); err != nil {
 			return err

@@ -20,12 +20,18 @@ func (s *supervisor) open(ctx context.Context, isRestart bool) (*runner, error) 
 		if err := r.build(s.job); err != nil {
 			return err
 		}
+		if !s.job.IsStreaming() {
+			// A sink that overwrites a table must know its version from before the query reads it, to notice other writers.
+			if err := r.openSinks(ctx, sinks.Request{QueryID: r.query.ID}); err != nil {
+				return err
+			}
+		}
 		if err := r.LoadStatic(ctx); err != nil {
 			return err
 		}
 		r.query.setProfile(r.profile(), r.Workers)
 		if !s.job.IsStreaming() {
-			return r.openSinks(ctx, sinks.Request{QueryID: r.query.ID})
+			return nil
 		}
 		return r.recover(ctx, isRestart)
 	})

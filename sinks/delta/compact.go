@@ -138,9 +138,9 @@ func (t *table) compact(ctx context.Context, p policy) (done compacted, err erro
 	if err == nil {
 		err = t.commit(ctx, newID(), deltalog.Optimization(p.automatic), func(s *deltalog.Snapshot) (actions []deltalog.Action, err error) {
 			abandoned, done.Optimized = nil, (sinks.Optimized{})
-			if s.CheckRewritable() != nil {
+			if s.CheckProtocol() != nil {
 				abandoned = merges
-				return nil, t.unsupported(s.CheckRewritable())
+				return nil, t.unsupported(s.CheckProtocol())
 			}
 			for _, g := range merges {
 				if p.yields(s) || slices.ContainsFunc(g.inputs, func(f *deltalog.Add) bool { return s.Files[f.Key()] == nil }) {
@@ -190,7 +190,7 @@ func (t *table) planMerges(p policy) (merges []merge, table *deltalog.Snapshot, 
 			}
 		}
 	}
-	return merges, table, t.unsupported(table.CheckRewritable())
+	return merges, table, t.unsupported(table.CheckProtocol())
 }
 
 // isFull reports whether a file has more than half of maxRecordsPerFile, and so gains nothing from a merge.
@@ -214,8 +214,8 @@ func (t *table) newMerger(ctx context.Context, table *deltalog.Snapshot) (m *mer
 			scan.Columns = append(scan.Columns, len(scan.Columns))
 		}
 	}
-	m = &merger{table: t, keys: table.Metadata.PartitionColumns, scanner: t.log.NewScanner(table, scan)}
-	m.files, err = t.newFiles(ctx, scan.Table, nil, 1)
+	m = &merger{table: t, keys: storedNames(table.Schema, table.Metadata.PartitionColumns), scanner: t.log.NewScanner(table, scan)}
+	m.files, err = t.newFiles(ctx, table.Schema, scan.Table, nil, 1)
 	return m, err
 }
 
@@ -237,10 +237,7 @@ func (m *merger) merge(ctx context.Context, inputs []*deltalog.Add) (outputs []f
 		}
 	}()
 	for _, input := range inputs {
-		splits, err := m.scanner.Splits(ctx, input)
-		for i := 0; i < len(splits) && err == nil; i++ {
-			err = splits[i](ctx, func(rows arrow.RecordBatch) error { return merged.Write(0, rows) })
-		}
+		err := m.scanner.Read(ctx, input, func(rows arrow.RecordBatch) error { return merged.Write(0, rows) })
 		if err != nil {
 			return nil, err
 		}

@@ -7,6 +7,7 @@ package delta
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -25,7 +26,8 @@ type Sink struct {
 	PartitionBy []string `option:"partitionBy"`
 	// MergeSchema adds the query's new columns and fields to the table. They are otherwise refused.
 	MergeSchema bool `option:"mergeSchema"`
-	// OverwriteSchema makes complete mode replace the table's schema with the query's, and its partitioning with PartitionBy.
+	// OverwriteSchema makes Overwrite or complete mode replace the table's schema with the query's,
+	// and its partitioning with PartitionBy.
 	OverwriteSchema bool `option:"overwriteSchema"`
 	// Compression is snappy, zstd, gzip or none. Empty means snappy.
 	Compression string `option:"compression"`
@@ -35,7 +37,25 @@ type Sink struct {
 	AutoCompact *bool `option:"autoCompact"`
 	// Shared lets a new stream write to a table that holds rows which another stream has read from the same sources.
 	Shared bool `option:"shared"`
+	// Properties are given to a new table, such as "delta.enableChangeDataFeed": "true". An existing table keeps its own.
+	Properties map[string]string `option:"delta.*" keys:"whole"`
+	// UserMetadata is stored with each commit, and shown in the table's history.
+	UserMetadata string `option:"userMetadata"`
 
+	// The next five fields are for batch queries.
+
+	// Overwrite replaces the table's rows with the query's, as INSERT OVERWRITE does.
+	Overwrite bool
+	// ReplaceWhere limits Overwrite to the rows of which this condition in SQL is true. It must be true of all the new rows.
+	ReplaceWhere string `option:"replaceWhere"`
+	// PartitionOverwriteMode is static or dynamic. Without ReplaceWhere, dynamic limits Overwrite to the partitions that get new rows.
+	PartitionOverwriteMode string `option:"partitionOverwriteMode"`
+	// TxnAppID and TxnVersion make a write safe to repeat. It is skipped if the table has one with this ID and the same or a later version.
+	TxnAppID   string `option:"txnAppId"`
+	TxnVersion *int64 `option:"txnVersion"`
+
+	// partition limits Overwrite to the values of a PARTITION clause, which are SQL.
+	partition map[string]string
 	// view is the name of the materialized view that the sink refreshes, if any. With
 	// takeOver, the view may replace any table.
 	view     string
@@ -70,32 +90,58 @@ func (s Sink) Describe(ctx context.Context, schema *arrow.Schema) (sinks.Descrip
 	if err != nil {
 		return description, err
 	}
-	f, err := t.fit(t.snapshot, given, s.PartitionBy)
+	f, err := t.fit(t.snapshot, t.nameValues(given), s.PartitionBy)
 	if err != nil {
 		return description, err
 	}
 	description.Schema = f.rows.Schema()
-	_, err = t.newFiles(ctx, f.rows, f.partitionBy, 1)
+	for _, part := range f.schema.Parts {
+		if part.Generation() != "" {
+			description.Generated = append(description.Generated, part.Name)
+		}
+	}
+	_, err = t.newFiles(ctx, f.schema, f.written, f.partitionBy, 1)
 	return description, err
 }
 
 // Open starts one run of a query.
 func (s Sink) Open(ctx context.Context, request sinks.Request) (sinks.Writer, error) {
-	if s.OverwriteSchema && request.Mode != sinks.Complete {
-		return nil, invalid("", "overwriteSchema would leave the rows of %s without their columns, unless they are replaced too", s.Path).
-			WithHint("set outputMode to complete, or use mergeSchema")
+	if err := s.checkOverwrite(request); err != nil {
+		return nil, err
+	}
+	if request.Streaming {
+		s.TxnAppID, s.TxnVersion = "", nil // A stream identifies its commits by its own ID.
 	}
 	t, err := s.open(ctx, deltalog.WithFiles)
 	if err != nil {
 		return nil, err
 	}
 	t.ownPrefix = prefixOf(request.QueryID)
-	return newWriter(ctx, t, request)
+	t.warnOfProperties(request.Logger)
+	if t.isRepeated(t.snapshot) {
+		t.logRepeated(request.Logger)
+		return skipper{}, nil
+	}
+	w, err := newWriter(ctx, t, request)
+	if err != nil || !s.Overwrite {
+		return w, err
+	}
+	o, err := newOverwriter(w)
+	if err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	return o, nil
 }
 
 func (s Sink) open(ctx context.Context, detail deltalog.Detail) (*table, error) {
 	files, err := fanout.Check(ctx, "delta", s.Path, arrow.NewSchema(nil, nil), nil, 0)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.checkTxnOptions(); err != nil {
+		return nil, err
+	}
+	if s.Properties, err = deltalog.CanonicalProperties(s.Properties); err != nil {
 		return nil, err
 	}
 	t := &table{Sink: s, log: deltalog.Log{Store: files.Store}, id: newID(), inDoubt: map[string]int64{}}
@@ -105,7 +151,7 @@ func (s Sink) open(ctx context.Context, detail deltalog.Detail) (*table, error) 
 	return t, t.checkVacant(ctx)
 }
 
-// openExisting opens a table for OPTIMIZE or VACUUM, which need it to exist.
+// openExisting opens a table for a statement that needs it to exist, such as OPTIMIZE.
 func (s Sink) openExisting(ctx context.Context, detail deltalog.Detail) (*table, error) {
 	t, err := s.open(ctx, detail)
 	if err == nil && t.snapshot.Version < 0 {

@@ -31,17 +31,32 @@ type files struct {
 	*fanout.Fanout
 	// prefix and extension start and end the files' names.
 	prefix, extension string
+	// keys are the names under which the partition columns are stored.
+	keys []string
 }
 
-func (t *table) newFiles(ctx context.Context, rows *types.Type, partitionBy []string, lanes int) (*files, error) {
+// newFiles returns a writer of rows that have some columns of a table with the given schema. The files have those under their
+// physical names, if the table maps its columns. Any other column, such as the type of a change, keeps its own name.
+func (t *table) newFiles(ctx context.Context, schema *deltalog.Field, rows *types.Type, partitionBy []string, lanes int) (*files, error) {
 	options, err := fanout.Check(ctx, "delta", t.Path, rows.Schema(), partitionBy, t.MaxRecordsPerFile)
 	if err != nil {
 		return nil, err
 	}
-	options.FormatValue, options.Folder = deltalog.FormatPartition, folderOf
+	keys := storedNames(schema, partitionBy)
+	options.Mapping = schema.WriterMapping()
+	options.FormatValue = deltalog.FormatPartition
+	options.Folder = func(_ []string, values []*string) (string, error) { return folderOf(keys, values) }
 	options.Summarize = func(e fanout.Encoder) string { return deltalog.StatsOf(e.(*parquet.Writer)) }
 	extension, err := options.UseParquet(t.Compression)
-	return &files{fanout.New(options, lanes), cmp.Or(t.ownPrefix, filePrefix), extension}, err
+	return &files{fanout.New(options, lanes), cmp.Or(t.ownPrefix, filePrefix), extension, keys}, err
+}
+
+// storedNames returns the names by which the log and the files know some of a schema's columns.
+func storedNames(schema *deltalog.Field, columns []string) (names []string) {
+	for _, name := range columns {
+		names = append(names, schema.Part(name).StoredName())
+	}
+	return names
 }
 
 // folderOf returns a partition's folder. The name only groups files, since the log has the
@@ -73,8 +88,8 @@ func (f *files) addition(file fanout.File) *deltalog.Add {
 		Path: deltalog.Escape(file.Name), PartitionValues: map[string]*string{}, Size: file.Size,
 		ModificationTime: time.Now().UnixMilli(), DataChange: true, Stats: &file.Summary,
 	}
-	for i, key := range f.Layout.Keys.Fields {
-		add.PartitionValues[key.Name] = file.Values[i]
+	for i, key := range f.keys {
+		add.PartitionValues[key] = file.Values[i]
 	}
 	return add
 }

@@ -1,11 +1,9 @@
 package delta
 
 import (
+	"fmt"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/options"
@@ -16,73 +14,94 @@ import (
 // A fitting describes how a query's rows map onto a version of the table.
 type fitting struct {
 	// rows has the query's columns, with the table's names and types.
-	rows *types.Type
-	// schema is the table's schema once it has all those columns, and changes are the actions that alter it accordingly.
+	// written has those, and then the generated columns and partition columns that they lack.
+	rows, written *types.Type
+	// schema and metadata are the table's once it has all those columns, and changes are the actions that alter it accordingly.
 	schema      *deltalog.Field
+	metadata    *deltalog.Metadata
 	changes     []deltalog.Action
 	partitionBy []string
+}
+
+// definition returns the table as it is after the fitting's changes, without its files.
+func (f fitting) definition() *deltalog.Snapshot {
+	return &deltalog.Snapshot{Metadata: f.metadata, Schema: f.schema}
 }
 
 // fit maps the given columns onto a version of the table, which may not exist yet.
 func (t *table) fit(s *deltalog.Snapshot, given *types.Type, partitionBy []string) (f fitting, err error) {
 	if s.Version < 0 {
-		return create(given, partitionBy)
+		return t.create(s, given, partitionBy)
 	}
 	if err := t.unsupported(s.CheckWritable()); err != nil {
 		return f, err
 	}
 	if t.OverwriteSchema {
-		return recreate(s, given, partitionBy)
+		return t.create(s, given, partitionBy)
 	}
-	f.partitionBy = s.Metadata.PartitionColumns
+	f = fitting{metadata: s.Metadata, partitionBy: s.Metadata.PartitionColumns}
 	if partitionBy != nil && !slices.EqualFunc(partitionBy, f.partitionBy, strings.EqualFold) {
 		return f, options.Blame("partitionBy", invalid("DELTA_METADATA_MISMATCH", "the Delta table %s is partitioned by (%s), and not by (%s)",
 			t.Path, strings.Join(f.partitionBy, ", "), strings.Join(partitionBy, ", ")).
 			WithHint("leave the partitioning out to use the table's, or write to a new table"))
 	}
-	if f.rows, f.schema, err = t.match(s.Schema, given, ""); err != nil || f.schema.Type.Equal(s.Schema.Type) {
+	if f.rows, f.schema, err = t.match(s.Schema, given, ""); err != nil {
 		return f, err
 	}
-	f.changes = f.alter(s)
-	return f, nil
+	f.written = types.Struct(slices.Clone(f.rows.Fields)...)
+	for _, part := range f.schema.Parts {
+		if (part.Generation() != "" || s.PartitionKey(part.Name) != nil) && f.rows.Index(part.Name) < 0 {
+			f.written.Fields = append(f.written.Fields, types.Field{Name: part.Name, Type: part.Type})
+		}
+	}
+	if f.schema.Type.Equal(s.Schema.Type) {
+		return f, nil
+	}
+	return f.evolved(s, deltalog.Change{Schema: f.schema})
 }
 
-// alter returns the actions that give a version of the table the fitting's columns and partitioning.
-func (f fitting) alter(s *deltalog.Snapshot) (changes []deltalog.Action) {
-	altered := *s.Metadata
-	altered.SchemaString = f.schema.String()
-	altered.PartitionColumns = append([]string{}, f.partitionBy...)
-	if protocol := s.Protocol.For(f.schema.Type); protocol != s.Protocol {
-		changes = append(changes, deltalog.Action{Protocol: protocol})
-	}
-	return append(changes, deltalog.Action{Metadata: &altered})
-}
-
-// recreate is like create for an existing table, which keeps its ID and properties.
-func recreate(s *deltalog.Snapshot, given *types.Type, partitionBy []string) (fitting, error) {
-	f, err := create(given, partitionBy)
-	f.changes = nil
-	if err == nil && (f.schema.String() != s.Schema.String() || !slices.Equal(f.partitionBy, s.Metadata.PartitionColumns)) {
-		f.changes = f.alter(s)
-	}
+// evolved returns the fitting with the definition that a change gives a version of the table.
+func (f fitting) evolved(s *deltalog.Snapshot, change deltalog.Change) (fitting, error) {
+	next, err := s.Evolve(change)
+	f.schema, f.metadata, f.changes = next.Schema, next.Metadata, next.Actions
 	return f, err
 }
 
-func create(given *types.Type, partitionBy []string) (f fitting, err error) {
-	f = fitting{rows: given, partitionBy: append([]string{}, partitionBy...)}
+// create returns the fitting that gives the table exactly the given columns. An existing table keeps its ID and properties.
+func (t *table) create(s *deltalog.Snapshot, given *types.Type, partitionBy []string) (f fitting, err error) {
+	f = fitting{rows: given, written: given, partitionBy: append([]string{}, partitionBy...)}
 	for i, name := range partitionBy {
 		if at := given.Index(name); at >= 0 {
 			f.partitionBy[i] = given.Fields[at].Name
 		}
 	}
-	if f.schema, err = deltalog.NewField("", given); err != nil {
+	change := deltalog.Change{PartitionBy: f.partitionBy}
+	if change.Schema, err = deltalog.NewField("", given); err != nil {
 		return f, err
 	}
-	f.changes = []deltalog.Action{{Protocol: (*deltalog.Protocol)(nil).For(given)}, {Metadata: &deltalog.Metadata{
-		ID: uuid.NewString(), Format: deltalog.Format{Provider: "parquet", Options: map[string]string{}}, SchemaString: f.schema.String(),
-		PartitionColumns: f.partitionBy, CreatedTime: new(time.Now().UnixMilli()), Configuration: map[string]string{},
-	}}}
-	return f, nil
+	if s.Version < 0 {
+		change.Set = t.Properties
+	} else {
+		change.Schema.InheritMapping(s.Schema)
+	}
+	return f.evolved(s, change)
+}
+
+// nameValues names the columns of a bare VALUES list, which are col1, col2 and so on, for the table's columns in order.
+// They may be followed by columns that have their own names. It returns any other columns unchanged.
+func (t *table) nameValues(given *types.Type) *types.Type {
+	if t.snapshot.Version < 0 || t.OverwriteSchema || t.MergeSchema || len(given.Fields) != len(t.snapshot.Schema.Parts) {
+		return given
+	}
+	unnamed := slices.DeleteFunc(t.snapshot.Schema.Type.Names(), func(name string) bool { return given.Index(name) >= 0 })
+	named := slices.Clone(given.Fields)
+	for i, name := range unnamed {
+		if named[i].Name != fmt.Sprint("col", i+1) || t.snapshot.Schema.Part(named[i].Name) != nil {
+			return given
+		}
+		named[i].Name = name
+	}
+	return types.Struct(named...)
 }
 
 // match pairs the parts of the given type with those of a table field, by name. It returns the
@@ -116,7 +135,7 @@ func (t *table) match(field *deltalog.Field, given *types.Type, path string) (st
 		storedParts = append(storedParts, &deltalog.Field{Name: part.Name, Type: part.Type})
 	}
 	for _, part := range field.Parts {
-		if kind == types.KindStruct && !part.Nullable && given.Index(part.Name) < 0 {
+		if kind == types.KindStruct && !part.Nullable && given.Index(part.Name) < 0 && part.Generation() == "" {
 			return nil, nil, invalid("DELTA_MISSING_NOT_NULL_COLUMN_VALUE",
 				"the query lacks the column %q, which is NOT NULL in the Delta table %s", part.Name, t.Path).
 				WithHint("select it")

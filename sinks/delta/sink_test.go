@@ -69,8 +69,7 @@ func TestWhatATableDemandsIsHonouredOrRefusedByName(t *testing.T) {
 		change                func(*lake)
 		options, script, want string
 	}{
-		{func(l *lake) { l.set("delta.constraints.positive", "id > 0") }, "", insert, "CHECK constraint positive"},
-		{func(l *lake) { l.set("delta.columnMapping.mode", "name") }, "", insert, "columnMapping"},
+		{func(l *lake) { l.set("delta.constraints.large", "id > 2") }, "", insert, "CHECK constraint large"},
 		{func(l *lake) {
 			l.set("delta.appendOnly", "true")
 		}, "OPTIONS (outputMode 'complete')", "INSERT INTO delta.`lake://here/s` SELECT 1 AS id; " +
@@ -82,7 +81,8 @@ func TestWhatATableDemandsIsHonouredOrRefusedByName(t *testing.T) {
 				WriterFeatures:   []string{"appendOnly", "rowTracking"},
 			}})
 		}, "", "VACUUM t", "writer feature rowTracking"},
-		{inSchema(`"metadata":{}`, `"metadata":{"delta.generationExpression":"1"}`), "", insert, "generatedColumns"},
+		{inSchema(`"metadata":{}`, `"metadata":{"delta.identity.start":1}`), "", insert, "identityColumns"},
+		{inSchema(`"metadata":{}`, `"metadata":{"CURRENT_DEFAULT":"1"}`), "", insert, "allowColumnDefaults"},
 		{inSchema(`"id","nullable":true`, `"id","nullable":false`), "", "INSERT INTO t SELECT int(NULL) AS id", `NULL in "id"`},
 		{inSchema(`"id","nullable":true`, `"id","nullable":false`), "", "INSERT INTO t SELECT a FROM t", `lacks the column "id"`},
 		{inSchema(`"x","nullable":true`, `"x","nullable":false`), "",
@@ -169,7 +169,9 @@ func TestACommitIsRevalidatedAfterAConflict(t *testing.T) {
 	l.want("", "SELECT count(*) FROM t WHERE id = 10", "[1]")
 
 	l.beforeCommit(func() { l.set("delta.constraints.late", "id > 0") })
-	l.refuses("", "INSERT INTO t SELECT 4 AS id", "CHECK constraint late")
+	l.want("", "INSERT INTO t SELECT 4 AS id; SELECT count(*) FROM t WHERE id = 4", "[1]")
+	l.beforeCommit(func() { l.set("delta.constraints.later", "id < 20") })
+	l.refuses("", "INSERT INTO t SELECT 20 AS id", "id = 20 violates the CHECK constraint later")
 }
 
 func TestAStreamCompactsAndCheckpointsItsTable(t *testing.T) {

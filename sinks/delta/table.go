@@ -102,9 +102,14 @@ func (t *table) commit(ctx context.Context, name string, info deltalog.Info, pre
 			return err
 		}
 		info.ID = id
-		info.Timestamp = time.Now().UnixMilli()
 		info.Engine = engineName
-		commit, err := t.log.Write(ctx, t.snapshot.Version+1, append([]deltalog.Action{{Info: &info}}, actions...))
+		if t.UserMetadata != "" {
+			info.UserMetadata = t.UserMetadata
+		}
+		if actions, err = t.log.Stamp(ctx, t.snapshot, info, actions); err != nil {
+			return err
+		}
+		commit, err := t.log.Write(ctx, t.snapshot.Version+1, actions)
 		if err == nil {
 			delete(t.inDoubt, id)
 			return t.log.Apply(t.snapshot, commit)

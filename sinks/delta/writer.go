@@ -30,6 +30,7 @@ type writer struct {
 	maintenance *maintenance
 	files       *files
 	fitting     fitting
+	rules       *rules
 	// blank is the receipt of a batch without rows, and the template for all others.
 	blank receipt
 	// needsSchema is set until the table has the query's columns. Until then, even a
@@ -39,10 +40,13 @@ type writer struct {
 
 // A receipt has everything that a commit needs, since the query may be edited between staging and publishing.
 type receipt struct {
-	// Columns and PartitionBy describe the files, and NotNull lists the columns that were checked for NULLs.
-	Columns     string          `json:"columns"`
-	PartitionBy []string        `json:"partitionBy"`
+	// Columns and PartitionBy describe the files. Physical has the columns' physical names, if the table maps its columns.
+	Columns     string   `json:"columns"`
+	PartitionBy []string `json:"partitionBy"`
+	Physical    []string `json:"physical,omitempty"`
+	// NotNull lists the columns that were checked for NULLs, and Constraints the conditions that are known to hold.
 	NotNull     []string        `json:"notNull,omitempty"`
+	Constraints []string        `json:"constraints,omitempty"`
 	Files       []*deltalog.Add `json:"files"`
 	Replace     bool            `json:"replace,omitempty"`
 	ledger.Stamp
@@ -57,17 +61,25 @@ func newWriter(ctx context.Context, t *table, request sinks.Request) (*writer, e
 	if w.fitting, err = t.fit(t.snapshot, given, t.PartitionBy); err != nil {
 		return nil, err
 	}
-	w.blank = receipt{
-		Columns:     given.DDL(),
-		PartitionBy: w.fitting.partitionBy,
-		NotNull:     required(w.fitting.schema, given),
-		Replace:     request.Mode == sinks.Complete,
+	if w.rules, err = newRules(w.fitting, request.Compiler, request.Lanes); err != nil {
+		return nil, err
 	}
-	if _, err := w.reshape(t.snapshot, w.blank); err != nil {
+	w.blank = receipt{
+		Columns:     w.fitting.written.DDL(),
+		PartitionBy: w.fitting.partitionBy,
+		Physical:    w.fitting.schema.PhysicalNames(w.fitting.written),
+		NotNull:     w.rules.notNull,
+		Constraints: w.rules.conditions,
+		Replace:     request.Mode == sinks.Complete || t.Overwrite,
+	}
+	if !w.fitting.rows.Equal(given) {
+		return nil, w.errColumnsChanged(given)
+	}
+	if _, err := w.reshape(ctx, t.snapshot, w.blank); err != nil {
 		return nil, err
 	}
 	w.needsSchema.Store(w.fitting.changes != nil)
-	if w.files, err = t.newFiles(ctx, given, w.fitting.partitionBy, request.Lanes); err != nil {
+	if w.files, err = t.newFiles(ctx, w.fitting.schema, w.fitting.written, w.fitting.partitionBy, request.Lanes); err != nil {
 		return nil, err
 	}
 	if w.ledger, err = ledger.Open(t.name(), w.mark(t.snapshot), request); err != nil {
@@ -109,12 +121,7 @@ type batch struct {
 }
 
 func (b *batch) Write(_ context.Context, lane int, rows arrow.RecordBatch) error {
-	if b.blank.NotNull != nil {
-		if err := checkNulls(b.fitting.schema, b.fitting.rows, rows.Columns(), 0, int(rows.NumRows())); err != nil {
-			return err
-		}
-	}
-	return b.written.Write(lane, rows)
+	return b.rules.apply(lane, rows, func(rows arrow.RecordBatch) error { return b.written.Write(lane, rows) })
 }
 
 func (b *batch) Stage(context.Context) (json.RawMessage, error) {
@@ -128,7 +135,7 @@ func (b *batch) Stage(context.Context) (json.RawMessage, error) {
 	for _, file := range written {
 		staged.Files = append(staged.Files, b.files.addition(file))
 	}
-	if staged.Files == nil && !staged.Replace && !b.needsSchema.Load() {
+	if staged.Files == nil && !staged.Replace && !b.needsSchema.Load() && b.TxnAppID == "" {
 		return b.ledger.EmptyReceipt()
 	}
 	return json.Marshal(staged)
@@ -139,10 +146,17 @@ func (b *batch) Abort() {
 	b.discard(b.written.Written())
 }
 
-func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessage) error {
-	var staged receipt
+func (w *writer) parseReceipt(batchID int64, data json.RawMessage) (staged receipt, err error) {
 	if err := json.Unmarshal(data, &staged); err != nil || staged.Columns == "" && !staged.Empty {
-		return fault.Failed("", "the checkpoint's receipt for batch %d is not one of %s", batchID, w.name())
+		return staged, fault.Failed("", "the checkpoint's receipt for batch %d is not one of %s", batchID, w.name())
+	}
+	return staged, nil
+}
+
+func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessage) error {
+	staged, err := w.parseReceipt(batchID, data)
+	if err != nil {
+		return err
 	}
 	return w.ledger.Publish(batchID, staged.Stamp, func(mark ledger.Mark) error {
 		if batchID < w.request.NextBatch {
@@ -156,7 +170,11 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 			if err := w.ledger.CheckOwnership(batchID, found); err != nil || found.Covers(mark) {
 				return nil, err
 			}
-			return w.actions(s, batchID, staged)
+			if w.isRepeated(s) { // Another process has made the same write meanwhile. VACUUM removes this one's files.
+				w.logRepeated(w.request.Logger)
+				return nil, nil
+			}
+			return w.actions(ctx, s, batchID, staged)
 		})
 		if err == nil {
 			w.needsSchema.Store(w.needsSchema.Load() && staged.Columns != w.blank.Columns)
@@ -181,6 +199,7 @@ func (w *writer) checkPresent(ctx context.Context, batchID int64, files []*delta
 }
 
 func (w *writer) info(batchID int64, staged receipt) deltalog.Info {
+	metrics := writeMetrics(staged.Files)
 	mode, outputMode := "Append", "Append"
 	if staged.Replace {
 		mode, outputMode = "Overwrite", "Complete"
@@ -190,14 +209,14 @@ func (w *writer) info(batchID int64, staged receipt) deltalog.Info {
 		if staged.Replace {
 			parameters[viewParameter] = w.view
 		}
-		return deltalog.Info{Operation: "WRITE", Parameters: parameters, IsBlindAppend: !staged.Replace}
+		return deltalog.Info{Operation: "WRITE", Parameters: parameters, Metrics: metrics, IsBlindAppend: !staged.Replace}
 	}
 	parameters := map[string]string{"outputMode": outputMode, "queryId": w.request.QueryID, "epochId": strconv.FormatInt(batchID, 10)}
-	return deltalog.Info{Operation: "STREAMING UPDATE", Parameters: parameters, IsBlindAppend: !staged.Replace}
+	return deltalog.Info{Operation: "STREAMING UPDATE", Parameters: parameters, Metrics: metrics, IsBlindAppend: !staged.Replace}
 }
 
-func (w *writer) actions(s *deltalog.Snapshot, batchID int64, staged receipt) ([]deltalog.Action, error) {
-	actions, err := w.reshape(s, staged)
+func (w *writer) actions(ctx context.Context, s *deltalog.Snapshot, batchID int64, staged receipt) ([]deltalog.Action, error) {
+	actions, err := w.reshape(ctx, s, staged)
 	if err != nil && w.request.Streaming {
 		return nil, fmt.Errorf("%w\n\tbatch %d is staged for the table as it was; to compute it again, run: %s",
 			err, batchID, fault.RollbackCommand(w.request.Checkpoint, batchID-1))
@@ -205,6 +224,7 @@ func (w *writer) actions(s *deltalog.Snapshot, batchID int64, staged receipt) ([
 	if err != nil {
 		return nil, err
 	}
+	actions = append(actions, w.txnActions()...)
 	if w.request.Streaming {
 		actions = append(actions, deltalog.Action{Txn: &deltalog.Txn{
 			AppID:       w.appID(),
@@ -224,7 +244,7 @@ func (w *writer) actions(s *deltalog.Snapshot, batchID int64, staged receipt) ([
 }
 
 // reshape returns the actions that let a version of the table accept a batch's files, or an error if none can.
-func (w *writer) reshape(s *deltalog.Snapshot, staged receipt) ([]deltalog.Action, error) {
+func (w *writer) reshape(ctx context.Context, s *deltalog.Snapshot, staged receipt) ([]deltalog.Action, error) {
 	written, err := types.ParseSchema(staged.Columns)
 	if err != nil {
 		return nil, err
@@ -234,16 +254,27 @@ func (w *writer) reshape(s *deltalog.Snapshot, staged receipt) ([]deltalog.Actio
 	switch {
 	case err != nil:
 		return nil, err
-	case !f.rows.Equal(written) || slices.ContainsFunc(required(f.schema, written), isUnchecked):
-		return nil, fault.Failed("DELTA_METADATA_CHANGED",
-			"the columns of the Delta table %s were changed while rows of %s were being written", w.Path, written).
-			WithHint("run the query again")
+	case !f.written.Equal(written) || !slices.Equal(f.schema.PhysicalNames(written), staged.Physical),
+		slices.ContainsFunc(required(f.schema, written), isUnchecked):
+		return nil, w.errColumnsChanged(written)
 	case staged.Replace && s.Version >= 0 && s.Metadata.Is("delta.appendOnly", "true"):
 		return nil, invalid("DELTA_CANNOT_MODIFY_APPEND_ONLY",
-			"the Delta table %s is appendOnly, and complete mode would replace its rows", w.Path).
-			WithHint("use append mode, or another table")
+			"the Delta table %s is appendOnly, and the query would replace its rows", w.Path).
+			WithHint("only append to it, or use another table")
 	}
-	return f.changes, nil
+	constraints, err := f.definition().Constraints()
+	isNew := func(c deltalog.Constraint) bool { return !slices.Contains(staged.Constraints, c.Condition) }
+	if err == nil && slices.ContainsFunc(constraints, isNew) {
+		// A constraint was added after the rows had been checked, so they are read back.
+		err = w.verify(ctx, f.definition(), staged.Files, w.request.Compiler)
+	}
+	return f.changes, err
+}
+
+func (t *table) errColumnsChanged(written *types.Type) error {
+	return fault.Failed("DELTA_METADATA_CHANGED",
+		"the columns of the Delta table %s were changed while rows of %s were being written", t.Path, written).
+		WithHint("run the query again")
 }
 
 func (w *writer) Close() error {

@@ -22,13 +22,15 @@ type backlog struct {
 	read deltalog.Place
 	// written is the schema with which the next files were written, or nil if the log no longer has it.
 	written *deltalog.Field
+	// feed is set if the stream reads the change data feed.
+	feed *feed
 	// relist is the earliest time at which the log's folder may be listed again. Only a listing reveals a missing version.
 	relist time.Time
 }
 
 // A pendingFile is an unread file, with the position that follows it.
 type pendingFile struct {
-	*deltalog.Add
+	deltalog.FileChange
 	after position
 }
 
@@ -47,8 +49,12 @@ func newBacklog(ctx context.Context, t *table, at position) (b *backlog, err err
 		if err != nil {
 			return nil, err
 		}
-		b.written = first.Schema
-		return b, b.add(first.Place, first.Ordered())
+		return b, b.addSnapshot(ctx, first)
+	}
+	if t.ReadChangeFeed {
+		if b.feed, err = t.newFeed(ctx, at.Version); err != nil {
+			return nil, err
+		}
 	}
 	if at.Version < t.snapshot.Version {
 		// This version's commit may still exist although earlier ones have been cleaned
@@ -61,6 +67,26 @@ func newBacklog(ctx context.Context, t *table, at position) (b *backlog, err err
 	}
 	b.read, err = t.Listing.Locate(ctx, at.Version-1)
 	return b, err
+}
+
+// addSnapshot adds all the files of the version at which a stream begins. To the change data feed, that version inserts them.
+func (b *backlog) addSnapshot(ctx context.Context, first *deltalog.Snapshot) error {
+	b.written = first.Schema
+	files := insertions(first.Ordered())
+	if b.ReadChangeFeed {
+		if !first.Metadata.RecordsChanges() {
+			return b.errNotRecorded(first.Version)
+		}
+		at, err := b.TimeOfSnapshot(ctx, first)
+		if err != nil {
+			return err
+		}
+		for i := range files {
+			files[i].Version, files[i].Time = first.Version, at
+		}
+		b.feed = &feed{b.table, first.Metadata}
+	}
+	return b.add(first.Place, files)
 }
 
 // countTo returns how many of the files lie before a position.
@@ -76,8 +102,8 @@ func (b *backlog) dropTo(at position) {
 }
 
 // add appends a version's files. It skips those up to end.Index, which an earlier run has read.
-func (b *backlog) add(version deltalog.Place, files []*deltalog.Add) error {
-	if slices.ContainsFunc(files, func(f *deltalog.Add) bool { return !f.MatchesPartitioning(b.snapshot) }) {
+func (b *backlog) add(version deltalog.Place, files []deltalog.FileChange) error {
+	if slices.ContainsFunc(files, func(f deltalog.FileChange) bool { return !f.MatchesPartitioning(b.snapshot) }) {
 		return b.Unreadable("DELTA_SCHEMA_CHANGED", "it was partitioned otherwise at version %d", version.Version).
 			WithHint("start the query with a new checkpoint")
 	}
@@ -111,7 +137,7 @@ func (b *backlog) replacedColumn() string {
 	if !dropped || b.snapshot.Metadata.MapsColumns() && slices.ContainsFunc(b.written.Parts, now.Stores) {
 		return ""
 	}
-	for _, wanted := range b.scan.Output().Fields {
+	for _, wanted := range b.ownColumns().Fields {
 		if !b.written.Stores(now.Part(wanted.Name)) {
 			return wanted.Name
 		}
@@ -173,7 +199,8 @@ func (b *backlog) checkGap(ctx context.Context) error {
 	return b.Missing(b.end.Version)
 }
 
-// addCommit adds the files of one commit. A commit that deletes or changes rows is an error, unless an option allows it.
+// addCommit adds the files of one commit. Unless the stream reads the change data feed,
+// a commit that deletes or changes rows is an error if no option allows it.
 func (b *backlog) addCommit(ctx context.Context, commit *deltalog.Commit) error {
 	var added []*deltalog.Add
 	var removed *deltalog.Remove
@@ -196,6 +223,13 @@ func (b *backlog) addCommit(ctx context.Context, commit *deltalog.Commit) error 
 			b.written, _ = a.Metadata.Schema() // The requested columns are already known to be valid.
 		}
 	}
+	if b.feed != nil {
+		changes, err := b.feed.changesOf(ctx, commit)
+		if err != nil {
+			return err
+		}
+		return b.add(commit.Place, changes)
+	}
 	name := func() string { return deltalog.Unescape(removed.Path) }
 	switch {
 	case removed == nil, b.IgnoreDeletes && added == nil:
@@ -209,9 +243,9 @@ func (b *backlog) addCommit(ctx context.Context, commit *deltalog.Commit) error 
 	default:
 		return b.Unreadable("DELTA_SOURCE_TABLE_IGNORE_CHANGES",
 			"version %d changes rows, such as those of %s, and a stream can only add them", commit.Version, name()).
-			WithHint("set the option skipChangeCommits to true to skip such versions, or start with a new checkpoint")
+			WithHint("set the option skipChangeCommits to true to skip such versions, or start with a new checkpoint; readChangeFeed reads them")
 	}
-	return b.add(commit.Place, added)
+	return b.add(commit.Place, insertions(added))
 }
 
 // checkMetadata handles a change to the table's metadata that was committed after the query was planned.

@@ -1,5 +1,5 @@
 // Package delta reads a Delta Lake table: its latest version, an earlier version,
-// or a stream of the rows that are added to it.
+// a stream of the rows that are added to it, or its change data feed.
 //
 // A stream's offset is a version and a file within it, as in Spark, so a micro-batch can be replayed
 // exactly. A version that deletes or changes rows stops the stream, unless an option says how to treat it.
@@ -8,6 +8,7 @@ package delta
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,12 +33,20 @@ type Source struct {
 	VersionAsOf   *int64    `option:"versionAsOf"`
 	TimestampAsOf time.Time `option:"timestampAsOf"`
 
-	// The fields from here on are for streams.
-
+	// ReadChangeFeed reads the table's changes instead of its rows. They have the further
+	// columns _change_type, _commit_version and _commit_timestamp.
+	ReadChangeFeed bool `option:"readChangeFeed,readChangeData"`
+	// EndingVersion or EndingTimestamp is the last change that a batch query reads. With neither, it reads up to the latest.
+	EndingVersion   *int64    `option:"endingVersion"`
+	EndingTimestamp time.Time `option:"endingTimestamp"`
 	// StartingVersion is a number or "latest". With it or StartingTimestamp, a new stream
 	// skips the table's initial snapshot and reads only the rows added from that point on.
+	// A batch query of the change data feed needs one of them.
 	StartingVersion   string    `option:"startingVersion"`
 	StartingTimestamp time.Time `option:"startingTimestamp"`
+
+	// The fields from here on are for streams.
+
 	// MaxFilesPerTrigger and MaxBytesPerTrigger limit a micro-batch. With neither it has up to 1,000 files,
 	// unless the query has a watermark.
 	MaxFilesPerTrigger int   `option:"maxFilesPerTrigger"`
@@ -74,7 +83,11 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 	if err != nil {
 		return sources.Description{}, err
 	}
-	description := sources.Description{Name: s.name(), Schema: columns.Schema(), Changes: !s.isTimeTravel()}
+	description := sources.Description{Name: s.name(), Schema: columns.Schema(), Changes: !s.isTimeTravel() && !s.ReadChangeFeed}
+	if s.ReadChangeFeed {
+		description.Schema = types.Struct(slices.Concat(columns.Fields, deltalog.ChangeColumns.Fields)...).Schema()
+		description.Added = len(deltalog.ChangeColumns.Fields)
+	}
 	description.Folder, description.Patterns = s.Path, []string{deltalog.LogFolder}
 	return description, nil
 }
@@ -95,11 +108,15 @@ func (s Source) Open(ctx context.Context, request sources.Request) (sources.Read
 	if t.scan.Table, err = types.FromSchema(request.Schema); err != nil {
 		return nil, err
 	}
-	if !request.Streaming {
+	switch {
+	case !request.Streaming && s.ReadChangeFeed:
+		return newChangeRange(ctx, t)
+	case !request.Streaming:
 		return &static{table: t}, nil
-	}
-	if s.isTimeTravel() {
+	case s.isTimeTravel():
 		return nil, invalid("a stream cannot read a table as it once was").WithHint("use startingVersion or startingTimestamp")
+	case s.hasEnd():
+		return nil, invalid("a stream of changes has no end").WithHint("remove endingVersion and endingTimestamp, or use a batch query")
 	}
 	return newStream(t)
 }
@@ -110,9 +127,11 @@ type table struct {
 	*deltalog.Listing
 	// snapshot has the table's metadata, but not its list of files.
 	snapshot *deltalog.Snapshot
-	maxBytes int64
-	request  sources.Request
-	scan     format.Scan
+	// lastChange is the version at which a batch query of the change data feed ends.
+	lastChange int64
+	maxBytes   int64
+	request    sources.Request
+	scan       format.Scan
 	// origins has an entry for each split of the last call of Splits.
 	origins []origin
 }
@@ -120,7 +139,7 @@ type table struct {
 // open validates the options, lists the log, and loads the metadata of the version that is to be read.
 func (s Source) open(ctx context.Context) (t *table, err error) {
 	t = &table{Source: s, maxBytes: s.MaxBytesPerTrigger}
-	if err := t.checkOptions(); err != nil {
+	if err := cmp.Or(t.checkOptions(), t.checkChangeOptions()); err != nil {
 		return nil, err
 	}
 	store, err := objstore.At(ctx, s.Path)
@@ -129,7 +148,7 @@ func (s Source) open(ctx context.Context) (t *table, err error) {
 	}
 	log := deltalog.Log{Store: store}
 	list := log.ListRecent
-	if s.StartingVersion != "" || !s.StartingTimestamp.IsZero() || !s.TimestampAsOf.IsZero() {
+	if s.hasStart() || s.hasEnd() || !s.TimestampAsOf.IsZero() {
 		list = log.List // These options need a search of all the commits.
 	}
 	if t.Listing, err = list(ctx); err != nil {
@@ -139,18 +158,65 @@ func (s Source) open(ctx context.Context) (t *table, err error) {
 		return nil, options.Blame("path", fault.Invalid(fault.Position{}, "DELTA_MISSING_DELTA_TABLE", "there is no Delta table at %s", s.Path).
 			WithHint("give the folder that holds _delta_log; a table that a query writes exists from its first batch"))
 	}
-	if t.snapshot, err = t.Load(ctx, *cmp.Or(s.VersionAsOf, new(t.Latest())), deltalog.WithoutFiles); err != nil || s.TimestampAsOf.IsZero() {
-		return t, err
+	if t.snapshot, err = t.Load(ctx, *cmp.Or(s.VersionAsOf, new(t.Latest())), deltalog.WithoutFiles); err != nil {
+		return nil, err
 	}
-	after, err := t.FirstFrom(ctx, s.TimestampAsOf.Truncate(time.Millisecond).Add(time.Millisecond), t.snapshot.Metadata)
-	if err == nil && after <= t.Earliest() {
-		err = options.Blame("timestampAsOf", invalid("the Delta table %s has no version as old as %s", s.Path, formatTime(s.TimestampAsOf)).
-			WithHint("its oldest is version %d", t.Earliest()))
+	if s.ReadChangeFeed {
+		return t, t.findEnd(ctx)
 	}
+	if s.TimestampAsOf.IsZero() {
+		return t, nil
+	}
+	version, err := t.versionAt(ctx, "timestampAsOf", s.TimestampAsOf)
 	if err == nil {
-		t.snapshot, err = t.Load(ctx, after-1, deltalog.WithoutFiles)
+		t.snapshot, err = t.Load(ctx, version, deltalog.WithoutFiles)
 	}
 	return t, err
+}
+
+// versionAt returns the version that the table had at the time that an option gives.
+func (t *table) versionAt(ctx context.Context, option string, at time.Time) (int64, error) {
+	version, err := t.VersionAt(ctx, at, t.snapshot.Metadata)
+	if err == nil && version < 0 {
+		err = options.Blame(option, invalid("the Delta table %s has no version as old as %s", t.Path, formatTime(at)).
+			WithHint("its oldest is version %d", t.Earliest()))
+	}
+	return version, err
+}
+
+// startingVersion returns the number in StartingVersion, which may be at most last.
+func (t *table) startingVersion(last int64) (int64, error) {
+	version, err := strconv.ParseInt(t.StartingVersion, 10, 64)
+	if version < t.Earliest() || version > last {
+		err = options.Blame("startingVersion", invalid("the Delta table %s has no version %d to start from", t.Path, version).
+			WithHint("its versions are %d to %d", t.Earliest(), t.Latest()))
+	}
+	return version, err
+}
+
+// firstSince returns the first version from StartingTimestamp on.
+func (t *table) firstSince(ctx context.Context) (int64, error) {
+	version, err := t.FirstFrom(ctx, t.StartingTimestamp, t.snapshot.Metadata)
+	if err == nil && version > t.Latest() {
+		err = invalid("the Delta table %s has no version from %s or later", t.Path, formatTime(t.StartingTimestamp)).
+			WithHint("give an earlier time, or startingVersion 'latest'")
+	}
+	if err == nil && version > 0 && version == t.Earliest() {
+		err = t.Unreadable("", "its log goes back only to version %d, so rows from between %s and then may be missing",
+			version, formatTime(t.StartingTimestamp)).
+			WithHint("give startingVersion %d to start there, or neither option to read all that the table holds", version)
+	}
+	return version, err
+}
+
+// ownColumns returns the columns that are read from the table itself, without those that the change data feed adds.
+func (t *table) ownColumns() *types.Type {
+	own := t.scan
+	if t.ReadChangeFeed {
+		added := len(own.Table.Fields) - len(deltalog.ChangeColumns.Fields)
+		own.Columns = slices.DeleteFunc(slices.Clone(own.Columns), func(column int) bool { return column >= added })
+	}
+	return own.Output()
 }
 
 func (t *table) checkOptions() error {

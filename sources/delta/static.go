@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 	"github.com/arrowstream/arrowstream/sources"
@@ -61,30 +60,8 @@ func (r *static) Splits(ctx context.Context, _, to sources.Offset) ([]sources.Sp
 	if err := r.checkColumns(r.loaded, r.scan.Output()); err != nil {
 		return nil, err
 	}
-	return r.splitsOf(ctx, r.NewScanner(r.loaded, r.scan), slices.DeleteFunc(r.loaded.Ordered(), r.isUnwanted))
-}
-
-// isUnwanted reports whether a file's partition values and statistics show that the query can use none of its rows.
-func (r *static) isUnwanted(file *deltalog.Add) bool {
-	if r.request.Wanted == nil {
-		return false
-	}
-	statistics := sync.OnceValue(file.Statistics)
-	return !r.request.Wanted(func(column int) (known sources.Range) {
-		f := r.scan.Table.Fields[column]
-		if key := r.loaded.PartitionKey(f.Name); key != nil {
-			if value, err := file.Partition(key, f.Type, r.scan.TimeZone); err == nil {
-				known = sources.Exactly(value)
-			}
-			return known
-		}
-		stats, stored := statistics(), r.loaded.Schema.Part(f.Name)
-		if nulls, ok := stats.NullCount(stored); ok {
-			known.NoNulls, known.AllNulls = nulls == 0, stats.Records != nil && nulls == *stats.Records
-		}
-		known.Least, known.Greatest = stats.Bounds(stored)
-		return known
-	})
+	files := slices.DeleteFunc(r.loaded.Ordered(), func(file *deltalog.Add) bool { return r.isUnwanted(r.loaded, file) })
+	return r.splitsOf(ctx, r.newScanner(r.loaded), insertions(files))
 }
 
 func (*static) Commit(context.Context, sources.Offset) error { return nil }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/arrowstream/arrowstream/internal/base/options"
 	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sources"
@@ -20,7 +19,7 @@ const defaultFiles = 1000
 // the starting position in Memo, so that the first micro-batch can be replayed.
 type stream struct {
 	*table
-	scanner  *deltalog.Scanner
+	scanner  scanner
 	backlog  *backlog
 	maxFiles int
 	// last is the version at which a bounded stream ends.
@@ -29,7 +28,7 @@ type stream struct {
 }
 
 func newStream(t *table) (*stream, error) {
-	s := &stream{table: t, scanner: t.NewScanner(t.snapshot, t.scan), maxFiles: t.MaxFilesPerTrigger, last: math.MaxInt64}
+	s := &stream{table: t, scanner: t.newScanner(t.snapshot), maxFiles: t.MaxFilesPerTrigger, last: math.MaxInt64}
 	if t.request.Bounded {
 		s.last = t.snapshot.Version
 	}
@@ -38,7 +37,7 @@ func newStream(t *table) (*stream, error) {
 	} else if s.maxFiles == 0 && s.maxBytes == 0 && !t.request.Watermarked {
 		s.maxFiles = defaultFiles
 	}
-	return s, t.checkColumns(t.snapshot, t.scan.Output())
+	return s, t.checkColumns(t.snapshot, t.ownColumns())
 }
 
 // start returns the position at which a new stream begins.
@@ -48,23 +47,10 @@ func (s *stream) start(ctx context.Context) (position, error) {
 	case strings.EqualFold(s.StartingVersion, "latest"):
 		return latest.startOf(latest.Version + 1), nil
 	case s.StartingVersion != "":
-		version, err := strconv.ParseInt(s.StartingVersion, 10, 64)
-		if version < s.Earliest() || version > latest.Version+1 {
-			err = options.Blame("startingVersion", invalid("the Delta table %s has no version %d to start from", s.Path, version).
-				WithHint("its versions are %d to %d", s.Earliest(), latest.Version))
-		}
+		version, err := s.startingVersion(latest.Version + 1)
 		return latest.startOf(version), err
 	case !s.StartingTimestamp.IsZero():
-		version, err := s.FirstFrom(ctx, s.StartingTimestamp, s.snapshot.Metadata)
-		if err == nil && version > latest.Version {
-			err = invalid("the Delta table %s has no version from %s or later", s.Path, formatTime(s.StartingTimestamp)).
-				WithHint("give an earlier time, or startingVersion 'latest'")
-		}
-		if err == nil && version > 0 && version == s.Earliest() {
-			err = s.Unreadable("", "its log goes back only to version %d, so rows from between %s and then may be missing",
-				version, formatTime(s.StartingTimestamp)).
-				WithHint("give startingVersion %d to start there, or neither option to read all that the table holds", version)
-		}
+		version, err := s.firstSince(ctx)
 		return latest.startOf(version), err
 	}
 	return latest, nil
@@ -89,7 +75,8 @@ func (s *stream) Next(ctx context.Context, from sources.Offset) (to sources.Offs
 	}
 	end, size := s.backlog.end, int64(0)
 	for i, f := range s.backlog.files {
-		if i > 0 && (i == s.maxFiles || s.maxBytes > 0 && size >= s.maxBytes) {
+		isFull := s.maxFiles > 0 && i >= s.maxFiles || s.maxBytes > 0 && size >= s.maxBytes
+		if i > 0 && isFull && s.mayEndAt(s.backlog.files[i-1].after) {
 			end = s.backlog.files[i-1].after
 			break
 		}
@@ -102,10 +89,18 @@ func (s *stream) Next(ctx context.Context, from sources.Offset) (to sources.Offs
 	return to, nil
 }
 
+// mayEndAt reports whether a micro-batch may end at a position. The changes of a version are
+// never divided, so that a row's old and new values arrive together.
+func (s *stream) mayEndAt(at position) bool { return !s.ReadChangeFeed || at.Whole || at.Index < 0 }
+
 // seek makes the backlog start at a position.
 func (s *stream) seek(ctx context.Context, at position) (err error) {
 	if at.Table != s.snapshot.Metadata.ID {
 		return s.errReplaced()
+	}
+	if !s.mayEndAt(at) {
+		return s.Unreadable("", "the query has read a part of version %d without readChangeFeed", at.Version).
+			WithHint("let it finish that version first, or start the query with a new checkpoint")
 	}
 	if b := s.backlog; b != nil && b.start.compare(at) <= 0 && at.compare(b.end) <= 0 {
 		b.dropTo(at)
@@ -137,9 +132,9 @@ func (s *stream) Splits(ctx context.Context, from, to sources.Offset) ([]sources
 			return nil, cmp.Or[error](err, s.Missing(s.backlog.end.Version))
 		}
 	}
-	var files []*deltalog.Add
+	var files []deltalog.FileChange
 	for _, f := range s.backlog.files[:s.backlog.countTo(end)] {
-		files = append(files, f.Add)
+		files = append(files, f.FileChange)
 	}
 	return s.splitsOf(ctx, s.scanner, files)
 }

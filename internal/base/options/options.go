@@ -1,7 +1,7 @@
 // Package options fills a connector's struct from SQL's OPTIONS, so that an option is defined once for both Go and SQL: by a
 // field and its `option` tag. The tag holds the name, followed by any aliases after commas. Names match in any letter case. A
 // map[string]string whose name ends in *, as in "kafka.*", collects all options with that prefix that have no field of their
-// own. Its keys are the rest of their names, in lower case.
+// own. Its keys are the rest of their names, in lower case, or with the tag `keys:"whole"` their names as they were written.
 //
 // A field's zero value means its default, so an option written as 0 or as an empty string is refused. If zero is a meaningful
 // value, the field is a pointer. If zero is meaningful and also the default, the field has the tag `zero:"allowed"`.
@@ -47,6 +47,9 @@ func Decode(target any, given []Option, extra ...string) error {
 		}
 		if family := slices.IndexFunc(names, matchesFamily); index < 0 && family >= 0 {
 			key, _ := cutFamily(names[family], option.Name)
+			if fields[family].wholeKeys {
+				key = option.Name
+			}
 			fields[family].put(key, option.Value)
 			continue
 		}
@@ -107,6 +110,7 @@ func NameTable(target any, name string) {
 type optionField struct {
 	field      reflect.Value
 	allowsZero bool
+	wholeKeys  bool
 	unit       string
 }
 
@@ -121,7 +125,12 @@ func fieldsOf(target any) (names []string, fields []optionField) {
 		if aliases[0] == "" || narrows && !narrowed.AcceptsOption(aliases[0]) {
 			continue
 		}
-		stored := optionField{value.FieldByIndex(field.Index), field.Tag.Get("zero") == "allowed", field.Tag.Get("unit")}
+		stored := optionField{
+			field:      value.FieldByIndex(field.Index),
+			allowsZero: field.Tag.Get("zero") == "allowed",
+			wholeKeys:  field.Tag.Get("keys") == "whole",
+			unit:       field.Tag.Get("unit"),
+		}
 		for _, name := range aliases {
 			names, fields = append(names, name), append(fields, stored)
 		}

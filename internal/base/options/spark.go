@@ -22,7 +22,7 @@ var onlyInSpark = map[string]string{
 	"modifiedbefore":                  "filter by _metadata.file_modification_time, which skips the other files",
 	"preferdate":                      "name such columns in schemaHints",
 	"prefersdecimal":                  "name such columns in schemaHints",
-	"readchangefeed":                  "read the table itself, with skipChangeCommits if its rows change",
+	"readchangefeed":                  "only a Delta table has a change data feed",
 	"samplingratio":                   "declare the columns, to spare reading every file",
 	"unescapedquotehandling":          "leave it out: a field with a stray quote is taken as it is written",
 }

@@ -29,6 +29,8 @@ type Action struct {
 	Domain   *Domain   `json:"domainMetadata,omitempty" sql:"domainMetadata"`
 	Sidecar  *Sidecar  `json:"sidecar,omitempty" sql:"sidecar"`
 	Info     *Info     `json:"commitInfo,omitempty" sql:"-"`
+
+	CDC *ChangeFile `json:"cdc,omitempty" sql:"-"`
 }
 
 // A Txn records the last version that an application has committed, which makes its writes idempotent.
@@ -59,6 +61,15 @@ type Remove struct {
 	PartitionValues   map[string]*string `json:"partitionValues" sql:"partitionValues"`
 	Size              *int64             `json:"size,omitempty" sql:"size"`
 	Deletions         *DeletionVector    `json:"deletionVector,omitempty" sql:"deletionVector"`
+}
+
+// A ChangeFile holds rows of the change data feed. If a commit has any, they describe all its changes.
+type ChangeFile struct {
+	Path            string             `json:"path"`
+	PartitionValues map[string]*string `json:"partitionValues"`
+	Size            int64              `json:"size"`
+	// DataChange is always false.
+	DataChange bool `json:"dataChange"`
 }
 
 // Removal returns the action that undoes a.
@@ -153,8 +164,17 @@ type Sidecar struct {
 type Info struct {
 	InCommitTimestamp any `json:"inCommitTimestamp,omitempty"`
 	Timestamp         any `json:"timestamp,omitempty"`
+	UserID            any `json:"userId,omitempty"`
+	UserName          any `json:"userName,omitempty"`
+	Job               any `json:"job,omitempty"`
+	Notebook          any `json:"notebook,omitempty"`
+	ClusterID         any `json:"clusterId,omitempty"`
+	UserMetadata      any `json:"userMetadata,omitempty"`
 	Operation         any `json:"operation,omitempty"`
 	Parameters        any `json:"operationParameters,omitempty"`
+	Metrics           any `json:"operationMetrics,omitempty"`
+	ReadVersion       any `json:"readVersion,omitempty"`
+	IsolationLevel    any `json:"isolationLevel,omitempty"`
 	IsBlindAppend     any `json:"isBlindAppend,omitempty"`
 	Engine            any `json:"engineInfo,omitempty"`
 	ID                any `json:"txnId,omitempty"`

@@ -129,10 +129,10 @@ func TestBoundsAllowForInexactWriters(t *testing.T) {
 
 func TestAProtocolUpgradeKeepsTheImpliedFeatures(t *testing.T) {
 	old := &Protocol{MinReaderVersion: 1, MinWriterVersion: 3}
-	if old.For(fieldOf(t, "at TIMESTAMP").Type) != old {
+	if old.supporting(featuresUsed(&Metadata{}, fieldOf(t, "at TIMESTAMP"))) != old {
 		t.Error("the protocol was upgraded needlessly")
 	}
-	got := old.For(fieldOf(t, "at ARRAY<TIMESTAMP_NTZ>").Type)
+	got := old.supporting(featuresUsed(&Metadata{}, fieldOf(t, "at ARRAY<TIMESTAMP_NTZ>")))
 	if want := []string{"appendOnly", "invariants", "checkConstraints", "timestampNtz"}; !slices.Equal(got.WriterFeatures, want) {
 		t.Errorf("got %+v", got)
 	}

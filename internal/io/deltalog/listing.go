@@ -24,6 +24,8 @@ type Listing struct {
 	checkpoints []checkpoint
 	// isRecent means that the listing starts at the last checkpoint. Earliest, FirstFrom and Clean need a listing of the whole log.
 	isRecent bool
+	// relisted holds the commits that TimeOf has last listed.
+	relisted []commitFile
 }
 
 type commitFile struct {
@@ -137,18 +139,16 @@ func (l *Listing) Earliest() int64 {
 func (l *Listing) FirstFrom(ctx context.Context, from time.Time, table *Metadata) (version int64, err error) {
 	late := func(c commitFile) bool { return !c.written.Truncate(time.Millisecond).Before(from) }
 	firstInCommit := len(l.commits) // the first commit that has an in-commit timestamp
-	if table.Is("delta.enableInCommitTimestamps", "true") {
-		since, _ := strconv.ParseInt(table.Configuration["delta.inCommitTimestampEnablementVersion"], 10, 64) // unset, it is 0
+	if table.hasInCommitTimestamps() {
+		since, _ := strconv.ParseInt(table.Configuration[timestampsSinceVersion], 10, 64) // unset, it is 0
 		firstInCommit = sort.Search(len(l.commits), func(i int) bool { return l.commits[i].version >= since })
 	}
 	first := firstInCommit + sort.Search(len(l.commits)-firstInCommit, func(i int) bool {
 		c := l.commits[firstInCommit+i]
 		commit, readErr := l.Read(ctx, c.version)
 		err = errors.Join(err, readErr)
-		if commit != nil && len(commit.Actions) > 0 && commit.Actions[0].Info != nil {
-			if millis, ok := commit.Actions[0].Info.InCommitTimestamp.(float64); ok {
-				c.written = time.UnixMilli(int64(millis))
-			}
+		if commit != nil && !commit.inCommitTime().IsZero() {
+			c.written = commit.inCommitTime()
 		}
 		return late(c)
 	})

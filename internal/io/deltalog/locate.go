@@ -9,6 +9,10 @@ import (
 // Locate returns the positions in their file, for messages, of some rows of one of add's Splits. The
 // row numbers count from 0 within the split, and must be in ascending order.
 func (s *Scanner) Locate(ctx context.Context, add *Add, split int, rows []int64) ([]string, error) {
+	return s.locate(ctx, add, nil, split, rows)
+}
+
+func (s *Scanner) locate(ctx context.Context, add, except *Add, split int, rows []int64) ([]string, error) {
 	file, err := s.log.file(ctx, add)
 	if err != nil {
 		return nil, err
@@ -21,12 +25,12 @@ func (s *Scanner) Locate(ctx context.Context, add *Add, split int, rows []int64)
 		}
 		first = groups[split].First
 	}
+	deleted, err := s.log.skipped(ctx, add, except)
+	if err != nil {
+		return nil, err
+	}
 	nextDeleted := func(int64) bool { return false }
-	if add.Deletions != nil {
-		deleted, err := s.log.deleted(ctx, add.Deletions)
-		if err != nil {
-			return nil, err
-		}
+	if deleted != nil {
 		deletions := deleted.Iterator()
 		deletions.AdvanceIfNeeded(uint32(first))
 		nextDeleted = func(upTo int64) bool {

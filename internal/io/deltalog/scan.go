@@ -66,14 +66,14 @@ func (s *Snapshot) PartitionKey(name string) *Field {
 func (a *Add) MatchesPartitioning(table *Snapshot) bool {
 	keys := table.Metadata.PartitionColumns
 	return len(a.PartitionValues) == len(keys) && !slices.ContainsFunc(keys, func(name string) bool {
-		_, has := a.PartitionValues[table.Schema.Part(name).storedName()]
+		_, has := a.PartitionValues[table.Schema.Part(name).StoredName()]
 		return !has
 	})
 }
 
 // Partition returns the file's value of a partition column as an array of one row. A timestamp without a zone is read in zone.
 func (a *Add) Partition(key *Field, t *types.Type, zone *time.Location) (arrow.Array, error) {
-	formatted, given := a.PartitionValues[key.storedName()]
+	formatted, given := a.PartitionValues[key.StoredName()]
 	if !given {
 		return nil, fault.Failed("", "the Delta log gives %s no value for the partition column %s", a.Path, key.Name).
 			WithHint("restore the log from a backup")
@@ -96,13 +96,27 @@ func FormatPartition(value arrow.Array, t *types.Type) *string {
 
 // Splits divides a file into splits, which leave out its deleted rows.
 func (s *Scanner) Splits(ctx context.Context, add *Add) ([]format.Split, error) {
-	if add.Size > singleSplitBytes {
-		return s.rowGroups(ctx, add)
-	}
-	return []format.Split{format.Lazy(func(ctx context.Context) ([]format.Split, error) { return s.rowGroups(ctx, add) })}, nil
+	return s.splits(ctx, add, nil)
 }
 
-func (s *Scanner) rowGroups(ctx context.Context, add *Add) (splits []format.Split, err error) {
+// splits is like Splits. If except is set, it also leaves out the rows that the same file has with that deletion vector.
+func (s *Scanner) splits(ctx context.Context, add, except *Add) ([]format.Split, error) {
+	if add.Size > singleSplitBytes {
+		return s.rowGroups(ctx, add, except)
+	}
+	return []format.Split{format.Lazy(func(ctx context.Context) ([]format.Split, error) { return s.rowGroups(ctx, add, except) })}, nil
+}
+
+// Read passes all of a file's rows to emit, in order.
+func (s *Scanner) Read(ctx context.Context, add *Add, emit format.Emit) error {
+	splits, err := s.rowGroups(ctx, add, nil)
+	for i := 0; i < len(splits) && err == nil; i++ {
+		err = splits[i](ctx, emit)
+	}
+	return err
+}
+
+func (s *Scanner) rowGroups(ctx context.Context, add, except *Add) (splits []format.Split, err error) {
 	constants := make([]arrow.Array, len(s.keys))
 	for i, key := range s.keys {
 		if key != nil {
@@ -115,11 +129,9 @@ func (s *Scanner) rowGroups(ctx context.Context, add *Add) (splits []format.Spli
 	if err != nil {
 		return nil, err
 	}
-	var deleted *roaring.Bitmap
-	if add.Deletions != nil {
-		if deleted, err = s.log.deleted(ctx, add.Deletions); err != nil {
-			return nil, file.Unreadable("cannot read the file's deletion vector: %w", err).WithHint(vacuumHint)
-		}
+	deleted, err := s.log.skipped(ctx, add, except)
+	if err != nil {
+		return nil, file.Unreadable("cannot read the file's deletion vector: %w", err).WithHint(vacuumHint)
 	}
 	groups, err := s.stored.RowGroups(ctx, file)
 	for _, group := range groups {

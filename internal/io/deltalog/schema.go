@@ -1,7 +1,6 @@
 package deltalog
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/types"
-	"github.com/arrowstream/arrowstream/internal/io/format/parquet"
 )
 
 // maxDepth is the deepest nesting of types that is read.
@@ -51,13 +49,6 @@ func (m *Metadata) Schema() (*Field, error) {
 		schema.takePhysicalNames()
 	}
 	return schema, err
-}
-
-func (f *Field) takePhysicalNames() {
-	f.physical, _ = f.Metadata["delta.columnMapping.physicalName"].(string)
-	for _, part := range f.Parts {
-		part.takePhysicalNames()
-	}
 }
 
 func parseType(name string, tree, nullable any, depth int) (*Field, error) {
@@ -131,18 +122,12 @@ func (f Field) WithParts(kind types.Kind, parts []*Field) *Field {
 	return &f
 }
 
-// NewField returns a nullable field, or an error if a Delta table cannot have that name or type.
+// NewField returns a nullable field, or an error if a Delta table cannot have that type.
 func NewField(name string, t *types.Type) (*Field, error) {
-	refuse := func(condition, hint, format string, args ...any) (*Field, error) {
-		return nil, fault.Invalid(fault.Position{}, condition, format, args...).WithHint("%s", hint)
-	}
 	if t.Kind == types.KindNull || types.KindYearMonth <= t.Kind && t.Kind <= types.KindCalendar {
-		return refuse("DELTA_UNSUPPORTED_DATA_TYPES", "CAST it to another type, such as STRING",
-			"a Delta table cannot hold the column %q of type %s", name, t)
-	}
-	if strings.ContainsAny(name, " ,;{}()\n\t=") {
-		return refuse("DELTA_INVALID_CHARACTERS_IN_COLUMN_NAMES", "rename it with AS",
-			"the name %q has a space or one of ,;{}()=, which a Delta table's columns cannot", name)
+		return nil, fault.Invalid(fault.Position{}, "DELTA_UNSUPPORTED_DATA_TYPES",
+			"a Delta table cannot hold the column %q of type %s", name, t).
+			WithHint("CAST it to another type, such as STRING")
 	}
 	f := &Field{Name: name, Type: t, Nullable: true}
 	for i, inner := range PartsOf(name, t) {
@@ -224,24 +209,9 @@ func (f *Field) find(prefix string) *Field {
 	return nil
 }
 
-// storedName returns the name by which partition values, statistics and data files refer to the field.
-func (f *Field) storedName() string { return cmp.Or(f.physical, f.Name) }
-
 // Stores reports whether files with the schema f contain a column from another version of the table, even if it was renamed since.
 func (f *Field) Stores(column *Field) bool {
-	return slices.ContainsFunc(f.Parts, func(own *Field) bool { return strings.EqualFold(own.storedName(), column.storedName()) })
-}
-
-func (f *Field) mapping(byID bool) *parquet.Mapping {
-	m := &parquet.Mapping{Name: f.Name, Stored: f.storedName()}
-	if number, ok := f.Metadata["delta.columnMapping.id"].(json.Number); ok && byID {
-		id, _ := number.Int64() // without an id, the column is matched by name
-		m.ID = int32(id)
-	}
-	for _, part := range f.Parts {
-		m.Parts = append(m.Parts, part.mapping(byID))
-	}
-	return m
+	return slices.ContainsFunc(f.Parts, func(own *Field) bool { return strings.EqualFold(own.StoredName(), column.StoredName()) })
 }
 
 // Extends reports whether f contains everything in an older field, with the same names and types. It may have more fields.
@@ -251,7 +221,7 @@ func (f *Field) Extends(older *Field) bool {
 	}
 	for i, was := range older.Parts {
 		if f.Type.Kind == types.KindStruct {
-			i = slices.IndexFunc(f.Parts, func(is *Field) bool { return is.Name == was.Name && is.storedName() == was.storedName() })
+			i = slices.IndexFunc(f.Parts, func(is *Field) bool { return is.Name == was.Name && is.StoredName() == was.StoredName() })
 		}
 		if i < 0 || !f.Parts[i].Extends(was) {
 			return false

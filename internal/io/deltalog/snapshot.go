@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 )
 
@@ -29,6 +27,8 @@ type Snapshot struct {
 	Rewritten time.Time
 
 	domains map[string]*Domain
+	// inCommitTime is the version's in-commit timestamp. It is zero if there is none, or if the version was loaded from a checkpoint.
+	inCommitTime time.Time
 }
 
 // A Detail is how much of a snapshot is loaded.
@@ -101,24 +101,11 @@ func newSnapshot(detail Detail) *Snapshot {
 
 // replay applies the commits after s up to a version. It fetches them concurrently.
 func (l Log) replay(ctx context.Context, s *Snapshot, version int64) (err error) {
-	for s.Version < version {
-		commits := make([]*Commit, min(version-s.Version, readAhead))
-		var group errgroup.Group
-		for i := range commits {
-			group.Go(func() (err error) {
-				commits[i], err = l.Read(ctx, s.Version+1+int64(i))
-				return err
-			})
-		}
-		if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+	for c, err := range l.Commits(ctx, s.Version+1, version) {
+		if err != nil {
 			return err
 		}
-		for _, c := range commits {
-			if c == nil {
-				return l.Missing(s.Version + 1)
-			}
-			s.applyCommit(c)
-		}
+		s.applyCommit(c)
 	}
 	if s.fingerprint == 0 {
 		s.Place, err = l.Locate(ctx, version)
@@ -157,6 +144,7 @@ func (s *Snapshot) applyCommit(c *Commit) {
 		s.apply(a)
 	}
 	s.Place = c.Place
+	s.inCommitTime = c.inCommitTime()
 	if at, rewrites := c.rewriteTime(); rewrites {
 		s.Rewritten = at
 	}

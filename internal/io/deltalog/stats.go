@@ -105,7 +105,7 @@ func (a *Add) Statistics() (stats Stats) {
 
 // NullCount returns how many of a column's values are NULL, if that is known.
 func (s Stats) NullCount(f *Field) (nulls int64, known bool) {
-	number, _ := s.Nulls[f.storedName()].(json.Number)
+	number, _ := s.Nulls[f.StoredName()].(json.Number)
 	nulls, err := number.Int64()
 	return nulls, err == nil && !f.Type.IsNested()
 }
@@ -119,7 +119,7 @@ func (s Stats) Bounds(f *Field) (lower, upper arrow.Array) {
 	if widened || t.IsNested() || t.Kind == types.KindBinary || t.Kind == types.KindDecimal && t.Precision > exactDigits {
 		return nil, nil
 	}
-	lower, upper = parseBound(s.Min[f.storedName()], t), parseBound(s.Max[f.storedName()], t)
+	lower, upper = parseBound(s.Min[f.StoredName()], t), parseBound(s.Max[f.StoredName()], t)
 	switch {
 	case upper == nil:
 	case t.IsFloating(), // NaN sorts last, and the writer may have ignored it

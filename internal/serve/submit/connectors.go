@@ -48,7 +48,7 @@ var sourceConnectors = map[string]connector{
 		nanValue positiveInf negativeInf ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace`},
 	"delta": {needs: deltaPackage, same: `path versionAsOf timestampAsOf startingVersion startingTimestamp
 		maxFilesPerTrigger maxBytesPerTrigger
-		ignoreDeletes skipChangeCommits ignoreChanges`},
+		ignoreDeletes skipChangeCommits ignoreChanges readChangeFeed readChangeData endingVersion endingTimestamp`},
 	"kafka": {module: kafkaModule, continuous: true, tuning: "kafka.group.id", defaults: kafkaDefaults, same: `kafka.*
 		subscribe subscribePattern assign
 		startingOffsets startingOffsetsByTimestamp startingTimestamp startingOffsetsByTimestampStrategy
@@ -66,6 +66,7 @@ var sourceConnectors = map[string]connector{
 
 var sinkConnectors = map[string]connector{
 	"parquet": {files: true, durable: true, weaker: sparkLog, same: writing},
+	"avro":    {files: true, durable: true, weaker: sparkLog, same: writing + "recordName recordNamespace", module: "spark-avro"},
 	"text":    {files: true, durable: true, weaker: sparkLog, same: writing + "lineSep"},
 	"json": {
 		files:    true,
@@ -77,7 +78,7 @@ var sinkConnectors = map[string]connector{
 	"csv": {files: true, durable: true, weaker: sparkLog, defaults: textDefaults, same: writing + times + `lineSep encoding charset
 		header sep delimiter
 		quote escape quoteAll nullValue ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace`},
-	"delta": {needs: deltaPackage, durable: true, same: writing + "mergeSchema", tuning: "autoCompact"},
+	"delta": {needs: deltaPackage, durable: true, same: writing + "mergeSchema txnAppId txnVersion userMetadata", tuning: "autoCompact"},
 	"kafka": {module: kafkaModule, durable: true, continuous: true, same: "kafka.* topic",
 		tuning: "atLeastOnce markTopic transactionalIdPrefix", weaker: "Spark writes to Kafka at least once, so a failure may repeat rows"},
 	"console":  {continuous: true, same: "numRows truncate"},
@@ -130,6 +131,7 @@ var remedies = map[string]string{
 	"schemaevolutionmode":     "declare the columns",
 	"refreshinterval":         "make it a Delta table, which Spark reads anew for each batch",
 	"shared":                  "write to a folder of the stream's own, or to a Delta table",
+	"replacewhere":            "give the script to arrowstream run: a submitted INSERT only adds rows",
 	"primarykey":              "append the rows: Spark does not upsert",
 }
 

@@ -128,7 +128,10 @@ func (t *translator) statement(statement sql.Statement, words tokenList) {
 	case *sql.Select:
 		t.write(s.Query, words, consoleTable(s.At, t.Mode))
 	case *sql.Insert:
-		if into := s.Direct; into != nil {
+		if s.Overwrite || s.Columns != nil || s.ByName || s.Partition != nil {
+			t.fail(s.Pos(), "use a plain INSERT INTO, or give this statement to arrowstream run",
+				"an INSERT with OVERWRITE, REPLACE WHERE, PARTITION, BY NAME or a column list cannot be submitted to Spark")
+		} else if into := s.Direct; into != nil {
 			// The name gives the stream its checkpoint, so it must not depend on the script's other statements.
 			into.Table.Name = into.Format.Name + "." + t.env.names(into.Options[0].Value)
 			t.write(s.Query, afterInsert(s, words), into)

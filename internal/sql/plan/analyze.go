@@ -42,14 +42,7 @@ const (
 
 // Analyze resolves a query's names and types. The catalog may be nil if the query names no table.
 func Analyze(ctx context.Context, q sql.Query, c Catalog, s functions.Settings) (Node, error) {
-	a := &analyzer{
-		ctx:         ctx,
-		settings:    s,
-		clauses:     map[*sql.Watermark]int{},
-		described:   map[*sql.Source]sources.Description{},
-		windowTimes: map[expr.Expr]*expr.EventTime{},
-		sizes:       map[expr.Expr]int{},
-	}
+	a := newAnalyzer(ctx, s)
 	a.describer, _ = c.(SourceDescriber)
 	r, err := a.query(q, environment{catalog: c})
 	if err != nil {
@@ -81,6 +74,17 @@ type analyzer struct {
 	calls                   int // function calls bound so far
 	depth, relations, terms int
 	sizes                   map[expr.Expr]int
+}
+
+func newAnalyzer(ctx context.Context, s functions.Settings) *analyzer {
+	return &analyzer{
+		ctx:         ctx,
+		settings:    s,
+		clauses:     map[*sql.Watermark]int{},
+		described:   map[*sql.Source]sources.Description{},
+		windowTimes: map[expr.Expr]*expr.EventTime{},
+		sizes:       map[expr.Expr]int{},
+	}
 }
 
 // functions returns a binder for function calls that are written at the given position.
@@ -237,11 +241,8 @@ func (a *analyzer) dispatch(q sql.Query, env environment) (*relation, error) {
 func Store(n Node, columns []types.Field, s functions.Settings, at fault.Position) (Node, error) {
 	given := n.Output()
 	if len(given) != len(columns) {
-		condition := "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS"
-		if len(given) < len(columns) {
-			condition = "INSERT_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS"
-		}
-		return nil, fault.Invalid(at, condition, "the table has %s, but the query gives %d", count(len(columns), "column"), len(given)).
+		return nil, fault.Invalid(at, ArityCondition(len(given), len(columns)),
+			"the table has %s, but the query gives %d", count(len(columns), "column"), len(given)).
 			WithHint("select, in this order: %s", strings.Join(fieldNames(columns), ", "))
 	}
 	items := make([]Named, len(columns))

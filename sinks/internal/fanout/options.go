@@ -38,6 +38,8 @@ type Options struct {
 	NewEncoder func() (Encoder, error)
 	// Summarize, if set, is called with each encoder that has just finished a file, and its result becomes File.Summary.
 	Summarize func(Encoder) string
+	// Mapping, if set before UseParquet, gives the names and IDs under which columns are stored.
+	Mapping *parquet.Mapping
 	// MaxRecords is the maximum number of rows in a file, or zero for no limit.
 	MaxRecords int64
 }
@@ -85,8 +87,8 @@ var parquetCompressions = map[string]struct {
 // UseParquet sets NewEncoder to write Parquet, and returns the extension for the files.
 func (o *Options) UseParquet(compression string) (extension string, err error) {
 	chosen, err := Compression("Parquet", cmp.Or(compression, "snappy"), parquetCompressions)
-	stored := o.Layout.Stored
-	o.NewEncoder = func() (Encoder, error) { return parquet.NewWriter(stored, chosen.codec) }
+	stored, mapping := o.Layout.Stored, o.Mapping
+	o.NewEncoder = func() (Encoder, error) { return parquet.NewMappedWriter(stored, chosen.codec, mapping) }
 	return chosen.extension, cmp.Or(err, parquet.CheckSchema(stored))
 }
 
