@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -164,7 +165,21 @@ func (s *Session) read(source sources.Source, streaming bool) DataFrame {
 // Statements before it, separated by semicolons, may declare tables and views
 // and change settings. For INSERT, use Script.
 func (s *Session) SQL(text string) DataFrame {
-	queries, err := s.inner.Script("", text, nil)
+	return s.onlyQuery(s.inner.Script("", text, nil))
+}
+
+// SQLWithArgs returns the result of one query with parameter markers. Each ? stands for the argument at its
+// position, and :name for the argument with that alias, such as fn.Lit(5).As("name"). A value is never read as SQL.
+func (s *Session) SQLWithArgs(text string, args ...fn.Column) DataFrame {
+	values, err := dsl.Exprs(args...)
+	if err != nil {
+		return s.onlyQuery(nil, err)
+	}
+	return s.onlyQuery(s.inner.Execute(dsl.Caller(), text, values, nil))
+}
+
+func (s *Session) onlyQuery(queries []session.QuerySpec, err error) DataFrame {
+	queries = slices.DeleteFunc(queries, session.QuerySpec.SetsVariables)
 	if err == nil && (len(queries) != 1 || queries[0].Target.Sink != nil) {
 		err = fault.Invalid(dsl.Caller().Pos(), "", "SQL takes exactly one query, and no INSERT").WithHint("use Script for anything else")
 	}

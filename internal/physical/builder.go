@@ -3,6 +3,7 @@ package physical
 import (
 	"github.com/arrowstream/arrowstream/arrowexec"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
 )
 
 // A builder makes the operators of one plan.
@@ -11,12 +12,14 @@ type builder struct {
 	env     arrowexec.Env
 	// failed takes the rows that fail an expression. It is nil where such a row stops the query.
 	failed *failedRows
-	// loadsTable means that the plan is the static side of a join, whose failing rows can never be set aside.
+	// loadsTable means that the plan is the static side of a join or a part of a recursion, whose failing rows can never be set aside.
 	loadsTable bool
 	// statics collects the static sides of joins, which must be loaded before the plan runs.
 	statics *[]*staticSide
 	// tapped is the flow of the Tap node, while the side plan of a DivertLate is being built.
 	tapped flow
+	// previousLevels holds the rows that the steps of the enclosing recursions are applied to.
+	previousLevels map[*plan.Loop]arrowexec.Batch
 }
 
 // A pipeline is the operators of a node and of all below it.

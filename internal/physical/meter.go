@@ -20,6 +20,8 @@ func NewMeter() *Meter { return &Meter{origin: time.Now()} }
 
 // Meter returns the meter of a logical node. The scans that share a source have one between them.
 func (r *Runtime) Meter(n plan.Node) *Meter {
+	r.metersMu.Lock()
+	defer r.metersMu.Unlock()
 	if r.meters[n] == nil {
 		r.meters[n] = NewMeter()
 	}

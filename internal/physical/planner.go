@@ -122,6 +122,10 @@ func (p *planner) lowerNode(n plan.Node, required requirement) Node {
 		return p.lowerLimit(n)
 	case *plan.Over:
 		return p.lowerOver(n)
+	case *plan.Recursion:
+		return p.lowerRecursion(n)
+	case *plan.PreviousLevel:
+		return &PreviousLevel{leaf: p.source(n.Columns), Loop: n.Loop}
 	}
 	p.err = cmp.Or(p.err, fmt.Errorf("physical: there is no operator for %T", n))
 	return &Values{leaf: p.source(n.Output())}

@@ -3,6 +3,7 @@ package physical
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/arrowstream/arrowstream/arrowexec"
@@ -40,7 +41,9 @@ type Runtime struct {
 	// readOrder is an order of Streams that agrees with the order in which each program reads its own.
 	readOrder    []*Source
 	observations map[string]*observation
-	meters       map[plan.Node]*Meter
+	// metersMu guards meters, because a recursion builds operators while the micro-batch runs.
+	metersMu sync.Mutex
+	meters   map[plan.Node]*Meter
 }
 
 // NewRuntime returns a runtime without programs.

@@ -20,6 +20,8 @@ type staticSide struct {
 	plan    Node
 	// install hands the table's rows to the join.
 	install func(rows arrowexec.Batch)
+	// previousLevels is that of the join's builder.
+	previousLevels map[*plan.Loop]arrowexec.Batch
 
 	// tables are the changing tables that it reads. ReadsClock means that it uses current_timestamp,
 	// and so differs in every micro-batch. Both are set only if the join refreshes its table.
@@ -30,7 +32,7 @@ type staticSide struct {
 // addStaticSide arranges for the table of a join to be loaded.
 func (b *builder) addStaticSide(j *StaticJoin, install func(rows arrowexec.Batch)) {
 	p := b.program
-	side := &staticSide{program: p, plan: j.Table, install: install}
+	side := &staticSide{program: p, plan: j.Table, install: install, previousLevels: b.previousLevels}
 	if !j.Refreshes {
 		*b.statics = append(*b.statics, side)
 		return
@@ -105,28 +107,36 @@ func loadAll(ctx context.Context, sides []*staticSide) error {
 	return nil
 }
 
-// load runs the side's plan with new operators, which are dropped afterwards together with their state.
+// load reads the side's table, and hands it to the join.
+func (s *staticSide) load(ctx context.Context) error {
+	rows := column.NewBuffer(SchemaOf(s.plan.Props().Columns).Schema())
+	err := s.program.runOnce(ctx, s.plan, s.previousLevels, func(batch arrowexec.Batch) error {
+		rows.Append(batch)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	s.install(rows.Finish())
+	return nil
+}
+
+// runOnce runs a plan that has a single partition with new operators, which are dropped afterwards together with their state.
 //
 // A row that fails an expression here stops the query. If it were set aside, that would
-// happen again at each load, and every row that it should have joined would be wrong.
-func (s *staticSide) load(ctx context.Context) (err error) {
+// happen again at each run, and every row that it should have joined would be wrong.
+func (p *Program) runOnce(ctx context.Context, n Node, previousLevels map[*plan.Loop]arrowexec.Batch, emit arrowexec.Emit) (err error) {
 	var nested []*staticSide
-	b := &builder{program: s.program, env: s.program.runtime.Env, loadsTable: true, statics: &nested}
-	b.env.State = s.program.runtime.NewStore()
+	b := &builder{program: p, env: p.runtime.Env, loadsTable: true, statics: &nested, previousLevels: previousLevels}
+	b.env.State = p.runtime.NewStore()
 	defer func() { err = errors.Join(err, b.env.State.Close()) }()
 
-	built := b.build(s.plan)
+	built := b.build(n)
 	if err := loadAll(ctx, nested); err != nil {
 		return err
 	}
-	rows := column.NewBuffer(SchemaOf(s.plan.Props().Columns).Schema())
-	collect := func(batch arrowexec.Batch) error {
-		rows.Append(batch)
-		return nil
-	}
-	if err := built.flow(ctx, []lane{{emit: collect}}); err != nil {
+	if err := built.flow(ctx, []lane{{emit: emit}}); err != nil {
 		return locateFailure(ctx, err)
 	}
-	s.install(rows.Finish())
 	return nil
 }

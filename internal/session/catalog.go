@@ -20,6 +20,8 @@ type Catalog struct {
 	relations  map[string]*relation
 	// byPath caches the tables that one query names by path, so that their columns are inferred only once. Bind sets it.
 	byPath *sync.Map
+	// declared holds the variables and temporary functions.
+	declared declarations
 }
 
 // A relation is an entry of a catalog: a table, a dataset, or a view if it is neither.

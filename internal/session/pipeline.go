@@ -60,9 +60,15 @@ func (s *Session) buildPipeline(statements []sql.Statement, results sinks.Sink) 
 	}
 	var queries []QuerySpec
 	beforeLastDefinition := 0
-	for _, statement := range statements {
+	for _, written := range statements {
+		statement, err := s.fill(written)
+		if dataset, ok := statement.(*sql.CreateDataset); ok && err == nil && statement != written {
+			err = defined.declare(dataset) // Its name was not known above.
+		}
+		if err != nil {
+			return Pipeline{}, err
+		}
 		var more []QuerySpec
-		var err error
 		switch statement := statement.(type) {
 		case *sql.CreateDataset:
 			beforeLastDefinition = len(queries)

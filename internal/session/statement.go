@@ -20,6 +20,9 @@ func (s *Session) Script(name, text string, results sinks.Sink) (queries []Query
 		return nil, err
 	}
 	for _, statement := range statements {
+		if statement, err = s.fill(statement); err != nil {
+			return nil, err
+		}
 		more, err := s.execute(statement, results)
 		if err != nil {
 			return nil, err
@@ -45,6 +48,18 @@ func (s *Session) execute(statement sql.Statement, results sinks.Sink) (_ []Quer
 		s.catalog, err = s.catalog.CreateView(statement.View, s.catalog.Bind(statement.Query), statement.Replace)
 	case *sql.DropTable:
 		s.catalog, err = s.catalog.Drop(statement)
+	case *sql.CreateFunction:
+		err = s.declareFunction(statement)
+	case *sql.DropFunction:
+		err = s.dropFunction(statement)
+	case *sql.Declare:
+		err = s.declareVariables(statement)
+	case *sql.DropVariable:
+		err = s.dropVariable(statement)
+	case *sql.SetVariables:
+		return s.setVariables(statement)
+	case *sql.Execute:
+		return s.executeImmediate(statement, results)
 	case *sql.CreateDataset, *sql.CreateFlow:
 		err = fault.Invalid(statement.Pos(), "", "streaming tables, materialized views and flows run only as a whole pipeline, in one process").
 			WithHint("use arrowstream run, or Session.Pipeline in Go; or write the step as CREATE TABLE and INSERT INTO")

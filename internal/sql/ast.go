@@ -76,7 +76,9 @@ type Call struct {
 	Name string
 	// BuiltIn means that the parser or the API chose the name, so a user-defined function of that name does not replace it.
 	BuiltIn bool
-	Args    []Expr
+	// Qualifier is the database of a stored function, perhaps after its catalog.
+	Qualifier []string
+	Args      []Expr
 
 	// These apply to aggregates only.
 	Distinct    bool

@@ -45,10 +45,35 @@ type Values struct {
 	Rows [][]Expr
 }
 
-// A TableFunction is range() or a generator, in FROM.
+// A TableFunction is a call in FROM. Streaming is set by STREAM.
 type TableFunction struct {
 	At
-	Call *Call
+	Call      *Call
+	Streaming bool
+}
+
+// Recursive is the definition of a query of WITH RECURSIVE. Body may read the query itself, under Name and with Columns.
+type Recursive struct {
+	At
+	Name    string
+	Columns []string
+	Body    Query
+	// MaxLevels is MAX RECURSION LEVEL, or zero.
+	MaxLevels int
+}
+
+// Qualify is QUALIFY: a filter that follows the window functions of a select list, and may have its own.
+type Qualify struct {
+	At
+	Input     Query
+	Condition Expr
+}
+
+// Distribute is DISTRIBUTE BY. It changes no row, so its keys are only checked.
+type Distribute struct {
+	At
+	Input Query
+	Keys  []Expr
 }
 
 // With makes named queries visible to Body. Each is also visible to those that follow it.
@@ -251,6 +276,9 @@ type UnpivotRow struct {
 	Label   string
 }
 
+func (*Recursive) isQuery()         {}
+func (*Qualify) isQuery()           {}
+func (*Distribute) isQuery()        {}
 func (*WithWindows) isQuery()       {}
 func (*Pivot) isQuery()             {}
 func (*Unpivot) isQuery()           {}

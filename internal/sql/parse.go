@@ -19,9 +19,16 @@ func Parse(file, script string, given *lex.Variables) ([]Statement, error) {
 	}
 	p := parser{lex.NewCursor(file, script, variables)}
 	var statements []Statement
+	hasTemplates := mayHaveTemplates(script)
 	for p.Peek().Kind != lex.EOF {
 		if p.Accept(";") {
 			continue
+		}
+		if hasTemplates {
+			if template := p.template(script, variables); template != nil {
+				statements = append(statements, template)
+				continue
+			}
 		}
 		statement := p.statement()
 		t := p.Peek()

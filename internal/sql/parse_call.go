@@ -59,10 +59,12 @@ func (p parser) functionCall() Expr {
 	return p.modifiers(c)
 }
 
-// argument reads an expression that may be named, as the fields of a struct are.
+// argument reads an expression that may be named, with => or as the fields of a struct are.
 func (p parser) argument() Expr {
 	if p.Peek().IsName() && p.Ahead(1).Is("=>") {
-		p.unsupported(p.at(), "a named argument", "give the arguments in order")
+		at, name := p.at(), p.Next().Text
+		p.Next()
+		return &NamedArgument{at, name, p.expr()}
 	}
 	e := p.expr()
 	if p.Accept("AS") {

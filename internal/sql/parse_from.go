@@ -14,6 +14,9 @@ var relationKeywords = slices.Concat(clauseKeywords,
 
 func (p parser) from() Query {
 	defer p.Nest()()
+	if p.Peek().Is("LATERAL") && !p.Ahead(1).Is("VIEW") && (p.Ahead(1).Is("(") || p.Ahead(2).Is("(")) {
+		p.Next() // Nothing lies to the left of the first table.
+	}
 	q := p.relation()
 	for at := p.at(); p.Accept(","); at = p.at() {
 		p.Link()
@@ -44,11 +47,24 @@ func (p parser) lateralViews(q Query) Query {
 }
 
 func (p parser) tableCall() *Call {
-	call := &Call{At: p.at(), Name: p.Name("a function such as explode")}
+	at, name := p.at(), p.dotted("a function such as explode")
+	call := &Call{At: at, Name: name[len(name)-1]}
+	if len(name) > 1 {
+		call.Qualifier = name[:len(name)-1]
+	}
 	if !p.Accept("(", ")") {
-		call.Args = parenthesized(p, p.expr)
+		call.Args = parenthesized(p, p.argument)
 	}
 	return call
+}
+
+// seesCall reports whether a name of one or more parts is next, and then a parenthesis.
+func (p parser) seesCall() bool {
+	i := 0
+	for p.Ahead(i).IsName() && p.Ahead(i+1).Is(".") {
+		i += 2
+	}
+	return p.Ahead(i).IsName() && p.Ahead(i+1).Is("(")
 }
 
 // relation reads a table and the joins that follow it.
@@ -101,7 +117,7 @@ func (p parser) table() Query {
 	if p.Sees("WITH") && p.Ahead(1).Is("(") {
 		p.unsupported(p.at(), "WITH options after a table", "give them in the OPTIONS of the table's declaration")
 	}
-	p.refuse("TABLESAMPLE", "filter with WHERE rand() < fraction")
+	q = p.sample(q)
 	at := p.at()
 	if p.Accept("WATERMARK") {
 		q = p.watermark(at, q)
@@ -122,24 +138,33 @@ func (p parser) bareTable() Query {
 	case p.Sees("VALUES") && next.Kind != lex.EOF && !next.Is(";") && !slices.ContainsFunc(relationKeywords, next.Is):
 		return p.values()
 	case p.Accept("STREAM", "("):
-		table := &Table{At: p.at(), Name: p.readTable("a table name"), Streaming: true}
+		table := p.stream()
 		p.Expect(")")
 		return table
 	case p.Sees("STREAM") && next.IsName() && !next.Is("AS") && !slices.ContainsFunc(relationKeywords, next.Is):
 		p.Next()
-		return &Table{At: p.at(), Name: p.readTable("a table name"), Streaming: true}
+		return p.stream()
 	case p.seesMisplacedKeyword():
 		p.Unexpected("a table")
-	case p.Peek().IsName() && next.Is("("):
+	case p.seesCall():
 		p.refuseFileFunction()
-		return &TableFunction{at, p.tableCall()}
+		return &TableFunction{At: at, Call: p.tableCall()}
 	}
 	return &Table{At: p.at(), Name: p.readTable("a table"), AsOf: p.asOf()}
 }
 
+// stream reads the table or the call after STREAM.
+func (p parser) stream() Query {
+	at := p.at()
+	p.refuseFileFunction()
+	if p.seesCall() {
+		return &TableFunction{At: at, Call: p.tableCall(), Streaming: true}
+	}
+	return &Table{At: at, Name: p.readTable("a table name"), Streaming: true}
+}
+
 // readTable reads the name of a table that a query reads.
 func (p parser) readTable(wanted string) []string {
-	p.refuseFileFunction()
 	if p.Sees("LIVE") && p.Ahead(1).Is(".") {
 		p.unsupported(p.at(), "the schema LIVE", "write the table's name alone")
 	}
@@ -161,9 +186,8 @@ func (p parser) refuseUnquotedPath() {
 }
 
 func (p parser) refuseFileFunction() {
-	if (p.Sees("READ_FILES") || p.Sees("CLOUD_FILES")) && p.Ahead(1).Is("(") {
-		p.unsupported(p.at(), p.Peek().Text,
-			"declare the folder with CREATE TABLE name USING cloudFiles OPTIONS (path '...', cloudFiles.format 'json'), and read that")
+	if p.Sees("CLOUD_FILES") && p.Ahead(1).Is("(") {
+		p.unsupported(p.at(), p.Peek().Text, "write STREAM read_files('path', format => 'json')")
 	}
 }
 
@@ -194,7 +218,7 @@ func (p parser) asOf() *Option {
 
 // parenthesizedTable reads a subquery or a join in parentheses. Either may begin with more parentheses.
 func (p parser) parenthesizedTable() Query {
-	if startsQuery(p.Ahead(1)) {
+	if p.queryAhead(1) {
 		return &Alias{At: p.at(), Input: p.subquery()}
 	}
 	p.Expect("(")

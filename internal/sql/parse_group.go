@@ -1,11 +1,9 @@
 package sql
 
+import "strings"
+
 func (p parser) groupBy(a *Aggregate) Query {
 	p.Expect("BY")
-	a.All = p.Accept("ALL")
-	if a.All {
-		return a
-	}
 	a.Keys = list(p, func() Expr { return p.groupingOr(p.exprOrOrdinal) })
 	switch at := p.at(); {
 	case p.Accept("WITH", "ROLLUP"):
@@ -14,8 +12,15 @@ func (p parser) groupBy(a *Aggregate) Query {
 		a.Keys = []Expr{&Grouping{At: at, Kind: Cube, Items: a.Keys}}
 	case p.Accept("GROUPING", "SETS"):
 		a.Keys = []Expr{&Grouping{At: at, Kind: Sets, Items: parenthesized(p, p.groupingSet), Declared: a.Keys}}
+	case len(a.Keys) == 1 && isAll(a.Keys[0]):
+		a.Keys, a.All = nil, true
 	}
 	return a
+}
+
+func isAll(e Expr) bool {
+	name, ok := e.(*Name)
+	return ok && len(name.Parts) == 1 && strings.EqualFold(name.Parts[0], "all")
 }
 
 // groupingOr reads ROLLUP, CUBE or GROUPING SETS, or else calls other.

@@ -25,6 +25,8 @@ func (p parser) primary() Expr {
 		return p.text("a string")
 	case t.Kind == lex.Hex:
 		return p.binaryLiteral()
+	case t.Is(":"), t.Is("?"):
+		return p.markerAndText()
 	case p.Accept("*"):
 		return p.star(at, nil)
 	case p.seesSubquery():
@@ -60,6 +62,13 @@ func (p parser) primary() Expr {
 		parts = append(parts, p.Name("a name"))
 		p.Link()
 	}
+	if p.Sees("(") {
+		c := &Call{At: at, Name: parts[len(parts)-1], Qualifier: parts[:len(parts)-1]}
+		if !p.Accept("(", ")") {
+			c.Args = parenthesized(p, p.argument)
+		}
+		return c
+	}
 	return &Name{at, parts}
 }
 
@@ -78,9 +87,11 @@ func (p parser) keywordPrimary(at At, word string) Expr {
 	case word == "INTERVAL" && (next.Kind == lex.String || next.Kind == lex.Number || p.seesQuantity(1)):
 		p.Next()
 		return p.interval(at)
-	case word == "EXISTS" && next.Is("(") && startsQuery(p.Ahead(2)):
+	case word == "EXISTS" && next.Is("(") && p.queryAhead(2):
 		p.Next()
 		return &Subquery{at, p.subquery(), true}
+	case word == "TIME" && next.Kind == lex.String:
+		p.unsupported(at, "the TIME type", "use a timestamp or an interval")
 	case literalTypes[word] != nil && next.Kind == lex.String:
 		p.Next()
 		return &Typed{at, literalTypes[word], p.Next().Text}
@@ -99,13 +110,19 @@ func (p parser) seesMisplacedKeyword() bool {
 // endsOperand reports whether t can follow an operand but cannot begin one.
 func endsOperand(t lex.Token) bool {
 	if t.Kind == lex.Symbol {
-		return !strings.Contains("(+-*~!;", t.Text)
+		return !strings.Contains("(+-*~!;:?", t.Text)
 	}
 	return t.Is("FROM") || t.Is("AS") || t.Is("IS")
 }
 
 func (p parser) seesSubquery() bool {
-	return p.Peek().Is("(") && (p.Ahead(1).Is("SELECT") || p.Ahead(1).Is("WITH") || p.Ahead(1).Is("VALUES") && p.Ahead(2).Is("("))
+	if !p.Peek().Is("(") || !p.queryAhead(1) {
+		return false
+	}
+	// VALUES and TABLE may also be the names of columns.
+	first, next := p.Ahead(1), p.Ahead(2)
+	isOperand := next.Is("(") || next.Kind != lex.Symbol && !endsOperand(next) && !slices.ContainsFunc(wordOperators, next.Is)
+	return isOperand || !first.Is("VALUES") && !first.Is("TABLE")
 }
 
 func (p parser) text(what string) Expr { return &Literal{p.at(), expr.String(p.Text(what))} }

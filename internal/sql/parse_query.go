@@ -14,8 +14,19 @@ var queryKeywords = []string{"SELECT", "WITH", "VALUES", "TABLE"}
 func startsQuery(t lex.Token) bool { return slices.ContainsFunc(queryKeywords, t.Is) }
 
 func (p parser) seesQuery() bool {
-	return slices.ContainsFunc(queryKeywords, func(keyword string) bool { return p.Sees(keyword) })
+	return slices.ContainsFunc(queryKeywords, func(keyword string) bool { return p.Sees(keyword) }) || p.queryAhead(0)
 }
+
+// queryAhead reports whether a query begins n tokens ahead. It tells one that starts with FROM from a column of that name.
+func (p parser) queryAhead(n int) bool {
+	if t := p.Ahead(n); !t.Is("FROM") {
+		return startsQuery(t)
+	}
+	next := p.Ahead(n + 1)
+	return next.Is("(") || next.IsName() && !endsOperand(next) && !slices.ContainsFunc(wordOperators, next.Is)
+}
+
+var wordOperators = strings.Fields("AND OR NOT IN BETWEEN LIKE ILIKE RLIKE DIV")
 
 func (p parser) query() Query {
 	defer p.Nest()()
@@ -29,9 +40,7 @@ func (p parser) with() func(Query) Query {
 	if !p.Accept("WITH") {
 		return func(q Query) Query { return q }
 	}
-	if !p.Ahead(1).Is("AS") {
-		p.refuse("RECURSIVE", "write out each level as a query of its own")
-	}
+	recursive := !p.Ahead(1).Is("AS") && p.Ahead(1).IsName() && p.Accept("RECURSIVE")
 	seen := map[string]bool{}
 	tables := list(p, func() *Alias {
 		table := &Alias{At: p.at(), Name: p.Name("a name for the query")}
@@ -42,11 +51,27 @@ func (p parser) with() func(Query) Query {
 		if p.Sees("(") && !startsQuery(p.Ahead(1)) {
 			table.Columns = parenthesized(p, p.columnName)
 		}
+		maxLevels := 0
+		if recursive && p.Accept("MAX", "RECURSION", "LEVEL") {
+			maxLevels = p.levelLimit()
+		}
 		p.Accept("AS")
 		table.Input = p.subquery()
+		if recursive {
+			table.Input = &Recursive{At: table.At, Name: table.Name, Columns: table.Columns, Body: table.Input, MaxLevels: maxLevels}
+		}
 		return table
 	})
 	return func(q Query) Query { return &With{at, tables, q} }
+}
+
+func (p parser) levelLimit() int {
+	levels, err := strconv.Atoi(p.Peek().Text)
+	if err != nil || levels < 1 {
+		p.Unexpected("a number of levels, 1 or more")
+	}
+	p.Next()
+	return levels
 }
 
 func (p parser) subquery() Query {
@@ -58,6 +83,16 @@ func (p parser) subquery() Query {
 
 // queryFrom reads the rest of a query whose first operand has been read.
 func (p parser) queryFrom(first Query) Query {
+	q := p.setOperations(first)
+	for p.Accept("|>") {
+		p.Link()
+		q = p.setOperations(p.pipeOperator(q))
+	}
+	return q
+}
+
+// setOperations reads the set operations that follow a first operand, and then their ordering.
+func (p parser) setOperations(first Query) Query {
 	q := p.intersections(first)
 	for {
 		at := p.at()
@@ -88,16 +123,23 @@ func (p parser) intersections(q Query) Query {
 	return q
 }
 
-// ordering reads ORDER BY, LIMIT and OFFSET.
+// ordering reads ORDER BY or one of its relatives, LIMIT and OFFSET. Spark's SORT BY
+// and CLUSTER BY order the rows of each partition, and a result here is one partition.
 func (p parser) ordering(q Query) Query {
 	at := p.at()
-	if p.Accept("ORDER") {
+	if p.Accept("DISTRIBUTE", "BY") {
+		q = &Distribute{at, q, list(p, p.expr)}
+	}
+	switch at = p.at(); {
+	case p.Accept("ORDER"):
 		p.Expect("BY")
 		q = &Sort{at, q, list(p, p.sortKey)}
+	case p.Accept("SORT", "BY"):
+		q = &Sort{at, q, list(p, p.sortKey)}
+	case p.Accept("CLUSTER", "BY"):
+		q = &Sort{at, q, list(p, func() SortKey { return SortKey{Expr: p.exprOrOrdinal(), NullsFirst: true} })}
 	}
-	p.refuse("SORT BY", "use ORDER BY")
-	p.refuse("CLUSTER BY", "use ORDER BY")
-	p.refuse("DISTRIBUTE BY", "leave it out: rows are spread over the workers as the query needs")
+	q = p.namedWindows(q)
 	limit := &Limit{At: p.at(), Input: q}
 	if p.Accept("LIMIT") && !p.Accept("ALL") {
 		limit.Count = p.expr()
@@ -105,7 +147,6 @@ func (p parser) ordering(q Query) Query {
 	if p.Accept("OFFSET") {
 		limit.Offset = p.expr()
 	}
-	p.refuse("|>", "write the steps as subqueries, or name them with WITH")
 	if limit.Count == nil && limit.Offset == nil {
 		return q
 	}
@@ -138,7 +179,13 @@ func asOrdinal(e Expr) Expr {
 func (p parser) queryPrimary() Query {
 	switch at := p.at(); {
 	case p.Accept("SELECT"):
-		return p.selectBlock(at)
+		return p.selectBlock(at, nil)
+	case p.Accept("FROM"):
+		q := p.lateralViews(p.from())
+		if at = p.at(); p.Accept("SELECT") {
+			return p.selectBlock(at, q)
+		}
+		return q
 	case p.Sees("VALUES"):
 		return p.aliased(p.values())
 	case p.Accept("TABLE"):
@@ -150,15 +197,18 @@ func (p parser) queryPrimary() Query {
 	return nil
 }
 
-// selectBlock reads from the select list to the WINDOW clause, and nests the clauses in the order in which they are evaluated.
-func (p parser) selectBlock(at At) Query {
+// selectBlock reads from the select list to QUALIFY, and nests the clauses in the order
+// in which they are evaluated. If FROM came before SELECT, q is its result, and otherwise nil.
+func (p parser) selectBlock(at At, q Query) Query {
 	defer p.Nest()()
 	distinct := p.quantifier()
 	items := list(p, p.item)
 
-	var q Query = &OneRow{at}
-	if p.Accept("FROM") {
-		q = p.from()
+	if q == nil {
+		q = &OneRow{at}
+		if p.Accept("FROM") {
+			q = p.from()
+		}
 	}
 	q = p.lateralViews(q)
 	whereAt := p.at()
@@ -177,9 +227,19 @@ func (p parser) selectBlock(at At) Query {
 	if p.Accept("HAVING") {
 		q = &Filter{At: havingAt, Input: q, Condition: p.expr(), Having: true}
 	}
-	q = p.namedWindows(q)
-	p.refuse("QUALIFY", "select the window function under an alias in a subquery, and filter by that")
+	// QUALIFY may come before or after the WINDOW clause, and sees its definitions either way.
+	q = p.namedWindows(p.qualify(q))
+	if windows, ok := q.(*WithWindows); ok {
+		windows.Body = p.qualify(windows.Body)
+	}
 	return distinct(q)
+}
+
+func (p parser) qualify(q Query) Query {
+	if at := p.at(); p.Accept("QUALIFY") {
+		return &Qualify{at, q, p.expr()}
+	}
+	return q
 }
 
 // quantifier reads ALL, DISTINCT or DISTINCT ON, and returns a function that applies it.

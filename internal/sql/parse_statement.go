@@ -21,6 +21,9 @@ var otherStatements = strings.Fields(`ADD ALTER ANALYZE BEGIN CACHE CALL CLEAR C
 
 func (p parser) statement() Statement {
 	at := p.at()
+	if declaration := p.declaration(at); declaration != nil {
+		return declaration
+	}
 	p.refuse("APPLY CHANGES", noChangeCapture)
 	switch {
 	case p.seesVersionStatement():
@@ -293,7 +296,7 @@ func (p parser) describe(at At) Statement {
 		}
 		return &DescribeFunction{at, Ident{p.at(), p.Next().Text}, extended}
 	}
-	if next := p.Ahead(1); p.Sees("QUERY") && (startsQuery(next) || next.Is("(")) {
+	if next := p.Ahead(1); p.Sees("QUERY") && (p.queryAhead(1) || next.Is("(")) {
 		p.Next()
 		return &Describe{at, p.query()}
 	}

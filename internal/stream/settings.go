@@ -68,6 +68,8 @@ func (s *Settings) setters() map[string]func(value string) error {
 		},
 		"spark.sql.execution.arrow.maxRecordsPerBatch": count(&s.BatchRows, 1, MaxBatchRows),
 		"spark.sql.streaming.minBatchesToRetain":       count(&s.Retain, 1, 1<<30),
+		"spark.sql.cteRecursionLevelLimit":             liftableLimit(&s.RecursionLevels),
+		"spark.sql.cteRecursionRowLimit":               liftableLimit(&s.RecursionRows),
 		"spark.sql.streaming.multipleWatermarkPolicy": func(value string) error {
 			s.FastestWatermark = strings.EqualFold(value, "max")
 			if !s.FastestWatermark && !strings.EqualFold(value, "min") {
@@ -119,6 +121,17 @@ func count(target *int, minimum, maximum int) func(string) error {
 		*target, err = strconv.Atoi(value)
 		if err != nil || *target < minimum || *target > maximum {
 			return fmt.Errorf("give a whole number from %d to %d", minimum, maximum)
+		}
+		return nil
+	}
+}
+
+// liftableLimit is like count, for a positive limit or -1, which lifts it.
+func liftableLimit(target *int) func(string) error {
+	return func(value string) (err error) {
+		*target, err = strconv.Atoi(value)
+		if err != nil || *target < 1 && *target != -1 {
+			return errors.New("give a positive whole number, or -1 for no limit")
 		}
 		return nil
 	}

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql"
@@ -45,7 +47,8 @@ func (describedStream) Describe(context.Context) (sources.Description, error) {
 			fields = append(fields, types.Field{Name: fmt.Sprint(f.Name, n), Type: f.Type})
 		}
 	}
-	return sources.Description{Name: "stream", Schema: types.Struct(fields...).Schema()}, nil
+	metadata := types.Field{Name: "_metadata", Type: types.Struct(types.Field{Name: "file_path", Type: types.String})}
+	return sources.Description{Name: "stream", Schema: types.Struct(fields...).Schema(), Hidden: []arrow.Field{metadata.Arrow()}}, nil
 }
 
 func (s describedStream) Lookup(string) (sql.Query, bool) { return &sql.Source{Source: s}, true }

@@ -32,6 +32,8 @@ type Settings struct {
 	User []*User
 	// HTTPClient is used for requests to schema registries. It may be nil.
 	HTTPClient schemaregistry.HTTPClient
+	// RecursionLevels and RecursionRows limit a recursive query. Zero means Spark's default, and a negative number means no limit.
+	RecursionLevels, RecursionRows int
 }
 
 // A Binder binds the calls at one position in a query.

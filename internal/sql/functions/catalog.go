@@ -3,6 +3,7 @@ package functions
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 )
@@ -36,3 +37,17 @@ func Describe(at fault.Position, name string) (Description, error) {
 	}
 	return Description{}, unknown(at, name)
 }
+
+// builtIn holds every name of Descriptions.
+var builtIn = sync.OnceValue(func() map[string]bool {
+	names := map[string]bool{}
+	for _, d := range Descriptions() {
+		for _, name := range d.Names {
+			names[name] = true
+		}
+	}
+	return names
+})
+
+// IsBuiltIn reports whether a function or operator has this name, in any letter case.
+func IsBuiltIn(name string) bool { return builtIn()[strings.ToLower(name)] }

@@ -24,6 +24,12 @@ func generatorFunctions() []function {
 	}
 }
 
+func fileFunctions() []function {
+	return []function{
+		{"input_file_name", "", "The address of the file that the row was read from, or an empty string if the query reads no table.", nil},
+	}
+}
+
 func windowFunctions() []function {
 	return []function{
 		{"window", "time, size[, slide[, offset]]", "Each window of the given size that contains the time, as a struct of start and end.", nil},

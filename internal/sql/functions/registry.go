@@ -45,6 +45,7 @@ func families() []family {
 		{"Avro", avroFunctions()},
 		{"Protobuf", protobufFunctions()},
 		{"Random values", randomFunctions()},
+		{"Files", fileFunctions()},
 		{"Generators", generatorFunctions()},
 		{"Time windows", windowFunctions()},
 		{"Grouping sets", groupingFunctions()},

@@ -20,7 +20,7 @@ var unsupported = []struct{ patterns, remedy string }{
 	{"from_xml to_xml schema_of_xml xpath*", "convert the data to JSON, CSV, Avro or Protobuf"},
 	{"current_catalog current_database current_schema current_user session_user user version",
 		"there is no catalog or login: pass the value with --set"},
-	{"input_file_name input_file_block_* spark_partition_id", "keep what tells the rows apart in a column of the data"},
+	{"input_file_block_* spark_partition_id", "keep what tells the rows apart in a column of the data"},
 	{"sentences", "use split or regexp_extract_all"},
 	{"aes_* try_aes_decrypt st_* java_method reflect try_reflect sql_keywords python_worker_logs", "SHOW FUNCTIONS lists those that are"},
 }

@@ -36,7 +36,12 @@ type Cursor struct {
 
 // NewCursor returns a cursor at the beginning of text. If variables is nil, ${name} is not substituted.
 func NewCursor(file, text string, variables *Variables) *Cursor {
-	return &Cursor{scanner: scanner{text: text, at: fault.Position{File: file, Line: 1, Column: 1}, variables: variables}}
+	return NewCursorAt(fault.Position{File: file, Line: 1, Column: 1}, text, variables)
+}
+
+// NewCursorAt is like NewCursor, for a part of a text that begins at the given position.
+func NewCursorAt(at fault.Position, text string, variables *Variables) *Cursor {
+	return &Cursor{scanner: scanner{text: text, at: at, variables: variables}}
 }
 
 // Err returns the first error.

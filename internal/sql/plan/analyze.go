@@ -70,6 +70,13 @@ type analyzer struct {
 	groupings   []*grouping
 	env         environment // what the query that is being resolved can name
 
+	user           Catalog            // that of the statement, while a view or function that it uses is resolved
+	calling        []string           // the SQL functions whose bodies are being resolved
+	firstCalls     map[*sql.Alias]int // the value of calls at the first use of each WITH query
+	outerMeasures  columnSet          // the aggregates that subqueries have added to their enclosing queries
+	withoutQueries bool               // set by Evaluate
+
+	aggregateCalls          int // aggregates bound so far
 	added                   int // nodes added for subqueries and window functions
 	calls                   int // function calls bound so far
 	depth, relations, terms int
@@ -78,12 +85,14 @@ type analyzer struct {
 
 func newAnalyzer(ctx context.Context, s functions.Settings) *analyzer {
 	return &analyzer{
-		ctx:         ctx,
-		settings:    s,
-		clauses:     map[*sql.Watermark]int{},
-		described:   map[*sql.Source]sources.Description{},
-		windowTimes: map[expr.Expr]*expr.EventTime{},
-		sizes:       map[expr.Expr]int{},
+		ctx:           ctx,
+		settings:      s,
+		clauses:       map[*sql.Watermark]int{},
+		described:     map[*sql.Source]sources.Description{},
+		windowTimes:   map[expr.Expr]*expr.EventTime{},
+		sizes:         map[expr.Expr]int{},
+		firstCalls:    map[*sql.Alias]int{},
+		outerMeasures: columnSet{},
 	}
 }
 
@@ -171,16 +180,23 @@ func (a *analyzer) dispatch(q sql.Query, env environment) (*relation, error) {
 		catalog, _ := q.Scope.(Catalog)
 		return a.query(q.Query, environment{catalog: catalog})
 	case *sql.With:
-		for _, table := range q.Tables {
-			env.with = &withTable{table, env}
-		}
-		return a.query(q.Body, env)
+		return a.query(q.Body, a.withTables(q, env))
+	case *sql.Recursive:
+		return a.recursive(q, env)
+	case *sql.Sealed:
+		return over(q.Input, func(in *relation) (*relation, error) { return in.sealed(), nil })
+	case *sql.Pipe:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.pipe(q, in) })
+	case *sql.Qualify:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.qualify(q, in) })
+	case *sql.Distribute:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.distribute(q, in) })
 	case *sql.OneRow:
 		return oneRow(), nil
 	case *sql.Values:
 		return a.values(q)
 	case *sql.TableFunction:
-		return a.tableFunction(q.Call)
+		return a.tableFunction(q)
 	case *sql.WithWindows:
 		env.windows = slices.Concat(q.Windows, env.windows)
 		return a.query(q.Body, env)
@@ -198,6 +214,7 @@ func (a *analyzer) dispatch(q sql.Query, env environment) (*relation, error) {
 	case *sql.SetOperation:
 		return a.setOperation(q, env)
 	case *sql.Alias:
+		defer a.numberCallsAlike(q)()
 		return over(q.Input, func(in *relation) (*relation, error) { return in.aliased(q) })
 	case *sql.Watermark:
 		return over(q.Input, func(in *relation) (*relation, error) { return a.watermark(q, in) })

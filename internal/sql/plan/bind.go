@@ -32,6 +32,12 @@ type binder struct {
 	filteringTests []subqueryTest
 	// negated is true under an odd number of NOTs, provided that only AND and OR lie between them and the current expression.
 	negated bool
+	// rows is the plan of the rows that the clause reads, if input_file_name is allowed.
+	rows Node
+	// constants holds the values of a function's parameters, where they are constant.
+	constants substitution
+	// inPipe is set in the select list of a pipe operator other than AGGREGATE.
+	inPipe bool
 }
 
 func (a *analyzer) binder(clause string, s scope) *binder {
@@ -67,6 +73,10 @@ func (b *binder) dispatch(e sql.Expr) (expr.Expr, error) {
 		return b.column(e)
 	case *sql.Literal:
 		return e.Value, nil
+	case *sql.Parameter:
+		return b.parameter(e)
+	case *sql.NamedArgument:
+		return nil, misplacedNamedArgument(e)
 	case *sql.Number:
 		return fns.Number(e.Text)
 	case *sql.Ordinal:
@@ -179,7 +189,7 @@ func (b *binder) find(name *sql.Name) (*match, error) {
 var bareFunctions = []string{"current_date", "current_timestamp"}
 
 // column resolves a name. It tries lambda parameters, then columns, then functions
-// without parentheses, and last the columns of enclosing queries.
+// without parentheses, the columns of enclosing queries, and last session variables.
 func (b *binder) column(name *sql.Name) (expr.Expr, error) {
 	if v := b.variable(name); v != nil {
 		return b.fieldOf(v, name.Parts[1:], name.Pos())
@@ -191,11 +201,18 @@ func (b *binder) column(name *sql.Name) (expr.Expr, error) {
 		return nil, err
 	case m == nil && len(name.Parts) == 1 && indexFold(bareFunctions, name.Parts[0]) >= 0:
 		return fns.Call(strings.ToLower(name.Parts[0]))
+	case m == nil && b.grouping != nil && strings.EqualFold(strings.Join(name.Parts, "."), "grouping__id"): // Hive's spelling
+		return b.groupingCall(&sql.Call{At: name.At, Name: "grouping_id"})
 	case m == nil:
 		if outer, err := b.outerColumn(name); outer != nil || err != nil {
 			return outer, err
 		}
+		if value, err := b.sessionVariable(name); value != nil || err != nil {
+			return value, err
+		}
 		return nil, slices.Concat(b.scopes...).unresolved(name.Parts, name.Pos())
+	case b.constants[m.column] != nil:
+		return b.fieldOf(b.constants[m.column], m.fields, name.Pos())
 	}
 	return b.fieldOf(m.column, m.fields, name.Pos())
 }
@@ -218,6 +235,16 @@ func (a *analyzer) functionName(call *sql.Call) string {
 }
 
 func (b *binder) call(call *sql.Call) (expr.Expr, error) {
+	f, err := b.findSQLFunction(call)
+	if err != nil {
+		return nil, err
+	}
+	if f != nil {
+		return b.sqlCall(call, f)
+	}
+	if call, err = b.positional(call); err != nil {
+		return nil, err
+	}
 	name := b.functionName(call)
 	if b.settings.IsAggregate(name) {
 		return b.aggregateCall(call)
@@ -241,6 +268,8 @@ func (b *binder) call(call *sql.Call) (expr.Expr, error) {
 		return b.windowTime(call)
 	case name == "struct":
 		return b.structCall(call)
+	case name == "input_file_name":
+		return b.inputFileName(call)
 	case name == "between":
 		return b.between(call)
 	case isGenerator(name):

@@ -177,7 +177,8 @@ func (*Aggregate) dropsLateRows() bool { return true }
 func (a *Aggregate) pushFilters(preds []predicate) Node {
 	var down []predicate
 	// Without keys, the node outputs a row even for empty input, so filtering its input is not the same.
-	if len(a.Keys) > 0 {
+	// Each use of a WITH query must draw the same random values, whatever filter follows it.
+	if len(a.Keys) > 0 && (IsStreaming(a) || !IsVolatile(a)) {
 		down, preds = splitByDefinitions(a, a, a.Keys, preds)
 	}
 	if IsStreaming(a) {

@@ -18,6 +18,10 @@ func isGenerator(name string) bool { return indexFold(generatorNames, name) >= 0
 // generator binds a call such as explode(items). It returns a node whose input the
 // caller must set, and the columns that the call produces.
 func (b *binder) generator(call *sql.Call) (*Generate, []output, error) {
+	call, err := b.positional(call)
+	if err != nil {
+		return nil, nil, err
+	}
 	name, outer := strings.CutSuffix(strings.ToLower(call.Name), "_outer")
 	collection, err := b.collection(call, name)
 	if err != nil {

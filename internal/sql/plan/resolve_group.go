@@ -25,8 +25,10 @@ type grouping struct {
 	ungrouped string
 	// outer holds the columns of enclosing queries. They are constant within a subquery, so they need no grouping.
 	outer []scope
-	// correlated is a scalar subquery in the select list that reads the aggregation's input, if there is one.
-	correlated *sql.Subquery
+	// outerMeasures is that of the analyzer. Those columns are constant too.
+	outerMeasures columnSet
+	// correlated has the column and the position of each scalar subquery in the select list that reads the aggregation's input.
+	correlated map[*expr.Column]fault.Position
 	// firstOver is the lowest window function of the select list. The filter for HAVING goes below it.
 	firstOver *Over
 
@@ -44,14 +46,16 @@ func (g *grouping) scopes() []scope { return []scope{g.windows.scope(), g.input}
 // aggregate finishes a select list that aggregates. If the list has aggregate calls but no GROUP BY, groupBy is nil.
 func (s *selection) aggregate(groupBy *sql.Aggregate, positions []fault.Position) (*relation, error) {
 	g := s.grouping
-	if g.correlated != nil {
-		return nil, fault.Invalid(g.correlated.Pos(), "SCALAR_SUBQUERY_IS_IN_GROUP_BY_OR_AGGREGATE_FUNCTION",
-			"a subquery that reads the grouped rows must be inside an aggregate").
-			WithHint("put it in first(...), or group in a subquery in FROM")
-	}
 	if groupBy != nil {
 		if err := s.groupKeys(groupBy, positions); err != nil {
 			return nil, err
+		}
+	}
+	for _, p := range s.prerequisites {
+		if at, ok := g.correlated[p.Column]; ok && p.subquery != nil {
+			return nil, fault.Invalid(at, "SCALAR_SUBQUERY_IS_IN_GROUP_BY_OR_AGGREGATE_FUNCTION",
+				"a subquery that reads the grouped rows must be a key, or inside an aggregate").
+				WithHint("put it in first(...), or group in a subquery in FROM")
 		}
 	}
 	g.node.Input = s.windows.over(g.node.Input)
@@ -81,6 +85,13 @@ func (s *selection) aggregate(groupBy *sql.Aggregate, positions []fault.Position
 // groupKeys binds the keys of GROUP BY, and adds them to the aggregation.
 func (s *selection) groupKeys(q *sql.Aggregate, positions []fault.Position) error {
 	g := s.grouping
+	all := &sql.Name{At: q.At, Parts: []string{"all"}}
+	if m, err := s.find(all); q.All && (m != nil || err != nil) { // A column or an alias of that name comes first.
+		q = &sql.Aggregate{At: q.At, Keys: []sql.Expr{all}}
+	}
+	hasSets := slices.ContainsFunc(q.Keys, func(key sql.Expr) bool { return is[*sql.Grouping](key) })
+	// Without grouping sets, a key that repeats another in other words does no harm, and checkpoints may have stored it.
+	sameKey := either(hasSets, sameValue, expr.Equal)
 	measures := setOf(collect(g.node.Measures, func(m Measure) *expr.Column { return m.Column }))
 	// A key may name an item of the select list, in which case it means that item's definition.
 	items := substitution{}
@@ -100,15 +111,19 @@ func (s *selection) groupKeys(q *sql.Aggregate, positions []fault.Position) erro
 			return 0, fault.Invalid(at, "GROUP_BY_POS_AGGREGATE", "a key of GROUP BY cannot hold an aggregate").
 				WithHint("group by the other items, or aggregate in a subquery first")
 		}
+		if err := s.computeBeforeGrouping(expr.Columns(e), false); err != nil {
+			return 0, err
+		}
+		available.add(g.node.Input.Output()...)
 		if !available.covers(e) {
 			return 0, fault.Invalid(at, "UNSUPPORTED_GENERATOR.OUTSIDE_SELECT",
-				"a key of GROUP BY cannot come from a generator, subquery or window function of the same select list").
+				"a key of GROUP BY cannot come from a generator or window function of the same select list").
 				WithHint("compute it in a subquery in FROM")
 		}
 		if c, ok := e.(*expr.Column); ok {
 			column = c
 		}
-		i := slices.IndexFunc(g.node.Keys, func(key Named) bool { return expr.Equal(key.Expr, e) })
+		i := slices.IndexFunc(g.node.Keys, func(key Named) bool { return sameKey(key.Expr, e) })
 		if i < 0 {
 			i = len(g.node.Keys)
 			g.node.Keys = append(g.node.Keys, Named{column, e})
@@ -124,7 +139,7 @@ func (s *selection) groupKeys(q *sql.Aggregate, positions []fault.Position) erro
 		}
 	}
 	b := *s.binder
-	b.clause, b.grouping, b.require = "GROUP BY", nil, nil
+	b.clause, b.grouping, b.require = "GROUP BY", nil, s.requireBeforeGrouping
 	index := func(key sql.Expr) (int, error) {
 		e, err := b.bindOrOrdinal(key, s.output, "GROUP_BY_POS_OUT_OF_RANGE")
 		if err != nil {
@@ -144,7 +159,7 @@ func (s *selection) groupKeys(q *sql.Aggregate, positions []fault.Position) erro
 		}
 		return at, err
 	}
-	if slices.ContainsFunc(q.Keys, func(key sql.Expr) bool { return is[*sql.Grouping](key) }) {
+	if hasSets {
 		sets, err := s.expandSets(&sql.Grouping{At: q.At, Items: q.Keys}, index)
 		if err == nil {
 			g.groupBySets(sets)
@@ -159,18 +174,69 @@ func (s *selection) groupKeys(q *sql.Aggregate, positions []fault.Position) erro
 	return nil
 }
 
+// requireBeforeGrouping computes a prerequisite of a key or an aggregate, below the aggregation.
+func (b *binder) requireBeforeGrouping(p prerequisite) (err error) {
+	g := b.grouping
+	g.node.Input, err = b.applyPrerequisites(g.node.Input, []prerequisite{p}, nil)
+	return err
+}
+
+// computeBeforeGrouping moves the select list's subqueries that give these columns below the aggregation, because a key reads them.
+// With operands, it also moves computed columns, as it must for those that such a subquery reads.
+func (s *selection) computeBeforeGrouping(columns []*expr.Column, operands bool) error {
+	for _, c := range columns {
+		i := slices.IndexFunc(s.prerequisites, func(p prerequisite) bool {
+			return p.Column == c && (p.subquery != nil || operands && p.isComputed())
+		})
+		if i < 0 {
+			continue
+		}
+		p := s.prerequisites[i]
+		s.prerequisites = slices.Delete(s.prerequisites, i, i+1)
+		if err := s.computeBeforeGrouping(p.reads(), true); err != nil {
+			return err
+		}
+		available := setOf(slices.Concat(s.grouping.node.Input.Output(), slices.Concat(s.env.outer...).columns()))
+		if len(keep(p.reads(), available.has)) < len(p.reads()) {
+			return sql.Unsupported(p.at, "a key with a subquery that reads an aggregate, a generator or a window", "group in a subquery in FROM")
+		}
+		if err := s.requireBeforeGrouping(p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keyColumns returns the input's columns that are keys as they stand.
+func (g *grouping) keyColumns() scope {
+	keys := either(g.sets != nil, g.written, g.node.Keys)
+	return keep(g.input, func(b binding) bool {
+		return slices.ContainsFunc(keys, func(key Named) bool { return key.Expr == expr.Expr(b.column) })
+	})
+}
+
 // lift rewrites an expression over the aggregation's input as one over its output. If g is nil, it returns e.
-func (g *grouping) lift(e expr.Expr, at fault.Position) (_ expr.Expr, err error) {
+func (g *grouping) lift(e expr.Expr, at fault.Position) (expr.Expr, error) {
 	if g == nil {
 		return e, nil
 	}
+	if g.sets == nil {
+		if lifted, err := g.liftBy(expr.Equal, e, at); err == nil {
+			return lifted, nil
+		}
+	}
+	return g.liftBy(sameValue, e, at)
+}
+
+// liftBy is lift with a given test of whether an expression is a key.
+func (g *grouping) liftBy(same func(a, b expr.Expr) bool, e expr.Expr, at fault.Position) (_ expr.Expr, err error) {
 	keys := either(g.sets != nil, g.written, g.node.Keys)
 	lifted := expr.Replace(e, func(part expr.Expr) (swapped expr.Expr) {
 		if call, ok := part.(*expr.Call); ok && isGroupingCall(call.Name) && err == nil {
 			swapped, err = g.liftGroupingCall(call)
 			return swapped
 		}
-		i := slices.IndexFunc(keys, func(key Named) bool { return expr.Equal(key.Expr, part) })
+		i := slices.IndexFunc(keys, func(key Named) bool { return same(key.Expr, part) })
 		if i >= 0 && !is[*expr.Literal](part) {
 			swapped = keys[i].Column
 		}
@@ -180,7 +246,7 @@ func (g *grouping) lift(e expr.Expr, at fault.Position) (_ expr.Expr, err error)
 		return nil, err
 	}
 	for _, c := range expr.Columns(lifted) {
-		if g.computed[c] || slices.Contains(g.node.Output(), c) || slices.Contains(slices.Concat(g.outer...).columns(), c) {
+		if g.computed[c] || g.outerMeasures[c] || slices.Contains(g.node.Output(), c) || slices.Contains(slices.Concat(g.outer...).columns(), c) {
 			continue
 		}
 		name := c.Name
@@ -195,16 +261,17 @@ func (g *grouping) lift(e expr.Expr, at fault.Position) (_ expr.Expr, err error)
 
 // aggregateCall binds an aggregate, and returns the column that will hold its result.
 func (b *binder) aggregateCall(call *sql.Call) (expr.Expr, error) {
+	if outer, err := b.outerAggregate(call); outer != nil || err != nil {
+		return outer, err
+	}
 	if b.grouping == nil {
 		return nil, b.misplacedAggregate(call)
 	}
+	b.aggregateCalls++
 	g := b.grouping
 	inner := b.binder("an aggregate", g.input)
-	inner.windows = g.windows
-	inner.require = func(s prerequisite) (err error) {
-		g.node.Input, err = b.applyPrerequisites(g.node.Input, []prerequisite{s}, nil)
-		return err
-	}
+	inner.windows, inner.rows = g.windows, g.node.Input
+	inner.require = b.requireBeforeGrouping
 	aggregate, err := inner.bindAggregate(call)
 	if err != nil {
 		return nil, err
@@ -295,6 +362,9 @@ func (b *binder) misplacedAggregate(call *sql.Call) error {
 		condition = "GROUP_BY_AGGREGATE"
 	case "an aggregate":
 		condition = "NESTED_AGGREGATE_FUNCTION"
+	}
+	if b.inPipe {
+		condition, hint = "PIPE_OPERATOR_CONTAINS_AGGREGATE_FUNCTION", "use |> AGGREGATE"
 	}
 	return fault.Invalid(call.Pos(), condition, "the aggregate %s cannot be used in %s", call.Name, b.clause).WithHint("%s", hint)
 }

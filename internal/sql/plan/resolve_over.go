@@ -18,7 +18,7 @@ import (
 
 // overCall binds a window function, and returns the column that will hold its result.
 func (b *binder) overCall(e *sql.Over) (expr.Expr, error) {
-	if b.clause != "SELECT" && b.clause != "WithColumn" || len(b.variables) > 0 {
+	if !slices.Contains([]string{"SELECT", "WithColumn", "QUALIFY"}, b.clause) || len(b.variables) > 0 {
 		return nil, misplacedOver(e.Pos(), b.clause)
 	}
 	w, err := b.definition(e.Window)

@@ -14,7 +14,7 @@ import (
 func (a *analyzer) binderAbove(r *relation, clause string) *binder {
 	b := a.binder(clause, r.scope)
 	b.scopes = append(b.scopes, r.dropped...)
-	b.grouping = r.grouping
+	b.grouping, b.rows = r.grouping, r.node
 	if r.grouping != nil {
 		b.scopes = append(b.scopes, r.grouping.scopes()...)
 		b.input, b.windows = r.grouping.input, r.grouping.windows
@@ -27,14 +27,7 @@ func (a *analyzer) filter(q *sql.Filter, in *relation) (*relation, error) {
 	var prerequisites *[]prerequisite
 	resolve := func(b *binder) (expr.Expr, error) {
 		prerequisites, b.filteringTests = b.collectPrerequisites(), conjunctTests(q.Condition, false, 0)
-		condition, err := b.condition(q.Condition, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN")
-		if err == nil {
-			err = b.grouping.liftPrerequisites(*prerequisites)
-		}
-		if err != nil {
-			return nil, err
-		}
-		return b.grouping.lift(condition, q.Condition.Pos())
+		return b.liftedCondition(q.Condition, prerequisites)
 	}
 	b, out := a.binderAbove(in, "WHERE"), *in
 	rows := &out.node
@@ -46,6 +39,10 @@ func (a *analyzer) filter(q *sql.Filter, in *relation) (*relation, error) {
 		standard := *b
 		standard.scopes = append(in.grouping.scopes(), in.scope)
 		condition, _ = resolve(&standard)
+		if condition == nil { // Another name may be an alias, while this one still means a key.
+			standard.scopes = append([]scope{in.grouping.keyColumns()}, b.scopes...)
+			condition, _ = resolve(&standard)
+		}
 		if over := in.grouping.firstOver; over != nil {
 			rows = &over.Input
 		}
@@ -67,12 +64,54 @@ func (a *analyzer) filter(q *sql.Filter, in *relation) (*relation, error) {
 	return &out, nil
 }
 
+// qualify resolves QUALIFY. A name in it means a column of FROM if it can, and otherwise an alias of the select list.
+func (a *analyzer) qualify(q *sql.Qualify, in *relation) (*relation, error) {
+	var prerequisites *[]prerequisite
+	resolve := func(b *binder) (expr.Expr, error) {
+		prerequisites = b.collectPrerequisites()
+		return b.liftedCondition(q.Condition, prerequisites)
+	}
+	b := a.binderAbove(in, "QUALIFY")
+	condition, err := resolve(b.inputFirst())
+	if err != nil {
+		condition, err = resolve(b)
+	}
+	if err != nil {
+		return nil, err
+	}
+	out := *in
+	rows, err := a.applyPrerequisites(in.node, *prerequisites, in.grouping)
+	out.node = &Filter{Unary{rows}, condition}
+	return &out, err
+}
+
+// liftedCondition binds the condition of a filter. Above an aggregation, it also lifts the condition and its prerequisites.
+func (b *binder) liftedCondition(e sql.Expr, prerequisites *[]prerequisite) (expr.Expr, error) {
+	if b.clause == "HAVING" {
+		e = &sql.Cast{At: sql.At(e.Pos()), Expr: e, Type: types.Boolean} // In Spark, HAVING takes a number too.
+	}
+	condition, err := b.condition(e, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN")
+	if err == nil {
+		err = b.grouping.liftPrerequisites(*prerequisites)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.grouping.lift(condition, e.Pos())
+}
+
+// distribute checks the keys of DISTRIBUTE BY. Rows are spread over the workers as the operators need, so it adds no node.
+func (a *analyzer) distribute(q *sql.Distribute, in *relation) (*relation, error) {
+	_, err := a.binderAbove(in, "DISTRIBUTE BY").bindAll(q.Keys)
+	return in, err
+}
+
 func (a *analyzer) sort(q *sql.Sort, in *relation) (*relation, error) {
 	b, columns := a.binderAbove(in, "ORDER BY"), in.scope.visible()
 	sort, prerequisites := &Sort{Position: q.Pos()}, b.collectPrerequisites()
 	for _, key := range expandAll(q.Keys, columns) {
 		lifted := len(*prerequisites)
-		e, err := b.bindOrOrdinal(key.Expr, columns, "ORDER_BY_POS_OUT_OF_RANGE")
+		e, err := b.sortKey(key.Expr, columns, prerequisites)
 		if err == nil {
 			err = b.grouping.liftPrerequisites((*prerequisites)[lifted:])
 		}
@@ -92,6 +131,28 @@ func (a *analyzer) sort(q *sql.Sort, in *relation) (*relation, error) {
 	out.node = sort
 	sort.Input, err = a.applyPrerequisites(in.node, *prerequisites, in.grouping)
 	return &out, err
+}
+
+// sortKey binds a key of ORDER BY. As in Spark, if the select list's names are
+// ambiguous or lack the field that is asked for, those of its input are tried instead.
+func (b *binder) sortKey(key sql.Expr, columns scope, prerequisites *[]prerequisite) (expr.Expr, error) {
+	before := len(*prerequisites)
+	e, err := b.bindOrOrdinal(key, columns, "ORDER_BY_POS_OUT_OF_RANGE")
+	if err == nil || is[*sql.Ordinal](key) {
+		return e, err
+	}
+	*prerequisites = (*prerequisites)[:before]
+	if e, failure := b.inputFirst().bind(key); failure == nil {
+		return e, nil
+	}
+	return nil, err
+}
+
+// inputFirst takes a binder from binderAbove, and returns one that looks at the select list's names last.
+func (b *binder) inputFirst() *binder {
+	changed := *b
+	changed.scopes = slices.Concat(b.scopes[1:], b.scopes[:1])
+	return &changed
 }
 
 func checkOrdered(e expr.Expr, at fault.Position) error {
@@ -140,6 +201,7 @@ func (a *analyzer) limit(q *sql.Limit, in *relation) (*relation, error) {
 	if q.Offset != nil && err == nil {
 		limit.Offset, err = a.rowCount(q.Offset, "OFFSET")
 	}
+	limitRecursion(limit)
 	return &relation{node: limit, scope: in.scope, dropped: in.dropped}, err
 }
 

@@ -59,11 +59,12 @@ func (a *analyzer) unknownFunctionInKeys(groupBy *sql.Aggregate, in *relation) e
 
 func (a *analyzer) newSelection(in *relation, at fault.Position) *selection {
 	b := a.binder("SELECT", in.scope)
-	b.windows = &windows{}
+	b.windows, b.rows = &windows{}, in.node
 	b.grouping = &grouping{node: &Aggregate{Unary: Unary{in.node}, Position: at}, input: in.scope, windows: b.windows}
 	b.grouping.set = &expr.Column{Name: "grouping_set", T: types.Int}
-	b.grouping.outer = a.env.outer
-	b.scopes = append(b.scopes, nil) // the aliases so far
+	b.grouping.outer, b.grouping.outerMeasures = a.env.outer, a.outerMeasures
+	b.grouping.correlated = map[*expr.Column]fault.Position{}
+	b.scopes = append(b.scopes, nil, nil) // the aliases so far, and the names generated for the other items
 	s := &selection{binder: b}
 	b.require = func(needed prerequisite) error {
 		s.prerequisites = append(s.prerequisites, needed)
@@ -116,9 +117,12 @@ func (s *selection) item(item sql.Expr) error {
 		}
 		b := s.define(out, item.Pos())
 		s.output = append(s.output, b)
-		if names != nil {
-			last := len(s.scopes) - 1
-			s.scopes[last] = append(s.scopes[last], b)
+		aliases, generated := &s.scopes[len(s.scopes)-2], &s.scopes[len(s.scopes)-1]
+		switch name, isName := e.(*sql.Name); {
+		case names != nil:
+			*aliases = append(*aliases, b)
+		case !is[*expr.Column](out.value) && !is[*sql.Star](e) && (!isName || len(name.Parts) > 1):
+			*generated = append(*generated, b)
 		}
 	}
 	return nil
@@ -192,6 +196,9 @@ func (b *binder) expand(star *sql.Star) ([]output, error) {
 		})
 	}
 	outputs := collect(bindings, func(b binding) output { return output{b.table, b.name, b.column} })
+	if m, _ := b.find(&sql.Name{Parts: star.Target}); len(outputs) == 0 && len(star.Target) == 1 && m == nil {
+		outputs = b.outerTable(star.Target[0])
+	}
 	if len(outputs) == 0 && len(star.Target) > 0 {
 		target := &sql.Name{At: star.At, Parts: star.Target}
 		if m, err := b.find(target); m == nil && err == nil {
@@ -216,6 +223,19 @@ func (b *binder) expand(star *sql.Star) ([]output, error) {
 		}
 	}
 	return outputs, b.countTerms(len(outputs), star.Pos())
+}
+
+// outerTable returns the columns of the nearest enclosing query's table of that name, or nil.
+func (b *binder) outerTable(name string) []output {
+	for _, s := range b.env.outer {
+		table := keep(s, func(c binding) bool {
+			return strings.EqualFold(c.table, name) && !c.hidden && b.env.arguments[c.column] == nil
+		})
+		if len(table) > 0 {
+			return collect(table, func(c binding) output { return output{name: c.name, value: outerReference(c.column)} })
+		}
+	}
+	return nil
 }
 
 // except implements * EXCEPT. It removes the output that a dotted name refers to, or the named field from within that output.

@@ -162,7 +162,7 @@ func (g *grouping) liftGroupingCall(call *expr.Call) (expr.Expr, error) {
 		return call, noGroupingSets(call.Position)
 	}
 	keys := collect(call.Args[1:], func(arg expr.Expr) int {
-		return slices.IndexFunc(g.written, func(key Named) bool { return arg == expr.Expr(key.Column) || expr.Equal(key.Expr, arg) })
+		return slices.IndexFunc(g.written, func(key Named) bool { return arg == expr.Expr(key.Column) || sameValue(key.Expr, arg) })
 	})
 	if call.Name == "grouping" {
 		if keys[0] < 0 {

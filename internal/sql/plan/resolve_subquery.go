@@ -50,20 +50,66 @@ func (b *binder) outerColumn(name *sql.Name) (expr.Expr, error) {
 		if err != nil {
 			return nil, err
 		}
+		if m != nil && b.env.arguments[m.column] != nil {
+			return b.fieldOf(b.env.arguments[m.column], m.fields, name.Pos())
+		}
 		if m != nil {
-			// The Coalesce stops a node from passing the outer column through as if it were its own. The optimizer removes it.
-			return b.fieldOf(&expr.Coalesce{Args: []expr.Expr{m.column}}, m.fields, name.Pos())
+			return b.fieldOf(outerReference(m.column), m.fields, name.Pos())
 		}
 	}
 	return nil, nil
 }
 
+// outerReference wraps an outer column, so that no node passes it through as if it were its own. The optimizer removes the wrapper.
+func outerReference(c expr.Expr) expr.Expr { return &expr.Coalesce{Args: []expr.Expr{c}} }
+
+// An enclosingClause is the clause that a subquery stands in, with the environment of that clause.
+type enclosingClause struct {
+	binder *binder
+	env    environment
+}
+
+// outerAggregate binds an aggregate that reads only outer columns, in a subquery of HAVING or ORDER BY. As the SQL
+// standard says, it belongs to the enclosing query, and is a constant in the subquery. For any other aggregate it returns nil.
+func (b *binder) outerAggregate(call *sql.Call) (expr.Expr, error) {
+	enclosing := b.env.enclosing
+	if enclosing == nil || enclosing.binder.grouping == nil || enclosing.binder.clause == "SELECT" {
+		return nil, nil
+	}
+	calls := b.calls
+	trial, failure := b.binder("an aggregate", b.input).bindAggregate(call)
+	b.calls = calls
+	var read []*expr.Column
+	if failure == nil {
+		read = expr.Columns(append(slices.Clip(trial.Args), trial.Filter)...)
+	}
+	if len(read) == 0 || slices.ContainsFunc(read, setOf(b.input.columns()).has) {
+		return nil, nil
+	}
+	defer func(inner environment) { b.env = inner }(b.env)
+	b.env = enclosing.env
+	measure, err := enclosing.binder.aggregateCall(call)
+	if err != nil {
+		return nil, err
+	}
+	b.outerMeasures.add(expr.Columns(measure)...)
+	return outerReference(measure), nil
+}
+
 func (b *binder) subqueryRows(e *sql.Subquery) (Node, []*expr.Column, error) {
+	if b.withoutQueries {
+		return nil, nil, ErrNeedsQuery
+	}
 	if b.require == nil || len(b.variables) > 0 {
 		return nil, nil, sql.Unsupported(e.Pos(), "a subquery in "+either(len(b.variables) > 0, "a lambda", b.clause),
 			"select it under an alias first, and use that alias")
 	}
-	r, err := b.nestedQuery(e.Query, b.env, b.scopes)
+	env := b.env
+	env.enclosing = &enclosingClause{b, b.env}
+	if len(b.constants) > 0 {
+		env.arguments = b.constants
+	}
+	r, err := b.nestedQuery(e.Query, env, b.scopes)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -81,18 +127,25 @@ func (b *binder) subquery(e *sql.Subquery) (expr.Expr, error) {
 	case len(columns) != 1:
 		return nil, fault.Invalid(e.Pos(), "INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN",
 			"a subquery that stands for a value has %s", count(len(columns), "column")).WithHint("select one, or put them in a struct")
-	case b.grouping != nil && b.clause == "SELECT" && slices.ContainsFunc(freeColumns(n), setOf(b.input.columns()).has):
-		b.grouping.correlated = e
 	}
+	value, err := b.onlyValue(n, columns[0], e)
+	if err == nil && b.grouping != nil && b.clause == "SELECT" && slices.ContainsFunc(freeColumns(n), setOf(b.input.columns()).has) {
+		b.grouping.correlated[value.(*expr.Column)] = e.Pos()
+	}
+	return value, err
+}
+
+// onlyValue returns a column that holds the value of c in the only row of n. It fails if n has several.
+func (b *binder) onlyValue(n Node, c *expr.Column, e *sql.Subquery) (expr.Expr, error) {
 	if overOneGroup(n) {
-		return b.valueOf(n, columns[0], e.Pos())
+		return b.valueOf(n, c, e.Pos())
 	}
-	first, err := b.functions(e.Pos()).Aggregate("first", columns[0])
+	first, err := b.functions(e.Pos()).Aggregate("first", c)
 	if err != nil {
 		return nil, err
 	}
 	first.Ordered = false // it is used only where there is one row
-	rows, value := countMeasure(), Measure{&expr.Column{Name: columns[0].Name, T: first.T}, first}
+	rows, value := countMeasure(), Measure{&expr.Column{Name: c.Name, T: first.T}, first}
 	tooMany := &expr.Call{Name: "too_many_rows", Args: []expr.Expr{rows.Column}, T: first.T, Position: e.Pos(), Kernel: failTooMany}
 	return b.valueOf(oneGroup(n, e.Pos(), rows, value), when(exceeds(rows.Column, 1), tooMany, value.Column), e.Pos())
 }

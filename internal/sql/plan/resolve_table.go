@@ -11,7 +11,6 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
-	"github.com/arrowstream/arrowstream/internal/sql/functions"
 	"github.com/arrowstream/arrowstream/sources"
 )
 
@@ -22,6 +21,10 @@ type environment struct {
 	// outer holds the columns of the queries that enclose a subquery, nearest first.
 	outer   []scope
 	windows []sql.NamedWindow
+	// enclosing is the clause that the subquery stands in, if there is one.
+	enclosing *enclosingClause
+	// arguments holds the values of the outer columns that are a function's parameters.
+	arguments substitution
 }
 
 // A withTable is one query of a WITH clause, together with the environment in which it was defined.
@@ -42,6 +45,7 @@ func (a *analyzer) table(q *sql.Table, env environment) (*relation, error) {
 	if source, ok := definition.(*sql.Source); ok {
 		r, err = a.scan(source, q.Streaming || source.Streaming, q.Pos())
 	} else {
+		defer a.useDefinition()()
 		r, err = a.query(definition, env)
 	}
 	if err != nil {
@@ -181,56 +185,15 @@ func mixesText(t, u *types.Type) bool {
 	return t.Kind != types.KindNull && u.Kind != types.KindNull && (t.Kind == types.KindString) != (u.Kind == types.KindString)
 }
 
-func (a *analyzer) tableFunction(call *sql.Call) (*relation, error) {
-	if err := functions.CheckSupported(call.Pos(), call.Name); err != nil {
-		return nil, err
-	}
-	if isGenerator(call.Name) {
-		return a.lateralView(&sql.LateralView{Generator: call}, oneRow())
-	}
-	if !strings.EqualFold(call.Name, "range") {
-		return nil, fault.Invalid(call.Pos(), "UNRESOLVABLE_TABLE_VALUED_FUNCTION", "there is no table function %q", call.Name).
-			WithHint("%s", fault.Suggest(call.Name, append([]string{"STREAM", "range"}, generatorNames...)))
-	}
-	if err := checkArity(call, 1, 4, "range([start,] end[, step])"); err != nil {
-		return nil, err
-	}
-	args := []int64{0, 0, 1, 0} // start, end, step, and Spark's partition count
-	for i, arg := range call.Args {
-		value, err := a.constant(arg, "range()", "NON_FOLDABLE_ARGUMENT")
-		if err != nil {
-			return nil, err
-		}
-		long, ok := a.functions(arg.Pos()).Coerce(value, types.Long)
-		if !ok || value.IsNull() {
-			return nil, fault.Invalid(arg.Pos(), "UNEXPECTED_INPUT_TYPE", "range() takes whole numbers, not %s", explainLiteral(value)).
-				WithHint("CAST it to BIGINT")
-		}
-		if value, err = expr.Evaluate(long); err != nil {
-			return nil, err
-		}
-		args[i] = value.Int()
-	}
-	if len(call.Args) == 1 {
-		args[0], args[1] = 0, args[0]
-	}
-	if args[2] == 0 {
-		return nil, fault.Invalid(call.Pos(), "FAILED_FUNCTION_CALL", "the step of range() is zero").
-			WithHint("use a positive step to count up, or a negative one to count down")
-	}
-	return relationOf(&Range{Leaf{[]*expr.Column{{Name: "id", T: types.Long}}}, args[0], args[1], args[2]}), nil
-}
-
 // constant evaluates an expression that must not read any column.
 func (a *analyzer) constant(e sql.Expr, clause, condition string) (*expr.Literal, error) {
-	if _, isName := e.(*sql.Name); !isName {
-		bound, err := a.binder(clause, nil).bind(e)
-		if err != nil {
-			return nil, err
-		}
-		if expr.IsConstant(bound) {
-			return expr.Evaluate(bound)
-		}
+	bound, err := a.binder(clause, nil).bind(e)
+	if err == nil && expr.IsConstant(bound) {
+		return expr.Evaluate(bound)
+	}
+	// A name that is not a variable is most likely a column, for which "not a constant" is the better message.
+	if failure, ok := fault.Copy(err); err != nil && (!is[*sql.Name](e) || !ok || !strings.HasPrefix(failure.Condition, "UNRESOLVED_COLUMN")) {
+		return nil, err
 	}
 	return nil, fault.Invalid(e.Pos(), condition, "%s needs a constant", clause).WithHint("write the value out, or take it from a ${variable}")
 }

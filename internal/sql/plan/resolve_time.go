@@ -173,7 +173,7 @@ func (s *selection) declareWindows(keys []sql.Expr) error {
 			}
 		}
 	}
-	s.scopes = append(s.grouping.scopes(), nil)
+	s.scopes = append(s.grouping.scopes(), nil, nil)
 	return nil
 }
 
