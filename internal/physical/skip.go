@@ -54,6 +54,9 @@ func (s *skipper) mayHold(e expr.Expr) bool {
 	if c, ok := firstOf[*expr.Column](call.Args); ok && call.Name == "isnull" && len(call.Args) == 1 {
 		return !s.of(c).NoNulls
 	}
+	if c, ok := firstOf[*expr.Column](call.Args); ok && call.Among != nil {
+		return holdsAny(s.of(c), call.Among)
+	}
 	op, compares := comparisons[call.Name]
 	c, hasColumn := firstOf[*expr.Column](call.Args)
 	constant, hasConstant := firstOf[*expr.Literal](call.Args)
@@ -74,6 +77,20 @@ func (s *skipper) mayHold(e expr.Expr) bool {
 	return op&kernels.Less != 0 && least < 0 ||
 		op&kernels.Greater != 0 && greatest > 0 ||
 		op&kernels.Equal != 0 && least <= 0 && greatest >= 0
+}
+
+// holdsAny reports whether one of some values lies in a range.
+func holdsAny(r sources.Range, values arrow.Array) bool {
+	if r.Least == nil || r.Greatest == nil {
+		return true
+	}
+	toLeast, toGreatest := vector.Comparator(values, r.Least), vector.Comparator(values, r.Greatest)
+	for i := range values.Len() {
+		if toLeast(i, 0) >= 0 && toGreatest(i, 0) <= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 var comparisons = map[string]kernels.Comparison{

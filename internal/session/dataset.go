@@ -57,6 +57,11 @@ type describer func(context.Context, *dataset) (sources.Description, error)
 // describedBy returns the query with a describer for the datasets that it reads.
 func (q QuerySpec) describedBy(describe describer) QuerySpec {
 	q.Frame.describe = describe
+	if q.changer != nil {
+		described := *q.changer
+		described.frame.describe = describe
+		q.Frame.Query = described.query()
+	}
 	return q
 }
 

@@ -44,6 +44,8 @@ type QuerySpec struct {
 	isInsert bool
 	// explainsQuery is set for EXPLAIN of a query that is no INSERT. Its text depends on the output mode.
 	explainsQuery bool
+	// changer is set for a MERGE, an UPDATE or a DELETE, which runs queries of its own.
+	changer *changer
 	// others are further outputs that run as part of this query.
 	others []QuerySpec
 	// peers are the checkpoints of the queries that a pipeline runs beside this one.

@@ -57,6 +57,8 @@ type Session struct {
 	writeOptions []options.Option
 	// forceVacuum is true while retentionCheckSetting is false.
 	forceVacuum bool
+	// autoMerge is the value of autoMergeSetting.
+	autoMerge bool
 	// warehouse is the folder of the datasets that name no location.
 	warehouse string
 }
@@ -118,6 +120,8 @@ func (s *Session) set(key, value string, at fault.Position) error {
 		var checked bool
 		checked, err = options.ParseBool(value)
 		s.forceVacuum = err == nil && !checked
+	case strings.EqualFold(key, autoMergeSetting):
+		s.autoMerge, err = options.ParseBool(value)
 	case strings.EqualFold(key, warehouseSetting):
 		s.warehouse = cmp.Or(value, ".")
 	case isWriteSetting(key):

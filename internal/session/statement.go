@@ -81,6 +81,8 @@ func (s *Session) queryFor(statement sql.Statement, results sinks.Sink) (QuerySp
 	switch statement := statement.(type) {
 	case *sql.Insert:
 		return s.insert(statement)
+	case *sql.Change:
+		return s.change(statement, results)
 	case *sql.Optimize:
 		return s.maintain(statement.Table, results, optimize)
 	case *sql.Vacuum:
@@ -108,6 +110,9 @@ func (s *Session) queryFor(statement sql.Statement, results sinks.Sink) (QuerySp
 		explained, err := s.queryFor(statement.Statement, results)
 		if err != nil {
 			return QuerySpec{}, err
+		}
+		if explained.changer != nil {
+			return QuerySpec{}, sql.Unsupported(position, "EXPLAIN of "+explained.changer.Verb, "explain a SELECT with the same join or condition")
 		}
 		frame = explained.Frame
 		frame.inspect = explainPlan(explained.outputMode(), s.secrets)

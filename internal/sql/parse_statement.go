@@ -16,8 +16,8 @@ const knownStatements = "the statements are SELECT, CREATE TABLE, CREATE TEMPORA
 var statementKeywords = strings.Fields("SELECT WITH CREATE INSERT DROP SET DESCRIBE EXPLAIN")
 
 // otherStatements are the first words of the statements that Spark has and arrowstream does not.
-var otherStatements = strings.Fields(`ADD ALTER ANALYZE BEGIN CACHE CALL CLEAR COMMENT COMMIT DECLARE DELETE EXECUTE GRANT LIST
-	LOAD MERGE MSCK REFRESH REPAIR REPLACE RESET REVOKE ROLLBACK SHOW START TRUNCATE UNCACHE UPDATE USE`)
+var otherStatements = strings.Fields(`ADD ALTER ANALYZE BEGIN CACHE CALL CLEAR COMMENT COMMIT DECLARE EXECUTE GRANT LIST
+	LOAD MSCK REFRESH REPAIR REPLACE RESET REVOKE ROLLBACK SHOW START TRUNCATE UNCACHE USE`)
 
 func (p parser) statement() Statement {
 	at := p.at()
@@ -50,7 +50,7 @@ func (p parser) statement() Statement {
 		return p.vacuum(at)
 	case p.seesAny(otherStatements):
 		p.unsupported(at, "the "+strings.ToUpper(p.Peek().Text)+" statement", knownStatements)
-	case !p.seesQuery() && !p.Sees("(") && !p.Sees("INSERT"):
+	case !p.seesQuery() && !p.Sees("(") && !p.Sees("INSERT") && !p.seesChange():
 		p.Unexpected("a statement")
 	}
 	return p.selectOrInsert()
@@ -59,6 +59,9 @@ func (p parser) statement() Statement {
 func (p parser) selectOrInsert() Statement {
 	at := p.at()
 	with := p.with()
+	if p.seesChange() {
+		return p.change(at, with)
+	}
 	if !p.Sees("INSERT") {
 		return &Select{at, with(p.query())}
 	}

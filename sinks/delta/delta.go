@@ -24,6 +24,9 @@ type Sink struct {
 	Path string `option:"path"`
 	// PartitionBy names the partition columns of a new table. An existing table keeps its own.
 	PartitionBy []string `option:"partitionBy"`
+	// PrimaryKey names the columns of a key. A row then replaces the table's rows that have its key, and the sink takes
+	// update mode. Nil means that rows are appended. Overwrite and complete mode ignore it.
+	PrimaryKey []string `option:"primaryKey"`
 	// MergeSchema adds the query's new columns and fields to the table. They are otherwise refused.
 	MergeSchema bool `option:"mergeSchema"`
 	// OverwriteSchema makes Overwrite or complete mode replace the table's schema with the query's,
@@ -93,6 +96,13 @@ func (s Sink) Describe(ctx context.Context, schema *arrow.Schema) (sinks.Descrip
 	f, err := t.fit(t.snapshot, t.nameValues(given), s.PartitionBy)
 	if err != nil {
 		return description, err
+	}
+	if _, err := t.keyOf(f, s.PrimaryKey); err != nil {
+		return description, err
+	}
+	if len(s.PrimaryKey) > 0 {
+		// An upsert needs a single ordered lane, to know which row of a key is the last.
+		description.Modes, description.Parallel = nil, false
 	}
 	description.Schema = f.rows.Schema()
 	for _, part := range f.schema.Parts {

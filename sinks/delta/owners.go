@@ -44,7 +44,7 @@ func (w *writer) admit(ctx context.Context) (err error) {
 		Marks:   map[string]ledger.Mark{},
 		Records: map[string]ledger.Record{},
 		Empty:   len(w.snapshot.Files) == 0,
-		Shared:  w.Shared,
+		Shared:  w.Shared || w.key != nil, // An upsert repeats no row.
 	}
 	for query, mark := range marks(w.snapshot) {
 		if isQueryID(query) {

@@ -37,7 +37,12 @@ type transaction struct {
 func (t *table) begin() *transaction {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	snapshot := *t.snapshot
+	return t.beginAt(t.snapshot)
+}
+
+// beginAt starts a transaction on a version that does not change during the call.
+func (t *table) beginAt(version *deltalog.Snapshot) *transaction {
+	snapshot := *version
 	snapshot.Files = maps.Clone(snapshot.Files)
 	snapshot.Txns = maps.Clone(snapshot.Txns)
 	return &transaction{table: t, snapshot: &snapshot, name: newID(), paths: map[string]bool{}, checked: snapshot.Version}
@@ -72,14 +77,13 @@ func (tx *transaction) commit(ctx context.Context, info deltalog.Info, actions [
 		return nil
 	}
 	for _, a := range actions {
-		if a.Remove == nil {
-			continue
+		if a.Remove != nil {
+			tx.paths[deltalog.Unescape(a.Remove.Path)] = true
 		}
-		tx.paths[deltalog.Unescape(a.Remove.Path)] = true
-		if a.Remove.DataChange {
-			if err := tx.checkRemovable(); err != nil {
-				return err
-			}
+	}
+	if slices.ContainsFunc(actions, func(a deltalog.Action) bool { return a.Remove != nil && a.Remove.DataChange }) {
+		if err := tx.checkRemovable(); err != nil {
+			return err
 		}
 	}
 	level := serializable

@@ -31,6 +31,8 @@ type writer struct {
 	files       *files
 	fitting     fitting
 	rules       *rules
+	// key has the indexes of the primary key's columns among the written ones, if the writer upserts.
+	key []int
 	// blank is the receipt of a batch without rows, and the template for all others.
 	blank receipt
 	// needsSchema is set until the table has the query's columns. Until then, even a
@@ -49,6 +51,8 @@ type receipt struct {
 	Constraints []string        `json:"constraints,omitempty"`
 	Files       []*deltalog.Add `json:"files"`
 	Replace     bool            `json:"replace,omitempty"`
+	// PrimaryKey is set if the files' rows replace those that have their keys.
+	PrimaryKey []string `json:"primaryKey,omitempty"`
 	ledger.Stamp
 }
 
@@ -71,6 +75,12 @@ func newWriter(ctx context.Context, t *table, request sinks.Request) (*writer, e
 		NotNull:     w.rules.notNull,
 		Constraints: w.rules.conditions,
 		Replace:     request.Mode == sinks.Complete || t.Overwrite,
+	}
+	if len(t.PrimaryKey) > 0 && !w.blank.Replace {
+		w.blank.PrimaryKey = t.PrimaryKey
+		if w.key, err = t.keyOf(w.fitting, t.PrimaryKey); err != nil {
+			return nil, err
+		}
 	}
 	if !w.fitting.rows.Equal(given) {
 		return nil, w.errColumnsChanged(given)
@@ -112,7 +122,11 @@ func (w *writer) mark(s *deltalog.Snapshot) ledger.Mark {
 }
 
 func (w *writer) Begin(ctx context.Context, _ int64) (sinks.Batch, error) {
-	return &batch{w, w.files.begin(ctx, "")}, nil
+	b := &batch{w, w.files.begin(ctx, "")}
+	if w.key != nil {
+		return &keyedBatch{batch: b, keys: newKeyTable(w.fitting.written, w.key)}, nil
+	}
+	return b, nil
 }
 
 type batch struct {
@@ -165,6 +179,7 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 				return err
 			}
 		}
+		replaced := &upsert{writer: w, staged: staged}
 		err := w.commit(ctx, strconv.FormatInt(batchID, 10), w.info(batchID, staged), func(s *deltalog.Snapshot) ([]deltalog.Action, error) {
 			found := w.mark(s)
 			if err := w.ledger.CheckOwnership(batchID, found); err != nil || found.Covers(mark) {
@@ -174,7 +189,12 @@ func (w *writer) Publish(ctx context.Context, batchID int64, data json.RawMessag
 				w.logRepeated(w.request.Logger)
 				return nil, nil
 			}
-			return w.actions(ctx, s, batchID, staged)
+			actions, err := w.actions(ctx, s, batchID, staged)
+			if err != nil {
+				return nil, err
+			}
+			removals, err := replaced.actionsAt(ctx, s)
+			return append(actions, removals...), err
 		})
 		if err == nil {
 			w.needsSchema.Store(w.needsSchema.Load() && staged.Columns != w.blank.Columns)
@@ -199,6 +219,9 @@ func (w *writer) checkPresent(ctx context.Context, batchID int64, files []*delta
 }
 
 func (w *writer) info(batchID int64, staged receipt) deltalog.Info {
+	if staged.PrimaryKey != nil {
+		return w.upsertInfo(batchID, staged)
+	}
 	metrics := writeMetrics(staged.Files)
 	mode, outputMode := "Append", "Append"
 	if staged.Replace {
@@ -261,6 +284,9 @@ func (w *writer) reshape(ctx context.Context, s *deltalog.Snapshot, staged recei
 		return nil, invalid("DELTA_CANNOT_MODIFY_APPEND_ONLY",
 			"the Delta table %s is appendOnly, and the query would replace its rows", w.Path).
 			WithHint("only append to it, or use another table")
+	}
+	if _, err := w.keyOf(f, staged.PrimaryKey); err != nil {
+		return nil, err
 	}
 	constraints, err := f.definition().Constraints()
 	isNew := func(c deltalog.Constraint) bool { return !slices.Contains(staged.Constraints, c.Condition) }

@@ -24,6 +24,11 @@ type DeletionVector struct {
 	Cardinality  int64  `json:"cardinality" sql:"cardinality"`
 }
 
+const (
+	vectorMagic = 1681511377
+	z85Digits   = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
+)
+
 var errDamagedVector = errors.New("it is damaged")
 
 // offset returns where the vector starts in its file. The default is just after the file's version byte.
@@ -52,10 +57,9 @@ func (v *DeletionVector) URI() (string, error) {
 }
 
 func fromZ85(text string) (data []byte, ok bool) {
-	const digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ.-:+=^!/*?&<>()[]{}@%$#"
 	var word uint32
 	for i := range len(text) {
-		digit := strings.IndexByte(digits, text[i])
+		digit := strings.IndexByte(z85Digits, text[i])
 		if digit < 0 {
 			return nil, false
 		}
@@ -117,13 +121,12 @@ func (l Log) readVector(ctx context.Context, uri string, v *DeletionVector) ([]b
 
 // parseVector parses a 64-bit Roaring bitmap in the portable format. It supports only the first bucket, which covers 4 billion rows.
 func parseVector(data []byte) (*roaring.Bitmap, error) {
-	const magic = 1681511377
 	var header struct {
 		Magic   uint32
 		Buckets uint64
 	}
 	rows, from := roaring.New(), bytes.NewReader(data)
-	if binary.Read(from, binary.LittleEndian, &header) != nil || header.Magic != magic {
+	if binary.Read(from, binary.LittleEndian, &header) != nil || header.Magic != vectorMagic {
 		return nil, errDamagedVector
 	}
 	if header.Buckets == 0 {

@@ -20,7 +20,6 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/format/parquet"
 	"github.com/arrowstream/arrowstream/internal/io/format/partition"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
-	"github.com/arrowstream/arrowstream/kernels"
 )
 
 // A file of up to singleSplitBytes is read as one split, so its footer is read by a worker and not during planning.
@@ -31,9 +30,9 @@ type Scanner struct {
 	log  Log
 	scan format.Scan
 	// keys has an entry for each wanted column: its field if it is a partition column, and otherwise nil.
-	keys           []*Field
-	stored         *parquet.Reader
-	schema, inFile *arrow.Schema
+	keys   []*Field
+	stored *parquet.Reader
+	schema *arrow.Schema
 }
 
 // NewScanner returns a scanner that finds a scan's columns by name in a snapshot's schema.
@@ -47,7 +46,7 @@ func (l Log) NewScanner(table *Snapshot, scan format.Scan) *Scanner {
 			stored.Columns = append(stored.Columns, c)
 		}
 	}
-	s.stored, s.inFile = parquet.NewReader(stored), stored.Output().Schema()
+	s.stored = parquet.NewReader(stored)
 	if table.Metadata.MapsColumns() {
 		s.stored.Mapping = table.Schema.mapping(table.Metadata.Is(mappingMode, "id"))
 	}
@@ -117,54 +116,48 @@ func (s *Scanner) Read(ctx context.Context, add *Add, emit format.Emit) error {
 }
 
 func (s *Scanner) rowGroups(ctx context.Context, add, except *Add) (splits []format.Split, err error) {
-	constants := make([]arrow.Array, len(s.keys))
-	for i, key := range s.keys {
-		if key != nil {
-			if constants[i], err = add.Partition(key, s.scan.Table.Fields[s.scan.Columns[i]].Type, s.scan.TimeZone); err != nil {
-				return nil, err
-			}
-		}
-	}
-	file, err := s.log.file(ctx, add)
-	if err != nil {
-		return nil, err
-	}
-	deleted, err := s.log.skipped(ctx, add, except)
-	if err != nil {
-		return nil, file.Unreadable("cannot read the file's deletion vector: %w", err).WithHint(vacuumHint)
-	}
-	groups, err := s.stored.RowGroups(ctx, file)
+	groups, deleted, err := s.storedGroups(ctx, add, except)
 	for _, group := range groups {
 		split := group.Read
 		if deleted != nil {
 			split = s.without(deleted, group)
 		}
-		splits = append(splits, partition.Fill(split, s.schema, constants, s.scan.Allocator))
+		splits = append(splits, split)
 	}
 	return splits, err
 }
 
+// storedGroups returns a file's row groups, which include the deleted rows, and the positions of the rows to leave out, if any.
+func (s *Scanner) storedGroups(ctx context.Context, add, except *Add) (groups []parquet.RowGroup, skip *roaring.Bitmap, err error) {
+	constants := make([]arrow.Array, len(s.keys))
+	for i, key := range s.keys {
+		if key != nil {
+			if constants[i], err = add.Partition(key, s.scan.Table.Fields[s.scan.Columns[i]].Type, s.scan.TimeZone); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	file, err := s.log.file(ctx, add)
+	if err != nil {
+		return nil, nil, err
+	}
+	if skip, err = s.log.skipped(ctx, add, except); err != nil {
+		return nil, nil, file.Unreadable("cannot read the file's deletion vector: %w", err).WithHint(vacuumHint)
+	}
+	groups, err = s.stored.RowGroups(ctx, file)
+	for i, group := range groups {
+		groups[i].Read = partition.Fill(group.Read, s.schema, constants, s.scan.Allocator)
+	}
+	return groups, skip, err
+}
+
 // without returns a split that reads a row group and drops its deleted rows.
 func (s *Scanner) without(deleted *roaring.Bitmap, group parquet.RowGroup) format.Split {
-	first, deletions := group.First, deleted.Iterator()
-	deletions.AdvanceIfNeeded(uint32(first))
-	return format.Map(group.Read, s.scan.Allocator, s.inFile, func(a *column.Arena, rows column.Batch) column.Batch {
-		start := first
-		first += int64(rows.Rows)
-		if !deletions.HasNext() || int64(deletions.PeekNext()) >= first {
-			return rows
-		}
-		live := column.AllValid(a, rows.Rows)
-		for deletions.HasNext() && int64(deletions.PeekNext()) < first {
-			live.SetNull(int(int64(deletions.Next()) - start))
-		}
-		kept := kernels.SelectBits(a, live, rows.Rows)
-		left := column.Batch{Rows: len(kept)}
-		for _, col := range rows.Columns {
-			left.Columns = append(left.Columns, kernels.Take(a, col, kept))
-		}
-		return left
-	})
+	return func(ctx context.Context, emit format.Emit) error {
+		return StoredGroup{group, s}.Each(ctx, func(a *column.Arena, rows column.Batch, first uint32) error {
+			return emit(column.Record(a, s.schema, Without(a, rows, first, deleted)))
+		})
+	}
 }
 
 const vacuumHint = "if VACUUM has removed it, read a later version, or start the stream with a new checkpoint; " +

@@ -140,6 +140,8 @@ func (t *translator) statement(statement sql.Statement, words tokenList) {
 		} else {
 			t.fail(s.Table.Pos(), "declare it with CREATE TABLE", "there is no table %q", s.Table.Name)
 		}
+	case *sql.Change:
+		t.fail(s.Pos(), "give this statement to arrowstream sql, or to spark-sql", "%s cannot be submitted to Spark", s.Verb)
 	case *sql.CreateDataset, *sql.CreateFlow:
 		t.fail(s.Pos(), "write the step as CREATE TABLE and INSERT INTO, or give the script to arrowstream run",
 			"streaming tables, materialized views and flows cannot be submitted to Spark")

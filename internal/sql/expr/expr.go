@@ -67,6 +67,8 @@ type Call struct {
 	// Narrow, if set, returns a cheaper kernel that computes only the wanted fields of a
 	// struct result. The other fields then hold arbitrary values.
 	Narrow func(wanted []bool) Kernel
+	// Among is set if the call is an IN with a list of constants, which it holds. Its only argument is then the value to look for.
+	Among arrow.Array
 	// Parser is set if the call parses its first argument, as from_json does.
 	Parser *Parser
 	// Strict means that any NULL argument gives NULL.

@@ -183,6 +183,7 @@ func bindIn(c *call) expr.Expr {
 		shown[i] = string(show(nil, i))
 	}
 	in.Detail = strings.Join(shown, ", ")
+	in.Among = list
 	return in
 }
 

@@ -240,6 +240,8 @@ func (a *analyzer) dispatch(q sql.Query, env environment) (*relation, error) {
 		return over(q.Input, func(in *relation) (*relation, error) { return a.derived(q, in, env) })
 	case *sql.Stored:
 		return over(q.Input, func(in *relation) (*relation, error) { return a.stored(q, in) })
+	case *sql.Edit:
+		return over(q.Input, func(in *relation) (*relation, error) { return a.edit(q, in) })
 	case *sql.Resolved:
 		return q.Relation.(*relation), nil
 	case *sql.Process:

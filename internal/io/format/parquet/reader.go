@@ -54,8 +54,8 @@ func (r *Reader) Splits(ctx context.Context, file format.File) (splits []format.
 
 // A RowGroup is the split for one row group. First is the number of its first row in the file.
 type RowGroup struct {
-	First int64
-	Read  format.Split
+	First, Rows int64
+	Read        format.Split
 }
 
 // RowGroups returns a file's row groups, without the empty ones.
@@ -86,7 +86,7 @@ func (r *Reader) RowGroups(ctx context.Context, file format.File) ([]RowGroup, e
 				return nil, file.Unreadable("%w", l.wrapError(err))
 			}
 		}
-		groups = append(groups, RowGroup{first, func(ctx context.Context, emit format.Emit) error {
+		groups = append(groups, RowGroup{first, stored.NumRows, func(ctx context.Context, emit format.Emit) error {
 			return file.With(ctx, func(content io.ReaderAt) error { return r.read(ctx, group, content, emit) })
 		}})
 		first += stored.NumRows
