@@ -59,6 +59,8 @@ var fixedSettings = []fixedSetting{
 	{"spark.sql.legacy.viewSchemaBindingMode", "true false", ""},
 	{"spark.sql.legacy.viewSchemaCompensation", "true false", ""},
 	{"spark.sql.mapKeyDedupPolicy", "EXCEPTION", "remove the duplicate keys first"},
+	{"spark.sql.optimizer.decorrelateExistsSubqueryLegacyIncorrectCountHandling.enabled", "false", ""},
+	{"spark.sql.optimizer.decorrelateSubqueryLegacyIncorrectCountHandling.enabled", "false", ""},
 	{"spark.sql.orderByOrdinal", "true", ""},
 	{"spark.sql.parquet.binaryAsString", "false", "cast the column to STRING"},
 	{"spark.sql.parquet.datetimeRebaseModeInRead", "CORRECTED EXCEPTION", ""},

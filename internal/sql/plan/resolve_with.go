@@ -55,6 +55,9 @@ func (a *analyzer) recursive(q *sql.Recursive, env environment) (*relation, erro
 				WithHint("write it as a first query that does not read it, UNION ALL, and a query that does")
 		}
 		columns := collect(anchor.scope.visible(), func(b binding) *expr.Column { return &expr.Column{Name: b.name, T: b.column.T} })
+		for i := range min(len(columns), len(q.Columns)) {
+			columns[i].Name = q.Columns[i]
+		}
 		return &sql.Resolved{At: q.At, Relation: relationOf(&PreviousLevel{Leaf{columns}, loop})}, nil
 	}}
 	env.with = &withTable{&sql.Alias{At: q.At, Input: self, Name: q.Name, Columns: q.Columns}, env}

@@ -51,7 +51,7 @@ func TestReadFilesAndInputFileName(t *testing.T) {
 
 	for query, want := range map[string]string{
 		"SELECT * FROM read_files('${folder}')":                                 "cannot tell the format",
-		"SELECT * FROM read_files('${folder}/a.csv', hedaer => true)":           "did you mean header",
+		"SELECT * FROM read_files('${folder}/a.csv', hedaer => true)":           `did you mean "header"`,
 		"SELECT input_file_name() FROM doubled a, doubled b":                    "MULTI_SOURCES_UNSUPPORTED_FOR_EXPRESSION",
 		"SELECT input_file_name() FROM (SELECT DISTINCT n FROM doubled)":        "UNSUPPORTED_FEATURE",
 		"SELECT count(*) FROM STREAM read_files('${folder}', format => 'text')": "append mode",
