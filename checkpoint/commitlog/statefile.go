@@ -112,7 +112,8 @@ func (l *Log) readStateFile(ctx context.Context, name string, size int64, apply 
 	if object.Size() != size {
 		return damaged(l.store, name, fmt.Sprintf("it has %d bytes in place of %d", object.Size(), size))
 	}
-	r, header := bufio.NewReaderSize(io.NewSectionReader(object, 0, size), 1<<20), make([]byte, len(stateHeader))
+	r := bufio.NewReaderSize(io.NewSectionReader(object, 0, size), int(min(size, 1<<20)))
+	header := make([]byte, len(stateHeader))
 	if _, err := io.ReadFull(r, header); err != nil {
 		return orMissing(l.store, name, err)
 	}

@@ -18,6 +18,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
@@ -99,7 +100,7 @@ func NameTable(target any, name string) {
 	if value.Kind() != reflect.Struct {
 		return
 	}
-	for _, field := range reflect.VisibleFields(value.Type()) {
+	for _, field := range taggedFields(value.Type()) {
 		if field.Tag.Get("default") == "table" {
 			value.FieldByIndex(field.Index).SetString(name)
 		}
@@ -114,13 +115,26 @@ type optionField struct {
 	unit       string
 }
 
+// taggedFieldsByType caches taggedFields, which declaring one table calls about ten times.
+var taggedFieldsByType sync.Map
+
+// taggedFields returns the fields of a struct that have a tag, including promoted ones.
+func taggedFields(t reflect.Type) []reflect.StructField {
+	if cached, ok := taggedFieldsByType.Load(t); ok {
+		return cached.([]reflect.StructField)
+	}
+	fields := slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool { return field.Tag == "" })
+	taggedFieldsByType.Store(t, fields)
+	return fields
+}
+
 func fieldsOf(target any) (names []string, fields []optionField) {
 	narrowed, narrows := target.(interface{ AcceptsOption(name string) bool })
 	value := reflect.Indirect(reflect.ValueOf(target))
 	if value.Kind() != reflect.Struct {
 		return nil, nil
 	}
-	for _, field := range reflect.VisibleFields(value.Type()) {
+	for _, field := range taggedFields(value.Type()) {
 		aliases := strings.Split(field.Tag.Get("option"), ",")
 		if aliases[0] == "" || narrows && !narrowed.AcceptsOption(aliases[0]) {
 			continue

@@ -75,13 +75,19 @@ func aggregateFunctions() []function {
 	}
 }
 
-func findAggregate(name string) (function, bool) {
+var aggregatesByName = map[string]function{}
+
+func init() {
 	for _, f := range aggregateFunctions() {
-		if slices.Contains(strings.Fields(f.names), strings.ToLower(name)) {
-			return f, true
+		for name := range strings.FieldsSeq(f.names) {
+			aggregatesByName[name] = f
 		}
 	}
-	return function{}, false
+}
+
+func findAggregate(name string) (function, bool) {
+	f, ok := aggregatesByName[strings.ToLower(name)]
+	return f, ok
 }
 
 // IsAggregate reports whether a name, in any letter case, is an aggregate function's.
