@@ -86,7 +86,7 @@ func TestChangesAreJudged(t *testing.T) {
 		{"Spare int", "Other int", "<nil>"},
 		{"{ state.Version() }", "{ state.Version(); state.Sweep() }", "has changed, compatibly"},
 		{".Next().Number", ".Next().Number; state.Cursor.Skip(nil)", "has changed, compatibly"},
-		{"{ state.Version() }", "{}", "Version: removed"},
+		{"{ state.Version() }", "{ state.New(state.Config{}) }", "Version: removed"},
 		{"Limit, Tuning int", "Limit int64; Tuning int", "Config.Limit: changed"},
 		{"Next() Row", "Next() *Row", "Cursor.Next: changed"},
 		{"Number, Spare int", "Number int8; Spare int", "Row.Number: changed"},
