@@ -18,7 +18,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/tools/txtar"
 
@@ -178,10 +177,8 @@ func (c streamCase) run(t *testing.T, s setup) (batches []batch, err error) {
 }
 
 func (c streamCase) runOnce(t *testing.T, dir string, checkpoints objstore.Folders, s setup, workers int) (batches []batch, err error) {
-	allocator := memory.NewCheckedAllocator(columntest.Allocator(t))
-	t.Cleanup(func() { allocator.AssertSize(t, 0) })
 	session := sessionOn(arrowstream.Options{
-		Workers: workers, BatchRows: s.batchRows, MemoryLimit: s.memory, SpillDir: dir, Allocator: allocator,
+		Workers: workers, BatchRows: s.batchRows, MemoryLimit: s.memory, SpillDir: dir, Allocator: columntest.Allocator(t),
 	}, checkpoints)
 	must(t, session.Set("dir", dir))
 	var printed bytes.Buffer

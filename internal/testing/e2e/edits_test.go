@@ -67,7 +67,8 @@ func newPipeline(t *testing.T) *pipeline { return &pipeline{t: t, dir: t.TempDir
 // feed adds a batch to each stream. Its rows depend only on its number, and none is late.
 func (p *pipeline) feed(batch int) {
 	for i, stream := range []string{"a", "b"} {
-		r, lines := rand.New(rand.NewPCG(uint64(batch), uint64(i))), ""
+		r := rand.New(rand.NewPCG(uint64(batch), uint64(i)))
+		var lines []byte
 		for row := range p.rows {
 			k, j, v, y := r.IntN(6), r.IntN(3), 1000*i+100*batch+row, "null"
 			if batch >= editedAt {
@@ -75,11 +76,11 @@ func (p *pipeline) feed(batch int) {
 			}
 			const format = `{"k":%d,"j":%d,"ts":%d,"v":%d,"f":%d.5,"d":%d.5,"s":{"x":%d,"y":%s},` +
 				`"m":{"n":%d},"l":[%d,%d],"json":"{\"x\":%d}","batch":%d}` + "\n"
-			lines += fmt.Sprintf(format,
+			lines = fmt.Appendf(lines, format,
 				k, j, 100+10*batch+r.IntN(14), v, k, j, k, y, j, k, j, k, batch)
 		}
 		must(p.t, os.MkdirAll(filepath.Join(p.dir, stream), 0o700))
-		must(p.t, os.WriteFile(filepath.Join(p.dir, stream, fmt.Sprintf("%03d.json", batch)), []byte(lines), 0o600))
+		must(p.t, os.WriteFile(filepath.Join(p.dir, stream, fmt.Sprintf("%03d.json", batch)), lines, 0o600))
 	}
 }
 

@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,10 +15,12 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/arrowstream/arrowstream"
+	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/console"
@@ -108,9 +112,14 @@ func (m falseErrorFS) Link(from, to string) error   { return m.report(m.FS.Link(
 func (m falseErrorFS) Rename(from, to string) error { return m.report(m.FS.Rename(from, to)) }
 func (m falseErrorFS) RemoveAll(name string) error  { return m.report(m.FS.RemoveAll(name)) }
 
+// sharedBuffers saves each of the many short queries from allocating its buffers anew.
+var sharedBuffers = &column.Pool{}
+
 // sessionOn returns a session in which sim:// addresses lead to the given stores.
 func sessionOn(options arrowstream.Options, folders objstore.Folders) *arrowstream.Session {
 	options.Sources, options.Sinks = files.Connectors(), []sinks.Connector{parquet.Connector()}
+	options.Allocator = cmp.Or[memory.Allocator](options.Allocator, sharedBuffers)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	options.Stores = simulatedStores(folders)
 	return arrowstream.NewSession(options)
 }
@@ -155,7 +164,8 @@ var durableQueries = map[string]string{
 func runOn(ctx context.Context, session *arrowstream.Session, query string) error {
 	writers, err := session.Script("", `
 		SET spark.sql.streaming.minBatchesToRetain = 1;
-		CREATE TABLE input (k INT, seconds INT, v INT, note STRING) USING csv OPTIONS (path 'sim://disk/in', maxFilesPerTrigger 1);
+		CREATE TABLE input (k INT, seconds INT, v INT, note STRING)
+			USING csv OPTIONS (path 'sim://disk/in', header false, maxFilesPerTrigger 1);
 		CREATE TABLE output USING parquet OPTIONS (path 'sim://disk/out');
 		CREATE TEMPORARY VIEW events AS SELECT * FROM STREAM(input) WATERMARK timestamp_seconds(seconds) AS ts DELAY OF INTERVAL 3 SECONDS;
 		INSERT INTO output `+query, nil)

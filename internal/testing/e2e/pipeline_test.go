@@ -26,16 +26,17 @@ import (
 
 func lakeSession(disk vfs.FS) *arrowstream.Session {
 	return arrowstream.NewSession(arrowstream.Options{
-		Workers: 2,
-		Sources: append(files.Connectors(), deltasource.Connector()),
-		Sinks:   []sinks.Connector{parquet.Connector(), deltasink.Connector()},
-		Stores:  simulatedStores(foldersOn(disk)),
+		Workers:   2,
+		Allocator: sharedBuffers,
+		Sources:   append(files.Connectors(), deltasource.Connector()),
+		Sinks:     []sinks.Connector{parquet.Connector(), deltasink.Connector()},
+		Stores:    simulatedStores(foldersOn(disk)),
 	})
 }
 
 const lakeInput = `
 	SET spark.sql.warehouse.dir = sim://disk/lake;
-	CREATE TABLE input (k INT, seconds INT, v INT, note STRING) USING csv OPTIONS (path 'sim://disk/in', maxFilesPerTrigger 1);
+	CREATE TABLE input (k INT, seconds INT, v INT, note STRING) USING csv OPTIONS (path 'sim://disk/in', header false, maxFilesPerTrigger 1);
 	CREATE TEMPORARY VIEW events AS SELECT k, ts, v FROM STREAM(input) WATERMARK timestamp_seconds(seconds) AS ts DELAY OF INTERVAL 1 SECOND;`
 
 // A lake is a script that is drained on a simulated disk, and the tables that it writes.
