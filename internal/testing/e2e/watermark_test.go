@@ -341,11 +341,11 @@ func TestWithoutALimitARowFromTheFutureMakesTheOthersLate(t *testing.T) {
 func TestEachOutputHasItsOwnLimitAheadOfTheClock(t *testing.T) {
 	withHarness(t, func(r *harness) {
 		r.set("maxAhead = none")
-		unlimited := r.counts("unlimited ", onlyA)
+		unlimited := r.counts("free ", onlyA)
 		r.set("maxAhead = '1 minute'")
 		r.start(unlimited.And(r.counts("limited ", onlyA)))
 		r.add(r.a, 1, century, 15)
-		r.after(0, "unlimited 0:1", "unlimited 10:1", "limited 0:1")
+		r.after(0, "free 0:1", "free 10:1", "limited 0:1")
 		r.wantWarnings(1, "do not move the watermark\" rows=1 latest=2099-")
 		r.add(r.a, 16, 60)
 		r.after(0, "limited 10:2")
@@ -353,7 +353,7 @@ func TestEachOutputHasItsOwnLimitAheadOfTheClock(t *testing.T) {
 		// The row itself is kept.
 		r.start(unlimited.And(r.counts("limited ", onlyA)).Trigger(arrowstream.Drain()))
 		must(t, r.query.Await(r.t.Context()))
-		r.after(0, fmt.Sprint("unlimited ", century, ":1"), fmt.Sprint("limited ", century, ":1"), "limited 60:1")
+		r.after(0, fmt.Sprint("free ", century, ":1"), fmt.Sprint("limited ", century, ":1"), "limited 60:1")
 	})
 }
 
