@@ -88,6 +88,8 @@ type Request struct {
 	Workers int
 	// TimeZone is the session's, for times written without one.
 	TimeZone *time.Location
+	// TimeParserPolicy is the session's spark.sql.legacy.timeParserPolicy: CORRECTED, EXCEPTION or LEGACY. Empty means CORRECTED.
+	TimeParserPolicy string
 	// Notes is the stream's own durable storage. It is nil unless Streaming is set.
 	Notes Notes
 	// Journal is for a stream whose rows are pushed to it. It is nil unless Streaming is set.

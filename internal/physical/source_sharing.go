@@ -5,12 +5,12 @@ import (
 	"reflect"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/arrowstream/arrowstream/arrowexec"
 	"github.com/arrowstream/arrowstream/internal/base/names"
 	"github.com/arrowstream/arrowstream/internal/base/parallel"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
+	"github.com/arrowstream/arrowstream/sources"
 )
 
 // streamFor returns the source that feeds a scan, which is that of an earlier output if possible.
@@ -23,7 +23,7 @@ func (p *Program) streamFor(scan *plan.Scan) *Source {
 		next = slices.Index(r.readOrder, p.Streams[len(p.Streams)-1]) + 1
 	}
 	var s *Source
-	if at := slices.IndexFunc(r.readOrder[next:], func(s *Source) bool { return s.canFeed(scan, p.timeZone()) }); at >= 0 {
+	if at := slices.IndexFunc(r.readOrder[next:], func(s *Source) bool { return s.canFeed(scan, p.bindings.Request) }); at >= 0 {
 		s = r.readOrder[next+at]
 	} else {
 		s = NewSource(scan, p.bindings.Request)
@@ -39,10 +39,10 @@ func (p *Program) streamFor(scan *plan.Scan) *Source {
 	return s
 }
 
-func (s *Source) canFeed(scan *plan.Scan, zone *time.Location) bool {
+func (s *Source) canFeed(scan *plan.Scan, request sources.Request) bool {
 	ours, theirs := s.Scan.Description, scan.Description
 	return ours.Name == theirs.Name && ours.Schema.Equal(theirs.Schema) && reflect.DeepEqual(s.Scan.Source, scan.Source) &&
-		s.template.TimeZone.String() == zone.String()
+		s.template.TimeZone.String() == request.TimeZone.String() && s.template.TimeParserPolicy == request.TimeParserPolicy
 }
 
 // streamsBelow returns the sources that feed a logical node.

@@ -85,7 +85,7 @@ func (f Frame) environment() shared.Environment {
 	if f.session == nil {
 		return shared.Environment{}
 	}
-	return shared.Environment{Values: f.session.shared}
+	return shared.Environment{Values: f.session.shared, TimeParserPolicy: f.settings.TimeParser.String()}
 }
 
 func (f Frame) connectorContext(ctx context.Context) context.Context {

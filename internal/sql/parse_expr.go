@@ -103,6 +103,8 @@ func (p parser) postfix(e Expr) Expr {
 			e = &Field{at, e, p.Name("a field name")}
 		case p.Accept("::"):
 			e = &Cast{At: at, Expr: e, Type: types.Read(p.Cursor)}
+		case p.Accept(":"):
+			e = p.variantPath(at, e)
 		default:
 			p.refuse("COLLATE", "strings compare by their bytes; compare lower(a) with lower(b) to ignore case")
 			return e

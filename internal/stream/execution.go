@@ -155,6 +155,8 @@ func sourceRequest(env arrowexec.Env, settings Settings, w *warnings) sources.Re
 		Warn:      func(cause error) { w.warn("the input may not be read as it was meant", "cause", cause) },
 		Notice:    func(cause error) { w.warn("the input is not in the default dialect", "cause", cause) },
 		Malformed: func(cause error) { w.warn("a record is malformed", "cause", cause) },
+
+		TimeParserPolicy: settings.TimeParser.String(),
 		Accepted: func(cause error) error {
 			refusal, explained := fault.Copy(cause)
 			if !explained {

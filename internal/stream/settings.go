@@ -66,6 +66,7 @@ func (s *Settings) setters() map[string]func(value string) error {
 			s.TimeZone, err = text.ParseZone(value)
 			return err
 		},
+		"spark.sql.legacy.timeParserPolicy":            parsed(&s.TimeParser, text.ParsePolicy),
 		"spark.sql.execution.arrow.maxRecordsPerBatch": count(&s.BatchRows, 1, MaxBatchRows),
 		"spark.sql.streaming.minBatchesToRetain":       count(&s.Retain, 1, 1<<30),
 		"spark.sql.cteRecursionLevelLimit":             liftableLimit(&s.RecursionLevels),

@@ -82,6 +82,7 @@ func storedAs(ctx context.Context, kind, expression string) (string, error) {
 	query := map[string]string{
 		"key":       "SELECT count(*) FROM STREAM(t) GROUP BY %s",
 		"generator": "SELECT *, count(*) FROM (SELECT %s FROM STREAM(t)) GROUP BY ALL",
+		"member":    "SELECT pos, key, value::int, count(*) FROM (SELECT %s FROM STREAM(t)) GROUP BY ALL",
 		"aggregate": "SELECT %s FROM STREAM(t)",
 	}[kind]
 	table, err := storedTable(ctx, fmt.Sprintf(query, expression))

@@ -102,7 +102,7 @@ func contentEncoder(from *types.Type, to *valueType, zone *time.Location) encode
 		return numberEncoder(from, to)
 	case kind == types.KindArray && to.element != nil:
 		return arrayEncoder(from, to, zone)
-	case from.IsNested() && (to.oid == pg.JSON || to.oid == pg.JSONB):
+	case (from.IsNested() || kind == types.KindVariant) && (to.oid == pg.JSON || to.oid == pg.JSONB):
 		return documentEncoder(from, to.oid, zone)
 	}
 	return timeEncoder(from, to, zone)

@@ -76,7 +76,7 @@ func appendUUID(buf, value []byte) (_ []byte, err error) {
 	return buf, nil
 }
 
-// documentEncoder writes a struct, map or array as JSON.
+// documentEncoder writes a struct, map, array or variant as JSON.
 func documentEncoder(from *types.Type, to pg.OID, zone *time.Location) encoder {
 	return func(arr arrow.Array) appender {
 		appendJSON := render.JSON(arr, from, render.JSONOptions{TimeZone: zone, KeepNulls: true, Exact: true})

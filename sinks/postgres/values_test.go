@@ -63,6 +63,7 @@ func TestValues(t *testing.T) {
 		{"jsonb", `'{"a"'`, "!not JSON"},
 		{"jsonb", "'1e999999'", "!exponent"},
 		{"jsonb", "repeat('[', 1001) || repeat(']', 1001)", "!1000 deep"},
+		{"jsonb", `parse_json('{"b": [1.50, null], "a": "x"}')`, `{"a": "x", "b": [1.5, null]}`},
 		{"jsonb", "named_struct('a', map('k', array(1)), 'b', NULL)", `{"a": {"k": [1]}, "b": null}`},
 		{"date", "DATE '1999-12-31'", "1999-12-31"},
 		{"date", "date_from_unix_date(-2440588)", "4714-11-24 BC"},

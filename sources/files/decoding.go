@@ -11,6 +11,8 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/arrowstream/arrowstream/internal/base/options"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
+	"github.com/arrowstream/arrowstream/internal/base/text"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/format"
 	"github.com/arrowstream/arrowstream/internal/io/format/arrowfile"
@@ -72,7 +74,7 @@ func (s Source) decoding(ctx context.Context) (*decoding, error) {
 	if d.lines.Quarantine, err = s.quarantine(ctx); err != nil {
 		return nil, options.Fault("badRecordsPath", err)
 	}
-	times, err := s.times()
+	times, err := s.times(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +104,8 @@ func (s Source) quarantine(ctx context.Context) (func(context.Context, format.Fi
 	}, err
 }
 
-func (s Source) times() (times lines.Times, err error) {
+func (s Source) times(ctx context.Context) (times lines.Times, err error) {
+	times.Policy, _ = text.ParsePolicy(shared.From(ctx).TimeParserPolicy) // without one, it gives the default
 	for _, option := range [][2]string{
 		{"timeZone", s.TimeZone},
 		{"dateFormat", s.DateFormat},

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/shared"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/sources"
@@ -198,7 +199,9 @@ func (s Source) Describe(ctx context.Context) (sources.Description, error) {
 
 // Open starts one query's reading.
 func (s Source) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
-	t, err := s.table(ctx, request.Schema)
+	env := shared.From(ctx)
+	env.TimeParserPolicy = request.TimeParserPolicy // The outputs of one query may have different settings.
+	t, err := s.table(shared.With(ctx, env), request.Schema)
 	if err != nil {
 		return nil, err
 	}

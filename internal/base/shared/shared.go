@@ -20,6 +20,8 @@ type Environment struct {
 	NotesOf func(source string) Notes
 	// Task is nil unless the query is one task of a group.
 	Task *task.Task
+	// TimeParserPolicy is the query's spark.sql.legacy.timeParserPolicy. It is empty outside a session.
+	TimeParserPolicy string
 }
 
 // Notes has the methods of sources.Notes, which this package is below.

@@ -11,6 +11,8 @@ import (
 type Pattern struct {
 	source string
 	parts  []part
+	// legacy replaces parts under the policy Legacy. former is the pattern that CheckLegacy tries, under the policy Exception.
+	legacy, former *legacyPattern
 }
 
 // A part is a run of one letter, literal text, or the opening of an optional section.
@@ -108,7 +110,8 @@ func (p *Pattern) checkRun(run string) error {
 // legacyOnly returns the error for a pattern that only Spark 2 accepted.
 func (p *Pattern) legacyOnly(what, hint string) error {
 	return fault.Failed("INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_PATTERN_RECOGNITION",
-		"the datetime pattern %q has %s, which is not supported", p.source, what).WithHint("%s", hint)
+		"the datetime pattern %q has %s, which is not supported", p.source, what).
+		WithHint("%s, or set spark.sql.legacy.timeParserPolicy to LEGACY", hint)
 }
 
 func (p *Pattern) invalid(why string) error {

@@ -22,6 +22,9 @@ type parser struct {
 
 // Parse reads all of s as an instant, in zone unless s names its own. Missing fields are those of 1970-01-01 00:00:00.
 func (p *Pattern) Parse(s string, zone *time.Location) (int64, bool) {
+	if p.legacy != nil {
+		return p.legacy.parse(s, zone)
+	}
 	local, name, ok := p.parse(s)
 	if ok && name != "" {
 		return instantIn(local, name)
@@ -31,6 +34,9 @@ func (p *Pattern) Parse(s string, zone *time.Location) (int64, bool) {
 
 // ParseLocal reads all of s as a local time, and ignores a zone.
 func (p *Pattern) ParseLocal(s string) (int64, bool) {
+	if p.legacy != nil {
+		return p.legacy.parse(s, nil)
+	}
 	local, _, ok := p.parse(s)
 	return local, ok
 }

@@ -9,6 +9,13 @@ import (
 
 // Append prints an instant in a zone's local time. To print a date or a local time, pass a nil zone.
 func (p *Pattern) Append(buf []byte, instant int64, zone *time.Location) []byte {
+	if p.legacy != nil {
+		return p.legacy.append(buf, instant, zone)
+	}
+	return p.appendParts(buf, instant, zone)
+}
+
+func (p *Pattern) appendParts(buf []byte, instant int64, zone *time.Location) []byte {
 	offset := civil.Offset(instant, zone)
 	date, micros := civil.FloorDiv(instant+offset, civil.Day), civil.FloorMod(instant+offset, civil.Day)
 	year, month, day := civil.Split(date)

@@ -44,6 +44,7 @@ func featuresUsed(m *Metadata, schema *Field) (features []string) {
 		"invariants":        schema.find(invariantKey) != nil || slices.ContainsFunc(schema.Parts, isRequired),
 		"timestampNtz":      schema.Type.Contains(types.KindTimestampNTZ),
 		"typeWidening":      m.Is(typeWidening, "true"),
+		"variantType":       schema.Type.Contains(types.KindVariant),
 	} {
 		if used {
 			features = append(features, feature)

@@ -20,9 +20,9 @@ const (
 	writerVersion = 7
 )
 
-// readerFeatures are the supported reader features. A table with the variant feature is refused only if a column has that type.
+// readerFeatures are the supported reader features.
 var readerFeatures = strings.Fields(`columnMapping deletionVectors timestampNtz typeWidening typeWidening-preview
-	v2Checkpoint vacuumProtocolCheck variantType variantType-preview`)
+	v2Checkpoint vacuumProtocolCheck variantType variantType-preview variantShredding variantShredding-preview`)
 
 // writerFeatures are the supported writer features. CheckWritable accepts some of them only while the table does not use them.
 var writerFeatures = append(strings.Fields(`allowColumnDefaults appendOnly changeDataFeed checkConstraints domainMetadata

@@ -29,6 +29,7 @@ var primitives = map[string]*types.Type{
 	"boolean": types.Boolean, "byte": types.Byte, "short": types.Short, "integer": types.Int, "long": types.Long,
 	"float": types.Float, "double": types.Double, "string": types.String, "binary": types.Binary,
 	"date": types.Date, "timestamp": types.Timestamp, "timestamp_ntz": types.TimestampNTZ, "void": types.Null,
+	"variant": types.Variant,
 }
 
 type object = map[string]any

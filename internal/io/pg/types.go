@@ -51,7 +51,7 @@ func TypeName(t *types.Type) string {
 		return fmt.Sprintf("numeric(%d,%d)", t.Precision, t.Scale)
 	case t.Kind == types.KindArray && !t.Elem.IsNested():
 		return TypeName(t.Elem) + "[]"
-	case t.IsNested():
+	case t.IsNested(), t.Kind == types.KindVariant:
 		return "jsonb"
 	case t.Kind == types.KindNull:
 		return "text"

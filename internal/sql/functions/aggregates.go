@@ -35,6 +35,8 @@ func aggregateFunctions() []function {
 		{"stddev_pop", "expr", "The standard deviation of a population.", varianceAggregate(dense.VarianceOptions{Population: true, Root: true})},
 		{"collect_list array_agg", "expr", "An array of the values that are not NULL, in source order.", bindCollect(false)},
 		{"collect_set", "expr", "An array of the distinct values that are not NULL, in order of first appearance.", bindCollect(true)},
+		{"schema_of_variant_agg", "variant", "The narrowest type that fits all the variants, written as by schema_of_variant.",
+			bindSchemaOfVariantAgg},
 		{"listagg string_agg", "expr[, separator]",
 			"Concatenates the values that are not NULL, in source order or in that of `WITHIN GROUP (ORDER BY ...)`.", bindListAgg},
 		{"try_sum", "expr", "Like sum, but NULL on overflow.", bindTrySum},

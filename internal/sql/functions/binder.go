@@ -17,6 +17,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/civil"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/text"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/schemaregistry"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
@@ -28,6 +29,8 @@ type Settings struct {
 	ANSI bool
 	// TimeZone is the session's time zone. Nil means UTC.
 	TimeZone *time.Location
+	// TimeParser says what datetime patterns mean.
+	TimeParser text.Policy
 	// User holds the session's user-defined functions, in the order of their registration.
 	User []*User
 	// HTTPClient is used for requests to schema registries. It may be nil.

@@ -74,6 +74,8 @@ func (b Binder) noCast(from, to *types.Type) error {
 		return refuse("CAST_WITH_FUNC_SUGGESTION").WithHint("use unix_date")
 	case from.IsNumeric() && to.Kind == types.KindDate:
 		return refuse("CAST_WITH_FUNC_SUGGESTION").WithHint("use date_from_unix_date")
+	case from.IsNested() && to.Kind == types.KindVariant:
+		return refuse("CAST_WITHOUT_SUGGESTION").WithHint("use to_variant_object")
 	case from.Kind == types.KindString && to.IsNested():
 		return refuse("CAST_WITHOUT_SUGGESTION").WithHint("parse the string with from_json or split")
 	}
@@ -135,6 +137,10 @@ func (k caster) conversion(from, to *types.Type) conversion {
 		return safe(to, unchanged)
 	case from.Kind == types.KindNull:
 		return safe(to, allNull)
+	case from.Kind == types.KindVariant:
+		return k.fromVariant(to)
+	case to.Kind == types.KindVariant:
+		return k.toVariant(from)
 	case to.Kind == types.KindString:
 		return k.toString(from)
 	case from.Kind == types.KindString:

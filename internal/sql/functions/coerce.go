@@ -207,7 +207,7 @@ func (c *call) castOperands(t *types.Type) bool {
 
 // requireOrdered reports an error if values of the type cannot be compared.
 func (c *call) requireOrdered(t *types.Type) {
-	if t.Contains(types.KindMap) || t.Contains(types.KindCalendar) {
+	if t.Contains(types.KindMap) || t.Contains(types.KindCalendar) || t.Contains(types.KindVariant) {
 		c.refuse("DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "%s cannot compare values of %s", c.name, t)
 	}
 }

@@ -37,6 +37,7 @@ var edgeCases = []string{
 	`interval year to month: {"months": -2147483648}, null, {"months": 13}`,
 	`interval day to second: -9223372036854775808, 0, null, 1`,
 	`interval: {"months": 2147483647, "days": -1, "nanoseconds": 1000}, null`,
+	`variant: {"metadata": "AQEAAWE=", "value": "AgEAAAIMBw=="}, null, {"metadata": "AQAA", "value": "AA=="}`,
 	`array<int>: [], [2, null, 2, 1], null, [0]`,
 	`array<string>: ["x", "1"], null, [null]`,
 	`array<array<int>>: [[1], null], [[], [2]], null`,

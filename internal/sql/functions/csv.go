@@ -32,7 +32,7 @@ var csvOptionNames = strings.Fields(`columnNameOfCorruptRecord dateFormat delimi
 func (c *call) csvSettings(i int, writing bool) *csvSettings {
 	s := &csvSettings{corruptColumn: lines.DefaultCorruptColumn, printing: render.JSONOptions{TimeZone: c.TimeZone}}
 	s.Dialect = csv.Dialect{Separator: ",", Quote: '"', Escape: '\\', TrimLeading: writing, TrimTrailing: writing}
-	s.Times.Zone = c.TimeZone
+	s.Times.Zone, s.Times.Policy = c.TimeZone, c.TimeParser
 	options := c.options(i)
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		if err := s.set(name, options[name], writing); err != nil {
@@ -52,7 +52,7 @@ func (s *csvSettings) set(name, value string, writing bool) (err error) {
 	switch name {
 	case "timezone", "dateformat", "timestampformat", "timestampntzformat":
 		if writing {
-			return setJSONOption(&s.printing, name, value)
+			return setJSONOption(&s.printing, s.Times.Policy, name, value)
 		}
 		return s.Times.Set(name, value)
 	case "sep", "delimiter":
@@ -115,6 +115,9 @@ func bindToCSV(c *call) expr.Expr {
 	t, s := c.typeOf(0), c.csvSettings(1, true)
 	if t.Kind != types.KindStruct {
 		return c.mismatch(0, "a struct")
+	}
+	if t.Contains(types.KindVariant) {
+		return c.report(fault.Failed("DATATYPE_MISMATCH.UNSUPPORTED_INPUT_TYPE", "CSV cannot hold a variant").WithHint("convert it with to_json"))
 	}
 	printing := csv.Printing{Dialect: s.Dialect, Times: s.printing, Null: s.Null, QuoteAll: s.quoteAll}
 	return c.lifted(types.String, neverFails, formatRows(func(arr arrow.Array) render.Appender {

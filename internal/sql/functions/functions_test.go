@@ -251,7 +251,7 @@ func TestStrings(t *testing.T) {
 		{"like", of(`string: "aba", "abba", "5%", "é"`, `string: "ab%ba", "ab%ba", "5\\%", "_"`), `boolean: false, true, true, true`},
 		{"like", of(`string: "a"`, `=string: "a\\"`), "INVALID_FORMAT.ESC_AT_THE_END"},
 		{"rlike", of(`string: "12\n", "x"`, `=string: "^\\p{Digit}+$"`), `boolean: true, false`},
-		{"rlike", of(`string: "a"`, `=string: "[a-z&&[^b]]"`), "INVALID_PARAMETER_VALUE.PATTERN"},
+		{"rlike", of(`string: "a"`, `=string: "[a-z&&[^b]]"`), `boolean: true`},
 		{"regexp_replace", of(`string: "baac", null`, `=string: "(a*)"`, `=string: "<$1>"`), `string: "<>b<aa><>c<>", null`},
 		{"regexp_extract", of(`string: "a"`, `=string: "(a)"`, `=int: 2`), "INVALID_PARAMETER_VALUE.REGEX_GROUP_INDEX"},
 		{"split", of(`string: null, ",a,", null, "a ;b", "ab"`, `string: ",", ",", ",", "\\s*;", ""`),

@@ -21,6 +21,9 @@ func generatorFunctions() []function {
 		{"inline_outer", "structs", "Like inline, but an empty or NULL array gives one row of NULLs.", nil},
 		{"stack", "rows, expr[, ...]", "Arranges the values in the given number of rows, padded with NULLs.", bindStack},
 		{"json_tuple", "json, key[, ...]", "One row, with the value of each key of a JSON object as a string.", bindJSONTuple},
+		{"variant_explode", "variant", "A row of pos, key and value for each field of an object, or each element of an array.",
+			bindVariantExplode},
+		{"variant_explode_outer", "variant", "Like variant_explode, but one row of NULLs instead of none.", bindVariantExplode},
 	}
 }
 
@@ -39,7 +42,7 @@ func windowFunctions() []function {
 }
 
 // Generators returns the names of the functions that produce rows. Of these, Call binds only
-// stack and json_tuple, each to an array that has a struct for every row.
+// stack, json_tuple and variant_explode, each to an array that has a struct for every row.
 func Generators() (names []string) {
 	for _, f := range generatorFunctions() {
 		names = append(names, f.name())

@@ -76,6 +76,10 @@ func (k hashAlgorithm[H]) binding(result *types.Type) binding {
 			return c.report(fault.Failed("DATATYPE_MISMATCH.HASH_MAP_TYPE", "%s cannot take a map, whose entries have no fixed order", c.name).
 				WithHint("hash array_sort(map_entries(...)) in its place"))
 		}
+		if slices.ContainsFunc(c.args, holdsVariant) {
+			return c.report(fault.Failed("DATATYPE_MISMATCH.HASH_VARIANT_TYPE", "%s cannot take a variant", c.name).
+				WithHint("hash to_json(...) in its place"))
+		}
 		return c.custom(result, neverFails, loop(k.hashes).kernel(result, false))
 	}
 }

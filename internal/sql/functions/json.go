@@ -15,11 +15,11 @@ import (
 func jsonFunctions() []function {
 	return []function{
 		{"from_json", "str, schema[, options]",
-			"Parses JSON as a struct, array or map, with NULL for values that do not match the schema. " +
+			"Parses JSON as a struct, array, map or variant, with NULL for values that do not match the schema. " +
 				"The options include mode, timeZone, dateFormat and timestampFormat.",
 			bindFromJSON},
 		{"to_json", "expr[, options]",
-			"Formats a struct, array or map as JSON. " +
+			"Formats a struct, array, map or variant as JSON. " +
 				"The options are ignoreNullFields, timeZone, dateFormat, timestampFormat and timestampNTZFormat.",
 			bindToJSON},
 		{"get_json_object", "json, path", "The text at a JSON path such as `$.items[0].name` or `$.items[*].id`, or NULL if there is none.",
@@ -46,20 +46,20 @@ func jsonFunctions() []function {
 
 func bindToJSON(c *call) expr.Expr {
 	t := c.typeOf(0)
-	if !t.IsNested() {
-		return c.refuse("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "to_json takes a struct, an array or a map, not %s", t)
+	if !t.IsNested() && t.Kind != types.KindVariant {
+		return c.refuse("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "to_json takes a struct, an array, a map or a variant, not %s", t)
 	}
 	settings := render.JSONOptions{TimeZone: c.TimeZone}
 	options := c.options(1)
 	for _, name := range slices.Sorted(maps.Keys(options)) {
-		if err := setJSONOption(&settings, name, options[name]); err != nil {
+		if err := setJSONOption(&settings, c.TimeParser, name, options[name]); err != nil {
 			return c.report(err)
 		}
 	}
 	return c.lifted(types.String, neverFails, formatRows(func(arr arrow.Array) render.Appender { return render.JSON(arr, t, settings) }))
 }
 
-func setJSONOption(o *render.JSONOptions, name, value string) (err error) {
+func setJSONOption(o *render.JSONOptions, policy text.Policy, name, value string) (err error) {
 	switch name {
 	case "ignorenullfields":
 		var ignore bool
@@ -68,9 +68,9 @@ func setJSONOption(o *render.JSONOptions, name, value string) (err error) {
 	case "timezone":
 		o.TimeZone, err = text.ParseZone(value)
 	case "dateformat":
-		o.DateFormat, err = text.CompilePattern(value)
+		o.DateFormat, err = policy.CompilePattern(value, text.InRecords)
 	case "timestampformat":
-		o.TimestampFormat, err = text.CompilePattern(value)
+		o.TimestampFormat, err = policy.CompilePattern(value, text.InRecords)
 	case "timestampntzformat":
 		o.TimestampNTZFormat, err = text.CompilePattern(value)
 	default:

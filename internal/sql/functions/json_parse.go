@@ -32,7 +32,7 @@ func bindFromJSON(c *call) expr.Expr {
 	if err != nil {
 		return c.report(err)
 	}
-	p := &jsonSettings{times: lines.Times{Zone: c.TimeZone}, corruptColumn: lines.DefaultCorruptColumn}
+	p := &jsonSettings{times: lines.Times{Zone: c.TimeZone, Policy: c.TimeParser}, corruptColumn: lines.DefaultCorruptColumn}
 	for _, name := range slices.Sorted(maps.Keys(options)) {
 		if err := p.set(name, options[name]); err != nil {
 			return c.report(err)
@@ -49,7 +49,7 @@ func bindFromJSON(c *call) expr.Expr {
 	for _, f := range result.Fields {
 		names[f.Name] = true
 	}
-	if _, corrupt := lines.WithoutColumn(result, p.corruptColumn); corrupt < 0 && !p.failFast && len(names) == len(result.Fields) {
+	if _, corrupt := lines.WithoutColumn(result, p.corruptColumn); corrupt < 0 && parsing.Total && len(names) == len(result.Fields) {
 		parsing.Narrow = func(wanted []bool) expr.Kernel { return p.narrowed(result, wanted) }
 	}
 	return parsing
@@ -88,8 +88,8 @@ func jsonSchema(ddl string) (*types.Type, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !t.IsNested() {
-		return nil, fault.Failed("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "from_json gives a struct, an array or a map, not %s", t)
+	if !t.IsNested() && t.Kind != types.KindVariant {
+		return nil, fault.Failed("DATATYPE_MISMATCH.INVALID_JSON_SCHEMA", "from_json gives a struct, an array, a map or a variant, not %s", t)
 	}
 	return t, jsonl.CheckType(t)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/arrowstream/arrowstream/internal/base/backtrack"
 	"github.com/arrowstream/arrowstream/internal/base/column"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/types"
@@ -23,6 +24,7 @@ type rowState struct {
 	elements *column.Builder
 	scratch  []byte
 	spans    []int
+	matcher  *backtrack.Matcher
 	// memo caches the compiled form of the last non-constant pattern, and memoKey is that pattern's text. See prepare.
 	memo    any
 	memoKey string

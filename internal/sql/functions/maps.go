@@ -75,7 +75,7 @@ func bindMap(c *call) expr.Expr {
 
 // buildMap returns a call that builds maps from the keys and values that gather extracts from a batch, and checks the keys.
 func (c *call) buildMap(key, value *types.Type, gather func(*run, []arrow.Array) (offsets []int32, keys, values arrow.Array)) expr.Expr {
-	if key.Contains(types.KindMap) || key.Contains(types.KindCalendar) {
+	if key.Contains(types.KindMap) || key.Contains(types.KindCalendar) || key.Contains(types.KindVariant) {
 		return c.refuse("DATATYPE_MISMATCH.INVALID_MAP_KEY_TYPE", "a map cannot have keys of %s", key)
 	}
 	return c.lifted(types.Map(key, value), alwaysFails, func(r *run, args []arrow.Array) arrow.Array {

@@ -76,6 +76,7 @@ func (c *call) parsing(format string, result *types.Type, corruptColumn string, 
 		return c.custom(result, alwaysFails, p.parse)
 	}
 	e := c.custom(result, neverFails, p.parse)
+	e.Total = c.TimeParser != text.Exception
 	e.Lenient = true
 	return e
 }
@@ -94,6 +95,9 @@ func (p *recordParser) parse(a *column.Arena, rows int, args []arrow.Array) (arr
 		problem := decode(records.Bytes(row), out)
 		if problem == nil || problem.Tolerated {
 			continue
+		}
+		if problem.Fatal != nil {
+			return nil, problem.Fatal
 		}
 		if p.failFast {
 			return nil, fault.Failed("MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", "malformed %s %.80q at byte %d: %s",

@@ -29,6 +29,20 @@ In Go, package fn has constructors for the common functions, and ` + "`fn.Call`"
 `
 
 var referenceNotes = map[string]string{
+	"Variants": "[SQL](sql.md#variants) describes the type.\n\n",
+	"Patterns": `Regular expressions have Java's syntax. Most run in linear time. One with lookaround, backreferences, possessive quantifiers,
+atomic groups or nested classes runs by backtracking instead, which fails the query past a [limit of steps](limits.md#values).
+
+`,
+	"Encryption": `Pass the key as a [secret](sql.md#secrets). Plans and checkpoints hold only a digest of a constant key.
+An encryption with a random initialization vector is restricted like the [random values](#random-values), but its result differs
+when a micro-batch is replayed. So do not use that result as a key.
+
+`,
+	"XML": `Paths are XPath 1.0, and match an element by its name without the namespace prefix. A document type declaration is ignored, so
+no file or address is ever read, and an entity that it declares is malformed.
+
+`,
 	"Avro":             "[Avro](avro.md) describes the types, the options and the schema registry.\n\n",
 	"Window functions": "These need [`OVER`](sql.md#window-functions) with `ORDER BY`. lag, lead and nth_value accept `IGNORE NULLS`.\n\n",
 	"Random values": `A replayed micro-batch generates the same values, whatever the number of workers. To guarantee that, a single

@@ -15,10 +15,7 @@ func patternFunctions() []function {
 		{"like", "str, pattern[, escape]", "Whether the string matches a pattern in which % matches any text and _ matches any one character.",
 			bindLike},
 		{"ilike", "str, pattern[, escape]", "The same as like, but ignores letter case.", bindILike},
-		{"rlike regexp regexp_like", "str, regex", "Whether a regular expression matches somewhere in the string.", func(c *call) expr.Expr {
-			c.want(types.String)
-			return c.patternTest(compileRegexTest)
-		}},
+		{"rlike regexp regexp_like", "str, regex", "Whether a regular expression matches somewhere in the string.", bindRLike},
 		{"regexp_extract", "str, regex[, group]",
 			"A capture group of the first match (group 1 by default), or an empty string if there is no match.",
 			withDefault(2, first, regexFunction(types.String, alwaysFails, extractFirst))},
@@ -44,7 +41,7 @@ func patternFunctions() []function {
 func regexFunction[R any](result *types.Type, p failurePolicy, f func(*rowState, string, *regex, int32) R) binding {
 	return func(c *call) expr.Expr {
 		c.want(types.String, types.String, types.Int)
-		pattern, compiling := prepare(c, 1, compileRegex)
+		pattern, compiling := prepareRegex(c, 1)
 		return c.lifted(result, max(p, compiling), lift3(func(c *rowState, s, source string, n int32) (value R) {
 			if re, ok := pattern(c, source); ok {
 				value = f(c, s, re, n)
@@ -112,7 +109,7 @@ func split(c *rowState, s string, re *regex, limit int32) listResult {
 			c.elements.AppendString(piece)
 			s = rest
 		}
-	case re.String() == "":
+	case re.source == "":
 		for size := skipRunes(s, 1); cuts > 0 && size < len(s); size, cuts = skipRunes(s, 1), cuts-1 {
 			c.elements.AppendString(s[:size])
 			s = s[size:]
@@ -138,7 +135,7 @@ func bindRegexpReplace(c *call) expr.Expr {
 	if !ok || !pos.IsNull() && pos.Int() < 1 {
 		return c.refuse("DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE", "the position in regexp_replace must be a constant of at least 1")
 	}
-	pattern, _ := prepare(c, 1, compileRegex)
+	pattern, _ := prepareRegex(c, 1)
 	skip := int(pos.Int()) - 1
 	return c.lifted(types.String, alwaysFails, lift3(func(c *rowState, s, source, replacement string) string {
 		re, ok := pattern(c, source)
@@ -184,11 +181,11 @@ func (c *rowState) expand(buf []byte, replacement string, re *regex, s string, m
 // is a valid group number. It returns -1 if there is no such group.
 func (re *regex) cutGroup(s string) (group int, rest string) {
 	if name, rest, closed := strings.Cut(s, "}"); closed && strings.HasPrefix(name, "{") {
-		return re.SubexpIndex(name[1:]), rest
+		return re.groupNamed(name[1:]), rest
 	}
 	for group = -1; s != "" && '0' <= s[0] && s[0] <= '9'; s = s[1:] {
 		longer := max(group, 0)*10 + int(s[0]-'0')
-		if longer > re.NumSubexp() {
+		if longer > re.numGroups() {
 			break
 		}
 		group = longer

@@ -44,6 +44,8 @@ func (c *rowState) matches(re *regex, s string, inner bool) iter.Seq[[]int] {
 // match returns the offsets of the first match that starts at or after at, or nil if there is none.
 func (c *rowState) match(re *regex, s string, at int, inner bool) (match []int) {
 	switch {
+	case re.backtracking != nil:
+		return c.backtrack(re, s, at)
 	case re.plain && !inner:
 		start, end := re.find(s[at:])
 		if start < 0 {

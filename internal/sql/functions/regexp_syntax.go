@@ -8,13 +8,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/backtrack"
 )
 
 // A regex is a Java regular expression, translated to run on Go's engine. That engine takes linear time
-// on any input, and therefore supports neither lookaround nor backreferences.
+// on any input, and therefore lacks lookaround and backreferences.
 type regex struct {
 	*regexp.Regexp
+	// backtracking is set instead, for an expression that Go's engine cannot run.
+	backtracking *backtrack.Regexp
+	source       string
 	// resumed is used to search from the middle of a string. It first skips one character, so that
 	// ^ and \b see what precedes them. Its group 1 is the real match.
 	resumed *regexp.Regexp
@@ -26,17 +29,17 @@ type regex struct {
 	grouped bool
 }
 
-func compileRegex(java string) (*regex, error) {
+func compileLinearRegex(java string) (*regex, error) {
 	source, err := translateRegex(java, `$`)
 	if err != nil {
-		return nil, badRegex(java, err)
+		return nil, err
 	}
-	re := &regex{}
+	re := &regex{source: java}
 	if re.Regexp, err = regexp.Compile(source); err == nil {
 		re.resumed, err = regexp.Compile(`(?s:.)(` + source + `)`)
 	}
 	if err != nil {
-		return nil, badRegex(java, err)
+		return nil, err
 	}
 	tree, _ := syntax.Parse(source, syntax.Perl)
 	if tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
@@ -55,18 +58,13 @@ func hasAnchor(tree *syntax.Regexp) bool {
 func compileRegexTest(java string) (matcher, error) {
 	source, err := translateRegex(java, `(?:(?:\r\n|[`+lineBreaks+`])?$)`)
 	if err != nil {
-		return nil, badRegex(java, err)
+		return nil, err
 	}
 	re, err := regexp.Compile(source)
 	if err != nil {
-		return nil, badRegex(java, err)
+		return nil, err
 	}
 	return re.MatchString, nil
-}
-
-func badRegex(java string, cause error) error {
-	return fault.Failed("INVALID_PARAMETER_VALUE.PATTERN", "%.*q is not a supported regular expression: %w", quotedLength, java, cause).
-		WithHint("the syntax is Java's, without lookaround, backreferences, possessive quantifiers or nested classes")
 }
 
 const lineBreaks = `\n\r\x{85}\x{2028}\x{2029}`

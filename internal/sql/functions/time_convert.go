@@ -84,13 +84,21 @@ func parsingTime(to *types.Type) binding {
 			return castTo(to)(c)
 		}
 		c.want(types.String)
-		t := types.Timestamp
+		t, policy := types.Timestamp, c.TimeParser
 		if to.Kind == types.KindTimestampNTZ {
 			t = to
 		}
-		patternOf, compiling := prepare(c, 1, text.CompileParser)
+		if to.Kind == types.KindTimestampNTZ && policy == text.Legacy { // Spark 2 had no such type.
+			policy = text.Corrected
+		}
+		patternOf, compiling := prepare(c, 1, func(source string) (*text.Pattern, error) {
+			return policy.CompileParser(source, text.InFunctions)
+		})
 		zone, local := c.TimeZone, t.Kind == types.KindTimestampNTZ
 		tolerant := !c.raises(failsIfANSI)
+		if policy == text.Exception {
+			c.try, compiling = false, alwaysFails
+		}
 		return c.cast(c.lifted(t, max(failsIfANSI, compiling), lift2(func(c *rowState, s, source string) (at int64) {
 			pattern, ok := patternOf(c, source)
 			if ok && local {
@@ -99,6 +107,9 @@ func parsingTime(to *types.Type) binding {
 				at, ok = pattern.Parse(s, zone)
 			}
 			c.nullIf(!ok)
+			if !ok && pattern != nil {
+				c.raise(pattern.CheckLegacy(s))
+			}
 			if !ok && !tolerant && pattern != nil {
 				c.fail("CANNOT_PARSE_TIMESTAMP", "%.*q is no time in the pattern %q%s", quotedLength, s, source, pattern.Explain(s))
 			}
@@ -110,7 +121,9 @@ func parsingTime(to *types.Type) binding {
 func bindDateFormat(c *call) expr.Expr {
 	zone := c.timestamp(0)
 	c.coerce(1, types.String)
-	patternOf, compiling := prepare(c, 1, text.CompilePattern)
+	patternOf, compiling := prepare(c, 1, func(source string) (*text.Pattern, error) {
+		return c.TimeParser.CompilePattern(source, text.InFunctions)
+	})
 	return c.lifted(types.String, compiling, lift2(func(c *rowState, at int64, source string) string {
 		if pattern, ok := patternOf(c, source); ok {
 			return c.keep(pattern.Append(c.buffer(), at, zone))

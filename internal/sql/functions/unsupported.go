@@ -13,16 +13,13 @@ var unsupported = []struct{ patterns, remedy string }{
 	{"hll_* theta_* bitmap_*", "count with approx_count_distinct or count(DISTINCT ...)"},
 	{"kll_* histogram_numeric", "use percentile, or group by width_bucket"},
 	{"approx_top_k* count_min_sketch", "count with GROUP BY"},
-	{"parse_json try_parse_json *variant_get variant_explode* is_variant_null schema_of_variant* to_variant_object",
-		"there is no VARIANT type: use from_json or get_json_object"},
 	{"time current_time make_time to_time try_to_time time_diff time_trunc", "there is no TIME type: use a timestamp or an interval"},
 	{"collate collation collations", "strings compare by their bytes: use lower to ignore letter case"},
-	{"from_xml to_xml schema_of_xml xpath*", "convert the data to JSON, CSV, Avro or Protobuf"},
 	{"current_catalog current_database current_schema current_user session_user user version",
 		"there is no catalog or login: pass the value with --set"},
 	{"input_file_block_* spark_partition_id", "keep what tells the rows apart in a column of the data"},
 	{"sentences", "use split or regexp_extract_all"},
-	{"aes_* try_aes_decrypt st_* java_method reflect try_reflect sql_keywords python_worker_logs", "SHOW FUNCTIONS lists those that are"},
+	{"st_* java_method reflect try_reflect sql_keywords python_worker_logs", "SHOW FUNCTIONS lists those that are"},
 }
 
 // CheckSupported returns an error if name is a Spark function that is not implemented.

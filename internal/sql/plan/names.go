@@ -45,6 +45,9 @@ func (b *binder) defaultName(e sql.Expr) string {
 			return b.sqlText(e) // a function without parentheses
 		}
 	}
+	if name, ok := variantPathName(e); ok {
+		return name
+	}
 	if name, ok := ownName(e); ok {
 		return name
 	}

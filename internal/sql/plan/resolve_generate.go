@@ -54,7 +54,9 @@ func (b *binder) generator(call *sql.Call) (*Generate, []output, error) {
 }
 
 // givesStructs reports whether a generator is bound as a scalar function that returns an array of structs, one for each row.
-func givesStructs(generator string) bool { return generator == "stack" || generator == "json_tuple" }
+func givesStructs(generator string) bool {
+	return generator == "stack" || generator == "json_tuple" || generator == "variant_explode"
+}
 
 // collection binds the array or map whose elements become a generator's rows.
 func (b *binder) collection(call *sql.Call, name string) (expr.Expr, error) {

@@ -107,6 +107,9 @@ func (s *selection) groupKeys(q *sql.Aggregate, positions []fault.Position) erro
 	add := func(name string, e expr.Expr, at fault.Position) (int, error) {
 		column := s.newColumn(name, e)
 		e = items.apply(e)
+		if err := refuseVariants(at, "GROUP_EXPRESSION_TYPE_IS_NOT_ORDERABLE", e); err != nil {
+			return 0, err
+		}
 		if measures.touches(e) {
 			return 0, fault.Invalid(at, "GROUP_BY_POS_AGGREGATE", "a key of GROUP BY cannot hold an aggregate").
 				WithHint("group by the other items, or aggregate in a subquery first")

@@ -42,6 +42,9 @@ func (b *binder) overCall(e *sql.Over) (expr.Expr, error) {
 	if slices.ContainsFunc(n.Partition, func(key expr.Expr) bool { return key.Type().Contains(types.KindMap) }) {
 		return nil, sql.Unsupported(w.Pos(), "PARTITION BY a map", "use array_sort(map_entries(...)) in its place")
 	}
+	if err := refuseVariants(w.Pos(), "EXPRESSION_TYPE_IS_NOT_ORDERABLE", n.Partition...); err != nil {
+		return nil, err
+	}
 	f, err := b.analytic(e.Call, w)
 	if err != nil {
 		return nil, err

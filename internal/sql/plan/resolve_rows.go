@@ -156,7 +156,7 @@ func (b *binder) inputFirst() *binder {
 }
 
 func checkOrdered(e expr.Expr, at fault.Position) error {
-	if t := e.Type(); t.Contains(types.KindMap) || t.Contains(types.KindCalendar) {
+	if t := e.Type(); t.Contains(types.KindMap) || t.Contains(types.KindCalendar) || t.Contains(types.KindVariant) {
 		return fault.Invalid(at, "DATATYPE_MISMATCH.INVALID_ORDERING_TYPE", "values of type %s have no order", t).
 			WithHint("sort by a part of the value")
 	}
@@ -259,6 +259,9 @@ func (a *analyzer) distinctOn(q *sql.DistinctOn, in *relation) (*relation, error
 
 func checkComparable(keys []*expr.Column, at fault.Position) error {
 	for _, key := range keys {
+		if err := refuseVariants(at, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_VARIANT_TYPE", key); err != nil {
+			return err
+		}
 		if key.T.Contains(types.KindMap) {
 			return fault.Invalid(at, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE",
 				"rows cannot be told apart by %q, which holds a map", key.Name).

@@ -225,7 +225,7 @@ func (s signer) spellCall(c *expr.Call, args []string) string {
 			return args[0] + "." + identifier(name)
 		}
 		args = append(args, c.Detail)
-	case "from_json", "from_csv":
+	case "from_json", "from_csv", "from_xml":
 		args = args[:1]
 	case "in":
 		if len(args) == 1 { // Only Detail holds a list of constants.

@@ -52,7 +52,7 @@ var layers = [][]string{
 	{"internal/io/awsconfig", "internal/io/schemaregistry"},
 	{"internal/io/arrowipc", "internal/io/format/...", "internal/io/objstore/...", "internal/base/typed"},
 	{"internal/base/options"},
-	{"internal/base/text"},
+	{"internal/base/text", "internal/base/variant", "internal/base/backtrack", "internal/base/xmltree"},
 	{"kernels/dense"},
 	{"kernels/gather"},
 	{"kernels", "kernels/byteplane"},

@@ -47,7 +47,7 @@ type Options struct {
 // CheckSchema reports whether CSV can hold a table with the fields of a struct.
 func CheckSchema(table *types.Type) error {
 	for _, f := range table.Fields {
-		if f.Type.IsNested() || f.Type.Kind == types.KindCalendar || f.Type.Kind == types.KindNull {
+		if f.Type.IsNested() || f.Type.Kind == types.KindCalendar || f.Type.Kind == types.KindVariant || f.Type.Kind == types.KindNull {
 			return fault.Invalid(fault.Position{}, "UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE",
 				"CSV cannot hold the column %q of type %s", f.Name, f.Type).
 				WithHint("declare it as STRING, and take it apart in the query with from_json or split")
@@ -143,7 +143,7 @@ func (d *decoder) Decode(record []byte, rows *column.Builder) *lines.Problem {
 	if d.problem.Cause == "" {
 		return nil
 	}
-	return &d.problem
+	return cmp.Or(d.Times.Fatal(), &d.problem)
 }
 
 var nullWords = []string{"NULL", "NA", "N/A", "#N/A", "NONE", "NAN", "-", `\N`}

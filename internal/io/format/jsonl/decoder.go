@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/text"
 	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/base/variant"
 	"github.com/arrowstream/arrowstream/internal/io/format/lines"
 )
 
@@ -72,6 +73,8 @@ type Decoder struct {
 	printer
 	root  *target
 	times lines.Times
+	// variants builds the values of the type VARIANT.
+	variants variant.Builder
 	// rewrite is set if an object or a number that is read as a string must be reformatted, rather than copied.
 	rewrite  bool
 	mismatch lines.Problem // the document's first value of the wrong type
@@ -142,6 +145,9 @@ func (d *Decoder) DecodeValue(document []byte, b *column.Builder) *lines.Problem
 
 // problem returns what is wrong with a document whose first value ended at the given offset, or nil.
 func (d *Decoder) problem(end int) *lines.Problem {
+	if fatal := d.times.Fatal(); fatal != nil {
+		return fatal
+	}
 	switch {
 	case end == broken:
 		return &d.syntax
@@ -161,6 +167,8 @@ func (d *Decoder) problem(end int) *lines.Problem {
 // value adds the value at an offset to b, or NULL if it does not fit.
 func (d *Decoder) value(t *target, b *column.Builder, at int) (end int, fits bool) {
 	switch c := d.peek(at); {
+	case t.Kind == types.KindVariant:
+		end, fits = d.variantValue(t, b, at)
 	case c == '"' || c == '\'':
 		end = d.string(at)
 		fits = end != broken && d.fromString(t, b, d.content(at, end))

@@ -12,11 +12,15 @@ import (
 // Times says how dates and times are written. Without a pattern, it accepts every form that a cast accepts.
 type Times struct {
 	Zone *time.Location
+	// Policy says what the patterns of dates and timestamps mean. Set it before them.
+	Policy text.Policy
 	// Patterns is indexed by the kind of the type. Each may be nil.
 	Patterns [types.KindTimestampNTZ + 1]*text.Pattern
 	// Pass, if set, also allows localized formats for a kind without a pattern. last is the index of the format that matched last.
 	Pass *Pass
 	last int
+	// fatal is the error that Fatal returns next.
+	fatal error
 }
 
 var patternOptions = map[types.Kind]string{
@@ -27,7 +31,7 @@ var patternOptions = map[types.Kind]string{
 func (f *Times) Set(name, value string) (err error) {
 	for kind, option := range patternOptions {
 		if strings.EqualFold(name, option) {
-			f.Patterns[kind], err = text.CompileParser(value)
+			f.Patterns[kind], err = f.policyFor(kind).CompileParser(value, text.InRecords)
 			return err
 		}
 	}
@@ -37,6 +41,13 @@ func (f *Times) Set(name, value string) (err error) {
 
 // Parse reads a date, as days, or a timestamp.
 func (f *Times) Parse(kind types.Kind, s string) (int64, bool) {
+	if f.policyFor(kind) != text.Corrected {
+		return f.parseWithLegacy(kind, s)
+	}
+	return f.parse(kind, s)
+}
+
+func (f *Times) parse(kind types.Kind, s string) (int64, bool) {
 	if f.Patterns[kind] != nil {
 		return f.parseBy(f.Patterns[kind], kind, s)
 	}

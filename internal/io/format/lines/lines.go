@@ -96,6 +96,8 @@ type Problem struct {
 	Tolerated bool
 	// Rescuable means that nothing is lost if the values that fit no column are kept elsewhere.
 	Rescuable bool
+	// Fatal, if set, stops the query in every mode.
+	Fatal error
 }
 
 // TypeMismatch returns the problem of a value that does not have its column's type.

@@ -26,6 +26,9 @@ func (w *worker) handleProblem(ctx context.Context, record []byte, problem *Prob
 	if problem != nil && w.pass.refusal != nil {
 		return fault.At(w.scanner.place(problem.Offset), w.pass.refusal)
 	}
+	if problem != nil && problem.Fatal != nil {
+		return fault.At(w.scanner.place(problem.Offset), problem.Fatal)
+	}
 	if w.rescue >= 0 && problem != nil && problem.Rescuable {
 		problem = &Problem{Offset: problem.Offset, Cause: problem.Cause + "; it is kept in " + w.options.RescueColumn, Tolerated: true}
 	}

@@ -11,7 +11,7 @@ import (
 // Append parses s as a date, a timestamp or an interval and appends it. It reports whether s was valid.
 func (f *Times) Append(b *column.Builder, t *types.Type, s string) bool {
 	// The most common case needs none of the checks in Parse.
-	if t.Kind == types.KindTimestamp && f.Patterns[types.KindTimestamp] == nil && len(s) > len("yyyy-MM-dd") {
+	if t.Kind == types.KindTimestamp && f.Patterns[types.KindTimestamp] == nil && f.Policy != text.Legacy && len(s) > len("yyyy-MM-dd") {
 		if value, ok := text.ParseTimestamp(s, f.Zone); ok {
 			return appendIf(b, value, true)
 		}

@@ -92,6 +92,13 @@ func (a *assembler) array(n *node, in slot, count int) (arrow.Array, error) {
 	if n.field == nil {
 		return column.NewNulls(a.batch, n.dt, count), nil
 	}
+	if n.isVariant {
+		group, err := a.array(n.children[0], in, count)
+		if err != nil {
+			return nil, err
+		}
+		return a.variants(n, group)
+	}
 	c := a.chunks[n.chunk]
 	valid, ok := a.validity(c, in, n.field.present, count)
 	if !ok {

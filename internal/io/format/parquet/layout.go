@@ -95,6 +95,8 @@ func (l *layout) add(path []string, name string, t *types.Type, repetition meta.
 		for _, f := range t.Fields {
 			l.add(path, f.Name, f.Type, meta.Optional)
 		}
+	case types.KindVariant:
+		l.addVariant(path, e)
 	case types.KindArray:
 		annotate(&e, &meta.ListType{}, deprecated.List)
 		repeated.Name = "list"

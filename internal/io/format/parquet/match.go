@@ -20,6 +20,8 @@ type node struct {
 	// chunk is the index, among the leaves that are read, of the leaf whose levels describe this node.
 	chunk   int
 	convert converter
+	// isVariant means that the only child reads the group from which the variants are made.
+	isVariant bool
 }
 
 // A projection maps the wanted columns to the fields and leaves of one file.
@@ -27,6 +29,8 @@ type projection struct {
 	columns  []*node
 	leaves   []*leaf
 	calendar calendar
+	// exactNames is set while fields are matched whose letter case matters.
+	exactNames bool
 }
 
 func project(file footer, want *types.Type) (*projection, error) {
@@ -39,7 +43,7 @@ func project(file footer, want *types.Type) (*projection, error) {
 func (p *projection) matchFields(parent *field, want *types.Type, path string) ([]*node, error) {
 	nodes := make([]*node, len(want.Fields))
 	for i, wanted := range want.Fields {
-		found, err := parent.child(wanted.Name)
+		found, err := parent.child(wanted.Name, p.exactNames)
 		if err != nil {
 			return nil, err
 		}
@@ -50,10 +54,10 @@ func (p *projection) matchFields(parent *field, want *types.Type, path string) (
 	return nodes, nil
 }
 
-// child finds a field by its name in any case, or returns nil.
-func (f *field) child(name string) (found *field, err error) {
+// child finds a field by its name, in any case unless exact is set, or returns nil.
+func (f *field) child(name string, exact bool) (found *field, err error) {
 	for _, child := range f.children {
-		if !strings.EqualFold(child.name, name) {
+		if !strings.EqualFold(child.name, name) || exact && child.name != name {
 			continue
 		}
 		if found != nil {
@@ -81,6 +85,11 @@ func (p *projection) match(f *field, want *types.Type, path string) (n *node, er
 			return nil, mismatch(f, want, path)
 		}
 		n.convert = p.calendar.rebasing(f.leaf, want, convert)
+	case want.Kind == types.KindVariant && f.holdsVariants():
+		err = p.matchVariant(n, path)
+	case want.Kind == types.KindVariant && f.isVariant:
+		return nil, fault.Failed("INVALID_VARIANT_SHREDDING_SCHEMA", "the variant %q is stored in a form that is not supported", path).
+			WithHint("write it without shredding, or leave the column out of the query")
 	case f.kind != want.Kind:
 		return nil, mismatch(f, want, path)
 	case f.kind == types.KindStruct:
@@ -128,6 +137,9 @@ type Mapping struct {
 
 // rename gives the fields inside f their names in the table. A field that the table lacks gets the empty name.
 func (f *field) rename(m *Mapping) {
+	if len(m.Parts) == 0 { // The parts of a variant keep their names.
+		return
+	}
 	children := f.children
 	if f.kind == types.KindMap {
 		children = children[0].children

@@ -23,6 +23,8 @@ type field struct {
 	// children are a struct's fields, an array's element, or a map's entry, which is a struct.
 	children []*field
 	leaf     *leaf
+	// isVariant is set on a struct that is annotated as a variant.
+	isVariant bool
 }
 
 // A leaf is a column of stored values.
@@ -174,6 +176,7 @@ func (p *schemaParser) structOf(g group, at place) *field {
 	for _, child := range g.children {
 		f.children = append(f.children, p.field(child, at))
 	}
+	_, f.isVariant = g.LogicalType.Value.(*meta.VariantType)
 	return f
 }
 
@@ -247,6 +250,9 @@ func (f *field) typeBy(typeOf func(*leaf) *types.Type) (*types.Type, error) {
 			return t, nil
 		}
 		return nil, fmt.Errorf("the column %q has the Parquet type %s %v, which has no SQL type", l.path, l.physical, l.logical)
+	}
+	if f.isVariant {
+		return types.Variant, nil
 	}
 	fields := make([]types.Field, len(f.children))
 	for i, child := range f.children {

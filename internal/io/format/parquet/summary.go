@@ -28,6 +28,13 @@ func (w *Writer) Summarize() (rows int64, columns []Summary) {
 			continue
 		}
 		s, known := Summary{Path: e.path, Type: e.sqlType()}, true
+		// A variant has no bounds, and is NULL wherever its parts are.
+		if w.root.isInVariant(e.path) {
+			if s.Path[len(s.Path)-1] == metadataName {
+				continue
+			}
+			s.Path, s.Type, known = s.Path[:len(s.Path)-1], types.Variant, false
+		}
 		var all bounds
 		for _, group := range w.footer.RowGroups {
 			chunk := group.Columns[i].MetaData

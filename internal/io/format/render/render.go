@@ -73,6 +73,8 @@ func (s style) value(arr arrow.Array, t *types.Type) Appender {
 		return each(arr, func(buf []byte, v arrow.MonthDayNanoInterval) []byte {
 			return text.AppendAmounts(buf, v.Months, v.Days, v.Nanoseconds/1000)
 		})
+	case types.KindVariant:
+		return variants(arr, s.zone)
 	case types.KindArray:
 		offsets, elements := column.Elements(arr)
 		return list(offsets, '[', ", ", ']', s.nullable(elements, t.Elem))
