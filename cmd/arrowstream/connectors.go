@@ -10,6 +10,7 @@ import (
 	deltasink "github.com/arrowstream/arrowstream/sinks/delta"
 	flightsink "github.com/arrowstream/arrowstream/sinks/flight"
 	kafkasink "github.com/arrowstream/arrowstream/sinks/kafka"
+	"github.com/arrowstream/arrowstream/sinks/memtable"
 	"github.com/arrowstream/arrowstream/sinks/noop"
 	"github.com/arrowstream/arrowstream/sinks/parquet"
 	postgressink "github.com/arrowstream/arrowstream/sinks/postgres"
@@ -34,7 +35,7 @@ func allSources() []sources.Connector {
 
 func allSinks(screen io.Writer) []sinks.Connector {
 	return slices.Concat(textfile.Connectors(), postgressink.Connectors(), []sinks.Connector{
-		avro.Connector(),
-		console.Connector(screen), deltasink.Connector(), flightsink.Connector(), kafkasink.Connector(), noop.Connector(), parquet.Connector(),
+		avro.Connector(), console.Connector(screen), deltasink.Connector(), flightsink.Connector(), kafkasink.Connector(),
+		memtable.Connector(), noop.Connector(), parquet.Connector(),
 	})
 }

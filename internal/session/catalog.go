@@ -2,7 +2,6 @@ package session
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -11,13 +10,20 @@ import (
 	"github.com/arrowstream/arrowstream/sources"
 )
 
-// A Catalog is a set of tables and views, whose names ignore letter case. It implements plan.Catalog.
+// A Catalog is the tables and views that a session has declared, in front of those that its warehouse keeps.
+// Names ignore letter case. It implements plan.Catalog.
 //
 // It is immutable: a change returns a new Catalog, or the old one with an error. A query or a view therefore
 // keeps the meaning that its names had when it was made, whatever is dropped or replaced afterwards.
 type Catalog struct {
 	connectors Connectors
-	relations  map[string]*relation
+	// relations is keyed by name, which has a database in it only for a table that is not in the default one.
+	relations map[string]*relation
+	warehouse *warehouse
+	// database is the current database.
+	database string
+	// within is set in the catalog of a stored view or function.
+	within *storedScope
 	// byPath caches the tables that one query names by path, so that their columns are inferred only once. Bind sets it.
 	byPath *sync.Map
 	// declared holds the variables and temporary functions.
@@ -30,15 +36,14 @@ type relation struct {
 	query   sql.Query
 	table   *table
 	dataset *dataset
+	// stored is nil unless the relation was found in the warehouse.
+	stored *storedEntry
 }
 
 func (r *relation) isView() bool { return r.table == nil && r.dataset == nil }
 
 // maxRelations bounds the size of a catalog, since each view keeps the copy that it was defined under.
 const maxRelations = 2000
-
-// NewCatalog returns an empty catalog, whose tables can use the given connectors.
-func NewCatalog(connectors Connectors) Catalog { return Catalog{connectors: connectors} }
 
 func catalogKey(name string) string { return strings.ToLower(name) }
 
@@ -47,17 +52,6 @@ func (c Catalog) Bind(query sql.Query) sql.Query {
 	c.byPath = new(sync.Map)
 	return &sql.Closed{At: sql.At(query.Pos()), Query: query, Scope: c}
 }
-
-// Lookup returns the query that reads the table or view of that name.
-func (c Catalog) Lookup(name string) (sql.Query, bool) {
-	if r := c.find(name); r != nil {
-		return r.query, true
-	}
-	return nil, false
-}
-
-// Names returns the names of all tables and views, in lower case and sorted.
-func (c Catalog) Names() []string { return slices.Sorted(maps.Keys(c.relations)) }
 
 // Files returns the source that format.`path` stands for.
 func (c Catalog) Files(format, path string) (sources.Source, error) {
@@ -74,14 +68,18 @@ func (c Catalog) Files(format, path string) (sources.Source, error) {
 
 // CreateTable adds the table that a statement declares. It checks the options, but does not touch the table's data.
 func (c Catalog) CreateTable(statement *sql.CreateTable) (Catalog, error) {
-	if statement.IfNotExists && c.find(statement.Table.Name) != nil {
+	name := c.sessionName(statement.Table)
+	if statement.IfNotExists && c.find(name.Name) != nil {
 		return c, nil
+	}
+	if statement.Creation.Replace && c.find(name.Name) != nil && c.find(name.Name).table != nil {
+		c = c.without(name.Name)
 	}
 	t, err := c.connectors.newTable(statement)
 	if err != nil {
 		return c, err
 	}
-	return c.create(statement.Table, &relation{query: &sql.Source{At: statement.At, Source: t}, table: t}, false)
+	return c.create(name, t.relation(), false)
 }
 
 // CreateView adds a view of a query that has been bound. With replace, it may take the place of a view, but never of a table.
@@ -89,33 +87,8 @@ func (c Catalog) CreateView(name sql.Ident, query sql.Query, replace bool) (Cata
 	return c.create(name, &relation{query: query}, replace)
 }
 
-// Drop removes a table or view. It deletes no data.
-func (c Catalog) Drop(statement *sql.DropTable) (Catalog, error) {
-	name := statement.Table
-	if statement.IfExists && c.find(name.Name) == nil {
-		return c, nil
-	}
-	r, err := c.resolve(name)
-	if err != nil {
-		return c, err
-	}
-	if statement.View && !r.isView() {
-		return c, fault.Invalid(name.Pos(), "WRONG_COMMAND_FOR_OBJECT_TYPE", "%q is a table, not a view", name.Name).WithHint("use DROP TABLE")
-	}
-	return c.without(name.Name), nil
-}
-
-// find returns the relation of that name, or nil.
-func (c Catalog) find(name string) *relation { return c.relations[catalogKey(name)] }
-
-// resolve returns the relation of that name, or an error that suggests another.
-func (c Catalog) resolve(name sql.Ident) (*relation, error) {
-	if r := c.find(name.Name); r != nil {
-		return r, nil
-	}
-	return nil, fault.Invalid(name.Pos(), "TABLE_OR_VIEW_NOT_FOUND", "there is no table or view %q", name.Name).
-		WithHint("%s", fault.Suggest(name.Name, c.Names()))
-}
+// find returns the relation that the session has declared under that key, or nil.
+func (c Catalog) find(key string) *relation { return c.relations[catalogKey(key)] }
 
 func (c Catalog) create(name sql.Ident, r *relation, replace bool) (Catalog, error) {
 	old := c.find(name.Name)

@@ -60,7 +60,8 @@ func (s *Session) change(statement *sql.Change, results sinks.Sink) (QuerySpec, 
 }
 
 func (c Catalog) isDataset(name *sql.Table) bool {
-	return len(name.Name) == 1 && c.find(name.Name[0]).dataset != nil
+	r, err := c.resolveTable(name)
+	return err == nil && r.isDataset()
 }
 
 // query returns the query whose source runs the statement.

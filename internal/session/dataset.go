@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/metastore"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/sources"
 )
@@ -15,6 +16,12 @@ import (
 type dataset struct {
 	*sql.CreateDataset
 	location string
+	// writtenName is its name as the statement has it. Table is the one under which the session keeps it.
+	writtenName sql.Ident
+	// storedName is its name in warehouse, which is nil if it lasts only for the session. isManaged means that it has no LOCATION.
+	storedName metastore.Name
+	warehouse  *warehouse
+	isManaged  bool
 	// table and replacement are the same Delta table. A write to table adds any new columns to the schema,
 	// and a write to replacement overwrites the schema.
 	table, replacement *table
@@ -23,11 +30,11 @@ type dataset struct {
 	resetForbidden bool
 }
 
-func (d *dataset) kind() string {
+func (d *dataset) kind() metastore.Kind {
 	if d.Streaming {
-		return "streaming table"
+		return metastore.StreamingTable
 	}
-	return "materialized view"
+	return metastore.MaterializedView
 }
 
 func (d *dataset) name() string { return d.Table.Name }

@@ -52,9 +52,6 @@ func withEntry[T any](entries map[string]*T, name string, value *T) map[string]*
 
 func (s *Session) declareFunction(statement *sql.CreateFunction) error {
 	name := statement.Function
-	if !statement.Temporary {
-		return sql.Unsupported(statement.Pos(), "a permanent function", "use CREATE TEMPORARY FUNCTION")
-	}
 	exists := s.catalog.TemporaryFunction(name.Name) != nil || s.settings.UserFunction(name.Name) != nil || functions.IsBuiltIn(name.Name)
 	switch {
 	case exists && statement.IfNotExists:
@@ -189,5 +186,7 @@ func (s *Session) Execute(at sql.At, text string, args []sql.Expr, results sinks
 	defer s.redact(&err, nil, nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.reopenWarehouse()
+	s.declaredByScript = nil
 	return s.execute(&sql.Execute{At: at, Text: &sql.Literal{At: at, Value: expr.String(text)}, Using: args}, results)
 }

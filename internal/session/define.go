@@ -28,12 +28,32 @@ type namedFlow struct {
 	frame       Frame
 }
 
+// declareAll declares each dataset in the database that the USE statements before it choose.
+func (ds *definitions) declareAll(statements []sql.Statement) (err error) {
+	database := ds.session.catalog.database
+	for _, statement := range statements {
+		switch statement := statement.(type) {
+		case *sql.Use:
+			database, err = databaseName(statement.Database)
+		case *sql.CreateDataset:
+			err = ds.declare(statement, database)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // declare puts a dataset in the catalog. It replaces a dataset of the same name that an earlier script defined.
-func (ds *definitions) declare(statement *sql.CreateDataset) (err error) {
+// database is the current one where the statement stands.
+func (ds *definitions) declare(statement *sql.CreateDataset, database string) (err error) {
 	s, d := ds.session, &dataset{CreateDataset: statement}
-	if err := checkFolderName(d.Table); err != nil {
+	there := Catalog{database: database}
+	if d.storedName, err = there.qualify(d.Table); err != nil {
 		return err
 	}
+	d.writtenName, d.Table = d.Table, there.sessionName(d.Table)
 	if old := s.catalog.find(d.name()); old != nil && old.dataset != nil && !slices.Contains(ds.datasets, old.dataset) {
 		s.catalog = s.catalog.without(d.name())
 	}
@@ -43,7 +63,8 @@ func (ds *definitions) declare(statement *sql.CreateDataset) (err error) {
 }
 
 func (ds *definitions) defineFlow(statement *sql.CreateFlow) error {
-	ds.flows = append(ds.flows, namedFlow{name: statement.Flow, table: statement.Table, frame: ds.session.frame(statement.Query)})
+	table := ds.session.catalog.sessionName(statement.Table)
+	ds.flows = append(ds.flows, namedFlow{name: statement.Flow, table: table, frame: ds.session.frame(statement.Query)})
 	return checkFolderName(statement.Flow)
 }
 
@@ -53,6 +74,9 @@ func (ds *definitions) defineDataset(statement *sql.CreateDataset) error {
 		ds.flows = append(ds.flows, namedFlow{name: statement.Table, table: statement.Table, frame: ds.session.frame(statement.Query)})
 	}
 	d := findDataset(ds.datasets, statement.Table.Name)
+	if ds.session.catalog.sessionName(d.writtenName) != d.Table {
+		return sql.Unsupported(d.Table.Pos(), "a "+string(d.kind())+" after USE of a computed name", "put the database in the table's name")
+	}
 	if err := ds.makeTables(d); err != nil {
 		return err
 	}
@@ -65,11 +89,12 @@ func (ds *definitions) makeTables(d *dataset) (err error) {
 	// The pipeline enforces the declared columns itself. The source would read them as a projection of the table's.
 	declared.Columns = nil
 	declared.Options = nil
-	d.location = joinAddress(ds.session.warehouse, catalogKey(d.name()))
+	d.warehouse = ds.session.catalog.warehouse
+	d.location, d.isManaged = d.warehouse.locate(d.storedName.Folder()), true
 	for _, option := range d.Options {
 		switch strings.ToLower(option.Name) {
 		case "path":
-			d.location = option.Value
+			d.location, d.isManaged = option.Value, false
 		case "mergeschema", "overwriteschema", "checkpointlocation":
 			return fault.Invalid(option.Pos(), "", "a %s cannot have the option %s, which the pipeline decides", d.kind(), option.Name).
 				WithHint("remove it")

@@ -2,11 +2,10 @@ package session
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/io/metastore"
 	"github.com/arrowstream/arrowstream/internal/sql"
 )
 
@@ -33,13 +32,8 @@ func isSameFolder(a, b string) bool {
 // joinAddress returns the address of an entry in a folder.
 func joinAddress(folder, name string) string { return strings.TrimRight(folder, "/") + "/" + name }
 
-// portableName matches the names that a folder can have in any store.
-var portableName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[\pL\pN_][\pL\pN_-]{0,99}$`)
-})
-
 func checkFolderName(name sql.Ident) error {
-	if portableName().MatchString(name.Name) {
+	if metastore.IsValidName(name.Name) {
 		return nil
 	}
 	return fault.Invalid(name.Pos(), "INVALID_SCHEMA_OR_RELATION_NAME", "%q cannot name a folder", name.Name).

@@ -31,6 +31,7 @@ type Frame struct {
 func (s *Session) Frame(query sql.Query) Frame {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.reopenWarehouse()
 	return s.frame(query)
 }
 

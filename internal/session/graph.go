@@ -217,7 +217,7 @@ func (g *graph) explain(ctx context.Context, printPlan PlanPrinter) (string, err
 			if err != nil {
 				return "", n.rewordExpectationError(err)
 			}
-			text.WriteString("Flow " + flow.Name + " of the " + n.kind() + " " + n.name() + "\n" + explained)
+			text.WriteString("Flow " + flow.Name + " of the " + string(n.kind()) + " " + n.name() + "\n" + explained)
 		}
 	}
 	return text.String(), nil

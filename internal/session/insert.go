@@ -30,6 +30,10 @@ func (s *Session) insert(statement *sql.Insert) (QuerySpec, error) {
 	}
 	query, err := s.catalog.queryInto(t, s.frame(insertedRows(statement)), statement.Pos())
 	query.Target.Arrangement = plan.Arrangement{ByName: statement.ByName || statement.Columns != nil, Static: len(statement.Partition)}
+	// A Delta table matches columns by name itself, and computes the generated ones that are left out.
+	if _, isDelta := t.sink.(definer); t.byPosition && (!isDelta || !query.Target.Arrangement.ByName) {
+		query.positional = t
+	}
 	return query, err
 }
 
@@ -84,6 +88,10 @@ func (c Catalog) insertTarget(statement *sql.Insert) (*table, error) {
 	if statement.Direct == nil {
 		return c.writableTable(statement.Table)
 	}
+	name := &sql.Table{At: statement.Table.At, Name: []string{statement.Direct.Format.Name, statement.Direct.Options[0].Value}}
+	if !c.isPath(name.Name) {
+		return c.writableTable(name.Ident()) // The name only has backquotes, as in sales.`orders`.
+	}
 	t, err := c.connectors.newTable(statement.Direct)
 	if err == nil && t.sink == nil {
 		err = c.readOnlyError(t.Pos(), t.Format.Name+" files")
@@ -97,8 +105,8 @@ func (c Catalog) writableTable(name sql.Ident) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.dataset != nil {
-		return nil, fault.Invalid(name.Pos(), "", "%q is a %s, which only its own queries write", name.Name, r.dataset.kind()).
+	if r.isDataset() {
+		return nil, fault.Invalid(name.Pos(), "", "%q is a %s, which only its own queries write", name.Name, r.kind()).
 			WithHint("add a query to a streaming table with CREATE FLOW name AS INSERT INTO table BY NAME query")
 	}
 	if r.table == nil || r.table.sink == nil {

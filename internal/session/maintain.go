@@ -32,18 +32,11 @@ func (s *Session) maintain(name *sql.Table, results sinks.Sink, work func(sinks.
 
 // storedTable returns the table behind a name or a format.`path`. For a view, it returns nil.
 func (c Catalog) storedTable(name *sql.Table) (*table, error) {
-	if len(name.Name) == 2 {
-		t, err := c.connectors.tableAt(name.Name[0], name.Name[1])
-		return t, fault.At(name.Pos(), err)
-	}
-	r, err := c.resolve(sql.Ident{At: name.At, Name: name.Name[0]})
+	r, err := c.resolveTable(name)
 	if err != nil {
 		return nil, err
 	}
-	if r.dataset != nil {
-		return r.dataset.table, nil
-	}
-	return r.table, nil
+	return r.data(), nil
 }
 
 func optimize(m sinks.Maintainer) sources.Source {
@@ -92,7 +85,7 @@ func (c command[Row]) Open(ctx context.Context, request sources.Request) (source
 	return commandResult{column.Record(heap, scan.Output().Schema(), columns)}, err
 }
 
-// A commandResult reads the one batch that a command has returned.
+// A commandResult reads the one batch that a command has returned, if there is one.
 type commandResult struct{ rows arrow.RecordBatch }
 
 func (commandResult) Next(context.Context, sources.Offset) (sources.Offset, error) {
@@ -100,6 +93,9 @@ func (commandResult) Next(context.Context, sources.Offset) (sources.Offset, erro
 }
 
 func (o commandResult) Splits(context.Context, sources.Offset, sources.Offset) ([]sources.Split, error) {
+	if o.rows == nil {
+		return nil, nil
+	}
 	return []sources.Split{func(_ context.Context, emit func(arrow.RecordBatch) error) error { return emit(o.rows) }}, nil
 }
 

@@ -51,19 +51,15 @@ func (s *Session) Pipeline(name, text string, results sinks.Sink) (p Pipeline, e
 
 func (s *Session) buildPipeline(statements []sql.Statement, results sinks.Sink) (Pipeline, error) {
 	defined := &definitions{session: s}
-	for _, statement := range statements {
-		if statement, ok := statement.(*sql.CreateDataset); ok {
-			if err := defined.declare(statement); err != nil {
-				return Pipeline{}, err
-			}
-		}
+	if err := defined.declareAll(statements); err != nil {
+		return Pipeline{}, err
 	}
 	var queries []QuerySpec
 	beforeLastDefinition := 0
 	for _, written := range statements {
 		statement, err := s.fill(written)
 		if dataset, ok := statement.(*sql.CreateDataset); ok && err == nil && statement != written {
-			err = defined.declare(dataset) // Its name was not known above.
+			err = defined.declare(dataset, s.catalog.database) // Its name was not known above.
 		}
 		if err != nil {
 			return Pipeline{}, err
@@ -87,6 +83,7 @@ func (s *Session) buildPipeline(statements []sql.Statement, results sinks.Sink) 
 	if err := defined.attachFlows(); err != nil {
 		return Pipeline{}, err
 	}
+	defined.chooseLasting()
 	return Pipeline{
 		session:       s,
 		before:        queries[:beforeLastDefinition],
@@ -173,6 +170,7 @@ func (p Pipeline) CheckCheckpoint(ctx context.Context) (notes []string, err erro
 		return nil, err
 	}
 	p = g.pipeline
+	p.after = slices.DeleteFunc(p.after, QuerySpec.isDeclaration)
 	for _, n := range g.nodes {
 		for _, flow := range n.queries {
 			flowNotes, err := n.checkFlowCheckpoint(ctx, flow)

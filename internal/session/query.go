@@ -50,6 +50,10 @@ type QuerySpec struct {
 	others []QuerySpec
 	// peers are the checkpoints of the queries that a pipeline runs beside this one.
 	peers []string
+	// ddl is set if the query changes the catalog or a table's definition.
+	ddl *ddl
+	// positional, if set, is the table whose columns the query's are matched to by position, once those are known.
+	positional *table
 }
 
 // SpecOf takes a pointer to a Writer of the Go API, and returns the spec inside it. The root package sets it.
@@ -119,6 +123,9 @@ func PhysicalPlan(output *stream.Output) (string, error) {
 func (q QuerySpec) Explain(ctx context.Context, printPlan PlanPrinter) (text string, err error) {
 	defer q.Frame.session.redact(&err, &text, nil)
 	defer fault.Recover(&err)
+	if q.ddl != nil {
+		return q.explainDDL(ctx, printPlan)
+	}
 	ctx = q.connectorContext(ctx)
 	job, err := q.job(ctx)
 	if err != nil {
@@ -155,7 +162,11 @@ func (q QuerySpec) Start(ctx context.Context, launch Launcher) (_ *stream.Query,
 	if err != nil {
 		return nil, err
 	}
-	return launch(ctx, job)
+	query, err := launch(ctx, job)
+	if err == nil {
+		q.publishMemoryTable()
+	}
+	return query, err
 }
 
 // RunBatch runs a query that reads no stream to its end, and returns its only progress report.
@@ -239,7 +250,13 @@ func (q QuerySpec) job(ctx context.Context) (stream.Job, error) {
 }
 
 func (q QuerySpec) output(ctx context.Context) (*stream.Output, error) {
+	if q.ddl != nil {
+		q.Frame = q.ddl.asSource(q.Frame, q.Position)
+	}
 	analyzed, err := q.Frame.analyze(ctx)
+	if err == nil && q.positional != nil {
+		q.Target.Columns, err = q.positional.currentColumns(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -264,6 +281,9 @@ func (q QuerySpec) output(ctx context.Context) (*stream.Output, error) {
 // checkCompatible refuses a further output that was set up to run differently from q.
 func (q QuerySpec) checkCompatible(other QuerySpec) error {
 	switch {
+	case other.ddl != nil && len(q.others) > 0:
+		return fault.Invalid(other.Position, "", "a statement that changes the catalog cannot run as part of a streaming query").
+			WithHint("run it by itself beforehand")
 	case other.Frame.session != q.Frame.session:
 		return fault.Invalid(other.Position, "", "the outputs of a query must be of one session").
 			WithHint("make their DataFrames from the same Session")

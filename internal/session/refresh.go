@@ -7,6 +7,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/checkpoint/commitlog"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
@@ -161,11 +162,7 @@ func (n *node) reset(ctx context.Context, emptyTable func() error) error {
 
 // writeNoRows commits the dataset's columns to its table. In complete mode, that also removes all rows.
 func (n *node) writeNoRows(ctx context.Context, t *table, mode sinks.Mode) error {
-	nulls := &sql.Project{At: n.At, Input: &sql.OneRow{At: n.At}}
-	for _, field := range n.columns {
-		nulls.Items = append(nulls.Items, nullColumn(n.At, field))
-	}
-	query := QuerySpec{Frame: n.frame(limit(n.At, nulls, 0)), Target: t.target(), Position: n.Pos(), mode: mode}
+	query := QuerySpec{Frame: n.frame(noRows(n.At, n.columns)), Target: t.target(), Position: n.Pos(), mode: mode}
 	_, err := query.RunBatch(ctx)
 	return err
 }
@@ -175,6 +172,15 @@ func (n *node) frame(query sql.Query) Frame {
 	frame := n.flows[0].Frame
 	frame.Query = query
 	return frame
+}
+
+// noRows returns an empty table with the given columns.
+func noRows(at sql.At, columns []types.Field) sql.Query {
+	nulls := &sql.Project{At: at, Input: &sql.OneRow{At: at}}
+	for _, field := range columns {
+		nulls.Items = append(nulls.Items, nullColumn(at, field))
+	}
+	return limit(at, nulls, 0)
 }
 
 func limit(at sql.At, input sql.Query, rows int) sql.Query {

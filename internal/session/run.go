@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
@@ -141,8 +142,17 @@ func (r *Run) runStatements(statements []QuerySpec) error {
 	return nil
 }
 
+// runStreamingStatements first creates any tables and views that are declared among the statements.
 func (r *Run) runStreamingStatements(statements []QuerySpec) error {
-	queries := groupByCheckpoint(statements)
+	for _, statement := range statements {
+		if !statement.isDeclaration() {
+			continue
+		}
+		if _, err := statement.RunBatch(r.stopping); err != nil {
+			return err
+		}
+	}
+	queries := groupByCheckpoint(slices.DeleteFunc(slices.Clone(statements), QuerySpec.isDeclaration))
 	if err := checkCleanSourceAmong(r.stopping, queries); err != nil {
 		return err
 	}

@@ -14,6 +14,9 @@ func (r *Run) runDatasets(g *graph) error {
 	if store, err := objstore.At(r.ctx, r.pipeline.checkpoint); err == nil && r.pipeline.checkpoint != "" {
 		objstore.Restrict(store, "") // The folder will hold the flows' checkpoints, so only its owner may read it.
 	}
+	if err := g.register(r.stopping); err != nil {
+		return err
+	}
 	if err := g.markFullRefreshes(r.stopping); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/options"
 	"github.com/arrowstream/arrowstream/internal/base/secret"
 	"github.com/arrowstream/arrowstream/internal/base/shared"
+	"github.com/arrowstream/arrowstream/internal/io/metastore"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
 	"github.com/arrowstream/arrowstream/internal/stream"
@@ -59,12 +60,15 @@ type Session struct {
 	forceVacuum bool
 	// autoMerge is the value of autoMergeSetting.
 	autoMerge bool
-	// warehouse is the folder of the datasets that name no location.
+	// warehouse is the folder of the lasting catalog and its managed tables, or empty for defaultWarehouse.
 	warehouse string
+	// declaredByScript holds the names that the script which is being executed declares for the session.
+	declaredByScript map[string]bool
 }
 
 const (
 	warehouseSetting = "spark.sql.warehouse.dir"
+	defaultWarehouse = "spark-warehouse"
 	// retentionCheckSetting is Delta's setting that, when false, lets VACUUM keep less history than a table asks for.
 	retentionCheckSetting = "spark.databricks.delta.retentionDurationCheck.enabled"
 )
@@ -95,10 +99,10 @@ func New(config Config, settings stream.Settings) *Session {
 		secrets:   secrets,
 		settings:  settings,
 		variables: map[string]string{},
-		catalog:   NewCatalog(config.Connectors),
-		warehouse: "spark-warehouse",
+		catalog:   Catalog{connectors: config.Connectors, database: metastore.DefaultDatabase},
 	}
 	objstore.SetDrivers(s.shared, config.Stores...)
+	s.reopenWarehouse()
 	return s
 }
 
@@ -124,6 +128,9 @@ func (s *Session) set(key, value string, at fault.Position) error {
 		s.autoMerge, err = options.ParseBool(value)
 	case strings.EqualFold(key, warehouseSetting):
 		s.warehouse = cmp.Or(value, ".")
+		if s.warehouse != s.catalog.warehouse.address {
+			s.reopenWarehouse()
+		}
 	case isWriteSetting(key):
 		s.setWriteOption(key, value, at)
 	default:

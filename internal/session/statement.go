@@ -1,6 +1,8 @@
 package session
 
 import (
+	"slices"
+
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/lex"
@@ -29,11 +31,15 @@ func (s *Session) Script(name, text string, results sinks.Sink) (queries []Query
 		}
 		queries = append(queries, more...)
 	}
-	return queries, nil
+	return slices.DeleteFunc(queries, QuerySpec.isNeedless), nil
 }
 
+// parse reads a script, and prepares the session to execute it.
 func (s *Session) parse(name, text string) ([]sql.Statement, error) {
-	return sql.Parse(name, text, &lex.Variables{Values: s.variables, Env: s.config.Env})
+	statements, err := sql.Parse(name, text, &lex.Variables{Values: s.variables, Env: s.config.Env})
+	s.reopenWarehouse()
+	s.declaredByScript = s.catalog.connectors.declaredBy(statements)
+	return statements, err
 }
 
 // execute applies a statement that changes the session, and returns nothing. For any other, it returns the query to run.
@@ -43,14 +49,34 @@ func (s *Session) execute(statement sql.Statement, results sinks.Sink) (_ []Quer
 	case *sql.Set:
 		err = s.set(statement.Key, statement.Value, statement.Pos())
 	case *sql.CreateTable:
-		s.catalog, err = s.catalog.CreateTable(statement)
+		return s.createTable(statement)
 	case *sql.CreateView:
 		s.catalog, err = s.catalog.CreateView(statement.View, s.catalog.Bind(statement.Query), statement.Replace)
 	case *sql.DropTable:
-		s.catalog, err = s.catalog.Drop(statement)
+		return s.dropTable(statement)
+	case *sql.CreateStoredView:
+		return s.createStoredView(statement)
+	case *sql.AlterTable:
+		return s.alterTable(statement)
+	case *sql.Truncate:
+		return s.truncate(statement)
+	case *sql.CreateDatabase:
+		return s.createDatabase(statement)
+	case *sql.AlterDatabase:
+		return s.alterDatabase(statement)
+	case *sql.DropDatabase:
+		return s.dropDatabase(statement)
+	case *sql.Use:
+		err = s.use(statement.Database)
 	case *sql.CreateFunction:
+		if !statement.Temporary {
+			return s.createStoredFunction(statement)
+		}
 		err = s.declareFunction(statement)
 	case *sql.DropFunction:
+		if !statement.Temporary && s.catalog.TemporaryFunction(statement.Function.Name) == nil {
+			return s.dropStoredFunction(statement)
+		}
 		err = s.dropFunction(statement)
 	case *sql.Declare:
 		err = s.declareVariables(statement)
@@ -74,7 +100,7 @@ func (s *Session) execute(statement sql.Statement, results sinks.Sink) (_ []Quer
 }
 
 // queryFor returns the query that carries out a statement which reads or writes rows.
-func (s *Session) queryFor(statement sql.Statement, results sinks.Sink) (QuerySpec, error) {
+func (s *Session) queryFor(statement sql.Statement, results sinks.Sink) (_ QuerySpec, err error) {
 	var frame Frame
 	var explainsQuery bool
 	position := statement.Pos()
@@ -96,16 +122,17 @@ func (s *Session) queryFor(statement sql.Statement, results sinks.Sink) (QuerySp
 	case *sql.Select:
 		frame = s.frame(statement.Query)
 	case *sql.Describe:
-		frame = s.frame(statement.Query)
-		frame.inspect = describeColumns
+		frame = s.describe(statement.Query)
+	case *sql.Show:
+		frame, err = s.show(statement)
+	case *sql.DescribeTable:
+		frame, err = s.describeTable(statement)
+	case *sql.DescribeDatabase:
+		frame, err = s.describeDatabase(statement)
 	case *sql.ShowFunctions:
-		frame = s.frame(showFunctions(statement, s.settings.Settings))
+		frame, err = s.showFunctions(statement)
 	case *sql.DescribeFunction:
-		query, err := describeFunction(statement, s.settings.Settings)
-		if err != nil {
-			return QuerySpec{}, err
-		}
-		frame = s.frame(query)
+		frame, err = s.describeFunction(statement)
 	case *sql.Explain:
 		explained, err := s.queryFor(statement.Statement, results)
 		if err != nil {
@@ -120,5 +147,5 @@ func (s *Session) queryFor(statement sql.Statement, results sinks.Sink) (QuerySp
 	default:
 		return QuerySpec{}, sql.Unsupported(position, "this statement", "see docs/sql.md for those that are")
 	}
-	return QuerySpec{Frame: frame, Target: stream.Target{Sink: results}, Position: position, explainsQuery: explainsQuery}, nil
+	return QuerySpec{Frame: frame, Target: stream.Target{Sink: results}, Position: position, explainsQuery: explainsQuery}, err
 }

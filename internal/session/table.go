@@ -34,6 +34,14 @@ type table struct {
 	source sources.Source
 	sink   sinks.Sink
 	query  queryOptions
+	// managed is set for a table of the warehouse.
+	managed *managedTable
+	// byPosition means that an INSERT matches columns by position, although Columns may be nil.
+	byPosition bool
+}
+
+func (t *table) relation() *relation {
+	return &relation{query: &sql.Source{At: t.At, Source: t}, table: t}
 }
 
 // tableAt returns the table that format.`path` stands for.
@@ -63,6 +71,9 @@ func (c Connectors) newTable(declared *sql.CreateTable) (*table, error) {
 		if strings.EqualFold(connector.Name, t.Format.Name) {
 			t.sink = connector.New()
 		}
+	}
+	if kept, ok := t.sink.(memorySink); ok {
+		t.source = &memorySource{sink: kept, declared: t.Columns}
 	}
 	if t.source == nil && t.sink == nil {
 		hint := fault.Suggest(t.Format.Name, slices.Compact(slices.Sorted(slices.Values(formats))))
@@ -141,6 +152,9 @@ func (t *table) locate(err error) error { return options.Locate(err, t.options, 
 
 // Describe implements sources.Source.
 func (t *table) Describe(ctx context.Context) (sources.Description, error) {
+	if t.managed != nil && t.managed.planned != nil {
+		return t.describePlanned(ctx)
+	}
 	if t.source == nil {
 		return sources.Description{}, fault.Invalid(fault.Position{}, "", "the %s table %q can only be written", t.Format.Name, t.Table.Name).
 			WithHint("use it after INSERT INTO")
@@ -168,6 +182,10 @@ func (t *table) checkColumns(description sources.Description) error {
 
 // Open implements sources.Source.
 func (t *table) Open(ctx context.Context, request sources.Request) (sources.Reader, error) {
+	t, err := t.asCreated(ctx)
+	if err != nil {
+		return nil, err
+	}
 	reader, err := t.source.Open(ctx, request)
 	return reader, t.locate(err)
 }
@@ -185,7 +203,12 @@ func (t *table) AsOf(option sql.Option) (sources.Source, error) {
 func (t *table) withOption(option sql.Option) (*table, error) {
 	declared := *t.CreateTable
 	declared.Options = append(slices.Clip(declared.Options), option)
-	return t.connectors.newTable(&declared)
+	changed, err := t.connectors.newTable(&declared)
+	if err != nil {
+		return nil, err
+	}
+	changed.managed, changed.byPosition = t.managed, t.byPosition
+	return changed, nil
 }
 
 func (t *table) target() stream.Target {

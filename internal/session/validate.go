@@ -14,6 +14,7 @@ func (g *graph) validate(ctx context.Context) error {
 		return err
 	}
 	p := g.pipeline
+	p.after = slices.DeleteFunc(slices.Clone(p.after), QuerySpec.isDeclaration)
 	for _, check := range []func(context.Context) error{
 		p.checkStreamsComeLast,
 		g.checkStreamingReaders,

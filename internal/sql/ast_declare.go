@@ -2,6 +2,7 @@ package sql
 
 import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
 // This file has the statements about variables and SQL functions, and the expressions that pass values to them.
@@ -18,6 +19,8 @@ type CreateFunction struct {
 	Comment string
 	Body    Expr
 	Query   Query
+	// Source is the whole statement, unless the function is temporary.
+	Source lex.Excerpt
 }
 
 // A FunctionParameter is a parameter of a SQL function. Default is nil if every call must give it.

@@ -11,7 +11,7 @@ type Query interface {
 	isQuery()
 }
 
-// A Table names a table, a view or a WITH query. A name with two parts refers to files, as in json.`path`.
+// A Table names a table, a view or a WITH query. A name with two parts may refer to files, as in json.`path`.
 type Table struct {
 	At
 	Name []string

@@ -40,7 +40,7 @@ type Vacuum struct {
 	DryRun bool
 }
 
-// CreateTable declares a source or a sink.
+// CreateTable declares a source or a sink, or creates a managed table.
 type CreateTable struct {
 	At
 	// Direct means that the table is not declared, but written as format.`path`.
@@ -53,6 +53,7 @@ type CreateTable struct {
 	// Options have distinct names, ignoring letter case. LOCATION becomes the option "path".
 	Options       []Option
 	PartitionedBy []Ident
+	Creation      Creation
 }
 
 // An Option is one entry of OPTIONS. Its position is that of its name.
@@ -69,11 +70,11 @@ type CreateView struct {
 	Query   Query
 }
 
-// DropTable is DROP TABLE, or DROP VIEW if View is set.
+// DropTable is DROP TABLE, DROP VIEW or DROP MATERIALIZED VIEW.
 type DropTable struct {
 	At
-	Table          Ident
-	View, IfExists bool
+	Table                        Ident
+	View, Materialized, IfExists bool
 }
 
 // Insert is INSERT INTO or INSERT OVERWRITE. Columns is nil if the statement lists none.

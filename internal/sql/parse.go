@@ -58,7 +58,7 @@ var orderedClauses = strings.Fields("WATERMARK JOIN WHERE GROUP HAVING ORDER")
 
 func isQuery(statement Statement) bool {
 	switch statement.(type) {
-	case *Select, *Insert, *CreateView, *CreateDataset, *CreateFlow:
+	case *Select, *Insert, *CreateView, *CreateStoredView, *CreateDataset, *CreateFlow:
 		return true
 	}
 	return false

@@ -63,7 +63,7 @@ func (p parser) datasetColumn(d *CreateDataset) {
 
 // refuseDatabricks fails, with a hint, on the Databricks keywords for datasets that are not supported.
 func (p parser) refuseDatabricks() {
-	p.refuse("PRIVATE", "leave it out: no table is published to a catalog")
+	p.refuse("PRIVATE", "leave it out, or write the step as a temporary view")
 	p.refuse("STREAMING LIVE", "write STREAMING TABLE")
 	p.refuse("LIVE TABLE", "write MATERIALIZED VIEW")
 	p.refuse("LIVE VIEW", "write TEMPORARY VIEW")

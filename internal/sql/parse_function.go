@@ -9,6 +9,7 @@ import (
 )
 
 func (p parser) createFunction(at At) Statement {
+	first := p.Peek()
 	p.Expect("CREATE")
 	f := &CreateFunction{At: at, Replace: p.Accept("OR", "REPLACE"), Temporary: p.temporary()}
 	p.Expect("FUNCTION")
@@ -37,6 +38,9 @@ func (p parser) createFunction(at At) Statement {
 		f.Body = &Subquery{At: bodyAt, Query: p.query()}
 	default:
 		f.Body = p.expr()
+	}
+	if !f.Temporary {
+		f.Source = p.Excerpt(first)
 	}
 	return f
 }

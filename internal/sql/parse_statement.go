@@ -6,12 +6,10 @@ import (
 	"time"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
-	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql/lex"
 )
 
-const knownStatements = "the statements are SELECT, CREATE TABLE, CREATE TEMPORARY VIEW, INSERT INTO, " +
-	"CREATE STREAMING TABLE, CREATE MATERIALIZED VIEW, CREATE FLOW, DROP, SET, DESCRIBE, EXPLAIN, OPTIMIZE and VACUUM"
+const knownStatements = "docs/sql.md lists the statements"
 
 var statementKeywords = strings.Fields("SELECT WITH CREATE INSERT DROP SET DESCRIBE EXPLAIN")
 
@@ -25,10 +23,13 @@ func (p parser) statement() Statement {
 		return declaration
 	}
 	p.refuse("APPLY CHANGES", noChangeCapture)
+	if statement := p.catalogStatement(at); statement != nil {
+		return statement
+	}
 	switch {
 	case p.seesVersionStatement():
 		return p.versionStatement(at)
-	case p.Accept("CREATE"):
+	case p.Sees("CREATE"):
 		return p.create(at)
 	case p.Accept("DROP"):
 		return p.drop(at)
@@ -82,15 +83,11 @@ func (p parser) refusePartition() {
 
 func (p parser) ident() Ident { return Ident{p.at(), p.columnName()} }
 
-func (p parser) tableName() Ident {
-	name := Ident{p.at(), p.Name("a table name")}
-	if p.Sees(".") {
-		p.unsupported(name.At, "a name with a database in it", "tables last as long as the session, so one plain name is enough")
-	}
-	return name
-}
+// tableName reads a name of up to three parts, and joins them with dots.
+func (p parser) tableName() Ident { return p.qualifiedName("a table name", 3) }
 
 func (p parser) create(at At) Statement {
+	first := p.Next()
 	// Databricks writes CREATE OR REFRESH before a dataset. It means the same as CREATE.
 	refresh := p.Accept("OR", "REFRESH")
 	replace := !refresh && p.Accept("OR")
@@ -117,24 +114,26 @@ func (p parser) create(at At) Statement {
 	temporary := p.AcceptOne("TEMPORARY", "TEMP") != ""
 	p.refuseDatabricks()
 	switch {
+	case !temporary && p.Accept("VIEW"):
+		return p.storedView(first, replace)
 	case p.Accept("VIEW"):
-		if !temporary {
-			p.unsupported(at, "a permanent view", "use CREATE TEMPORARY VIEW")
-		}
 		return p.createView(at, replace)
-	case p.Accept("TABLE") || p.Accept("EXTERNAL", "TABLE"):
-		if replace {
-			p.unsupported(at, "CREATE OR REPLACE TABLE", "use DROP TABLE IF EXISTS and then CREATE TABLE; neither touches the data")
-		}
-		return p.createTable(at)
-	case p.seesAny(strings.Fields("CATALOG DATABASE FUNCTION INDEX NAMESPACE PROCEDURE SCHEMA")):
+	case p.Accept("TABLE"):
+		return p.createTable(first, replace, temporary)
+	case p.Accept("EXTERNAL", "TABLE"):
+		return p.createTable(first, replace, true)
+	case p.seesAny(strings.Fields("CATALOG INDEX PROCEDURE")):
 		p.unsupported(at, "CREATE "+strings.ToUpper(p.Peek().Text), knownStatements)
 	}
-	p.Unexpected("TABLE or TEMPORARY VIEW")
+	p.Unexpected("TABLE, VIEW, DATABASE or FUNCTION")
 	return nil
 }
 
 func (p parser) createView(at At, replace bool) Statement {
+	if p.Ahead(1).Is(".") {
+		p.Fail(fault.Invalid(p.Peek().Position, "TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS", "a temporary view belongs to no database").
+			WithHint("write its name alone"))
+	}
 	view := &CreateView{At: at, View: p.tableName(), Replace: replace}
 	var columns []string
 	if p.Sees("(") && p.Ahead(1).Is("CONSTRAINT") && p.Ahead(3).Is("EXPECT") {
@@ -159,33 +158,6 @@ func (p parser) comment() bool {
 		p.Text("a comment in quotes")
 	}
 	return found
-}
-
-func (p parser) createTable(at At) Statement {
-	table := &CreateTable{At: at, IfNotExists: p.Accept("IF", "NOT", "EXISTS")}
-	table.Table = p.tableName()
-	if p.Accept("(") {
-		table.Columns = types.ReadFields(p.Cursor)
-		if !p.Accept(")") {
-			p.Unexpected(`"," or ")"`)
-		}
-		p.checkDistinct(table)
-	}
-	refuseQuery := func() {
-		if p.Sees("AS") {
-			p.unsupported(p.at(), "CREATE TABLE AS",
-				"use CREATE MATERIALIZED VIEW; or declare the table with USING and OPTIONS, and fill it with INSERT INTO")
-		}
-	}
-	refuseQuery()
-	p.Expect("USING")
-	table.Format = p.format()
-	for p.tableClause(table) {
-		continue
-	}
-	refuseQuery()
-	p.refuse("TBLPROPERTIES", "use OPTIONS")
-	return table
 }
 
 func (p parser) format() Ident {
@@ -229,12 +201,18 @@ func (p parser) checkDistinct(table *CreateTable) {
 }
 
 func (p parser) drop(at At) Statement {
-	kind := p.AcceptOne("TABLE", "VIEW")
-	if kind == "" {
-		p.Unexpected("TABLE or VIEW")
+	drop := &DropTable{At: at, Materialized: p.Accept("MATERIALIZED", "VIEW")}
+	if !drop.Materialized {
+		kind := p.AcceptOne("TABLE", "VIEW")
+		if kind == "" {
+			p.Unexpected("TABLE, VIEW, DATABASE or FUNCTION")
+		}
+		drop.View = kind == "VIEW"
 	}
-	ifExists := p.Accept("IF", "EXISTS")
-	return &DropTable{At: at, Table: p.tableName(), View: kind == "VIEW", IfExists: ifExists}
+	drop.IfExists = p.Accept("IF", "EXISTS")
+	drop.Table = p.tableName()
+	p.Accept("PURGE") // There is no trash folder to skip.
+	return drop
 }
 
 func (p parser) set(at At) Statement {
@@ -296,6 +274,9 @@ func (p parser) describe(at At) Statement {
 		extended := p.Accept("EXTENDED")
 		if name := p.Peek(); name.Text == "" || name.Is(";") {
 			p.Unexpected("a function's name")
+		}
+		if p.Ahead(1).Is(".") {
+			return &DescribeFunction{at, p.tableName(), extended}
 		}
 		return &DescribeFunction{at, Ident{p.at(), p.Next().Text}, extended}
 	}

@@ -63,6 +63,8 @@ type Sink struct {
 	// takeOver, the view may replace any table.
 	view     string
 	takeOver bool
+	// creation is set if the sink carries out CREATE TABLE.
+	creation *creation
 }
 
 // Connector lets SQL say USING delta for a sink.

@@ -30,6 +30,9 @@ func (f fitting) definition() *deltalog.Snapshot {
 
 // fit maps the given columns onto a version of the table, which may not exist yet.
 func (t *table) fit(s *deltalog.Snapshot, given *types.Type, partitionBy []string) (f fitting, err error) {
+	if err := t.checkCreatable(s); err != nil {
+		return f, err
+	}
 	if s.Version < 0 {
 		return t.create(s, given, partitionBy)
 	}
@@ -83,6 +86,9 @@ func (t *table) create(s *deltalog.Snapshot, given *types.Type, partitionBy []st
 		change.Set = t.Properties
 	} else {
 		change.Schema.InheritMapping(s.Schema)
+	}
+	if t.creation != nil {
+		t.define(s, &change)
 	}
 	return f.evolved(s, change)
 }

@@ -232,7 +232,11 @@ func (w *writer) info(batchID int64, staged receipt) deltalog.Info {
 		if staged.Replace {
 			parameters[viewParameter] = w.view
 		}
-		return deltalog.Info{Operation: "WRITE", Parameters: parameters, Metrics: metrics, IsBlindAppend: !staged.Replace}
+		operation := "WRITE"
+		if w.creation != nil {
+			operation = w.creation.operation()
+		}
+		return deltalog.Info{Operation: operation, Parameters: parameters, Metrics: metrics, IsBlindAppend: !staged.Replace}
 	}
 	parameters := map[string]string{"outputMode": outputMode, "queryId": w.request.QueryID, "epochId": strconv.FormatInt(batchID, 10)}
 	return deltalog.Info{Operation: "STREAMING UPDATE", Parameters: parameters, Metrics: metrics, IsBlindAppend: !staged.Replace}

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/foreach"
 )
@@ -20,6 +21,14 @@ type Sink struct {
 	schema  *arrow.Schema
 	queryID string
 	batches []batch
+	// isTable is set for a table of SQL, which keeps the rows of earlier queries. settled counts their batches.
+	isTable bool
+	settled int
+}
+
+// Connector lets SQL say USING memory. Such a table lasts for the session, can be read too, and gains the rows of each INSERT.
+func Connector() sinks.Connector {
+	return sinks.Connector{Name: "memory", New: func() sinks.Sink { return &Sink{isTable: true} }}
 }
 
 type batch struct {
@@ -36,13 +45,24 @@ func (s *Sink) Describe(context.Context, *arrow.Schema) (sinks.Description, erro
 func (s *Sink) Open(ctx context.Context, request sinks.Request) (sinks.Writer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if request.QueryID != s.queryID || !request.Schema.Equal(s.schema) {
-		s.schema, s.queryID, s.batches = request.Schema, request.QueryID, nil
+	isAnotherQuery := request.QueryID != s.queryID || !request.Schema.Equal(s.schema)
+	switch {
+	case !s.isTable && isAnotherQuery:
+		s.batches = nil
+	case s.isTable && s.schema != nil && !request.Schema.Equal(s.schema):
+		return nil, fault.Invalid(fault.Position{}, "", "the memory table has rows with other columns than this query's").
+			WithHint("declare the table's columns, or use another table")
+	case s.isTable && (isAnotherQuery || !request.Streaming):
+		s.settled = len(s.batches)
 	}
+	s.schema, s.queryID = request.Schema, request.QueryID
 	return foreach.Batch(func(_ context.Context, id int64, rows arrow.RecordBatch) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		for n := len(s.batches); n > 0 && (request.Mode == sinks.Complete || s.batches[n-1].id >= id); n-- {
+		if request.Mode == sinks.Complete {
+			s.batches, s.settled = nil, 0
+		}
+		for n := len(s.batches); n > s.settled && s.batches[n-1].id >= id; n-- {
 			s.batches = s.batches[:n-1]
 		}
 		s.batches = append(s.batches, batch{id, rows})

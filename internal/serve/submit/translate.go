@@ -111,7 +111,12 @@ func (t *translator) statement(statement sql.Statement, words tokenList) {
 	switch s := statement.(type) {
 	case *sql.Set:
 		t.set(s)
+	case *sql.CreateStoredView, *sql.CreateDatabase, *sql.AlterDatabase, *sql.DropDatabase, *sql.Use, *sql.AlterTable, *sql.Truncate:
+		t.refuseCatalog(s.Pos())
 	case *sql.CreateTable:
+		if needsCatalog(s) {
+			t.refuseCatalog(s.Pos())
+		}
 		if !s.IfNotExists || t.relations[strings.ToLower(s.Table.Name)] == nil {
 			t.declare(s.Table, &relation{table: s})
 		}
@@ -124,6 +129,8 @@ func (t *translator) statement(statement sql.Statement, words tokenList) {
 	case *sql.DropTable:
 		if t.relations[strings.ToLower(s.Table.Name)] != nil {
 			t.fail(s.Pos(), "remove the statement", "a table or view cannot be dropped from a script for Spark")
+		} else if !s.IfExists {
+			t.refuseCatalog(s.Pos())
 		}
 	case *sql.Select:
 		t.write(s.Query, words, consoleTable(s.At, t.Mode))

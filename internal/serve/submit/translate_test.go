@@ -152,3 +152,25 @@ func TestWithModules(t *testing.T) {
 		t.Errorf("without Spark, %v are missing", missing)
 	}
 }
+
+func TestStatementsOfTheCatalogAreRefused(t *testing.T) {
+	for _, statement := range []string{
+		"CREATE TABLE managed (id INT)",
+		"CREATE TABLE copy USING parquet LOCATION 'copy' AS SELECT 1",
+		"CREATE TABLE tuned USING delta LOCATION 'tuned' TBLPROPERTIES (a = 'b')",
+		"CREATE TABLE shop.orders USING parquet LOCATION 'orders'",
+		"CREATE VIEW v AS SELECT 1",
+		"CREATE FUNCTION f() RETURN 1",
+		"CREATE DATABASE shop",
+		"USE shop",
+		"ALTER TABLE archive ADD COLUMN more INT",
+		"TRUNCATE TABLE archive",
+		"DROP TABLE stored",
+		"SHOW TABLES",
+	} {
+		_, err := Translate("q.sql", tables+statement, Options{})
+		if err == nil || !strings.Contains(err.Error(), "cannot be submitted to Spark") {
+			t.Errorf("%s gave the error %v", statement, err)
+		}
+	}
+}

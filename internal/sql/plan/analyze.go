@@ -17,12 +17,18 @@ import (
 
 // A Catalog knows the tables and views that a query may name.
 type Catalog interface {
-	// Lookup finds a table or view by its name, in any letter case. A table is returned as a *sql.Source.
-	Lookup(name string) (sql.Query, bool)
-	// Names lists all the names that Lookup can find. Errors use it to suggest a spelling.
+	// Lookup finds a table or view by its name, in any letter case, or the files that a name such as json.`path` stands for.
+	// A table is returned as a *sql.Source. The query is nil if there is nothing of that name.
+	Lookup(ctx context.Context, name *sql.Table) (sql.Query, error)
+	// Names lists names that Lookup can find. Errors use it to suggest a spelling.
 	Names() []string
-	// Files returns the source for a name such as json.`path`.
-	Files(format, path string) (sources.Source, error)
+}
+
+// A StoredScope is a Catalog that may be that of a stored view or function, whose meaning must not depend on the session that uses it.
+type StoredScope interface {
+	IsStored() bool
+	// KeptSettings returns the settings for the definition, given those of the query that uses it.
+	KeptSettings(functions.Settings) functions.Settings
 }
 
 // A SourceDescriber is a Catalog that describes the sources of a query, in place of their own Describe.
@@ -178,6 +184,7 @@ func (a *analyzer) dispatch(q sql.Query, env environment) (*relation, error) {
 		return a.scan(q, q.Streaming, q.Pos())
 	case *sql.Closed:
 		catalog, _ := q.Scope.(Catalog)
+		defer a.useSettingsOf(catalog)()
 		return a.query(q.Query, environment{catalog: catalog})
 	case *sql.With:
 		return a.query(q.Body, a.withTables(q, env))

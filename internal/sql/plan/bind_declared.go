@@ -32,7 +32,7 @@ type Variable interface {
 // uses the variables and temporary functions of the statement that uses it.
 func (a *analyzer) declarations() Declarations {
 	catalog := a.env.catalog
-	if a.user != nil {
+	if a.user != nil && !isStored(catalog) {
 		catalog = a.user
 	}
 	declared, _ := catalog.(Declarations)

@@ -74,7 +74,9 @@ func (a *analyzer) enter(f *sqlFunction, at fault.Position) (leave func(), err e
 	outer, end := a.env, a.useDefinition()
 	a.calling = append(a.calling, name)
 	a.env = environment{catalog: f.catalog}
+	restoreSettings := a.useSettingsOf(f.catalog)
 	return func() {
+		restoreSettings()
 		a.env, a.calling = outer, a.calling[:len(a.calling)-1]
 		end()
 	}, nil

@@ -57,16 +57,14 @@ func newCatalog() catalog {
 	return c
 }
 
-func (c catalog) Lookup(name string) (sql.Query, bool) {
-	q, ok := c[strings.ToLower(name)]
-	return q, ok
+func (c catalog) Lookup(_ context.Context, name *sql.Table) (sql.Query, error) {
+	if len(name.Name) == 2 {
+		return &sql.Source{At: name.At, Source: table{name: name.Name[0] + "[" + name.Name[1] + "]", columns: "value STRING"}}, nil
+	}
+	return c[strings.ToLower(name.Ident().Name)], nil
 }
 
 func (c catalog) Names() []string { return slices.Sorted(maps.Keys(c)) }
-
-func (catalog) Files(format, path string) (sources.Source, error) {
-	return table{name: format + "[" + path + "]", columns: "value STRING"}, nil
-}
 
 // analyzeScript resolves the query that ends a script of views. SET mode chooses the output mode.
 func analyzeScript(script string) (Node, sinks.Mode, error) {

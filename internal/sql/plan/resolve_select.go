@@ -195,6 +195,9 @@ func (b *binder) expand(star *sql.Star) ([]output, error) {
 			return len(star.Target) == 1 && strings.EqualFold(b.table, star.Target[0]) && !b.hidden
 		})
 	}
+	if columns, rest := input.inDatabase(star.Target); len(rest) == 1 {
+		bindings = keep(columns, func(b binding) bool { return !b.hidden })
+	}
 	outputs := collect(bindings, func(b binding) output { return output{b.table, b.name, b.column} })
 	if m, _ := b.find(&sql.Name{Parts: star.Target}); len(outputs) == 0 && len(star.Target) == 1 && m == nil {
 		outputs = b.outerTable(star.Target[0])

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ type withTable struct {
 }
 
 func (a *analyzer) table(q *sql.Table, env environment) (*relation, error) {
-	definition, env, err := env.lookup(q)
+	definition, env, err := env.lookup(a.ctx, q)
 	if err == nil && q.AsOf != nil {
 		definition, err = asOf(q, definition)
 	}
@@ -52,14 +53,14 @@ func (a *analyzer) table(q *sql.Table, env environment) (*relation, error) {
 		return nil, err
 	}
 	if q.Streaming && !IsStreaming(r.node) {
-		return nil, fault.Invalid(q.Pos(), "", "%q is a view that reads no stream", q.Name[0]).
+		return nil, fault.Invalid(q.Pos(), "", "%q is a view that reads no stream", q.Ident().Name).
 			WithHint("put STREAM(...) around the table in the view's definition")
 	}
-	return r.aliased(&sql.Alias{Name: q.Name[len(q.Name)-1]})
+	return r.namedAfter(q.Name)
 }
 
 // lookup returns a table's definition, and the environment in which to resolve that definition.
-func (env environment) lookup(q *sql.Table) (sql.Query, environment, error) {
+func (env environment) lookup(ctx context.Context, q *sql.Table) (sql.Query, environment, error) {
 	name := strings.Join(q.Name, ".")
 	var known []string
 	for with := env.with; with != nil; with = with.outer.with {
@@ -69,12 +70,8 @@ func (env environment) lookup(q *sql.Table) (sql.Query, environment, error) {
 		known = append(known, with.query.Name)
 	}
 	if env.catalog != nil {
-		if len(q.Name) == 2 {
-			source, err := env.catalog.Files(q.Name[0], q.Name[1])
-			return &sql.Source{At: q.At, Source: source}, env, err
-		}
-		if definition, ok := env.catalog.Lookup(name); ok {
-			return definition, environment{catalog: env.catalog}, nil
+		if definition, err := env.catalog.Lookup(ctx, q); definition != nil || err != nil {
+			return definition, environment{catalog: env.catalog}, err
 		}
 		known = append(known, env.catalog.Names()...)
 	}
@@ -129,7 +126,7 @@ func asOf(q *sql.Table, definition sql.Query) (sql.Query, error) {
 			return &sql.Source{At: source.At, Source: past}, err
 		}
 	}
-	return nil, fault.Invalid(q.AsOf.Pos(), "UNSUPPORTED_FEATURE.TIME_TRAVEL", "%q is a view, which has no versions", q.Name[0]).
+	return nil, fault.Invalid(q.AsOf.Pos(), "UNSUPPORTED_FEATURE.TIME_TRAVEL", "%q is a view, which has no versions", q.Ident().Name).
 		WithHint("put AS OF after the Delta table that it reads")
 }
 

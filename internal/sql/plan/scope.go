@@ -18,6 +18,8 @@ type binding struct {
 	qualifiedOnly bool
 	// hidden keeps a column such as _metadata out of every *.
 	hidden bool
+	// qualifiedTable is database.table, if FROM has named the table so.
+	qualifiedTable string
 }
 
 func (b binding) String() string {
@@ -54,6 +56,9 @@ type match struct {
 
 // find resolves the start of a dotted name, preferring table.column to column.field. It returns nil if nothing matches.
 func (s scope) find(parts []string, at fault.Position) (*match, error) {
+	if inDatabase, rest := s.inDatabase(parts); len(rest) > 1 {
+		s, parts = inDatabase, rest
+	}
 	var found scope
 	used := 2
 	for _, b := range s {

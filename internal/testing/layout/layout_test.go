@@ -47,7 +47,7 @@ var layers = [][]string{
 	{"internal/io/format/avrofile", "internal/io/format/arrowfile"},
 	{
 		"internal/io/deltalog", "internal/io/flightserver", "internal/io/kafkaclient/...",
-		"internal/io/avro", "internal/io/pg", "internal/io/protobuf",
+		"internal/io/avro", "internal/io/metastore", "internal/io/pg", "internal/io/protobuf",
 	},
 	{"internal/io/awsconfig", "internal/io/schemaregistry"},
 	{"internal/io/arrowipc", "internal/io/format/...", "internal/io/objstore/...", "internal/base/typed"},

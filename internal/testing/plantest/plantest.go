@@ -3,7 +3,6 @@ package plantest
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -88,18 +87,16 @@ func (reader) Close() error { return nil }
 
 type catalog []*Table
 
-func (c catalog) Lookup(name string) (sql.Query, bool) {
+func (c catalog) Lookup(_ context.Context, name *sql.Table) (sql.Query, error) {
 	for _, table := range c {
-		if table.Name == name {
-			return &sql.Source{Source: table}, true
+		if table.Name == name.Ident().Name {
+			return &sql.Source{Source: table}, nil
 		}
 	}
-	return nil, false
+	return nil, nil
 }
 
 func (catalog) Names() []string { return nil }
-
-func (catalog) Files(string, string) (sources.Source, error) { return nil, errors.ErrUnsupported }
 
 // Analyze returns the logical plan of a query, before it is optimized.
 func Analyze(t testing.TB, query string, tables ...*Table) plan.Node {
