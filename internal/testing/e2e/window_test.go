@@ -30,7 +30,8 @@ func TestWindowsMatchAModel(t *testing.T) {
 			touched, next := map[group]bool{}, watermark
 			for _, e := range events {
 				for start := e.ts - (e.ts-offset)%slide; e.ts != null && start+size > e.ts; start -= slide {
-					if g := (group{start, e.k}); start+size > watermark || mode == sinks.Complete {
+					g := group{start, e.k}
+					if start+size > watermark || mode == sinks.Complete {
 						groups[g], touched[g] = append(groups[g], e.v), true
 					}
 				}
