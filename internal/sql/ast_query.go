@@ -210,7 +210,7 @@ type Sort struct {
 	Keys  []SortKey
 }
 
-// A Limit skips Offset rows and keeps Count. Either may be nil.
+// A Limit skips Offset rows and keeps Count. Either may be nil, and both are for LIMIT ALL.
 type Limit struct {
 	At
 	Input         Query

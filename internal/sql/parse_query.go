@@ -141,13 +141,14 @@ func (p parser) ordering(q Query) Query {
 	}
 	q = p.namedWindows(q)
 	limit := &Limit{At: p.at(), Input: q}
-	if p.Accept("LIMIT") && !p.Accept("ALL") {
+	isLimited := p.Accept("LIMIT")
+	if isLimited && !p.Accept("ALL") {
 		limit.Count = p.expr()
 	}
 	if p.Accept("OFFSET") {
 		limit.Offset = p.expr()
 	}
-	if limit.Count == nil && limit.Offset == nil {
+	if !isLimited && limit.Offset == nil {
 		return q
 	}
 	return limit
@@ -255,7 +256,9 @@ func (p parser) quantifier() func(Query) Query {
 	case p.Accept("DISTINCT"):
 		return func(q Query) Query { return &Distinct{at, q} }
 	}
-	p.Accept("ALL")
+	if !endsOperand(p.Ahead(1)) { // Otherwise it is a column that is named all.
+		p.Accept("ALL")
+	}
 	return func(q Query) Query { return q }
 }
 

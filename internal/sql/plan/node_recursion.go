@@ -48,8 +48,12 @@ func limitRecursion(l *Limit) {
 	for is[*Project](n) {
 		n = n.Inputs()[0]
 	}
-	if recursion, ok := n.(*Recursion); ok && l.Count >= 0 {
+	recursion, ok := n.(*Recursion)
+	switch {
+	case ok && l.Count >= 0:
 		recursion.Wanted = l.Offset + min(l.Count, math.MaxInt64-l.Offset)
+	case ok && l.Offset == 0: // LIMIT ALL
+		recursion.Wanted = math.MaxInt64
 	}
 }
 

@@ -202,6 +202,9 @@ func (a *analyzer) limit(q *sql.Limit, in *relation) (*relation, error) {
 		limit.Offset, err = a.rowCount(q.Offset, "OFFSET")
 	}
 	limitRecursion(limit)
+	if q.Count == nil && q.Offset == nil {
+		return in, nil
+	}
 	return &relation{node: limit, scope: in.scope, dropped: in.dropped}, err
 }
 
