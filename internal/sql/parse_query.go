@@ -130,7 +130,8 @@ func (p parser) ordering(q Query) Query {
 	if p.Accept("DISTRIBUTE", "BY") {
 		q = &Distribute{at, q, list(p, p.expr)}
 	}
-	switch at = p.at(); {
+	at = p.at()
+	switch {
 	case p.Accept("ORDER"):
 		p.Expect("BY")
 		q = &Sort{at, q, list(p, p.sortKey)}
@@ -183,7 +184,8 @@ func (p parser) queryPrimary() Query {
 		return p.selectBlock(at, nil)
 	case p.Accept("FROM"):
 		q := p.lateralViews(p.from())
-		if at = p.at(); p.Accept("SELECT") {
+		at = p.at()
+		if p.Accept("SELECT") {
 			return p.selectBlock(at, q)
 		}
 		return q
@@ -237,7 +239,8 @@ func (p parser) selectBlock(at At, q Query) Query {
 }
 
 func (p parser) qualify(q Query) Query {
-	if at := p.at(); p.Accept("QUALIFY") {
+	at := p.at()
+	if p.Accept("QUALIFY") {
 		return &Qualify{at, q, p.expr()}
 	}
 	return q

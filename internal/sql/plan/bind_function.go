@@ -129,7 +129,8 @@ func (b *binder) sqlCall(call *sql.Call, f *sqlFunction) (expr.Expr, error) {
 	var needed []prerequisite
 	inlined := substitution{}
 	for i, arg := range args {
-		if c := parameters[i].column; len(subqueries) > 0 || expr.IsVolatile(arg) {
+		c := parameters[i].column
+		if len(subqueries) > 0 || expr.IsVolatile(arg) {
 			needed = append(needed, prerequisite{Named: Named{c, arg}, at: call.Pos()})
 		} else {
 			inlined[c] = arg
