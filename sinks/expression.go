@@ -11,6 +11,8 @@ type Compiler interface {
 
 // An Expression computes a value for each row. One goroutine at a time may use it.
 type Expression interface {
+	// String returns the SQL without the session's secrets, so that it may be stored.
+	String() string
 	// Columns returns the fields of the input that the expression reads, in ascending order.
 	Columns() []int
 	// Eval borrows rows, and looks only at their Columns. The caller must release the result.

@@ -177,6 +177,7 @@ func TestTheManualHasEveryConnectorAndOption(t *testing.T) {
 		"source json": "files", "source csv": "files", "source text": "files", "source parquet": "files",
 		"source avro": "files", "source arrow": "files", "source cloudFiles": "files",
 		"sink json": "filesinks", "sink csv": "filesinks", "sink text": "filesinks", "sink parquet": "filesinks",
+		"sink avro":   "filesinks",
 		"source jdbc": "postgres", "sink jdbc": "postgres", "source postgres": "postgres", "sink postgres": "postgres",
 		"source delta": "delta#Reading", "sink delta": "delta#Writing", "source kafka": "kafka#Reading", "sink kafka": "kafka#Writing",
 		"source flight": "flight", "sink flight": "flight", "source kinesis": "kinesis",

@@ -15,7 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore/servertest"
 )
 
-// TestPeers needs python3 with deltalake, pyarrow and pyspark.
+// TestPeers needs python3 with deltalake, pyarrow and pyspark, and the folder of Delta's jars in ARROWSTREAM_DELTA_JARS.
 func TestPeers(t *testing.T) {
 	lake, err := filepath.Abs("testdata/peers/lake.py")
 	check(t, err)
@@ -26,6 +26,8 @@ func TestPeers(t *testing.T) {
 		Condition: func(string) (bool, error) { return outside != "", nil },
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, "LAKE="+lake, "OUTSIDE="+outside, "SPARK_LOCAL_IP=127.0.0.1", "TZ=UTC", "HOME="+env.WorkDir)
+			env.Setenv("ARROWSTREAM_DELTA_JARS", os.Getenv("ARROWSTREAM_DELTA_JARS"))
+			env.Setenv("PYTHONDONTWRITEBYTECODE", "1") // lake.py imports its neighbour.
 			return nil
 		},
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/arrowexec"
 	"github.com/arrowstream/arrowstream/internal/base/column"
+	"github.com/arrowstream/arrowstream/internal/base/secret"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
@@ -21,6 +22,8 @@ import (
 // A Compiler is the sinks.Compiler of a query with the given settings.
 type Compiler struct {
 	Settings functions.Settings
+	// Secrets may be nil.
+	Secrets *secret.Set
 	// Now gives the time that current_timestamp returns. Nil means time.Now.
 	Now func() time.Time
 }
@@ -46,6 +49,7 @@ func (c Compiler) Compile(text string, input *arrow.Schema, result arrow.DataTyp
 		return nil, lex.Within(text, err)
 	}
 	e := &sinkExpression{now: c.Now, run: &expr.Run{Malformed: func(int64, error) {}}, arena: column.NewArena(new(column.Pool))}
+	e.text = c.Secrets.Hide(text)
 	if e.now == nil {
 		e.now = time.Now
 	}
@@ -62,6 +66,7 @@ func (c Compiler) Compile(text string, input *arrow.Schema, result arrow.DataTyp
 
 // A sinkExpression implements sinks.Expression.
 type sinkExpression struct {
+	text     string
 	compiled arrowexec.Expr
 	skipper  *skipper
 	columns  []int
@@ -70,6 +75,7 @@ type sinkExpression struct {
 	arena    *column.Arena
 }
 
+func (e *sinkExpression) String() string { return e.text }
 func (e *sinkExpression) Columns() []int { return e.columns }
 
 func (e *sinkExpression) Eval(rows arrow.RecordBatch) (arrow.Array, error) {

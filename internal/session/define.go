@@ -157,6 +157,9 @@ func (ds *definitions) readProperties(d *dataset) error {
 
 // setProperty gives a property to the table that a dataset's first write creates.
 func (d *dataset) setProperty(property sql.Option) error {
+	if !strings.HasPrefix(strings.ToLower(property.Name), "delta.") {
+		return fmt.Errorf("only %s and those that start with delta. are understood", resetProperty)
+	}
 	for _, t := range []*table{d.table, d.replacement} {
 		configurable, ok := t.sink.(sinks.Configurable)
 		if !ok {

@@ -29,8 +29,8 @@ func (s *Session) insert(statement *sql.Insert) (QuerySpec, error) {
 		}
 	}
 	query, err := s.catalog.queryInto(t, s.frame(insertedRows(statement)), statement.Pos())
-	query.Target.Arrangement = plan.Arrangement{ByName: statement.ByName || statement.Columns != nil, Static: len(statement.Partition)}
-	// A Delta table matches columns by name itself, and computes the generated ones that are left out.
+	query.Target.Arrangement = plan.Arrangement{Listed: statement.Columns != nil, ByName: statement.ByName, Static: len(statement.Partition)}
+	// Under BY NAME, a Delta table matches the columns itself, down to the fields of structs.
 	if _, isDelta := t.sink.(definer); t.byPosition && (!isDelta || !query.Target.Arrangement.ByName) {
 		query.positional = t
 	}

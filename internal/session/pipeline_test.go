@@ -1,6 +1,7 @@
 package session
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/internal/testing/check"
+	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/noop"
 )
 
@@ -123,5 +125,17 @@ func TestATableThatLostItsCheckpointsNeedsAFullRefresh(t *testing.T) {
 	check.OK(t, runToEnd(t, p))
 	if rows := countRows(t, script(t, s, "SELECT * FROM small")[0]); rows != 3 {
 		t.Errorf("the table has %d rows after the full refresh, want 3", rows)
+	}
+}
+
+func TestADatasetsTableGetsItsValidProperties(t *testing.T) {
+	s, _ := newSession(t)
+	check.OK(t, runToEnd(t, pipeline(t, s, `
+		CREATE MATERIALIZED VIEW v TBLPROPERTIES (delta.enableChangeDataFeed = true, delta.enableRowTracking = true, other = 1)
+		AS SELECT 1 AS n`)))
+	detail, err := s.catalog.find("v").dataset.table.sink.(sinks.Versioned).Detail(t.Context())
+	check.OK(t, err)
+	if !maps.Equal(detail.Properties, map[string]string{"delta.enableChangeDataFeed": "true"}) {
+		t.Errorf("the properties are %v", detail.Properties)
 	}
 }

@@ -16,7 +16,9 @@ import (
 
 // tableFunctions are the functions in FROM that read a source.
 var tableFunctions = map[string]func(context.Context, Catalog, plan.TableCall) (sources.Source, error){
-	"read_files": readFiles,
+	"read_files":            readFiles,
+	"table_changes":         tableChanges,
+	"table_changes_by_path": tableChanges,
 }
 
 // SourceFunctionNames implements plan.SourceFunctions.

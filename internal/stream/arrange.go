@@ -15,7 +15,7 @@ func (o *Output) arrange(ctx context.Context, t *Target) error {
 	}
 	if t.Columns == nil {
 		// The sink matches the names itself. What is left to do is to cast the values of a PARTITION clause to its types.
-		how.ByName, table = false, SchemaOf(t.Plan)
+		how, table = plan.Arrangement{Static: how.Static}, SchemaOf(t.Plan)
 	}
 	description, err := t.Sink.Describe(ctx, table.Schema())
 	if err == nil && t.Columns == nil && description.Schema != nil {

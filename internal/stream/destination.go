@@ -106,11 +106,11 @@ func (d *destination) open(ctx context.Context, request sinks.Request) error {
 	request.Mode = d.mode()
 	request.Lanes = len(d.arenas)
 	request.TimeZone = d.program.settings.TimeZone
-	request.Compiler = physical.Compiler{Settings: d.program.settings.Settings}
+	compiler := physical.Compiler{Settings: d.program.settings.Settings, Secrets: d.program.settings.Secrets}
 	if !request.Streaming {
-		// One statement has one current time, however many files its condition is tested on.
-		request.Compiler = physical.Compiler{Settings: d.program.settings.Settings, Now: sync.OnceValue(time.Now)}
+		compiler.Now = sync.OnceValue(time.Now) // One statement has one current time, however many files it tests.
 	}
+	request.Compiler = compiler
 	request.QueryID = d.queryID(request.QueryID)
 	writer, err := d.sink.Open(ctx, request)
 	if err == nil {

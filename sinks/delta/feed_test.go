@@ -33,6 +33,12 @@ func TestTheFeedOfWholeFiles(t *testing.T) {
 	l.want("OPTIONS (readChangeFeed true, startingTimestamp '2024-01-01 12:00', endingTimestamp '2024-01-03')", "SELECT * FROM t",
 		`[2,"a",3,"insert",1,"2024-01-02T00:00:00.000Z"]`)
 	l.want("OPTIONS (readChangeFeed true, startingVersion 0, endingVersion 99)", "SELECT count(*) FROM t WHERE p = 'a' AND id = 1", "[2]")
+	l.want("", "SELECT count(*) FROM table_changes('t', 1); SELECT id FROM table_changes_by_path('${t}', 0, 0)", "[3][1]")
+	l.want("", "SET TIME ZONE '-02:00'; SELECT id FROM table_changes('t', '2024-01-01 22:00', TIMESTAMP'2024-01-03 21:00')", "[2]")
+	l.want("", "SELECT id FROM STREAM(table_changes('t', 3)) WHERE id = 1", "[1]")
+	l.refuses("", "SELECT * FROM table_changes('t')", "a start and perhaps an end")
+	l.refuses("", "SELECT * FROM table_changes('t', NULL)", "neither a version nor a timestamp")
+	l.refuses("", l.input()+"SELECT * FROM table_changes('src', 0)", "only a Delta table")
 	for options, want := range map[string]string{
 		"readChangeFeed true":                                     "DELTA_NO_START_FOR_CDC_READ",
 		"readChangeFeed true, startingVersion 4":                  "no version 4 to start from",

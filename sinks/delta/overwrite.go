@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 	"github.com/arrowstream/arrowstream/sinks"
 )
@@ -61,6 +62,8 @@ type overwriter struct {
 	// whether only the partitions that get new rows are replaced, rather than all.
 	where   string
 	dynamic bool
+	// predicate is where as the log records it.
+	predicate string
 	// actions are those of the commit. They are kept, since Publish is called again after a transient error.
 	actions []deltalog.Action
 }
@@ -82,15 +85,19 @@ func newOverwriter(w *writer) (*overwriter, error) {
 	if o.where == "" {
 		return o, nil
 	}
-	return o, w.rules.require(o.where, check{
-		title:          fmt.Sprintf("the condition on the rows that are replaced (%s)", o.predicate()),
+	holds, err := w.rules.compile("the condition on the rows that are replaced", o.where, types.Boolean)
+	if err != nil {
+		return nil, err
+	}
+	o.predicate = strings.ReplaceAll(holds[0].String(), "\n)", ")")
+	w.rules.checks = append(w.rules.checks, check{
+		title:          fmt.Sprintf("the condition on the rows that are replaced (%s)", o.predicate),
 		errorCondition: "DELTA_REPLACE_WHERE_MISMATCH",
 		hint:           "write only rows that meet it, or widen it",
+		holds:          holds,
 	})
+	return o, nil
 }
-
-// predicate returns the condition for display.
-func (o *overwriter) predicate() string { return strings.ReplaceAll(o.where, "\n)", ")") }
 
 func (o *overwriter) Publish(ctx context.Context, batchID int64, data json.RawMessage) error {
 	staged, err := o.parseReceipt(batchID, data)
@@ -123,7 +130,7 @@ func (o *overwriter) info(staged receipt) deltalog.Info {
 	partitionBy, _ := json.Marshal(o.fitting.partitionBy) // Marshaling strings cannot fail.
 	parameters := map[string]string{"mode": "Overwrite", "partitionBy": string(partitionBy), viewParameter: ""}
 	if o.where != "" {
-		parameters["predicate"] = o.predicate()
+		parameters["predicate"] = o.predicate
 	}
 	removed := 0
 	for _, a := range o.actions {

@@ -17,6 +17,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks"
 	"github.com/arrowstream/arrowstream/sinks/delta"
 	"github.com/arrowstream/arrowstream/sinks/internal/sinktest"
+	"github.com/arrowstream/arrowstream/stores"
 )
 
 const orderedRows = "; SELECT * FROM t ORDER BY id"
@@ -40,7 +41,7 @@ func TestInsertMatchesColumns(t *testing.T) {
 		"INSERT INTO d (id, Id) VALUES (1, 2)":                              "named twice",
 		"INSERT INTO d BY NAME SELECT 1 AS id, 2 AS id":                     "given twice",
 		"CREATE TABLE s (s STRUCT<a INT, b INT>) USING delta LOCATION '${t}2'; " +
-			"INSERT INTO s (s) SELECT named_struct('b', 1, 'a', 2)": "another order",
+			"INSERT INTO s BY NAME SELECT named_struct('b', 1, 'a', 2) AS s": "another order",
 	} {
 		l.refuses("", declared+script, want)
 	}
@@ -217,5 +218,20 @@ func TestHistoryAndDetail(t *testing.T) {
 		l.snapshot().Ordered()[0].Size)
 	if got != want {
 		t.Errorf("the detail is %s", got)
+	}
+}
+
+func TestTheLogRecordsNoSecretOfACondition(t *testing.T) {
+	l := newLake(t)
+	session := arrowstream.NewSession(arrowstream.Options{
+		Sinks:  []sinks.Connector{delta.Connector()},
+		Stores: []stores.Driver{l.driver()},
+		Env:    func(string) (string, bool) { return "a long password", true },
+	})
+	check.OK(t, session.Exec(t.Context(), "INSERT INTO delta.`lake://here/t` REPLACE WHERE s != '${env:KEY}' SELECT 'x' AS s"))
+	commit, err := l.log.Read(t.Context(), 0)
+	check.OK(t, err)
+	if got := deltalog.TextsOf(commit.Info().Parameters)["predicate"]; !strings.HasSuffix(got, "'${env:KEY}'") {
+		t.Errorf("the log has %q", got)
 	}
 }

@@ -79,18 +79,13 @@ func newRules(f fitting, compiler sinks.Compiler, lanes int) (r *rules, err erro
 		if c.Generated != "" {
 			hint = "leave the column out, and it is computed"
 		}
-		if err := r.require(c.Condition, check{title: c.Title, errorCondition: "DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", hint: hint}); err != nil {
+		holds, err := r.compile(c.Title, c.Condition, types.Boolean)
+		if err != nil {
 			return nil, err
 		}
+		r.checks = append(r.checks, check{title: c.Title, errorCondition: "DELTA_VIOLATE_CONSTRAINT_WITH_VALUES", hint: hint, holds: holds})
 	}
 	return r, nil
-}
-
-// require adds a check of a condition in SQL.
-func (r *rules) require(condition string, c check) (err error) {
-	c.holds, err = r.compile(c.title, condition, types.Boolean)
-	r.checks = append(r.checks, c)
-	return err
 }
 
 func (r *rules) compile(title, text string, result *types.Type) (laneExpressions, error) {

@@ -132,7 +132,7 @@ func CanonicalProperties(given map[string]string) (map[string]string, error) {
 		value, wanted := kind(given[name])
 		if wanted != "" {
 			return nil, fault.Invalid(fault.Position{}, "DELTA_VIOLATE_TABLE_PROPERTY_VALIDATION_FAILED",
-				"the table property %s cannot be %q", key, given[name]).WithHint("give %s", wanted)
+				"the table property %s cannot have this value", key).WithHint("give %s", wanted)
 		}
 		canonical[key] = value
 	}

@@ -54,6 +54,10 @@ func (t *translator) query(q sql.Query, words tokenList) (_ *query, streaming bo
 			if len(node.Name) > 1 || !slices.Contains(with, strings.ToLower(node.Name[0])) {
 				streaming = t.reference(node, words) || streaming
 			}
+		case *sql.TableFunction:
+			if strings.HasPrefix(strings.ToLower(node.Call.Name), "table_changes") {
+				t.refuse(node.Pos(), node.Call.Name+" for a declared table", "declare the table with the options readChangeFeed and startingVersion")
+			}
 		case *sql.DistinctOn:
 			if node == outermost {
 				t.distinctOn(node, words, translated)

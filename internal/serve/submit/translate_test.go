@@ -97,6 +97,11 @@ func TestAScriptCannotEndThePythonString(t *testing.T) {
 func TestWhatSparkCannotDoIsRefused(t *testing.T) {
 	for script, want := range map[string]string{
 		"INSERT INTO archive SELECT * FROM STREAM(clicks)":           "needs a checkpoint",
+		"INSERT OVERWRITE archive SELECT * FROM clicks":              "INSERT with OVERWRITE",
+		"INSERT INTO archive (id) SELECT id FROM clicks":             "or a column list cannot be submitted",
+		"INSERT INTO archive PARTITION (id) SELECT id FROM clicks":   "PARTITION",
+		"RESTORE archive VERSION AS OF 0":                            "this statement cannot be submitted",
+		"SELECT * FROM table_changes('archive', 0)":                  "readChangeFeed",
 		"SELECT * FROM missing":                                      `no table or view "missing"`,
 		"SELECT * FROM (SELECT DISTINCT ON (id) * FROM clicks)":      "DISTINCT ON inside a larger query",
 		"SELECT * FROM STREAM(clicks); SELECT 1":                     "cannot follow one that does",

@@ -12,8 +12,9 @@ import (
 
 // An Arrangement says how an INSERT's columns are matched to its table's. The zero value matches them all by position.
 type Arrangement struct {
-	// ByName matches all columns by name. Those that the query lacks are NULL.
-	ByName bool
+	// Listed and ByName match all columns by name, for a column list and for BY NAME. Those that the query lacks are NULL.
+	// As in Spark, the fields of a struct still go by position under a column list.
+	Listed, ByName bool
 	// Static is the number of columns at the end that hold the values of a PARTITION clause.
 	// They are always matched by name, and are cast even from strings.
 	Static int
@@ -26,14 +27,14 @@ func (how Arrangement) Arrange(
 ) (Node, []types.Field, error) {
 	given := n.Output()
 	positional := given[:len(given)-how.Static]
-	if how.ByName {
+	if how.Listed || how.ByName {
 		positional = nil
 	}
 	values, err := how.matchNames(given[len(positional):], columns, functions.Binder{Settings: s, Position: at})
 	if err != nil {
 		return nil, nil, err
 	}
-	if left := len(columns) - how.Static; !how.ByName && left != len(positional) {
+	if left := len(columns) - how.Static; !how.Listed && !how.ByName && left != len(positional) {
 		return nil, nil, fault.Invalid(at, ArityCondition(len(positional), left),
 			"the table has %s apart from those in PARTITION, but the query gives %d", count(left, "column"), len(positional)).
 			WithHint("select the others in this order: %s", strings.Join(fieldNames(columns), ", "))
@@ -69,7 +70,7 @@ func (how Arrangement) matchNames(given []*expr.Column, columns []types.Field, b
 				WithHint("%s", fault.Suggest(c.Name, names))
 		case values[target] != nil:
 			return nil, fault.Invalid(b.Position, "COLUMN_ALREADY_EXISTS", "the column %q is given twice", c.Name).WithHint("give it once")
-		case hasMisplacedField(c.T, columns[target].Type):
+		case how.ByName && hasMisplacedField(c.T, columns[target].Type):
 			return nil, fault.Invalid(b.Position, "INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST",
 				"the column %q is %s, and is given its fields in another order: %s", c.Name, columns[target].Type, c.T).
 				WithHint("build the struct with its fields in the table's order")

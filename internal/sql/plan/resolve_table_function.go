@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/types"
@@ -30,6 +31,7 @@ type TableCall struct {
 	Args      []*expr.Literal
 	Options   []sql.Option
 	Streaming bool
+	TimeZone  *time.Location
 }
 
 // tableFunction resolves a call in FROM.
@@ -63,7 +65,7 @@ func (a *analyzer) tableFunction(q *sql.TableFunction) (*relation, error) {
 }
 
 func (a *analyzer) sourceFunction(q *sql.TableFunction, catalog SourceFunctions) (*relation, error) {
-	call := TableCall{At: q.At, Name: strings.ToLower(q.Call.Name), Streaming: q.Streaming}
+	call := TableCall{At: q.At, Name: strings.ToLower(q.Call.Name), Streaming: q.Streaming, TimeZone: a.settings.TimeZone}
 	for _, arg := range q.Call.Args {
 		named, isNamed := arg.(*sql.NamedArgument)
 		if isNamed {

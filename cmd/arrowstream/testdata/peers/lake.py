@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
-from deltalake import DeltaTable, QueryBuilder, write_deltalake
+from deltalake import DeltaTable, Field, QueryBuilder, Schema, write_deltalake
 
 
 def export(table: str, to: str, where: str = "true") -> None:
@@ -39,6 +39,46 @@ def churn(table: str, first: str, last: str) -> None:
             DeltaTable(table).optimize.compact()
         if n % 11 == 10:
             DeltaTable(table).create_checkpoint()
+
+
+def create_with_rules(table: str) -> None:
+    """Creates a table that has a change data feed, a generated column and a constraint."""
+    twice = Field("twice", "long", metadata={"delta.generationExpression": "id * 2"})
+    schema = Schema([Field("id", "long"), Field("p", "string"), twice])
+    created = DeltaTable.create(table, schema, partition_by=["p"], configuration={"delta.enableChangeDataFeed": "true"})
+    created.alter.add_constraint({"positive": "id > 0"})
+
+
+def change(table: str) -> None:
+    """Updates one row and deletes another."""
+    DeltaTable(table).update({"p": "'moved'"}, predicate="id = 2")
+    DeltaTable(table).delete("id = 3")
+
+
+def export_changes(table: str, to: str) -> None:
+    changes = pa.table(DeltaTable(table).load_cdf(starting_version=0).read_all())
+    pq.write_table(changes.drop_columns("_commit_timestamp"), to)
+
+
+def history(table: str) -> None:
+    print(*(version["operation"] for version in DeltaTable(table).history()), sep=",")
+
+
+def read_with_java(avro: str, *tables: str) -> None:
+    """Has Spark copy each table, and the changes of the first, to Parquet. Then prints the records that Avro's own library finds."""
+    from changes import start_spark
+
+    session = start_spark()
+    for table in tables:
+        session.read.format("delta").load(os.path.abspath(table)).write.parquet(f"spark-{table}")
+    feed = session.read.format("delta").options(readChangeFeed=True, startingVersion=0).load(os.path.abspath(tables[0]))
+    feed.write.parquet("spark-changes")
+    java = session._jvm
+    for file in sorted(Path(avro).glob("*/*.avro")):
+        reader = java.org.apache.avro.file.DataFileReader(java.java.io.File(str(file)), java.org.apache.avro.generic.GenericDatumReader())
+        while reader.hasNext():
+            print(file.parent.name, reader.next().toString())
+    session.stop()
 
 
 def spark(folder: str) -> None:
