@@ -15,7 +15,7 @@ import (
 // This file has the statements about a table's versions. Each is a query whose source does the work when it is opened.
 
 func (s *Session) describeHistory(statement *sql.DescribeHistory, results sinks.Sink) (QuerySpec, error) {
-	versioned, err := versionsOf(statement.Table, s.catalog.storedTable)
+	versioned, err := s.versionsOf(statement.Table)
 	if err != nil {
 		return QuerySpec{}, err
 	}
@@ -25,7 +25,7 @@ func (s *Session) describeHistory(statement *sql.DescribeHistory, results sinks.
 }
 
 func (s *Session) describeDetail(statement *sql.DescribeDetail, results sinks.Sink) (QuerySpec, error) {
-	versioned, err := versionsOf(statement.Table, s.catalog.storedTable)
+	versioned, err := s.versionsOf(statement.Table)
 	if err != nil {
 		return QuerySpec{}, err
 	}
@@ -36,9 +36,13 @@ func (s *Session) describeDetail(statement *sql.DescribeDetail, results sinks.Si
 }
 
 func (s *Session) restore(statement *sql.Restore, results sinks.Sink) (QuerySpec, error) {
-	versioned, err := versionsOf(statement.Table, s.catalog.storedTable)
+	versioned, err := s.versionsOf(statement.Table)
 	if err != nil {
 		return QuerySpec{}, err
+	}
+	if s.catalog.isDataset(statement.Table) {
+		return QuerySpec{}, fault.Invalid(statement.Table.Pos(), "UNSUPPORTED_FEATURE.TABLE_OPERATION",
+			"RESTORE cannot change a pipeline's table, which only its own queries write").WithHint("ask for a full refresh instead")
 	}
 	point, err := restorePoint(statement.AsOf, s.settings.TimeZone)
 	if err != nil {
@@ -54,9 +58,12 @@ func (s *Session) queryOfCommand(at sql.At, results sinks.Sink, work sources.Sou
 	return s.queryFor(&sql.Select{At: at, Query: &sql.Source{At: at, Source: work}}, results)
 }
 
-// versionsOf looks a table up with find, which returns nil for a view. It refuses a table without versions.
-func versionsOf(name *sql.Table, find func(*sql.Table) (*table, error)) (sinks.Versioned, error) {
-	t, err := find(name)
+// versionsOf returns the versions of the table of that name, or an error if it has none.
+func (s *Session) versionsOf(name *sql.Table) (sinks.Versioned, error) {
+	t, err := s.catalog.storedTable(name)
+	if err == nil && t != nil {
+		t, err = s.withWriteSettings(t)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -130,3 +130,13 @@ func TestPropertiesOfANewTable(t *testing.T) {
 		t.Errorf("warned: %s", &l.warnings)
 	}
 }
+
+func TestAManagedTableGeneratesTheColumnsThatAListLeavesOut(t *testing.T) {
+	const script = `CREATE TABLE t (id INT, twice INT GENERATED ALWAYS AS (id * 2), s STRUCT<a: INT, b: INT>) USING delta;
+		INSERT INTO t (id) VALUES (1);
+		INSERT INTO t BY NAME SELECT named_struct('b', 1, 'a', 2) AS s, 2 AS id;
+SELECT * FROM t`
+	if got := answerOf(t, script); got != `{"id":1,"twice":2}`+"\n"+`{"id":2,"twice":4,"s":{"a":2,"b":1}}` {
+		t.Errorf("got %s", got)
+	}
+}
