@@ -13,7 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/session"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/dsl"
-	"github.com/arrowstream/arrowstream/internal/stream"
+	"github.com/arrowstream/arrowstream/internal/sql/plan"
 )
 
 // A DataFrame describes a table or a stream. It is immutable, and its methods
@@ -258,13 +258,14 @@ func (df DataFrame) CreateTempView(name string) error {
 	return df.frame.CreateTempView(sql.Ident{At: dsl.Caller(), Name: name})
 }
 
-// Schema returns the columns, or the first mistake in df.
+// Schema returns the columns, or the first mistake in df. As in Spark, a field is not nullable if the query shows that it never
+// holds a NULL. The batches that a sink receives have the same names and types, but all their fields are nullable.
 func (df DataFrame) Schema(ctx context.Context) (*arrow.Schema, error) {
 	analyzed, err := df.withError(df.check()).frame.Analyze(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return stream.SchemaOf(analyzed).Schema(), nil
+	return plan.Schema(analyzed), nil
 }
 
 // check returns the first mistake in building df, or an error if it is the zero DataFrame.

@@ -39,7 +39,8 @@ type Log struct {
 
 func (l *Log) readCommit(ctx context.Context, batch int64) (*commitRecord, error) {
 	record, name := &commitRecord{}, l.lineage.entry(batch, commitKind).name()
-	err := getRecord(ctx, l.store, name, record)
+	version, err := getVersionedRecord(ctx, l.store, name, record)
+	record.FromFirstRelease = version == 1
 	if err == nil && record.Batch != batch {
 		return nil, damaged(l.store, name, whyMisnamed)
 	}

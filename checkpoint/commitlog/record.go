@@ -58,6 +58,8 @@ type Commit struct {
 	// Base is the snapshot that this batch's state builds on. Weight is the cost of restoring from that snapshot, counted in entries.
 	Base   Snapshot `json:"base"`
 	Weight int64    `json:"weight"`
+	// FromFirstRelease means that the commit was read from a file in format 1.
+	FromFirstRelease bool `json:"-"`
 }
 
 // An Output is one of a query's results, such as an INSERT.
@@ -145,11 +147,17 @@ func putRecord(ctx context.Context, store objstore.Store, name string, value any
 }
 
 func getRecord(ctx context.Context, store objstore.Store, name string, value any) error {
-	body, err := getChecked(ctx, store, name)
-	if err == nil && json.Unmarshal(body, value) != nil {
-		return damaged(store, name, whyMisnamed)
-	}
+	_, err := getVersionedRecord(ctx, store, name, value)
 	return err
+}
+
+// getVersionedRecord is like getRecord, and also returns the format that the record was stored in.
+func getVersionedRecord(ctx context.Context, store objstore.Store, name string, value any) (version int, err error) {
+	body, version, err := getVersioned(ctx, store, name)
+	if err == nil && json.Unmarshal(body, value) != nil {
+		return 0, damaged(store, name, whyMisnamed)
+	}
+	return version, err
 }
 
 // withChecksum puts the header line before body.
@@ -161,21 +169,25 @@ func firstLine(sum uint32) []byte { return fmt.Appendf(nil, recordHeader+"\n", V
 
 // getChecked reads a file, verifies its version and checksum, and returns what follows the header line.
 func getChecked(ctx context.Context, store objstore.Store, name string) ([]byte, error) {
+	body, _, err := getVersioned(ctx, store, name)
+	return body, err
+}
+
+func getVersioned(ctx context.Context, store objstore.Store, name string) (body []byte, version int, err error) {
 	data, err := objstore.Get(ctx, store, name)
 	if err != nil {
-		return nil, orMissing(store, name, err)
+		return nil, 0, orMissing(store, name, err)
 	}
 	header, body, _ := bytes.Cut(data, []byte("\n"))
-	var version int
 	var sum uint32
 	parsed, _ := fmt.Sscanf(string(header), recordHeader, &version, &sum)
 	switch {
 	case parsed > 0 && version > Version:
-		return nil, tooNew(store, name, version)
+		return nil, 0, tooNew(store, name, version)
 	case parsed < 2 || version < 1 || string(header) != fmt.Sprintf(recordHeader, version, sum):
-		return nil, damaged(store, name, "it does not start as arrowstream's files do")
+		return nil, 0, damaged(store, name, "it does not start as arrowstream's files do")
 	case sum != checksum(body):
-		return nil, damaged(store, name, "its checksum is wrong")
+		return nil, 0, damaged(store, name, "its checksum is wrong")
 	}
-	return body, nil
+	return body, version, nil
 }

@@ -74,7 +74,9 @@ func (f Frame) analyze(ctx context.Context) (analyzed plan.Node, err error) {
 	if err := f.Check(fault.Position{}); err != nil {
 		return nil, err
 	}
-	analyzed, err = plan.Analyze(ctx, f.Query, describingCatalog{f.catalog, f.describe}, f.settings.Settings)
+	settings := f.settings.Settings
+	settings.Database = f.catalog.database
+	analyzed, err = plan.Analyze(ctx, f.Query, describingCatalog{f.catalog, f.describe}, settings)
 	if err != nil || f.inspect == nil {
 		return analyzed, err
 	}

@@ -79,6 +79,10 @@ type Call struct {
 	// Qualifier is the database of a stored function, perhaps after its catalog.
 	Qualifier []string
 	Args      []Expr
+	// Syntax, if set, replaces Name in Spark's name for the column. Spark shows POSITION(a IN b) as locate, for example.
+	Syntax string
+	// Unit is the first argument as it is written, if that is a word such as HOUR.
+	Unit string
 
 	// These apply to aggregates only.
 	Distinct    bool

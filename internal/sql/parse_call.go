@@ -32,12 +32,20 @@ func (p parser) functionCall() Expr {
 		}
 	case "substring", "substr":
 		c.Args = []Expr{p.expr()}
+		if p.Sees("FROM") {
+			c.Syntax = "substring"
+		}
 		p.keywordArguments(c, "FROM", "FOR")
+	case "negative":
+		c.Syntax = name // as opposed to the operator
 	case "overlay":
 		c.Args = []Expr{p.expr()}
 		p.keywordArguments(c, "PLACING", "FROM", "FOR")
 	case "position":
 		c.Args = []Expr{p.value()}
+		if p.Sees("IN") {
+			c.Syntax = "locate"
+		}
 		p.keywordArguments(c, "IN")
 	case "trim":
 		p.trimArguments(c)
@@ -117,7 +125,7 @@ func (p parser) dateUnitArguments(c *Call, name string) {
 	c.Args = []Expr{&Name{At(first.Position), []string{first.Text}}, p.expr()}
 	if p.Sees(",") {
 		c.Args[0] = &Literal{At(first.Position), expr.String(strings.ToUpper(first.Text))}
-		c.Name, c.BuiltIn = "timestampdiff", true
+		c.Name, c.BuiltIn, c.Unit = "timestampdiff", true, first.Text
 		if strings.HasSuffix(name, "add") {
 			c.Name = "timestampadd"
 		}

@@ -168,6 +168,23 @@ func (p parser) is(at At, subject Expr) Expr {
 	return nil
 }
 
+// quantifiedLike returns Spark's name for LIKE ANY or LIKE ALL. It has one only if all the patterns are literals.
+func quantifiedLike(negated bool, quantifier string, patterns []Expr) string {
+	for _, pattern := range patterns {
+		if _, ok := pattern.(*Literal); !ok {
+			return ""
+		}
+	}
+	name := "likeany"
+	if quantifier == "ALL" {
+		name = "likeall"
+	}
+	if negated {
+		return "not" + name
+	}
+	return name
+}
+
 func (p parser) like(at At, name string, subject Expr, negated bool) Expr {
 	if p.Ahead(1).Is("(") {
 		if quantifier := p.AcceptOne("ANY", "SOME", "ALL"); quantifier != "" {
@@ -175,8 +192,9 @@ func (p parser) like(at At, name string, subject Expr, negated bool) Expr {
 			if quantifier == "ALL" {
 				connective = "and"
 			}
-			var all Expr
-			for _, pattern := range parenthesized(p, p.expr) {
+			var all *Call
+			patterns := parenthesized(p, p.expr)
+			for _, pattern := range patterns {
 				one := negate(negated, call(at, name, subject, pattern))
 				if all == nil {
 					all = one
@@ -185,6 +203,7 @@ func (p parser) like(at At, name string, subject Expr, negated bool) Expr {
 					p.Link()
 				}
 			}
+			all.Syntax = quantifiedLike(negated, quantifier, patterns)
 			return all
 		}
 	}

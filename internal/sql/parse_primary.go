@@ -27,6 +27,9 @@ func (p parser) primary() Expr {
 		return p.binaryLiteral()
 	case t.Is(":"), t.Is("?"):
 		return p.markerAndText()
+	case t.Is("X") && p.Ahead(1).Kind == lex.String:
+		p.Next()
+		return p.binaryLiteral()
 	case p.Accept("*"):
 		return p.star(at, nil)
 	case p.seesSubquery():
@@ -38,7 +41,7 @@ func (p parser) primary() Expr {
 		if len(items) == 1 {
 			return items[0]
 		}
-		return call(at, "struct", items...)
+		return &Call{At: at, Name: "struct", Args: items, Syntax: "named_struct"}
 	case p.seesMisplacedKeyword():
 		p.Fail(fault.Invalid(t.Position, lex.SyntaxError, "expected an expression, found %s", t.Text).
 			WithHint("look for a stray comma or operator before it; a column of this name needs `backquotes`"))

@@ -41,6 +41,7 @@ func dump(node any) string {
 		for field, value := range v.Fields() {
 			switch {
 			case field.Name == "At" || value.IsZero():
+			case v.Type().Name() == "Call" && (field.Name == "Syntax" || field.Name == "Unit"): // They affect only a column's name.
 			case value.Kind() == reflect.Bool:
 				parts = append(parts, field.Name)
 			default:

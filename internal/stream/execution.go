@@ -67,6 +67,8 @@ type program struct {
 	// fields are the paths of the fields that its input has, or has had.
 	fields  []string
 	clauses []*clause
+	// renamings are the generated names that it stores, and that the first release generated differently.
+	renamings []expr.Renaming
 	// late is nil unless late rows are kept, and failed is nil unless the rows that fail an expression are.
 	result, late, failed *destination
 }
@@ -120,7 +122,7 @@ func (e *execution) addProgram(o *Output) error {
 	if err != nil {
 		return err
 	}
-	p := &program{exec: e, at: o.Position, settings: o.Settings, mode: o.Mode}
+	p := &program{exec: e, at: o.Position, settings: o.Settings, mode: o.Mode, renamings: o.renamings}
 	p.result = p.newDestination(&o.Target, resultRole)
 	bindings := physical.Bindings{Position: o.Position, Request: sourceRequest(e.Env, o.Settings, e.warnings), Result: p.result}
 	if o.Late != nil {

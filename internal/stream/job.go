@@ -13,6 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/physical"
+	"github.com/arrowstream/arrowstream/internal/sql/expr"
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/progress"
 	"github.com/arrowstream/arrowstream/sinks"
@@ -56,6 +57,7 @@ type Output struct {
 	Late, Failed *Target
 
 	lateTable *physical.LateTable
+	renamings []expr.Renaming
 }
 
 // targets returns the output's own target, and those of the rows that it sets aside.
@@ -153,6 +155,7 @@ func (o *Output) prepare(ctx context.Context) error {
 	if err := o.fit(ctx, &o.Target, o.Mode); err != nil {
 		return err
 	}
+	o.renamings = o.storedRenamings()
 	if !plan.IsStreaming(o.Plan) {
 		o.Late = nil // No row of a table is late.
 	}

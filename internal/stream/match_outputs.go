@@ -61,6 +61,9 @@ func (e *execution) dropOutput(last *commitlog.Commit, stored commitlog.Output, 
 
 // resume matches an output's operators and clauses to those that the last commit has for it.
 func (p *program) resume(last *commitlog.Commit) error {
+	if err := p.checkRenamings(last); err != nil {
+		return err
+	}
 	e, stored := p.exec, last.Output(p.key)
 	migrations, err := evolve.Match(p.Operators, operatorsOf(last, p.key), stored.Fields, p.at)
 	if err != nil {

@@ -146,8 +146,12 @@ func (t *target) match(ctx context.Context) error {
 	for i, field := range t.fields {
 		at := pg.Find(names, field.Name)
 		if at < 0 {
+			hint := fault.Suggest(field.Name, names)
+			if strings.ContainsAny(field.Name, "([.") {
+				hint = "give the expression the name of its column with AS; " + hint
+			}
 			return fault.Invalid(fault.Position{}, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "%s has no column %q", t.name, field.Name).
-				WithHint("%s", fault.Suggest(field.Name, names))
+				WithHint("%s", hint)
 		}
 		c := columns[at]
 		to, err := t.readType(ctx, c.Type, c.Modifier)

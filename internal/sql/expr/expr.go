@@ -28,7 +28,14 @@ type Column struct {
 	EventTime *EventTime
 	// Late is set on a copy of a column that exists only so that the next stateful operator can report the row if it is late.
 	Late bool
+	// Renamings holds the names of the expressions without an alias that are bound to the column, where their two names differ.
+	Renamings []Renaming
 }
+
+// A Renaming holds the two names of an expression without an alias. Users see Name, which is Spark's, such as round(x, 0).
+// Written spells the expression as the query does, such as round(x). That is the Name of the Column which holds the value,
+// and part of the stored format: checkpoints identify a random value by it, and the first release gave it to sinks.
+type Renaming struct{ Name, Written string }
 
 // EventTime marks a column that has a watermark.
 type EventTime struct {
@@ -41,6 +48,10 @@ type Literal struct {
 	T *types.Type
 	// Value has one row. Its memory is garbage-collected, so it needs no Release.
 	Value arrow.Array
+	// Computed means that the constant is the result of a function or a cast, and was not written as a literal.
+	Computed bool
+	// Nullable means that the constant is the result of an expression that Spark calls nullable, such as a cast of a string.
+	Nullable bool
 }
 
 // A Kernel computes a function over whole columns. Each argument is a plain array of the given number of rows: it is never
@@ -71,6 +82,10 @@ type Call struct {
 	Among arrow.Array
 	// Parser is set if the call parses its first argument, as from_json does.
 	Parser *Parser
+	// Nulls, if set, says where the result is never NULL. Otherwise it may be NULL anywhere.
+	Nulls NullRule
+	// ParamNulls, if set, says the same of the parameters of a lambda, given the arguments before it. Each parameter is one part.
+	ParamNulls NullRule
 	// Strict means that any NULL argument gives NULL.
 	Strict bool
 	// Total means that the kernel never fails, so it is safe to run on rows whose result is not needed.

@@ -68,7 +68,7 @@ func FieldAt(e expr.Expr, index int) expr.Expr {
 func extraction(name string, e expr.Expr, index int, result *types.Type, l loop) expr.Expr {
 	return &expr.Call{
 		Name: name, Detail: strconv.Itoa(index), Args: []expr.Expr{e}, T: result,
-		Kernel: l.kernel(result, false), Strict: true, Total: true,
+		Kernel: l.kernel(result, false), Nulls: fieldRule(index, e.Type().Kind == types.KindArray), Strict: true, Total: true,
 	}
 }
 

@@ -40,10 +40,13 @@ func aggregateFunctions() []function {
 		{"listagg string_agg", "expr[, separator]",
 			"Concatenates the values that are not NULL, in source order or in that of `WITHIN GROUP (ORDER BY ...)`.", bindListAgg},
 		{"try_sum", "expr", "Like sum, but NULL on overflow.", bindTrySum},
-		{"try_avg", "expr", "Like avg, but NULL on overflow.", withoutANSI(bindAverage)},
+		{"try_avg", "expr", "Like avg, but NULL on overflow.", bindTryAverage},
 		{"bit_and", "expr", "The bitwise AND of the values.", bitAggregate(func(b bitState) int64 { return ^b.unset })},
 		{"bit_or", "expr", "The bitwise OR of the values.", bitAggregate(func(b bitState) int64 { return b.set })},
 		{"bit_xor", "expr", "The bitwise exclusive OR of the values.", bitAggregate(func(b bitState) int64 { return b.odd })},
+		{"bitmap_construct_agg", "position", "A bitmap in which the bit at each position is set.", bindBitmapConstruct},
+		{"bitmap_or_agg", "bitmap", "The bitwise OR of the bitmaps.", bitmapCombiner(false)},
+		{"bitmap_and_agg", "bitmap", "The bitwise AND of the bitmaps.", bitmapCombiner(true)},
 		{"approx_count_distinct", "expr[, deviation]",
 			"A HyperLogLog estimate of the number of distinct values. The relative standard deviation is 0.05 by default.", bindApproxCountDistinct},
 		{"percentile", "expr, percentage[, frequency]",
@@ -56,6 +59,8 @@ func aggregateFunctions() []function {
 			"The smallest value for which at least that fraction of the rows is less than or equal to it.", bindApproxPercentile},
 		{"mode", "[expr[, deterministic]]",
 			"The most frequent value. A tie goes to the smallest, or to the first by `WITHIN GROUP (ORDER BY ...)`.", bindMode},
+		{"histogram_numeric", "expr, bins", "A histogram of at most that many bins, as an array of structs of a center x and a height y.",
+			bindHistogram},
 		{"skewness", "expr", "The skewness of a population.", momentAggregate(skewness)},
 		{"kurtosis", "expr", "The excess kurtosis of a population.", momentAggregate(kurtosis)},
 		{"corr", "y, x", "Pearson's correlation coefficient, over the rows in which neither argument is NULL.", pairAggregate(correlation)},
@@ -171,7 +176,15 @@ func sumType(t *types.Type) *types.Type {
 	return types.Decimal(min(t.Precision+10, types.MaxPrecision), t.Scale)
 }
 
+// timestampAsSeconds casts the argument of sum or avg to a double, if it is a timestamp.
+func (c *call) timestampAsSeconds() {
+	if c.kindOf(0) == types.KindTimestamp {
+		c.args[0] = c.cast(c.args[0], types.Double)
+	}
+}
+
 func bindSum(c *call) expr.Expr {
+	c.timestampAsSeconds()
 	result := c.typeOf(0)
 	switch {
 	case result.Kind == types.KindDecimal:
@@ -219,6 +232,7 @@ func bindTrySum(c *call) expr.Expr {
 }
 
 func bindAverage(c *call) expr.Expr {
+	c.timestampAsSeconds()
 	total, result, divide := types.Double, types.Double, divideDoubles
 	switch t := c.typeOf(0); t.Kind {
 	case types.KindDecimal:

@@ -43,8 +43,7 @@ func arithmeticFunctions() []function {
 		{"|", operands, "Bitwise OR.", bitwise(func(x, y int64) int64 { return x | y })},
 		{"^", operands, "Bitwise exclusive OR.", bitwise(func(x, y int64) int64 { return x ^ y })},
 		{"~", "expr", "Bitwise NOT.", bindComplement},
-		{"bit_count", "expr", "The number of bits that are set in an integer, after it is widened to a bigint.",
-			scalar(types.Int, neverFails, pure1(func(n int64) int32 { return int32(bits.OnesCount64(uint64(n))) }), types.Long)},
+		{"bit_count", "expr", "The number of bits that are set in an integer or a boolean, after it is widened to a bigint.", bindBitCount},
 		{"<< shiftleft", "expr, bits", "Shifts left.", shift(func(x int64, by, _ int32) int64 { return x << by })},
 		{">> shiftright", "expr, bits", "Shifts right, keeping the sign.", shift(func(x int64, by, _ int32) int64 { return x >> by })},
 		{">>> shiftrightunsigned", "expr, bits", "Shifts right, filling with zeros.",
@@ -177,7 +176,7 @@ func bindDiv(c *call) expr.Expr {
 func (c *call) converted(e expr.Expr, to *types.Type, convert conversion) expr.Expr {
 	return fold(&expr.Call{
 		Name: "reinterpret", Args: []expr.Expr{e}, T: to,
-		Kernel: convert.kernel, Strict: true, Total: !convert.fails, Position: c.Position,
+		Kernel: convert.kernel, Nulls: nullIfAnyIs, Strict: true, Total: !convert.fails, Position: c.Position,
 	})
 }
 
@@ -262,6 +261,14 @@ func bitwise(f func(x, y int64) int64) binding {
 		}
 		return c.onLongs(t, neverFails, pure2(f))
 	}
+}
+
+func bindBitCount(c *call) expr.Expr {
+	if c.kindOf(0) == types.KindBoolean {
+		c.args[0] = c.cast(c.args[0], types.Long)
+	}
+	c.want(types.Long)
+	return c.lifted(types.Int, neverFails, pure1(func(n int64) int32 { return int32(bits.OnesCount64(uint64(n))) }))
 }
 
 func bindComplement(c *call) expr.Expr {

@@ -32,6 +32,8 @@ func (c *call) temporalArithmetic(op kernels.Operation) expr.Expr {
 	switch {
 	case (op == kernels.Times || op == kernels.Quotient) && isANSIInterval(left):
 		return c.scaleInterval(op)
+	case (op == kernels.Times || op == kernels.Quotient) && left.Kind == types.KindCalendar:
+		return c.scaleCalendar(op)
 	case op > kernels.Minus:
 	case isDatetime(left) && isInterval(right):
 		return c.move(op)
@@ -119,7 +121,32 @@ func (c *call) scaleInterval(op kernels.Operation) expr.Expr {
 	}
 	c.args[0] = c.converted(c.args[0], types.Long, asLong(c.typeOf(0)))
 	scaled := conversion{kernel: scale.kernel(types.Long, c.raises(alwaysFails))}
-	return c.strict(t, alwaysFails, scaled.then(convertNumber(types.Long, t)).kernel)
+	e := c.strict(t, alwaysFails, scaled.then(convertNumber(types.Long, t)).kernel)
+	if !c.try {
+		e.Nulls = nullIfAnyIs // Spark calls the quotient of numbers nullable, but not that of an interval.
+	}
+	return e
+}
+
+// scaleCalendar multiplies or divides each part of a calendar interval. A fraction of a month is dropped, and one of a day is kept as time.
+func (c *call) scaleCalendar(op kernels.Operation) expr.Expr {
+	c.coerce(1, types.Double)
+	e := c.lifted(types.Calendar, failsIfANSI, lift2(func(c *rowState, i calendar, by float64) calendar {
+		months, days, micros := float64(i.Months)*by, float64(i.Days)*by, float64(i.Nanoseconds/1000)*by
+		if op == kernels.Quotient {
+			months, days, micros = float64(i.Months)/by, float64(i.Days)/by, float64(i.Nanoseconds/1000)/by
+		}
+		micros = math.Floor(micros + float64(civil.Day*(days-math.Trunc(days))) + 0.5)
+		switch {
+		case op == kernels.Quotient && by == 0:
+			c.fail("INTERVAL_DIVIDED_BY_ZERO", "division of an interval by zero")
+		case !(math.Abs(months) <= math.MaxInt32 && math.Abs(days) <= math.MaxInt32 && math.Abs(micros) < math.MaxInt64/1000):
+			c.fail("ARITHMETIC_OVERFLOW", "the result is too long for an interval")
+		}
+		return calendar{Months: int32(months), Days: int32(days), Nanoseconds: int64(micros) * 1000}
+	}))
+	e.Nulls = nil
+	return e
 }
 
 // addDays binds the addition or subtraction of a date and a count of days.

@@ -31,6 +31,8 @@ type Settings struct {
 	TimeZone *time.Location
 	// TimeParser says what datetime patterns mean.
 	TimeParser text.Policy
+	// Database is the current database. Empty means the one named default.
+	Database string
 	// User holds the session's user-defined functions, in the order of their registration.
 	User []*User
 	// HTTPClient is used for requests to schema registries. It may be nil.
@@ -209,10 +211,12 @@ func constant(e expr.Expr) (*expr.Literal, bool) {
 
 // fold replaces a constant expression with its value.
 func fold(e expr.Expr) expr.Expr {
-	if literal, ok := constant(e); ok {
-		return literal
+	literal, ok := constant(e)
+	if !ok || expr.Expr(literal) == e {
+		return e
 	}
-	return e
+	literal.Nullable = !expr.Nullabilities{}.Of(e).NotNull
+	return literal
 }
 
 // constantString returns the value of an argument that must be a constant string.
@@ -241,7 +245,10 @@ func (c *call) raises(p failurePolicy) bool {
 
 // custom returns the bound call, with a kernel that handles NULL arguments itself.
 func (c *call) custom(result *types.Type, p failurePolicy, kernel expr.Kernel) *expr.Call {
-	return &expr.Call{Name: c.name, Detail: c.detail(), Args: c.args, T: result, Kernel: kernel, Total: !c.raises(p), Position: c.Position}
+	return &expr.Call{
+		Name: c.name, Detail: c.detail(), Args: c.args, T: result,
+		Kernel: kernel, Nulls: c.nullRule(p), Total: !c.raises(p), Position: c.Position,
+	}
 }
 
 // strict returns the bound call, with a kernel whose result is NULL wherever any argument is NULL.

@@ -61,7 +61,7 @@ func (b Binder) castWith(name string, k caster, e expr.Expr, to *types.Type) (ex
 	}
 	return &expr.Call{
 		Name: name, Detail: b.detail(), Args: []expr.Expr{e}, T: to,
-		Kernel: convert.kernel, Strict: true, Total: !convert.fails, Position: b.Position,
+		Kernel: convert.kernel, Nulls: k.nullRule(from, to), Strict: true, Total: !convert.fails, Position: b.Position,
 	}, nil
 }
 

@@ -204,12 +204,13 @@ func bindToBinary(c *call) expr.Expr {
 	return c.refuse("DATATYPE_MISMATCH.INVALID_ARG_VALUE", "the format of to_binary must be hex, base64 or utf-8, not %q", format)
 }
 
-// fromStrictBase64 decodes base 64, skipping only white space. Padding may be absent, but if present it must be complete.
+// fromStrictBase64 decodes base 64, skipping only white space. Padding may be absent, but if present it must be complete and last.
 func fromStrictBase64(c *rowState, s string) string {
 	digits := slices.DeleteFunc(append(c.buffer(), s...), func(char byte) bool { return char <= ' ' })
 	encoding := base64.RawStdEncoding
-	if slices.Contains(digits, '=') {
+	if _, padding, isPadded := strings.Cut(s, "="); isPadded {
 		encoding = base64.StdEncoding
+		c.nullIf(strings.Trim(padding, "=") != "")
 	}
 	buf, err := encoding.AppendDecode(digits, digits)
 	c.nullIf(err != nil)

@@ -186,9 +186,9 @@ func asDecimal(t *types.Type) *types.Type {
 	return types.Decimal(30, 15)
 }
 
-// operandDecimal is like asDecimal, except that an integer literal gets only as many digits as it has.
+// operandDecimal is like asDecimal, except that an integer that is written as a literal gets only as many digits as it has.
 func operandDecimal(e expr.Expr) *types.Type {
-	if l, ok := e.(*expr.Literal); ok && l.T.IsIntegral() && l.T.Kind != types.KindByte && !l.IsNull() {
+	if l, ok := e.(*expr.Literal); ok && !l.Computed && l.T.IsIntegral() && l.T.Kind != types.KindByte && !l.IsNull() {
 		return types.Decimal(int32(len(strings.TrimPrefix(strconv.FormatInt(l.Int(), 10), "-"))), 0)
 	}
 	return asDecimal(e.Type())

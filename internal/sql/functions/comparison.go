@@ -182,6 +182,9 @@ func bindIn(c *call) expr.Expr {
 	for i := range shown {
 		shown[i] = string(show(nil, i))
 	}
+	if column.Valid(list) != nil {
+		in.Nulls = nil
+	}
 	in.Detail = strings.Join(shown, ", ")
 	in.Among = list
 	return in

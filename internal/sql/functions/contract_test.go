@@ -166,6 +166,7 @@ func checkContract(t *testing.T, a *column.Arena, name string, e expr.Expr, rows
 		show, valid := render.Text(result, e.T, nil), column.ValidInAll(a, args...)
 		for row := range rows {
 			value := show(nil, row) // formatting every row also checks that the array is well formed
+			checkNullRule(t, name, e, args, result, int32(row))
 			if e.Strict && valid.Null(row) && !column.Valid(result).Null(row) {
 				t.Errorf("%s: %s is strict, but gives %s for NULL", name, e.Name, value)
 			}
@@ -173,4 +174,28 @@ func checkContract(t *testing.T, a *column.Arena, name string, e expr.Expr, rows
 		return result
 	}
 	return nil
+}
+
+// checkNullRule checks that a call's result has no NULL in a row where its rule promises so, given the NULLs that its arguments have.
+func checkNullRule(t *testing.T, name string, e *expr.Call, args []arrow.Array, result arrow.Array, row int32) {
+	if e.Nulls == nil || !e.T.IsNested() && e.T.Kind != types.KindNull && result.IsValid(int(row)) {
+		return
+	}
+	rows := []int32{row}
+	given := make([]expr.Nullability, len(args))
+	for i, arg := range args {
+		given[i] = expr.NullabilityIn(arg, e.Args[i].Type(), rows)
+	}
+	if promised, found := e.Nulls(given), expr.NullabilityIn(result, e.T, rows); !keepsPromise(found, promised) {
+		t.Errorf("%s: %s promises %v, but gives %v", name, e.Name, promised, found)
+	}
+}
+
+func keepsPromise(found, promised expr.Nullability) bool {
+	for i, part := range found.Parts {
+		if !keepsPromise(part, promised.Part(i)) {
+			return false
+		}
+	}
+	return found.NotNull || !promised.NotNull
 }

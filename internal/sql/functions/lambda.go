@@ -88,7 +88,7 @@ func (c *call) requireDeterministic(lambda *expr.Lambda) {
 
 func (c *call) higher(result *types.Type, p failurePolicy, kernel expr.HigherKernel) *expr.Call {
 	e := c.custom(result, p, nil)
-	e.Higher = kernel
+	e.Higher, e.ParamNulls = kernel, paramNullRules[c.name]
 	return e
 }
 

@@ -12,9 +12,9 @@ import (
 func analyticFunctions() []function {
 	return []function{
 		{"row_number", "", "The row's position in its partition, counted from 1.", rankingFunction(types.Int, over.RowNumber)},
-		{"rank", "", "One more than the number of rows that sort before this row.", rankingFunction(types.Int, over.Rank)},
-		{"dense_rank", "", "Like rank, but without gaps after ties.", rankingFunction(types.Int, over.DenseRank)},
-		{"percent_rank", "", "The rank, scaled to run from 0 to 1.", rankingFunction(types.Double, over.PercentRank)},
+		{"rank", "[ignored, ...]", "One more than the number of rows that sort before this row.", rankingFunction(types.Int, over.Rank)},
+		{"dense_rank", "[ignored, ...]", "Like rank, but without gaps after ties.", rankingFunction(types.Int, over.DenseRank)},
+		{"percent_rank", "[ignored, ...]", "The rank, scaled to run from 0 to 1.", rankingFunction(types.Double, over.PercentRank)},
 		{"cume_dist", "", "The fraction of the partition's rows that sort before this row or tie with it.",
 			rankingFunction(types.Double, over.CumeDist)},
 		{"ntile", "[buckets]", "The row's bucket, counted from 1, when the partition is divided into buckets of nearly equal size.", bindNtile},

@@ -99,7 +99,7 @@ func parsingTime(to *types.Type) binding {
 		if policy == text.Exception {
 			c.try, compiling = false, alwaysFails
 		}
-		return c.cast(c.lifted(t, max(failsIfANSI, compiling), lift2(func(c *rowState, s, source string) (at int64) {
+		parsed := c.lifted(t, max(failsIfANSI, compiling), lift2(func(c *rowState, s, source string) (at int64) {
 			pattern, ok := patternOf(c, source)
 			if ok && local {
 				at, ok = pattern.ParseLocal(s)
@@ -114,7 +114,11 @@ func parsingTime(to *types.Type) binding {
 				c.fail("CANNOT_PARSE_TIMESTAMP", "%.*q is no time in the pattern %q%s", quotedLength, s, source, pattern.Explain(s))
 			}
 			return at
-		})), to)
+		}))
+		if tolerant {
+			parsed.Nulls = nil
+		}
+		return c.cast(parsed, to)
 	}
 }
 
@@ -156,10 +160,12 @@ func bindTimestampSeconds(c *call) expr.Expr {
 		}))
 	}
 	c.want(types.Double)
-	return c.lifted(types.Timestamp, neverFails, lift1(func(c *rowState, seconds float64) int64 {
+	e := c.lifted(types.Timestamp, neverFails, lift1(func(c *rowState, seconds float64) int64 {
 		c.nullIf(!isFinite(seconds))
 		return saturate(seconds*civil.Second, math.MaxInt64)
 	}))
+	e.Nulls = nil
+	return e
 }
 
 func sinceEpoch(unit int64) binding {

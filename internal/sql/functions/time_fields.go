@@ -105,6 +105,9 @@ var unitSpellings = [...][]string{
 }
 
 func bindExtract(c *call) expr.Expr {
+	if field, ok := constant(c.args[0]); ok && field.IsNull() {
+		return expr.Null(types.Double)
+	}
 	name := strings.ToLower(c.constantString(0))
 	c.name, c.args = "extract "+name, c.args[1:]
 	unit := slices.IndexFunc(unitSpellings[:], func(spellings []string) bool { return slices.Contains(spellings, name) })

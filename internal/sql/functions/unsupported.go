@@ -10,14 +10,12 @@ import (
 // unsupported lists the Spark functions that are not implemented, as patterns for
 // path.Match. Each group has a hint on what to use instead.
 var unsupported = []struct{ patterns, remedy string }{
-	{"hll_* theta_* bitmap_*", "count with approx_count_distinct or count(DISTINCT ...)"},
-	{"kll_* histogram_numeric", "use percentile, or group by width_bucket"},
+	{"hll_* theta_*", "count with approx_count_distinct or count(DISTINCT ...)"},
+	{"kll_*", "use percentile, or group by width_bucket"},
 	{"approx_top_k* count_min_sketch", "count with GROUP BY"},
 	{"time current_time make_time to_time try_to_time time_diff time_trunc", "there is no TIME type: use a timestamp or an interval"},
 	{"collate collation collations", "strings compare by their bytes: use lower to ignore letter case"},
-	{"current_catalog current_database current_schema current_user session_user user version",
-		"there is no catalog or login: pass the value with --set"},
-	{"input_file_block_* spark_partition_id", "keep what tells the rows apart in a column of the data"},
+	{"input_file_block_*", "keep what tells the rows apart in a column of the data"},
 	{"sentences", "use split or regexp_extract_all"},
 	{"st_* java_method reflect try_reflect sql_keywords python_worker_logs", "SHOW FUNCTIONS lists those that are"},
 }

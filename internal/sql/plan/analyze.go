@@ -73,6 +73,8 @@ type analyzer struct {
 	clauses     map[*sql.Watermark]int
 	described   map[*sql.Source]sources.Description
 	windowTimes map[expr.Expr]*expr.EventTime // the results of window_time
+	boundTypes  map[sql.Expr]*types.Type      // Spark's name for an expression may depend on the types inside it
+	outerReads  map[*sql.Subquery][]string    // the outer columns that a subquery reads, which Spark's name for it lists
 	groupings   []*grouping
 	env         environment // what the query that is being resolved can name
 
@@ -99,6 +101,8 @@ func newAnalyzer(ctx context.Context, s functions.Settings) *analyzer {
 		sizes:         map[expr.Expr]int{},
 		firstCalls:    map[*sql.Alias]int{},
 		outerMeasures: columnSet{},
+		boundTypes:    map[sql.Expr]*types.Type{},
+		outerReads:    map[*sql.Subquery][]string{},
 	}
 }
 

@@ -38,6 +38,8 @@ type binder struct {
 	constants substitution
 	// inPipe is set in the select list of a pipe operator other than AGGREGATE.
 	inPipe bool
+	// namesAsSpark makes defaultName and sqlText give Spark's name for an expression, and not the one that spells it as it is written.
+	namesAsSpark bool
 }
 
 func (a *analyzer) binder(clause string, s scope) *binder {
@@ -59,7 +61,18 @@ func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
 	if err != nil {
 		return nil, fault.At(e.Pos(), err)
 	}
-	return bound, b.checkSize(bound, e.Pos())
+	b.boundTypes[e] = bound.Type()
+	return markComputed(e, bound), b.checkSize(bound, e.Pos())
+}
+
+// markComputed marks a constant that a call or a cast has been reduced to, since the rules for the types of literals do not apply to it.
+func markComputed(e sql.Expr, bound expr.Expr) expr.Expr {
+	if literal, ok := bound.(*expr.Literal); ok && (is[*sql.Call](e) || is[*sql.Cast](e)) {
+		computed := *literal
+		computed.Computed = true
+		return &computed
+	}
+	return bound
 }
 
 func missingExpr() error {
@@ -186,7 +199,7 @@ func (b *binder) find(name *sql.Name) (*match, error) {
 }
 
 // bareFunctions may be called without parentheses.
-var bareFunctions = []string{"current_date", "current_timestamp"}
+var bareFunctions = []string{"current_date", "current_timestamp", "current_user", "session_user"}
 
 // column resolves a name. It tries lambda parameters, then columns, then functions
 // without parentheses, the columns of enclosing queries, and last session variables.
@@ -346,11 +359,14 @@ func (b *binder) structCall(call *sql.Call) (expr.Expr, error) {
 	}
 	for i := range fields {
 		if fields[i].name == "" {
-			fields[i].name = fmt.Sprint("col", i+1)
+			fields[i].name = positionalField(i)
 		}
 	}
 	return b.structOf(fields, call.Pos())
 }
+
+// positionalField returns the name of a struct's field that has none of its own.
+func positionalField(i int) string { return fmt.Sprint("col", i+1) }
 
 func (b *binder) structOf(fields []output, at fault.Position) (expr.Expr, error) {
 	var args []expr.Expr

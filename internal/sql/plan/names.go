@@ -26,8 +26,8 @@ func ownName(e sql.Expr) (string, bool) {
 	return "", false
 }
 
-// defaultName returns the column name that Spark generates for an expression without
-// an alias. The expression must have been bound already.
+// defaultName returns the column name for an expression without an alias, which must have been bound already.
+// It spells the expression as it is written, unless namesAsSpark is set. That spelling is stored, so it must not change.
 func (b *binder) defaultName(e sql.Expr) string {
 	switch e := e.(type) {
 	case *sql.Cast:
@@ -39,6 +39,10 @@ func (b *binder) defaultName(e sql.Expr) string {
 	case *sql.Call:
 		if isWindowCall(e) {
 			return strings.ToLower(e.Name)
+		}
+	case *sql.Field:
+		if b.namesAsSpark && !isColumnPath(e) {
+			return b.sqlText(e)
 		}
 	case *sql.Name:
 		if m, _ := b.find(e); m == nil && len(e.Parts) == 1 {
@@ -54,6 +58,21 @@ func (b *binder) defaultName(e sql.Expr) string {
 	return b.sqlText(e)
 }
 
+// isColumnPath reports whether e is a column, or a field at any depth of one.
+func isColumnPath(e sql.Expr) bool {
+	if field, ok := e.(*sql.Field); ok {
+		return isColumnPath(field.Expr)
+	}
+	return is[*sql.Name](e)
+}
+
+// isLateralAlias reports whether a name that has been found refers to an earlier item of the select list.
+func (b *binder) isLateralAlias(name *sql.Name) bool {
+	inInput, _ := b.input.find(name.Parts, name.Pos())
+	inWindows, _ := b.windows.scope().find(name.Parts, name.Pos())
+	return b.clause == "SELECT" && inInput == nil && inWindows == nil
+}
+
 // sqlText formats an expression as Spark does in a generated column name.
 func (b *binder) sqlText(e sql.Expr) string {
 	switch e := e.(type) {
@@ -64,12 +83,13 @@ func (b *binder) sqlText(e sql.Expr) string {
 			return strings.Join(append([]string{variableText}, e.Parts[1:]...), ".")
 		}
 		if m, _ := b.find(e); m != nil {
-			return strings.Join(append([]string{m.name}, m.fields...), ".")
+			column := either(b.namesAsSpark && b.isLateralAlias(e), "lateralAliasReference("+m.name+")", m.name)
+			return strings.Join(append([]string{column}, m.fields...), ".")
 		}
 		if name := strings.Join(e.Parts, "."); indexFold(bareFunctions, name) < 0 {
 			return name
 		}
-		return strings.ToLower(e.Parts[0]) + "()"
+		return strings.Replace(strings.ToLower(e.Parts[0]), "session_user", "current_user", 1) + "()"
 	case *sql.Star:
 		outputs, _ := b.expand(e)
 		return strings.Join(collect(outputs, func(out output) string { return out.name }), ", ")
@@ -78,8 +98,14 @@ func (b *binder) sqlText(e sql.Expr) string {
 	case *sql.Field:
 		return b.sqlText(e.Expr) + "." + e.Name
 	case *sql.Index:
+		if key, ok := e.Key.(*sql.Literal); ok && b.namesAsSpark && b.hasFields(e.Expr) && key.Value.T.Kind == types.KindString {
+			return b.sqlText(e.Expr) + "." + key.Value.Text()
+		}
 		return b.sqlText(e.Expr) + "[" + b.sqlText(e.Key) + "]"
 	case *sql.Cast:
+		if b.namesAsSpark && e.Type.IsNested() {
+			return b.sqlText(e.Expr)
+		}
 		cast := fmt.Sprintf("CAST(%s AS %s)", b.sqlText(e.Expr), strings.ToUpper(e.Type.String()))
 		if e.Try {
 			return "TRY_" + cast
@@ -90,7 +116,7 @@ func (b *binder) sqlText(e sql.Expr) string {
 	case *sql.Over:
 		return b.overText(e)
 	case *sql.Subquery:
-		return either(e.Exists, "exists()", "scalarsubquery()")
+		return b.subqueryText(either(e.Exists, "exists", "scalarsubquery"), e)
 	case *sql.Call:
 		return b.writtenCallText(e)
 	}
@@ -119,9 +145,22 @@ func (b *binder) caseText(e *sql.Case) string {
 }
 
 func (b *binder) writtenCallText(call *sql.Call) string {
+	if ordered, err := b.positional(call); err == nil {
+		call = ordered
+	}
+	if b.namesAsSpark && strings.Contains(call.Syntax, "like") {
+		return call.Syntax + "(" + b.likeSubject(call) + ")"
+	}
 	name, args := strings.ToLower(call.Name), collect(call.Args, b.sqlText)
+	isBuiltIn := name == b.functionName(call)
+	if isBuiltIn && b.namesAsSpark {
+		if text, ok := b.sparkSyntax(call, args); ok {
+			return text
+		}
+		name, args = b.sparkCall(call, args)
+	}
 	switch {
-	case name != b.functionName(call): // a user-defined function needs no special case
+	case !isBuiltIn: // a user-defined function needs no special case
 	case functions.HasPrivateArguments(name):
 		args = args[:min(1, len(args))]
 	case name == "count" && len(args) == 1 && is[*sql.Star](call.Args[0]) && !call.Distinct:
@@ -129,7 +168,7 @@ func (b *binder) writtenCallText(call *sql.Call) string {
 	case (name == "aggregate" || name == "reduce") && len(args) == 3:
 		args = append(args, "lambdafunction("+variableText+", "+variableText+")")
 	case inList(call) != nil:
-		args[1] = "listquery()"
+		args[1] = b.subqueryText("listquery", inList(call))
 	case name == "||":
 		name = "concat"
 	case name == "!=":
@@ -148,7 +187,8 @@ func (b *binder) writtenCallText(call *sql.Call) string {
 	}
 	text := callText(name, args)
 	if call.Within != nil {
-		text += " WITHIN GROUP (ORDER BY " + strings.Join(collect(call.Within, b.sortKeyText), ", ") + ")"
+		keys := collect(call.Within, func(key sql.SortKey) string { return b.withinGroupText(name, key) })
+		text += " WITHIN GROUP (ORDER BY " + strings.Join(keys, ", ") + ")"
 	}
 	if call.Filter != nil {
 		text += " FILTER (WHERE " + b.sqlText(call.Filter) + ")"
@@ -156,11 +196,10 @@ func (b *binder) writtenCallText(call *sql.Call) string {
 	return text
 }
 
-func (b *binder) sortKeyText(key sql.SortKey) string {
-	if key.Descending {
-		return b.sqlText(key.Expr) + " DESC"
-	}
-	return b.sqlText(key.Expr)
+// hasFields reports whether a bound expression is a struct or an array, in which a string as an index selects a field.
+func (b *binder) hasFields(e sql.Expr) bool {
+	t := b.boundTypes[e]
+	return t != nil && (t.Kind == types.KindStruct || t.Kind == types.KindArray && t.Elem.Kind == types.KindStruct)
 }
 
 var (

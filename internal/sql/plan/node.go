@@ -17,6 +17,7 @@
 //	lateRowDropper  says that late rows are dropped    the node drops no late rows
 //	columnPruner    removes unused columns             the node needs all columns of its inputs
 //	filterPusher    moves filters below the node       no filter moves past the node
+//	nullTracker     says where its output is not NULL  the columns that the node makes are nullable
 //	correlatable    decorrelates a subquery            the node is refused above a reference to an outer query
 //
 // The remaining ones (constrainer, fieldTracker, inputMerger, rowGatherer and columnCopier) only refine a plan or its text.

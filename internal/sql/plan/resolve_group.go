@@ -136,7 +136,7 @@ func (s *selection) groupKeys(q *sql.Aggregate, positions []fault.Position) erro
 
 	for i, b := range s.output {
 		if q.All && !measures.touches(items.apply(b.column)) {
-			if _, err := add(b.name, b.column, positions[i]); err != nil {
+			if _, err := add(b.column.Name, b.column, positions[i]); err != nil {
 				return err
 			}
 		}

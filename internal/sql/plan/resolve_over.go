@@ -253,6 +253,9 @@ func (b *binder) overText(e *sql.Over) string {
 		args := collect(e.Call.Args, b.sqlText)
 		args = append(args, []string{"", "1", "NULL"}[len(args):]...)
 		call, start = callText(name, args), either(name == "lag", "-", "")+args[1]+" FOLLOWING"
+		if b.namesAsSpark {
+			start = strings.TrimPrefix(start, "--")
+		}
 		end = start
 	}
 	parts = append(parts, either(f.Range, "RANGE", "ROWS"), "BETWEEN", start, "AND", end)

@@ -58,7 +58,8 @@ func (a *analyzer) pivot(q *sql.Pivot, in *relation) (*relation, error) {
 		for i, result := range results {
 			c := &expr.Column{Name: label, T: result.Type()}
 			if len(results) > 1 {
-				c.Name += "_" + s.defaultName(q.Aggregates[i])
+				c.Name += "_" + s.sparkName(q.Aggregates[i])
+				noteRenaming(c, c.Name, label+"_"+s.defaultName(q.Aggregates[i]))
 			}
 			result = filtered.apply(result)
 			if plain {

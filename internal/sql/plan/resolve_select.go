@@ -132,6 +132,8 @@ func (s *selection) item(item sql.Expr) error {
 type output struct {
 	table, name string
 	value       expr.Expr
+	// written is set for an expression without an alias. See expr.Renaming.
+	written string
 }
 
 // outputs resolves an item whose aliases, if any, have been moved to names. There is one output, except for a star or a generator.
@@ -157,7 +159,7 @@ func (s *selection) outputs(e sql.Expr, names []string) ([]output, error) {
 	}
 	out := output{value: value}
 	if names == nil {
-		out.name = s.defaultName(e)
+		out.name, out.written = s.sparkName(e), s.defaultName(e)
 	}
 	if name, ok := e.(*sql.Name); ok {
 		if m, _ := s.find(name); m != nil && len(m.fields) == 0 {
@@ -171,9 +173,10 @@ func (s *selection) outputs(e sql.Expr, names []string) ([]output, error) {
 func (s *selection) define(out output, at fault.Position) binding {
 	column, ok := out.value.(*expr.Column)
 	if !ok {
-		column = s.newColumn(out.name, out.value)
+		column = s.newColumn(cmp.Or(out.written, out.name), out.value)
 		s.prerequisites = append(s.prerequisites, prerequisite{Named: Named{column, out.value}, at: at})
 	}
+	noteRenaming(column, out.name, out.written)
 	return binding{table: out.table, name: out.name, column: column}
 }
 
@@ -198,7 +201,7 @@ func (b *binder) expand(star *sql.Star) ([]output, error) {
 	if columns, rest := input.inDatabase(star.Target); len(rest) == 1 {
 		bindings = keep(columns, func(b binding) bool { return !b.hidden })
 	}
-	outputs := collect(bindings, func(b binding) output { return output{b.table, b.name, b.column} })
+	outputs := collect(bindings, func(b binding) output { return output{table: b.table, name: b.name, value: b.column} })
 	if m, _ := b.find(&sql.Name{Parts: star.Target}); len(outputs) == 0 && len(star.Target) == 1 && m == nil {
 		outputs = b.outerTable(star.Target[0])
 	}

@@ -124,6 +124,7 @@ func (g *grouping) groupingBits(keys []int, t *types.Type) expr.Expr {
 	table := b.Finish()
 	return &expr.Call{
 		Name: "grouping_bits", Detail: fmt.Sprint(masks), Args: []expr.Expr{g.set}, T: t, Total: true,
+		Nulls: func([]expr.Nullability) expr.Nullability { return expr.NeverNull() },
 		Kernel: func(a *kernels.Arena, _ int, args []arrow.Array) (arrow.Array, error) {
 			return kernels.Take(a, table, column.Values[int32](args[0])), nil
 		},

@@ -113,6 +113,7 @@ func (b *binder) subqueryRows(e *sql.Subquery) (Node, []*expr.Column, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	b.outerReads[e] = collect(freeColumns(r.node), b.nameOf)
 	return r.node, collect(r.scope.visible(), func(b binding) *expr.Column { return b.column }), nil
 }
 

@@ -196,7 +196,7 @@ func (s signer) expr(n plan.Node, e expr.Expr) string {
 
 // literal spells a constant. A number has the same spelling whatever the width of its type.
 func literal(l *expr.Literal) string {
-	text := string(render.JSON(l.Value, l.T, render.JSONOptions{TimeZone: time.UTC, KeepNulls: true, Exact: true})(nil, 0))
+	text := string(render.JSON(l.Value, l.T, render.JSONOptions{TimeZone: time.UTC, KeepNulls: true, Exact: true, CastKeys: true})(nil, 0))
 	if l.T.IsNumeric() && strings.Contains(text, ".") && !strings.ContainsAny(text, "eE") {
 		return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
 	}

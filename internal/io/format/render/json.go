@@ -23,6 +23,8 @@ type JSONOptions struct {
 	KeepNulls bool
 	// Exact keeps the microseconds of a timestamp that has any. Otherwise it stops at milliseconds.
 	Exact bool
+	// CastKeys prints the decimals, arrays and structs that are keys of a map as CAST does. Stored signatures spell them so.
+	CastKeys bool
 	// The patterns, if set, replace the ISO 8601 forms.
 	DateFormat, TimestampFormat, TimestampNTZFormat *text.Pattern
 }
@@ -55,11 +57,7 @@ func (o JSONOptions) value(arr arrow.Array, t *types.Type) Appender {
 	case types.KindMap:
 		offsets, entries := column.Elements(arr)
 		parts := column.Fields(entries)
-		key := plain.value(parts[0], t.Key)
-		if types.KindDate <= t.Key.Kind && t.Key.Kind <= types.KindDayTime {
-			key = integers(parts[0]) // Spark prints a key's internal form
-		}
-		return list(offsets, '{', ",", '}', pair(quoted(key), ":", JSON(parts[1], t.Elem, o)))
+		return list(offsets, '{', ",", '}', pair(quoted(o.mapKey(parts[0], t.Key)), ":", JSON(parts[1], t.Elem, o)))
 	case types.KindStruct:
 		return Objects(column.Fields(arr), t, o)
 	}

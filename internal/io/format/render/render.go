@@ -93,15 +93,19 @@ func (s style) record(arr arrow.Array, t *types.Type) Appender {
 	for i, field := range column.Fields(arr) {
 		fields[i] = s.nullable(field, t.Fields[i].Type)
 	}
+	return tuple('{', ", ", '}', fields)
+}
+
+func tuple(opening byte, separator string, closing byte, fields []Appender) Appender {
 	return func(buf []byte, row int) []byte {
-		buf = append(buf, '{')
+		buf = append(buf, opening)
 		for i, field := range fields {
 			if i > 0 {
-				buf = append(buf, ", "...)
+				buf = append(buf, separator...)
 			}
 			buf = field(buf, row)
 		}
-		return append(buf, '}')
+		return append(buf, closing)
 	}
 }
 
