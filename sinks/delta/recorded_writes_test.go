@@ -12,9 +12,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/testing/check"
 )
 
-// The answers in testdata/writes.test are those of Delta Lake on Spark, as testdata/record_writes.py has recorded them.
+// The answers in testdata/writes.txt are those of Delta Lake on Spark, as testdata/record_writes.py has recorded them.
 func TestWritesGiveSparksAnswers(t *testing.T) {
-	file, err := os.ReadFile("testdata/writes.test")
+	file, err := os.ReadFile("testdata/writes.txt")
 	check.OK(t, err)
 	comments := regexp.MustCompile(`(?m)^#.*\n`)
 	for c := range strings.SplitSeq(strings.TrimSpace(string(file)), "\n\n") {

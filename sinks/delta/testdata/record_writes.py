@@ -1,4 +1,4 @@
-"""Records what Delta Lake on Spark does with each case of a file: record_writes.py writes.test
+"""Records what Delta Lake on Spark does with each case of a file: record_writes.py writes.txt
 
 A case is a script that creates the table t. Its answer is the sorted rows of its last statement, or else its error's condition.
 """
