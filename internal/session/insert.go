@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"strconv"
 	"strings"
 	"time"
@@ -89,7 +90,7 @@ func (c Catalog) insertTarget(statement *sql.Insert) (*table, error) {
 		return c.writableTable(statement.Table)
 	}
 	name := &sql.Table{At: statement.Table.At, Name: []string{statement.Direct.Format.Name, statement.Direct.Options[0].Value}}
-	if !c.isPath(name.Name) {
+	if !c.meansFiles(context.Background(), name) {
 		return c.writableTable(name.Ident()) // The name only has backquotes, as in sales.`orders`.
 	}
 	t, err := c.connectors.newTable(statement.Direct)

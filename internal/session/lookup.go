@@ -140,20 +140,15 @@ func (c Catalog) storedRelation(at sql.At, stored *storedEntry) (*relation, erro
 
 // Lookup implements plan.Catalog.
 func (c Catalog) Lookup(ctx context.Context, name *sql.Table) (sql.Query, error) {
-	if !c.isPath(name.Name) {
-		r, err := c.lookup(ctx, name.Ident())
-		if err != nil {
-			return nil, err
-		}
-		if r != nil {
-			return r.query, nil
-		}
-		if !c.isMistakenPath(name.Name) {
-			return nil, nil
-		}
+	if c.meansFiles(ctx, name) {
+		source, err := c.Files(name.Name[0], name.Name[1])
+		return &sql.Source{At: name.At, Source: source}, err
 	}
-	source, err := c.Files(name.Name[0], name.Name[1])
-	return &sql.Source{At: name.At, Source: source}, err
+	r, err := c.lookup(ctx, name.Ident())
+	if r == nil || err != nil {
+		return nil, err
+	}
+	return r.query, nil
 }
 
 // resolve returns the relation of that name, or an error that suggests another.
@@ -172,7 +167,7 @@ func (c Catalog) notFound(name sql.Ident) error {
 
 // resolveTable is like resolve, but also accepts a format and a path.
 func (c Catalog) resolveTable(name *sql.Table) (*relation, error) {
-	if !c.isPath(name.Name) {
+	if !c.meansFiles(context.Background(), name) {
 		return c.resolve(name.Ident())
 	}
 	t, err := c.connectors.tableAt(name.Name[0], name.Name[1])
@@ -196,25 +191,28 @@ func (c Catalog) Names() []string {
 	return slices.Compact(names)
 }
 
-// isPath reports whether a name is a format and a path, rather than a database and a table. No database has a file format's name.
-func (c Catalog) isPath(name []string) bool {
-	if len(name) != 2 || c.find(name[0]+"."+name[1]) != nil {
+// meansFiles reports whether a name is a format and a path, rather than a database and a table. No database has a file format's name.
+// It also reports true for a mistake such as jsn.events or users.csv, whose error then speaks of formats.
+func (c Catalog) meansFiles(ctx context.Context, name *sql.Table) bool {
+	if len(name.Name) != 2 || c.find(name.Ident().Name) != nil {
 		return false
 	}
-	return !metastore.IsValidName(name[1]) || c.connectors.readsPath(name[0]) || c.connectors.writesPath(name[0])
-}
-
-// isMistakenPath reports whether a name that was not found is more likely meant as files, such as jsn.events or users.csv.
-func (c Catalog) isMistakenPath(name []string) bool {
-	if len(name) != 2 || c.warehouse.known().HasDatabase(catalogKey(name[0])) {
-		return false
+	first, second := name.Name[0], name.Name[1]
+	if !metastore.IsValidName(second) || c.connectors.readsPath(first) || c.connectors.writesPath(first) {
+		return true
+	}
+	if state, err := c.warehouse.state(ctx); err != nil || state.HasDatabase(catalogKey(first)) {
+		return false // Looking the name up meets the same error, and reports it.
 	}
 	var formats []string
 	for _, connector := range c.connectors.Sources {
 		formats = append(formats, connector.Name)
 	}
-	_, isNear := fault.Nearest(name[0], formats)
-	return formats == nil || isNear || containsFold(formats, name[0]) || containsFold(formats, name[1])
+	for _, connector := range c.connectors.Sinks {
+		formats = append(formats, connector.Name)
+	}
+	_, isNear := fault.Nearest(first, formats)
+	return formats == nil || isNear || containsFold(formats, first) || containsFold(formats, second)
 }
 
 func (c Connectors) readsPath(format string) bool {

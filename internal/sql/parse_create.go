@@ -28,7 +28,6 @@ func (p parser) createTable(first lex.Token, replace, temporary bool) Statement 
 	if p.Sees("(") {
 		table.Creation.Columns = parenthesized(p, func() metastore.Column { return p.columnAfterName(p.columnName()) })
 		table.Columns = table.Creation.Fields()
-		p.checkDistinct(table)
 	}
 	p.refuse("STORED AS", "write USING and the format")
 	if p.Accept("USING") {
@@ -37,6 +36,7 @@ func (p parser) createTable(first lex.Token, replace, temporary bool) Statement 
 	for p.describingClause(&table.Creation.Definition) || p.tableClause(table) {
 		continue
 	}
+	p.checkDistinct(table)
 	for _, column := range table.PartitionedBy {
 		table.Creation.PartitionBy = append(table.Creation.PartitionBy, column.Name)
 	}
@@ -49,6 +49,20 @@ func (p parser) createTable(first lex.Token, replace, temporary bool) Statement 
 		table.Creation.Query = p.query()
 	}
 	return table
+}
+
+// partitionColumn reads an entry of PARTITIONED BY. One that has a type declares a further column, as in Hive.
+func (p parser) partitionColumn(table *CreateTable) Ident {
+	name := p.ident()
+	if p.Sees("(") {
+		p.unsupported(name.At, "a transform in PARTITIONED BY", "partition by a generated column")
+	}
+	if table.Creation.Columns != nil && p.Peek().IsName() {
+		column := p.columnAfterName(name.Name)
+		table.Creation.Columns = append(table.Creation.Columns, column)
+		table.Columns = append(table.Columns, column.Field)
+	}
+	return name
 }
 
 // columnAfterName reads a column's type and attributes.

@@ -179,7 +179,7 @@ func (p parser) tableClause(table *CreateTable) bool {
 		p.addOption(table, Option{at, "path", p.Text("a path in quotes")})
 	case p.Accept("PARTITIONED"):
 		p.Expect("BY")
-		table.PartitionedBy = append(table.PartitionedBy, parenthesized(p, p.ident)...)
+		table.PartitionedBy = append(table.PartitionedBy, parenthesized(p, func() Ident { return p.partitionColumn(table) })...)
 	default:
 		p.refuse("CLUSTERED BY", "leave it out: files are not bucketed")
 		p.refuse("CLUSTER BY", "leave it out, or use PARTITIONED BY")
