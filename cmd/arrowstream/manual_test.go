@@ -183,6 +183,7 @@ func TestTheManualHasEveryConnectorAndOption(t *testing.T) {
 		"source flight": "flight", "sink flight": "flight", "source kinesis": "kinesis",
 		"source rate": "connectors#Rate", "source rate-micro-batch": "connectors#Rate", "source socket": "connectors#Socket",
 		"source statestore": "connectors#Statestore", "sink console": "connectors#Console", "sink noop": "connectors#Noop",
+		"sink memory": "connectors#Memory",
 	}
 	index, actual := manual.Column(manual.Read(t, "docs/connectors.md").Prose, "after `USING`"), map[string][]string{}
 	var names []string

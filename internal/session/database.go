@@ -47,7 +47,7 @@ func (c Catalog) existingDatabase(name sql.Ident) (database string, state *metas
 func (s *Session) use(name sql.Ident) error {
 	database, _, err := s.catalog.existingDatabase(name)
 	if err == nil {
-		s.catalog.database = database
+		s.catalog.database, s.settings.Database = database, database
 	}
 	return err
 }

@@ -48,6 +48,9 @@ func (r *relation) data() *table {
 
 // qualify returns the full name that a name of up to three parts stands for, or an error if the warehouse cannot have that name.
 func (c Catalog) qualify(name sql.Ident) (full metastore.Name, err error) {
+	if slices.Contains(strings.Split(name.Name, "."), "") {
+		return full, checkFolderName(name) // The dots are those of a quoted name, such as `../up`.
+	}
 	full = metastore.Name{Database: c.database, Object: name.Name}
 	if dot := strings.LastIndexByte(name.Name, '.'); dot >= 0 {
 		full.Object = name.Name[dot+1:]

@@ -42,9 +42,10 @@ func (s *Session) Pipeline(name, text string, results sinks.Sink) (p Pipeline, e
 	if err != nil {
 		return Pipeline{}, err
 	}
-	original := s.catalog
+	original, database := s.catalog, s.settings.Database
 	if p, err = s.buildPipeline(statements, results); err != nil {
 		s.catalog = original // It would otherwise have datasets that are declared but not defined.
+		s.settings.Database = database
 	}
 	return p, err
 }
