@@ -29,6 +29,9 @@ func (t *table) keyOf(f fitting, names []string) (key []int, err error) {
 		case f.written.Fields[at].Type.Contains(types.KindMap):
 			return nil, options.Blame("primaryKey", invalid("", "the column %q holds a map, so it cannot be a key", name).
 				WithHint("convert it with map_entries"))
+		case f.written.Fields[at].Type.Contains(types.KindVariant):
+			return nil, options.Blame("primaryKey", invalid("", "the column %q holds a variant, so it cannot be a key", name).
+				WithHint("cast the part that identifies a row, as in v:id::string"))
 		case !slices.Contains(key, at):
 			key = append(key, at)
 		}
