@@ -8,14 +8,15 @@ import (
 )
 
 // variantPath reads what follows the colon in v:items[0].name. The path becomes a constant in the notation of variant_get.
+// As in Spark, a dot separates keys even inside backquotes.
 func (p parser) variantPath(at At, subject Expr) Expr {
 	path := "$"
 	if !p.Sees("[") {
-		path += pathKey(p.Name("a key"))
+		path += "." + p.Name("a key")
 	}
 	for p.Err() == nil {
 		if p.Accept(".") {
-			path += pathKey(p.Name("a key"))
+			path += "." + p.Name("a key")
 			continue
 		}
 		if !p.Accept("[") {

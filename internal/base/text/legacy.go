@@ -75,8 +75,12 @@ func (p *legacyPattern) append(buf []byte, instant int64, zone *time.Location) [
 	date, micros := civil.FloorDiv(instant+offset, civil.Day), civil.FloorMod(instant+offset, civil.Day)
 	year, month, day := civil.Split(date)
 	weekYear, week := legacyWeek(date)
+	weekday, zoned := legacyWeekday(date), legacyZoneInstant(instant, zone)
 	for _, field := range p.parts {
 		switch field.letter {
+		case 'E':
+			field.count = min(field.count, 4)
+			buf = append(buf, field.name(weekday)...)
 		case 'y':
 			buf = field.appendLegacyYear(buf, max(year, 1-year))
 		case 'Y':
@@ -88,27 +92,55 @@ func (p *legacyPattern) append(buf []byte, instant int64, zone *time.Location) [
 		case 'F':
 			buf = field.appendNumber(buf, (day-1)/7+1)
 		case 'u':
-			buf = field.appendNumber(buf, civil.Weekday(date)+1)
+			buf = field.appendNumber(buf, weekday+1)
 		case 'S':
 			buf = appendPadded(buf, micros%civil.Second*p.fractionUnits/civil.Second, field.count)
 		case 'X':
-			if field.count == 1 && offset/civil.Hour != 0 { // One letter prints only the hours.
-				buf = field.appendOffset(buf, offset-offset%civil.Hour)
-			} else {
-				buf = field.appendOffset(buf, offset)
+			shown := civil.Offset(zoned, zone)
+			if field.count == 1 && shown/civil.Hour != 0 { // One letter prints only the hours.
+				shown -= shown % civil.Hour
 			}
-		default: // The rest is printed as it is today, once a repeated letter has lost any newer meaning.
-			switch field.letter {
-			case 'G', 'Z':
-				field.count = 1
-			case 'M', 'L', 'E':
-				field.count = min(field.count, 4)
-			}
-			current := Pattern{parts: []part{field}}
-			buf = current.appendParts(buf, instant, zone)
+			buf = field.appendOffset(buf, shown)
+		case 'Z', 'z':
+			buf = appendField(buf, field.letter, 1, zoned, zone)
+		case 'G':
+			buf = appendField(buf, field.letter, 1, instant, zone)
+		case 'M', 'L':
+			buf = appendField(buf, field.letter, min(field.count, 4), instant, zone)
+		case 0:
+			buf = append(buf, field.literal...)
+		default:
+			buf = appendField(buf, field.letter, field.count, instant, zone)
 		}
 	}
 	return buf
+}
+
+// appendField prints one field with the meaning that it has had since Spark 3.
+func appendField(buf []byte, letter byte, count int, instant int64, zone *time.Location) []byte {
+	current := Pattern{parts: []part{{letter: letter, count: count}}}
+	return current.appendParts(buf, instant, zone)
+}
+
+// legacyWeekday is civil.Weekday, except that it takes the year, month and day for Julian before 15 October 1582.
+func legacyWeekday(date int64) int {
+	if date < civil.Date(1582, 10, 15) {
+		year, _, _ := civil.Split(date - 59) // The calendars drift apart on 1 March.
+		date += civil.FloorDiv(int64(year), 100) - civil.FloorDiv(int64(year), 400) - 2
+	}
+	return civil.Weekday(date)
+}
+
+// legacyZoneInstant returns an instant with the offset that Spark 2 showed. Before 1900, that is the zone's present standard one.
+func legacyZoneInstant(instant int64, zone *time.Location) int64 {
+	if instant >= civil.Date(1900, 1, 1)*civil.Day {
+		return instant
+	}
+	january, july := civil.Date(2037, 1, 1)*civil.Day, civil.Date(2037, 7, 1)*civil.Day
+	if civil.Offset(july, zone) < civil.Offset(january, zone) {
+		return july
+	}
+	return january
 }
 
 func (p part) appendLegacyYear(buf []byte, year int) []byte {

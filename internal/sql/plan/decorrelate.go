@@ -161,7 +161,8 @@ func (d *decorrelator) domain() (Node, substitution) {
 	case IsStreaming(d.rows):
 		d.refuse("on a stream, a subquery that must be computed for each row", remedy)
 	case slices.ContainsFunc(d.columns, func(c *expr.Column) bool { return operator("<=>", c, c) == nil }):
-		d.refuse("a subquery that must be computed for each value of a map", "select the map's entry under an alias first")
+		d.refuse("a subquery that must be computed for each value of a map or a variant",
+			"select the part that it needs under an alias first")
 	case slices.ContainsFunc(d.groupings, func(g *grouping) bool { return g.windows.session != nil }):
 		d.refuse("after session_window(), a subquery that must be computed for each row", remedy)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/arrowstream/arrowstream/internal/base/types"
+	"github.com/arrowstream/arrowstream/internal/io/format/render"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/sql/expr"
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
@@ -230,6 +231,8 @@ func literalText(l *expr.Literal, zone *time.Location) string {
 	switch {
 	case l.IsNull():
 		return "NULL"
+	case l.T.Kind == types.KindVariant:
+		return string(render.Text(l.Value, l.T, zone)(nil, 0))
 	case l.T.Kind == types.KindBinary:
 		return "X'" + strings.ToUpper(hex.EncodeToString([]byte(l.Text()))) + "'"
 	}

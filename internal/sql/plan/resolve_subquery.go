@@ -362,6 +362,9 @@ func (a *analyzer) lateralJoin(q *sql.Join, env environment) (*relation, error) 
 		return nil, err
 	}
 	both, d := slices.Concat(left.scope, right.scope), a.decorrelator(left.node, right.node, q.Pos())
+	if view := asLateralView(q); view != nil && d.lacksDomain() {
+		return a.lateralGenerator(q, view, left)
+	}
 	pulled, conditions := d.pull(right.node)
 	if q.On != nil {
 		on, err := a.binder("ON", both).condition(q.On, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE")
