@@ -36,6 +36,7 @@ var shownArguments = map[string]int{
 	"from_csv": 1, "from_json": 1, "from_xml": 1, "to_csv": 1, "to_json": 1, "to_xml": 1,
 	"schema_of_csv": 1, "schema_of_json": 1, "schema_of_xml": 1,
 	"ilike": 2, "shuffle": 1, "uuid": 0, "rank": 0, "dense_rank": 0, "percent_rank": 0,
+	"variant_get": 2, "try_variant_get": 2,
 }
 
 // lambdaParameters says which argument of a function is its lambda, and how many parameters that has. Spark shows any other
