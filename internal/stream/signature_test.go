@@ -51,7 +51,9 @@ func (describedStream) Describe(context.Context) (sources.Description, error) {
 	return sources.Description{Name: "stream", Schema: types.Struct(fields...).Schema(), Hidden: []arrow.Field{metadata.Arrow()}}, nil
 }
 
-func (s describedStream) Lookup(string) (sql.Query, bool) { return &sql.Source{Source: s}, true }
+func (s describedStream) Lookup(context.Context, *sql.Table) (sql.Query, error) {
+	return &sql.Source{Source: s}, nil
+}
 
 // storedTable returns how a checkpoint would describe the state of a query with one aggregation.
 func storedTable(ctx context.Context, query string) (table commitlog.Table, err error) {
