@@ -56,7 +56,7 @@ func (r *changeRace) run(definition string, seed uint64) {
 	var statementsEnded atomic.Bool
 	var stream sync.WaitGroup
 	stream.Go(func() {
-		k := r.newKiller(seed, 0)
+		k := r.newWriter(seed, 0)
 		script := r.declare(", primaryKey 'id')") + fmt.Sprintf(
 			"CREATE TABLE src (id INT, n INT, p INT) USING csv OPTIONS (path '%s/in', maxFilesPerTrigger 1);", r.home,
 		) + "INSERT INTO t SELECT * FROM STREAM(src)"
@@ -68,7 +68,7 @@ func (r *changeRace) run(definition string, seed uint64) {
 			time.Sleep(k.within) // This lets some of the statements win.
 		}
 	})
-	k := r.newKiller(seed, 1)
+	k := r.newWriter(seed, 1)
 	var statements []string
 	var acknowledged []int
 	for len(acknowledged) < successes && !r.Failed() {
@@ -100,19 +100,19 @@ func (r *changeRace) write(name, content string) {
 	}
 }
 
-// A killer kills a command at a random time up to within, which adapts so that about half of the commands are killed.
-type killer struct {
+// A impatientWriter kills a command at a random time up to within, which adapts so that about half of the commands are killed.
+type impatientWriter struct {
 	*changeRace
 	random *rand.Rand
 	within time.Duration
 }
 
-func (r *changeRace) newKiller(seed, writer uint64) *killer {
-	return &killer{r, rand.New(rand.NewPCG(*killSeed, 2*seed+writer)), 200 * time.Millisecond}
+func (r *changeRace) newWriter(seed, writer uint64) *impatientWriter {
+	return &impatientWriter{r, rand.New(rand.NewPCG(*killSeed, 2*seed+writer)), 200 * time.Millisecond}
 }
 
 // run runs arrowstream sql, and reports whether it succeeded.
-func (k *killer) run(args ...string) bool {
+func (k *impatientWriter) run(args ...string) bool {
 	ctx, cancel := context.WithTimeout(k.Context(), time.Duration(k.random.Int64N(int64(k.within))))
 	defer cancel()
 	output, err := exec.CommandContext(ctx, "arrowstream", append([]string{"sql"}, args...)...).CombinedOutput()

@@ -21,7 +21,7 @@ import (
 	"github.com/arrowstream/arrowstream/sinks/rowedit"
 )
 
-// An edit removes and adds rows in one transaction. MERGE, UPDATE, DELETE and the upserting sink all go through it.
+// An edit removes and adds rows in one transaction. MERGE, UPDATE, DELETE, upserts and replaceWhere all go through it.
 //
 // New rows go straight to new files. A removed row is only a bit in its file's bitmap until the edit
 // ends, when each such file is rewritten or given a deletion vector. No row of the table is held in memory.
@@ -89,6 +89,39 @@ func (s Sink) openEdit(ctx context.Context, options rowedit.Options) (rowedit.Ed
 
 func newEdit(ctx context.Context, tx *transaction, options rowedit.Options) *edit {
 	return &edit{tx: tx, options: options, ctx: ctx, before: scanAll(tx.snapshot).Table, indexes: map[*deltalog.Add]int{}}
+}
+
+// newSinkEdit starts the edit that makes room for the rows which a sink has staged. It reads the
+// table with the columns that the fitting gives it, so one that the staged rows add is NULL in the old rows.
+func newSinkEdit(ctx context.Context, tx *transaction, f fitting, options rowedit.Options) (*edit, error) {
+	tx.snapshot.Metadata, tx.snapshot.Schema = f.metadata, f.schema
+	e := newEdit(ctx, tx, options)
+	return e, e.openWriters(f)
+}
+
+// wholeScan returns a scan of all the columns that the table has after the edit.
+func (e *edit) wholeScan() format.Scan {
+	scan := scanAll(e.fitting.definition())
+	scan.TimeZone = e.options.TimeZone
+	return scan
+}
+
+// A visitor borrows rows, and an arena that is reset when it returns.
+type visitor = func(*column.Arena, column.Batch) error
+
+// readStaged lends the rows of a sink's staged files to visit. They are read back since an earlier process may have written them.
+func (e *edit) readStaged(ctx context.Context, files []*deltalog.Add, scan format.Scan, visit visitor) error {
+	scanner, a := e.tx.table.log.NewScanner(e.fitting.definition(), scan), column.NewArena(scan.Allocator)
+	for _, file := range files {
+		err := scanner.Read(ctx, file, func(rows arrow.RecordBatch) error {
+			defer a.Reset()
+			return visit(a, column.BatchOf(rows))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (e *edit) Folder() string { return e.tx.table.Path }

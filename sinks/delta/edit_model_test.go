@@ -69,7 +69,7 @@ func (m *model) source() (rows []modelRow, query string) {
 func (m *model) step() string {
 	m.feed = nil
 	k, p := m.random.IntN(modelIDs), m.random.IntN(3)
-	switch m.random.IntN(7) {
+	switch m.random.IntN(8) {
 	case 0:
 		m.edit(func(r modelRow) (*modelRow, bool) { return nil, r.id >= k && r.id < k+6 })
 		return fmt.Sprintf("DELETE FROM t WHERE id >= %d AND id < %d", k, k+6)
@@ -82,6 +82,10 @@ func (m *model) step() string {
 	case 3:
 		return m.upsert()
 	case 4:
+		m.edit(func(r modelRow) (*modelRow, bool) { return nil, r.id < k/2+1 })
+		m.insert(modelRow{0, k, p})
+		return fmt.Sprintf("INSERT INTO t REPLACE WHERE id <= %d VALUES (0, %d, %d)", k/2, k, p)
+	case 5:
 		rows, query := m.source()
 		for _, row := range rows {
 			m.insert(row)

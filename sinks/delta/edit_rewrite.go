@@ -24,9 +24,10 @@ type remainder struct {
 	storedRows int64
 }
 
-// finish completes the edit's files, and returns the actions that add and remove them. inserts says whether the commit has new rows.
-func (e *edit) finish(ctx context.Context, inserts bool) (actions []deltalog.Action, err error) {
-	changed := slices.DeleteFunc(slices.Clone(e.scanned), func(f *scannedFile) bool { return f.deleted.IsEmpty() && f.updated.IsEmpty() })
+// finish completes the edit's files, and returns the actions that add and remove them.
+// fedRows means that the change feed, if there is one, has been given new rows. It must then be given all the removed ones too.
+func (e *edit) finish(ctx context.Context, fedRows bool) (actions []deltalog.Action, err error) {
+	changed := e.changed()
 	if len(changed) > 0 {
 		if err := e.tx.checkRemovable(); err != nil {
 			return nil, err
@@ -34,10 +35,8 @@ func (e *edit) finish(ctx context.Context, inserts bool) (actions []deltalog.Act
 	}
 	// Readers of the change feed take a file that is removed for its deleted rows, so dropping whole files needs no reading at all.
 	remainders := make([]remainder, len(changed))
-	if inserts || slices.ContainsFunc(changed, (*scannedFile).mustBeRead) {
-		scan := scanAll(e.fitting.definition())
-		scan.TimeZone = e.options.TimeZone
-		scanner := e.tx.table.log.NewScanner(e.fitting.definition(), scan)
+	if fedRows && e.feed != nil || slices.ContainsFunc(changed, (*scannedFile).mustBeRead) {
+		scanner := e.tx.table.log.NewScanner(e.fitting.definition(), e.wholeScan())
 		err := inParallel(ctx, e.options.Workers, len(changed), func(ctx context.Context, lane, i int) (err error) {
 			remainders[i], err = e.rewrite(ctx, lane, scanner, changed[i])
 			return err
@@ -69,6 +68,11 @@ func (e *edit) finish(ctx context.Context, inserts bool) (actions []deltalog.Act
 	return append(actions, changes...), err
 }
 
+// changed returns the files that have lost rows.
+func (e *edit) changed() []*scannedFile {
+	return slices.DeleteFunc(slices.Clone(e.scanned), func(f *scannedFile) bool { return f.deleted.IsEmpty() && f.updated.IsEmpty() })
+}
+
 // mustBeRead is false if the log shows that the edit deletes every row that the file stores.
 func (f *scannedFile) mustBeRead() bool {
 	rows := f.Statistics().Records
@@ -96,7 +100,7 @@ func (e *edit) rewrite(ctx context.Context, lane int, scanner *deltalog.Scanner,
 			e.noteWritten(copies.Written()...)
 		}()
 	}
-	schema := scanAll(e.fitting.definition()).Table.Schema()
+	schema := e.wholeScan().Table.Schema()
 	for _, group := range stored.Groups {
 		feeds := e.feed != nil && removed.IntersectsWithInterval(uint64(group.First), uint64(group.First+group.Rows))
 		if copies == nil && !feeds {

@@ -13,6 +13,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sinks/internal/fanout"
 )
 
 // Overwriting returns the sink with Overwrite set, and limited to a scope as well as to its ReplaceWhere.
@@ -66,6 +67,8 @@ type overwriter struct {
 	predicate string
 	// actions are those of the commit. They are kept, since Publish is called again after a transient error.
 	actions []deltalog.Action
+	// edit is set once the rows that meet where have been looked for.
+	edit *edit
 }
 
 func newOverwriter(w *writer) (*overwriter, error) {
@@ -121,9 +124,21 @@ func (o *overwriter) Publish(ctx context.Context, batchID int64, data json.RawMe
 	if err == nil {
 		o.maintenance.wake()
 	} else if isConflict(err) {
-		o.discardAdded(o.actions)
+		o.abandon(staged.Files)
 	}
 	return err
+}
+
+// abandon deletes the staged files and all others that were written for a commit which has not been made.
+func (o *overwriter) abandon(staged []*deltalog.Add) {
+	var files []fanout.File
+	for _, add := range staged {
+		files = append(files, fanout.File{Name: deltalog.Unescape(add.Path)})
+	}
+	o.discard(files)
+	if o.edit != nil {
+		o.edit.Close()
+	}
 }
 
 func (o *overwriter) info(staged receipt) deltalog.Info {

@@ -44,7 +44,7 @@ func (t *table) keyOf(f fitting, names []string) (key []int, err error) {
 			WithHint("remove the option primaryKey, or use another table")
 	}
 	for _, field := range scanAll(f.definition()).Table.Fields {
-		if lacking := lackedBy(f.written, field); lacking != "" {
+		if lacking := lackedBy(f.rows, field); lacking != "" && f.schema.Part(field.Name).Generation() == "" {
 			return nil, invalid("DELTA_METADATA_MISMATCH",
 				"the query lacks the column %q of the Delta table %s, and would erase it in each row that it replaces", lacking, t.Path).
 				WithHint("select it, if only as NULL; or update some columns with MERGE, in ForeachBatch")

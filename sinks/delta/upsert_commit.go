@@ -52,41 +52,37 @@ func (u *upsert) actionsAt(ctx context.Context, s *deltalog.Snapshot) ([]deltalo
 		}
 		u.edit.Close() // The other writer has taken the version that these files were meant for.
 	}
-	options := rowedit.Options{Workers: runtime.GOMAXPROCS(0), TimeZone: u.request.TimeZone}
-	u.edit = newEdit(ctx, u.beginAt(s), options)
-	var err error
-	if u.removals, err = u.replace(ctx, u.edit); err != nil {
-		u.edit.Close()
-		u.edit = nil
-	}
-	return u.removals, err
-}
-
-// replace removes the rows that have the staged keys.
-func (u *upsert) replace(ctx context.Context, e *edit) ([]deltalog.Action, error) {
+	u.edit = nil
 	written, err := types.ParseSchema(u.staged.Columns)
 	if err != nil {
 		return nil, err
 	}
-	f, err := u.fit(e.tx.snapshot, written, nil)
+	f, err := u.fit(s, written, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.openWriters(f); err != nil {
+	e, err := newSinkEdit(ctx, u.beginAt(s), f, rowedit.Options{Workers: runtime.GOMAXPROCS(0), TimeZone: u.request.TimeZone})
+	if err != nil {
 		return nil, err
 	}
-	// The table is read as it is after the commit, so a key column that the batch adds is NULL in the old rows.
-	e.tx.snapshot.Metadata, e.tx.snapshot.Schema = f.metadata, f.schema
-	all := scanAll(f.definition())
-	all.TimeZone = u.request.TimeZone
-	e.before = all.Table
+	if u.removals, err = u.replace(ctx, e); err != nil {
+		e.Close()
+		return nil, err
+	}
+	u.edit = e
+	return u.removals, nil
+}
+
+// replace removes the rows that have the staged keys.
+func (u *upsert) replace(ctx context.Context, e *edit) ([]deltalog.Action, error) {
+	all := e.wholeScan()
 	keyScan := all
 	keyScan.Columns = slices.DeleteFunc(slices.Clone(all.Columns), func(c int) bool {
 		return !slices.ContainsFunc(u.staged.PrimaryKey, func(name string) bool { return all.Table.Index(name) == c })
 	})
 
 	m := &keyMatcher{edit: e, columns: keyScan.Columns, keys: newKeyTable(all.Table, keyScan.Columns)}
-	err = u.readStaged(ctx, e, keyScan, func(a *column.Arena, rows column.Batch) error {
+	err := e.readStaged(ctx, u.staged.Files, keyScan, func(a *column.Arena, rows column.Batch) error {
 		m.keys.Insert(a, rows.Columns, rows.Rows)
 		return nil
 	})
@@ -97,26 +93,11 @@ func (u *upsert) replace(ctx context.Context, e *edit) ([]deltalog.Action, error
 		return nil, err
 	}
 	if e.feed != nil {
-		if err := u.readStaged(ctx, e, all, m.recordNewRows); err != nil {
+		if err := e.readStaged(ctx, u.staged.Files, all, m.recordNewRows); err != nil {
 			return nil, err
 		}
 	}
 	return e.finish(ctx, true)
-}
-
-// readStaged lends the staged rows to visit. They are read back since an earlier process may have written them.
-func (u *upsert) readStaged(ctx context.Context, e *edit, scan format.Scan, visit func(*column.Arena, column.Batch) error) error {
-	scanner, a := u.log.NewScanner(e.tx.snapshot, scan), column.NewArena(scan.Allocator)
-	for _, file := range u.staged.Files {
-		err := scanner.Read(ctx, file, func(rows arrow.RecordBatch) error {
-			defer a.Reset()
-			return visit(a, column.BatchOf(rows))
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // A keyMatcher removes the rows of a table that have one of some keys. A NULL matches a NULL, as it does in GROUP BY.

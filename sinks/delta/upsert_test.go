@@ -58,6 +58,10 @@ func TestAnUpsertErasesNoColumn(t *testing.T) {
 	l.refuses(keyed, "INSERT INTO t SELECT 1 AS k, named_struct('a', 1) AS s", `lacks the column "s.b"`)
 	l.refuses("OPTIONS (primaryKey 'kk')", "INSERT INTO t SELECT * FROM t", `no column "kk" to be a key`)
 	l.want(keyed, "INSERT INTO t SELECT 'new' AS more, NULL AS s, 1 AS k; SELECT k, s.b, more FROM t ORDER BY k", `[1,null,"new"][2,2,null]`)
+
+	l = newLake(t)
+	l.want("PARTITIONED BY (p)", "INSERT INTO t SELECT 1 AS k, 2 AS p", "")
+	l.refuses(keyed, "INSERT INTO t SELECT 1 AS k", `lacks the column "p"`)
 }
 
 func TestAnUpsertingStreamCompactsItsFiles(t *testing.T) {
