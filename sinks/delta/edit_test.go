@@ -264,3 +264,11 @@ func TestAChangeWithATransactionIdentifierIsMadeOnce(t *testing.T) {
 	l.refuses("", fmt.Sprintf(update, 8), "DELTA_CONCURRENT_TRANSACTION")
 	l.want("", "SELECT n FROM t", "[2]")
 }
+
+func TestAManagedTableIsChangedByName(t *testing.T) {
+	l := newLake(t)
+	warehouse := "SET spark.sql.warehouse.dir = " + filepath.Join(l.dir, "warehouse") + ";"
+	l.want("", warehouse+"CREATE TABLE m (id INT, n INT); INSERT INTO m VALUES (1, 0), (2, 0); DELETE FROM m WHERE id = 2", "[1]")
+	l.want("", warehouse+"UPDATE default.m SET n = 7 WHERE m.id = 1; SELECT * FROM m", "[1][1,7]")
+	l.refuses("", warehouse+"CREATE TEMPORARY VIEW v AS SELECT * FROM m; DELETE FROM v", "DELETE cannot change a view")
+}
