@@ -85,7 +85,8 @@ func (r *relation) report(ctx context.Context, name *sql.Table, scan Frame) (rep
 			return report, err
 		}
 		report.name = r.stored.name
-		if report.Entry, report.isStored = state.Relations[r.stored.name]; !report.isStored {
+		report.Entry, report.isStored = state.Relations[r.stored.name]
+		if !report.isStored {
 			return report, scan.catalog.notFound(name.Ident())
 		}
 	}
