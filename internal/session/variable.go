@@ -114,7 +114,7 @@ func (s *Session) setVariables(statement *sql.SetVariables) (queries []QuerySpec
 	if statement.Query != nil {
 		queries = append(queries, s.assignment(statement.At, statement.Query, targets))
 	}
-	for i, e := range statement.Values { // Each value sees those before it.
+	for i, e := range statement.Values {
 		if e == nil {
 			e = targets[i].byDefault
 		}
@@ -128,7 +128,10 @@ func (s *Session) setVariables(statement *sql.SetVariables) (queries []QuerySpec
 			return nil, err
 		}
 		targets[i].value.Store(value)
-		s.catalog.declared.variables = withEntry(s.catalog.declared.variables, statement.Variables[i].Name, targets[i])
+		// As in Spark, later values see this one unless it is a plain name, so a = b, b = a swaps two variables.
+		if _, isName := e.(*sql.Name); !isName {
+			s.catalog.declared.variables = withEntry(s.catalog.declared.variables, statement.Variables[i].Name, targets[i])
+		}
 	}
 	s.catalog.declared.variables = changed
 	return queries, nil

@@ -281,6 +281,8 @@ func (p parser) item() Expr {
 			return &As{at, e, parenthesized(p, p.columnName)}
 		}
 		return &As{at, e, []string{p.Name("an alias")}}
+	case p.Peek().Is("USING") && p.Ahead(1).Kind == lex.String, p.Peek().Is("ROW") && p.Ahead(1).Is("FORMAT"):
+		p.unsupported(at, "TRANSFORM with a script", "write the script's work in SQL, or register a Go function")
 	case p.Peek().IsName() && (!p.seesAny(clauseKeywords) || p.Ahead(1).Is(",") || p.Ahead(1).Is("FROM")):
 		p.NotePossibleTypo(itemTypos)
 		return &As{at, e, []string{p.Next().Text}}

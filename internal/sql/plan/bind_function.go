@@ -152,6 +152,16 @@ func (b *binder) sqlCall(call *sql.Call, f *sqlFunction) (expr.Expr, error) {
 	return inlined.apply(body), nil
 }
 
+// sqlCallText formats a call of a SQL function for a generated column name. A stored function has its full name there.
+func (b *binder) sqlCallText(call *sql.Call, f *sqlFunction) string {
+	name := either(f.Temporary, "", sql.CatalogName+".") + f.Function.Name
+	args := call.Args
+	if arranged, err := arrange(call, f.Parameters); err == nil {
+		args = keep(arranged, func(arg sql.Expr) bool { return arg != nil })
+	}
+	return name + "(" + strings.Join(collect(args, b.sqlText), ", ") + ")"
+}
+
 // functionBody binds the body of a scalar function over its parameters, and returns what must be computed before it.
 func (b *binder) functionBody(call *sql.Call, f *sqlFunction, parameters scope, args []expr.Expr) (expr.Expr, []prerequisite, error) {
 	leave, err := b.enter(f, call.Pos())

@@ -146,6 +146,9 @@ func (b *binder) caseText(e *sql.Case) string {
 }
 
 func (b *binder) writtenCallText(call *sql.Call) string {
+	if f, err := b.findSQLFunction(call); err == nil && f != nil {
+		return b.sqlCallText(call, f)
+	}
 	if ordered, err := b.positional(call); err == nil {
 		call = ordered
 	}
