@@ -9,6 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/metastore"
 	"github.com/arrowstream/arrowstream/internal/physical"
 	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/sinks/tabledef"
 )
 
 func (s *Session) alterTable(statement *sql.AlterTable) ([]QuerySpec, error) {
@@ -57,12 +58,12 @@ func (s *Session) alterTable(statement *sql.AlterTable) ([]QuerySpec, error) {
 	})
 }
 
-// definer returns the sink of a Delta table.
-func (r *relation) definer() (definer, bool) {
+// definer returns the means to define a Delta table.
+func (r *relation) definer() (tabledef.Table, bool) {
 	if r.data() == nil {
 		return nil, false
 	}
-	delta, ok := r.data().sink.(definer)
+	delta, ok := tabledef.TableOf(r.data().sink)
 	return delta, ok
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/metastore"
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql"
+	"github.com/arrowstream/arrowstream/sinks/tabledef"
 )
 
 // emptyMarker makes the folder of a managed table of files exist before it has rows, even on a store that has no empty folders.
@@ -78,7 +79,7 @@ func (s *Session) newManagedCreation(statement *sql.CreateTable) (c managedCreat
 		}
 		c.stored.Options[option.Name] = option.Value
 	}
-	if _, isDelta := c.table.sink.(definer); !isDelta {
+	if _, isDelta := tabledef.TableOf(c.table.sink); !isDelta {
 		c.stored.Definition = statement.Creation.Definition
 		c.stored.Columns = nil // They are known in their final order once the query has been analyzed.
 	}
@@ -113,7 +114,7 @@ func (c managedCreation) run(ctx context.Context, rows Frame) error {
 	entry, folder := c.stored.Entry, c.stored.name.Folder()
 	fill := func(ctx context.Context) error {
 		written, err := c.write(ctx, rows, false)
-		if _, isDelta := c.table.sink.(definer); isDelta || err != nil {
+		if _, isDelta := tabledef.TableOf(c.table.sink); isDelta || err != nil {
 			return err
 		}
 		entry.Columns = c.withComments(written)

@@ -15,6 +15,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sinks/tabledef"
 )
 
 func (s *Session) createTable(statement *sql.CreateTable) ([]QuerySpec, error) {
@@ -51,7 +52,7 @@ func (c tableCreation) rows(s *Session) (Frame, error) {
 	if query == nil {
 		query = noRows(c.At, c.Columns)
 	}
-	if _, isDelta := c.table.sink.(definer); !isDelta && c.table.managed != nil {
+	if _, isDelta := tabledef.TableOf(c.table.sink); !isDelta && c.table.managed != nil {
 		query = &sql.Derived{At: c.At, Input: query, Build: c.partitionsLast}
 	}
 	return s.frame(query), nil
@@ -69,7 +70,7 @@ func (c tableCreation) partitionsLast(input sql.Query, columns []types.Field) (s
 
 // check refuses what only a Delta table can do.
 func (c tableCreation) check() error {
-	if _, isDelta := c.table.sink.(definer); isDelta {
+	if _, isDelta := tabledef.TableOf(c.table.sink); isDelta {
 		return nil
 	}
 	if c.Creation.Replace && (c.table.managed != nil || c.Creation.Query != nil) {
@@ -95,7 +96,7 @@ func (c tableCreation) write(ctx context.Context, rows Frame, replace bool) ([]t
 		return nil, err
 	}
 	query := QuerySpec{Frame: rows, Target: stream.Target{Sink: tableSink{c.table.sink, c.table}}, Position: c.Pos()}
-	if delta, ok := c.table.sink.(definer); ok {
+	if delta, ok := tabledef.TableOf(c.table.sink); ok {
 		query.Target.Sink = tableSink{delta.Creating(c.Creation.Definition, replace), c.table}
 	}
 	if replace {
@@ -131,7 +132,7 @@ func (s *Session) declareTable(statement *sql.CreateTable) (_ []QuerySpec, err e
 	if err != nil {
 		return nil, err
 	}
-	_, isDelta := c.table.sink.(definer)
+	_, isDelta := tabledef.TableOf(c.table.sink)
 	definesMore := c.Direct || c.hasGeneratedColumn() || c.Creation.Properties != nil || c.Creation.Replace && c.Columns != nil
 	if c.Creation.Query == nil && (!isDelta || !definesMore) {
 		if c.Creation.Properties != nil {
@@ -183,7 +184,7 @@ func (s *Session) createAtPath(c tableCreation) ([]QuerySpec, error) {
 // checkExisting reports whether the table's path holds a table already, and refuses that unless the statement allows it.
 func (c tableCreation) checkExisting(ctx context.Context) (exists bool, err error) {
 	var properties map[string]string
-	if delta, ok := c.table.sink.(definer); ok {
+	if delta, ok := tabledef.TableOf(c.table.sink); ok {
 		var definition metastore.Definition
 		definition, err = delta.Definition(ctx)
 		if hasCondition(err, "DELTA_MISSING_DELTA_TABLE") {

@@ -14,6 +14,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/sql/plan"
 	"github.com/arrowstream/arrowstream/internal/stream"
 	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sinks/tabledef"
 )
 
 func (s *Session) insert(statement *sql.Insert) (QuerySpec, error) {
@@ -32,7 +33,7 @@ func (s *Session) insert(statement *sql.Insert) (QuerySpec, error) {
 	query, err := s.catalog.queryInto(t, s.frame(insertedRows(statement)), statement.Pos())
 	query.Target.Arrangement = plan.Arrangement{Listed: statement.Columns != nil, ByName: statement.ByName, Static: len(statement.Partition)}
 	// Under BY NAME, a Delta table matches the columns itself, down to the fields of structs.
-	if _, isDelta := t.sink.(definer); t.byPosition && (!isDelta || !query.Target.Arrangement.ByName) {
+	if _, isDelta := tabledef.TableOf(t.sink); t.byPosition && (!isDelta || !query.Target.Arrangement.ByName) {
 		query.positional = t
 	}
 	return query, err

@@ -14,19 +14,9 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/objstore"
 	"github.com/arrowstream/arrowstream/internal/sql"
 	"github.com/arrowstream/arrowstream/internal/stream"
-	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sinks/tabledef"
 	"github.com/arrowstream/arrowstream/sources"
 )
-
-// A definer is the sink of a table that keeps its own definition, as a Delta table does in its log.
-type definer interface {
-	// Creating returns a sink whose one batch creates the table, or replaces it. A definition without columns takes the query's.
-	Creating(definition metastore.Definition, replace bool) sinks.Sink
-	Definition(context.Context) (metastore.Definition, error)
-	// Alter makes all the alterations, or none.
-	Alter(context.Context, []metastore.Alteration, sinks.Compiler) error
-	Truncate(context.Context) error
-}
 
 // A managedTable ties a table to its entry in the warehouse.
 type managedTable struct {
@@ -114,7 +104,7 @@ func (t *table) asCreated(ctx context.Context) (*table, error) {
 		return t, nil
 	}
 	declared := *t.CreateTable
-	if _, keepsColumns := t.sink.(definer); !keepsColumns && declared.Columns == nil {
+	if _, keepsColumns := tabledef.TableOf(t.sink); !keepsColumns && declared.Columns == nil {
 		state, err := t.managed.warehouse.latest(ctx)
 		if err != nil {
 			return nil, err

@@ -16,7 +16,7 @@ const constraintPrefix = "delta.constraints."
 
 // Alter commits the alterations of SQL's ALTER TABLE as one version. It rewrites no file.
 // If they add a rule, it first checks all rows against that, including any that another writer adds meanwhile.
-func (s Sink) Alter(ctx context.Context, alterations []metastore.Alteration, compiler sinks.Compiler) error {
+func (s definer) Alter(ctx context.Context, alterations []metastore.Alteration, compiler sinks.Compiler) error {
 	t, err := s.openExisting(ctx, deltalog.WithFiles)
 	if err != nil {
 		return err

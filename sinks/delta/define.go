@@ -9,6 +9,7 @@ import (
 	"github.com/arrowstream/arrowstream/internal/io/deltalog"
 	"github.com/arrowstream/arrowstream/internal/io/metastore"
 	"github.com/arrowstream/arrowstream/sinks"
+	"github.com/arrowstream/arrowstream/sinks/tabledef"
 )
 
 // This file and alter.go carry out SQL's statements about a table's definition.
@@ -25,11 +26,25 @@ type creation struct {
 	replace bool
 }
 
+// A definer is the tabledef.Table of a sink.
+type definer struct{ Sink }
+
+func (s Sink) definer() definer { return definer{s} }
+
+func init() {
+	tabledef.TableOf = func(sink sinks.Sink) (tabledef.Table, bool) {
+		if table, ok := sink.(interface{ definer() definer }); ok {
+			return table.definer(), true
+		}
+		return nil, false
+	}
+}
+
 // Creating returns the sink for SQL's CREATE TABLE. The definition and the rows of its one batch are committed as one version.
 // With replace, they take the place of any table that is there, whose history is kept. The sink must then run in complete mode.
-func (s Sink) Creating(definition metastore.Definition, replace bool) sinks.Sink {
+func (s definer) Creating(definition metastore.Definition, replace bool) sinks.Sink {
 	s.creation, s.OverwriteSchema = &creation{definition, replace}, replace
-	return s
+	return s.Sink
 }
 
 // operation returns the name that the table's history has for the statement.
@@ -94,7 +109,7 @@ func setMetadata(field *deltalog.Field, key, value string) {
 }
 
 // Definition returns the table's latest columns, comment and properties, for SQL's DESCRIBE and SHOW.
-func (s Sink) Definition(ctx context.Context) (metastore.Definition, error) {
+func (s definer) Definition(ctx context.Context) (metastore.Definition, error) {
 	t, err := s.openExisting(ctx, deltalog.WithoutFiles)
 	if err != nil {
 		return metastore.Definition{}, err
@@ -113,7 +128,7 @@ func (s Sink) Definition(ctx context.Context) (metastore.Definition, error) {
 }
 
 // Truncate removes all of the table's rows in one version, for SQL's TRUNCATE TABLE. Earlier versions stay readable until VACUUM.
-func (s Sink) Truncate(ctx context.Context) error {
+func (s definer) Truncate(ctx context.Context) error {
 	t, err := s.openExisting(ctx, deltalog.WithFiles)
 	if err != nil {
 		return err

@@ -82,7 +82,7 @@ func run(folder string, write bool) error {
 }
 
 // machinery matches the subpackages that hold the workings of a public package. They change with the engine, as internal ones do.
-var machinery = regexp.MustCompile(`/(arrowexec|window|join|kernels|state|checkpoint)/|/sinks/rowedit$`)
+var machinery = regexp.MustCompile(`/(arrowexec|window|join|kernels|state|checkpoint)/|/sinks/(rowedit|tabledef)$`)
 
 func isInternal(path string) bool {
 	return strings.Contains(path+"/", "/internal/") || machinery.MatchString(path)
