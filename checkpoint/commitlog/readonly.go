@@ -15,6 +15,15 @@ func OpenReadOnly(ctx context.Context, store objstore.Store) (*Log, error) {
 	return l, withRollbackHint(ctx, store, err)
 }
 
+// HasCommit reports whether store holds a checkpoint with a committed batch. It writes nothing.
+func HasCommit(ctx context.Context, store objstore.Store) (bool, error) {
+	if used, err := checkFolder(ctx, store); err != nil || !used {
+		return false, err
+	}
+	l, err := OpenReadOnly(ctx, store)
+	return err == nil && l.Last != nil, err
+}
+
 func openReadOnly(ctx context.Context, store objstore.Store) (*Log, error) {
 	if err := requireCheckpoint(ctx, store); err != nil {
 		return nil, err

@@ -30,6 +30,11 @@ func (s *Session) alterTable(statement *sql.AlterTable) ([]QuerySpec, error) {
 		return nil, fault.Invalid(name.Pos(), "", "%q is a %s, whose columns follow from its definition", name.Name, r.kind()).
 			WithHint("change its query, and run the pipeline again")
 	}
+	if r.stored != nil && r.table != nil {
+		if err := checkKeyStays(statement, r.table); err != nil {
+			return nil, err
+		}
+	}
 	d := &ddl{title: "Alter " + name.Name}
 	if delta, ok := r.definer(); ok {
 		d.run = func(ctx context.Context, rows Frame) error {
@@ -56,6 +61,26 @@ func (s *Session) alterTable(statement *sql.AlterTable) ([]QuerySpec, error) {
 		state.Relations[r.stored.name], err = entry.Altered(statement.Alterations)
 		return err
 	})
+}
+
+// checkKeyStays refuses to rename or drop a column that a table's stored option primaryKey names.
+func checkKeyStays(statement *sql.AlterTable, t *table) error {
+	for _, alteration := range statement.Alterations {
+		var path []string
+		switch alteration := alteration.(type) {
+		case metastore.RenameColumn:
+			path = alteration.Path
+		case metastore.DropColumn:
+			path = alteration.Path
+		}
+		for key := range strings.SplitSeq(t.option("primaryKey"), ",") {
+			if len(path) == 1 && strings.EqualFold(strings.TrimSpace(key), path[0]) {
+				return fault.Invalid(statement.Pos(), "", "%q is in the table's primaryKey, so it cannot be renamed or dropped", path[0]).
+					WithHint("use CREATE OR REPLACE TABLE ... AS, with the new key in its OPTIONS")
+			}
+		}
+	}
+	return nil
 }
 
 // definer returns the means to define a Delta table.
@@ -106,6 +131,7 @@ func (s *Session) truncate(statement *sql.Truncate) ([]QuerySpec, error) {
 		return nil, fault.Invalid(name.Pos(), "", "%q is neither a Delta table nor a managed one, so it cannot be truncated", name.Name).
 			WithHint("remove its rows where they are stored")
 	}
+	d.empties = r.table.path()
 	return s.ddlQuery(statement.At, d), nil
 }
 

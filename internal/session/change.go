@@ -56,6 +56,9 @@ func (s *Session) change(statement *sql.Change, results sinks.Sink) (QuerySpec, 
 	c.evolves = statement.Source != nil && (statement.Evolves || s.autoMerge)
 	query, err := s.queryFor(&sql.Select{At: statement.At, Query: c.query()}, results)
 	query.changer = &c
+	if statement.Verb == "DELETE" && statement.Condition == nil && !t.skipsRepeats() {
+		query.empties = t.path()
+	}
 	return query, err
 }
 

@@ -77,6 +77,10 @@ func (s *Session) newManagedCreation(statement *sql.CreateTable) (c managedCreat
 			return c, fault.Invalid(option.Pos(), "", "the warehouse does not store the option %s, which may be a secret", option.Name).
 				WithHint("give the table a path, so that it lasts only for the session")
 		}
+		if strings.EqualFold(option.Name, "txnAppId") {
+			return c, fault.Invalid(option.Pos(), "", "a managed table keeps its options, so with %s it would skip every later write", option.Name).
+				WithHint("use the settings spark.databricks.delta.write.txnAppId and txnVersion")
+		}
 		c.stored.Options[option.Name] = option.Value
 	}
 	if _, isDelta := tabledef.TableOf(c.table.sink); !isDelta {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -79,6 +80,9 @@ func (c tableCreation) check() error {
 	if c.hasGeneratedColumn() {
 		return sql.Unsupported(c.Pos(), "a generated column in a "+c.Format.Name+" table", "use a Delta table, or compute it in the query")
 	}
+	if c.table.managed != nil && slices.ContainsFunc(c.Creation.Columns, func(column metastore.Column) bool { return column.NotNull }) {
+		return sql.Unsupported(c.Pos(), "NOT NULL in a managed "+c.Format.Name+" table", "use a Delta table, or leave NOT NULL out")
+	}
 	return nil
 }
 
@@ -111,6 +115,9 @@ func (c tableCreation) query(rows Frame, run func(context.Context, Frame) error)
 	d := &ddl{title: "Create the table " + destination, run: run, isDeclaration: c.Creation.Query == nil && !c.Creation.Replace}
 	if c.Creation.Query != nil {
 		d.destination = destination
+	}
+	if c.Creation.Replace {
+		d.empties = c.table.path()
 	}
 	return d.query(rows, c.At)
 }
@@ -157,10 +164,13 @@ func (s *Session) createAtPath(c tableCreation) ([]QuerySpec, error) {
 	}
 	// Only the columns and properties are stored, so the path and the options may come from the environment.
 	stored := c.Creation.Source
-	stored.Substituted = slices.DeleteFunc(slices.Clone(stored.Substituted), func(value string) bool {
-		return slices.ContainsFunc(c.Options, func(option sql.Option) bool { return option.Value == value })
-	})
-	if err := s.checkNoSecrets(c.At, stored); err != nil {
+	stored.Substituted = slices.Clone(stored.Substituted)
+	for _, option := range c.Options {
+		if i := slices.Index(stored.Substituted, option.Value); i >= 0 {
+			stored.Substituted = slices.Delete(stored.Substituted, i, i+1)
+		}
+	}
+	if err := cmp.Or(s.checkNoSecrets(c.At, stored), s.checkOptionsHoldNoSecrets(c.table)); err != nil {
 		return nil, err
 	}
 	rows, err := c.rows(s)

@@ -133,7 +133,8 @@ func (s *Session) dropDatabase(statement *sql.DropDatabase) ([]QuerySpec, error)
 	run := func(ctx context.Context, _ Frame) error {
 		return w.drop(ctx, metastore.DatabaseFolder(database), remove)
 	}
-	return s.ddlQuery(statement.At, &ddl{title: "Drop the database " + database, run: run}), nil
+	d := &ddl{title: "Drop the database " + database, run: run, empties: w.locate(metastore.DatabaseFolder(database))}
+	return s.ddlQuery(statement.At, d), nil
 }
 
 // forgetDatabase removes the session's own tables in a database, except for the datasets that the current script has yet to define.

@@ -76,12 +76,19 @@ func (q QuerySpec) describedBy(describe describer) QuerySpec {
 type describingCatalog struct {
 	Catalog
 	describe describer
+	// pipeline is set for a flow, and has the datasets of its pipeline.
+	pipeline []*dataset
 }
 
 // DescribeSource implements plan.SourceDescriber.
 func (c describingCatalog) DescribeSource(ctx context.Context, source sources.Source) (sources.Description, error) {
 	if d, ok := source.(*dataset); ok && c.describe != nil {
 		return c.describe(ctx, d)
+	}
+	if changes, ok := source.(datasetChanges); ok {
+		if err := changes.checkReadable(c.pipeline); err != nil {
+			return sources.Description{}, err
+		}
 	}
 	return source.Describe(ctx)
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -25,6 +26,8 @@ type ddl struct {
 	run func(ctx context.Context, rows Frame) error
 	// destination names the table that the frame's rows are written to, if any.
 	destination string
+	// empties is the folder of the table or database whose rows the statement discards, if any.
+	empties string
 	// isDeclaration means that the statement only adds a name. It can therefore run before streams that stand above it.
 	isDeclaration bool
 	// isNeedless means that there is nothing to do, and that no query need be run at all.
@@ -33,7 +36,8 @@ type ddl struct {
 
 // query returns the query that does the work. rows is the statement's query, or any frame if it has none.
 func (d *ddl) query(rows Frame, at sql.At) []QuerySpec {
-	return []QuerySpec{{Frame: rows, Target: stream.Target{Sink: namedSink{name: "catalog"}}, Position: at.Pos(), ddl: d}}
+	target := stream.Target{Sink: namedSink{name: "catalog"}}
+	return []QuerySpec{{Frame: rows, Target: target, Position: at.Pos(), ddl: d, empties: d.empties}}
 }
 
 func (s *Session) ddlQuery(at sql.At, d *ddl) []QuerySpec {
@@ -101,10 +105,30 @@ func checkDistinctColumns(at sql.At, fields []types.Field) error {
 
 // checkNoSecrets refuses to store a part of a script into which a value from the environment has been substituted.
 func (s *Session) checkNoSecrets(at sql.At, source lex.Excerpt) error {
+	if s.isImmediate {
+		source.Substituted = []string{source.Text} // The values were substituted before the statement was parsed.
+	}
 	for _, value := range source.Substituted {
 		if hidden := s.secrets.Hide(value); hidden != value {
 			return fault.Invalid(at.Pos(), "", "this statement would store %s, which comes from the environment and may be a secret", hidden).
 				WithHint("if it is none, pass it with --set; otherwise use it in a temporary view, or in a table that has a path")
+		}
+	}
+	return nil
+}
+
+// isStoredOption reports whether a Delta table's log takes the value of an option as free text.
+func isStoredOption(name string) bool {
+	return strings.HasPrefix(strings.ToLower(name), "delta.") || strings.EqualFold(name, "userMetadata")
+}
+
+// checkOptionsHoldNoSecrets refuses an option that would put a value from the environment into a table's log.
+func (s *Session) checkOptionsHoldNoSecrets(t *table) error {
+	for _, option := range t.options {
+		if hidden := s.secrets.Hide(option.Value); hidden != option.Value && isStoredOption(option.Name) {
+			return fault.Invalid(option.Position, "",
+				"%s would store %s, which comes from the environment and may be a secret", option.Name, hidden).
+				WithHint("if it is none, pass it with --set")
 		}
 	}
 	return nil

@@ -125,8 +125,8 @@ func (s *Session) executeImmediate(statement *sql.Execute, results sinks.Sink) (
 	if err != nil {
 		return nil, err
 	}
-	s.catalog.declared.parameters = parameters
-	defer func() { s.catalog.declared.parameters = nil }()
+	s.catalog.declared.parameters, s.isImmediate = parameters, true
+	defer func() { s.catalog.declared.parameters, s.isImmediate = nil, false }()
 
 	inner, err := sql.ParseWithMarkers(text)
 	if err == nil {

@@ -72,7 +72,12 @@ func (s *Session) dropStored(statement *sql.DropTable) ([]QuerySpec, error) {
 	}
 	// A claim may be what is left of a DROP that was interrupted, and running this one finishes that.
 	_, isClaimed := catalog.warehouse.known().Claims[name.Folder()]
+	var empties string
+	if changed {
+		empties = catalog.warehouse.locate(name.Folder())
+	}
 	return s.ddlQuery(statement.At, &ddl{
+		empties:    empties,
 		title:      "Drop " + name.String(),
 		isNeedless: !changed && !isClaimed,
 		run: func(ctx context.Context, _ Frame) error {

@@ -25,6 +25,8 @@ type Frame struct {
 	inspect inspector
 	// describe, if set, gives the columns of the datasets that it reads.
 	describe describer
+	// pipeline is set for a flow that is being planned, and has the datasets of its pipeline.
+	pipeline []*dataset
 }
 
 // Frame returns a query under the session's current catalog and settings.
@@ -76,7 +78,7 @@ func (f Frame) analyze(ctx context.Context) (analyzed plan.Node, err error) {
 	}
 	settings := f.settings.Settings
 	settings.Database = f.catalog.database
-	analyzed, err = plan.Analyze(ctx, f.Query, describingCatalog{f.catalog, f.describe}, settings)
+	analyzed, err = plan.Analyze(ctx, f.Query, describingCatalog{f.catalog, f.describe, f.pipeline}, settings)
 	if err != nil || f.inspect == nil {
 		return analyzed, err
 	}

@@ -36,6 +36,8 @@ type node struct {
 	columns    []types.Field
 	// describeInput is the graph's describer.
 	describeInput describer
+	// pipeline has all the datasets of its pipeline.
+	pipeline []*dataset
 	// inputs are the datasets that it reads. Each is also in streamInputs, in tableInputs or in both.
 	inputs, streamInputs, tableInputs []*node
 	// queries are its flows, rewritten to give the table's columns and to enforce its expectations.
@@ -107,7 +109,7 @@ func (g *graph) visit(ctx context.Context, d *dataset) (*node, error) {
 		return nil, fault.Invalid(fault.Position{}, "", "%q depends on itself: %s reads %[1]s", d.name(), strings.Join(cycle, " reads ")).
 			WithHint("have one of them read another table")
 	}
-	n := &node{dataset: d, describeInput: g.describe, checkpoint: joinAddress(d.location, "_checkpoint")}
+	n := &node{dataset: d, describeInput: g.describe, pipeline: g.pipeline.datasets, checkpoint: joinAddress(d.location, "_checkpoint")}
 	if root := g.pipeline.checkpoint; root != "" {
 		n.checkpoint = joinAddress(root, "tables/"+catalogKey(d.name()))
 	}
@@ -133,6 +135,7 @@ func (n *node) forPlanning(flow QuerySpec) QuerySpec {
 		flow.checkpoint = ""
 		flow.Target.Sink = n.replacement.target().Sink
 	}
+	flow.Frame.pipeline = n.pipeline
 	return flow.describedBy(n.describeInput)
 }
 

@@ -36,6 +36,10 @@ func (s *Session) insert(statement *sql.Insert) (QuerySpec, error) {
 	if _, isDelta := tabledef.TableOf(t.sink); t.byPosition && (!isDelta || !query.Target.Arrangement.ByName) {
 		query.positional = t
 	}
+	if overwritesAll(statement, t) {
+		query.empties = t.path()
+	}
+	query.inheritsCheckpoint = t.managed != nil && t.managed.planned == nil
 	return query, err
 }
 

@@ -73,9 +73,12 @@ func (c Connectors) storedTable(at sql.At, w *warehouse, stored *storedEntry) (*
 }
 
 // path returns the table's folder, or "" if it has none.
-func (t *table) path() string {
-	for _, option := range t.Options {
-		if strings.EqualFold(option.Name, "path") {
+func (t *table) path() string { return t.option("path") }
+
+// option returns the value of one of the table's options, which include any write settings, or "" if it has none.
+func (t *table) option(name string) string {
+	for _, option := range t.options {
+		if strings.EqualFold(option.Name, name) {
 			return option.Value
 		}
 	}

@@ -28,6 +28,8 @@ type Pipeline struct {
 	before, after []QuerySpec
 	datasets      []*dataset
 	checkpoint    string
+	// onlyUse means that the script is one USE statement, whose work is to check that the database exists.
+	onlyUse bool
 	// trigger is the one given to WithTrigger, or else scriptTrigger, which the script has left in arrowstream.trigger.
 	trigger, scriptTrigger stream.Trigger
 }
@@ -90,13 +92,22 @@ func (s *Session) buildPipeline(statements []sql.Statement, results sinks.Sink) 
 		before:        queries[:beforeLastDefinition],
 		after:         queries[beforeLastDefinition:],
 		datasets:      defined.datasets,
+		onlyUse:       isOnlyUse(statements),
 		trigger:       s.settings.Trigger,
 		scriptTrigger: s.settings.Trigger,
 	}, nil
 }
 
+func isOnlyUse(statements []sql.Statement) bool {
+	if len(statements) != 1 {
+		return false
+	}
+	_, isUse := statements[0].(*sql.Use)
+	return isUse
+}
+
 // IsEmpty reports whether the script had only declarations and settings.
-func (p Pipeline) IsEmpty() bool { return len(p.datasets) == 0 && len(p.after) == 0 }
+func (p Pipeline) IsEmpty() bool { return len(p.datasets) == 0 && len(p.after) == 0 && !p.onlyUse }
 
 // WithOutputMode sets the output mode of the statements that are no INSERT.
 func (p Pipeline) WithOutputMode(mode sinks.Mode) Pipeline {

@@ -52,6 +52,10 @@ type QuerySpec struct {
 	peers []string
 	// ddl is set if the query changes the catalog or a table's definition.
 	ddl *ddl
+	// empties is the folder of the table or database whose rows the statement discards, if any.
+	empties string
+	// inheritsCheckpoint means that checkpoint is an option of a table in the warehouse, which the script has not asked for.
+	inheritsCheckpoint bool
 	// positional, if set, is the table whose columns the query's are matched to by position, once those are known.
 	positional *table
 }
@@ -78,7 +82,7 @@ func (q QuerySpec) WithOutputMode(mode sinks.Mode) QuerySpec {
 
 // WithCheckpoint sets the checkpoint of all the query's outputs.
 func (q QuerySpec) WithCheckpoint(address string) QuerySpec {
-	q.checkpoint = address
+	q.checkpoint, q.inheritsCheckpoint = address, false
 	q.others = slices.Clone(q.others)
 	for i := range q.others {
 		q.others[i].checkpoint = address

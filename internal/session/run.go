@@ -102,6 +102,9 @@ func (r *Run) resumable(err error) error {
 // run is the pipeline's first task, which spawns the others.
 func (r *Run) run() error {
 	p := r.pipeline
+	if err := p.checkStreamsKeepTheirRows(r.stopping); err != nil {
+		return r.resumable(err)
+	}
 	for _, statement := range p.before {
 		statement = statement.describedBy(p.forbidDatasets)
 		if statement.isKnownStream(r.stopping) {

@@ -64,6 +64,8 @@ type Session struct {
 	warehouse string
 	// declaredByScript holds the names that the script which is being executed declares for the session.
 	declaredByScript map[string]bool
+	// isImmediate is set while the statement inside EXECUTE IMMEDIATE is executed.
+	isImmediate bool
 }
 
 const (

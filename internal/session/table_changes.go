@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -34,10 +35,11 @@ func tableChanges(_ context.Context, c Catalog, call plan.TableCall) (sources.So
 		}
 		name.Name = parts.Parts
 	}
-	t, err := c.storedTable(name)
+	r, err := c.resolveTable(name)
 	if err != nil {
 		return nil, err
 	}
+	t := r.data()
 	const option = "readChangeFeed"
 	if t == nil || !containsFold(options.Names(t.source), option) {
 		return nil, fault.Invalid(call.Pos(), "DELTA_ONLY_OPERATION", "only a Delta table has a change data feed").
@@ -53,7 +55,25 @@ func tableChanges(_ context.Context, c Catalog, call plan.TableCall) (sources.So
 	if err != nil {
 		return nil, err
 	}
+	if r.dataset != nil {
+		return datasetChanges{t, r.dataset}, nil
+	}
 	return t, nil
+}
+
+// datasetChanges is the change data feed of a dataset.
+type datasetChanges struct {
+	*table
+	of *dataset
+}
+
+// checkReadable refuses a flow that reads the changes of its own pipeline's dataset, which the graph could not put in order.
+func (c datasetChanges) checkReadable(pipeline []*dataset) error {
+	if !slices.Contains(pipeline, c.of) {
+		return nil
+	}
+	return fault.Invalid(fault.Position{}, "", "a flow or a materialized view cannot read the changes of %q, which is in the same pipeline",
+		c.of.name()).WithHint("read the table itself, or read its changes in another script")
 }
 
 // changeBound returns the option for one end of a range of changes, such as startingVersion.

@@ -47,7 +47,7 @@ func (p Pipeline) checkStreamsComeLast(ctx context.Context) error {
 // checkCheckpointUsed refuses a checkpoint for a script that reads no stream, which would write all its rows again at each run.
 // A statement that cannot be analyzed yet, because it reads what an earlier one writes, may turn out to read a stream.
 func (p Pipeline) checkCheckpointUsed(ctx context.Context) error {
-	i := slices.IndexFunc(p.after, func(q QuerySpec) bool { return q.checkpoint != "" })
+	i := slices.IndexFunc(p.after, func(q QuerySpec) bool { return q.checkpoint != "" && !q.inheritsCheckpoint })
 	if i < 0 || p.datasets != nil {
 		return nil
 	}

@@ -48,10 +48,16 @@ func (s *Session) restore(statement *sql.Restore, results sinks.Sink) (QuerySpec
 	if err != nil {
 		return QuerySpec{}, err
 	}
-	return s.queryOfCommand(statement.At, results, command[sinks.Restored](func(ctx context.Context) ([]sinks.Restored, error) {
+	t, err := s.catalog.storedTable(statement.Table)
+	if err != nil {
+		return QuerySpec{}, err
+	}
+	query, err := s.queryOfCommand(statement.At, results, command[sinks.Restored](func(ctx context.Context) ([]sinks.Restored, error) {
 		restored, err := versioned.Restore(ctx, point)
 		return []sinks.Restored{restored}, err
 	}))
+	query.empties = t.path()
+	return query, err
 }
 
 func (s *Session) queryOfCommand(at sql.At, results sinks.Sink, work sources.Source) (QuerySpec, error) {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -37,12 +38,12 @@ func (s *Session) withWriteSettings(t *table) (*table, error) {
 		return !containsFold(options.Names(t.sink), setting.Name) || slices.ContainsFunc(t.options, isSame)
 	})
 	if len(applicable) == 0 {
-		return t, nil
+		return t, s.checkOptionsHoldNoSecrets(t)
 	}
 	original := reflect.Indirect(reflect.ValueOf(t.sink))
 	sink := reflect.New(original.Type())
 	sink.Elem().Set(original)
 	configured := *t
 	configured.sink, configured.options = sink.Interface().(sinks.Sink), slices.Concat(t.options, applicable)
-	return &configured, options.Decode(configured.sink, applicable)
+	return &configured, cmp.Or(s.checkOptionsHoldNoSecrets(&configured), options.Decode(configured.sink, applicable))
 }

@@ -44,6 +44,9 @@ func init() {
 // With replace, they take the place of any table that is there, whose history is kept. The sink must then run in complete mode.
 func (s definer) Creating(definition metastore.Definition, replace bool) sinks.Sink {
 	s.creation, s.OverwriteSchema = &creation{definition, replace}, replace
+	if definition.Columns != nil {
+		s.TxnAppID, s.TxnVersion = "", nil // The statement writes no rows, so these are meant for the INSERT that follows it.
+	}
 	return s.Sink
 }
 
