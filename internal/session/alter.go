@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 
@@ -137,6 +138,11 @@ func (s *Session) truncate(statement *sql.Truncate) ([]QuerySpec, error) {
 
 // deleteFiles deletes the data of a table of files. It leaves the hidden files, in which streams note what they have written.
 func (m *managedTable) deleteFiles(ctx context.Context) error {
+	folder := strings.TrimSuffix(canonicalFolder(m.warehouse.locate(m.name.Folder())), "/")
+	if info, err := os.Lstat(folder); err == nil && info.Mode()&os.ModeSymlink != 0 {
+		return fault.Failed("", "%s is a symbolic link, so its files may lie outside the warehouse", folder).
+			WithHint("delete them yourself, or replace the link by a folder")
+	}
 	files, err := m.warehouse.files(ctx)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -56,6 +57,9 @@ func (s *Session) createManaged(statement *sql.CreateTable) ([]QuerySpec, error)
 	}), nil
 }
 
+// addressWithPassword matches a URL that has "user:password@" before its host.
+var addressWithPassword = regexp.MustCompile(`://[^/@]*:[^/]*@`)
+
 func (s *Session) newManagedCreation(statement *sql.CreateTable) (c managedCreation, err error) {
 	c = managedCreation{tableCreation: tableCreation{CreateTable: statement}, warehouse: s.catalog.warehouse}
 	if c.stored.name, err = s.catalog.qualify(statement.Table); err != nil {
@@ -73,7 +77,7 @@ func (s *Session) newManagedCreation(statement *sql.CreateTable) (c managedCreat
 	c.table.managed = &managedTable{name: c.stored.name, warehouse: c.warehouse}
 	c.stored.Entry = metastore.Entry{Kind: metastore.Table, Format: strings.ToLower(c.Format.Name), Options: map[string]string{}}
 	for _, option := range statement.Options {
-		if sql.IsSecretOption(option.Name) {
+		if sql.IsSecretOption(option.Name) || addressWithPassword.MatchString(option.Value) {
 			return c, fault.Invalid(option.Pos(), "", "the warehouse does not store the option %s, which may be a secret", option.Name).
 				WithHint("give the table a path, so that it lasts only for the session")
 		}
