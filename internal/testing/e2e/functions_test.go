@@ -93,10 +93,10 @@ func TestFunctionsCanBeListedAndDescribed(t *testing.T) {
 
 func TestCallsThatCannotRunSayWhy(t *testing.T) {
 	for query, want := range map[string]string{
-		"SELECT XPATH_int('<a/>', 'a')":                              "the function xpath_int is not supported",
+		"SELECT SENTENCES('a')":                                      "the function sentences is not supported",
 		"DESCRIBE FUNCTION hll_union":                                "the function hll_union is not supported",
-		"SELECT * FROM variant_explode('1')":                         "the function variant_explode is not supported",
-		"SELECT 1 FROM range(1) LATERAL VIEW variant_explode('1') v": "the function variant_explode is not supported",
+		"SELECT * FROM python_worker_logs()":                         "the function python_worker_logs is not supported",
+		"SELECT 1 FROM range(1) LATERAL VIEW python_worker_logs() v": "the function python_worker_logs is not supported",
 		"DESCRIBE FUNCTION EXTENDED":                                 "a function's name",
 		"SELECT array_repeat(sequence(1, 1000), 1000000)":            "larger than the limit",
 		"SELECT explod(array(1))":                                    `did you mean "explode"?`,
