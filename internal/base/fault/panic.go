@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Recover, when deferred, turns a panic into *err. A bug in the user's code or in ours then fails the query, and not the
+// Recover turns a panic into *err, if it is deferred. A bug in the user's code or in ours then fails the query, and not the
 // program that hosts it.
 func Recover(err *error) {
 	switch cause := recover().(type) {
