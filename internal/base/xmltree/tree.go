@@ -59,6 +59,8 @@ type Document struct {
 	Top int
 	// text gathers adjacent pieces of text, which become one node.
 	text []byte
+	// visitsLeft is what remains of the limit of the XPath that is being evaluated.
+	visitsLeft int64
 }
 
 // Parse replaces the document's content.
@@ -144,6 +146,7 @@ func (d *Document) Content(node int) string {
 	if d.Nodes[node].Kind > Element {
 		return d.Nodes[node].Text
 	}
+	d.visit(d.Nodes[node].end - node)
 	var all strings.Builder
 	for _, n := range d.Nodes[node+1 : d.Nodes[node].end] {
 		if n.Kind == Text {

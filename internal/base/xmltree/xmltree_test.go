@@ -1,6 +1,7 @@
 package xmltree
 
 import (
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -51,12 +52,27 @@ func TestAnyPathCompilesOrIsRefused(t *testing.T) {
 		}
 		if path, err := Compile(source); err == nil {
 			compiled++
-			if v := path.Evaluate(&d); path.SelectsNodes() != (v.kind == nodesKind) {
+			v, err := path.Evaluate(&d)
+			check.OK(t, err)
+			if path.SelectsNodes() != (v.kind == nodesKind) {
 				t.Fatalf("%s gives %q, of the wrong kind", source, v)
 			}
 		}
 	}
 	if compiled < 500 {
 		t.Errorf("only %d compiled", compiled)
+	}
+}
+
+func TestNestedPredicatesReachTheLimit(t *testing.T) {
+	var d Document
+	check.OK(t, d.Parse(strings.Repeat("<a>", 200)+strings.Repeat("</a>", 200)))
+	for source, want := range map[string]error{"//a[//a[//a[//a[//a[//a]]]]]": ErrTooManyVisits, "//a[a]": nil} {
+		path, err := Compile(source)
+		check.OK(t, err)
+		_, err = path.evaluate(&d, 10_000)
+		if !errors.Is(err, want) {
+			t.Errorf("%s: %v, want %v", source, err, want)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package xmltree
 
 import (
+	"errors"
 	"math"
 	"regexp"
 	"slices"
@@ -14,8 +15,34 @@ type Path struct{ expression }
 // SelectsNodes reports whether the result is a set of nodes, rather than a string, a number or a boolean.
 func (p *Path) SelectsNodes() bool { return p.isNodes }
 
+// Each predicate inside another may multiply the work by the document's size, so the visits to nodes are limited.
+const (
+	baseVisits    = 100_000_000
+	visitsPerNode = 100
+)
+
+// ErrTooManyVisits is what Evaluate returns when it reaches its limit.
+var ErrTooManyVisits = errors.New("visits the same nodes too often")
+
 // Evaluate applies the expression to the root of a document.
-func (p *Path) Evaluate(d *Document) Value { return p.eval(focus{d, 0, 1, 1}) }
+func (p *Path) Evaluate(d *Document) (Value, error) {
+	return p.evaluate(d, baseVisits+visitsPerNode*int64(len(d.Nodes)))
+}
+
+func (p *Path) evaluate(d *Document, maxVisits int64) (Value, error) {
+	d.visitsLeft = maxVisits
+	v := p.eval(focus{d, 0, 1, 1})
+	if d.visitsLeft < 0 {
+		return Value{}, ErrTooManyVisits
+	}
+	return v, nil
+}
+
+// visit counts visits to n nodes, and reports whether the evaluation may go on.
+func (d *Document) visit(n int) bool {
+	d.visitsLeft -= int64(n)
+	return d.visitsLeft >= 0
+}
 
 // A focus is the node to which an expression is applied, with its position among the nodes that are being filtered.
 type focus struct {
@@ -113,7 +140,7 @@ func (v Value) atoms() []Value {
 }
 
 // compare applies a comparison, which holds for a set of nodes if it holds for any of them.
-func compare(operator string, left, right Value) bool {
+func compare(d *Document, operator string, left, right Value) bool {
 	isEquality := operator == "=" || operator == "!="
 	if left.kind == booleanKind && (isEquality || right.kind == nodesKind) {
 		right = booleanValue(right.Bool())
@@ -123,7 +150,7 @@ func compare(operator string, left, right Value) bool {
 	}
 	others := right.atoms()
 	return slices.ContainsFunc(left.atoms(), func(x Value) bool {
-		return slices.ContainsFunc(others, func(y Value) bool {
+		return d.visit(len(others)) && slices.ContainsFunc(others, func(y Value) bool {
 			switch {
 			case isEquality && x.kind == stringKind && y.kind == stringKind:
 				return (x.text == y.text) == (operator == "=")
@@ -161,7 +188,7 @@ func operate(operator string, left, right expression, f focus) Value {
 	case "mod":
 		return numberValue(math.Mod(x.Number(), y.Number()))
 	default:
-		return booleanValue(compare(operator, x, y))
+		return booleanValue(compare(f.Document, operator, x, y))
 	}
 }
 
@@ -184,7 +211,11 @@ var axes = strings.Fields(`ancestor ancestor-or-self attribute child descendant 
 func (s step) apply(d *Document, from []int) (all []int) {
 	var onAxis []int
 	for _, node := range from {
-		onAxis = slices.DeleteFunc(d.appendAxis(onAxis[:0], s.axis, node), func(i int) bool { return !s.test(&d.Nodes[i]) })
+		onAxis = d.appendAxis(onAxis[:0], s.axis, node)
+		if !d.visit(1 + len(onAxis)) {
+			return nil
+		}
+		onAxis = slices.DeleteFunc(onAxis, func(i int) bool { return !s.test(&d.Nodes[i]) })
 		all = append(all, filter(d, onAxis, s.predicates)...)
 		if len(all) > 2*len(d.Nodes) {
 			all = inOrder(all)
@@ -198,6 +229,9 @@ func filter(d *Document, nodes []int, predicates []expression) []int {
 	for _, predicate := range predicates {
 		kept := nodes[:0]
 		for i, node := range nodes {
+			if !d.visit(1) {
+				return nil
+			}
 			v := predicate.eval(focus{d, node, i + 1, len(nodes)})
 			if v.kind == numberKind && v.number == float64(i+1) || v.kind != numberKind && v.Bool() {
 				kept = append(kept, node)

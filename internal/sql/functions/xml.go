@@ -90,7 +90,13 @@ func xpathFunction[R any](result *types.Type, convert func(*rowState, *xmltree.D
 						WithHint("use from_xml to get NULL for malformed input"))
 					return value
 				}
-				return convert(&r.rowState, &document, path.Evaluate(&document))
+				selected, err := path.Evaluate(&document)
+				if err != nil {
+					r.raise(fault.Failed("XPATH_STEP_LIMIT_EXCEEDED", "the XPath %.*q %w in a document of %d bytes", quotedLength, source, err, len(s)).
+						WithHint("avoid // and the axes following and preceding inside a predicate, or use from_xml"))
+					return value
+				}
+				return convert(&r.rowState, &document, selected)
 			}
 		}))
 	}
