@@ -76,8 +76,9 @@ func (c Catalog) KeptSettings(outer functions.Settings) functions.Settings {
 // storedText returns the entry for a definition that is stored as text, with the settings that decide what the text means.
 func (s *Session) storedText(text string) metastore.Entry {
 	return metastore.Entry{Text: text, Database: s.catalog.database, Settings: map[string]string{
-		"spark.sql.ansi.enabled":     strconv.FormatBool(s.settings.ANSI),
-		"spark.sql.session.timeZone": s.settings.TimeZone.String(),
+		"spark.sql.ansi.enabled":            strconv.FormatBool(s.settings.ANSI),
+		"spark.sql.session.timeZone":        s.settings.TimeZone.String(),
+		"spark.sql.legacy.timeParserPolicy": s.settings.TimeParser.String(),
 	}}
 }
 
