@@ -35,7 +35,8 @@ func (e *rowError) explain() error {
 	if e.place != "" {
 		explained.Message += "\n\trow: " + e.place
 	}
-	if e.values != "{}" {
+	// The columns that encryption reads may be its key, or the text that it is meant to hide.
+	if e.values != "{}" && !strings.Contains(explained.Condition, ".AES_") {
 		explained.Message += "\n\tvalues: " + e.values
 	}
 	if e.suggestsTable && canSetAside(e.cause) {
