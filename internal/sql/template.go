@@ -96,6 +96,9 @@ func (t *Template) Fill(evaluate func(Expr) (string, error)) (Statement, error) 
 		if err != nil {
 			return nil, fault.At(h.argument.Pos(), err)
 		}
+		if strings.HasSuffix(t.text[:h.start], "`") { // Two backquotes in a row would join the names.
+			quoted = " " + quoted
+		}
 		// The line breaks keep the rest of the statement on its lines.
 		text.WriteString(t.text[copied:h.start] + quoted + " " + strings.Repeat("\n", strings.Count(t.text[h.start:h.end], "\n")))
 		copied = h.end

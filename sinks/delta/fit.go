@@ -133,7 +133,7 @@ func (t *table) match(field *deltalog.Field, given *types.Type, path string) (st
 			parts[len(parts)-1], err = deltalog.NewField(part.Name, part.Type)
 		} else {
 			err = invalid("DELTA_METADATA_MISMATCH", "the Delta table %s has no column %q", t.Path, inner).
-				WithHint("%s; to add it, set the option mergeSchema to true", fault.Suggest(part.Name, field.Type.Names()))
+				WithHint("%s; to rename it, use AS; to add it, set the option mergeSchema to true", fault.Suggest(part.Name, field.Type.Names()))
 		}
 		if err != nil {
 			return nil, nil, err

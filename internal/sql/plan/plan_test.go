@@ -394,3 +394,24 @@ func TestDefaultNames(t *testing.T) {
 		}
 	}
 }
+
+func TestAFieldWithoutAnAliasIsNeverTakenForAnotherColumn(t *testing.T) {
+	const parsed = "(SELECT from_json(note, 'id INT').id FROM events)"
+	for _, query := range []string{
+		"SELECT id FROM " + parsed,
+		"SELECT p.id FROM " + parsed + " p",
+		"SELECT * FROM " + parsed + " JOIN range(3) USING (id)",
+		"SELECT * FROM " + parsed + " NATURAL JOIN range(3)",
+		"SELECT * FROM range(3) NATURAL JOIN " + parsed,
+		"SELECT * FROM range(3) WHERE EXISTS (SELECT 1 FROM " + parsed + " WHERE id = 1)",
+	} {
+		_, _, err := analyzeScript(query)
+		if e, ok := errors.AsType[*fault.Error](err); !ok || !strings.Contains(e.Hint, "add AS `id`") {
+			t.Errorf("%s: got %v", query, err)
+		}
+		_, _, err = analyzeScript(strings.Replace(query, ").id", ").id AS `id`", 1))
+		if err != nil {
+			t.Errorf("%s, with the alias: %v", query, err)
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,9 @@ func (a *analyzer) join(q *sql.Join, env environment) (*relation, error) {
 
 	using := q.Using
 	if q.Natural {
+		if err := checkNaturalKeys(left.scope.visible(), right.scope.visible(), q.Pos()); err != nil {
+			return nil, err
+		}
 		rightNames := right.scope.visible().names()
 		using = keep(left.scope.visible().names(), func(name string) bool { return indexFold(rightNames, name) >= 0 })
 	}
@@ -134,9 +138,21 @@ func usingColumn(s scope, name, side string, at fault.Position) (binding, error)
 	}
 	if m == nil {
 		return binding{}, fault.Invalid(at, "UNRESOLVED_USING_COLUMN_FOR_JOIN", "the %s side of the join has no column %q", side, name).
-			WithHint("%s", fault.Suggest(name, s.names()))
+			WithHint("%s", cmp.Or(s.aliasHint(name), fault.Suggest(name, s.names())))
 	}
 	return s[indexFold(s.names(), name)], nil
+}
+
+// checkNaturalKeys refuses a natural join that lacks a key only because a column on one side has no alias.
+func checkNaturalKeys(left, right scope, at fault.Position) error {
+	for _, sides := range [][2]scope{{left, right}, {right, left}} {
+		for _, name := range sides[0].names() {
+			if err := sides[1].checkNotMeant(name, "no key of this NATURAL JOIN", at); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // A unionColumn is one column of a union: its name, and its value on each side.

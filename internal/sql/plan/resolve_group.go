@@ -55,7 +55,7 @@ func (s *selection) aggregate(groupBy *sql.Aggregate, positions []fault.Position
 		if at, ok := g.correlated[p.Column]; ok && p.subquery != nil {
 			return nil, fault.Invalid(at, "SCALAR_SUBQUERY_IS_IN_GROUP_BY_OR_AGGREGATE_FUNCTION",
 				"a subquery that reads the grouped rows must be a key, or inside an aggregate").
-				WithHint("put it in first(...), or group in a subquery in FROM")
+				WithHint("to group by it, give its alias or its position in GROUP BY, without repeating it; otherwise put it in first(...)")
 		}
 	}
 	g.node.Input = s.windows.over(g.node.Input)

@@ -54,6 +54,9 @@ func (b *binder) outerColumn(name *sql.Name) (expr.Expr, error) {
 			return b.fieldOf(b.env.arguments[m.column], m.fields, name.Pos())
 		}
 		if m != nil {
+			if err := slices.Concat(b.scopes...).checkNotMeant(name.Parts[0], "the outer query's column", name.Pos()); err != nil {
+				return nil, err
+			}
 			return b.fieldOf(outerReference(m.column), m.fields, name.Pos())
 		}
 	}

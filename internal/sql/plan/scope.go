@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -110,7 +111,8 @@ func (s scope) unresolved(parts []string, at fault.Position) *fault.Error {
 		seen[name] = true
 		return repeated
 	})
-	return fault.Invalid(at, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "there is no column %q", name).WithHint("%s", fault.Suggest(sought, known))
+	hint := cmp.Or(s.aliasHint(parts[0]), s.aliasHint(parts[len(parts)-1]), fault.Suggest(sought, known))
+	return fault.Invalid(at, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "there is no column %q", name).WithHint("%s", hint)
 }
 
 // A relation is a resolved query: a plan node, and names for some of its columns.
