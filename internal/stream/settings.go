@@ -11,7 +11,6 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/fault"
 	"github.com/arrowstream/arrowstream/internal/base/options"
-	"github.com/arrowstream/arrowstream/internal/base/secret"
 	"github.com/arrowstream/arrowstream/internal/base/sparkconf"
 	"github.com/arrowstream/arrowstream/internal/base/text"
 	"github.com/arrowstream/arrowstream/internal/sql/functions"
@@ -20,8 +19,6 @@ import (
 // Settings are what a session, and SET in its SQL, decide for a query.
 type Settings struct {
 	functions.Settings
-	// Secrets are the session's values from the environment. It may be nil.
-	Secrets *secret.Set
 	Workers int
 	// Memory is the bytes of state to hold in memory, and SpillDir where the rest goes. Both have defaults.
 	Memory   int64

@@ -17,6 +17,7 @@ import (
 
 	"github.com/arrowstream/arrowstream/internal/base/civil"
 	"github.com/arrowstream/arrowstream/internal/base/fault"
+	"github.com/arrowstream/arrowstream/internal/base/secret"
 	"github.com/arrowstream/arrowstream/internal/base/text"
 	"github.com/arrowstream/arrowstream/internal/base/types"
 	"github.com/arrowstream/arrowstream/internal/io/schemaregistry"
@@ -33,6 +34,8 @@ type Settings struct {
 	TimeParser text.Policy
 	// Database is the current database. Empty means the one named default.
 	Database string
+	// Secrets are the session's values from the environment. It may be nil.
+	Secrets *secret.Set
 	// User holds the session's user-defined functions, in the order of their registration.
 	User []*User
 	// HTTPClient is used for requests to schema registries. It may be nil.

@@ -122,7 +122,11 @@ func (b *binder) sqlText(e sql.Expr) string {
 		return b.writtenCallText(e)
 	}
 	if literal, err := b.bind(e); err == nil {
-		return literalText(literal.(*expr.Literal), b.settings.TimeZone)
+		text := literalText(literal.(*expr.Literal), b.settings.TimeZone)
+		if b.namesAsSpark { // Sinks store this name, so it must not show a key or a salt.
+			return b.settings.Secrets.Hide(text)
+		}
+		return text
 	}
 	return ""
 }
