@@ -20,11 +20,19 @@ const (
 	// A live heap above largeHeap gets more headroom. Otherwise the runtime would return pages
 	// to the system, and the growing state would fault them in again at once.
 	largeHeap = 256 << 20
+	// gcPercent leaves most collections to the memory limit. With Go's default of 100, a heap that is
+	// still small is collected every few milliseconds, which costs the short standard workloads about a tenth.
+	gcPercent = 400
 )
 
 var (
 	heapCeiling atomic.Int64
-	watchHeap   = sync.OnceFunc(adjustMemoryLimit)
+	watchHeap   = sync.OnceFunc(func() {
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
+		adjustMemoryLimit()
+	})
 )
 
 // limitHeap makes the garbage collector keep the heap close to the live data, and within the budget for state.
