@@ -23,12 +23,14 @@ type codec struct {
 
 // newCodec returns a codec that the given number of goroutines can use at once.
 func newCodec(workers int) (*codec, error) {
-	// In BenchmarkSave, a higher level, a smaller window, or entropy coding of all literals saves
-	// at most 6% of the bytes and costs more time. The checkpoint has checksums of its own.
+	// In BenchmarkSave, a higher level or a smaller window saves at most 6% of the bytes, and costs more time.
+	// Entropy coding saves 4 to 21% of the standard workloads' checkpoints, and costs them up to a tenth of their time.
+	// The checkpoint has checksums of its own.
 	encoder, err := zstd.NewWriter(nil,
 		zstd.WithEncoderLevel(zstd.SpeedFastest),
 		zstd.WithWindowSize(1<<17),
 		zstd.WithEncoderCRC(false),
+		zstd.WithNoEntropyCompression(true),
 		zstd.WithEncoderConcurrency(workers),
 		zstd.WithLowerEncoderMem(true),
 	)
